@@ -1,0 +1,148 @@
+"""Find a page's main content, and strip the furniture from it."""
+
+import re
+from itertools import accumulate
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+
+from kbstore.errors import ContentError, UsageError
+
+DEEPEST_NESTING = 1000
+TOO_DEEP = f"the markup is nested over {DEEPEST_NESTING:,} levels deep"
+
+_BLOCK_TAG = re.compile(r"<(/?)(?:div|section|article|blockquote|ul|ol|dl|table|span|b)[\s>]", re.IGNORECASE)
+_NEVER_TEXT = ["script", "style", "noscript", "template", "svg", "iframe", "select", "input", "canvas"]
+# Each selector costs a walk of the tree, so it is used only if its key occurs in the source.
+_FURNITURE = {
+    "<nav": "nav",
+    "<button": "button:not([role=tab]):not([aria-expanded])",
+    "navigation": "[role=navigation]",
+    "banner": "[role=banner]",
+    "contentinfo": "[role=contentinfo]",
+    'search"': "[role=search]",
+    "dialog": "dialog, [role=dialog]",
+    "headerlink": "a.headerlink",
+    "hash-link": "a.hash-link",
+    "navheader": ".navheader, .navfooter",
+    "lineno": ".linenos, .lineno",
+    "viewcode-link": ".viewcode-link",
+    "srclink": "a.srclink",
+    "sr-only": ".sr-only",
+    "skip-link": ".skip-link",
+}
+_LIKELY_FURNITURE = {
+    "<aside": "aside",
+    "<header": "header",
+    "<footer": "footer",
+    **{
+        f'{name}"': f"div.{name}, div#{name}, ul.{name}, ul#{name}, td.{name}, td#{name}"
+        for name in ("nav", "navbar", "navigation", "menu", "sidebar", "footer", "breadcrumb", "breadcrumbs")
+    },
+}
+_MOUNT_POINTS = "#root, #app, #__next, #__nuxt, #___gatsby, #swagger-ui, app-root, redoc, [ng-app], [data-reactroot]"
+_PLACEHOLDER = re.compile(r"\W*(?:loading|please wait)\b.{0,40}|.{0,80}enable javascript.{0,80}|\W*", re.I | re.DOTALL)
+
+
+def parse(html: str) -> LexborHTMLParser:
+    # The parser's time is quadratic in depth, so a large page is measured first.
+    if len(html) > 100_000:
+        depths = accumulate(-1 if closing else 1 for closing in _BLOCK_TAG.findall(html))
+        if max(depths, default=0) > 10 * DEEPEST_NESTING:
+            raise ContentError(TOO_DEEP)
+    return LexborHTMLParser(html)
+
+
+def check_selector(selector: str) -> None:
+    try:
+        LexborHTMLParser("").css(selector)
+    except SelectolaxError:
+        raise UsageError(f"{selector!r} is not a valid CSS selector") from None
+
+
+def has_scripts(tree: LexborHTMLParser) -> bool:
+    return any("json" not in (script.attrs.get("type") or "") for script in tree.tags("script"))
+
+
+def is_placeholder(tree: LexborHTMLParser, text: str, *, rendered: bool) -> bool:
+    """Whether `text`, the page's content, is only what stands there until scripts have run."""
+    if len(text) > 300:
+        return False
+    if rendered:
+        return bool(_PLACEHOLDER.fullmatch(text.strip()))
+    below_headings = re.sub(r"(?m)^#.*", "", text).strip()
+    if _PLACEHOLDER.fullmatch(below_headings):
+        return True
+    return any(_PLACEHOLDER.fullmatch(mount.text()) for mount in tree.css(_MOUNT_POINTS))
+
+
+def main_content(tree: LexborHTMLParser, html: str, selector: str | None) -> list[LexborNode]:
+    """Changes the tree."""
+    tree.strip_tags(_NEVER_TEXT)
+    if selector:
+        roots = _outermost(tree.css(selector))
+    else:
+        roots = [node for node in _outermost(tree.css("main, [role=main]")) if node.first_child]
+    is_marked = bool(roots or selector)
+    if not is_marked and tree.body:
+        roots = [tree.body]
+    for root in roots:
+        _remove([node for node in _select(root, html, _FURNITURE) if not _holds_content(node)])
+        _remove([node for node in _select(root, html, _LIKELY_FURNITURE) if _is_furniture(node, is_marked)])
+        if "line-numbers" in html:
+            _remove([node for node in root.css(".line-numbers") if "".join(node.text().split()).isdigit()])
+        if "<table" in html or "<TABLE" in html:
+            _unwrap_layout_tables(tree, root)
+    return roots
+
+
+def _select(root: LexborNode, html: str, selectors: dict[str, str]) -> list[LexborNode]:
+    query = ", ".join(selector for key, selector in selectors.items() if key in html)
+    return [node for node in root.css(query) if node.mem_id != root.mem_id] if query else []
+
+
+def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:
+    chosen: dict[int, LexborNode] = {}
+    for node in nodes:
+        ancestor: LexborNode | None = node
+        while ancestor and ancestor.mem_id not in chosen:
+            ancestor = ancestor.parent
+        if ancestor is None:
+            chosen[node.mem_id] = node
+    return list(chosen.values())
+
+
+def _remove(nodes: list[LexborNode]) -> None:
+    for node in _outermost(nodes):
+        node.decompose()
+
+
+def _holds_content(node: LexborNode) -> bool:
+    """A `<nav>` that was never closed swallows the page."""
+    return node.tag == "nav" and bool(node.css_first("h1 ~ p, article"))
+
+
+def _is_furniture(node: LexborNode, inside_main: bool) -> bool:
+    if node.css_first("h1, pre"):
+        return False
+    length = len(node.text(strip=True))
+    linked = sum(len(link.text(strip=True)) for link in node.css("a[href]"))
+    parent = node.parent
+    in_article = inside_main or (parent is not None and parent.tag in ("article", "section"))
+    if in_article:
+        return linked > 0.7 * length and node.tag != "header"
+    return linked > 0.4 * length or length - linked < 300 or node.tag == "footer"
+
+
+def _unwrap_layout_tables(tree: LexborHTMLParser, root: LexborNode) -> None:
+    """A Markdown cell is one line, which would flatten the headings and code that these tables only position."""
+    for table in root.css("table"):
+        if not table.css_first("td h1, td h2, td h3, td pre") or table.css_first("th"):
+            continue
+        for group in list(table.iter()):
+            for row in list(group.iter()) if group.tag in ("tbody", "thead", "tfoot") else ():
+                for cell in list(row.iter()):
+                    cell.insert_after(tree.create_node("p"))
+                    cell.unwrap(delete_empty=True)
+                row.unwrap(delete_empty=True)
+            group.unwrap(delete_empty=True)
+        table.unwrap()

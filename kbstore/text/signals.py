@@ -1,0 +1,26 @@
+"""What a heading or an address says about the text under it."""
+
+import re
+
+from kbstore.models import HEADING_SEPARATOR
+
+CHANGELOG = re.compile(
+    r"release[ _-]?notes|change[ _-]?logs?\b|what[’']?s[ _-]?new|\brelease[ _-]v?\d|\b(?:release|change|version) history"
+    r"|^(?:changes|news|history)(?: >|$)|(?:^|/)(?:changes|news|releases|relnotes)(?:[./]|$)|更新日志|发行说明",
+    re.IGNORECASE,
+)
+_DECLARATION = re.compile(r"[\w.:-]+(?= ?[(=<])|[\w.:-]+$")
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+
+
+def squeezed(name: str) -> str:
+    """Equal for `maybeDeferred`, `maybe_deferred` and `maybe deferred`."""
+    return _NOT_A_LETTER.sub("", name).lower()
+
+
+def defined_names(heading: str, is_code: bool) -> list[str]:
+    """The ways to name what a section defines, squeezed: `a.b.c` gives c, bc and abc."""
+    steps = heading.split(HEADING_SEPARATOR)
+    declared = None if is_code else _DECLARATION.search(steps[-1])
+    pieces = re.split(r"[.:]+", ".".join(steps) if is_code else declared[0] if declared else "")
+    return [squeezed("".join(pieces[at:])) for at in range(len(pieces))] + [squeezed(steps[-1])]

@@ -1,0 +1,124 @@
+"""Text to search terms: words, identifiers whole and in parts, and bigrams for scripts written without spaces."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import chain, groupby
+from typing import Generic, TypeVar
+
+import Stemmer
+
+_Value = TypeVar("_Value")
+_LONGEST_WORD = 100
+_CACHE_SIZE = 150_000
+
+# Thai and Lao, Myanmar, Khmer, kana, Han and Hangul.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
+_SCRIPT_RUNS = re.compile(f"([{_UNSPACED}]+)")
+_CAMEL_JOINT = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_PLUS_PLUS = re.compile(rb"\+\+(?<=[A-Za-z]\+\+)")
+_SHARP = re.compile(rb"#(?<=\b[CFcf]#)(?!\w)")
+_ASCII_PUNCTUATION_TO_SPACE = bytes(b if b > 127 or chr(b).isalnum() or b == ord("_") else 32 for b in range(256))
+
+
+class WordCache(dict[bytes, _Value], Generic[_Value]):
+    """Remembers a result for each raw word, so that `map` can look up a whole text without running Python code."""
+
+    def __init__(self, compute: Callable[[bytes], _Value]) -> None:
+        self._compute = compute
+
+    def __missing__(self, word: bytes) -> _Value:
+        if len(self) > _CACHE_SIZE:
+            self.clear()
+        value = self._compute(word)
+        if len(word) <= _LONGEST_WORD:
+            self[word] = value
+        return value
+
+
+def raw_words(text: str) -> list[bytes]:
+    """Split at ASCII spaces and punctuation. `C++` and `C#` are respelled as identifiers so that they survive."""
+    data = _SHARP.sub(b"_sharp ", _PLUS_PLUS.sub(b"_plusplus ", text.encode(errors="replace")))
+    return data.translate(_ASCII_PUNCTUATION_TO_SPACE).split()
+
+
+def _is_word_character(character: str) -> bool:
+    return character == "_" or unicodedata.category(character)[0] in "LNM"
+
+
+def fold(word: str) -> str:
+    if word.isascii():
+        return word.lower()
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", word.lower())))
+
+
+def is_unspaced(word: str) -> bool:
+    return bool(_SCRIPT_RUNS.match(word))
+
+
+def tokens(raw: bytes) -> Iterator[str]:
+    """The words, identifiers and unspaced runs in a raw word, with their case."""
+    text = raw.decode()
+    if text.isascii():
+        yield text
+        return
+    for is_word, characters in groupby(unicodedata.normalize("NFKC", text), _is_word_character):
+        if is_word:
+            yield from filter(None, _SCRIPT_RUNS.split("".join(characters)))
+
+
+def parts(token: str) -> list[str]:
+    """`getURL_now` gives get, url, now; an unspaced run gives its bigrams."""
+    if is_unspaced(token):
+        return [token[at : at + 2] for at in range(max(1, len(token) - 1))]
+    return [part for part in map(fold, _CAMEL_JOINT.sub("_", token).split("_")) if part]
+
+
+def _words(raw: bytes) -> tuple[str, ...]:
+    if raw.isalpha() and (raw.islower() or raw.istitle() or raw.isupper()):
+        return (raw.decode().lower(),)
+    found = []
+    for token in tokens(raw):
+        pieces = parts(token)
+        if is_unspaced(token):
+            # With the last character added, each character starts a term, and a prefix query finds it.
+            found += pieces if len(token) == 1 else [*pieces, token[-1]]
+        elif len(token) <= _LONGEST_WORD:
+            found += pieces if len(pieces) < 2 else [*pieces, "".join(pieces)]
+    return tuple(found)
+
+
+def _hidden_words(raw: bytes) -> tuple[str, ...]:
+    words = _words(raw)
+    if len(words) == 1 and raw.isascii():
+        return ()
+    seen_by_index = re.findall(r"[^\W_]+", raw.decode().lower())
+    return tuple(word for word in words if word not in seen_by_index or word in ("plusplus", "sharp"))
+
+
+@lru_cache(maxsize=_CACHE_SIZE)
+def stem(word: str) -> str:
+    # A stemmer is not safe to share between threads, and is cheap to make.
+    return word if len(word) < 3 else str(Stemmer.Stemmer("porter", 0).stemWord(word))
+
+
+_WORDS = WordCache(_words)
+_HIDDEN_WORDS = WordCache(_hidden_words)
+STEMS = WordCache(lambda raw: tuple(map(stem, _words(raw))))
+
+
+def words(text: str) -> list[str]:
+    """The terms of a text in order, lower-cased and without accents."""
+    return list(chain.from_iterable(map(_WORDS.__getitem__, raw_words(text))))
+
+
+def stems(text: str) -> list[str]:
+    return list(chain.from_iterable(map(STEMS.__getitem__, raw_words(text))))
+
+
+def extra_terms(text: str) -> str:
+    """The terms of a text that FTS5's own tokenizer would miss."""
+    hidden = filter(None, map(_HIDDEN_WORDS.__getitem__, raw_words(text)))
+    return " ".join(dict.fromkeys(chain.from_iterable(hidden)))

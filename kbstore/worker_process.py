@@ -1,0 +1,45 @@
+"""The program that each process of a `WorkerPool` runs: pickled calls in, pickled results out."""
+
+import gc
+import os
+import pickle
+import signal
+import struct
+import sys
+from contextlib import suppress
+
+from kbstore.errors import ContentError, KbstoreError
+
+FRAME = struct.Struct("<Q")
+TIME_LIMIT = 60
+
+
+def _answer(call: bytes) -> bytes:
+    try:
+        function, args, kwargs = pickle.loads(call)
+        return pickle.dumps((True, function(*args, **kwargs)))
+    except KbstoreError as error:
+        return pickle.dumps((False, error))
+    except Exception as error:
+        return pickle.dumps((False, ContentError(f"reading it failed: {type(error).__name__}: {error}")))
+
+
+def _serve() -> None:
+    # The default action of SIGALRM ends the process even inside a C library.
+    set_alarm = getattr(signal, "alarm", lambda seconds: 0)
+    calls, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    gc.set_threshold(50_000)
+    while len(header := calls.read(FRAME.size)) == FRAME.size:
+        call = calls.read(FRAME.unpack(header)[0])
+        set_alarm(TIME_LIMIT)
+        result = _answer(call)
+        set_alarm(0)
+        results.write(FRAME.pack(len(result)) + result)
+        results.flush()
+
+
+if __name__ == "__main__":
+    with suppress(BrokenPipeError):
+        _serve()
+    os._exit(0)

@@ -1,0 +1,38 @@
+"""Statements over many rows."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, Select, Table, column, func, select
+
+_Item = TypeVar("_Item")
+_ROWS_A_STATEMENT = 250
+
+
+def batches(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
+    iterator = iter(items)
+    while batch := list(islice(iterator, size)):
+        yield batch
+
+
+def each_of(values: Iterable[object]) -> Select[Any]:
+    """For `IN`: any number of values as one parameter."""
+    return select(column("value")).select_from(func.json_each(json.dumps(list(values))))
+
+
+def insert_rows(
+    connection: Connection, table: Table, rows: Iterable[Sequence[object]], on_conflict: str = "", *, skip: int = 0
+) -> None:
+    """Insert rows given in the order of the table's columns, less the first `skip`.
+
+    Many rows go in one statement, since `executemany` gives up the GIL for each row, and then waits for it behind
+    the crawler's busy event loop.
+    """
+    names = table.columns.keys()[skip:]
+    head = f"INSERT INTO {table.name} ({', '.join(names)}) VALUES "
+    one_row = f"({','.join('?' * len(names))})"
+    tail = f" ON CONFLICT {on_conflict}" if on_conflict else ""
+    for batch in batches(rows, _ROWS_A_STATEMENT):
+        connection.exec_driver_sql(head + ",".join([one_row] * len(batch)) + tail, tuple(chain.from_iterable(batch)))

@@ -1,0 +1,85 @@
+"""Every URL that a crawl has met, and what became of it."""
+
+from collections.abc import Callable, Collection, Iterable
+
+from sqlalchemy import Connection, func, literal_column, select, update
+
+from kbstore.models import Lead
+from kbstore.store.bulk import insert_rows
+from kbstore.store.schema import frontier
+
+_LEADS = select(*(frontier.c[name] for name in Lead._fields))
+_ROWID = literal_column("rowid")
+
+
+def add_leads(connection: Connection, crawl_id: int, leads: Iterable[Lead]) -> None:
+    """A URL met again keeps its state, unless a better way to it lifts the reason for which it was skipped."""
+    reopens = "state = 'skipped' AND reason IN ('too_deep', 'trap') AND excluded.state = 'pending'"
+    insert_rows(
+        connection,
+        frontier,
+        ((crawl_id, *lead) for lead in leads),
+        f"""(crawl_id, url) DO UPDATE SET depth = min(depth, excluded.depth),
+            state = iif({reopens}, 'pending', state), reason = iif({reopens}, NULL, reason)
+            WHERE excluded.depth < depth OR {reopens}""",
+    )
+
+
+def update_leads(connection: Connection, crawl_id: int, leads: Iterable[Lead]) -> None:
+    insert_rows(
+        connection,
+        frontier,
+        ((crawl_id, *lead) for lead in leads),
+        "(crawl_id, url) DO UPDATE SET state = excluded.state, reason = excluded.reason, score = excluded.score",
+    )
+
+
+def next_pending(connection: Connection, crawl_id: int, limit: int, *, maps: bool = False) -> list[Lead]:
+    """Shallowest first, then in the order met."""
+    query = _LEADS.where(frontier.c.crawl_id == crawl_id, frontier.c.state == "pending", frontier.c.is_map == maps)
+    return list(map(Lead._make, connection.execute(query.order_by(frontier.c.depth, _ROWID).limit(limit))))
+
+
+def all_leads(connection: Connection, crawl_id: int, state: str | None = None, limit: int | None = None) -> list[Lead]:
+    query = _LEADS.where(frontier.c.crawl_id == crawl_id)
+    if state:
+        query = query.where(frontier.c.state == state, frontier.c.is_map == False)  # noqa: E712
+    return list(map(Lead._make, connection.execute(query.order_by(_ROWID).limit(limit))))
+
+
+def find_lead(connection: Connection, crawl_id: int, url: str) -> Lead | None:
+    row = connection.execute(_LEADS.where(frontier.c.crawl_id == crawl_id, frontier.c.url == url)).first()
+    return Lead._make(row) if row else None
+
+
+def count_leads(connection: Connection, crawl_id: int, state: str) -> int:
+    ours = (frontier.c.crawl_id == crawl_id, frontier.c.state == state, frontier.c.is_map == False)  # noqa: E712
+    return connection.scalar(select(func.count()).where(*ours)) or 0
+
+
+def skipped_by_reason(connection: Connection, crawl_id: int) -> dict[str, tuple[int, str]]:
+    """For each reason, how many links, and one of them."""
+    rows = connection.exec_driver_sql(
+        "SELECT reason, count(*), min(url) FROM skipped_links WHERE crawl_id = ? GROUP BY reason ORDER BY 2 DESC",
+        (crawl_id,),
+    )
+    return {reason: (count, example) for reason, count, example in rows}
+
+
+def retry_failed(connection: Connection, crawl_id: int) -> None:
+    failed = (frontier.c.crawl_id == crawl_id, frontier.c.state == "failed")
+    connection.execute(update(frontier).where(*failed).values(state="pending", reason=None))
+
+
+def judge_again(
+    connection: Connection, crawl_id: int, reasons: Collection[str], judge: Callable[[Lead], str | None]
+) -> None:
+    """Apply changed settings to the pending links and to those skipped for one of `reasons`."""
+    is_open = (frontier.c.state == "pending") | ((frontier.c.state == "skipped") & frontier.c.reason.in_(reasons))
+    query = _LEADS.where(frontier.c.crawl_id == crawl_id, is_open, ~frontier.c.is_map).order_by(frontier.c.url)
+    after = ""
+    while leads := list(map(Lead._make, connection.execute(query.where(frontier.c.url > after).limit(5000)))):
+        judged = ((lead, judge(lead)) for lead in leads)
+        changed = (lead.judged(reason) for lead, reason in judged if reason != lead.reason)
+        update_leads(connection, crawl_id, changed)
+        after = leads[-1].url

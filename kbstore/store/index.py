@@ -1,0 +1,156 @@
+"""The reads behind a search. Plain SQL, so that a cold `ask` need not build the schema's tables."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection
+
+from kbstore.models import MOST_CHUNKS, POSITION_BITS, Kind
+
+Ids = NDArray[np.int64]
+
+
+class Corpus(NamedTuple):
+    generation: int
+    chunk_count: int
+    total_length: int
+    embedded_with: str | None
+
+
+class StoredChunk(NamedTuple):
+    id: int
+    kind: Kind
+    start_line: int
+    link_share: int
+    digest: int
+    anchor: str
+    heading: str
+    text: str
+
+
+class Place(NamedTuple):
+    """Where a document was found."""
+
+    source: str
+    location: str
+    title: str
+    is_page: bool
+
+
+class Selection(NamedTuple):
+    """The part of a file to search. With nothing set, all pages and each source's newest snapshot."""
+
+    web_sources: tuple[int, ...] = ()
+    snapshots: tuple[int, ...] = ()
+    crawl: int | None = None
+
+    @property
+    def is_everything(self) -> bool:
+        return self == Selection()
+
+
+def _ids(listed: str | None) -> Ids:
+    return np.fromstring(listed or "", dtype=np.int64, sep=",")
+
+
+def _placements(selection: Selection, condition: str = "1") -> str:
+    """SQL for each place of each selected document. Only integers are put into it."""
+    sources, snapshots = (",".join(str(int(each)) for each in ids) for ids in selection[:2])
+    pages, files = "1", "v.is_newest"
+    if selection.crawl is not None:
+        pages, files = f"u.id IN (SELECT url_id FROM crawl_pages WHERE crawl_id = {int(selection.crawl)})", "0"
+    elif not selection.is_everything:
+        pages, files = f"s.id IN ({sources})", f"v.id IN ({snapshots})"
+    return f"""
+        SELECT document_id, s.name AS source, u.url AS location, 1 AS is_page
+        FROM urls u CROSS JOIN source_urls m ON m.url_id = u.id CROSS JOIN sources s ON s.id = m.source_id
+        WHERE u.state = 'page' AND {pages} AND {condition}
+        UNION ALL
+        SELECT document_id, iif(v.is_newest, s.name, s.name || '@' || v.label), f.path, 0
+        FROM files f CROSS JOIN snapshots v ON v.id = f.snapshot_id CROSS JOIN sources s ON s.id = v.source_id
+        WHERE {files} AND {condition}"""
+
+
+def corpus_of(connection: Connection) -> Corpus:
+    return Corpus(*connection.exec_driver_sql(f"SELECT {', '.join(Corpus._fields)} FROM corpus").one())
+
+
+def code_and_older_documents(connection: Connection) -> tuple[Ids, Ids]:
+    code, older = connection.exec_driver_sql(
+        "SELECT (SELECT group_concat(id) FROM documents WHERE kind = 'code'), "
+        "(SELECT group_concat(id) FROM documents WHERE state = 'older')"
+    ).one()
+    return _ids(code), _ids(older)
+
+
+def selected_documents(connection: Connection, selection: Selection) -> Ids:
+    return _ids(
+        connection.exec_driver_sql(f"SELECT group_concat(document_id) FROM ({_placements(selection)})").scalar()
+    )
+
+
+def has_documents(connection: Connection, selection: Selection, kind: Kind) -> bool:
+    query = (
+        f"SELECT 1 FROM ({_placements(selection)}) CROSS JOIN documents d ON d.id = document_id WHERE kind = ? LIMIT 1"
+    )
+    return connection.exec_driver_sql(query, (kind,)).first() is not None
+
+
+def postings(connection: Connection, expressions: Sequence[str], index: str = "chunks_fts") -> list[Ids]:
+    """The rows that match each FTS5 expression, in order. Their number is the corpus's own document frequency."""
+    rows = connection.exec_driver_sql(
+        f"SELECT (SELECT group_concat(rowid) FROM {index} WHERE {index} MATCH e.value) FROM json_each(?) e",
+        (json.dumps(expressions, ensure_ascii=False),),
+    )
+    return [_ids(listed) for (listed,) in rows]
+
+
+def load_chunks(connection: Connection, ids: Collection[int]) -> dict[int, StoredChunk]:
+    rows = connection.exec_driver_sql(
+        f"SELECT {', '.join(f'c.{name}' for name in StoredChunk._fields)} "
+        "FROM json_each(?) w CROSS JOIN chunks c ON c.id = w.value",
+        (json.dumps(list(ids)),),
+    )
+    return {row[0]: StoredChunk._make(row) for row in rows.all()}
+
+
+def document_chunks(connection: Connection, document_id: int) -> list[StoredChunk]:
+    first = document_id << POSITION_BITS
+    query = f"SELECT {', '.join(StoredChunk._fields)} FROM chunks WHERE id BETWEEN ? AND ? ORDER BY id"
+    return list(map(StoredChunk._make, connection.exec_driver_sql(query, (first, first + MOST_CHUNKS))))
+
+
+def places(connection: Connection, selection: Selection, document_ids: Collection[int]) -> dict[int, Place]:
+    """Of several places, the one with the shortest address."""
+    wanted = "document_id IN (SELECT value FROM json_each(?1))"
+    rows = connection.exec_driver_sql(
+        f"SELECT document_id, source, location, title, is_page FROM ({_placements(selection, wanted)}) "
+        "CROSS JOIN documents d ON d.id = document_id ORDER BY length(location) DESC, location DESC, source",
+        (json.dumps(list(document_ids)),),
+    )
+    return {row[0]: Place._make(row[1:]) for row in rows.all()}
+
+
+def all_places(connection: Connection, selection: Selection, kind: Kind | None = None) -> list[tuple[int, Place]]:
+    """By source and address, each page once."""
+    rows = connection.exec_driver_sql(
+        f"SELECT document_id, min(source), location, title, is_page FROM ({_placements(selection)}) "
+        "CROSS JOIN documents d ON d.id = document_id WHERE kind = coalesce(?, kind) "
+        "GROUP BY iif(is_page, '', source), location ORDER BY 2, 3",
+        (kind,),
+    )
+    return [(row[0], Place._make(row[1:])) for row in rows]
+
+
+def documents_at(connection: Connection, selection: Selection, location: str) -> Iterator[tuple[int, str]]:
+    """The id and source of each document with this URL or path."""
+    query = f"SELECT document_id, source FROM ({_placements(selection)}) WHERE location = ?"
+    yield from connection.exec_driver_sql(query, (location,)).tuples()
+
+
+def document_text(connection: Connection, document_id: int) -> str:
+    query = "SELECT content FROM document_texts WHERE id = ?"
+    return str(connection.exec_driver_sql(query, (document_id,)).scalar() or "")

@@ -1,0 +1,105 @@
+"""What a strategy may know and do. All that it gathers is committed with the round."""
+
+import asyncio
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+from kbstore.config import AdaptiveConfig
+from kbstore.errors import CrawlError
+from kbstore.fetch.site import SiteClient
+from kbstore.models import SiteMap
+from kbstore.store import crawls, vectors
+from kbstore.store.crawls import Crawl, Round
+from kbstore.store.database import Database
+from kbstore.text.urls import origin_of
+
+_PREVIEWS_AT_ONCE = 5
+
+
+class CrawlContext:
+    def __init__(
+        self,
+        database: Database,
+        crawl: Crawl,
+        config: AdaptiveConfig,
+        client: SiteClient | None,
+        is_open: Callable[[str], bool],
+    ) -> None:
+        self.query = crawl.query or ""
+        self.config = config
+        # Whether a URL is in scope and has not been visited.
+        self.is_open = is_open
+        self.scope = crawl.scope or ""
+        self.round = Round(0, 0)
+        self._database = database
+        self._crawl = crawl
+        self._site = client
+        with database.read() as connection:
+            self._notes = crawls.notes_of(connection, crawl.id)
+
+    @property
+    def _client(self) -> SiteClient:
+        if self._site is None:
+            raise CrawlError("a strategy may use the network only in rank_links")
+        return self._site
+
+    def recall(self, name: str, default: Any = None) -> Any:
+        return self._notes.get(name, default)
+
+    def remember(self, name: str, value: Any) -> None:
+        """Keep any JSON value across a resume."""
+        self._notes[name] = self.round.notes[name] = value
+
+    async def site_map(self, url: str, page_suffix: str = ".html") -> SiteMap:
+        """A map from the file if it was read within a day, and otherwise from the site."""
+        if origin_of(url) != origin_of(self.scope):
+            return SiteMap()
+        if (stored := self._stored_map(url)) is not None:
+            return stored
+        visit = await self._client.read_map(url, page_suffix)
+        self.round.attempts += visit.attempts
+        if visit.site_map and visit.outcome != "offline":
+            self.round.maps[url] = visit.site_map
+        return visit.site_map or SiteMap()
+
+    async def declared_sitemaps(self) -> list[str]:
+        robots = f"{origin_of(self.scope)}/robots.txt"
+        if (stored := self._stored_map(robots)) is None:
+            urls, attempts = await self._client.declared_sitemaps(origin_of(self.scope))
+            self.round.attempts += attempts
+            stored = self.round.maps[robots] = SiteMap(child_maps=urls)
+        return stored.child_maps
+
+    def _stored_map(self, url: str) -> SiteMap | None:
+        with self._database.read() as connection:
+            return self.round.maps.get(url) or crawls.recent_map(connection, self.scope, url)
+
+    async def previews(self, urls: Iterable[str]) -> dict[str, str]:
+        """The title, description and keywords of each page, read once for the whole crawl."""
+        places = asyncio.Semaphore(_PREVIEWS_AT_ONCE)
+
+        async def preview(url: str) -> str:
+            if self.recall(f"preview {url}") is None:
+                async with places:
+                    text, attempts = await self._client.preview(url, self.config.link_preview_timeout)
+                self.round.attempts += attempts
+                self.remember(f"preview {url}", text)
+            return str(self.recall(f"preview {url}"))
+
+        wanted = list(urls)
+        return dict(zip(wanted, await asyncio.gather(*map(preview, wanted)), strict=True))
+
+    def stored_vectors(self, model: str, digests: Collection[int]) -> dict[int, bytes]:
+        with self._database.read() as connection:
+            return vectors.load_vectors(connection, model, digests)
+
+    def keep_vectors(self, model: str, new: dict[int, bytes]) -> None:
+        """Commits at once, ahead of the round, so that not even a kill repeats a model call."""
+        with self._database.write() as connection:
+            vectors.save_vectors(connection, {(model, digest): data for digest, data in new.items()}, self._crawl.id)
+
+    def keep_note(self, name: str, value: Any) -> None:
+        """As `remember`, but commits at once."""
+        self._notes[name] = value
+        with self._database.write() as connection:
+            crawls.save_notes(connection, self._crawl.id, {name: value})

@@ -1,0 +1,152 @@
+"""The Python interface to crawling."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Protocol
+
+from kbstore.config import AdaptiveConfig, FetchConfig, check_number
+from kbstore.crawl.loop import Progress
+from kbstore.crawl.runner import Runner, checked_query
+from kbstore.crawl.state import CrawlState
+from kbstore.crawl.strategies.base import CrawlStrategy
+from kbstore.errors import CrawlError, UsageError
+from kbstore.fetch.messages import Fetcher
+from kbstore.store import crawls
+from kbstore.store.database import Database
+
+_NO_METRICS = dict.fromkeys((*crawls.METRICS, "pages_crawled", "unique_terms", "total_terms"), 0) | {
+    "total_content_length": 0,
+    "pending_links": 0,
+}
+
+
+class _HasDatabase(Protocol):
+    @property
+    def database(self) -> Database: ...
+
+
+class AdaptiveCrawler:
+    """Crawls into a `KnowledgeBase`. Its properties describe the crawl that it ran last."""
+
+    def __init__(
+        self,
+        kb: _HasDatabase,
+        config: AdaptiveConfig | None = None,
+        strategy: CrawlStrategy | None = None,
+        fetcher: Fetcher | None = None,
+        *,
+        fetch: FetchConfig | None = None,
+        on_progress: Callable[[Progress], None] | None = None,
+    ) -> None:
+        self.config = config or AdaptiveConfig()
+        self.fetch = fetch or FetchConfig()
+        self._has_own_config = config is not None
+        self._database = kb.database
+        self._runner = Runner(kb.database, strategy, fetcher, on_progress)
+
+    async def digest(
+        self, start_url: str, query: str, resume_from: int | str | os.PathLike[str] | None = None
+    ) -> CrawlState:
+        """Crawl only as far as `query` needs. `resume_from` is a crawl id or a Crawl4AI state file."""
+        query = checked_query(query)
+        if resume_from is None:
+            await self._runner.begin(start_url, query, self.config, self.fetch)
+            return self._outcome()
+        if not isinstance(resume_from, int) and not str(resume_from).isdecimal():
+            resume_from = self._import(resume_from)[-1]
+        return await self.resume(int(str(resume_from)), url=start_url, query=query)
+
+    async def crawl(self, start_url: str, *, max_pages: int | None = None, max_depth: int | None = None) -> CrawlState:
+        """Store the whole site."""
+        config = replace(self.config, max_pages=max_pages, max_depth=max_depth)
+        await self._runner.begin(start_url, None, config, self.fetch)
+        return self._outcome()
+
+    async def resume(
+        self,
+        crawl_id: int | None = None,
+        *,
+        url: str | None = None,
+        query: str | None = None,
+        retry_failed: bool = False,
+        **changes: Any,
+    ) -> CrawlState:
+        """Continue a crawl, by default the newest unfinished one.
+
+        It keeps its stored settings, except where this crawler was given its own. `changes` are single fields of
+        `AdaptiveConfig` or `FetchConfig`.
+        """
+        if unknown := changes.keys() - vars(self.config).keys() - vars(self.fetch).keys():
+            raise UsageError(f"there is no setting named {min(unknown)}")
+        changes = (vars(self.config) if self._has_own_config else {}) | self.fetch.changes() | changes
+        query = None if query is None else checked_query(query)
+        await self._runner.resume(crawl_id, changes, url=url, query=query, retry_failed=retry_failed)
+        return self._outcome()
+
+    def _outcome(self) -> CrawlState:
+        state = self._required_state()
+        if state.stop_reason == "unreachable":
+            raise CrawlError(state.summary()["error"])
+        return state
+
+    def _required_state(self) -> CrawlState:
+        if self.state is None:
+            raise UsageError("this crawler has not crawled or imported anything yet")
+        return self.state
+
+    @property
+    def state(self) -> CrawlState | None:
+        crawl_id = self._runner.crawl_id
+        return None if crawl_id is None else CrawlState(self._database, crawl_id)
+
+    @property
+    def confidence(self) -> float:
+        return float(self.state.metrics["confidence"]) if self.state else 0.0
+
+    @property
+    def is_sufficient(self) -> bool:
+        return bool(self.state and self.state.metrics["is_sufficient"])
+
+    @property
+    def coverage_stats(self) -> dict[str, Any]:
+        return self.state.coverage_stats if self.state else dict(_NO_METRICS)
+
+    def get_relevant_content(self, top_k: int = 5) -> list[dict[str, Any]]:
+        """The pages that match the query best. `index` is a page's place in `state.crawl_order`."""
+        from kbstore.search.ask import best_pages
+
+        check_number("top_k", top_k, 0, whole=True)
+        if self.state is None:
+            return []
+        scores = best_pages(self._database, self.state.crawl_id, self.state.query)
+        pages = sorted(enumerate(self.state.knowledge_base), key=lambda entry: -scores.get(entry[1].url, 0.0))
+        return [
+            {"url": page.url, "score": scores.get(page.url, 0.0), "content": page.content, "index": index}
+            for index, page in pages[:top_k]
+        ]
+
+    def print_stats(self, detailed: bool = False) -> None:
+        from kbstore.text.crawl_report import crawl_report_lines
+
+        lines = crawl_report_lines(self.state.report(detailed=detailed)) if self.state else ["Nothing crawled yet."]
+        print("\n".join(lines))
+
+    def export_knowledge_base(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write this crawl's pages as JSONL."""
+        from kbstore.exchange.exports import export_crawl
+
+        export_crawl(self._database, self._required_state().crawl_id, path, force=force)
+
+    async def import_knowledge_base(self, path: str | os.PathLike[str]) -> None:
+        """Import a file and add its pages to this crawl, so that the metrics cover them too."""
+        imported = self._import(path)
+        await self._runner.absorb(self._runner.crawl_id or imported[-1], imported, self.config)
+
+    def _import(self, path: str | os.PathLike[str]) -> list[int]:
+        from kbstore.exchange.imports import import_file
+
+        crawl_ids: list[int] = import_file(self._database, path)["crawl_ids"]
+        if not crawl_ids:
+            raise UsageError(f"{path} holds no crawled pages")
+        return crawl_ids

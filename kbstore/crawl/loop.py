@@ -1,0 +1,220 @@
+"""The loop: choose links, fetch with no transaction open, commit the round, and stop or go on."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from kbstore.config import AdaptiveConfig
+from kbstore.crawl.ledger import Followed, Ledger
+from kbstore.crawl.plans import Plan
+from kbstore.errors import StoreError
+from kbstore.fetch.site import SiteClient
+from kbstore.models import KnownPage, Lead, Visit, timestamp
+from kbstore.store import crawls, frontier, pages
+from kbstore.store.crawls import Crawl
+from kbstore.store.database import Database
+
+ROUND_PAGES = 128
+ROUND_SECONDS = 2.0
+_ROUND_BYTES = 8 * 2**20
+# Links claimed at once: enough to keep the network and the workers busy while a round commits.
+_WINDOW = 3 * ROUND_PAGES
+_START_REFUSALS = {
+    "robots": "the site's robots.txt forbids it (see --ignore-robots)",
+    "file_type": "it is not HTML, Markdown, text or PDF",
+}
+
+
+class Progress(NamedTuple):
+    crawl_id: int
+    scope: str | None
+    pages: int
+    pending: int
+    confidence: float | None
+
+
+class CrawlLoop:
+    def __init__(
+        self,
+        database: Database,
+        crawl: Crawl,
+        config: AdaptiveConfig,
+        settings: str,
+        ledger: Ledger,
+        plan: Plan,
+        client: SiteClient,
+        on_progress: Callable[[Progress], None] | None,
+    ) -> None:
+        self._database = database
+        self._crawl = crawl
+        self._config = config
+        self._settings = settings
+        self._ledger = ledger
+        self._plan = plan
+        self._client = client
+        self._on_progress = on_progress
+        self._writer = ThreadPoolExecutor(1)
+        # From the moment a lead is chosen until its round is committed.
+        self._underway: dict[asyncio.Task[Visit], tuple[Lead, str | None]] = {}
+        self._claimed: set[str] = set()
+        self._finished: set[asyncio.Task[Visit]] = set()
+        self._finished_bytes = 0
+        self._news = asyncio.Event()
+        self._outage: str | None = None
+        self._is_leaving = False
+        self._next_count = 0.0
+        self._pending = 0
+
+    async def run(self) -> None:
+        ending: dict[str, str | None] = {"status": "interrupted"}
+        try:
+            self._report()
+            if findings := await self._plan.restore():
+                await self._commit(lambda connection: crawls.save_findings(connection, self._crawl, findings))
+            while not (reason := self._stop_reason() or self._launch()):
+                await self._close_round(await self._collect())
+            status = "failed" if reason == "unreachable" else "finished"
+            ending = {"status": status, "stop_reason": reason, "error": self._outage, "finished_at": timestamp()}
+        except Exception as error:
+            ending = {"status": "failed", "error": str(error)}
+            raise
+        finally:
+            self._is_leaving = ending["status"] == "interrupted"
+            for task in self._underway:
+                task.cancel()
+            self._writer.shutdown()
+            self._record(ending)
+            await asyncio.gather(*self._underway, return_exceptions=True)
+
+    def _record(self, ending: dict[str, str | None]) -> None:
+        # On a full disk this fails too. The first error is the one to report, and `running` resumes as well.
+        ignored = () if "stop_reason" in ending else (StoreError,)
+        with suppress(*ignored), self._database.write(give_up=lambda: self._is_leaving) as connection:
+            crawls.update_crawl(connection, self._crawl, **ending)
+
+    def _stop_reason(self) -> str | None:
+        config, ledger = self._config, self._ledger
+        if self._outage:
+            return "unreachable"
+        if reason := self._plan.stop_reason():
+            return reason
+        if config.max_pages is not None and ledger.page_count >= config.max_pages:
+            return "max_pages"
+        is_spent = config.max_rounds is not None and ledger.scope and ledger.round_count >= config.max_rounds
+        return "max_rounds" if is_spent else None
+
+    def _launch(self) -> str | None:
+        """Start visits, and give a reason to stop if none is under way."""
+        underway = [lead for lead, _ in self._underway.values()]
+        room = _WINDOW - len(underway)
+        if self._config.max_pages is not None:
+            promised = self._ledger.page_count + sum(not lead.is_map for lead in underway)
+            room = min(room, self._config.max_pages - promised)
+        chosen = self._plan.choose(max(0, room), underway)
+        chosen = [(lead, why) for lead, why in chosen if lead.url not in self._claimed]
+        known = self._known([lead.url for lead, _ in chosen])
+        for lead, why in chosen:
+            self._claimed.add(lead.url)
+            task = asyncio.create_task(self._visit(lead, known.get(lead.url)))
+            task.add_done_callback(self._on_finished)
+            self._underway[task] = (lead, why)
+        return None if self._underway else "no_links"
+
+    def _known(self, urls: list[str]) -> dict[str, KnownPage]:
+        with self._database.read() as connection:
+            known = pages.known_pages(connection, urls, self._settings)
+        if self._crawl.kind == "refresh":
+            return {url: page._replace(is_fresh=False) for url, page in known.items()}
+        return known
+
+    async def _visit(self, lead: Lead, known: KnownPage | None) -> Visit:
+        if lead.is_map:
+            return await self._client.read_map(lead.url)
+        return await self._client.visit(
+            lead.url, lambda url: known if url == lead.url else self._known([url]).get(url), self._redirect_refusal
+        )
+
+    def _redirect_refusal(self, url: str) -> str | None:
+        """Claims the URL if it may be followed."""
+        if self._ledger.scope:
+            if refusal := self._ledger.scope.refusal(url):
+                return refusal
+            with self._database.read() as connection:
+                lead = frontier.find_lead(connection, self._crawl.id, url)
+            if url in self._claimed or (lead and lead.state != "pending" and lead.reason != "too_deep"):
+                return "redirect"
+        self._claimed.add(url)
+        return None
+
+    def _on_finished(self, task: asyncio.Task[Visit]) -> None:
+        self._finished.add(task)
+        if not task.cancelled() and not task.exception() and (page := task.result().page):
+            self._finished_bytes += len(page.packed_links) + 700 * len(page.document.chunks)
+        self._news.set()
+
+    async def _collect(self) -> list[asyncio.Task[Visit]]:
+        """Wait until a round is due, and give its visits in the order in which they were chosen."""
+        started = time.monotonic()
+        while (patience := self._patience()) is None or (left := started + patience - time.monotonic()) > 0:
+            self._news.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None if patience is None else left):
+                    await self._news.wait()
+        finished, self._finished, self._finished_bytes = self._finished, set(), 0
+        return [task for task in self._underway if task in finished]
+
+    def _patience(self) -> float | None:
+        """For how long the round stays open, as things stand. None is until the next visit ends."""
+        waiting = len(self._underway) - len(self._finished)
+        if not waiting:
+            return 0
+        if not self._plan.overlaps or not self._finished:
+            return None
+        if len(self._finished) >= ROUND_PAGES or self._finished_bytes >= _ROUND_BYTES:
+            return 0
+        # New links become available only through a commit, so one is due early when work runs short.
+        return 0.02 if waiting < 16 and len(self._finished) >= waiting else ROUND_SECONDS
+
+    async def _close_round(self, tasks: list[asyncio.Task[Visit]]) -> None:
+        batch = [Followed(*self._underway[task], task.result()) for task in tasks]
+        new, added = self._ledger.enter(batch)
+        self._outage = self._find_outage([each.visit for each in batch])
+        await self._plan.review(new, added)
+        await self._commit(lambda connection: crawls.save_round(connection, self._crawl, new))
+        for task, (_, _, visit) in zip(tasks, batch, strict=True):
+            del self._underway[task]
+            followed = [hop.url for hop in visit.redirects] + ([] if visit.reason == "redirect" else [visit.url])
+            self._claimed.difference_update(followed)
+        self._report()
+
+    def _find_outage(self, visits: list[Visit]) -> str | None:
+        scope = self._ledger.scope
+        if scope is None:
+            return f"cannot read {visits[0].url}: {_START_REFUSALS.get(visits[0].reason, visits[0].reason)}"
+        lost = (visit for visit in visits if visit.outcome == "offline" and visit.url.startswith(f"{scope.origin}/"))
+        return next((f"lost contact with {scope.origin}: {visit.reason}" for visit in lost), None)
+
+    async def _commit(self, save: Callable[[Connection], object]) -> None:
+        def transact() -> None:
+            with self._database.write(give_up=lambda: self._is_leaving) as connection:
+                save(connection)
+
+        await asyncio.get_running_loop().run_in_executor(self._writer, transact)
+
+    def _report(self) -> None:
+        if self._on_progress is None:
+            return
+        if (started := time.monotonic()) >= self._next_count:
+            with self._database.read() as connection:
+                self._pending = frontier.count_leads(connection, self._crawl.id, "pending")
+            # Counting a huge frontier may take a fiftieth of the time at most.
+            self._next_count = started + 50 * (time.monotonic() - started)
+        confidence = (self._crawl.verdict or {}).get("confidence")
+        self._on_progress(
+            Progress(self._crawl.id, self._crawl.scope, self._ledger.page_count, self._pending, confidence)
+        )

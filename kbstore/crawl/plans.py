@@ -1,0 +1,72 @@
+"""The two ways to run the loop: through a whole site in order, or toward the answer to a query."""
+
+from collections.abc import Collection, Sequence
+from typing import Protocol
+
+from kbstore.crawl.ledger import Ledger
+from kbstore.fetch.site import SiteClient
+from kbstore.models import Lead, Page
+from kbstore.store import frontier
+from kbstore.store.crawls import Crawl, Round
+from kbstore.store.database import Database
+from kbstore.text.urls import origin_of
+
+
+class Plan(Protocol):
+    # Whether a round may close while slow requests carry over to the next.
+    overlaps: bool
+
+    async def restore(self) -> Round | None:
+        """Pick up from the file. May give findings to commit."""
+
+    def choose(self, room: int, underway: Collection[Lead]) -> list[tuple[Lead, str | None]]:
+        """Up to `room` leads to follow now, each with the reason for it."""
+
+    async def review(self, new: Round, pages: Sequence[Page]) -> None:
+        """Add to a round before it is committed."""
+
+    def stop_reason(self) -> str | None: ...
+
+
+def usual_maps(scope: str, name: str) -> list[str]:
+    return list(dict.fromkeys([f"{scope}{name}", f"{origin_of(scope)}/{name}"]))
+
+
+class SitePlan:
+    """Breadth first. The frontier stays in the file, so its size costs no memory."""
+
+    overlaps = True
+
+    def __init__(self, database: Database, crawl: Crawl, ledger: Ledger, client: SiteClient) -> None:
+        self._database = database
+        self._crawl = crawl
+        self._ledger = ledger
+        self._client = client
+        self._needs_maps = crawl.kind == "refresh" and crawl.config.get("follow_links", True) and not ledger.round_count
+
+    async def restore(self) -> None:
+        pass
+
+    def choose(self, room: int, underway: Collection[Lead]) -> list[tuple[Lead, str | None]]:
+        taken = {lead.url for lead in underway}
+        with self._database.read() as connection:
+            maps = frontier.next_pending(connection, self._crawl.id, 4, maps=True)
+            leads = frontier.next_pending(connection, self._crawl.id, room + len(taken))
+        leads = [lead for lead in leads if lead.url not in taken][:room]
+        if self._crawl.config.get("max_depth") is not None and leads:
+            # A slow, shallow page may yet show a shorter way to a deep one.
+            shallowest = min(lead.depth for lead in (*underway, leads[0]))
+            leads = [lead for lead in leads if lead.depth <= shallowest + 1]
+        return [(lead, None) for lead in maps + leads if lead.url not in taken]
+
+    async def review(self, new: Round, pages: Sequence[Page]) -> None:
+        if self._ledger.scope and (new.scope or self._needs_maps):
+            self._needs_maps = False
+            folder = self._ledger.scope.folder
+            declared, attempts = await self._client.declared_sitemaps(origin_of(folder))
+            new.attempts += attempts
+            urls = [*declared, *usual_maps(folder, "sitemap.xml"), *usual_maps(folder, "llms.txt")]
+            new.new_leads += [Lead(url, 1, is_map=True) for url in urls]
+
+    def stop_reason(self) -> None:
+        pass

@@ -1,0 +1,155 @@
+"""Run the loop toward the answer to a query, as a strategy steers it."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from kbstore.config import AdaptiveConfig
+from kbstore.crawl.context import CrawlContext
+from kbstore.crawl.ledger import Ledger
+from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
+from kbstore.fetch.site import SiteClient
+from kbstore.models import Lead, Link, Page
+from kbstore.search.ask import promising_pages
+from kbstore.store import crawls, frontier, pages
+from kbstore.store.bulk import batches
+from kbstore.store.crawls import Crawl, Round
+from kbstore.store.database import Database
+from kbstore.text.query import Query
+from kbstore.text.terms import stem, words
+
+_STORED_PAGES = "stored pages"
+
+
+class QueryPlan:
+    """Each round waits for all of its pages, so the same site always gives the same order."""
+
+    overlaps = False
+
+    def __init__(
+        self,
+        database: Database,
+        crawl: Crawl,
+        ledger: Ledger,
+        client: SiteClient | None,
+        config: AdaptiveConfig,
+        strategy: CrawlStrategy,
+    ) -> None:
+        self._database = database
+        self._crawl = crawl
+        self._ledger = ledger
+        self._config = config
+        self._strategy = strategy
+        self._context = CrawlContext(database, crawl, config, client, self._is_open)
+        self._query = Query(crawl.query or "")
+        self._leads: dict[str, Lead] = {}
+        self._pending: dict[str, Link] = {}
+        self._term_totals: Counter[str] = Counter()
+        self._term_pages: Counter[str] = Counter()
+        self._stem_pages: Counter[str] = Counter()
+        self._next = [Choice(crawl.start_url, 1.0, "the start page")]
+        self._stop_reason: str | None = None
+
+    async def restore(self) -> Round | None:
+        findings = await self._replay()
+        if self._ledger.scope is None:
+            return None
+        await self._decide(findings)
+        return findings
+
+    async def reassess(self) -> Round:
+        findings = await self._replay()
+        findings.verdict = self._verdict(await self._strategy.assess())
+        return findings
+
+    async def _replay(self) -> Round:
+        self._context.round = findings = Round(self._ledger.round_count, 0)
+        with self._database.read() as connection:
+            for lead in frontier.all_leads(connection, self._crawl.id):
+                self._note(lead)
+            urls = [row.url for row in crawls.pages_of(connection, self._crawl.id)]
+        await self._strategy.start(self._context)
+        for batch in batches(urls, 50):
+            with self._database.read() as connection:
+                stored = pages.load_pages(connection, batch)
+            for url in batch:
+                self._count_terms(stored[url])
+            await self._strategy.take_in([stored[url] for url in batch])
+        findings.term_counts = [(term, total, self._term_pages[term]) for term, total in self._term_totals.items()]
+        return findings
+
+    def choose(self, room: int, underway: Collection[Lead]) -> list[tuple[Lead, str | None]]:
+        return [(self._leads[choice.url], choice.reason) for choice in self._next[:room]]
+
+    async def review(self, new: Round, pages: Sequence[Page]) -> None:
+        if self._ledger.scope is None:
+            return
+        self._context.round, self._context.scope = new, self._ledger.scope.folder
+        for lead in new.new_leads:
+            known = self._leads.get(lead.url)
+            if known is None or (lead.depth < known.depth and (known.state == "pending" or known.reason == "too_deep")):
+                self._note(lead)
+        for lead in new.changed_leads:
+            self._note(lead)
+        touched: set[str] = set()
+        for index, page in enumerate(pages):
+            before = len(self._term_pages)
+            touched |= self._count_terms(page)
+            new.pages[index] = new.pages[index]._replace(new_terms=len(self._term_pages) - before)
+        new.term_counts = [(term, self._term_totals[term], self._term_pages[term]) for term in sorted(touched)]
+        await self._strategy.take_in(pages)
+        await self._decide(new)
+
+    def stop_reason(self) -> str | None:
+        return self._stop_reason
+
+    def _note(self, lead: Lead) -> None:
+        self._leads[lead.url] = lead
+        if lead.state == "pending":
+            self._pending.setdefault(lead.url, Link(lead.url, lead.anchor_text))
+        else:
+            self._pending.pop(lead.url, None)
+
+    def _is_open(self, url: str) -> bool:
+        if url in self._leads:
+            return url in self._pending
+        return self._ledger.scope is not None and self._ledger.scope.refusal(url, 1) is None
+
+    def _count_terms(self, page: Page) -> set[str]:
+        counts = Counter(words(page.content))
+        self._term_totals.update(counts)
+        self._term_pages.update(counts.keys())
+        self._stem_pages.update({term.stem for term in self._query.terms} & set(map(stem, counts)))
+        return set(counts)
+
+    async def _decide(self, new: Round) -> None:
+        """Rank, assess, and put both in the round."""
+        stored = self._stored_leads()
+        ranked = stored or [
+            choice for choice in await self._strategy.rank_links(self._pending) if self._is_open(choice.url)
+        ]
+        ranked = list({choice.url: choice for choice in ranked}.values())
+        assessment = await self._strategy.assess()
+        self._next = ranked if stored else ranked[: self._config.top_k_links]
+        for choice in ranked:
+            # A page known from a site map or from the file counts as one link from the start.
+            known = self._leads.get(choice.url)
+            lead = (known or Lead(choice.url, 1))._replace(score=round(choice.score, 4))
+            if lead != known:
+                self._note(lead)
+                new.changed_leads.append(lead)
+        is_deferred = bool(stored) and not assessment.is_sufficient
+        self._stop_reason = None if is_deferred else self._strategy.stop_reason(assessment, ranked)
+        new.verdict = self._verdict(assessment)
+
+    def _verdict(self, assessment: Assessment) -> dict[str, Any]:
+        term_pages = {term.word: self._stem_pages[term.stem] for term in self._query.terms}
+        return asdict(assessment) | {"query_terms": term_pages}
+
+    def _stored_leads(self) -> list[Choice]:
+        """Pages that earlier crawls stored, and that match the query. They are read before any link is ranked."""
+        if self._context.recall(_STORED_PAGES) is None:
+            self._context.remember(_STORED_PAGES, promising_pages(self._database, self._query, self._context.scope))
+        urls = self._context.recall(_STORED_PAGES)
+        return [Choice(url, 1.0, "stored already, and matches the query") for url in urls if self._is_open(url)]

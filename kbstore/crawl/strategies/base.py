@@ -1,0 +1,74 @@
+"""What the loop asks of a strategy."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from kbstore.crawl.context import CrawlContext
+from kbstore.models import Link, Page
+
+# A strategy need rank no more links than this, or than a round takes.
+RANKED_LINKS = 30
+
+
+class Choice(NamedTuple):
+    url: str
+    score: float
+    reason: str = ""
+
+
+@dataclass(slots=True)
+class Assessment:
+    confidence: float
+    is_sufficient: bool = False
+    coverage: float = 0.0
+    consistency: float = 0.0
+    saturation: float = 0.0
+    # The passage behind the verdict: a page's URL, and the position of one of its chunks.
+    support: tuple[str, int] | None = None
+    # Any JSON, for `status --detailed`.
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+class CrawlStrategy(ABC):
+    """Each round the loop calls `take_in`, `rank_links`, `assess` and `stop_reason`, in that order.
+
+    A resumed crawl calls `start` and then gives `take_in` its stored pages, in their order. So a strategy that
+    derives its state from pages, and keeps anything else with `context.remember`, survives a crash.
+    """
+
+    context: CrawlContext
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    async def start(self, context: CrawlContext) -> None:
+        """Forget any earlier crawl."""
+        self.context = context
+
+    async def take_in(self, pages: Sequence[Page]) -> None:  # noqa: B027
+        """Learn from newly stored pages."""
+
+    @abstractmethod
+    async def rank_links(self, pending: Mapping[str, Link]) -> list[Choice]:
+        """The best links, best first. A URL that no page has linked may be named too."""
+
+    @abstractmethod
+    async def assess(self) -> Assessment: ...
+
+    def stop_reason(self, assessment: Assessment, ranked: Sequence[Choice]) -> str | None:
+        """The loop itself stops at the budgets, and when nothing is ranked."""
+        return "confident" if assessment.is_sufficient else None
+
+    def _ranking_size(self) -> int:
+        return max(RANKED_LINKS, self.context.config.top_k_links)
+
+    def _weighted(self, coverage: float, consistency: float, saturation: float) -> float:
+        config = self.context.config
+        return (
+            config.coverage_weight * coverage
+            + config.consistency_weight * consistency
+            + config.saturation_weight * saturation
+        )

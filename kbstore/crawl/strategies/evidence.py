@@ -1,0 +1,1 @@
+from kbstore.crawl.strategies.statistical import StatisticalStrategy as EvidenceStrategy

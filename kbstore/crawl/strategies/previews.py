@@ -1,0 +1,30 @@
+"""Link previews, for the strategies that rank by them when `link_preview` is on."""
+
+from collections.abc import Mapping, Sequence
+
+from kbstore.crawl.context import CrawlContext
+from kbstore.models import Link, Page
+
+PREVIEWS_A_PAGE = 50
+
+
+class LinkPreviews:
+    def __init__(self, context: CrawlContext) -> None:
+        self._context = context
+        self._due: list[list[str]] = []
+        self.texts: dict[str, str] = {}
+
+    def take_in(self, pages: Sequence[Page]) -> None:
+        if self._context.config.link_preview:
+            self._due += [list(dict.fromkeys(link.url for link in page.links)) for page in pages]
+
+    async def read(self, pending: Mapping[str, Link]) -> dict[str, str]:
+        """Preview the first links in scope of each page taken in since the last call."""
+        wanted: list[str] = []
+        for urls in self._due:
+            first = [url for url in urls if url.startswith(self._context.scope) or url in pending][:PREVIEWS_A_PAGE]
+            wanted += [url for url in first if url in pending and url not in self.texts]
+        self._due = []
+        new = await self._context.previews(dict.fromkeys(wanted))
+        self.texts |= new
+        return new

@@ -1,0 +1,64 @@
+"""Recognise endless URL spaces, so that a crawl with no page limit ends."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+
+from kbstore.models import Page
+from kbstore.text.urls import folder_of, path_of
+
+MOST_SEGMENTS = 30
+MOST_REPEATS = 3
+# Pages of one URL shape that differ only in numbers and dates, after which they stop leading to more of that shape.
+DATED_LOOKALIKES = 50
+OTHER_LOOKALIKES = 1000
+
+_VARIABLE = re.compile(r"(?<==)[^&]*|[^\W_]*\d[^\W_]*")
+_DATE = re.compile(r"(?<!\d)(?:19|2[01])\d\d[-/]\d\d?(?!\d)|[?&](?:date|day|week|month|year)=|calendar", re.IGNORECASE)
+_WORD = re.compile(r"\b[^\W\d]+\b")
+_DATE_WORDS = tuple("jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun".split())
+
+
+def _wording(text: str) -> frozenset[str]:
+    """Equal for texts that differ only in numbers and dates."""
+    return frozenset(word for word in set(_WORD.findall(text.lower())) if not word.startswith(_DATE_WORDS))
+
+
+def _shape(url: str) -> str:
+    return _VARIABLE.sub("#", url[url.index("/", 8) :])
+
+
+def _repeats(url: str) -> bool:
+    segments = path_of(url).split("/")
+    if len(segments) > MOST_SEGMENTS or url.count("&") > MOST_SEGMENTS:
+        return True
+    return len(segments) - len(set(segments)) >= MOST_REPEATS and max(Counter(segments).values()) > MOST_REPEATS
+
+
+class TrapGuard:
+    def __init__(self) -> None:
+        self._lookalikes: Counter[int] = Counter()
+        self._folders_by_content: dict[str, list[str]] = defaultdict(list)
+
+    def judge_links_of(self, page: Page) -> Callable[[str], bool]:
+        """A test of whether a link on this page leads into a trap."""
+        if self._mirrors_its_ancestors(page):
+            return lambda url: True
+        shape = _shape(page.url)
+        if "#" not in shape or len(page.document.chunks) > 8:
+            return _repeats
+        key = hash((shape, _wording(page.content)))
+        self._lookalikes[key] += 1
+        if self._lookalikes[key] <= (DATED_LOOKALIKES if _DATE.search(page.url) else OTHER_LOOKALIKES):
+            return _repeats
+        return lambda url: _shape(url) == shape or _repeats(url)
+
+    def _mirrors_its_ancestors(self, page: Page) -> bool:
+        """A server that answers every path with one page makes its relative links lead ever deeper."""
+        folder = folder_of(page.url)
+        earlier = self._folders_by_content[page.document.digest]
+        if sum(folder.startswith(other) and folder != other for other in earlier) >= 2:
+            return True
+        if len(earlier) < 200 and folder not in earlier:
+            earlier.append(folder)
+        return False

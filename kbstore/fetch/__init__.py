@@ -1,0 +1,1 @@
+"""The network, and no SQL."""

@@ -1,0 +1,54 @@
+"""Keep a crawl that starts on the public internet from being led into a private network."""
+
+import asyncio
+import errno
+import socket
+from ipaddress import IPv6Address, ip_address, ip_network
+from typing import Any
+from urllib.parse import urlsplit
+
+from kbstore.config import FetchConfig
+from kbstore.errors import FetchError
+
+REFUSAL = "refused: it is a private or loopback address"
+_NAT64 = ip_network("64:ff9b::/96")
+
+
+def is_public_address(address: str, port: int = 0) -> bool:
+    ip = ip_address(address.partition("%")[0])
+    if isinstance(ip, IPv6Address):
+        ip = ip_address(int(ip) & 0xFFFFFFFF) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour or ip
+    return ip.is_global and not ip.is_multicast
+
+
+class AddressGuard:
+    def __init__(self, typed_origin: str, config: FetchConfig) -> None:
+        self._typed_origin = typed_origin
+        self._is_public = config.is_public or is_public_address
+        # Unknown until the typed host has been resolved.
+        self._allows_private: bool | None = None if config.allow_private_start else False
+
+    async def prepare(self) -> None:
+        if self._allows_private is None and (verdicts := await self._judge(self._typed_origin)):
+            self._allows_private = not any(verdicts)
+
+    def open_socket(self, address_info: Any) -> socket.socket:
+        """Checks the address that is really dialled, which covers IP literals and DNS answers that change."""
+        family, kind, protocol, _, address = address_info
+        if not self._allows_private and not self._is_public(address[0], address[1]):
+            raise OSError(errno.EACCES, REFUSAL)
+        return socket.socket(family, kind, protocol)
+
+    async def check(self, url: str) -> None:
+        """For a request through a proxy, which does the dialling itself."""
+        if not self._allows_private and not all(await self._judge(url)):
+            raise FetchError(REFUSAL)
+
+    async def _judge(self, url: str) -> list[bool]:
+        parts = urlsplit(url)
+        port = parts.port or (443 if parts.scheme == "https" else 80)
+        try:
+            found = await asyncio.get_running_loop().getaddrinfo(parts.hostname, port, type=socket.SOCK_STREAM)
+        except (OSError, UnicodeError):
+            return []
+        return [self._is_public(str(info[4][0]), port) for info in found]

@@ -1,0 +1,105 @@
+"""What the user gave to log in with. It goes to one origin, and is never stored."""
+
+import json
+import os
+import re
+import time
+from base64 import b64encode
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import unquote, urlsplit
+
+from kbstore.config import FetchConfig
+from kbstore.errors import UsageError
+from kbstore.text.urls import REDACTED, origin_of, path_of, start_url, with_scheme
+
+_SECRET_PARAMETER = re.compile(
+    r"(?:\w+[_-])?(?:token|api_?key|password|secret|signature)=.+|(?:auth|jwt|key)=.{16,}", re.I
+)
+_HARMLESS_HEADERS = ("accept", "user-agent", "referer", "origin", "cache-control", "content-type")
+
+
+@dataclass
+class Credentials:
+    origin: str
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    parameters: list[str] = field(default_factory=list, repr=False)
+    cookies: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    local_storage: list[dict[str, str]] = field(default_factory=list, repr=False)
+    secrets: list[str] = field(default_factory=list, repr=False)
+
+    @classmethod
+    def gather(cls, typed_url: str, config: FetchConfig) -> tuple[str, Self]:
+        """Split a typed URL into its public part and the credentials in it and in the settings."""
+        url = start_url(typed_url)
+        found = cls(origin_of(url), {name.title(): value for name, value in config.headers.items()})
+        values = [value for name, value in found.headers.items() if not name.lower().startswith(_HARMLESS_HEADERS)]
+        if user_info := re.match(r"[^/]*//([^/?#]*)@", with_scheme(typed_url)):
+            user, _, password = map(unquote, user_info[1].partition(":"))
+            found.headers["Authorization"] = "Basic " + b64encode(f"{user}:{password}".encode()).decode()
+            values += [found.headers["Authorization"], password]
+        address, _, query = url.partition("?")
+        found.parameters = [pair for pair in query.split("&") if _SECRET_PARAMETER.fullmatch(pair)]
+        if found.parameters:
+            url = f"{address}?{'&'.join(pair for pair in query.split('&') if pair not in found.parameters)}".rstrip("?")
+        if config.storage_state:
+            found._read_storage_state(config.storage_state)
+        values += [pair.partition("=")[2] for pair in found.parameters]
+        values += [item["value"] for item in found.cookies + found.local_storage if len(item["value"]) > 11]
+        pieces = {piece for value in values for piece in (value, unquote(value), *re.split(r"[\s;=]+", value))}
+        found.secrets = sorted(filter(_is_distinctive, pieces), key=len, reverse=True)
+        return url, found
+
+    def _read_storage_state(self, path: str | os.PathLike[str]) -> None:
+        host = urlsplit(self.origin).hostname or ""
+        try:
+            state = json.loads(Path(path).read_bytes())
+            self.cookies = [
+                {**cookie, "name": str(cookie["name"]), "value": str(cookie["value"])}
+                for cookie in state["cookies"]
+                if f".{host}".endswith("." + cookie["domain"].lstrip("."))
+                and not 0 < cookie.get("expires", -1) < time.time()
+            ]
+            for entry in state.get("origins", ()):
+                if entry["origin"] == self.origin:
+                    self.local_storage = [{"name": i["name"], "value": str(i["value"])} for i in entry["localStorage"]]
+        except OSError as error:
+            raise UsageError(f"the storage state {path} cannot be read: {error.strerror}") from None
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise UsageError(f"{path} is not a Playwright storage state (JSON with `cookies` and `origins`)") from None
+        if not self.cookies and not self.local_storage:
+            raise UsageError(f"the storage state {path} holds no valid cookie or storage for {self.origin}")
+
+    @property
+    def kinds(self) -> list[str]:
+        """What is given, by name alone."""
+        others = {"URL token": self.parameters, "storage state": self.cookies or self.local_storage}
+        return sorted([*self.headers, *(name for name, given in others.items() if given)])
+
+    def cookies_for(self, url: str) -> dict[str, str]:
+        return {
+            cookie["name"]: cookie["value"]
+            for cookie in self.cookies
+            if path_of(url).startswith(cookie.get("path", "/"))
+        }
+
+    def signed(self, url: str) -> str:
+        return f"{url}{'&' if '?' in url else '?'}{'&'.join(self.parameters)}" if self.parameters else url
+
+    def scrub(self, text: str) -> str:
+        """Sites echo tokens in links, errors and debug pages."""
+        for secret in self.secrets:
+            text = text.replace(secret, REDACTED)
+        return text
+
+    def scrub_bytes(self, body: bytes) -> bytes:
+        for secret in self.secrets:
+            body = body.replace(secret.encode(), REDACTED.encode())
+        return body
+
+
+def _is_distinctive(value: str) -> bool:
+    """Whether a value can be struck from pages without striking ordinary words and numbers."""
+    is_word = len(value) < 14 and re.fullmatch(r"[A-Z]?[a-z]+|[a-z]+_[a-z]+|[\d.-]+", value)
+    return len(value) >= 6 and not is_word

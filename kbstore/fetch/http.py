@@ -1,0 +1,148 @@
+"""The default fetcher: one HTTP request, with its limits, its credentials and the address guard."""
+
+import os
+from collections import defaultdict
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from yarl import URL
+
+from kbstore.config import FetchConfig
+from kbstore.errors import FetchError
+from kbstore.fetch.addresses import REFUSAL, AddressGuard
+from kbstore.fetch.credentials import Credentials
+from kbstore.fetch.messages import Request, Response
+from kbstore.text.pages import body_format
+from kbstore.text.plain import storable
+from kbstore.text.site_maps import LARGEST_MAP
+from kbstore.text.urls import origin_of, without_user_info
+
+LARGEST_PAGE = 20 * 2**20
+LARGEST_PDF = 50 * 2**20
+_ENOUGH_TO_READ = {"preview": 64 * 1024, "robots": 500 * 1024}
+_LONGEST_HEADER = 64 * 1024
+_ACCEPT = "text/html,application/xhtml+xml,text/markdown;q=0.9,text/plain;q=0.8,*/*;q=0.5"
+
+
+class HttpFetcher:
+    def __init__(self, config: FetchConfig, credentials: Credentials) -> None:
+        self._config = config
+        self._credentials = credentials
+        self._guard = AddressGuard(credentials.origin, config)
+        # aiohttp's own use of the environment would also send passwords from ~/.netrc.
+        self._environment_proxies = getproxies()
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+        # A jar for each origin, since one jar shares cookies between ports and subdomains.
+        self._jars: dict[str, aiohttp.CookieJar] = defaultdict(lambda: aiohttp.CookieJar(unsafe=True))
+
+    async def close(self) -> None:
+        for session in self._sessions.values():
+            await session.close()
+
+    async def fetch(self, request: Request) -> Response:
+        try:
+            return await self._exchange(request)
+        except TimeoutError:
+            raise FetchError(f"no complete answer within {self._config.timeout:g} s", "timeout") from None
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise self._explain(error) from None
+
+    async def _exchange(self, request: Request) -> Response:
+        await self._guard.prepare()
+        proxy = self._proxy_for(request.url)
+        if proxy:
+            await self._guard.check(request.url)
+        origin = origin_of(request.url)
+        is_trusted = request.with_credentials and origin == self._credentials.origin
+        url = URL(self._credentials.signed(request.url) if is_trusted else request.url, encoded=True)
+        async with self._session(proxied=bool(proxy)).request(
+            request.method,
+            url,
+            headers=self._headers(request, url, origin, is_trusted),
+            data=request.body,
+            proxy=proxy,
+            allow_redirects=False,
+        ) as answer:
+            if "Set-Cookie" in answer.headers:
+                self._jars[origin].update_cookies(answer.cookies, url)
+            headers = {name: storable(value) for name, value in answer.headers.items()}
+            if len(robots := answer.headers.getall("X-Robots-Tag", [])) > 1:
+                headers["X-Robots-Tag"] = storable(", ".join(sorted(robots, key=lambda rule: ":" in rule)))
+            response = Response(answer.status, headers)
+            response.body = await _read_body(answer, request)
+            return response
+
+    def _headers(self, request: Request, url: URL, origin: str, is_trusted: bool) -> dict[str, str]:
+        headers = {name.title(): value for name, value in request.headers.items()}
+        cookies = {}
+        if is_trusted:
+            headers |= self._credentials.headers
+            cookies = self._credentials.cookies_for(request.url)
+        if request.with_credentials and origin in self._jars:
+            cookies |= {name: morsel.value for name, morsel in self._jars[origin].filter_cookies(url).items()}
+        if cookies:
+            pairs = [headers.get("Cookie"), *(f"{name}={value}" for name, value in cookies.items())]
+            headers["Cookie"] = "; ".join(filter(None, pairs))
+        return headers
+
+    def _proxy_for(self, url: str) -> str | None:
+        if self._config.proxy or not self._environment_proxies:
+            return self._config.proxy
+        parts = urlsplit(url)
+        is_direct = parts.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(parts.netloc)
+        return None if is_direct else self._environment_proxies.get(parts.scheme)
+
+    def _session(self, *, proxied: bool) -> aiohttp.ClientSession:
+        if proxied not in self._sessions:
+            self._sessions[proxied] = aiohttp.ClientSession(
+                # The user's own proxy may well be private.
+                connector=aiohttp.TCPConnector(limit=0, socket_factory=None if proxied else self._guard.open_socket),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                headers={"User-Agent": self._config.user_agent, "Accept": _ACCEPT},
+                timeout=aiohttp.ClientTimeout(total=self._config.timeout),
+                max_line_size=_LONGEST_HEADER,
+                max_field_size=_LONGEST_HEADER,
+            )
+        return self._sessions[proxied]
+
+    def _explain(self, error: Exception) -> FetchError:
+        if REFUSAL in f"{error} {getattr(error, 'os_error', '')}":
+            return FetchError(REFUSAL)
+        if isinstance(error, aiohttp.ClientConnectorCertificateError):
+            return FetchError(f"its TLS certificate is not valid: {error.certificate_error}", "connection")
+        if isinstance(error, aiohttp.ClientConnectorDNSError):
+            return FetchError(f"the host name {error.host} could not be resolved", "connection")
+        if isinstance(error, aiohttp.ClientConnectorError) and not isinstance(error, aiohttp.ClientSSLError):
+            cause = os.strerror(error.errno).lower() if error.errno else "no connection"
+            return FetchError(f"{cause} at {error.host}:{error.port}", "connection")
+        detail = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
+        message = self._credentials.scrub(without_user_info(" ".join(detail.split())))[:300] or type(error).__name__
+        return FetchError(storable(message), "final" if isinstance(error, ValueError) else "connection")
+
+
+async def _read_body(answer: aiohttp.ClientResponse, request: Request) -> bytes:
+    limit = LARGEST_MAP if request.purpose == "map" else LARGEST_PAGE
+    if request.purpose != "resource" and answer.status >= 300:
+        # A short body is read so that the connection can be used again.
+        return await answer.content.read(4096) if answer.content.is_eof() else b""
+    if request.purpose in ("page", "preview"):
+        kind = body_format(request.url, answer.headers.get("Content-Type", ""))
+        if kind is None:
+            return b""
+        limit = LARGEST_PDF if kind == "pdf" else limit
+    enough = _ENOUGH_TO_READ.get(request.purpose)
+    too_large = FetchError(f"larger than the limit of {limit >> 20} MB")
+    if not enough and (answer.content_length or 0) > limit:
+        raise too_large
+    pieces = []
+    size = 0
+    # Counted as it is decompressed.
+    async for piece in answer.content.iter_any():
+        pieces.append(piece)
+        size += len(piece)
+        if enough and size >= enough:
+            return b"".join(pieces)[:enough]
+        if size > limit:
+            raise too_large
+    return b"".join(pieces)

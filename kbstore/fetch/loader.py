@@ -1,0 +1,136 @@
+"""One hop: request a URL, render it if need be, and read it. The same code runs locally and on a cluster."""
+
+import asyncio
+import time
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from kbstore.config import FetchConfig
+from kbstore.errors import ContentError, FetchError
+from kbstore.fetch.credentials import Credentials
+from kbstore.fetch.http import HttpFetcher
+from kbstore.fetch.messages import Fetcher, Request, Response
+from kbstore.models import Page
+from kbstore.text.pages import Reading, body_format, read_page
+from kbstore.workers import WorkerPool
+
+if TYPE_CHECKING:
+    from kbstore.fetch.browser import Browser
+
+# Downloads wait while this much is queued for reading.
+_MOST_UNREAD_BYTES = 24 * 2**20
+
+
+@dataclass(slots=True)
+class Reply:
+    response: Response | None = None
+    page: Page | None = None
+    error: str | None = None
+    error_kind: str = "final"
+    elapsed_ms: int = 0
+
+
+class Loader(Protocol):
+    async def load(self, request: Request, slot: AbstractAsyncContextManager[None]) -> Reply:
+        """`slot` is held while the host is being asked."""
+
+    async def close(self) -> None: ...
+
+
+class LocalLoader:
+    def __init__(
+        self,
+        config: FetchConfig,
+        credentials: Credentials,
+        reading: Reading,
+        workers: WorkerPool,
+        fetcher: Fetcher | None = None,
+    ) -> None:
+        self._config = config
+        self._credentials = credentials
+        self._reading = reading
+        self._workers = workers
+        self._http = HttpFetcher(config, credentials)
+        self._fetcher = fetcher or self._http
+        self._browser: Browser | None = None
+        self._unread_bytes = 0
+        self._has_room = asyncio.Event()
+        self._has_room.set()
+
+    async def close(self) -> None:
+        if self._browser:
+            await self._browser.close()
+        await self._http.close()
+
+    async def load(self, request: Request, slot: AbstractAsyncContextManager[None]) -> Reply:
+        reply = Reply()
+        try:
+            async with slot:
+                await self._has_room.wait()
+                started = time.monotonic()
+                try:
+                    reply.response = response = await self._fetcher.fetch(request)
+                finally:
+                    reply.elapsed_ms = round((time.monotonic() - started) * 1000)
+            if self._credentials.secrets:
+                response.headers = {name: self._credentials.scrub(value) for name, value in response.headers.items()}
+            if request.purpose == "page" and 200 <= response.status < 300:
+                await self._read(request.url, response, reply, slot)
+            else:
+                response.body = self._credentials.scrub_bytes(response.body)
+        except FetchError as error:
+            reply.error, reply.error_kind = str(error), error.kind
+        except ContentError as error:
+            reply.error = str(error)
+        except Exception as error:
+            if self._fetcher is self._http or reply.response:
+                raise
+            # A page that fails never ends the crawl, whatever a custom fetcher raises.
+            reply.error = f"{type(error).__name__}: {error}"
+        return reply
+
+    async def _read(self, url: str, response: Response, reply: Reply, slot: AbstractAsyncContextManager[None]) -> None:
+        content_type = response.headers.get("content-type", "")
+        kind = body_format(url, content_type)
+        if kind is None:
+            return
+        mode = self._config.render
+        if kind != "html" or not (mode == "always" or self._config.wait_for):
+            reply.page = await self._extract(url, response, self._reading)
+            if not reply.page.is_shell or reply.page.redirect:
+                response.body = b""
+                return
+            if mode == "never":
+                raise ContentError("the page is empty until JavaScript runs; use --render auto")
+        async with slot:
+            rendered = await self._get_browser().render(url, response)
+        # The shell's validators say nothing about what its scripts load.
+        robots = response.headers.get("x-robots-tag", "")
+        reply.response = Response(rendered.status, {**rendered.headers, "x-robots-tag": robots})
+        if not rendered.location:
+            reply.page = await self._extract(
+                url, Response(200, reply.response.headers, rendered.body), self._reading._replace(rendered=True)
+            )
+            if reply.page.is_shell:
+                raise ContentError("the page was still empty after its scripts ran; try --wait-for")
+
+    async def _extract(self, url: str, response: Response, reading: Reading) -> Page:
+        body = self._credentials.scrub_bytes(response.body)
+        self._count_unread(len(body))
+        try:
+            content_type, robots = (response.headers.get(name, "") for name in ("content-type", "x-robots-tag"))
+            return await self._workers.run(read_page, url, body, content_type, robots, reading)
+        finally:
+            self._count_unread(-len(body))
+
+    def _count_unread(self, change: int) -> None:
+        self._unread_bytes += change
+        (self._has_room.set if self._unread_bytes < _MOST_UNREAD_BYTES else self._has_room.clear)()
+
+    def _get_browser(self) -> "Browser":
+        if self._browser is None:
+            from kbstore.fetch.browser import Browser
+
+            self._browser = Browser(self._config, self._credentials, self._fetcher)
+        return self._browser

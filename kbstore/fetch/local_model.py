@@ -1,0 +1,90 @@
+"""A sentence model on onnxruntime."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from tokenizers import Tokenizer
+
+from kbstore.config import DEFAULT_MODEL
+from kbstore.errors import ModelError
+from kbstore.fetch.embedders import Matrix, unit_rows
+from kbstore.text.plain import storable
+from kbstore.workers import core_count
+
+_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_MOST_TOKENS = 256
+
+
+def _hub_name(model: str) -> str:
+    # The Xenova organisation publishes the sentence-transformers models as ONNX.
+    model = model.removeprefix("sentence-transformers/") if model.endswith(DEFAULT_MODEL) else model
+    return model if "/" in model else f"Xenova/{model}"
+
+
+def _files_in_folder(folder: Path) -> tuple[str, str]:
+    weights = next((folder / name for name in _WEIGHTS if (folder / name).is_file()), None)
+    if weights is None or not (folder / "tokenizer.json").is_file():
+        raise ModelError(f"the model folder {folder} needs tokenizer.json and model.onnx")
+    return str(weights), str(folder / "tokenizer.json")
+
+
+def _files_from_hub(repository: str, download: bool) -> tuple[str, str]:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    cause = "it is not on this machine"
+    for cached_only in (True, False) if download else (True,):
+        for name in _WEIGHTS:
+            try:
+                weights = hf_hub_download(repository, name, local_files_only=cached_only)
+                return weights, hf_hub_download(repository, "tokenizer.json", local_files_only=cached_only)
+            except RemoteEntryNotFoundError:
+                cause = "it has no ONNX weights"
+            except Exception as error:
+                if not cached_only:
+                    cause = f"it could not be downloaded ({type(error).__name__})"
+                    break
+    raise ModelError(
+        f"the model {repository} is not available: {cause}. Give a hub name with ONNX weights, or a folder"
+    )
+
+
+class LocalEmbedder:
+    def __init__(self, model: str, *, download: bool) -> None:
+        folder = Path(model).expanduser()
+        if folder.is_dir():
+            weights, tokenizer = _files_in_folder(folder)
+            with open(weights, "rb") as file:
+                # A folder's name says nothing about what is in it.
+                self.name = f"folder:{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+        elif model.startswith(("/", ".", "~")):
+            raise ModelError(f"the model folder {model} does not exist")
+        else:
+            self.name = _hub_name(model)
+            weights, tokenizer = _files_from_hub(self.name, download)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = core_count()
+        options.log_severity_level = 3
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        try:
+            self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+            self._tokenizer = Tokenizer.from_file(tokenizer)
+        except Exception as error:
+            raise ModelError(f"the model {model} cannot be loaded: {error}") from None
+        self._inputs = [each.name for each in self._session.get_inputs()]
+
+    def embed(self, texts: Sequence[str]) -> Matrix:
+        # One text at a time: a quantised model scales by the whole batch, so company would change a text's vector.
+        return unit_rows(np.stack([self._embed_one(text) for text in texts])) if texts else np.zeros((0, 0), np.float32)
+
+    def _embed_one(self, text: str) -> Matrix:
+        encoding = self._tokenizer.encode(storable(text))
+        ids = [token for token, is_real in zip(encoding.ids, encoding.attention_mask, strict=True) if is_real]
+        tokens = np.array([ids if len(ids) <= _MOST_TOKENS else [*ids[: _MOST_TOKENS - 1], ids[-1]]], dtype=np.int64)
+        feed = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
+        output = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+        vector: Matrix = output.mean(axis=0) if output.ndim == 2 else output
+        return vector

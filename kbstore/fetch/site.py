@@ -1,0 +1,255 @@
+"""A polite visitor: robots.txt, redirects, retries, and telling a failed page from a lost network."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Literal
+
+from protego import Protego
+
+from kbstore.config import FetchConfig
+from kbstore.errors import ContentError
+from kbstore.fetch.loader import Loader, Reply
+from kbstore.fetch.messages import Request, Response
+from kbstore.fetch.pacing import HostSlot, retry_after_seconds
+from kbstore.models import REUSE_WINDOW, Attempt, KnownPage, Redirect, SiteMap, Validators, Visit, timestamp
+from kbstore.text.pages import read_preview
+from kbstore.text.site_maps import read_site_map
+from kbstore.text.urls import origin_of, resolve
+from kbstore.workers import WorkerPool
+
+MOST_REDIRECTS = 10
+LONGEST_RETRY_AFTER = 600
+# How long a lost site is waited for before the crawl ends as resumable.
+OUTAGE_PATIENCE = 15.0
+FIRST_BACKOFF = 0.25
+_TRIES = 3
+_OVERLOADED = (429, 502, 503, 504)
+
+Refusal = Callable[[str], str | None]
+
+
+class _OfflineError(Exception):
+    """The whole site is out of reach, for now."""
+
+
+def _failure(reply: Reply) -> str | None:
+    if reply.error or reply.response is None or reply.response.status < 400:
+        return reply.error
+    status = reply.response.status
+    return f"HTTP {status} {HTTPStatus(status).phrase}" if status in list(HTTPStatus) else f"HTTP {status}"
+
+
+def _conditions(known: KnownPage | None) -> dict[str, str]:
+    names = ("If-None-Match", "If-Modified-Since")
+    pairs = zip(names, known.validators if known else (), strict=False)
+    return {name: value for name, value in pairs if value and value.isprintable()}
+
+
+class SiteClient:
+    def __init__(self, config: FetchConfig, loader: Loader, workers: WorkerPool) -> None:
+        self._config = config
+        self._loader = loader
+        self._workers = workers
+        self._agent = config.user_agent.partition("/")[0]
+        self._slots: dict[str, HostSlot] = defaultdict(lambda: HostSlot(config.concurrency, config.delay))
+        self._robots: dict[str, tuple[float, asyncio.Task[Protego]]] = {}
+        self._probes: dict[str, asyncio.Task[Literal["up", "back", "down"]]] = {}
+        self._has_answered: set[str] = set()
+
+    async def close(self) -> None:
+        tasks = [*(task for _, task in self._robots.values()), *self._probes.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._loader.close()
+
+    async def visit(self, url: str, known: Callable[[str], KnownPage | None], refusal: Refusal) -> Visit:
+        """Follow one link. `refusal` gives the reason, if there is one, not to follow a redirect to a URL."""
+        visit = Visit(url, url)
+        try:
+            while redirect := await self._hop(visit, known(visit.url)):
+                visit.redirects.append(redirect)
+                visit.page = None
+                # A site may send a visitor round once to set a cookie.
+                visits = sum(earlier.url == redirect.target for earlier in visit.redirects)
+                if len(visit.redirects) > MOST_REDIRECTS or visits > 1:
+                    visit.outcome, visit.reason, visit.redirects = "failed", "too many redirects", []
+                    break
+                visit.url = redirect.target
+                if not visits and (reason := refusal(visit.url)):
+                    visit.outcome, visit.reason = "skipped", reason
+                    break
+        except _OfflineError as error:
+            visit.outcome, visit.reason = "offline", str(error)
+        return visit
+
+    async def _hop(self, visit: Visit, known: KnownPage | None) -> Redirect | None:
+        url = visit.url
+        if known and known.is_fresh and not any(earlier.url == url for earlier in visit.redirects):
+            visit.outcome = "reused"
+            return Redirect(url, known.redirect, False, known.validators) if known.redirect else None
+        if not await self._may_fetch(url, visit):
+            visit.outcome, visit.reason = "skipped", "robots"
+            return None
+        reply = await self._request(Request(url, _conditions(known)), visit)
+        response, visit.page = reply.response, reply.page
+        if (failure := _failure(reply)) or response is None:
+            visit.outcome = "gone" if response and response.status in (404, 410) else "failed"
+            visit.reason = failure or ""
+            return None
+        visit.validators = Validators(response.headers.get("etag"), response.headers.get("last-modified"))
+        if response.status == 304 and known:
+            visit.outcome = "unchanged"
+            return Redirect(url, known.redirect, True, known.validators) if known.redirect else None
+        if response.location and (target := resolve(url, response.location)):
+            return Redirect(url, target, response.status in (301, 308), Validators())
+        if reply.page and reply.page.redirect:
+            return Redirect(url, reply.page.redirect, True, visit.validators)
+        if response.status >= 300:
+            visit.outcome, visit.reason = "failed", f"HTTP {response.status} leads to no web address"
+        else:
+            visit.outcome, visit.reason = ("fetched", "") if reply.page else ("skipped", "file_type")
+        return None
+
+    async def read_map(self, url: str, page_suffix: str = ".html") -> Visit:
+        """A missing or broken map is an empty one."""
+        visit = Visit(url, url, "fetched", site_map=SiteMap())
+        try:
+            if response := await self._get(Request(url, purpose="map"), visit):
+                visit.site_map = await self._workers.run(read_site_map, visit.url, response.body, page_suffix)
+        except ContentError:
+            pass
+        except _OfflineError as error:
+            visit.outcome, visit.reason = "offline", str(error)
+        return visit
+
+    async def preview(self, url: str, seconds: float) -> tuple[str, list[Attempt]]:
+        visit = Visit(url, url)
+        try:
+            async with asyncio.timeout(seconds):
+                if response := await self._get(Request(url, purpose="preview"), visit):
+                    content_type = response.headers.get("content-type", "")
+                    return await self._workers.run(read_preview, response.body, content_type), visit.attempts
+        except TimeoutError:
+            visit.attempts.append(Attempt(url, None, "the preview timed out", round(seconds * 1000), timestamp()))
+        except (ContentError, _OfflineError):
+            pass
+        return "", visit.attempts
+
+    async def declared_sitemaps(self, origin: str) -> tuple[list[str], list[Attempt]]:
+        """Those that robots.txt names on the same origin."""
+        visit = Visit(origin, origin)
+        try:
+            named = (resolve(f"{origin}/", sitemap) for sitemap in (await self._rules(origin, visit)).sitemaps)
+            return [url for url in named if url and origin_of(url) == origin], visit.attempts
+        except _OfflineError:
+            return [], visit.attempts
+
+    async def _get(self, request: Request, visit: Visit) -> Response | None:
+        """A file that is not a page, through redirects within its origin. It gets one try."""
+        for _ in range(MOST_REDIRECTS):
+            if not await self._may_fetch(visit.url, visit):
+                break
+            reply = await self._request(Request(visit.url, purpose=request.purpose), visit, tries=1)
+            if reply.response is None or _failure(reply):
+                break
+            if not reply.response.location:
+                return reply.response
+            target = resolve(visit.url, reply.response.location)
+            if target is None or origin_of(target) != origin_of(request.url):
+                break
+            visit.url = target
+        return None
+
+    async def _may_fetch(self, url: str, visit: Visit) -> bool:
+        return self._config.ignore_robots or (await self._rules(origin_of(url), visit)).can_fetch(url, self._agent)
+
+    async def _rules(self, origin: str, visit: Visit) -> Protego:
+        expiry, task = self._robots.get(origin, (0.0, None))
+        if task is None or time.time() > expiry:
+            task = asyncio.create_task(self._read_robots(origin, visit))
+            self._robots[origin] = (time.time() + REUSE_WINDOW.total_seconds(), task)
+        return task.result() if task.done() else await asyncio.shield(task)
+
+    async def _read_robots(self, origin: str, visit: Visit) -> Protego:
+        url: str | None = f"{origin}/robots.txt"
+        for _ in range(6):
+            if url is None:
+                break
+            reply = await self._request(Request(url, purpose="robots"), visit)
+            response = reply.response
+            if response is None:
+                raise _OfflineError(reply.error)
+            if response.status >= 500 or response.status == 429:
+                raise _OfflineError(f"robots.txt answers {_failure(reply)}, which forbids crawling for now")
+            if not response.location:
+                rules = Protego.parse(response.body.decode("utf-8-sig", "replace") if response.status < 300 else "")
+                if not self._config.ignore_robots:
+                    self._slots[origin].respect_crawl_delay(rules.crawl_delay(self._agent) or 0)
+                return rules
+            url = resolve(url, response.location)
+        return Protego.parse("")
+
+    async def _request(self, request: Request, visit: Visit, tries: int = _TRIES) -> Reply:
+        origin = origin_of(request.url)
+        failures = 0.0
+        while True:
+            reply = await self._attempt(request, visit.attempts)
+            response = reply.response
+            status = response.status if response else 0
+            if not (status >= 500 or status in (408, 429) or (reply.error and reply.error_kind != "final")):
+                self._has_answered.add(origin)
+                return reply
+            wait = retry_after_seconds(response.headers.get("retry-after")) if response else None
+            if status in (429, 503) and wait and wait > LONGEST_RETRY_AFTER:
+                raise _OfflineError(f"the site asks for a pause of {wait:,.0f} s")
+            if origin in self._has_answered and (not status or (failures and status in _OVERLOADED)):
+                condition = await self._site_condition(origin, visit)
+                if condition == "down":
+                    raise _OfflineError(_failure(reply))
+                if condition == "back":
+                    failures += 0.25
+                    if failures < tries:
+                        continue
+            # Being told to wait costs less than an error, and a timeout, which is slow to repeat, more.
+            failures += 0.5 if status == 429 else 1.5 if reply.error_kind == "timeout" else 1
+            if failures >= tries:
+                if status == 429 and tries > 1:
+                    raise _OfflineError("the site keeps answering HTTP 429; try a longer --delay")
+                return reply
+            await asyncio.sleep(FIRST_BACKOFF * 4 ** (failures - 1))
+
+    async def _attempt(self, request: Request, attempts: list[Attempt], *, jump_queue: bool = False) -> Reply:
+        slot = self._slots[origin_of(request.url)]
+        reply = await self._loader.load(request, slot.ahead_of_queue() if jump_queue else slot)
+        status = reply.response.status if reply.response else None
+        if reply.response:
+            slot.observe(reply.response.status, reply.response.headers.get("retry-after"))
+        # A site need not have these files.
+        is_optional = request.purpose in ("robots", "map") and status in (404, 410)
+        error = None if is_optional else _failure(reply)
+        attempts.append(Attempt(request.url, status, error, reply.elapsed_ms, timestamp()))
+        return reply
+
+    async def _site_condition(self, origin: str, visit: Visit) -> Literal["up", "back", "down"]:
+        probe = self._probes.get(origin)
+        if probe is None or (probe.done() and probe.result() != "down"):
+            probe = self._probes[origin] = asyncio.create_task(self._probe(origin, visit))
+        return await asyncio.shield(probe)
+
+    async def _probe(self, origin: str, visit: Visit) -> Literal["up", "back", "down"]:
+        """Ask for robots.txt, past the queue of waiting pages, until the site answers or patience ends."""
+        deadline = time.monotonic() + OUTAGE_PATIENCE
+        request = Request(f"{origin}/robots.txt", purpose="robots")
+        wait = 0.0
+        while True:
+            reply = await self._attempt(request, visit.attempts, jump_queue=True)
+            if reply.response and (reply.response.status not in _OVERLOADED or self._config.ignore_robots):
+                return "back" if wait else "up"
+            if time.monotonic() > deadline:
+                return "down"
+            wait = min(3.0, wait * 2 or FIRST_BACKOFF)
+            self._slots[origin].pause(wait)

@@ -1,0 +1,3 @@
+from kbstore.cli import main
+
+main()

@@ -1,0 +1,96 @@
+"""The options of the commands that crawl. Each is a field of a config class, which has its default."""
+
+from typing import Any
+
+import click
+
+from kbstore.cli.options import TEXT, Decorator, endpoint, endpoint_options, group, model_options
+from kbstore.config import RENDER_MODES, STRATEGIES, AdaptiveConfig, FetchConfig, LLMConfig
+from kbstore.errors import UsageError
+
+_DEFAULTS = vars(AdaptiveConfig()) | vars(FetchConfig())
+
+
+def setting(name: str, text: str, *, shows_default: bool = True, **details: Any) -> Decorator:
+    """An option that is None unless given, so that `resume` can tell what the user means to change."""
+    default = _DEFAULTS[name]
+    if isinstance(default, bool):
+        details["is_flag"] = True
+    elif default not in (None, ()) and shows_default:
+        text = f"{text}  [default: {default}]"
+    kind = type(default) if isinstance(default, int | float) else TEXT
+    return click.option(f"--{name.replace('_', '-')}", help=text, **{"type": kind, "default": None} | details)
+
+
+fetch_options = group(
+    setting("concurrency", "Requests in flight for each host."),
+    setting("delay", "Seconds between requests to a host."),
+    setting("timeout", "Seconds for a whole request."),
+    setting(
+        "include",
+        "Also follow URLs that start like this; * is any text. A pattern inside the scope narrows the crawl to it.",
+        multiple=True,
+        metavar="PATTERN",
+    ),
+    setting("exclude", "Follow no URL that starts like this.", multiple=True, metavar="PATTERN"),
+    setting("render", "When to run JavaScript.", type=click.Choice(RENDER_MODES)),
+    setting("wait_for", "Render each page until this element appears.", metavar="CSS"),
+    setting("selector", "Store only these elements of each page.", metavar="CSS"),
+    click.option(
+        "--header",
+        multiple=True,
+        metavar="'NAME: VALUE'",
+        help="Sent to the start URL's origin only, and never stored.",
+    ),
+    setting("storage_state", "A Playwright storage state to log in with.", metavar="FILE", type=str),
+    setting("proxy", "An HTTP proxy.", metavar="URL"),
+    setting("user_agent", "The name to crawl under."),
+    setting("ignore_robots", "Ignore robots.txt, noindex and nofollow."),
+    setting("cluster", "A Dask scheduler whose workers fetch and read.", metavar="ADDRESS"),
+)
+open_depth = setting("max_depth", "Links from the start page, at most.", shows_default=False)
+open_pages = setting("max_pages", "Pages to store in all, across resumes.", shows_default=False)
+login_url = click.option("--url", metavar="URL", help="The start URL again, if it carried a password or token.")
+
+strategy_options = group(
+    setting("strategy", "How links are chosen and answers judged.", type=click.Choice(STRATEGIES)),
+    setting("max_rounds", "Rounds in all, across resumes.", type=int),
+    setting("top_k_links", "Pages a round."),
+    setting("confidence_threshold", "The confidence that counts as sufficient."),
+    setting("min_gain_threshold", "Give up when no link promises this much; 0 never gives up."),
+    setting("saturation_threshold", "Stop at this saturation (statistical); 1 never does."),
+    setting("coverage_weight", "These three make up confidence, and sum to 1."),
+    setting("consistency_weight", "See --coverage-weight."),
+    setting("saturation_weight", "See --coverage-weight."),
+    setting("relevance_weight", "These three make up a link's score, and sum to 1."),
+    setting("novelty_weight", "See --relevance-weight."),
+    setting("authority_weight", "See --relevance-weight."),
+    setting("link_preview", "Read the title and description of links before ranking them."),
+    setting("link_preview_timeout", "Seconds for each preview."),
+    setting("n_query_variations", "Variations of the query (embedding)."),
+    setting("embedding_min_confidence_threshold", "Under this confidence, the site may be irrelevant."),
+    setting("embedding_min_relative_improvement", "A round that gains less has converged."),
+    setting("embedding_validation_min_score", "What the held-out variations must score."),
+    setting("embedding_overlap_threshold", "Links more like stored text than this are penalised."),
+    setting("embedding_coverage_radius", "Variations farther than this from stored text are gaps."),
+    model_options,
+    endpoint_options("llm", "query variations"),
+)
+
+
+def given_settings(options: dict[str, Any], embedding_model: str | LLMConfig | None = None) -> dict[str, Any]:
+    """The config fields that the user set."""
+    headers = {}
+    for header in options.pop("header", ()):
+        name, colon, value = header.partition(":")
+        if not colon:
+            raise UsageError("a header must be 'Name: value' on one line")
+        headers[name.strip()] = value.strip()
+    options |= {
+        "headers": headers or None,
+        "query_llm_config": endpoint(
+            *(options.pop(f"llm_{name}", None) for name in ("provider", "base_url", "api_token"))
+        ),
+        "embedding_llm_config" if isinstance(embedding_model, LLMConfig) else "embedding_model": embedding_model,
+    }
+    return {name: value for name, value in options.items() if name in _DEFAULTS and value not in (None, ())}

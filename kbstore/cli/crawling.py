@@ -1,0 +1,201 @@
+"""The commands that crawl."""
+
+import asyncio
+import os
+import shlex
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kbstore.cli import crawl_options, options
+from kbstore.cli.crawl_options import given_settings, setting
+from kbstore.cli.output import live_status, say, say_json, say_lines, say_passages
+from kbstore.cli.storing import snapshot_lines
+from kbstore.config import AdaptiveConfig, FetchConfig
+from kbstore.errors import CrawlError, ModelError, StoreError
+from kbstore.knowledge_base import KnowledgeBase
+from kbstore.text.crawl_report import counted, outcome_lines, verdict_line
+
+if TYPE_CHECKING:
+    from kbstore.crawl.crawler import AdaptiveCrawler
+    from kbstore.crawl.loop import Progress
+
+# Options that are never stored, so that the command which continues a crawl must repeat them.
+_UNSTORED = {"header": "'...'", "storage_state": "FILE", "proxy": "URL", "cluster": "ADDRESS"}
+
+
+def _with_context(command: str, kb: KnowledgeBase) -> str:
+    given = click.get_current_context().params
+    is_default = kb.database.path == Path(os.environ.get("KBSTORE_DB") or "kb.db").resolve()
+    again = [f"--{name.replace('_', '-')} {placeholder}" for name, placeholder in _UNSTORED.items() if given.get(name)]
+    return " ".join([command, *([] if is_default else ["--db", shlex.quote(given["db"])]), *again])
+
+
+@contextmanager
+def _progress(kb: KnowledgeBase) -> Iterator[Callable[["Progress"], None]]:
+    """Shows progress, and the way to resume if the crawl is cut short."""
+    latest: Progress | None = None
+    with live_status() as show:
+
+        def report(progress: "Progress") -> None:
+            nonlocal latest
+            if progress.scope and (latest is None or latest[:2] != progress[:2]):
+                say(f"Scope: {progress.scope} (crawl {progress.crawl_id})", err=True, dim=True)
+            latest = progress
+            confidence = "" if progress.confidence is None else f", confidence {progress.confidence:.2f}"
+            show(f"{counted(progress.pages, 'page')}, {progress.pending:,} in the frontier{confidence}")
+
+        try:
+            yield report
+        except (KeyboardInterrupt, CrawlError, ModelError, StoreError) as error:
+            if latest is None or (isinstance(error, CrawlError) and latest.scope is None):
+                raise
+            advice = f"Continue with: {_with_context(f'kbstore resume {latest.crawl_id}', kb)}"
+            if isinstance(error, KeyboardInterrupt):
+                say(f"\nInterrupted; what was committed is safe. {advice}", err=True)
+                raise click.exceptions.Exit(130) from None
+            raise type(error)(f"{error}. {advice}") from None
+
+
+def _crawl(
+    kb: KnowledgeBase,
+    as_json: bool,
+    action: Callable[["AdaptiveCrawler"], Coroutine[Any, Any, Any]],
+    settings: dict[str, Any] | None = None,
+) -> None:
+    config, fetch = (
+        (AdaptiveConfig.restore({}, settings), FetchConfig.restore({}, settings)) if settings else (None, None)
+    )
+    from kbstore.crawl.crawler import AdaptiveCrawler
+
+    with _progress(kb) as on_progress:
+        crawler = AdaptiveCrawler(kb, config, fetch=fetch, on_progress=on_progress)
+        try:
+            state = asyncio.run(action(crawler))
+        except CrawlError:
+            if as_json and crawler.state:
+                say_json(crawler.state.summary())
+            raise
+    summary = state.summary()
+    if summary["continue_with"]:
+        summary["continue_with"] = _with_context(summary["continue_with"], kb)
+    (say_json if as_json else _say_summary)(summary)
+
+
+def _say_summary(summary: dict[str, Any]) -> None:
+    if "passages" in summary:
+        sufficient, passages = summary["is_sufficient"], summary["passages"][:3]
+        lead_in = (
+            "no stored passage matches." if not passages else "see [1]." if sufficient else "the closest passages:"
+        )
+        say(f"{verdict_line(summary)}; {lead_in}\n", fg="green" if sufficient else "yellow", bold=True)
+        say_passages(passages, summary["query"])
+    say_lines(outcome_lines(summary))
+    if summary["continue_with"]:
+        say(f"Continue with: {summary['continue_with']}")
+
+
+@click.command()
+@click.argument("url", type=options.TEXT)
+@click.argument("query", type=options.TEXT)
+@setting("max_pages", "Pages to store in all, across resumes.")
+@setting("max_depth", "Links from the start page, at most.")
+@crawl_options.strategy_options
+@crawl_options.fetch_options
+@options.as_json
+@options.with_knowledge_base
+def digest(kb: KnowledgeBase, url: str, query: str, as_json: bool, **given: Any) -> None:
+    """Crawl from URL only as far as QUERY needs.
+
+    \b
+    kbstore digest https://www.postgresql.org/docs/15/ "partial index WHERE predicate"
+    """
+    _crawl(kb, as_json, lambda crawler: crawler.digest(url, query), given_settings(given, kb.embedding_model))
+
+
+@click.command()
+@click.argument("url", type=options.TEXT)
+@crawl_options.open_pages
+@crawl_options.open_depth
+@crawl_options.fetch_options
+@options.as_json
+@options.with_knowledge_base
+def crawl(
+    kb: KnowledgeBase, url: str, as_json: bool, max_pages: int | None, max_depth: int | None, **given: Any
+) -> None:
+    """Store a whole site: everything in URL's folder.
+
+    \b
+    kbstore crawl https://docs.python.org/3/ --exclude /3/whatsnew/
+    """
+    _crawl(
+        kb, as_json, lambda crawler: crawler.crawl(url, max_pages=max_pages, max_depth=max_depth), given_settings(given)
+    )
+
+
+@click.command()
+@click.argument("crawl_id", type=int, required=False)
+@click.option("--query", type=options.TEXT, help="Go on with another question.")
+@click.option("--retry-failed", is_flag=True, help="Request the failed pages again.")
+@crawl_options.open_pages
+@crawl_options.open_depth
+@crawl_options.login_url
+@crawl_options.strategy_options
+@crawl_options.fetch_options
+@options.as_json
+@options.with_knowledge_base
+def resume(
+    kb: KnowledgeBase,
+    crawl_id: int | None,
+    query: str | None,
+    retry_failed: bool,
+    url: str | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Continue a crawl, by default the newest unfinished one.
+
+    It keeps the settings that it was started with, except those given here.
+
+    \b
+    kbstore resume 3 --max-pages 50
+    """
+    changes = given_settings(given, kb.embedding_model)
+    _crawl(
+        kb,
+        as_json,
+        lambda crawler: crawler.resume(crawl_id, url=url, query=query, retry_failed=retry_failed, **changes),
+    )
+
+
+@click.command()
+@click.argument("source", type=options.TEXT, required=False)
+@crawl_options.open_depth
+@crawl_options.login_url
+@crawl_options.fetch_options
+@options.as_json
+@options.with_knowledge_base
+def refresh(kb: KnowledgeBase, source: str | None, url: str | None, as_json: bool, **given: Any) -> None:
+    """Revalidate every page, and re-index what changed.
+
+    Local folders, and sites behind a login, are refreshed only when named.
+
+    \b
+    kbstore refresh docs.python.org/3
+    """
+    with _progress(kb) as on_progress:
+        reports = kb.refresh(source, url=url, on_progress=on_progress, **given_settings(given))
+    if as_json:
+        say_json(reports)
+    for report in () if as_json else reports:
+        if report["status"] == "skipped":
+            say(f"{report['source']}: left alone, since {report['reason']}.")
+        elif "crawl_id" in report:
+            say_lines([f"{report['source']}:", *(f"  {line}" for line in outcome_lines(report))])
+        elif report["status"] == "finished":
+            say_lines(snapshot_lines(report))
+    if failed := [f"{report['source']}: {report['error']}" for report in reports if report["status"] == "failed"]:
+        raise CrawlError("; ".join(failed))

@@ -1,0 +1,128 @@
+"""The commands that look inside the file."""
+
+import csv
+import json
+import math
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+import click
+
+from kbstore.cli import options
+from kbstore.cli.output import say, say_json, say_lines
+from kbstore.errors import StoreError, UsageError
+from kbstore.knowledge_base import KnowledgeBase
+from kbstore.text.crawl_report import crawl_report_lines, table_lines
+from kbstore.text.plain import printable
+
+_ROWS_A_TABLE = 5000
+
+
+@click.command()
+@click.argument("crawl_id", type=int, required=False)
+@click.option("--detailed", is_flag=True, help="Also the terms, and each page with why it was chosen.")
+@options.as_json
+@options.with_knowledge_base
+def status(kb: KnowledgeBase, crawl_id: int | None, detailed: bool, as_json: bool) -> None:
+    """Show the sources and crawls, or one crawl's rounds and failures.
+
+    \b
+    kbstore status 1 --detailed
+    """
+    report = kb.status(crawl_id, detailed=detailed)
+    if as_json:
+        say_json(report)
+    else:
+        say_lines(_overview_lines(report) if crawl_id is None else crawl_report_lines(report))
+
+
+def _overview_lines(report: dict[str, Any]) -> Iterator[str]:
+    if not report["sources"]:
+        yield "The file holds no sources."
+        return
+    yield from table_lines(
+        ["source", "kind", "documents", "labels", "origin"],
+        (
+            [s["name"], s["kind"], s["documents"], " ".join(each["label"] for each in s["snapshots"]), s["origin"]]
+            for s in report["sources"]
+        ),
+    )
+    if report["crawls"]:
+        keys = [
+            "crawl_id",
+            "kind",
+            "status",
+            "stop_reason",
+            "pages_crawled",
+            "pages_failed",
+            "confidence",
+            "source",
+            "query",
+        ]
+        header = ["crawl", "kind", "status", "stop reason", "pages", "failed", *keys[-3:]]
+        yield ""
+        yield from table_lines(header, ([crawl.get(key) for key in keys] for crawl in report["crawls"]))
+    if "newest_crawl" in report:
+        yield ""
+        yield from crawl_report_lines(report["newest_crawl"])
+
+
+@click.command()
+@click.argument("statement")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+@options.as_json
+@options.with_knowledge_base
+def sql(kb: KnowledgeBase, statement: str, as_csv: bool, as_json: bool) -> None:
+    """Run one read-only SQL statement.
+
+    \b
+    kbstore sql "SELECT url, error FROM fetches WHERE error IS NOT NULL"
+    """
+    if as_csv and as_json:
+        raise UsageError("choose --csv or --json, not both")
+    stdout = click.get_text_stream("stdout")
+    with kb.sql_rows(statement) as (columns, found):
+        rows = ([_plain(value) for value in row] for row in found)
+        if as_json:
+            objects = (json.dumps(dict(zip(columns, row, strict=True))) for row in rows)
+            stdout.writelines(chain("[", (f"{',' * bool(at)}\n  {line}" for at, line in enumerate(objects)), ["\n]\n"]))
+        elif as_csv:
+            csv.writer(stdout, lineterminator="\n").writerows(map(_inert, row) for row in chain([columns], rows))
+        else:
+            texts = ([None if value is None else str(value) for value in row] for row in rows)
+            say_lines(table_lines(columns, islice(texts, _ROWS_A_TABLE)))
+            while batch := list(islice(texts, _ROWS_A_TABLE)):
+                say_lines(islice(table_lines(columns, batch), 1, None))
+
+
+def _plain(value: object) -> object:
+    """JSON and CSV have no bytes and no infinity."""
+    if isinstance(value, bytes):
+        return value.hex()
+    return str(value) if isinstance(value, float) and math.isinf(value) else value
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet would run a crawled text that starts like a formula."""
+    if not isinstance(value, str):
+        return value
+    return printable(f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value)
+
+
+@click.command()
+@options.as_json
+@options.with_knowledge_base
+def check(kb: KnowledgeBase, as_json: bool) -> None:
+    """Verify the file and its index, and fold in what a kill left beside it.
+
+    \b
+    kbstore check --db team.db
+    """
+    report = kb.check()
+    if as_json:
+        say_json(report)
+    if not report["ok"]:
+        raise StoreError(f"{kb.database.path} is damaged: {'; '.join(report['problems'])}")
+    if not as_json:
+        say("ok: the file and its index are whole.")

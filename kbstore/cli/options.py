@@ -1,0 +1,93 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from kbstore.config import LLMConfig
+from kbstore.errors import UsageError
+from kbstore.text.plain import storable
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+
+class _Text(click.ParamType):
+    """An argument may hold bytes that are not text in the terminal's encoding."""
+
+    name = "text"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return storable(str(value))
+
+
+TEXT = _Text()
+
+
+def group(*decorators: Decorator) -> Decorator:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def endpoint(provider: str | None, base_url: str | None, api_token: str | None) -> LLMConfig | None:
+    if provider is None and (base_url or api_token):
+        raise UsageError("an endpoint's URL or token needs its provider too, such as openai/text-embedding-3-small")
+    return LLMConfig(provider, api_token, base_url) if provider else None
+
+
+def endpoint_options(prefix: str, purpose: str) -> Decorator:
+    def option(name: str, metavar: str, text: str) -> Decorator:
+        variable = f"KBSTORE_{prefix}_{name}".upper().replace("-", "_")
+        return click.option(f"--{prefix}-{name}", metavar=metavar, envvar=variable, show_envvar=True, help=text)
+
+    return group(
+        option("provider", "VENDOR/MODEL", f"Send text to an OpenAI-compatible endpoint for {purpose}."),
+        option("base-url", "URL", "That endpoint's address."),
+        option("api-token", "env:NAME", "Its token, or the variable that holds it."),
+    )
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+source_names = click.option(
+    "--source", type=TEXT, multiple=True, metavar="NAME[@LABEL]", help="Only this source. Repeatable."
+)
+model_options = group(
+    click.option(
+        "--embedding-model",
+        metavar="NAME",
+        envvar="KBSTORE_EMBEDDING_MODEL",
+        show_envvar=True,
+        help="A local ONNX model: a hub name or a folder.",
+    ),
+    endpoint_options("embedding", "embeddings"),
+)
+
+
+def with_knowledge_base(command: Command) -> Command:
+    """Adds `--db`, and passes the opened knowledge base first."""
+
+    @click.option(
+        "--db",
+        metavar="PATH",
+        envvar="KBSTORE_DB",
+        default="kb.db",
+        show_default=True,
+        show_envvar=True,
+        help="The file.",
+    )
+    @wraps(command)
+    def opened(db: str, **options: Any) -> Any:
+        from kbstore.knowledge_base import KnowledgeBase
+
+        remote = endpoint(*(options.pop(f"embedding_{name}", None) for name in ("provider", "base_url", "api_token")))
+        local = options.pop("embedding_model", None)
+        with KnowledgeBase(db, embedding_model=remote or local) as kb:
+            return command(kb, **options)
+
+    return opened

@@ -1,0 +1,62 @@
+"""Printing. Stored text always passes through `printable`, so that it stays text in a terminal."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from kbstore.models import Passage
+from kbstore.text.plain import CONTROL, printable
+
+
+def say(text: str = "", *, err: bool = False, **style: Any) -> None:
+    click.secho(printable(text), err=err, **style)
+
+
+def say_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        say(line)
+
+
+def say_json(value: object) -> None:
+    # JSON escapes the ASCII control characters itself. The others are escaped here.
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    click.echo(CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def say_passages(passages: Iterable[Passage], query: str) -> None:
+    from kbstore.text.query import Query
+    from kbstore.text.terms import stems
+
+    wanted = {term.stem for term in Query(query).terms if term.weight > 0.5} if sys.stdout.isatty() else set()
+
+    def highlighted(word: re.Match[str]) -> str:
+        return word[0] if wanted.isdisjoint(stems(word[0])) else click.style(word[0], fg="yellow", bold=True)
+
+    for number, passage in enumerate(passages, 1):
+        is_code = "start_line" in passage
+        lines = f":{passage['start_line']}-{passage['end_line']}" if is_code else ""
+        source = "" if "://" in passage["location"] else f"  ({passage['source']})"
+        say(f"[{number}] {passage['title'] if is_code else passage['heading'] or passage['title']}", bold=True)
+        say(f"{passage['location']}{lines}{source}", fg="cyan")
+        text = printable(passage["text"].partition("\n")[2] if is_code else passage["text"])
+        text = re.sub(r"\w+", highlighted, text) if wanted else text
+        click.echo("".join(f"\n    {line}".rstrip(" ") for line in text.split("\n")))
+        say("    [cut to fit]\n" if passage.get("truncated") else "")
+
+
+@contextmanager
+def live_status() -> Iterator[Callable[[str], None]]:
+    """Yield a function that shows one changing line on a terminal, and does nothing elsewhere."""
+    if not sys.stderr.isatty():
+        yield lambda text: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("Starting") as status:
+        yield lambda text: status.update(Text(text))

@@ -1,0 +1,64 @@
+"""The commands that serve the file to agents and browsers."""
+
+import os
+from typing import Any
+
+import click
+
+from kbstore.cli import options
+from kbstore.cli.output import say
+from kbstore.errors import UsageError, needs_extra
+from kbstore.knowledge_base import KnowledgeBase
+
+_crawl_permissions = options.group(
+    click.option("--allow-crawl", is_flag=True, help="Offer the `digest` tool, which crawls and writes."),
+    click.option("--allow-private", is_flag=True, help="Let `digest` reach loopback and private addresses."),
+)
+
+
+def _check_start(kb: KnowledgeBase, allow_crawl: bool, allow_private: bool) -> None:
+    if allow_private and not allow_crawl:
+        raise UsageError("--allow-private needs --allow-crawl")
+    with kb.database.writing(create=True) if allow_crawl else kb.database.read():
+        pass
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--host", default="127.0.0.1", help="Beyond loopback, KBSTORE_API_TOKEN must be set.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes a free one.")
+@click.option(
+    "--allow-host", "allowed_hosts", multiple=True, metavar="NAME", help="A host name that clients use. Repeatable."
+)
+@click.option(
+    "--rate-limit", default="600/minute", envvar="KBSTORE_RATE_LIMIT", show_envvar=True, help="For each client address."
+)
+@_crawl_permissions
+@options.model_options
+@options.with_knowledge_base
+def serve(kb: KnowledgeBase, host: str, port: int, **settings: Any) -> None:
+    """Serve /ask, MCP and a web page over HTTP.
+
+    \b
+    KBSTORE_API_TOKEN=secret kbstore serve --port 8000
+    """
+    with needs_extra("serve"):
+        from kbstore.server.app import ServerConfig, run_server
+    config = ServerConfig(host=host, token=os.environ.get("KBSTORE_API_TOKEN") or None, **settings)
+    _check_start(kb, config.allow_crawl, config.allow_private)
+    run_server(kb, config, port, lambda url: say(f"Serving {kb.database.path} at {url}", err=True))
+
+
+@click.command()
+@_crawl_permissions
+@options.model_options
+@options.with_knowledge_base
+def mcp(kb: KnowledgeBase, allow_crawl: bool, allow_private: bool) -> None:
+    """Serve MCP over standard input and output.
+
+    \b
+    kbstore mcp --db docs.db
+    """
+    with needs_extra("serve"):
+        from kbstore.server.tools import build_mcp_server
+    _check_start(kb, allow_crawl, allow_private)
+    build_mcp_server(kb, allow_crawl=allow_crawl, allow_private=allow_private).run()

@@ -1,0 +1,142 @@
+"""Read JSONL exports and Crawl4AI state files as pages."""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, TextIO
+
+from kbstore.errors import ContentError
+from kbstore.models import Link, timestamp
+from kbstore.text.plain import one_line, storable, unix_lines
+from kbstore.text.urls import absolute, resolve
+
+LONGEST_LINE = 64 * 2**20
+LARGEST_STATE = 512 * 2**20
+# An undated page loses to any dated one.
+UNDATED = "1970-01-01T00:00:00.000Z"
+
+
+class Record(NamedTuple):
+    """A page, or with `source` set, a file of a snapshot."""
+
+    url: str
+    content: str
+    title: str
+    description: str
+    links: list[Link]
+    query: str | None
+    fetched_at: str
+    source: str | None
+
+
+class State(NamedTuple):
+    records: list[Record]
+    pending: list[Link]
+
+
+def jsonl_records(file: TextIO) -> Iterator[Record]:
+    for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE + 1), ""), 1):
+        try:
+            if len(line) > LONGEST_LINE:
+                raise ContentError(f"it is longer than {LONGEST_LINE >> 20} MB")
+            # Joined files carry a byte-order mark in the middle.
+            if (line := line.lstrip("\ufeff").strip()) and (record := _record(_parse(line))):
+                yield record
+        except ContentError as error:
+            raise ContentError(f"line {number}: {error}") from None
+
+
+def is_state(start: str) -> bool:
+    """Whether a file that starts so is one JSON object with a crawl's state, and not a line for each page."""
+    return start.lstrip().startswith("{") and any(f'"{key}":' in start for key in ("crawled_urls", "knowledge_base"))
+
+
+def read_state(file: TextIO) -> State:
+    text = file.read(LARGEST_STATE + 1)
+    if len(text) > LARGEST_STATE:
+        raise ContentError(f"a state file may be {LARGEST_STATE >> 20} MB at most")
+    state = _parse(text)
+    pages = state.get("knowledge_base")
+    if not isinstance(pages, list) or not all(isinstance(page, dict) for page in pages):
+        raise ContentError("`knowledge_base` must be a list of pages")
+    records = list(filter(None, (_record(page | {"query": state.get("query")}) for page in pages)))
+    base = records[0].url if records else ""
+    # URLs that are marked as crawled, but have no content, must be fetched again.
+    marked = [{"href": url} for url in _listed(state.get("crawled_urls"))]
+    return State(records, _links(base, _listed(state.get("pending_links")) + marked))
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}" if error.lineno > 1 else f"column {error.colno}"
+        raise ContentError(f"not valid JSON at {where}: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise ContentError("the JSON is nested too deeply, or holds too long a number") from None
+    if not isinstance(value, dict):
+        raise ContentError("not a JSON object")
+    return value
+
+
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _text(value: object, limit: int) -> str:
+    return one_line(storable(value), limit) if isinstance(value, str) else ""
+
+
+def _record(item: dict[str, Any]) -> Record | None:
+    """None for a page that failed or is empty."""
+    url, content = item.get("url"), item.get("content")
+    if not isinstance(url, str):
+        raise ContentError("`url` is missing, or is not text")
+    if item.get("success") is False:
+        return None
+    if "content" not in item or not isinstance(content, str | None):
+        raise ContentError("`content` is missing, or is not text")
+    metadata: dict[str, Any] = item["metadata"] if isinstance(item.get("metadata"), dict) else {}
+    source = _text(metadata.get("source"), 200) if url.startswith("file:") else None
+    address = storable(url.removeprefix("file:")) if source else absolute(storable(url.strip()))
+    if not address:
+        raise ContentError("`url` is not an http or https address")
+    if not content and not source:
+        return None
+    links = item.get("links")
+    listed = (
+        [link for group in links.values() for link in _listed(group)] if isinstance(links, dict) else _listed(links)
+    )
+    return Record(
+        address,
+        storable(unix_lines(content or "")),
+        _text(metadata.get("title"), 300),
+        _text(metadata.get("description"), 500),
+        _links(address, listed),
+        _text(item.get("query"), 4000) or None,
+        _time(item.get("timestamp")),
+        source,
+    )
+
+
+def _links(base: str, listed: list[Any]) -> list[Link]:
+    links = []
+    for link in listed:
+        href, text = (link.get("href"), link.get("text")) if isinstance(link, dict) else (link, "")
+        if isinstance(href, str) and (url := resolve(base, storable(href)) if base else absolute(storable(href))):
+            links.append(Link(url, _text(text, 150)))
+    return links
+
+
+def _time(value: object) -> str:
+    if value is None or value == "":
+        return UNDATED
+    try:
+        is_number = isinstance(value, int | float)
+        moment = (
+            datetime.fromtimestamp(float(str(value)), UTC) if is_number else datetime.fromisoformat(str(value).strip())
+        )
+        # A time in the future would never be revalidated or replaced.
+        return min(timestamp(moment.replace(tzinfo=moment.tzinfo or UTC)), timestamp())
+    except (ValueError, OverflowError, OSError):
+        raise ContentError(f"`timestamp` must be an ISO 8601 time, not {str(value)[:40]!r}") from None

@@ -1,0 +1,235 @@
+"""The facade: one method for each command that does not crawl or serve.
+
+Methods import what they need on use, which keeps a cold `ask` quick.
+"""
+
+import json
+import os
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from kbstore.config import CONTEXT_TYPES, MAX_CHARS, MAX_RESULTS, SCORE_RATIO, LLMConfig, check_choice, check_number
+from kbstore.errors import KbstoreError, StoreError
+from kbstore.models import Kind
+from kbstore.store.database import Database
+
+if TYPE_CHECKING:
+    from kbstore.search.ask import Ranker
+    from kbstore.search.searcher import Searcher
+
+_Result = TypeVar("_Result")
+Names = str | Sequence[str] | None
+MOST_RESULTS = 1000
+
+
+def _run(coroutine: Coroutine[Any, Any, _Result]) -> _Result:
+    """Also from code that has an event loop running, as a notebook does."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    if asyncio._get_running_loop() is None:
+        return asyncio.run(coroutine)
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, coroutine).result()
+
+
+def kinds_of(context_type: str) -> list[Kind]:
+    check_choice("type", context_type, CONTEXT_TYPES)
+    kinds: list[Kind] = ["code", "doc"]
+    return [kind for kind in kinds if context_type in (kind, "all")]
+
+
+class KnowledgeBase:
+    """One SQLite file. The first write creates it. Safe to share between threads."""
+
+    def __init__(
+        self, path: str | os.PathLike[str] = "kb.db", *, embedding_model: str | LLMConfig | None = None
+    ) -> None:
+        """`embedding_model` is a hub name, a folder or an endpoint; by default the local model last used by `embed`."""
+        self.database = Database(path)
+        self.embedding_model = embedding_model
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.database.close()
+
+    def ask(
+        self,
+        query: str | None = None,
+        *,
+        type: str = "all",
+        score_ratio: float = SCORE_RATIO,
+        max_results: int = MAX_RESULTS,
+        max_chars: int = MAX_CHARS,
+        source: Names = None,
+        semantic: bool | None = None,
+    ) -> dict[str, Any]:
+        """Cited passages under `code_results` and `doc_results`; with no query, `code_context` and `doc_context`.
+
+        By default, meaning is used where `embed` has run and its model is on this machine.
+        """
+        from kbstore.search.ask import ask
+
+        kinds = kinds_of(type)
+        check_number("score_ratio", score_ratio, 0, 1)
+        check_number("max_results", max_results, 1, MOST_RESULTS, whole=True)
+        check_number("max_chars", max_chars, 1, whole=True)
+        if query is None:
+            return {f"{kind}_context": "".join(self.context(kind, source=source)) for kind in kinds}
+        found = ask(
+            self.database,
+            query,
+            kinds,
+            score_ratio=score_ratio,
+            max_results=max_results,
+            max_chars=max_chars,
+            source=source,
+            choose_ranker=lambda searcher: self._ranker(searcher, semantic),
+        )
+        return {f"{kind}_results": passages for kind, passages in found.items()}
+
+    def _ranker(self, searcher: "Searcher", semantic: bool | None) -> "Ranker":
+        from kbstore.search.ask import rank_by_words
+
+        if semantic is False or not (semantic or searcher.corpus.embedded_with):
+            return rank_by_words
+        from kbstore.search.semantic import semantic_ranker
+
+        return semantic_ranker(searcher, self.embedding_model, is_asked_for=bool(semantic)) or rank_by_words
+
+    def context(self, kind: Kind, *, source: Names = None) -> Iterator[str]:
+        """Every document of a kind in the packed format, a document at a time."""
+        from kbstore.search.searcher import select_sources
+        from kbstore.search.whole import packed_documents
+
+        with self.database.read() as connection:
+            yield from packed_documents(connection, select_sources(connection, source), kind)
+
+    def context_json(self, type: str = "all", *, source: Names = None) -> Iterator[str]:
+        """What `ask` gives without a query, as pieces of JSON, so that it need not fit in memory."""
+        # A wrong source or file must fail before the first piece is out.
+        self.has_content("doc", source=source)
+        for at, kind in enumerate(kinds_of(type)):
+            yield f'{", " if at else "{"}"{kind}_context": "'
+            yield from (json.dumps(packed)[1:-1] for packed in self.context(kind, source=source))
+            yield '"'
+        yield "}"
+
+    def has_content(self, kind: Kind, *, source: Names = None) -> bool:
+        from kbstore.search.searcher import Searcher, select_sources
+
+        with self.database.read() as connection:
+            return Searcher(self.database, connection, select_sources(connection, source)).has_any(kind)
+
+    def read(
+        self, location: str, *, source: Names = None, offset: int | None = None, max_chars: int = MAX_CHARS
+    ) -> dict[str, Any]:
+        """More of a cited document, from its anchor or from a character offset."""
+        from kbstore.search.whole import read_document
+
+        check_number("offset", offset or 0, 0, whole=True)
+        check_number("max_chars", max_chars, 1, whole=True)
+        with self.database.read() as connection:
+            return read_document(connection, location, source, offset, max_chars)
+
+    def snapshot(
+        self,
+        target: str | os.PathLike[str],
+        *,
+        name: str | None = None,
+        ref: str | None = None,
+        label: str | None = None,
+        on_progress: Callable[[int], None] | None = None,
+    ) -> dict[str, Any]:
+        """Store a version of a folder, file, packed context file or git repository."""
+        from kbstore.snapshot.take import take_snapshot
+
+        return _run(
+            take_snapshot(self.database, os.fspath(target), name=name, ref=ref, label=label, on_progress=on_progress)
+        )
+
+    def refresh(self, source: str | None = None, **options: Any) -> list[dict[str, Any]]:
+        """Revalidate one source, or all that need no login and no local path. `options` are `FetchConfig` fields."""
+        from kbstore.refresh import refresh_sources
+
+        return _run(refresh_sources(self.database, source, **options))
+
+    def status(self, crawl_id: int | None = None, *, detailed: bool = False) -> dict[str, Any]:
+        """The sources and crawls, or all about one crawl."""
+        from kbstore.crawl.state import CrawlState
+        from kbstore.store import crawls, reports
+
+        if crawl_id is not None:
+            return CrawlState(self.database, crawl_id).report(detailed=detailed)
+        with self.database.read() as connection:
+            summaries = [
+                reports.crawl_summary(self.database, connection, each) for each in crawls.all_crawls(connection)
+            ]
+            overview: dict[str, Any] = {"sources": reports.source_reports(connection), "crawls": summaries}
+        if detailed and summaries:
+            overview["newest_crawl"] = self.status(summaries[-1]["crawl_id"], detailed=True)
+        return overview
+
+    def sql(self, statement: str, parameters: Any = ()) -> list[dict[str, Any]]:
+        """Run one read-only statement."""
+        with self.sql_rows(statement, parameters) as (columns, rows):
+            return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    def sql_rows(self, statement: str, parameters: Any = ()) -> AbstractContextManager[tuple[list[str], Iterator[Any]]]:
+        """As `sql`, but yields the column names and streams the rows."""
+        from kbstore.store.user_sql import run_query
+
+        return run_query(self.database, statement, parameters)
+
+    def export(
+        self, path: str | os.PathLike[str], *, format: str | None = None, source: Names = None, force: bool = False
+    ) -> dict[str, Any]:
+        """Write a `db`, `jsonl` or `context` file; by default the extension decides."""
+        from kbstore.exchange.exports import export
+
+        return export(self.database, path, format, [source] if isinstance(source, str) else source or [], force=force)
+
+    def import_file(self, path: str | os.PathLike[str]) -> dict[str, Any]:
+        """Merge in a kbstore file, a JSONL export or a Crawl4AI state file."""
+        from kbstore.exchange.imports import import_file
+
+        return import_file(self.database, path)
+
+    import_ = import_file
+
+    def remove(self, source: str) -> dict[str, Any]:
+        """Delete a source, and leave no trace of it in the file."""
+        from kbstore.store import crawls, sources
+
+        with self.database.writing():
+            with self.database.write() as connection:
+                found = sources.find_source(connection, source)
+                for crawl in crawls.all_crawls(connection):
+                    if crawl.source_id == found.id and crawls.is_running(self.database, crawl):
+                        raise KbstoreError(f"crawl {crawl.id} of {found.name} is running; stop it first")
+                sources.delete_sources(connection, [found.id])
+            if not self.database.vacuum():
+                raise StoreError(
+                    f"{found.name} is removed, but another program's open read keeps its bytes in the file; "
+                    "close that program and run `kbstore check`"
+                )
+        return {"removed": found.name}
+
+    def check(self) -> dict[str, Any]:
+        """Verify the file and its index, and fold in any side files that a kill left."""
+        from kbstore.store.health import check
+
+        problems = check(self.database)
+        return {"ok": not problems, "problems": problems}
+
+    def embed(self, *, on_progress: Callable[[int, int], None] | None = None) -> dict[str, Any]:
+        """Compute the vectors that are missing."""
+        from kbstore.search.semantic import embed_all
+
+        return embed_all(self.database, self.embedding_model, on_progress)

@@ -1,0 +1,128 @@
+"""The first stage: score every chunk that FTS5 finds for a term by how much of the query it, and its document, hold.
+
+FTS5's own `bm25()` costs a lookup for each matching row. Plain lists of row ids, added up in NumPy, are over ten
+times cheaper, and bring each term's document frequency with them.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kbstore.models import POSITION_BITS, Kind
+from kbstore.search.searcher import Searcher
+from kbstore.store import index
+from kbstore.store.index import Ids
+from kbstore.text.query import Query, Term
+from kbstore.text.terms import is_unspaced
+
+RELATED_WEIGHT = 0.6
+HEADING_WEIGHT = 0.5
+PHRASE_WEIGHT = 0.7
+DOCUMENT_WEIGHT = 0.6
+PATH_WEIGHT = 0.5
+
+Scores = NDArray[np.float64]
+
+
+class Candidate(NamedTuple):
+    id: int
+    # What the chunk's document, its path and whole phrases add: things that its own words cannot show.
+    context_score: float
+
+
+def idf(document_frequency: float, corpus_size: float) -> float:
+    """Never negative, unlike the IDF that rank-bm25 would work out."""
+    return math.log(1 + (corpus_size - document_frequency + 0.5) / (document_frequency + 0.5))
+
+
+def _quoted(words: Sequence[str]) -> str:
+    """Terms hold only letters and digits, and inside quotes none of them is FTS5 syntax."""
+    return f'"{" ".join(words)}"'
+
+
+def _expression(term: Term) -> str:
+    return _quoted([term.word]) + ("*" if len(term.word) == 1 and is_unspaced(term.word) else "")
+
+
+class Matches:
+    def __init__(self, searcher: Searcher, query: Query) -> None:
+        self._searcher = searcher
+        terms, size = query.terms, searcher.corpus.chunk_count
+        own = list(map(_expression, terms))
+        with_related = [at for at, term in enumerate(terms) if term.related]
+        related = [" OR ".join(_quoted([word]) for word in terms[at].related) for at in with_related]
+        phrases = list(map(_quoted, query.compounds))
+        if 1 < len(query.words) <= 12 and not any(term.is_symbol for term in terms):
+            phrases.append(_quoted(query.words))
+        lists = index.postings(searcher.connection, [*own, *related, *dict.fromkeys(phrases)])
+        self.idf = [idf(len(ids), size) for ids in lists[: len(terms)]]
+        self.related_idf = [0.0] * len(terms)
+        for at, ids in zip(with_related, lists[len(terms) :], strict=False):
+            self.related_idf[at] = RELATED_WEIGHT * min(self.idf[at], idf(len(ids) + len(lists[at]), size))
+        self.weights = [term.weight * rarity for term, rarity in zip(terms, self.idf, strict=True)]
+
+        self.ids, positions = np.unique(np.concatenate(lists), return_inverse=True)
+        rows = np.split(positions, np.cumsum([len(ids) for ids in lists[:-1]]))
+        documents = self.ids >> POSITION_BITS
+        is_first = np.diff(documents, prepend=-1) != 0
+        self._documents, self._document_of = documents[is_first], np.cumsum(is_first) - 1
+
+        # A row for each term, holding what it adds to each chunk.
+        presence = np.zeros((len(terms), len(self.ids)), dtype=np.float32)
+        for at, found in zip(with_related, rows[len(terms) :], strict=False):
+            presence[at, found] = self.related_idf[at]
+        for at, found in enumerate(rows[: len(terms)]):
+            presence[at, found] = self.weights[at]
+        self._own_score = presence.sum(axis=0, dtype=np.float64)
+        self._of_documents = self._document_scores(rows[: len(terms)], own)
+        self._context_score = self._of_documents[self._document_of]
+        for found in rows[len(terms) + len(related) :]:
+            self._context_score[found] += PHRASE_WEIGHT * idf(len(found), size)
+        self._add_headings(own, lists[: len(terms)])
+
+    def _document_scores(self, rows: Sequence[NDArray[np.intp]], expressions: list[str]) -> Scores:
+        """BM25 over documents, counting chunks in place of words, and the terms in a file's path."""
+        count = len(self._documents)
+        scores = np.zeros(count)
+        if not count:
+            return scores
+        # The last matching position is a free estimate of a document's length.
+        ends = np.flatnonzero(np.diff(self._document_of, append=count))
+        lengths = (self.ids[ends] & (2**POSITION_BITS - 1)) + 1
+        damping = 1.5 * (0.6 + 0.4 * lengths / 15)
+        for weight, found in zip(self.weights, rows, strict=True):
+            chunks = np.bincount(self._document_of[found], minlength=count)
+            scores += DOCUMENT_WEIGHT * weight * chunks / (chunks + damping)
+        if self._searcher.has_code:
+            in_paths = index.postings(self._searcher.connection, expressions, "paths_fts")
+            for weight, found in zip(self.weights, in_paths, strict=True):
+                if len(found):
+                    scores += PATH_WEIGHT * weight * np.isin(self._documents, found)
+        return scores
+
+    def _add_headings(self, expressions: list[str], lists: list[Ids]) -> None:
+        rarest = sorted((at for at, ids in enumerate(lists) if len(ids)), key=lambda at: -self.weights[at])[:4]
+        found = index.postings(self._searcher.connection, [f"heading: {expressions[at]}" for at in rarest])
+        for at, ids in zip(rarest, found, strict=True):
+            self._own_score[np.searchsorted(self.ids, ids)] += HEADING_WEIGHT * self.weights[at]
+
+    def best(self, kind: Kind, count: int) -> list[Candidate]:
+        admitted = np.flatnonzero(self._searcher.admits(self._documents, kind)[self._document_of])
+        scores = (self._own_score + self._context_score)[admitted]
+        if len(admitted) > count:
+            admitted = admitted[np.argpartition(-scores, count)[:count]]
+        return list(map(Candidate, self.ids[admitted].tolist(), self._context_score[admitted].tolist()))
+
+    def lookup(self, ids: Ids) -> list[Candidate]:
+        """Chunks found by other means, with the score of their documents."""
+        at = np.searchsorted(self._documents, ids >> POSITION_BITS).tolist()
+        return [
+            Candidate(chunk_id, float(self._of_documents[place]) if self._holds(place, chunk_id) else 0.0)
+            for chunk_id, place in zip(ids.tolist(), at, strict=True)
+        ]
+
+    def _holds(self, place: int, chunk_id: int) -> bool:
+        return place < len(self._documents) and bool(self._documents[place] == chunk_id >> POSITION_BITS)

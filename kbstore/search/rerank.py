@@ -1,0 +1,124 @@
+"""The second stage: read the candidates, and rank them with rank-bm25 on the whole corpus's statistics."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rank_bm25 import BM25Okapi
+
+from kbstore.search.candidates import Candidate, Matches
+from kbstore.search.searcher import Searcher
+from kbstore.store import index
+from kbstore.store.index import StoredChunk
+from kbstore.text.query import Query
+from kbstore.text.signals import CHANGELOG, defined_names, squeezed
+from kbstore.text.terms import stem, stems
+
+K1, B = 1.0, 0.5
+HEADING_COUNT = 1.0
+NAME_WEIGHT = 0.5
+CHANGELOG_FACTOR = 0.65
+NEARNESS_WEIGHT = 0.3
+WINDOW = 8
+LINK_PENALTY = 0.8
+COPY_FACTOR = 0.7
+
+
+@dataclass(slots=True)
+class Hit:
+    chunk: StoredChunk
+    score: float
+    # The chunk defines the very name that was asked for.
+    is_exact: bool = False
+
+
+class CorpusBM25(BM25Okapi):  # type: ignore[misc]
+    """Scores a few documents as part of a corpus. Built on them alone, BM25Okapi would get each IDF backwards."""
+
+    def __init__(
+        self, counts: Sequence[dict[str, float]], lengths: list[int], idf: dict[str, float], average_length: float
+    ) -> None:
+        self.doc_freqs, self.doc_len, self.corpus_size = counts, lengths, len(counts)
+        self.idf, self.avgdl = idf, average_length
+        self.k1, self.b = K1, B
+
+
+def rerank(searcher: Searcher, query: Query, matches: Matches, candidates: Sequence[Candidate]) -> list[Hit]:
+    """Best first, and each text once."""
+    if not candidates:
+        return []
+    loaded = index.load_chunks(searcher.connection, [candidate.id for candidate in candidates])
+    chunks = [loaded[candidate.id] for candidate in candidates]
+    # A term and its related words count as one, the related ones for less.
+    meanings = {
+        stem(word): (term.stem, related_idf / (term.weight * rarity))
+        for term, rarity, related_idf in zip(query.terms, matches.idf, matches.related_idf, strict=True)
+        for word in term.related
+    } | {term.stem: (term.stem, 1.0) for term in query.terms}
+    weights = {term.stem: weight for term, weight in zip(query.terms, matches.weights, strict=True)}
+    counts, nearness = zip(*(_read(chunk, meanings, weights) for chunk in chunks), strict=True)
+    corpus = searcher.corpus
+    bm25 = CorpusBM25(counts, [len(chunk.text) for chunk in chunks], weights, corpus.total_length / corpus.chunk_count)
+
+    names = _asked_names(query)
+    wants_changes = bool(CHANGELOG.search(query.text))
+    total_weight = sum(weights.values())
+    hits = []
+    for chunk, candidate, words_score, near in zip(chunks, candidates, bm25.get_scores(weights), nearness, strict=True):
+        score = float(words_score) + candidate.context_score + NEARNESS_WEIGHT * near
+        named = max(names.get(name, 0.0) for name in defined_names(chunk.heading, chunk.kind == "code")) if names else 0
+        score += NAME_WEIGHT * named * total_weight
+        score *= 1 - LINK_PENALTY * (chunk.link_share / 100) ** 2
+        if chunk.kind == "doc" and not wants_changes and CHANGELOG.search(chunk.heading[:80]):
+            score *= CHANGELOG_FACTOR
+        hits.append(Hit(chunk, score, named >= 2))
+    return without_copies(hits)
+
+
+def _read(
+    chunk: StoredChunk, meanings: dict[str, tuple[str, float]], weights: dict[str, float]
+) -> tuple[dict[str, float], float]:
+    """How often each term occurs, and the weight of those that stand near another."""
+    counts: dict[str, float] = {}
+    near: set[str] = set()
+    last_term, last_position = "", -WINDOW
+    for position, word in [(at, word) for at, word in enumerate(stems(chunk.text)) if word in meanings]:
+        term, share = meanings[word]
+        counts[term] = counts.get(term, 0) + share
+        if position - last_position < WINDOW and term != last_term:
+            near.update((term, last_term))
+        last_term, last_position = term, position
+    for word in meanings.keys() & stems(chunk.heading):
+        term, share = meanings[word]
+        counts[term] = counts.get(term, 0) + HEADING_COUNT * share
+    return counts, sum(map(weights.__getitem__, near))
+
+
+def _asked_names(query: Query) -> dict[str, float]:
+    """Names that the query may be asking for. The whole query counts 2, and a part by its share of the query."""
+    pieces = [squeezed(piece) for piece in re.split(r"[\s.:]+", query.text)[:12]]
+    total = sum(map(len, pieces))
+    runs = ("".join(pieces[start:end]) for start in range(len(pieces)) for end in range(start + 1, len(pieces) + 1))
+    names = {run: len(run) / total for run in runs if run}
+    if re.fullmatch(r"\S+", query.text) and total:
+        # `pkg.module.name` asks for `name`.
+        names[pieces[-1]] = 1.0
+    return names | {"".join(pieces): 2.0, "": 0.0}
+
+
+def without_copies(hits: list[Hit]) -> list[Hit]:
+    """Sort, drop repeated texts, and lower those that start like a better one."""
+    texts, openings = set(), set()
+    kept = []
+    for hit in sorted(hits, key=_order):
+        text = hit.chunk.text.strip()
+        if text not in texts:
+            hit.score *= COPY_FACTOR if text[:150] in openings else 1
+            texts.add(text)
+            openings.add(text[:150])
+            kept.append(hit)
+    return sorted(kept, key=_order)
+
+
+def _order(hit: Hit) -> tuple[float, int]:
+    return -hit.score, hit.chunk.id

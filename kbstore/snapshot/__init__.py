@@ -1,0 +1,1 @@
+"""Versions of folders, files and git repositories."""

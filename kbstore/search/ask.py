@@ -13,7 +13,7 @@ from kbstore.store.index import Selection
 from kbstore.text.query import Query
 from kbstore.text.terms import stems
 
-CANDIDATES = 50
+CANDIDATES = 40
 _DIGEST_CHARS = 6000
 
 Ranker = Callable[[Searcher, Query, Sequence[Kind], int], dict[Kind, list[Hit]]]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kbstore.models import POSITION_BITS, Kind
+from kbstore.models import MOST_CHUNKS, POSITION_BITS, Kind
 from kbstore.search.searcher import Searcher
 from kbstore.store import index
 from kbstore.store.index import Ids
@@ -22,7 +22,10 @@ RELATED_WEIGHT = 0.6
 HEADING_WEIGHT = 0.5
 PHRASE_WEIGHT = 0.7
 DOCUMENT_WEIGHT = 0.6
-PATH_WEIGHT = 0.5
+PATH_WEIGHT = 0.7
+# In a sentence, a very rare word is more often the asker's own example than the point.
+SENTENCE_IDF_CAP = 4.5
+_HEADING_TERMS = 2
 
 Scores = NDArray[np.float64]
 
@@ -47,6 +50,12 @@ def _expression(term: Term) -> str:
     return _quoted([term.word]) + ("*" if len(term.word) == 1 and is_unspaced(term.word) else "")
 
 
+def _starts_run(values: Ids) -> NDArray[np.bool_]:
+    starts = np.ones(len(values), dtype=bool)
+    starts[1:] = values[1:] != values[:-1]
+    return starts
+
+
 class Matches:
     def __init__(self, searcher: Searcher, query: Query) -> None:
         self._searcher = searcher
@@ -58,16 +67,19 @@ class Matches:
         if 1 < len(query.words) <= 12 and not any(term.is_symbol for term in terms):
             phrases.append(_quoted(query.words))
         lists = index.postings(searcher.connection, [*own, *related, *dict.fromkeys(phrases)])
-        self.idf = [idf(len(ids), size) for ids in lists[: len(terms)]]
+        cap = SENTENCE_IDF_CAP if query.is_sentence else math.inf
+        self.idf = [min(cap, idf(len(ids), size)) for ids in lists[: len(terms)]]
         self.related_idf = [0.0] * len(terms)
         for at, ids in zip(with_related, lists[len(terms) :], strict=False):
             self.related_idf[at] = RELATED_WEIGHT * min(self.idf[at], idf(len(ids) + len(lists[at]), size))
         self.weights = [term.weight * rarity for term, rarity in zip(terms, self.idf, strict=True)]
 
-        self.ids, positions = np.unique(np.concatenate(lists), return_inverse=True)
-        rows = np.split(positions, np.cumsum([len(ids) for ids in lists[:-1]]))
+        # A stable sort merges lists that are sorted already.
+        merged = np.sort(np.concatenate(lists), kind="stable")
+        self.ids = merged[_starts_run(merged)]
+        rows = [self.ids.searchsorted(ids) for ids in lists]
         documents = self.ids >> POSITION_BITS
-        is_first = np.diff(documents, prepend=-1) != 0
+        is_first = _starts_run(documents)
         self._documents, self._document_of = documents[is_first], np.cumsum(is_first) - 1
 
         # A row for each term, holding what it adds to each chunk.
@@ -77,24 +89,24 @@ class Matches:
         for at, found in enumerate(rows[: len(terms)]):
             presence[at, found] = self.weights[at]
         self._own_score = presence.sum(axis=0, dtype=np.float64)
-        self._of_documents = self._document_scores(rows[: len(terms)], own)
+        self._of_documents = self._document_scores(presence, own)
         self._context_score = self._of_documents[self._document_of]
         for found in rows[len(terms) + len(related) :]:
             self._context_score[found] += PHRASE_WEIGHT * idf(len(found), size)
         self._add_headings(own, lists[: len(terms)])
 
-    def _document_scores(self, rows: Sequence[NDArray[np.intp]], expressions: list[str]) -> Scores:
+    def _document_scores(self, presence: NDArray[np.float32], expressions: list[str]) -> Scores:
         """BM25 over documents, counting chunks in place of words, and the terms in a file's path."""
         count = len(self._documents)
         scores = np.zeros(count)
         if not count:
             return scores
         # The last matching position is a free estimate of a document's length.
-        ends = np.flatnonzero(np.diff(self._document_of, append=count))
-        lengths = (self.ids[ends] & (2**POSITION_BITS - 1)) + 1
-        damping = 1.5 * (0.6 + 0.4 * lengths / 15)
-        for weight, found in zip(self.weights, rows, strict=True):
-            chunks = np.bincount(self._document_of[found], minlength=count)
+        ends = self._document_of.searchsorted(np.arange(count), side="right") - 1
+        lengths = (self.ids[ends] & MOST_CHUNKS) + 1
+        damping = 0.9 + 0.04 * lengths
+        for weight, row in zip(self.weights, presence, strict=True):
+            chunks = np.bincount(self._document_of, row, count) / weight
             scores += DOCUMENT_WEIGHT * weight * chunks / (chunks + damping)
         if self._searcher.has_code:
             in_paths = index.postings(self._searcher.connection, expressions, "paths_fts")
@@ -104,12 +116,14 @@ class Matches:
         return scores
 
     def _add_headings(self, expressions: list[str], lists: list[Ids]) -> None:
-        rarest = sorted((at for at, ids in enumerate(lists) if len(ids)), key=lambda at: -self.weights[at])[:4]
+        rarest = sorted((at for at, ids in enumerate(lists) if len(ids)), key=lambda at: -self.weights[at])[:_HEADING_TERMS]
         found = index.postings(self._searcher.connection, [f"heading: {expressions[at]}" for at in rarest])
         for at, ids in zip(rarest, found, strict=True):
             self._own_score[np.searchsorted(self.ids, ids)] += HEADING_WEIGHT * self.weights[at]
 
     def best(self, kind: Kind, count: int) -> list[Candidate]:
+        if kind == "code" and not self._searcher.has_code:
+            return []
         admitted = np.flatnonzero(self._searcher.admits(self._documents, kind)[self._document_of])
         scores = (self._own_score + self._context_score)[admitted]
         if len(admitted) > count:

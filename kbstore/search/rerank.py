@@ -6,21 +6,25 @@ from dataclasses import dataclass
 
 from rank_bm25 import BM25Okapi
 
+from kbstore.models import MOST_CHUNKS
 from kbstore.search.candidates import Candidate, Matches
 from kbstore.search.searcher import Searcher
 from kbstore.store import index
 from kbstore.store.index import StoredChunk
 from kbstore.text.query import Query
-from kbstore.text.signals import CHANGELOG, defined_names, squeezed
-from kbstore.text.terms import stem, stems
+from kbstore.text.signals import CHANGELOG, Heading, read_heading, squeezed
+from kbstore.text.terms import find_stems, stem
 
-K1, B = 1.0, 0.5
-HEADING_COUNT = 1.0
+K1, B = 1.0, 0.6
+# Query terms within this many bytes of each other add this share of their weight again.
+NEARNESS_WINDOW, NEARNESS_WEIGHT = 50, 0.3
 NAME_WEIGHT = 0.5
-CHANGELOG_FACTOR = 0.65
-NEARNESS_WEIGHT = 0.3
-WINDOW = 8
+# A document's opening says what the rest is about.
+OPENING_BONUS = 0.12
 LINK_PENALTY = 0.8
+# A question in plain words is usually answered by prose, and not by a listing.
+LISTING_PENALTY = 0.2
+CHANGELOG_FACTOR = 0.65
 COPY_FACTOR = 0.7
 
 
@@ -56,7 +60,10 @@ def rerank(searcher: Searcher, query: Query, matches: Matches, candidates: Seque
         for word in term.related
     } | {term.stem: (term.stem, 1.0) for term in query.terms}
     weights = {term.stem: weight for term, weight in zip(query.terms, matches.weights, strict=True)}
-    counts, nearness = zip(*(_read(chunk, meanings, weights) for chunk in chunks), strict=True)
+    headings = [read_heading(chunk.heading, chunk.kind == "code") for chunk in chunks]
+    occurrences = find_stems([chunk.text for chunk in chunks], meanings)
+    tallies = (_tally(*each, meanings, weights) for each in zip(occurrences, headings, strict=True))
+    counts, nearness = zip(*tallies, strict=True)
     corpus = searcher.corpus
     bm25 = CorpusBM25(counts, [len(chunk.text) for chunk in chunks], weights, corpus.total_length / corpus.chunk_count)
 
@@ -64,33 +71,36 @@ def rerank(searcher: Searcher, query: Query, matches: Matches, candidates: Seque
     wants_changes = bool(CHANGELOG.search(query.text))
     total_weight = sum(weights.values())
     hits = []
-    for chunk, candidate, words_score, near in zip(chunks, candidates, bm25.get_scores(weights), nearness, strict=True):
-        score = float(words_score) + candidate.context_score + NEARNESS_WEIGHT * near
-        named = max(names.get(name, 0.0) for name in defined_names(chunk.heading, chunk.kind == "code")) if names else 0
-        score += NAME_WEIGHT * named * total_weight
-        score *= 1 - LINK_PENALTY * (chunk.link_share / 100) ** 2
-        if chunk.kind == "doc" and not wants_changes and CHANGELOG.search(chunk.heading[:80]):
-            score *= CHANGELOG_FACTOR
-        hits.append(Hit(chunk, score, named >= 2))
+    scores = bm25.get_scores(weights).tolist()
+    for chunk, heading, candidate, score, near in zip(chunks, headings, candidates, scores, nearness, strict=True):
+        named = max(map(names.__getitem__, filter(names.__contains__, heading.names)), default=0.0)
+        score += candidate.context_score + NEARNESS_WEIGHT * near + NAME_WEIGHT * named * total_weight
+        score *= 1 + OPENING_BONUS / (1 + (chunk.id & MOST_CHUNKS) / 3)
+        if chunk.kind == "doc":
+            score *= 1 - LINK_PENALTY * (chunk.link_share / 100) ** 2
+            score *= CHANGELOG_FACTOR if heading.is_changelog and not wants_changes else 1
+            if query.is_sentence:
+                score *= 1 - LISTING_PENALTY * sum(map(len, chunk.text.split("```")[1::2])) / len(chunk.text)
+        hits.append(Hit(chunk, score, is_exact=named >= 2))
     return without_copies(hits)
 
 
-def _read(
-    chunk: StoredChunk, meanings: dict[str, tuple[str, float]], weights: dict[str, float]
+def _tally(
+    occurrences: list[tuple[int, str]], heading: Heading, meanings: dict[str, tuple[str, float]], weights: dict[str, float]
 ) -> tuple[dict[str, float], float]:
     """How often each term occurs, and the weight of those that stand near another."""
     counts: dict[str, float] = {}
     near: set[str] = set()
-    last_term, last_position = "", -WINDOW
-    for position, word in [(at, word) for at, word in enumerate(stems(chunk.text)) if word in meanings]:
+    last_term, last_position = "", -NEARNESS_WINDOW
+    for position, word in occurrences:
         term, share = meanings[word]
         counts[term] = counts.get(term, 0) + share
-        if position - last_position < WINDOW and term != last_term:
+        if position - last_position < NEARNESS_WINDOW and term != last_term:
             near.update((term, last_term))
         last_term, last_position = term, position
-    for word in meanings.keys() & stems(chunk.heading):
+    for word in heading.stems.intersection(meanings):
         term, share = meanings[word]
-        counts[term] = counts.get(term, 0) + HEADING_COUNT * share
+        counts[term] = counts.get(term, 0) + share
     return counts, sum(map(weights.__getitem__, near))
 
 

@@ -105,7 +105,7 @@ def postings(connection: Connection, expressions: Sequence[str], index: str = "c
         f"SELECT (SELECT group_concat(rowid) FROM {index} WHERE {index} MATCH e.value) FROM json_each(?) e",
         (json.dumps(expressions, ensure_ascii=False),),
     )
-    return [_ids(listed) for (listed,) in rows]
+    return [_ids(listed) for (listed,) in rows.all()]
 
 
 def load_chunks(connection: Connection, ids: Collection[int]) -> dict[int, StoredChunk]:

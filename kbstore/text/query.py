@@ -1,6 +1,7 @@
 """A question as weighted terms. Any string is a valid query."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from kbstore.text.related_words import related_words
@@ -52,6 +53,7 @@ class Query:
         compounds = ([fold(word) for word in re.findall(r"[^\W_]+", run)] for run in _COMPOUND.findall(text))
         self.compounds: list[list[str]] = [compound for compound in compounds if len(compound) > 1][:8]
         self.words = words(text)[: 4 * MOST_TERMS]
+        self.is_sentence = sum(word in STOP_WORDS for word in self.words) > 1
 
 
 def _terms(text: str, *, keep_all: bool) -> dict[str, Term]:
@@ -75,4 +77,8 @@ def _terms(text: str, *, keep_all: bool) -> dict[str, Term]:
                         add(piece, 0.8 / len(pieces))
             elif pieces and (keep_all or pieces[0] not in STOP_WORDS or (len(token) > 1 and token.isupper())):
                 add(pieces[0], _WEAK_WEIGHT if pieces[0] in _WEAK_WORDS else 1.0)
+    # `roll back` and `auto-increment` are also written as one word.
+    for first, second in pairwise(re.findall(r"[a-z]+", text.lower())):
+        if (term := terms.get(stem(first))) and first not in STOP_WORDS and second not in STOP_WORDS:
+            terms[term.stem] = term._replace(related=(*term.related, first + second))
     return terms

@@ -1,8 +1,11 @@
 """What a heading or an address says about the text under it."""
 
 import re
+from functools import lru_cache
+from typing import NamedTuple
 
 from kbstore.models import HEADING_SEPARATOR
+from kbstore.text.terms import stems
 
 CHANGELOG = re.compile(
     r"release[ _-]?notes|change[ _-]?logs?\b|what[’']?s[ _-]?new|\brelease[ _-]v?\d|\b(?:release|change|version) history"
@@ -18,9 +21,20 @@ def squeezed(name: str) -> str:
     return _NOT_A_LETTER.sub("", name).lower()
 
 
-def defined_names(heading: str, is_code: bool) -> list[str]:
+def _defined_names(heading: str, is_code: bool) -> list[str]:
     """The ways to name what a section defines, squeezed: `a.b.c` gives c, bc and abc."""
     steps = heading.split(HEADING_SEPARATOR)
     declared = None if is_code else _DECLARATION.search(steps[-1])
     pieces = re.split(r"[.:]+", ".".join(steps) if is_code else declared[0] if declared else "")
     return [squeezed("".join(pieces[at:])) for at in range(len(pieces))] + [squeezed(steps[-1])]
+
+
+class Heading(NamedTuple):
+    stems: frozenset[str]
+    names: list[str]
+    is_changelog: bool
+
+
+@lru_cache(maxsize=10_000)
+def read_heading(heading: str, is_code: bool) -> Heading:
+    return Heading(frozenset(stems(heading)), _defined_names(heading, is_code), bool(CHANGELOG.search(heading[:80])))

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, groupby
+from itertools import accumulate, chain, groupby
 from typing import Generic, TypeVar
 
 import Stemmer
@@ -20,10 +21,11 @@ _CAMEL_JOINT = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _PLUS_PLUS = re.compile(rb"\+\+(?<=[A-Za-z]\+\+)")
 _SHARP = re.compile(rb"#(?<=\b[CFcf]#)(?!\w)")
+_LETTERS_BEYOND_ASCII = bytes(1 if b > 0xC2 and b != 0xE2 else 0 for b in range(256))
 _ASCII_PUNCTUATION_TO_SPACE = bytes(b if b > 127 or chr(b).isalnum() or b == ord("_") else 32 for b in range(256))
 
 
-class WordCache(dict[bytes, _Value], Generic[_Value]):
+class _WordCache(dict[bytes, _Value], Generic[_Value]):
     """Remembers a result for each raw word, so that `map` can look up a whole text without running Python code."""
 
     def __init__(self, compute: Callable[[bytes], _Value]) -> None:
@@ -38,10 +40,14 @@ class WordCache(dict[bytes, _Value], Generic[_Value]):
         return value
 
 
-def raw_words(text: str) -> list[bytes]:
-    """Split at ASCII spaces and punctuation. `C++` and `C#` are respelled as identifiers so that they survive."""
+def _spaced(text: str) -> bytes:
+    """With ASCII punctuation as spaces. `C++` and `C#` are respelled as identifiers so that they survive."""
     data = _SHARP.sub(b"_sharp ", _PLUS_PLUS.sub(b"_plusplus ", text.encode(errors="replace")))
-    return data.translate(_ASCII_PUNCTUATION_TO_SPACE).split()
+    return data.translate(_ASCII_PUNCTUATION_TO_SPACE)
+
+
+def raw_words(text: str) -> list[bytes]:
+    return _spaced(text).split()
 
 
 def _is_word_character(character: str) -> bool:
@@ -104,9 +110,9 @@ def stem(word: str) -> str:
     return word if len(word) < 3 else str(Stemmer.Stemmer("porter", 0).stemWord(word))
 
 
-_WORDS = WordCache(_words)
-_HIDDEN_WORDS = WordCache(_hidden_words)
-STEMS = WordCache(lambda raw: tuple(map(stem, _words(raw))))
+_WORDS = _WordCache(_words)
+_HIDDEN_WORDS = _WordCache(_hidden_words)
+_STEMS = _WordCache(lambda raw: tuple(map(stem, _words(raw))))
 
 
 def words(text: str) -> list[str]:
@@ -115,7 +121,33 @@ def words(text: str) -> list[str]:
 
 
 def stems(text: str) -> list[str]:
-    return list(chain.from_iterable(map(STEMS.__getitem__, raw_words(text))))
+    return list(chain.from_iterable(map(_STEMS.__getitem__, raw_words(text))))
+
+
+def find_stems(texts: Sequence[str], wanted: Collection[str]) -> list[list[tuple[int, str]]]:
+    """For each text, the byte offset and stem of each wanted term.
+
+    Several times faster than `stems`, since only the words that hold a stem's letters are looked at.
+    """
+    pieces = [b"%b " % _spaced(text) for text in texts]
+    data = b"".join(pieces)
+    lowered = data.lower()
+    # A stem is the start of its words, but for these last letters. Accents and other scripts hide it altogether.
+    starts = {each[:-1] if len(each) > 3 and each[-1] in "eil" else each for each in wanted if each.isascii()}
+    searches = [(lowered, start.encode()) for start in starts] + [(data.translate(_LETTERS_BEYOND_ASCII), b"\1")]
+    word_starts = {}
+    for haystack, needle in searches:
+        end = 0
+        while (at := haystack.find(needle, end)) >= 0:
+            end = data.find(32, at)
+            word_starts[end] = data.rfind(32, 0, at) + 1
+    ends = list(accumulate(map(len, pieces)))
+    found: list[list[tuple[int, str]]] = [[] for _ in texts]
+    for end, start in sorted(word_starts.items()):
+        for each in _STEMS[data[start:end]]:
+            if each in wanted:
+                found[bisect_right(ends, start)].append((start, each))
+    return found
 
 
 def extra_terms(text: str) -> str:

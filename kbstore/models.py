@@ -10,6 +10,8 @@ HEADING_SEPARATOR = " > "
 # A chunk's id is its document's id, shifted by these bits, plus its position. Search relies on that.
 POSITION_BITS = 16
 MOST_CHUNKS = 2**POSITION_BITS - 1
+# A chunk with this percentage of link text is a menu or a list of links.
+LINK_LIST_SHARE = 50
 REUSE_WINDOW = timedelta(days=1)
 
 

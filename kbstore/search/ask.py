@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from kbstore.models import POSITION_BITS, Kind, Passage
+from kbstore.models import LINK_LIST_SHARE, POSITION_BITS, Kind, Passage
 from kbstore.search.budget import fit
 from kbstore.search.candidates import Matches
 from kbstore.search.rerank import Hit, rerank
@@ -90,6 +90,6 @@ def promising_pages(database: Database, query: Query, scope: str, count: int = 5
         related = [s.id for s in all_sources(connection) if s.origin.startswith(scope) or scope.startswith(s.origin)]
         hits = _page_hits(Searcher(database, connection, Selection(tuple(related))), query, 20) if related else []
     shares = sorted(
-        ((share(hit), url) for url, hit in hits[:20] if hit.chunk.link_share < 50), key=lambda pair: -pair[0]
+        ((share(hit), url) for url, hit in hits[:20] if hit.chunk.link_share < LINK_LIST_SHARE), key=lambda pair: -pair[0]
     )
     return list(dict.fromkeys(url for held, url in shares if held >= 0.5))[:count]

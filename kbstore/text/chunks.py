@@ -95,7 +95,7 @@ def _link_share(text: str, marked: bool) -> int:
         return 0
     links = (_MARKED_LINK if marked else _MARKDOWN_LINK).findall(text)
     linked = "".join(links)
-    if len(links) < 2 or len(linked) * 5 < len(text):
+    if len(linked) * 5 < len(text):
         return 0
     visible = len(text.translate(_FILLER)) - (2 * len(links) if marked else 0)
     return min(100, 100 * len(linked.translate(_FILLER)) // max(1, visible))

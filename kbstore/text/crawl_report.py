@@ -61,7 +61,7 @@ def outcome_lines(report: Report) -> Iterator[str]:
     changes = {name: count for name, count in report["changes"].items() if count}
     if changes.keys() - {"new"}:
         yield "Pages: " + ", ".join(f"{count:,} {name}" for name, count in changes.items()) + "."
-    if report.get("unseen_terms") and not report["is_sufficient"]:
+    if report.get("unseen_terms"):
         yield f"Never seen on a stored page: {', '.join(report['unseen_terms'])}"
     for failure in report["failures"][:_SHOWN_FAILURES]:
         yield f"Failed: {failure['url']} ({failure['error']})"

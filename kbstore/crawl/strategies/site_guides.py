@@ -1,0 +1,62 @@
+"""Fetch the maps that a site publishes, with as few requests as will do."""
+
+import asyncio
+from collections.abc import Sequence
+
+from kbstore.crawl.context import CrawlContext
+from kbstore.crawl.plans import usual_maps
+from kbstore.models import Page, SiteMap
+
+_SEARCH_INDEXES = ("searchindex.js", "search/search_index.json")
+_MOST_SITEMAPS = 4
+_MAPS_READ = "maps read"
+_PAGES_BEFORE_GUESSING = 7
+
+
+class SiteGuides:
+    def __init__(self, context: CrawlContext) -> None:
+        self._context = context
+        self._hints: dict[str, None] = {}
+        self._page_suffix = ".html"
+        self._page_count = 0
+        self._read: dict[str, SiteMap] = {}
+        self._new: list[SiteMap] = []
+
+    def take_in(self, pages: Sequence[Page]) -> None:
+        for page in pages:
+            self._page_count += 1
+            if page.map_hints and not self._hints:
+                self._hints = dict.fromkeys(page.map_hints)
+                own = [link.url for link in page.links if link.url.startswith(self._context.scope)]
+                self._page_suffix = "/" if 2 * sum(url.endswith("/") for url in own) > len(own) else ".html"
+
+    @property
+    def were_read(self) -> bool:
+        """Whether this crawl has turned to the maps, perhaps before a resume."""
+        return bool(self._context.recall(_MAPS_READ))
+
+    async def new_maps(self, *, has_links: bool) -> list[SiteMap]:
+        context = self._context
+        await self._load([*context.recall(_MAPS_READ, []), *self._hints])
+        if not self._has_search_index():
+            await self._load(usual_maps(context.scope, "llms.txt"))
+            sitemaps = await context.declared_sitemaps() or usual_maps(context.scope, "sitemap.xml")
+            for _ in range(2):
+                sitemaps = sorted(sitemaps, key=lambda url: not url.startswith(context.scope))[:_MOST_SITEMAPS]
+                await self._load(sitemaps)
+                sitemaps = [child for url in sitemaps for child in self._read[url].child_maps]
+            if not self._hints and (not has_links or self._page_count >= _PAGES_BEFORE_GUESSING):
+                await self._load([context.scope + name for name in _SEARCH_INDEXES])
+        if self._new:
+            context.remember(_MAPS_READ, list(self._read))
+        new, self._new = self._new, []
+        return new
+
+    def _has_search_index(self) -> bool:
+        return any(site_map.pages_by_term for site_map in self._read.values())
+
+    async def _load(self, urls: Sequence[str]) -> None:
+        unread = [url for url in dict.fromkeys(urls) if url not in self._read]
+        maps = await asyncio.gather(*(self._context.site_map(url, self._page_suffix) for url in unread))
+        self._read.update(zip(unread, maps, strict=True))
+        self._new += maps

@@ -48,5 +48,5 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise KbstoreError(
-            f"this needs the '{extra}' extra ({error.name} is missing): run pip install '.[{extra}]' in kbstore's folder"
+            f"this needs the '{extra}' extra ({error.name} is missing): in kbstore's folder, pip install '.[{extra}]'"
         ) from error

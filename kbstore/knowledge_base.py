@@ -78,7 +78,7 @@ class KnowledgeBase:
 
         kinds = kinds_of(type)
         check_number("score_ratio", score_ratio, 0, 1)
-        check_number("max_results", max_results, 1, MOST_RESULTS, whole=True)
+        check_number("max_results", max_results, 1, whole=True)
         check_number("max_chars", max_chars, 1, whole=True)
         if query is None:
             return {f"{kind}_context": "".join(self.context(kind, source=source)) for kind in kinds}
@@ -87,7 +87,7 @@ class KnowledgeBase:
             query,
             kinds,
             score_ratio=score_ratio,
-            max_results=max_results,
+            max_results=min(max_results, MOST_RESULTS),
             max_chars=max_chars,
             source=source,
             choose_ranker=lambda searcher: self._ranker(searcher, semantic),
@@ -128,15 +128,22 @@ class KnowledgeBase:
             return Searcher(self.database, connection, select_sources(connection, source)).has_any(kind)
 
     def read(
-        self, location: str, *, source: Names = None, offset: int | None = None, max_chars: int = MAX_CHARS
+        self,
+        location: str,
+        *,
+        source: Names = None,
+        offset: int | None = None,
+        start_line: int | None = None,
+        max_chars: int = MAX_CHARS,
     ) -> dict[str, Any]:
-        """More of a cited document, from its anchor or from a character offset."""
+        """More of a cited document: from a character offset, a line, or else the location's anchor."""
         from kbstore.search.whole import read_document
 
         check_number("offset", offset or 0, 0, whole=True)
+        check_number("start_line", start_line or 1, 1, whole=True)
         check_number("max_chars", max_chars, 1, whole=True)
         with self.database.read() as connection:
-            return read_document(connection, location, source, offset, max_chars)
+            return read_document(connection, location, source, offset, start_line, max_chars)
 
     def snapshot(
         self,

@@ -1,5 +1,6 @@
 """The `ask` command."""
 
+import sys
 from typing import Any
 
 import click
@@ -43,7 +44,7 @@ def ask(kb: KnowledgeBase, query: str | None, as_json: bool, **settings: Any) ->
 
 
 def _say_context(kb: KnowledgeBase, context_type: str, source: tuple[str, ...], as_json: bool) -> None:
-    stdout = click.get_text_stream("stdout")
+    stdout = sys.stdout
     if as_json:
         stdout.writelines(kb.context_json(context_type, source=source))
         stdout.write("\n")

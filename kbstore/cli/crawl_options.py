@@ -19,7 +19,8 @@ def setting(name: str, text: str, *, shows_default: bool = True, **details: Any)
     elif default not in (None, ()) and shows_default:
         text = f"{text}  [default: {default}]"
     kind = type(default) if isinstance(default, int | float) else TEXT
-    return click.option(f"--{name.replace('_', '-')}", help=text, **{"type": kind, "default": None} | details)
+    details = {"type": kind, "default": None} | details
+    return click.option(f"--{name.replace('_', '-')}", help=text, **details)
 
 
 fetch_options = group(

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import sys
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
@@ -81,14 +82,14 @@ def sql(kb: KnowledgeBase, statement: str, as_csv: bool, as_json: bool) -> None:
     """
     if as_csv and as_json:
         raise UsageError("choose --csv or --json, not both")
-    stdout = click.get_text_stream("stdout")
+    stdout = sys.stdout
     with kb.sql_rows(statement) as (columns, found):
         rows = ([_plain(value) for value in row] for row in found)
         if as_json:
             objects = (json.dumps(dict(zip(columns, row, strict=True))) for row in rows)
             stdout.writelines(chain("[", (f"{',' * bool(at)}\n  {line}" for at, line in enumerate(objects)), ["\n]\n"]))
         elif as_csv:
-            csv.writer(stdout, lineterminator="\n").writerows(map(_inert, row) for row in chain([columns], rows))
+            csv.writer(stdout, lineterminator="\n").writerows([*map(_inert, row)] for row in chain([[*columns]], rows))
         else:
             texts = ([None if value is None else str(value) for value in row] for row in rows)
             say_lines(table_lines(columns, islice(texts, _ROWS_A_TABLE)))
@@ -96,7 +97,7 @@ def sql(kb: KnowledgeBase, statement: str, as_csv: bool, as_json: bool) -> None:
                 say_lines(islice(table_lines(columns, batch), 1, None))
 
 
-def _plain(value: object) -> object:
+def _plain(value: object) -> Any:
     """JSON and CSV have no bytes and no infinity."""
     if isinstance(value, bytes):
         return value.hex()

@@ -14,10 +14,8 @@ Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 
-class _Text(click.ParamType):
+class _Text(click.types.StringParamType):
     """An argument may hold bytes that are not text in the terminal's encoding."""
-
-    name = "text"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         return storable(str(value))

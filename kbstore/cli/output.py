@@ -30,13 +30,9 @@ def say_json(value: object) -> None:
 
 def say_passages(passages: Iterable[Passage], query: str) -> None:
     from kbstore.text.query import Query
-    from kbstore.text.terms import stems
+    from kbstore.text.terms import matching_words
 
-    wanted = {term.stem for term in Query(query).terms if term.weight > 0.5} if sys.stdout.isatty() else set()
-
-    def highlighted(word: re.Match[str]) -> str:
-        return word[0] if wanted.isdisjoint(stems(word[0])) else click.style(word[0], fg="yellow", bold=True)
-
+    wanted = Query(query).telling_stems if sys.stdout.isatty() else set()
     for number, passage in enumerate(passages, 1):
         is_code = "start_line" in passage
         lines = f":{passage['start_line']}-{passage['end_line']}" if is_code else ""
@@ -44,7 +40,9 @@ def say_passages(passages: Iterable[Passage], query: str) -> None:
         say(f"[{number}] {passage['title'] if is_code else passage['heading'] or passage['title']}", bold=True)
         say(f"{passage['location']}{lines}{source}", fg="cyan")
         text = printable(passage["text"].partition("\n")[2] if is_code else passage["text"])
-        text = re.sub(r"\w+", highlighted, text) if wanted else text
+        if matches := wanted and matching_words(text, wanted):
+            pattern = "|".join(rf"\b{word}\b" if word.isascii() else word for word in matches)
+            text = re.sub(pattern, lambda word: click.style(word[0], fg="yellow", bold=True), text)
         click.echo("".join(f"\n    {line}".rstrip(" ") for line in text.split("\n")))
         say("    [cut to fit]\n" if passage.get("truncated") else "")
 

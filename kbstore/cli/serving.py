@@ -42,7 +42,8 @@ def serve(kb: KnowledgeBase, host: str, port: int, **settings: Any) -> None:
     KBSTORE_API_TOKEN=secret kbstore serve --port 8000
     """
     with needs_extra("serve"):
-        from kbstore.server.app import ServerConfig, run_server
+        from kbstore.server.app import run_server
+        from kbstore.server.guard import ServerConfig
     config = ServerConfig(host=host, token=os.environ.get("KBSTORE_API_TOKEN") or None, **settings)
     _check_start(kb, config.allow_crawl, config.allow_private)
     run_server(kb, config, port, lambda url: say(f"Serving {kb.database.path} at {url}", err=True))

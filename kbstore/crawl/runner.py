@@ -52,7 +52,7 @@ class Runner:
 
     async def begin(self, url: str, query: str | None, config: AdaptiveConfig, fetch: FetchConfig) -> None:
         url, credentials = Credentials.gather(url, fetch)
-        _check_selectors(fetch)
+        _check_settings(fetch, credentials)
         kind, strategy = ("digest", self._strategy_name(config)) if query else ("crawl", None)
         stored = _stored_settings(config, fetch, credentials)
         with self.database.writing(create=True):
@@ -82,7 +82,7 @@ class Runner:
             )
         config, fetch = AdaptiveConfig.restore(crawl.config, changes), FetchConfig.restore(crawl.config, changes)
         credentials = _credentials_again(crawl, url, fetch)
-        _check_selectors(fetch)
+        _check_settings(fetch, credentials)
         with self.database.writing(), crawls.running(self.database, crawl.id):
             with self.database.write() as connection:
                 crawl = crawls.find_crawl(connection, crawl.id)
@@ -111,7 +111,7 @@ class Runner:
         limits = {"max_pages": None, "max_rounds": None, "max_depth": whole[-1].config["max_depth"] if whole else None}
         config, fetch = AdaptiveConfig.restore(limits, changes), FetchConfig.restore(model.config, changes)
         credentials = _credentials_again(model, url, fetch)
-        _check_selectors(fetch)
+        _check_settings(fetch, credentials)
         stored = _stored_settings(config, fetch, credentials) | {"follow_links": bool(whole)}
         with self.database.writing():
             with self.database.write() as connection:
@@ -185,7 +185,10 @@ def _stored_settings(config: AdaptiveConfig, fetch: FetchConfig, credentials: Cr
     return stored | {"login": credentials.kinds} | ({"remote_embedding_model": remote.provider} if remote else {})
 
 
-def _check_selectors(fetch: FetchConfig) -> None:
+def _check_settings(fetch: FetchConfig, credentials: Credentials) -> None:
+    has_secrets = credentials.kinds or "@" in (fetch.proxy or "")
+    if fetch.cluster and has_secrets and not fetch.cluster.startswith("tls://"):
+        raise UsageError("credentials go to a cluster over TLS only; give a tls:// address")
     for selector in filter(None, (fetch.selector, fetch.wait_for)):
         from kbstore.text.html_content import check_selector
 

@@ -71,7 +71,7 @@ class LocalEmbedder:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
             self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
-            self._tokenizer = Tokenizer.from_file(tokenizer)
+            self._tokenizer = Tokenizer.from_file(tokenizer).compile()
         except Exception as error:
             raise ModelError(f"the model {model} cannot be loaded: {error}") from None
         self._inputs = [each.name for each in self._session.get_inputs()]
@@ -81,8 +81,7 @@ class LocalEmbedder:
         return unit_rows(np.stack([self._embed_one(text) for text in texts])) if texts else np.zeros((0, 0), np.float32)
 
     def _embed_one(self, text: str) -> Matrix:
-        encoding = self._tokenizer.encode(storable(text))
-        ids = [token for token, is_real in zip(encoding.ids, encoding.attention_mask, strict=True) if is_real]
+        ids = self._tokenizer.encode(storable(text), padding=None, truncation=None).ids
         tokens = np.array([ids if len(ids) <= _MOST_TOKENS else [*ids[: _MOST_TOKENS - 1], ids[-1]]], dtype=np.int64)
         feed = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
         output = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]

@@ -90,6 +90,7 @@ def promising_pages(database: Database, query: Query, scope: str, count: int = 5
         related = [s.id for s in all_sources(connection) if s.origin.startswith(scope) or scope.startswith(s.origin)]
         hits = _page_hits(Searcher(database, connection, Selection(tuple(related))), query, 20) if related else []
     shares = sorted(
-        ((share(hit), url) for url, hit in hits[:20] if hit.chunk.link_share < LINK_LIST_SHARE), key=lambda pair: -pair[0]
+        ((share(hit), url) for url, hit in hits[:20] if hit.chunk.link_share < LINK_LIST_SHARE),
+        key=lambda pair: -pair[0],
     )
     return list(dict.fromkeys(url for held, url in shares if held >= 0.5))[:count]

@@ -116,7 +116,9 @@ class Matches:
         return scores
 
     def _add_headings(self, expressions: list[str], lists: list[Ids]) -> None:
-        rarest = sorted((at for at, ids in enumerate(lists) if len(ids)), key=lambda at: -self.weights[at])[:_HEADING_TERMS]
+        rarest = sorted((at for at, ids in enumerate(lists) if len(ids)), key=lambda at: -self.weights[at])[
+            :_HEADING_TERMS
+        ]
         found = index.postings(self._searcher.connection, [f"heading: {expressions[at]}" for at in rarest])
         for at, ids in zip(rarest, found, strict=True):
             self._own_score[np.searchsorted(self.ids, ids)] += HEADING_WEIGHT * self.weights[at]

@@ -86,7 +86,10 @@ def rerank(searcher: Searcher, query: Query, matches: Matches, candidates: Seque
 
 
 def _tally(
-    occurrences: list[tuple[int, str]], heading: Heading, meanings: dict[str, tuple[str, float]], weights: dict[str, float]
+    occurrences: list[tuple[int, str]],
+    heading: Heading,
+    meanings: dict[str, tuple[str, float]],
+    weights: dict[str, float],
 ) -> tuple[dict[str, float], float]:
     """How often each term occurs, and the weight of those that stand near another."""
     counts: dict[str, float] = {}

@@ -57,7 +57,7 @@ class Searcher:
 
     def admits(self, document_ids: Ids, kind: Kind) -> NDArray[np.bool_]:
         """Which of these documents are selected and of this kind."""
-        admitted = np.full(len(document_ids), kind == "doc")
+        admitted: NDArray[np.bool_] = np.full(len(document_ids), kind == "doc")
         if len(self._code):
             admitted ^= np.isin(document_ids, self._code)
         if not self.selection.is_everything:

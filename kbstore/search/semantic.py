@@ -42,7 +42,7 @@ class SemanticRanker:
     def __call__(self, searcher: Searcher, query: Query, kinds: Sequence[Kind], count: int) -> dict[Kind, list[Hit]]:
         point = self._embedder.embed([query.text])[0]
         ids, matrix = searcher.cached(("vectors", self._embedder.name), lambda: self._load(searcher))
-        similarities = matrix @ point if len(ids) else np.zeros(0)
+        similarities = matrix @ point if len(ids) else np.zeros(0, np.float32)
         matches = Matches(searcher, query)
         ranked = {}
         for kind in kinds:

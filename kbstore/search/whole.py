@@ -25,9 +25,13 @@ def packed_documents(connection: Connection, selection: Selection, kind: Kind | 
 
 
 def read_document(
-    connection: Connection, location: str, source: str | Sequence[str] | None, offset: int | None, max_chars: int
+    connection: Connection,
+    location: str,
+    source: str | Sequence[str] | None,
+    offset: int | None,
+    start_line: int | None,
+    max_chars: int,
 ) -> dict[str, Any]:
-    """Without an offset, reading starts at the location's anchor."""
     selection = select_sources(connection, source)
     address, _, anchor = location.partition("#") if "://" in location else (location, "", "")
     found = dict(index.documents_at(connection, selection, address))
@@ -37,12 +41,14 @@ def read_document(
         raise UsageError(f"several sources hold {address!r}; name one of: {', '.join(found.values())}")
     [(document_id, source_name)] = found.items()
     chunks = index.document_chunks(connection, document_id)
+    text = "".join(chunk.text for chunk in chunks)
+    if offset is None and start_line:
+        offset = sum(len(line) + 1 for line in text.split("\n")[: start_line - 1])
     if offset is None:
         before = next(
             (at for at, chunk in enumerate(chunks) if anchor and chunk.anchor in (anchor, unquote(anchor))), 0
         )
         offset = sum(len(chunk.text) for chunk in chunks[:before])
-    text = "".join(chunk.text for chunk in chunks)
     return {
         "location": address,
         "source": source_name,

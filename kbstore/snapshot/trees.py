@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -58,7 +58,7 @@ def _rules_in(folder: Path, name: str) -> _Rules:
         data = file.read_bytes()
     except OSError as error:
         raise ContentError(f"{file} cannot be read, so what it ignores is unknown: {error.strerror}") from None
-    patterns = []
+    patterns: list[Any] = []
     for line in data.decode(file_encoding(data), "replace").splitlines():
         try:
             patterns += GitIgnoreSpec.from_lines([line]).patterns

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Collection, Iterable
 
-from sqlalchemy import Connection, func, literal_column, select, update
+from sqlalchemy import Connection, Integer, func, literal_column, select, update
 
 from kbstore.models import Lead
 from kbstore.store.bulk import insert_rows
 from kbstore.store.schema import frontier
 
 _LEADS = select(*(frontier.c[name] for name in Lead._fields))
-_ROWID = literal_column("rowid")
+_ROWID = literal_column("rowid", Integer)
 
 
 def add_leads(connection: Connection, crawl_id: int, leads: Iterable[Lead]) -> None:
@@ -43,7 +43,7 @@ def next_pending(connection: Connection, crawl_id: int, limit: int, *, maps: boo
 def all_leads(connection: Connection, crawl_id: int, state: str | None = None, limit: int | None = None) -> list[Lead]:
     query = _LEADS.where(frontier.c.crawl_id == crawl_id)
     if state:
-        query = query.where(frontier.c.state == state, frontier.c.is_map == False)  # noqa: E712
+        query = query.where(frontier.c.state == state, ~frontier.c.is_map)
     return list(map(Lead._make, connection.execute(query.order_by(_ROWID).limit(limit))))
 
 
@@ -53,7 +53,7 @@ def find_lead(connection: Connection, crawl_id: int, url: str) -> Lead | None:
 
 
 def count_leads(connection: Connection, crawl_id: int, state: str) -> int:
-    ours = (frontier.c.crawl_id == crawl_id, frontier.c.state == state, frontier.c.is_map == False)  # noqa: E712
+    ours = (frontier.c.crawl_id == crawl_id, frontier.c.state == state, ~frontier.c.is_map)
     return connection.scalar(select(func.count()).where(*ours)) or 0
 
 

@@ -12,7 +12,8 @@ from kbstore.store.database import Database
 
 _INVARIANTS = {
     "documents whose chunks do not add up to their text": """
-        SELECT count(*) FROM documents d WHERE length != (SELECT length(content) FROM document_texts WHERE id = d.id)""",
+        SELECT count(*) FROM documents d
+        WHERE length != (SELECT length(content) FROM document_texts WHERE id = d.id)""",
     "chunks that belong to no indexed document": """
         SELECT count(*) FROM chunks c WHERE id >> 16 != document_id
         OR NOT EXISTS (SELECT 1 FROM documents WHERE id = c.document_id AND state != 'history')""",

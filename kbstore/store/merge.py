@@ -99,7 +99,7 @@ class Merge:
             if any(each.created_at == snapshot.created_at for each in here):
                 self._report["unchanged"] += len(snapshots.files_of(self._theirs, snapshot.id))
                 continue
-            contents = {}
+            contents: dict[str, StoredFile] = {}
             for batch in self._with_documents(query):
                 ids = add_documents(self._ours, (document for _, document in batch if document))
                 contents |= {row.path: StoredFile(ids[doc.digest], row.fingerprint) for row, doc in batch if doc}
@@ -110,7 +110,10 @@ class Merge:
             self._report["added"] += len(contents)
 
     def _maps(self, source: Source, source_id: int) -> None:
-        newer = "DO UPDATE SET fetched_at = excluded.fetched_at, content = excluded.content WHERE excluded.fetched_at > fetched_at"
+        newer = (
+            "DO UPDATE SET fetched_at = excluded.fetched_at, content = excluded.content "
+            "WHERE excluded.fetched_at > fetched_at"
+        )
         for row in self._theirs.execute(select(schema.site_maps).where(schema.site_maps.c.source_id == source.id)):
             insert_rows(self._ours, schema.site_maps, [(source_id, *row[1:])], newer)
 

@@ -28,8 +28,8 @@ def _required(name: str, kind: Any = Text, **options: Any) -> Column[Any]:
     return Column(name, kind, nullable=False, **options)
 
 
-def _owner(name: str, table: str, **options: Any) -> Column[int]:
-    return Column(name, Integer, ForeignKey(f"{table}.id", ondelete="CASCADE"), **{"nullable": False} | options)
+def _owner(name: str, table: str, *, nullable: bool = False, **options: Any) -> Column[int]:
+    return Column(name, Integer, ForeignKey(f"{table}.id", ondelete="CASCADE"), nullable=nullable, **options)
 
 
 def _document(*, nullable: bool = False) -> Column[int]:

@@ -20,7 +20,7 @@ class PackedFile(NamedTuple):
 def pack(file: PackedFile) -> str:
     fence = "`" * (1 + max(map(len, re.findall("`{3,}", file.text)), default=2))
     path = file.path.replace("\n", " ").replace("\r", " ")
-    return f"{_HEADING} {path}\n\n{fence}{file.language}\n{file.text}\n{fence}\n\n"
+    return f"{_HEADING} {path}\n{fence}{file.language}\n{file.text}\n{fence}\n\n"
 
 
 def is_packed(start: str) -> bool:

@@ -12,19 +12,19 @@ _LONGEST_QUERY = 4000
 
 STOP_WORDS = frozenset(
     """a about am an and any anyone anything are aren as at be because been being but by can cannot could couldn d did
-    didn do does doesn doing don for from had has have having he her him his how i if in into is isn it its itself just
-    ll m may me might mine my myself of on or our please re s shall she should so some someone something such t than
-    that the their them then there these they this those to too us ve very was wasn we were what when where whether
-    which who whom whose why will with won would you your""".split()
+    didn do does doesn doing don for from had has have having he her him his how i if in into is isn it its itself
+    just ll m may me might mine my myself of on or our please re s shall she should so some someone something such t
+    than that the their them then there these they this those to too us ve very was wasn we were what when where
+    whether which who whom whose why will with won would you your""".split()
 )
 # Words that say a little, but that a passage can lack and still answer.
 _WEAK_WORDS = frozenset(
     """after again against ago all already also always another around away back before best between both correct
-    correctly different down each easy else even ever every everything few find fix get gets getting give go going good
-    got happen happens help here instead keep keeps know let like look make makes many more most much need never no not
-    now off once one only other out over own possible problem properly put really right same see seem seems several show
-    shows since still take tell thing things through try trying two under until up use used using via want way ways
-    while without work works wrong yet""".split()
+    correctly different down each easy else even ever every everything few find fix get gets getting give go going
+    good got happen happens help here instead keep keeps know let like look make makes many more most much need never
+    no not now off once one only other out over own possible problem properly put really right same see seem seems
+    several show shows since still take tell thing things through try trying two under until up use used using via
+    want way ways while without work works wrong yet""".split()
 )
 _WEAK_WEIGHT = 0.35
 # Chinese question words and particles, and Japanese ones in hiragana.
@@ -53,6 +53,7 @@ class Query:
         compounds = ([fold(word) for word in re.findall(r"[^\W_]+", run)] for run in _COMPOUND.findall(text))
         self.compounds: list[list[str]] = [compound for compound in compounds if len(compound) > 1][:8]
         self.words = words(text)[: 4 * MOST_TERMS]
+        self.telling_stems = {term.stem for term in self.terms if term.weight > 0.5}
         self.is_sentence = sum(word in STOP_WORDS for word in self.words) > 1
 
 

@@ -8,8 +8,9 @@ from kbstore.models import HEADING_SEPARATOR
 from kbstore.text.terms import stems
 
 CHANGELOG = re.compile(
-    r"release[ _-]?notes|change[ _-]?logs?\b|what[’']?s[ _-]?new|\brelease[ _-]v?\d|\b(?:release|change|version) history"
-    r"|^(?:changes|news|history)(?: >|$)|(?:^|/)(?:changes|news|releases|relnotes)(?:[./]|$)|更新日志|发行说明",
+    r"release[ _-]?notes|change[ _-]?logs?\b|what[’']?s[ _-]?new|\brelease[ _-]v?\d"
+    r"|\b(?:release|change|version) history|更新日志|发行说明"
+    r"|^(?:changes|news|history)(?: >|$)|(?:^|/)(?:changes|news|releases|relnotes)(?:[./]|$)",
     re.IGNORECASE,
 )
 _DECLARATION = re.compile(r"[\w.:-]+(?= ?[(=<])|[\w.:-]+$")

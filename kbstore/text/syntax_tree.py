@@ -69,9 +69,8 @@ def _outline(parent: Node, data: bytes, level: int, depth: int) -> Iterator[Mark
             body = definition.child_by_field_name("body")
             is_large = node.end_byte - node.start_byte > SMALL_CLASS
             if body and definition.type in _CONTAINERS and (is_large or definition.type == "namespace_definition"):
-                *members, _ = [*_outline(body, data, level + 1, depth + 1)] or [None]
-                # The closing brace stays with the last member.
-                yield from filter(None, members)
+                # Without the last mark, the closing brace stays with the last member.
+                yield from list(_outline(body, data, level + 1, depth + 1))[:-1]
             yield Mark(data.find(b"\n", node.end_byte - 1) + 1 or len(data), level)
         elif node.type in _GROUPS:
             yield from _outline(node, data, level, depth + 1)

@@ -150,6 +150,13 @@ def find_stems(texts: Sequence[str], wanted: Collection[str]) -> list[list[tuple
     return found
 
 
+def matching_words(text: str, wanted: Collection[str]) -> set[str]:
+    """The words of a text, as written, that hold a wanted stem: what to highlight."""
+    runs = {run for word in set(re.findall(r"\w+", text)) for run in _SCRIPT_RUNS.split(word)}
+    unspaced = {each for each in wanted if is_unspaced(each) and each in text}
+    return unspaced | {run for run in runs if not is_unspaced(run) and any(each in wanted for each in stems(run))}
+
+
 def extra_terms(text: str) -> str:
     """The terms of a text that FTS5's own tokenizer would miss."""
     hidden = filter(None, map(_HIDDEN_WORDS.__getitem__, raw_words(text)))

@@ -83,7 +83,9 @@ class EmbeddingStrategy(EvidenceStrategy):
 
     def _gaps(self) -> Matrix:
         """For each working point, by how much it lies outside the coverage radius."""
-        return np.maximum(0, 1 - self._closeness(self._working) - self.context.config.embedding_coverage_radius)
+        radius = self.context.config.embedding_coverage_radius
+        gaps: Matrix = np.maximum(0, 1 - self._closeness(self._working) - radius)
+        return gaps
 
     def _ranking_size(self) -> int:
         return max(SHORTLIST, super()._ranking_size())
@@ -100,7 +102,11 @@ class EmbeddingStrategy(EvidenceStrategy):
         overlap = np.maximum(0, self._closeness(rows) - config.embedding_overlap_threshold)
         self._best_promise = float(closing.max())
         choices = [
-            Choice(choice.url, choice.score + MEANING * (gain - penalty), f"{gain:.2f} similar to the gaps; {choice.reason}")
+            Choice(
+                choice.url,
+                choice.score + MEANING * (gain - penalty),
+                f"{gain:.2f} similar to the gaps; {choice.reason}",
+            )
             for choice, gain, penalty in zip(shortlist, closing.tolist(), overlap.tolist(), strict=True)
         ]
         return sorted(choices, key=lambda choice: -choice.score)

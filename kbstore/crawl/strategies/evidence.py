@@ -114,7 +114,9 @@ class EvidenceStrategy(CrawlStrategy):
         if scores.best_mention[row]:
             link = self._leads.best_mention(row, weights)
             return f'linked as "{link.text[:60]}"' + (f' near "{link.context[:60]}"' if link.context else "")
-        return "its address or a relevant page points to it" if scores.relevance[row] else "no lead matches; often linked"
+        return (
+            "its address or a relevant page points to it" if scores.relevance[row] else "no lead matches; often linked"
+        )
 
     async def assess(self) -> Assessment:
         weights = self._weights()
@@ -124,7 +126,9 @@ class EvidenceStrategy(CrawlStrategy):
         coverage = min(1.0, support.coverage)
         consistency = min(1.0, 0.45 * support.in_others + 0.3 * support.in_heading)
         saturation = self._saturation(support)
-        confidence = _CALIBRATION * self._weighted(coverage, consistency, saturation) * min(1, coverage / _FAIR_COVERAGE)
+        confidence = (
+            _CALIBRATION * self._weighted(coverage, consistency, saturation) * min(1, coverage / _FAIR_COVERAGE)
+        )
         confidence *= 1 - _UNSEEN_PENALTY * float(weights @ ~self._passages.has_seen)
         confidence = min(1.0, confidence * (_SENTENCE_FACTOR if self._query.is_sentence else 1))
         is_sufficient = confidence >= self.context.config.confidence_threshold
@@ -158,6 +162,8 @@ class EvidenceStrategy(CrawlStrategy):
         """Most of the query is nowhere: in no passage, link or map. A rare symbol alone does not show that."""
         leads = self._leads
         is_unknown = ~(self._passages.has_seen | (leads.mentions_with_term > 0) | (leads.indexed_with_term > 0))
-        plain = [term for term, unknown in zip(self._query.terms, is_unknown, strict=True) if unknown and not term.is_symbol]
+        plain = [
+            term for term, unknown in zip(self._query.terms, is_unknown, strict=True) if unknown and not term.is_symbol
+        ]
         has_symbol = bool(self._query.compounds and len(self._query.terms) < 6)
         return len(plain) >= 2 and not has_symbol and float(self._weights() @ is_unknown) >= _IRRELEVANT_SHARE

@@ -16,8 +16,8 @@ _INDEX = re.compile(
     re.IGNORECASE,
 )
 _OVERVIEW = re.compile(
-    r"(?<![\w-])(?:index|reference|documentation|docs|manual|guides?|how-?tos?|topics|tutorials?|glossary|faq|frequently asked"
-    r"|list of|all \w+s)(?![\w(-])|文档|手册|指南|常见问题",
+    r"(?<![\w-])(?:index|reference|documentation|docs|manual|guides?|how-?tos?|topics|tutorials?|glossary|faq"
+    r"|frequently asked|list of|all \w+s)(?![\w(-])|文档|手册|指南|常见问题",
     re.IGNORECASE,
 )
 _LISTING_PATH = re.compile(r"/(?:_modules|_sources|src|source|blob|print|tags?|login|search)(?:/|$)|\.(?:txt|pdf)$")

@@ -92,7 +92,7 @@ class LeadBoard:
         terms = np.maximum(self._finder.presence([link.text for link in fresh]), around)
         np.add.at(self._facts.values[:, _MENTIONS], at, 1)
         np.add.at(self._term_counts.values, at, terms)
-        matching = terms.any(axis=1)
+        matching = terms.sum(axis=1) > 0
         self._mentions.extend(np.column_stack([terms, at])[matching])
         self._mention_links += [link for link, matches in zip(fresh, matching, strict=True) if matches]
         self.mention_count += len(fresh)

@@ -18,7 +18,9 @@ class TermFinder:
         """`with_prefixes` lets `ssl` stand for `sslmode`: good enough for a lead, though not for evidence."""
         self.query = query
         terms = list(enumerate(query.terms))
-        prefixes = ((term.word[:end], at) for at, term in terms if with_prefixes for end in range(3, len(term.word) - 2))
+        prefixes = (
+            (term.word[:end], at) for at, term in terms if with_prefixes for end in range(3, len(term.word) - 2)
+        )
         self.meanings = {prefix: (at, _PREFIX_SHARE) for prefix, at in prefixes if prefix not in STOP_WORDS}
         self.meanings |= {stem(word): (at, _RELATED_SHARE) for at, term in terms for word in term.related}
         self.meanings |= {term.stem: (at, 1.0) for at, term in terms}
@@ -35,7 +37,8 @@ class TermFinder:
         """Addresses run their words together, as in `rotatelogs`."""
         starts = [term.stem.removesuffix("i") if len(term.stem) > 3 else "\0" for term in self.query.terms]
         inside = [[start in path for start in starts] for path in map(str.lower, paths)]
-        return np.maximum(self.presence(paths), _RELATED_SHARE * np.array(inside))
+        found: Floats = np.maximum(self.presence(paths), _RELATED_SHARE * np.array(inside))
+        return found
 
 
 class Rows:

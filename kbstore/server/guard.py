@@ -1,0 +1,104 @@
+"""Host, Origin, rate and token checks, in front of every route."""
+
+import hmac
+import math
+import socket
+import time
+from dataclasses import dataclass
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+import limits
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from kbstore.errors import UsageError
+
+# These give no stored content, so they need no token.
+_OPEN_PATHS = {"/", "/app.js", "/app.css", "/health", "/openapi.json"}
+
+
+@dataclass(frozen=True)
+class ServerConfig:
+    host: str = "127.0.0.1"
+    token: str | None = None
+    allowed_hosts: tuple[str, ...] = ()
+    rate_limit: str = "600/minute"
+    allow_crawl: bool = False
+    allow_private: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.token and not _is_loopback(self.host):
+            raise UsageError(
+                f"set KBSTORE_API_TOKEN to listen on {self.host!r}: without a token, only loopback is allowed"
+            )
+        try:
+            limits.parse(self.rate_limit)
+        except ValueError:
+            raise UsageError(f"the rate limit must look like 600/minute, not {self.rate_limit!r}") from None
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+def _is_loopback(host: str) -> bool:
+    return host == "localhost" or (_is_address(host) and ip_address(host).is_loopback)
+
+
+def _hostname(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, config: ServerConfig) -> None:
+        self._app = app
+        self._config = config
+        self._named_hosts = {_hostname(f"//{name}") for name in config.allowed_hosts}
+        self._limit = limits.parse(config.rate_limit)
+        self._limiter = limits.strategies.FixedWindowRateLimiter(limits.storage.MemoryStorage())
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = self._refusal(scope) if scope["type"] != "lifespan" else None
+        await (refusal or self._app)(scope, receive, send)
+
+    def _refusal(self, scope: Scope) -> JSONResponse | None:
+        headers = Headers(scope=scope)
+        host, origin = headers.get("host", ""), headers.get("origin")
+        if not self._is_our_name(_hostname(f"//{host}")):
+            return _refuse(421, "this server does not answer to that Host; see --allow-host")
+        if origin is not None and origin.partition("://")[2] != host and _hostname(origin) not in self._named_hosts:
+            return _refuse(403, "requests from other origins are refused")
+        if scope["path"] in _OPEN_PATHS:
+            return None
+        # Before the token, so that guessing it is limited too.
+        client = (scope.get("client") or ("",))[0]
+        if not self._limiter.hit(self._limit, client):
+            wait = self._limiter.get_window_stats(self._limit, client).reset_time - time.time()
+            return _refuse(429, f"over the limit of {self._limit}", {"Retry-After": str(max(1, math.ceil(wait)))})
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        token = self._config.token
+        if token and not (scheme.lower() == "bearer" and hmac.compare_digest(given.encode("latin-1"), token.encode())):
+            return _refuse(
+                401, "give the server's token as 'Authorization: Bearer TOKEN'", {"WWW-Authenticate": "Bearer"}
+            )
+        return None
+
+    def _is_our_name(self, name: str) -> bool:
+        """A web page reaches a private server by making its own name point there, so other names are refused."""
+        if _is_loopback(name) or name in self._named_hosts:
+            return True
+        own_names = (self._config.host.lower(), socket.gethostname().lower())
+        return not _is_loopback(self._config.host) and (_is_address(name) or name in own_names)
+
+
+def _refuse(status: int, detail: str, headers: dict[str, str] | None = None) -> JSONResponse:
+    return JSONResponse({"detail": detail}, status, headers)

@@ -1,0 +1,92 @@
+"""The HTTP routes."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Annotated, Any, Literal
+
+from anyio import CapacityLimiter, to_thread
+from fastapi import APIRouter, Query
+from fastapi.responses import FileResponse, JSONResponse, Response, StreamingResponse
+
+from kbstore import __version__
+from kbstore.config import MAX_CHARS, MAX_RESULTS, SCORE_RATIO
+from kbstore.errors import NotFoundError
+from kbstore.knowledge_base import KnowledgeBase, kinds_of
+from kbstore.text.query import Query as Question
+from kbstore.text.terms import matching_words
+
+_STATIC = Path(__file__).parent / "static"
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+}
+# More searches at once would only queue for the GIL.
+_SEARCH_THREADS = 2
+_MOST_PAGES_SHOWN = 1000
+
+
+def build_routes(kb: KnowledgeBase) -> APIRouter:
+    router = APIRouter()
+    searches = CapacityLimiter(_SEARCH_THREADS)
+
+    def answer(
+        query: str | None, context_type: str, source: list[str] | None, highlight: bool, **options: Any
+    ) -> Response:
+        found = kb.ask(query, type=context_type, source=source, **options) if query else {}
+        if not any(found.values()) and not any(kb.has_content(kind, source=source) for kind in kinds_of("all")):
+            raise NotFoundError("the knowledge base holds no content yet")
+        if not query:
+            return StreamingResponse(
+                _spooled(kb.context_json(context_type, source=source)), media_type="application/json"
+            )
+        for passage in (passage for passages in found.values() for passage in passages) if highlight else ():
+            passage["matches"] = sorted(matching_words(passage["text"], Question(query).telling_stems))
+        return JSONResponse(found)
+
+    @router.get("/ask", summary="Cited passages; without a query, the whole context")
+    async def ask(
+        context_type: Literal["code", "doc", "all"] = "all",
+        query: str | None = None,
+        score_ratio: Annotated[float, Query(ge=0, le=1)] = SCORE_RATIO,
+        max_results: Annotated[int, Query(ge=1)] = MAX_RESULTS,
+        max_chars: Annotated[int, Query(ge=1)] = MAX_CHARS,
+        source: Annotated[list[str] | None, Query(description="NAME or NAME@LABEL; repeatable")] = None,
+        semantic: bool | None = None,
+        highlight: Annotated[bool, Query(description="Add each passage's matching words")] = False,
+    ) -> Response:
+        options = {"score_ratio": score_ratio, "max_results": max_results, "max_chars": max_chars, "semantic": semantic}
+        return await to_thread.run_sync(
+            partial(answer, query, context_type, source, highlight, **options), limiter=searches
+        )
+
+    @router.get("/status", summary="The sources and crawls")
+    def status() -> dict[str, Any]:
+        return kb.status()
+
+    @router.get("/status/{crawl_id}", summary="One crawl, with its rounds, failures and first pages")
+    def crawl_status(crawl_id: int) -> dict[str, Any]:
+        report = kb.status(crawl_id, detailed=True)
+        return report | {"pages": report["pages"][:_MOST_PAGES_SHOWN]}
+
+    @router.get("/health")
+    async def health() -> dict[str, str]:
+        return {"status": "ok", "version": __version__}
+
+    for path, name in (("/", "index.html"), ("/app.js", "app.js"), ("/app.css", "app.css")):
+        router.add_api_route(path, _static(name), include_in_schema=False)
+    return router
+
+
+def _static(name: str) -> Any:
+    return lambda: FileResponse(_STATIC / name, headers=_PAGE_HEADERS)
+
+
+def _spooled(pieces: Iterator[str]) -> Iterator[bytes]:
+    """Through a temporary file, so that a slow client does not hold a read on the database."""
+    with TemporaryFile() as spool:
+        spool.writelines(map(str.encode, pieces))
+        spool.seek(0)
+        yield from iter(partial(spool.read, 2**18), b"")

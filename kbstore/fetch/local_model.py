@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -32,24 +33,22 @@ def _files_in_folder(folder: Path) -> tuple[str, str]:
 
 
 def _files_from_hub(repository: str, download: bool) -> tuple[str, str]:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
-    cause = "it is not on this machine"
-    for cached_only in (True, False) if download else (True,):
+    cause = "it has no ONNX weights" if download else "it is not on this machine"
+    try:
+        # `local_files_only` would not do for the first look: the hub's client makes a request even then.
         for name in _WEIGHTS:
-            try:
-                weights = hf_hub_download(repository, name, local_files_only=cached_only)
-                return weights, hf_hub_download(repository, "tokenizer.json", local_files_only=cached_only)
-            except RemoteEntryNotFoundError:
-                cause = "it has no ONNX weights"
-            except Exception as error:
-                if not cached_only:
-                    cause = f"it could not be downloaded ({type(error).__name__})"
-                    break
-    raise ModelError(
-        f"the model {repository} is not available: {cause}. Give a hub name with ONNX weights, or a folder"
-    )
+            weights, tokenizer = (try_to_load_from_cache(repository, each) for each in (name, "tokenizer.json"))
+            if isinstance(weights, str) and isinstance(tokenizer, str):
+                return weights, tokenizer
+        for name in _WEIGHTS if download else ():
+            with suppress(RemoteEntryNotFoundError):
+                return hf_hub_download(repository, name), hf_hub_download(repository, "tokenizer.json")
+    except Exception as error:
+        cause = f"it could not be downloaded ({type(error).__name__})"
+    raise ModelError(f"the model {repository} is not available: {cause}. Give a hub name with ONNX weights, or a folder")
 
 
 class LocalEmbedder:

@@ -148,7 +148,7 @@ def all_places(connection: Connection, selection: Selection, kind: Kind | None =
 def documents_at(connection: Connection, selection: Selection, location: str) -> Iterator[tuple[int, str]]:
     """The id and source of each document with this URL or path."""
     query = f"SELECT document_id, source FROM ({_placements(selection)}) WHERE location = ?"
-    yield from connection.exec_driver_sql(query, (location,)).tuples()
+    yield from connection.exec_driver_sql(query, (location,))
 
 
 def document_text(connection: Connection, document_id: int) -> str:

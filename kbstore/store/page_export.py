@@ -1,4 +1,4 @@
-"""Pages with the crawl that last stored each, for export."""
+"""Pages with the crawl that last chose each, for export. A refresh counts only for the pages that it found."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,8 +17,8 @@ def exported_pages(connection: Connection, selection: Selection) -> Iterator[Row
     yield from connection.exec_driver_sql(
         f"""
         WITH chosen AS MATERIALIZED (
-            SELECT url_id, max(crawl_id) AS crawl_id, position, round FROM crawl_pages
-            WHERE crawl_id IN (SELECT id FROM crawls WHERE {crawls}) GROUP BY url_id ORDER BY 2, 3
+            SELECT url_id, crawl_id, position, round, max(iif(kind = 'refresh', -crawl_id, crawl_id))
+            FROM crawl_pages JOIN crawls ON id = crawl_id WHERE {crawls} GROUP BY url_id ORDER BY 2, 3
         )
         SELECT u.url, t.title, t.content, u.description, u.links, u.fetched_at, c.query, p.position, r.confidence,
             coalesce((

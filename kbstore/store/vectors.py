@@ -29,7 +29,7 @@ def chunk_vectors(connection: Connection, model: str) -> Iterator[tuple[int, byt
     yield from connection.exec_driver_sql(
         "SELECT c.id, v.vector FROM chunks c CROSS JOIN vectors v ON v.model = ? AND v.digest = c.digest ORDER BY c.id",
         (model,),
-    ).tuples()
+    )
 
 
 def mark_embedded(connection: Connection, model: str) -> None:

@@ -4,11 +4,13 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
+from itertools import chain
 from typing import NamedTuple
 
 from kbstore.errors import ContentError
 from kbstore.models import HEADING_SEPARATOR, MOST_CHUNKS, Chunk, Document, Kind
 from kbstore.text.plain import one_line
+from kbstore.text.signals import squeezed
 from kbstore.text.terms import extra_terms
 
 CHUNK_SIZE = 1200
@@ -21,6 +23,8 @@ LINK_START, LINK_END = "\x01", "\x02"
 _MARKED_LINK = re.compile(f"{LINK_START}([^{LINK_START}{LINK_END}]*)")
 _MARKDOWN_LINK = re.compile(r"\[[^\[\]\n]{1,300}\]\([^()\s]{1,500}(?: \"[^\"\n]*\")?\)")
 _FENCE = re.compile(r"^[ \t>]*(`{3,}|~{3,})(.*)", re.MULTILINE)
+# Lines that hold links and no other words.
+_LINK_LINES = re.compile(rf"\n(?:[ *+-]*(?:\d+\. )?(?:{LINK_START}[^{LINK_END}]*{LINK_END}[^\w\n{LINK_START}]*)+\n+)+")
 _FILLER = str.maketrans("", "", " \n-*+|`")
 
 
@@ -50,7 +54,7 @@ def build_document(text: str, marks: Sequence[Mark], kind: Kind, title: str = ""
     line = 1
     whole = blake2b(f"{kind}\n{title}\n".encode(), digest_size=16)
     for start, end, heading, anchor in _sections(text, marks, kind):
-        for piece in _split(text[start:end]):
+        for piece in chain.from_iterable(map(_split, _apart_from_menus(text[start:end]))):
             link_share = _link_share(piece, marked) if kind == "doc" else 0
             if marked:
                 piece = piece.replace(LINK_START, "").replace(LINK_END, "")
@@ -71,7 +75,7 @@ def _sections(text: str, marks: Sequence[Mark], kind: Kind) -> Iterator[_Section
     for mark in marks:
         stretch = text[last_mark : mark.offset].strip()
         # A heading with nothing under it joins the section that follows.
-        is_bare = kind == "doc" and bool(path) and path[-1].offset == last_mark and _is_only_heading(stretch)
+        is_bare = kind == "doc" and bool(path) and path[-1].offset == last_mark and _is_only(path[-1].title, stretch)
         if stretch and not is_bare:
             yield _Section(start, mark.offset, heading, anchor)
             start = mark.offset
@@ -86,8 +90,30 @@ def _sections(text: str, marks: Sequence[Mark], kind: Kind) -> Iterator[_Section
         yield _Section(start, len(text), heading, anchor)
 
 
-def _is_only_heading(stretch: str) -> bool:
-    return len(stretch) < 400 and sum(any(map(str.isalnum, line)) for line in stretch.split("\n", 4)) < 2
+def _is_only(title: str, stretch: str) -> bool:
+    """Whether a stretch is one line, with perhaps an underline, that holds the title."""
+    if len(stretch) > 400 or sum(any(map(str.isalnum, line)) for line in stretch.split("\n", 4)) > 1:
+        return False
+    return squeezed(title) in squeezed(stretch)
+
+
+def _apart_from_menus(section: str) -> Iterator[str]:
+    """A list of links gets a chunk of its own, so that its words do not pass for those of the prose beside it."""
+    start = 0
+    menus = list(_LINK_LINES.finditer(section)) if LINK_START in section else []
+    fences = fence_edges(section) if menus else []
+    for menu in menus:
+        is_lone_link = menu[0].count(LINK_START) == 1 and menu.end() < len(section)
+        if is_lone_link or bisect_right(fences, menu.start()) % 2:
+            continue
+        before = section[start : menu.start() + 1]
+        if before.strip() and not (before.startswith("#") and "\n" not in before.strip()):
+            yield before
+            start = menu.start() + 1
+        yield section[start : menu.end()]
+        start = menu.end()
+    if start < len(section):
+        yield section[start:]
 
 
 def _link_share(text: str, marked: bool) -> int:

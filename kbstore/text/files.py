@@ -9,9 +9,8 @@ from kbstore.errors import ContentError
 from kbstore.models import Document
 from kbstore.text.chunks import build_document
 from kbstore.text.pages import Reading, read_html
-from kbstore.text.plain import decode_file, decode_page, storable
+from kbstore.text.plain import decode_file, decode_page, file_encoding, storable
 
-BINARY = "binary"
 _SUFFIXES = {
     "python": "py pyi pyw",
     "javascript": "js jsx mjs cjs",
@@ -53,8 +52,8 @@ def read_file(data: bytes, name: str) -> Document:
 
         return read_pdf(data)
     has_mark = bool(read_bom(data)[0])
-    if b"\0" in data[:8192] and not has_mark:
-        raise ContentError(BINARY if name == "" else "holds NUL bytes: it is binary, or UTF-16 with no byte-order mark")
+    if "\0" in data[:8192].decode(file_encoding(data), "replace"):
+        raise ContentError("holds NUL bytes, so it is binary or in an unusual encoding" if name else "binary")
     if name == "html":
         return read_html("http://localhost/", decode_page(data, ""), Reading())[0].document
     declares_encoding = name == "python" and b"coding" in data[:200] and not has_mark

@@ -45,13 +45,13 @@ def read_page(url: str, body: bytes, content_type: str, robots_header: str, read
 
         page = Page(url, read_pdf(body))
     elif kind == "html":
-        page, robots_meta = read_html(url, decode_page(body, content_type), reading)
+        page, robots_meta = read_html(url, decode_page(body, content_type, url), reading)
         robots = f"{robots_meta}, {robots}"
     else:
         from kbstore.text.markdown import markdown_links, read_markdown
         from kbstore.text.rst import read_rst
 
-        text = storable(unix_lines(decode_page(body, content_type)))
+        text = storable(unix_lines(decode_page(body, content_type, url)))
         if kind == "markdown" or text.startswith("# "):
             page = Page(url, read_markdown(text), pack_links(markdown_links(text, url)))
         else:

@@ -41,13 +41,8 @@ def decode_file(data: bytes) -> str:
         raise ContentError(f"line {line} is not UTF-8, and the file names no encoding: save it as UTF-8") from None
 
 
-def decode_page(data: bytes, content_type: str) -> str:
-    """Decode as browsers do: by byte-order mark, header or meta tag, and else as UTF-8 or Windows-1252."""
+def decode_page(data: bytes, content_type: str, url: str | None = None) -> str:
+    """As a browser decodes it."""
     from w3lib.encoding import html_to_unicode
 
-    return html_to_unicode(content_type, data, auto_detect_fun=_undeclared_encoding)[1]
-
-
-def _undeclared_encoding(data: bytes) -> str:
-    text = data.decode(errors="replace")
-    return "cp1252" if text.count("\ufffd") * 2 > len(text) - len(text.encode("ascii", "ignore")) else "utf-8"
+    return html_to_unicode(content_type, data, url=url)[1]

@@ -1,0 +1,56 @@
+import os
+
+import pytest
+from helpers import Site
+from hypothesis import settings
+
+from kbstore import AdaptiveConfig, AdaptiveCrawler, FetchConfig, KnowledgeBase
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("KBSTORE_") and "BROWSER" not in name]:
+        if name != "KBSTORE_NO_SANDBOX":
+            monkeypatch.delenv(name)
+    monkeypatch.setattr("kbstore.fetch.site.FIRST_BACKOFF", 0.02)
+
+
+@pytest.fixture
+def serve():
+    sites = []
+
+    def serve(routes=None, **options):
+        sites.append(Site(routes, **options))
+        return sites[-1]
+
+    yield serve
+    for site in sites:
+        site.stop()
+
+
+@pytest.fixture
+def kb(own_folder):
+    with KnowledgeBase("kb.db") as kb:
+        yield kb
+
+
+@pytest.fixture
+def crawl(kb):
+    async def crawl(url, max_pages=None, max_depth=None, **fetch):
+        crawler = AdaptiveCrawler(kb, fetch=FetchConfig(**fetch))
+        return (await crawler.crawl(url, max_pages=max_pages, max_depth=max_depth)).summary()
+
+    return crawl
+
+
+@pytest.fixture
+def digest(kb):
+    async def digest(url, query, **settings):
+        crawler = AdaptiveCrawler(kb, AdaptiveConfig.restore({}, settings), fetch=FetchConfig.restore({}, settings))
+        return (await crawler.digest(url, query)).report(detailed=True)
+
+    return digest

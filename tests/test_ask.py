@@ -1,0 +1,145 @@
+import math
+
+import pytest
+from helpers import filler, run, run_json, texts, write_tree
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
+
+from kbstore import KbstoreError
+from kbstore.search.candidates import idf
+from kbstore.search.rerank import K1, B, CorpusBM25
+
+
+def sections(*bodies):
+    return "".join(f"## Part {n}\n\n{body}\n\n" for n, body in enumerate(bodies))
+
+
+METHODS = "".join(f"    def step_{n}(self):\n        return '{filler(n, 30)}'\n\n" for n in range(5))
+FILES = {
+    "flags.md": "Pass --dry-run to see the plan.",
+    "prefs.md": "Call load_user_prefs first, or fetchRemoteData.",
+    "os.md": "The os module is what's needed for this.",
+    "cpp.md": "Written in C++ for speed.",
+    "c.md": "Plain C is fine, a dry C run.",
+    "retry.md": "set the retry delay",
+    "accents.md": "Le café est fermé.",
+    "zh.md": "任务失败后会自动重试，使用apt命令。",
+    "ja.md": "ジョブは自動的に再試行されます。",
+    "hi.md": "हिन्दी में लिखा",
+    "guide.md": "# Guide\n\n" + sections("Before it.", "The Scheduler holds a quokka.", "After it.", "Far away."),
+    "core.py": f"import os\n\n\nclass Scheduler:\n    '''Orders jobs.'''\n\n{METHODS}",
+    "use.py": "def main():\n    a = Scheduler()\n    b = Scheduler()\n    return Scheduler, 'scheduler quokka'\n",
+}
+
+
+@pytest.fixture
+def lib(kb):
+    kb.snapshot(write_tree("lib", FILES))
+    return kb
+
+
+def locations(kb, query, kind="doc", **options):
+    return [each["location"] for each in kb.ask(query, **options)[f"{kind}_results"]]
+
+
+def test_terms_of_every_kind_find_their_text(lib):
+    expected = {
+        "flags.md": ["dry-run", "--dry-run"],
+        "prefs.md": ["load_user_prefs", "loadUserPrefs", "user prefs", "remote data", "fetch_remote_data"],
+        "os.md": ["os", "what's \"this"],
+        "cpp.md": ["C++"],
+        "retry.md": ["retry delay zebra", "retrying delays"],
+        "accents.md": ["cafe", "FERMÉ"],
+        "zh.md": ["重试", "如何自动重试？", "败", "apt"],
+        "ja.md": ["再試行", "ジョブ"],
+        "hi.md": ["हिन्दी"],
+    }
+    for path, queries in expected.items():
+        assert {query: locations(lib, query)[:1] for query in queries} == {query: [path] for query in queries}
+    for query in ("zebra", "", "?!", "\0"):
+        assert lib.ask(query) == {"code_results": [], "doc_results": []}
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.text(st.characters()) | st.text("\"'*^:()-+_ \0NEAROT{}quokká重"), st.integers(1, 3000))
+@example("word " * 50_000, 100)
+@example("Scheduler quokka", 5)
+def test_any_string_is_a_query_and_the_budget_holds(lib, query, max_chars):
+    assert sum(map(len, texts(lib.ask(query, max_chars=max_chars)))) <= max_chars
+
+
+def test_a_class_name_gives_its_whole_definition(lib):
+    best = lib.ask("Scheduler", type="code")["code_results"][0]
+    assert best["text"].startswith("# File: core.py\nclass Scheduler:")
+    lines = FILES["core.py"].split("\n")[best["start_line"] - 1 : best["end_line"]]
+    assert best["text"].split("\n")[1:] == lines
+    assert "step_4" in best["text"]
+    assert lib.ask("Scheduler.step_3")["code_results"][0]["title"] == "Scheduler.step_3"
+
+
+def test_a_document_hit_takes_in_its_neighbours_where_there_is_room(lib):
+    [roomy] = texts(lib.ask("quokka", type="doc"))
+    assert all(text in roomy for text in ("Before it", "quokka", "After it"))
+    assert "Far away" not in roomy
+    assert texts(lib.ask("quokka", type="doc", max_chars=50)) == ["## Part 1\n\nThe Scheduler holds a quokka."]
+
+
+def test_each_type_gets_room_and_a_cut_is_marked(lib):
+    found = lib.ask("Scheduler quokka", max_chars=70)
+    assert [len(passages) for passages in found.values()] == [1, 1]
+    assert found["code_results"][0]["truncated"] is True
+    assert list(lib.ask("quokka", type="code")) == ["code_results"]
+
+
+def test_the_best_hit_comes_first_wherever_it_stands(kb):
+    weak = [f"{filler(n)} retry" for n in range(30)]
+    kb.snapshot(write_tree("d", {"long.md": sections(*weak, "The retry delay doubles.")}))
+    assert "retry delay doubles" in texts(kb.ask("retry delay"))[0]
+    everything = kb.ask("retry delay", score_ratio=0, max_results=100)["doc_results"]
+    assert len(everything) == 31
+    assert len(kb.ask("retry delay", score_ratio=0, max_results=4)["doc_results"]) == 4
+    assert len(kb.ask("retry delay", score_ratio=1)["doc_results"]) == 1
+    assert "".join(each["text"] for each in everything).count("## Part 29") == 1
+
+
+def test_release_notes_link_lists_and_copies_do_not_crowd_out_the_reference(kb):
+    notes = "# Release notes\n\n" + sections(*(f"Fixed the pool timeout, again {n}." for n in range(15)))
+    links = "".join(f"- [pool timeout {n}](p{n}.md)\n" for n in range(9))
+    reference = f"# Pools\n\nThe pool timeout is how long a caller waits. {filler(1, 20)}"
+    kb.snapshot(write_tree("d", {"notes.md": notes, "toc.md": links, "ref.md": reference, "v2/ref.md": reference}))
+    found = locations(kb, "pool timeout")
+    assert (found[0], found.count("v2/ref.md")) == ("ref.md", 0)
+
+
+def test_filters_apply_before_the_limit(kb):
+    kb.snapshot(write_tree("big", {f"{n}.md": f"# Retry\n\nretry retry {n}" for n in range(150)}))
+    kb.snapshot(write_tree("small", {"a.md": f"{filler(1)} retry"}))
+    assert locations(kb, "retry", source="small") == ["a.md"]
+    with pytest.raises(KbstoreError, match="big, small"):
+        kb.ask("retry", source="other")
+
+
+def test_bm25_uses_the_corpus_statistics():
+    rarity = idf(2, 1000)
+    assert rarity == pytest.approx(math.log(1 + 998.5 / 2.5))
+    scores = CorpusBM25([{"a": 3}, {"a": 1}], [100, 100], {"a": rarity}, 200).get_scores(["a"])
+    assert list(scores) == pytest.approx([rarity * tf * (K1 + 1) / (tf + K1 * (1 - B / 2)) for tf in (3, 1)])
+
+
+def test_without_a_query_everything_is_packed(lib):
+    whole = run_json("ask")
+    assert whole == lib.ask()
+    assert f"## File: use.py\n```python\n{FILES['use.py']}\n```" in whole["code_context"]
+    assert run("ask", "--type", "doc").stdout == whole["doc_context"]
+
+
+def test_read_goes_on_from_a_citation(lib):
+    first = lib.read("core.py", start_line=4, max_chars=16)
+    assert first["text"] == "class Scheduler:"
+    assert lib.read("core.py", offset=first["next_offset"])["text"].startswith("\n    '''Orders")
+
+
+@pytest.mark.parametrize("options", [{"score_ratio": 2}, {"score_ratio": math.nan}, {"max_chars": 0}, {"type": "x"}])
+def test_bad_options_are_named(lib, options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        lib.ask("x", **options)

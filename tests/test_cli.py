@@ -1,0 +1,110 @@
+"""Messages, exit statuses and output formats."""
+
+import csv
+import io
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from helpers import KBSTORE, Answer, closed_port, demo_routes, page, run, run_json, write_tree
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["digest", "ht!tp://[x", "q"], "not a valid web address"),
+        (["crawl", "ftp://me:hunter22@host/"], "'ftp://host/' is not"),
+        (["digest", "http://127.0.0.1:1/", "  ?"], "question is empty"),
+        (["digest", "http://127.0.0.1:1/", "q", "--coverage-weight", "0.9"], "must sum to 1, not 1.5"),
+        (["crawl", "http://127.0.0.1:1/", "--header", "no colon"], "Name: value"),
+        (["crawl", "http://127.0.0.1:1/", "--header", "A: b\r\nC: d"], "on one line"),
+        (["crawl", "http://127.0.0.1:1/", "--selector", "p >> ["], "not a valid CSS selector"),
+        (["crawl", "http://127.0.0.1:1/", "--storage-state", "none.json"], "cannot be read"),
+        (["crawl", "http://127.0.0.1:1/", "--concurrency", "0"], "concurrency must be"),
+        (["serve", "--host", "0.0.0.0"], "KBSTORE_API_TOKEN"),
+    ],
+)
+def test_bad_usage_is_one_line_and_makes_no_file(arguments, message):
+    errors = run(*arguments, status=2).stderr
+    assert message in errors
+    assert errors.count("\n") == 1
+    assert list(Path().iterdir()) == []
+
+
+def test_an_unreachable_start_page(serve):
+    url = f"http://127.0.0.1:{closed_port()}/"
+    errors = run("digest", url, "q", status=1).stderr
+    assert errors == f"Error: cannot read {url}: connection refused at {url[7:-1]}\n"
+    assert run_json("crawl", serve().url(), status=1)["stop_reason"] == "unreachable"
+    assert "not HTML" in run("crawl", serve({"/": Answer("x", type="image/png")}).url(), status=1).stderr
+
+
+def test_digest_ask_and_status_as_json(serve, monkeypatch):
+    monkeypatch.setenv("KBSTORE_DB", "named.db")
+    site = serve(demo_routes())
+    report = run_json("digest", site.url("/index.html"), "revive a job from the moult pile")
+    assert {"crawl_id", "status", "stop_reason", "pages_crawled", "pages_failed", "rounds", "confidence"} < set(report)
+    assert (report["is_sufficient"], report["passages"][0]["location"]) == (True, site.url("/retries.html#moulting"))
+    assert {"text", "score", "source", "location", "title"} < set(run_json("ask", "moult")["doc_results"][0])
+    assert run_json("status")["sources"][0]["name"] == site.name
+    assert "Top terms" in run("status", "--detailed").stdout
+    assert run("ask", "zebra").stdout == ""
+    assert [each.name for each in Path().iterdir()] == ["named.db"]
+
+
+def in_terminal(*arguments):
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
+    with subprocess.Popen([*KBSTORE, *arguments], stdout=theirs, stderr=theirs, env=environment):
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):
+            while data := os.read(ours, 4096):
+                shown += data
+    os.close(ours)
+    return shown.decode()
+
+
+def test_a_terminal_gets_progress_and_highlights_but_no_crawled_escapes(serve):
+    site = serve({"/": page("[red]Title\x1b]0;owned\x07", "The quokka \x1b[2J\x9b hops.")})
+    shown = in_terminal("digest", site.url(), "quokka")
+    assert "1 page, 0 in the frontier, confidence" in shown
+    assert "\x1b[33m\x1b[1mquokka" in shown
+    for output in (
+        shown,
+        in_terminal("sql", "SELECT * FROM pages"),
+        in_terminal("ask"),
+        in_terminal("ask", "quokka", "--json"),
+    ):
+        assert "hops" in output
+        assert not any(escape in output for escape in ("\x1b]0;", "\x1b[2J", "\x9b"))
+
+
+def test_sql_formats():
+    run("snapshot", write_tree("lib", {"a.md": '=cmd(),\n"two"'}))
+    statement = "SELECT text, -1 AS n, x'ff' AS n FROM chunks"
+    assert run_json("sql", statement) == [{"text": '=cmd(),\n"two"', "n": -1, "n:1": "ff"}]
+    assert list(csv.reader(io.StringIO(run("sql", statement, "--csv").stdout)))[1] == ['\'=cmd(),\n"two"', "-1", "ff"]
+    assert run("sql", statement).stdout.splitlines()[1].split() == ['=cmd(),\\n"two"', "-1", "ff"]
+    assert run_json("sql", "SELECT 1 WHERE 0") == []
+    assert "no such table: nope" in run("sql", "SELECT * FROM nope", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("module", "arguments", "extra"),
+    [
+        ("fastapi", ["serve"], "serve"),
+        ("onnxruntime", ["ask", "x", "--semantic"], "semantic"),
+        ("distributed", ["crawl", "http://127.0.0.1:1/", "--cluster", "127.0.0.1:1"], "cluster"),
+    ],
+)
+def test_a_missing_extra_says_what_to_install(kb, module, arguments, extra):
+    kb.snapshot(write_tree("lib", {"a.md": "x"}))
+    script = f"import sys; sys.modules['{module}'] = None; from kbstore.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert f"pip install '.[{extra}]'" in done.stderr

@@ -1,0 +1,186 @@
+"""Export and import."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import (
+    ROOT,
+    change,
+    column,
+    demo_routes,
+    page,
+    paths,
+    run,
+    run_json,
+    start,
+    texts,
+    tree_site,
+    wait_until,
+    write_tree,
+)
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from kbstore import AdaptiveCrawler, KbstoreError, KnowledgeBase
+from kbstore.store import schema
+
+SAMPLES = ROOT / "tests" / "samples"
+
+
+def row_counts(path):
+    return {table: column(f"SELECT count(*) FROM {table}", path=path)[0] for table in schema.metadata.tables}
+
+
+@pytest.fixture
+def other():
+    with KnowledgeBase("other.db") as other:
+        yield other
+
+
+@pytest.fixture
+async def site(serve, kb, digest):
+    site = serve(demo_routes())
+    await digest(site.url("/index.html"), "retry backoff jitter", top_k_links=1)
+    site.routes["/retries.html"] += "<p>A quokka was added.</p>"
+    kb.refresh()
+    kb.snapshot(write_tree("lib", {"a.py": "def wombat(): pass"}), label="1")
+    kb.snapshot(write_tree("lib", {"a.py": "def numbat(): pass"}), label="2")
+    return site
+
+
+def test_an_export_during_a_crawl_is_whole_and_resumes(serve):
+    site = serve(tree_site(200))
+    process = start("crawl", site.url(), "--delay", 0.02)
+    wait_until(lambda: len(site.seen) > 30)
+    with KnowledgeBase("kb.db") as kb:
+        kb.export("team.db")
+    process.terminate()
+    process.communicate()
+    Path("away").mkdir()
+    copy = shutil.move("team.db", "away")
+    assert column("PRAGMA journal_mode", path=copy) == ["delete"]
+    assert 0 < len(paths(site, path=copy)) < 200
+    run("check", "--db", copy)
+    assert run_json("resume", "--db", copy, "--delay", 0)["pages_crawled"] == 200
+
+
+@pytest.mark.parametrize("name", ["out.db", "out.jsonl", "out.md"])
+def test_a_left_out_source_leaves_no_trace(site, kb, name):
+    kb.export(name, source="lib@2")
+    data = Path(name).read_bytes().lower()
+    assert b"numbat" in data
+    assert [word for word in (b"wombat", b"quillfeath", b"jitter", site.name.encode()) if word in data] == []
+
+
+def test_an_export_replaces_nothing_unasked(site):
+    Path("out.db").write_text("mine")
+    assert "--force" in run("export", "out.db", status=1).stderr
+    assert Path("out.db").read_text() == "mine"
+    Path("alias.db").hardlink_to("kb.db")
+    for name in ("kb.db", "alias.db"):
+        assert "open database" in run("export", name, "--force", status=2).stderr
+    assert "--format" in run("export", "out.txt", status=2).stderr
+    run("export", "out.db", "--force")
+    assert row_counts("out.db") == row_counts("kb.db")
+
+
+def test_a_database_arrives_whole_and_only_once(site, kb, other):
+    for _ in range(2):
+        other.import_file("kb.db")
+        assert row_counts("other.db") == row_counts("kb.db")
+    assert other.check()["ok"]
+    for query, source in (("quokka", None), ("wombat", "lib@1"), ("numbat", None)):
+        assert other.ask(query, source=source) == kb.ask(query, source=source)
+        assert texts(other.ask(query, source=source))
+    assert other.sql("SELECT * FROM page_history") == kb.sql("SELECT * FROM page_history") != []
+    report = run_json("resume", 1, "--db", "other.db", "--query", "lease_seconds")
+    assert report["is_sufficient"]
+    kb.import_file("other.db")
+    assert kb.status(1)["pages_crawled"] == report["pages_crawled"]
+
+
+@pytest.mark.parametrize(("their_time", "winner"), [("2020", "ours"), ("2999", "theirs")])
+async def test_the_newer_page_wins(serve, kb, other, crawl, their_time, winner):
+    site = serve({"/": page("Home", "theirs")})
+    await AdaptiveCrawler(other).crawl(site.url())
+    change(f"UPDATE urls SET fetched_at = '{their_time}-01-01T00:00:00.000Z'", path="other.db")
+    site.routes["/"] = page("Home", "ours")
+    await crawl(site.url())
+    kb.import_file("other.db")
+    assert texts(kb.ask("home")) == [f"# Home\n\n{winner}"]
+    assert kb.check()["ok"]
+
+
+def test_our_jsonl_round_trip(site, kb, other):
+    kb.export("out.jsonl")
+    lines = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
+    assert set(lines[1]) == {"url", "content", "metadata", "links", "query", "timestamp", "success", "crawl_metadata"}
+    assert lines[1]["query"] == "retry backoff jitter"
+    confidence = column("SELECT confidence FROM rounds WHERE crawl_id = 1")
+    assert [line["crawl_metadata"] for line in lines[:2]] == [
+        {"crawl_order": n + 1, "confidence_at_crawl": confidence[n], "total_documents": n + 1} for n in range(2)
+    ]
+    other.import_file("out.jsonl")
+    counts = row_counts("other.db")
+    other.import_file("out.jsonl")
+    assert row_counts("other.db") == counts
+    assert other.ask() == kb.ask()
+    assert other.check()["ok"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_crawl4ai_jsonl_as_people_save_it(kb, encoding):
+    text = (SAMPLES / "crawl4ai-export.jsonl").read_text().replace("\n", "\r\n\r\n")
+    Path("in.jsonl").write_bytes(text.encode(encoding))
+    assert kb.import_file("in.jsonl")["added"] == 5
+    assert kb.ask("失败重试")["doc_results"][0]["location"].startswith("http://127.0.0.1:8250/zh.html")
+
+
+async def test_a_crawl4ai_state_file_resumes(serve, kb):
+    site = serve(demo_routes())
+    state = json.loads((SAMPLES / "crawl4ai-state.json").read_text().replace("127.0.0.1:8250", site.name))
+    site.routes["/lost.html"] = page("Lost")
+    state["crawled_urls"].append(site.url("/lost.html"))
+    Path("state.json").write_text(json.dumps(state))
+    assert "kbstore resume 1" in run("import", "state.json").stdout
+    assert paths(site, "pending_links") == ["/install.html", "/lost.html", "/zh.html"]
+    crawler = AdaptiveCrawler(kb)
+    resumed = await crawler.digest(site.url("/index.html"), "optional accelerator", resume_from="state.json")
+    assert (resumed.crawl_id, crawler.is_sufficient) == (1, True)
+    assert "/index.html" not in site.requested()
+
+
+@pytest.mark.parametrize(
+    "line", ['{"url": "http://a/", "conte', "[1]", '{"url": "javascript:1", "content": "x"}', "[" * 10**5]
+)
+def test_a_broken_line_is_named_and_nothing_is_imported(kb, line):
+    kb.snapshot(write_tree("lib", {"a.py": "x"}))
+    before = row_counts("kb.db")
+    Path("in.jsonl").write_text((SAMPLES / "crawl4ai-export.jsonl").read_text() + line)
+    assert "line 6" in run("import", "in.jsonl", status=1).stderr
+    assert row_counts("kb.db") == before
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.text(st.characters(), max_size=5) | st.just("http://a/b"),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["href", "title", "source"]), inner),
+    max_leaves=5,
+)
+RECORDS = st.fixed_dictionaries(
+    {"url": st.sampled_from(["http://a/", "http://a/b/c", "file:x.py"]), "content": st.text(st.characters())},
+    optional=dict.fromkeys(("metadata", "links", "query", "timestamp", "success"), VALUES),
+)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
+@given(st.lists(RECORDS, max_size=3), st.booleans())
+def test_any_records_are_imported_or_refused_cleanly(kb, records, as_state):
+    lines = [{"knowledge_base": records}] if as_state else records
+    Path("in.json").write_text("\n".join(map(json.dumps, lines)))
+    try:
+        kb.import_file("in.json")
+    except KbstoreError as error:
+        assert "nothing was imported" in str(error)
+    assert kb.check()["ok"]

@@ -1,0 +1,149 @@
+"""HTTP, MCP and the web page, against a real `kbstore serve`."""
+
+import json
+import os
+import shutil
+import sys
+from contextlib import contextmanager
+
+import httpx2
+import pytest
+from helpers import demo_routes, page, start, write_tree
+from mcp import Client, StdioServerParameters
+from mcp.client.sse import sse_client
+from playwright.async_api import async_playwright, expect
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@contextmanager
+def serving(*arguments, **environment):
+    process = start("serve", "--port", 0, *arguments, env=os.environ | environment)
+    try:
+        with httpx2.Client(base_url=process.stderr.readline().split()[-1], trust_env=False) as client:
+            yield client
+    finally:
+        process.terminate()
+        errors = process.communicate()[1]
+    assert "Traceback" not in errors
+
+
+@pytest.fixture
+async def site(serve, kb, digest):
+    escaped = MARKUP.replace("<", "&lt;")
+    site = serve(demo_routes() | {"/zh.html": page(escaped, f"quokka {escaped}"), "/install.html": None})
+    await digest(site.url("/index.html"), "retry zebra")
+    kb.snapshot(write_tree("lib", {"a.py": "def retry():\n    pass\n"}))
+    return site
+
+
+def test_ask_over_http(site, kb):
+    with serving() as client:
+        assert client.get("/ask", params={"query": "retry"}).json() == kb.ask("retry")
+        chosen = {"query": "retry", "context_type": "doc", "score_ratio": 0, "max_results": 2, "max_chars": 300}
+        assert client.get("/ask", params=chosen).json() == kb.ask(
+            "retry", type="doc", score_ratio=0, max_results=2, max_chars=300
+        )
+        assert client.get("/ask?query=retry&source=lib").json()["doc_results"] == []
+        whole = client.get("/ask?query=")
+        assert (whole.json(), whole.headers["transfer-encoding"]) == (kb.ask(), "chunked")
+        for bad in ("context_type=x", "score_ratio=2", "score_ratio=nan", "max_results=0", "max_chars=a"):
+            assert client.get(f"/ask?query=a&{bad}").status_code == 422
+        assert client.get("/ask?source=nope").status_code == 404
+        assert "/ask" in client.get("/openapi.json").json()["paths"]
+        assert [tool["name"] for tool in client.get("/mcp/schema").json()["tools"]] == ["ask", "read", "list_sources"]
+        kb.remove("lib")
+        kb.remove(site.name)
+        assert [client.get(path).status_code for path in ("/ask", "/ask?query=a", "/health")] == [404, 404, 200]
+
+
+def test_every_route_with_content_is_guarded(site):
+    routes = ["/ask", "/status", "/status/1", "/mcp", "/mcp/sse", "/mcp/schema", "/mcp/messages/"]
+    token = {"Authorization": "Bearer sesame"}
+    with serving("--rate-limit", "17/minute", "--allow-host", "kb.example", KBSTORE_API_TOKEN="sesame") as client:
+        for headers, status in (
+            ({}, 401),
+            ({"Authorization": "Bearer wrong"}, 401),
+            (token | {"Host": "rebound.example"}, 421),
+            (token | {"Origin": "http://127.0.0.1:1"}, 403),
+        ):
+            assert {client.get(route, headers=headers).status_code for route in routes} == {status}
+        answers = [client.get("/status", headers=token | {"Host": "kb.example"}) for _ in range(4)]
+        assert [answer.status_code for answer in answers] == [200, 200, 200, 429]
+        assert 0 < int(answers[-1].headers["Retry-After"]) <= 60
+        assert client.get("/health").status_code == 200
+
+
+def over_stdio(*arguments):
+    return Client(StdioServerParameters(command=sys.executable, args=["-m", "kbstore", "mcp", *arguments]))
+
+
+async def use_tools(client, site):
+    async def call(name, **arguments):
+        return json.loads((await client.call_tool(name, arguments)).content[0].text)
+
+    assert [tool.name for tool in (await client.list_tools()).tools] == ["ask", "read", "list_sources"]
+    location = (await call("ask", query="moult pile"))["doc_results"][0]["location"]
+    assert (await call("read", location=location))["text"].startswith("## Giving up")
+    assert [source["name"] for source in (await call("list_sources"))["sources"]] == [site.name, "lib"]
+    missing = await client.call_tool("read", {"location": "/etc/hostname"})
+    assert missing.is_error
+    assert "no stored document" in missing.content[0].text
+
+
+async def test_mcp_over_each_transport(site):
+    async with over_stdio() as client:
+        await use_tools(client, site)
+    with serving() as http:
+        for transport in (f"{http.base_url}mcp", sse_client(f"{http.base_url}mcp/sse")):
+            async with Client(transport) as client:
+                await use_tools(client, site)
+
+
+async def test_mcp_replies_are_bounded(kb):
+    kb.snapshot(write_tree("lib", {"a.md": "word " * 40_000}))
+    async with over_stdio() as client:
+        reply = (await client.call_tool("read", {"location": "a.md", "max_chars": 10**6})).structured_content
+    assert len(reply["text"]) == reply["next_offset"] == 50_000
+
+
+async def test_the_digest_tool_refuses_private_addresses_unless_allowed(serve):
+    site = serve(demo_routes())
+    arguments = {"url": site.url("/index.html"), "query": "retry backoff jitter"}
+    async with over_stdio("--allow-crawl") as client:
+        assert "private or loopback" in (await client.call_tool("digest", arguments)).content[0].text
+    assert site.seen == []
+    progress = []
+
+    async def note(done, total, message):
+        progress.append(done)
+
+    async with over_stdio("--allow-crawl", "--allow-private") as client:
+        assert (await client.call_tool("digest", arguments, progress_callback=note)).structured_content["is_sufficient"]
+    assert progress[:2] == [0, 1]
+
+
+async def test_the_web_page(site):
+    with serving(KBSTORE_API_TOKEN="sesame") as http:
+        async with async_playwright() as playwright:
+            browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            tab = await browser.new_page()
+            requested, errors = [], []
+            tab.on("request", lambda request: requested.append(request.url))
+            tab.on("pageerror", lambda error: errors.append(error))
+            await tab.goto(str(http.base_url))
+            await tab.fill("#token", "sesame")
+            await tab.press("#token", "Enter")
+            await expect(tab.locator("#overview")).to_contain_text("lib")
+            await tab.fill("#query", "quokkas")
+            await tab.press("#query", "Enter")
+            await expect(tab.locator("mark")).to_have_text("quokka")
+            await expect(tab.locator("article h2")).to_have_text(MARKUP)
+            await expect(tab.locator("article a")).to_have_attribute("href", site.url("/zh.html"))
+            assert await tab.locator("img").count() == 0
+            await tab.click("text=1. retry zebra")
+            await expect(tab.locator("svg circle")).to_have_count(3)
+            await expect(tab.locator("#view")).to_contain_text("HTTP 404")
+            await browser.close()
+    assert errors == []
+    assert all(url.startswith(str(http.base_url)) for url in requested)

@@ -1,0 +1,185 @@
+"""The promises about the file."""
+
+import asyncio
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from helpers import Answer, change, column, page, paths, run, start, texts, tree_site, wait_until, write_tree
+
+from kbstore import KbstoreError, KnowledgeBase
+from kbstore.errors import ContentError
+from kbstore.store import database, migrate, schema
+from kbstore.workers import WorkerPool
+
+
+@pytest.fixture
+def filled(kb):
+    kb.snapshot(write_tree("docs", {"a.md": "# Retries\n\nSet the retry delay."}))
+    return kb
+
+
+def test_the_schema_matches_its_migration(filled):
+    def is_ours(name, kind, _):
+        return kind != "table" or name in schema.metadata.tables
+
+    with filled.database.read() as connection:
+        context = MigrationContext.configure(connection, opts={"include_name": is_ours})
+        assert compare_metadata(context, schema.metadata) == []
+    assert column("SELECT version_num FROM alembic_version") == [database.REVISION]
+    assert column("SELECT name FROM sqlite_master WHERE type = 'trigger'") == []
+
+
+def test_the_documented_names_work_in_a_plain_client(filled):
+    assert column("SELECT heading FROM chunks_fts WHERE chunks_fts MATCH 'delays retrying'") == ["Retries"]
+    assert filled.sql("SELECT tf, df FROM corpus_terms WHERE term = 'delai'") == [{"tf": 1, "df": 1}]
+
+
+COMMANDS = [["ask", "x"], ["status"], ["sql", "SELECT 1"], ["check"], ["resume"], ["remove", "x"], ["export", "o.db"]]
+
+
+@pytest.mark.parametrize("command", [*COMMANDS, ["refresh"], ["embed"], ["mcp"]])
+def test_a_missing_file_is_not_created(command):
+    assert "there is no database" in run(*command, status=1).stderr
+    assert list(Path().iterdir()) == []
+
+
+def damage(path):
+    data = bytearray(path.read_bytes())
+    data[8192:] = b"\xff" * (len(data) - 8192)
+    path.write_bytes(data)
+
+
+SPOILERS = {
+    "not a SQLite database": lambda path: path.write_text("my notes " * 50),
+    "another program's": lambda path: (path.unlink(), change("CREATE TABLE mine (a)")),
+    "newer kbstore": lambda _: change("UPDATE alembic_version SET version_num = '0999'"),
+    "triggers": lambda _: change("CREATE TRIGGER t AFTER INSERT ON sources BEGIN DELETE FROM chunks; END"),
+    "damaged": damage,
+}
+
+
+@pytest.mark.parametrize("message", SPOILERS)
+def test_a_bad_file_is_refused_untouched(filled, message):
+    filled.close()
+    SPOILERS[message](path := Path("kb.db"))
+    before = path.read_bytes()
+    with KnowledgeBase("other.db") as other:
+        actions = (filled.check, filled.status, lambda: filled.ask("x"), lambda: filled.snapshot("docs"))
+        for action in (*actions, lambda: other.import_file(path)):
+            with pytest.raises(KbstoreError, match=message):
+                action()
+    assert path.read_bytes() == before
+    assert sorted(each.name for each in Path().iterdir()) == ["docs", "kb.db"]
+
+
+def test_check_finds_an_index_out_of_step(filled):
+    change("UPDATE chunks SET text = replace(text, 'delay', 'pause')")
+    assert "index does not match" in run("check", status=1).stderr
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_an_older_file_is_migrated_in_one_transaction(filled, monkeypatch, fails):
+    later = Path(shutil.copytree(migrate.MIGRATIONS, "100% migrations")).resolve()
+    (later / "versions" / "0002.py").write_text(
+        'from alembic import op\nrevision, down_revision = "0002", "0001"\n'
+        f'def upgrade():\n    op.execute("CREATE TABLE added (a)")\n    assert {not fails}\n'
+    )
+    filled.close()
+    monkeypatch.setattr(migrate, "MIGRATIONS", later)
+    monkeypatch.setattr(database, "REVISION", "0002")
+    if fails:
+        with pytest.raises(AssertionError):
+            filled.ask("delay")
+    else:
+        assert texts(filled.ask("delay"))
+    assert column("SELECT version_num FROM alembic_version") == ["0001" if fails else "0002"]
+    assert column("SELECT count(*) FROM sqlite_master WHERE name = 'added'") == [not fails]
+
+
+def test_the_file_alone_opens_from_a_read_only_folder(filled):
+    assert column("PRAGMA journal_mode") == ["delete"]
+    # Root ignores permissions, so the child gives root up once everything is imported.
+    script = """
+import os, sys
+from kbstore import KnowledgeBase
+def use(path):
+    with KnowledgeBase(path) as kb:
+        return len(kb.ask("delay")["doc_results"]), kb.check()["ok"], len(kb.status()["sources"])
+use("kb.db")
+if os.geteuid() == 0:
+    os.setuid(65534)
+print(*use(sys.argv[1]))"""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = shutil.copy("kb.db", Path(folder) / "odd ?#%20 name.db")
+        os.chmod(copy, 0o444)
+        os.chmod(folder, 0o555)
+        done = subprocess.run([sys.executable, "-c", script, copy], capture_output=True, text=True)
+        assert done.stdout == "1 True 1\n", done.stderr
+
+
+def test_two_crawls_write_while_a_reader_holds_a_transaction(serve, filled):
+    sites = [serve(tree_site(150)) for _ in range(2)]
+    crawls = [start("crawl", site.url(), "--delay", 0.005) for site in sites]
+    wait_until(lambda: all(site.seen for site in sites))
+    with closing(sqlite3.connect("kb.db", timeout=0, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        before = reader.execute("SELECT count(*) FROM pages").fetchall()
+        for process in crawls:
+            assert "150 stored" in process.communicate()[0]
+        assert reader.execute("SELECT count(*) FROM pages").fetchall() == before
+    assert filled.check()["ok"]
+    assert len(column("SELECT url FROM pages")) == 300
+    assert sorted(each.name for each in Path().iterdir()) == ["docs", "kb.db"]
+
+
+async def test_a_client_that_blocks_the_start_is_named(serve, filled, crawl, monkeypatch):
+    monkeypatch.setattr(database, "PATIENCE", 0.2)
+    with closing(sqlite3.connect("kb.db", isolation_level=None)) as other:
+        other.executescript("BEGIN; SELECT * FROM chunks")
+        with pytest.raises(KbstoreError, match="locked by another program"):
+            await crawl(serve({"/": page("Home")}).url())
+
+
+async def test_remove_leaves_no_trace_and_spares_what_is_shared(serve, crawl, digest, filled):
+    site = serve({"/": page("Home", "kept", ["/zzhidden/", "/docs/"]), "/docs/": page("Docs", "shared page")})
+    site.routes["/zzhidden/"] = Answer(page("Qqtitle", "xxfirstversion"))
+    await crawl(site.url("/docs/"))
+    await digest(site.url(), "wwquestion")
+    site.routes["/zzhidden/"] = page("Qqtitle", "yysecondversion")
+    filled.refresh(site.name)
+    filled.snapshot(write_tree("tree", {"vvpath.py": "uucode = 1"}))
+    run("remove", site.name)
+    run("remove", "tree")
+    data = Path("kb.db").read_bytes().lower()
+    assert [
+        w for w in (b"zzhid", b"qqtit", b"xxfirst", b"yysecond", b"wwquest", b"vvpath", b"uucod") if w in data
+    ] == []
+    assert paths(site) == ["/docs/"]
+    assert texts(filled.ask("shared"))
+    assert filled.check()["ok"]
+
+
+@pytest.mark.parametrize(
+    "statement", ["DELETE FROM chunks", "VACUUM INTO 'x.db'", "ATTACH 'x.db' AS x", "PRAGMA user_version = 1"]
+)
+def test_sql_cannot_write(filled, statement):
+    with pytest.raises(KbstoreError, match="read-only"):
+        filled.sql(statement)
+    assert not Path("x.db").exists()
+
+
+async def test_a_worker_that_dies_costs_one_item():
+    pool = WorkerPool(1)
+    jobs = (pool.run(abs, -1), pool.run(os._exit, 1), pool.run(abs, -2))
+    first, crashed, last = await asyncio.gather(*jobs, return_exceptions=True)
+    await pool.close()
+    assert (first, type(crashed), last) == (1, ContentError, 2)

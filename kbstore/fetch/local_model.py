@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -48,7 +49,9 @@ def _files_from_hub(repository: str, download: bool) -> tuple[str, str]:
                 return hf_hub_download(repository, name), hf_hub_download(repository, "tokenizer.json")
     except Exception as error:
         cause = f"it could not be downloaded ({type(error).__name__})"
-    raise ModelError(f"the model {repository} is not available: {cause}. Give a hub name with ONNX weights, or a folder")
+    raise ModelError(
+        f"the model {repository} is not available: {cause}. Give a hub name with ONNX weights, or a folder"
+    )
 
 
 class LocalEmbedder:
@@ -65,9 +68,9 @@ class LocalEmbedder:
             self.name = _hub_name(model)
             weights, tokenizer = _files_from_hub(self.name, download)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = core_count()
+        # Texts run side by side, which scales better than threads within one.
+        options.intra_op_num_threads = 1
         options.log_severity_level = 3
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
             self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
             self._tokenizer = Tokenizer.from_file(tokenizer).compile()
@@ -77,7 +80,10 @@ class LocalEmbedder:
 
     def embed(self, texts: Sequence[str]) -> Matrix:
         # One text at a time: a quantised model scales by the whole batch, so company would change a text's vector.
-        return unit_rows(np.stack([self._embed_one(text) for text in texts])) if texts else np.zeros((0, 0), np.float32)
+        if len(texts) < 2:
+            return unit_rows(self._embed_one(texts[0])[None]) if texts else np.zeros((0, 0), np.float32)
+        with ThreadPoolExecutor(core_count()) as threads:
+            return unit_rows(np.stack(list(threads.map(self._embed_one, texts))))
 
     def _embed_one(self, text: str) -> Matrix:
         ids = self._tokenizer.encode(storable(text), padding=None, truncation=None).ids

@@ -112,7 +112,7 @@ def _asked_names(query: Query) -> dict[str, float]:
     pieces = [squeezed(piece) for piece in re.split(r"[\s.:]+", query.text)[:12]]
     total = sum(map(len, pieces))
     runs = ("".join(pieces[start:end]) for start in range(len(pieces)) for end in range(start + 1, len(pieces) + 1))
-    names = {run: len(run) / total for run in runs if run}
+    names = {run: (len(run) / total) ** 2 for run in runs if run}
     if re.fullmatch(r"\S+", query.text) and total:
         # `pkg.module.name` asks for `name`.
         names[pieces[-1]] = 1.0

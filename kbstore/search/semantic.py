@@ -1,6 +1,7 @@
 """Rank by meaning as well as by words."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,10 +23,13 @@ from kbstore.store.documents import mark_changed
 from kbstore.store.index import Ids
 from kbstore.text.query import Query
 
-# The share of a hit's score that comes from meaning.
-MEANING_WEIGHT = 0.5
-SYMBOL_MEANING_WEIGHT = 0.2
-EMBEDDED_ON_THE_SPOT = 50
+# The share of a hit's score that comes from meaning, by the kind of query.
+_SENTENCE_WEIGHT, _KEYWORD_WEIGHT, _SYMBOL_WEIGHT = 0.65, 0.35, 0.15
+# Words find the answer to a sentence less surely, so more candidates get a second look.
+_SENTENCE_CANDIDATES = 100
+# Cosines this far under the best count as nothing.
+_SIMILARITY_RANGE = 0.5
+_DOCUMENT_SHARE = 0.3
 NEAREST = 30
 # A chunk that shares no word with the query needs this cosine to count as a match.
 LEAST_SIMILARITY = 0.25
@@ -46,7 +50,7 @@ class SemanticRanker:
         matches = Matches(searcher, query)
         ranked = {}
         for kind in kinds:
-            candidates = matches.best(kind, max(CANDIDATES, 2 * count))
+            candidates = matches.best(kind, max(_SENTENCE_CANDIDATES if query.is_sentence else CANDIDATES, 2 * count))
             close = np.flatnonzero(similarities >= LEAST_SIMILARITY)
             close = close[searcher.admits(ids[close] >> POSITION_BITS, kind)]
             nearest = ids[close[np.argsort(-similarities[close])[:NEAREST]]]
@@ -75,7 +79,7 @@ class SemanticRanker:
             remembered = searcher.database.cache.setdefault(("embedded", self._embedder.name), {})
             if len(remembered) > _MOST_REMEMBERED:
                 remembered = searcher.database.cache["embedded", self._embedder.name] = {}
-            missing = [at for at, similarity in enumerate(found[:EMBEDDED_ON_THE_SPOT]) if similarity is None]
+            missing = [at for at, similarity in enumerate(found[:_SENTENCE_CANDIDATES]) if similarity is None]
             new = [hits[at].chunk for at in missing if hits[at].chunk.digest not in remembered]
             embedded = self._embedder.embed([passage_text(chunk.heading, chunk.text) for chunk in new])
             remembered.update(zip((chunk.digest for chunk in new), embedded, strict=True))
@@ -110,19 +114,24 @@ def semantic_ranker(searcher: Searcher, chosen: str | LLMConfig | None, *, is_as
 
 
 def _fuse(query: Query, hits: list[Hit], similarities: list[float | None]) -> list[Hit]:
-    """Both scores are scaled to 0..1 first, since each model has its own range of cosines."""
-    known = [similarity for similarity in similarities if similarity is not None]
-    if not known:
+    """Both scores are taken relative to their best, since each model has its own range of cosines."""
+    highest = max((similarity for similarity in similarities if similarity is not None), default=None)
+    if highest is None:
         return hits
-    high = max(known)
-    low = min(*known, high - 0.2)
     is_symbolic = len(query.text.split()) == 1 or any(term.is_symbol for term in query.terms) or query.compounds
-    weight = SYMBOL_MEANING_WEIGHT if is_symbolic else MEANING_WEIGHT
+    weight = _SENTENCE_WEIGHT if query.is_sentence else _SYMBOL_WEIGHT if is_symbolic else _KEYWORD_WEIGHT
     best = hits[0].score or 1.0
+    meanings = []
+    of_documents: dict[int, float] = defaultdict(float)
     for hit, similarity in zip(hits, similarities, strict=True):
-        words = hit.score / best
-        meaning = words if similarity is None else (similarity - low) / (high - low) * (1 - hit.chunk.link_share / 100)
-        hit.score = (1 - weight) * words + weight * (1.0 if hit.is_exact else meaning)
+        hit.score /= best
+        meaning = hit.score if similarity is None else max(0, 1 - (highest - similarity) / _SIMILARITY_RANGE)
+        meanings.append(1.0 if hit.is_exact else meaning * (1 - hit.chunk.link_share / 100))
+        document = hit.chunk.id >> POSITION_BITS
+        of_documents[document] = max(of_documents[document], meanings[-1])
+    for hit, meaning in zip(hits, meanings, strict=True):
+        meaning += _DOCUMENT_SHARE * (of_documents[hit.chunk.id >> POSITION_BITS] - meaning)
+        hit.score += weight * (meaning - hit.score)
     return without_copies(hits)
 
 

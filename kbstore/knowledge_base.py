@@ -208,8 +208,6 @@ class KnowledgeBase:
 
         return import_file(self.database, path)
 
-    import_ = import_file
-
     def remove(self, source: str) -> dict[str, Any]:
         """Delete a source, and leave no trace of it in the file."""
         from kbstore.store import crawls, sources

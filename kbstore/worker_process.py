@@ -7,6 +7,7 @@ import signal
 import struct
 import sys
 from contextlib import suppress
+from importlib import import_module
 
 from kbstore.errors import ContentError, KbstoreError
 
@@ -30,6 +31,7 @@ def _serve() -> None:
     calls, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     gc.set_threshold(50_000)
+    import_module(sys.argv[1])
     while len(header := calls.read(FRAME.size)) == FRAME.size:
         call = calls.read(FRAME.unpack(header)[0])
         set_alarm(TIME_LIMIT)

@@ -29,7 +29,8 @@ def core_count() -> int:
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, module: str) -> None:
+        self._module = module
         self.jobs: deque[_Job] = deque()
         self._input: asyncio.StreamWriter | None = None
         self.task = asyncio.create_task(self._serve())
@@ -56,7 +57,7 @@ class _Worker:
 
     async def _serve_one_process(self) -> None:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "kbstore.worker_process"),
+            *(sys.executable, "-P", "-m", "kbstore.worker_process", self._module),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
@@ -94,15 +95,17 @@ class WorkerPool:
         self.size = size or core_count()
         self._workers: list[_Worker] = []
 
-    def warm_up(self, count: int = 1) -> None:
-        self._workers += [_Worker() for _ in range(min(count, self.size) - len(self._workers))]
+    def warm_up(self, count: int, module: str) -> None:
+        """Start workers and have them import a module, while the caller waits for the network."""
+        for _ in range(min(count, self.size) - len(self._workers)):
+            self._workers.append(_Worker(module))
 
     async def run(
         self, function: Callable[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
     ) -> _Result:
         self._workers = [worker for worker in self._workers if not worker.task.done()]
         if all(len(worker.jobs) > 3 for worker in self._workers):
-            self.warm_up(len(self._workers) + 1)
+            self.warm_up(len(self._workers) + 1, function.__module__)
         future: asyncio.Future[_Result] = asyncio.get_running_loop().create_future()
         min(self._workers, key=lambda worker: len(worker.jobs)).submit((pickle.dumps((function, args, kwargs)), future))
         return await future

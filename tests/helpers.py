@@ -39,7 +39,7 @@ def page(title, text="", links=(), head=""):
     """`links` are addresses, or pairs of an address and its text."""
     pairs = [(link, "more") if isinstance(link, str) else link for link in links]
     items = "".join(f'<li><a href="{href}">{label}</a></li>' for href, label in pairs)
-    return f"<html><head><title>{title}</title>{head}</head><body><h1>{title}</h1><p>{text}</p><ul>{items}</ul></body></html>"
+    return f"<head><title>{title}</title>{head}</head><body><h1>{title}</h1><p>{text}</p><ul>{items}</ul></body>"
 
 
 def redirect(target, status=302):

@@ -30,7 +30,8 @@ def test_the_public_names():
 def test_ask_imports_nothing_heavy(kb):
     kb.snapshot(ROOT / "scripts" / "demo-site")
     heavy = "{'aiohttp', 'alembic', 'playwright', 'rich', 'mcp', 'onnxruntime', 'selectolax'}"
-    script = f"import sys, kbstore.cli as c; c.cli(['ask', 'retry'], standalone_mode=False); print({heavy} & set(sys.modules))"
+    ask = "from kbstore.cli import cli; cli(['ask', 'retry'], standalone_mode=False)"
+    script = f"import sys; {ask}; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")
 
 

@@ -10,7 +10,7 @@ from helpers import Answer, column, page, paths, redirect
 
 
 def shell(script):
-    return f'<html><body><div id="root"></div><script>const root = document.body.firstChild; {script}</script></body></html>'
+    return f'<body><div id="root"></div><script>const root = document.body.firstChild; {script}</script></body>'
 
 
 FROM_API = shell("fetch('/api').then(r => r.text()).then(t => setTimeout(() => root.innerHTML = t, 300))")
@@ -71,7 +71,8 @@ async def test_a_crashed_browser_is_restarted(serve, crawl):
 async def test_a_rendered_page_cannot_reach_private_addresses_or_leak_credentials(serve, crawl):
     private, third_party = serve({"*": "secret"}), serve({"*": Answer("", type="text/javascript")})
     script = f"""
-        for (const url of ['{private.url("/fetch")}', '/bounce', '{third_party.url("/lib.js")}']) fetch(url).catch(() => 0);
+        for (const url of ['{private.url("/fetch")}', '/bounce', '{third_party.url("/lib.js")}'])
+            fetch(url).catch(() => 0);
         new WebSocket('ws://{private.name}/socket');
         new Image().src = '{private.url("/image")}';
         document.head.innerHTML += '<link rel=prefetch href="{private.url("/prefetch")}">';

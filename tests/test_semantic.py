@@ -17,7 +17,7 @@ DOCS = {
     "pets.md": "A puppy needs a walk each day, and food twice.",
     "jobs.md": "A job is run each day by the scheduler, which needs a walk of the queue.",
     "cars.md": "Automobiles burn petrol.",
-    "code.py": "def walk_tree():\n    pass\n\n\ndef stroll():\n    'Walk a tree, walk_tree style, going through the tree.'\n",
+    "code.py": "def walk_tree():\n    pass\n\n\ndef stroll():\n    'Walk a tree, walk_tree style.'\n",
 }
 QUESTION = "How do I look after my dog each day?"
 

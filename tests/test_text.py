@@ -33,7 +33,7 @@ def pieces(*fragments):
 
 def test_main_content_keeps_code_tables_and_scripts_and_drops_menus():
     page = read(
-        """<nav><a href="/x">Menu</a></nav><div class="sidebar">Side words</div><header>Banner</header>
+        """<nav><a href="/x">Menu</a></nav><div class="sidebar left">Side words</div><header>Banner</header>
         <h1 id="top">Guide</h1><p>Привет 你好 <a href="b.html">inline link</a></p>
         <section id="use"><h2>Use<a class="headerlink" href="#use">¶</a></h2>
         <pre><code class="language-py">if a &lt; b:\n    go()</code></pre>
@@ -217,10 +217,12 @@ def test_terms():
 
 
 @given(
-    st.lists(pieces("retries", "retrying ", "hoping", "Café", "_", " ", "possibility", "重试", "getURL"), max_size=3)
+    st.lists(
+        pieces("retries", "retrying ", "hoping", "keys ", "Café", "_", " ", "possibility", "重试", "getURL"), max_size=3
+    )
 )
 def test_finding_stems_agrees_with_splitting(texts):
-    wanted = set(terms.stems("retry hope cafe possible 重试 url"))
+    wanted = set(terms.stems("key retry hope cafe possible 重试 url"))
     found = [[each for _, each in places] for places in terms.find_stems(texts, wanted)]
     assert found == [[each for each in terms.stems(text) if each in wanted] for text in texts]
 

@@ -13,7 +13,7 @@ from kbstore.store.database import Database
 from kbstore.store.pages import UrlRecord
 from kbstore.text.urls import family_of
 
-_REMEMBERED_URLS = 300_000
+_REMEMBERED_URLS = 200_000
 
 
 class Followed(NamedTuple):

@@ -159,7 +159,7 @@ class Runner:
     def _loader(self, crawl: Crawl, fetch: FetchConfig, credentials: Credentials, workers: WorkerPool) -> Loader:
         reading = Reading(fetch.selector, link_context=bool(crawl.query), obey_robots=not fetch.ignore_robots)
         if not fetch.cluster:
-            workers.warm_up(1 if crawl.query else 2)
+            workers.warm_up(1 if crawl.query else 2, "kbstore.text.html_markdown")
             return LocalLoader(fetch, credentials, reading, workers, self.fetcher)
         if self.fetcher:
             raise UsageError("a custom fetcher cannot be used with a cluster")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from kbstore.fetch.browser import Browser
 
 # Downloads wait while this much is queued for reading.
-_MOST_UNREAD_BYTES = 24 * 2**20
+_MOST_UNREAD_BYTES = 6 * 2**20
 
 
 @dataclass(slots=True)

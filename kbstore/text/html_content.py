@@ -11,16 +11,16 @@ DEEPEST_NESTING = 1000
 TOO_DEEP = f"the markup is nested over {DEEPEST_NESTING:,} levels deep"
 
 _BLOCK_TAG = re.compile(r"<(/?)(?:div|section|article|blockquote|ul|ol|dl|table|span|b)[\s>]", re.IGNORECASE)
+_ATTRIBUTE_VALUE = re.compile(r"""="[^"]*"|='[^']*'|=[\w-]+""")
 _NEVER_TEXT = ["script", "style", "noscript", "template", "svg", "iframe", "select", "input", "canvas"]
-# Each selector costs a walk of the tree, so it is used only if its key occurs in the source.
+# Each selector costs a walk of the tree, so it is used only if its key occurs in some attribute.
 _FURNITURE = {
-    "<nav": "nav",
-    "<button": "button:not([role=tab]):not([aria-expanded])",
+    "": "nav, dialog, button:not([role=tab]):not([aria-expanded])",
     "navigation": "[role=navigation]",
     "banner": "[role=banner]",
     "contentinfo": "[role=contentinfo]",
-    'search"': "[role=search]",
-    "dialog": "dialog, [role=dialog]",
+    "search": "[role=search]",
+    "dialog": "[role=dialog]",
     "headerlink": "a.headerlink",
     "hash-link": "a.hash-link",
     "navheader": ".navheader, .navfooter",
@@ -31,11 +31,9 @@ _FURNITURE = {
     "skip-link": ".skip-link",
 }
 _LIKELY_FURNITURE = {
-    "<aside": "aside",
-    "<header": "header",
-    "<footer": "footer",
+    "": "aside, header, footer",
     **{
-        f'{name}"': f"div.{name}, div#{name}, ul.{name}, ul#{name}, td.{name}, td#{name}"
+        name: f"div.{name}, div#{name}, ul.{name}, ul#{name}, td.{name}, td#{name}"
         for name in ("nav", "navbar", "navigation", "menu", "sidebar", "footer", "breadcrumb", "breadcrumbs")
     },
 }
@@ -85,19 +83,19 @@ def main_content(tree: LexborHTMLParser, html: str, selector: str | None) -> lis
     is_marked = bool(roots or selector)
     if not is_marked and tree.body:
         roots = [tree.body]
+    values = " ".join(set(_ATTRIBUTE_VALUE.findall(html)))
     for root in roots:
-        _remove([node for node in _select(root, html, _FURNITURE) if not _holds_content(node)])
-        _remove([node for node in _select(root, html, _LIKELY_FURNITURE) if _is_furniture(node, is_marked)])
-        if "line-numbers" in html:
+        _remove([node for node in _select(root, values, _FURNITURE) if not _holds_content(node)])
+        _remove([node for node in _select(root, values, _LIKELY_FURNITURE) if _is_furniture(node, is_marked)])
+        if "line-numbers" in values:
             _remove([node for node in root.css(".line-numbers") if "".join(node.text().split()).isdigit()])
-        if "<table" in html or "<TABLE" in html:
-            _unwrap_layout_tables(tree, root)
+        _unwrap_layout_tables(tree, root)
     return roots
 
 
-def _select(root: LexborNode, html: str, selectors: dict[str, str]) -> list[LexborNode]:
-    query = ", ".join(selector for key, selector in selectors.items() if key in html)
-    return [node for node in root.css(query) if node.mem_id != root.mem_id] if query else []
+def _select(root: LexborNode, attribute_values: str, selectors: dict[str, str]) -> list[LexborNode]:
+    query = ", ".join(selector for key, selector in selectors.items() if key in attribute_values)
+    return [node for node in root.css(query) if node.mem_id != root.mem_id]
 
 
 def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:

@@ -133,7 +133,7 @@ def find_stems(texts: Sequence[str], wanted: Collection[str]) -> list[list[tuple
     data = b"".join(pieces)
     lowered = data.lower()
     # A stem is the start of its words, but for these last letters. Accents and other scripts hide it altogether.
-    starts = {each[:-1] if len(each) > 3 and each[-1] in "eil" else each for each in wanted if each.isascii()}
+    starts = {each[:-1] if len(each) > 2 and each[-1] in "eil" else each for each in wanted if each.isascii()}
     searches = [(lowered, start.encode()) for start in starts] + [(data.translate(_LETTERS_BEYOND_ASCII), b"\1")]
     word_starts = {}
     for haystack, needle in searches:

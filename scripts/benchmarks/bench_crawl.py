@@ -48,9 +48,9 @@ def at_scale():
     run = store_whole("large")
     with KnowledgeBase(WORK / "db/large.db") as kb:
         rounds = kb.sql(
-            "SELECT (julianday(committed_at) - julianday(started_at)) * 86400 AS at, total(length) AS size FROM rounds r "
-            "JOIN crawls c ON c.id = r.crawl_id JOIN crawl_pages p ON p.round = r.number JOIN urls u ON u.id = url_id "
-            "JOIN documents d ON d.id = document_id GROUP BY r.number"
+            "SELECT (julianday(committed_at) - julianday(started_at)) * 86400 AS at, total(length) AS size "
+            "FROM rounds r JOIN crawls c ON c.id = r.crawl_id JOIN crawl_pages p ON p.round = r.number "
+            "JOIN urls u ON u.id = url_id JOIN documents d ON d.id = document_id GROUP BY r.number"
         )
     sizes = list(accumulate(row["size"] / 1e6 for row in rounds))
     first, last = (next(at for at, size in enumerate(sizes) if size >= share * sizes[-1]) for share in (0.1, 0.9))

@@ -23,10 +23,8 @@ def peer():
         ours, theirs = (run_digests(digest, asked, delay) for digest in (with_kbstore, with_crawl4ai))
         report(f"{len(asked)} questions, +{delay * 1000:.0f} ms: kbstore", ours)
         report(f"{len(asked)} questions, +{delay * 1000:.0f} ms: Crawl4AI", theirs)
-        say(
-            "",
-            f"kbstore takes {sum(each.seconds for each in ours) / sum(each.seconds for each in theirs):.2f} of its time",
-        )
+        share = sum(each.seconds for each in ours) / sum(each.seconds for each in theirs)
+        say("", f"kbstore takes {share:.2f} of its time")
 
 
 def growth():
@@ -36,8 +34,8 @@ def growth():
             config = AdaptiveConfig(strategy=strategy, max_pages=500, **never_stop)
             asyncio.run(AdaptiveCrawler(kb, config).digest(url, "replication slot of a zebra"))
             rounds = kb.sql(
-                "SELECT (julianday(committed_at) - lag(julianday(committed_at)) OVER (ORDER BY number)) * 864e5 / pages "
-                "AS cost FROM rounds WHERE pages"
+                "SELECT (julianday(committed_at) - lag(julianday(committed_at)) OVER (ORDER BY number)) "
+                "* 864e5 / pages AS cost FROM rounds WHERE pages"
             )
         costs = [row["cost"] for row in rounds[1:]]
         early, late = mean(costs[: len(costs) // 5]), mean(costs[-len(costs) // 5 :])

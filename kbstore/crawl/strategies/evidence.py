@@ -80,7 +80,7 @@ class EvidenceStrategy(CrawlStrategy):
         # Links that came with an import were on no stored page.
         self._leads.add_mentions([pending[url] for url in self._leads.unknown(pending)])
         support = self._passages.best(self._weights())
-        if self._guides.were_read or not (support and support.coverage >= _FULL_COVERAGE):
+        if self._guides.were_read or not (support and self._is_complete(support)):
             for site_map in await self._guides.new_maps(has_links=bool(pending)):
                 self._leads.add_map(site_map)
             self._leads.add_mentions([Link(*preview) for preview in (await self._previews.read(pending)).items()])
@@ -134,12 +134,16 @@ class EvidenceStrategy(CrawlStrategy):
         is_sufficient = confidence >= self.context.config.confidence_threshold
         return Assessment(confidence, is_sufficient, coverage, consistency, saturation, (support.url, support.position))
 
+    def _is_complete(self, support: Support) -> bool:
+        """Whether a passage has the whole query, and not by the chance that a sentence's plain words give."""
+        return support.coverage > _FULL_COVERAGE and (not self._query.is_sentence or support.in_heading > 0.5)
+
     def _saturation(self, support: Support) -> float:
         """How little the best pending link promises. Promises count for less once many have been followed."""
         scores, rows = self._ranked()
         promise = float(scores.best_mention[rows].max(initial=0))
         saturation = 1 - 2.4 * promise * (1 - min(0.5, self._page_count / 40))
-        if support.coverage > _FULL_COVERAGE:
+        if self._is_complete(support):
             # Only a link that names nearly the whole query could lead to better.
             saturation = max(saturation, 1.3 * (support.coverage - promise))
         return max(0.0, min(1.0, saturation))

@@ -21,7 +21,8 @@ def timestamp(moment: datetime | None = None) -> str:
 
 
 def is_recent(time: str) -> bool:
-    return time > timestamp(datetime.now(UTC) - REUSE_WINDOW)
+    now = datetime.now(UTC)
+    return timestamp(now - REUSE_WINDOW) < time <= timestamp(now)
 
 
 class Chunk(NamedTuple):

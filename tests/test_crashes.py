@@ -56,6 +56,7 @@ async def test_a_kill_at_any_moment_resumes_to_the_same_pages(serve, kb, command
     chance = random.Random(seed)
     routes = tree_site(60)
     routes["/p2"] = page("Hints", filler(2), [("/p9", "zebra"), ("/p40", "quokka facts"), "/p10", "/p11", "/p12"])
+    routes["/llms.txt"] = "".join(f"- [{'zebra ' * (n % 7 == 0)}notes](/p{n})\n" for n in range(59, 30, -2))
     site = serve(routes)
     with KnowledgeBase("whole.db") as whole:
         crawler = AdaptiveCrawler(whole, AdaptiveConfig(min_gain_threshold=0))
@@ -63,7 +64,7 @@ async def test_a_kill_at_any_moment_resumes_to_the_same_pages(serve, kb, command
     arguments = [command, site.url(), *([QUERY, "--min-gain-threshold", 0] if command == "digest" else [])]
     site.seen.clear()
     if seed % 2:
-        process = start(chance.randint(3, 28 if command == "digest" else 14), *arguments, command=TRACED)
+        process = start(chance.randint(3, 28 if command == "digest" else 12), *arguments, command=TRACED)
         process.communicate()
         assert process.returncode == -signal.SIGKILL
     else:

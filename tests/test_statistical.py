@@ -21,7 +21,9 @@ async def strategy_after(texts, query="red gold", **settings):
         return {}
 
     strategy = StatisticalStrategy()
-    await strategy.start(SimpleNamespace(query=query, config=AdaptiveConfig(**settings), previews=previews))
+    await strategy.start(
+        SimpleNamespace(query=query, config=AdaptiveConfig(**settings), previews=previews, recall={}.get)
+    )
     await strategy.take_in([Page(f"http://s/{n}", read_text(text, "text")) for n, text in enumerate(texts)])
     return strategy
 

@@ -54,7 +54,7 @@ class CrawlContext:
         """A map from the file if it was read within a day, and otherwise from the site."""
         if origin_of(url) != origin_of(self.scope):
             return SiteMap()
-        if (stored := self._stored_map(url)) is not None:
+        if (stored := self.stored_map(url)) is not None:
             return stored
         visit = await self._client.read_map(url, page_suffix)
         self.round.attempts += visit.attempts
@@ -64,27 +64,25 @@ class CrawlContext:
 
     async def declared_sitemaps(self) -> list[str]:
         robots = f"{origin_of(self.scope)}/robots.txt"
-        if (stored := self._stored_map(robots)) is None:
+        if (stored := self.stored_map(robots)) is None:
             urls, attempts = await self._client.declared_sitemaps(origin_of(self.scope))
             self.round.attempts += attempts
             stored = self.round.maps[robots] = SiteMap(child_maps=urls)
         return stored.child_maps
 
-    def _stored_map(self, url: str) -> SiteMap | None:
+    def stored_map(self, url: str, *, of_any_age: bool = False) -> SiteMap | None:
         with self._database.read() as connection:
-            return self.round.maps.get(url) or crawls.recent_map(connection, self.scope, url)
+            return self.round.maps.get(url) or crawls.stored_map(connection, self.scope, url, of_any_age=of_any_age)
 
     async def previews(self, urls: Iterable[str]) -> dict[str, str]:
-        """The title, description and keywords of each page, read once for the whole crawl."""
+        """The title, description and keywords of each page."""
         places = asyncio.Semaphore(_PREVIEWS_AT_ONCE)
 
         async def preview(url: str) -> str:
-            if self.recall(f"preview {url}") is None:
-                async with places:
-                    text, attempts = await self._client.preview(url, self.config.link_preview_timeout)
-                self.round.attempts += attempts
-                self.remember(f"preview {url}", text)
-            return str(self.recall(f"preview {url}"))
+            async with places:
+                text, attempts = await self._client.preview(url, self.config.link_preview_timeout)
+            self.round.attempts += attempts
+            return text
 
         wanted = list(urls)
         return dict(zip(wanted, await asyncio.gather(*map(preview, wanted)), strict=True))

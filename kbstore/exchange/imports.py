@@ -132,7 +132,7 @@ class _PageImporter:
         page = Page(
             record.url, read_markdown(record.content, record.title), pack_links(record.links), record.description
         )
-        site.waiting.append(UrlRecord(record.url, "page", "imported", record.fetched_at, page))
+        site.waiting.append(UrlRecord(record.url, "page", "imported", record.fetched_at, page, is_imported=True))
         site.folder = folder_of(os.path.commonprefix([site.folder, record.url]))  # noqa: RUF071
 
     def _new_crawl(self, uid: str, first: Record) -> Crawl:

@@ -162,10 +162,10 @@ def clear_notes(connection: Connection, crawl_id: int) -> None:
     connection.execute(delete(crawl_notes).where(crawl_notes.c.crawl_id == crawl_id))
 
 
-def recent_map(connection: Connection, scope: str, url: str) -> SiteMap | None:
+def stored_map(connection: Connection, scope: str, url: str, *, of_any_age: bool) -> SiteMap | None:
     query = select(site_maps).join(source_table).where(source_table.c.origin == scope, site_maps.c.url == url)
     row = connection.execute(query).first()
-    return SiteMap(**json.loads(row.content)) if row and is_recent(row.fetched_at) else None
+    return SiteMap(**json.loads(row.content)) if row and (of_any_age or is_recent(row.fetched_at)) else None
 
 
 def save_round(connection: Connection, crawl: Crawl, new: Round) -> dict[str, Saved]:

@@ -187,5 +187,12 @@ def _record(row: Row[Any], document: Document | None) -> UrlRecord:
     is_page = row.state == "page" or (row.state == "duplicate" and page.document.chunks)
     state = "page" if is_page else "gone" if row.state == "duplicate" else row.state
     return UrlRecord(
-        row.url, state, row.settings, row.fetched_at, page, row.redirect, Validators(row.etag, row.last_modified)
+        row.url,
+        state,
+        row.settings,
+        row.fetched_at,
+        page,
+        row.redirect,
+        Validators(row.etag, row.last_modified),
+        is_imported=True,
     )

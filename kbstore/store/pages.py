@@ -26,6 +26,8 @@ class UrlRecord(NamedTuple):
     validators: Validators = Validators()
     # False for news too weak to take a stored page out of search, such as a temporary redirect.
     may_replace_page: bool = True
+    # An imported page must be newer than the stored one. A fetched page is, whatever the clocks say.
+    is_imported: bool = False
 
 
 class Saved(NamedTuple):
@@ -135,7 +137,7 @@ def _is_news(record: UrlRecord, before: Row[Any] | None) -> bool:
     if before is None:
         # A 404 at first sight is only a failed fetch, but an imported crawl may refer to a page that has gone.
         return record.state != "gone" or record.page is not None
-    if record.fetched_at <= before.fetched_at:
+    if record.is_imported and record.fetched_at < before.fetched_at:
         return False
     if before.state != "page":
         return True

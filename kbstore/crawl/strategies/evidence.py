@@ -13,7 +13,7 @@ from kbstore.crawl.strategies.passages import PassageLog, Support, is_prose
 from kbstore.crawl.strategies.previews import LinkPreviews
 from kbstore.crawl.strategies.site_guides import SiteGuides
 from kbstore.crawl.strategies.term_finder import Floats
-from kbstore.models import Link, Page
+from kbstore.models import Link, Page, SiteMap
 from kbstore.text.query import Query
 
 _MOST_RARITY = 3.5
@@ -45,21 +45,29 @@ class EvidenceStrategy(CrawlStrategy):
         self._ranking: tuple[LeadScores, list[int]] | None = None
 
     async def take_in(self, pages: Sequence[Page]) -> None:
-        self._guides.take_in(pages)
-        self._previews.take_in(pages)
         self._ranking = None
         for page in pages:
             self._page_count += 1
-            links, chunks = page.links, page.document.chunks
-            if is_index(links, len(page.content)):
-                self._leads.add_index_page(links)
-                continue
-            # Plain weights here, so that what a page adds does not depend on what was known when it was read.
-            coverage = self._passages.add(page) @ self._typed_weights / self._typed_weights.sum()
-            order = [int(at) for at in np.argsort(-coverage, kind="stable")]
-            good = [(chunks[at].text, coverage[at]) for at in order[:3] if coverage[at] > 0.3]
-            self._leads.add_page(page.url, links, good)
-            await self._take_in_passages(page, [at for at in order if is_prose(chunks[at])])
+            await self._take_in_page(page)
+            # A resume must meet everything in the first run's order, to rank as that run would have.
+            self._add_guides(self._guides.take_in(page), self._previews.take_in(page))
+
+    def _add_guides(self, maps: Sequence[SiteMap], previews: Mapping[str, str]) -> None:
+        for site_map in maps:
+            self._leads.add_map(site_map)
+        self._leads.add_mentions([Link(url, text) for url, text in previews.items()])
+
+    async def _take_in_page(self, page: Page) -> None:
+        links, chunks = page.links, page.document.chunks
+        if is_index(links, len(page.content)):
+            self._leads.add_index_page(links)
+            return
+        # Plain weights here, so that what a page adds does not depend on what was known when it was read.
+        coverage = self._passages.add(page) @ self._typed_weights / self._typed_weights.sum()
+        order = [int(at) for at in np.argsort(-coverage, kind="stable")]
+        good = [(chunks[at].text, coverage[at]) for at in order[:3] if coverage[at] > 0.3]
+        self._leads.add_page(page.url, links, good)
+        await self._take_in_passages(page, [at for at in order if is_prose(chunks[at])])
 
     async def _take_in_passages(self, page: Page, positions: Sequence[int]) -> None:
         """For subclasses: the positions of a page's passages, those with most of the query first."""
@@ -80,10 +88,8 @@ class EvidenceStrategy(CrawlStrategy):
         # Links that came with an import were on no stored page.
         self._leads.add_mentions([pending[url] for url in self._leads.unknown(pending)])
         support = self._passages.best(self._weights())
-        if self._guides.were_read or not (support and self._is_complete(support)):
-            for site_map in await self._guides.new_maps(has_links=bool(pending)):
-                self._leads.add_map(site_map)
-            self._leads.add_mentions([Link(*preview) for preview in (await self._previews.read(pending)).items()])
+        if not (support and self._is_complete(support)):
+            self._add_guides(await self._guides.new_maps(has_links=bool(pending)), await self._previews.read(pending))
         self._ranking = None
         scores, rows = self._ranked()
         total, weights = self._total(scores), self._weights()

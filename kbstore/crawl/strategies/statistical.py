@@ -59,8 +59,8 @@ class StatisticalStrategy(CrawlStrategy):
         self._links_awaiting: dict[str, list[str]] = {}
 
     async def take_in(self, pages: Sequence[Page]) -> None:
-        self._previews.take_in(pages)
         for page in pages:
+            self._previews.take_in(page)
             counts = Counter(stems(page.content))
             unseen = [term for term in counts if term not in self._bit_of_term]
             for term in unseen:

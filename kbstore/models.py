@@ -75,7 +75,9 @@ class Page:
     description: str = ""
     # Addresses of site maps that the page gives away, such as a Sphinx search index.
     map_hints: list[str] = field(default_factory=list)
-    noindex: bool = False
+    # Why the page is not to be stored: `noindex`, or `unselected` if the selector matched nothing.
+    left_out: str | None = None
+    asks_for_password: bool = False
     redirect: str | None = None
     is_shell: bool = False
 

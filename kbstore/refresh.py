@@ -29,11 +29,12 @@ async def refresh_sources(
         raise UsageError("credentials go to one site only: name the source to refresh")
     with database.read() as connection:
         chosen = sources.all_sources(connection) if name is None else [sources.find_source(connection, name)]
+        empty = {each.id for each in chosen if each.kind == "web" and not sources.source_url_list(connection, each.id)}
     reports = []
     for source in chosen:
         report: dict[str, Any] = {"source": source.name, "kind": source.kind, "status": "finished"}
         try:
-            if reason := _reason_to_skip(source, is_named=name is not None):
+            if reason := _reason_to_skip(source, is_named=name is not None, is_empty=source.id in empty):
                 report |= {"status": "skipped", "reason": reason}
             elif source.kind == "web":
                 runner = Runner(database, on_progress=on_progress)
@@ -51,10 +52,12 @@ async def refresh_sources(
     return reports
 
 
-def _reason_to_skip(source: Source, *, is_named: bool) -> str | None:
+def _reason_to_skip(source: Source, *, is_named: bool, is_empty: bool) -> str | None:
     """The file may be a teammate's, so nothing in it may choose a local path or use the user's keys."""
     if source.kind == "imported":
         return "it was imported, and has no origin"
+    if is_empty:
+        return "it has no stored page"
     if is_named:
         return None
     if source.needs_login:

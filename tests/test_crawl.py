@@ -341,3 +341,25 @@ async def test_a_recent_page_is_reused_only_under_the_same_settings(serve, crawl
     await crawl(site.url(), selector="p")
     assert column("SELECT content FROM pages") == ["body text\n"]
     assert [each.status for each in site.seen if each.path == "/"] == [200, 304, 200]
+
+
+async def test_a_very_long_retry_after_ends_the_run_but_not_the_next(serve, crawl, kb):
+    site = serve(tree_site(9) | {"/p1": Answer("", 503, {"Retry-After": "3600"})})
+    with pytest.raises(KbstoreError, match="pause of 3,600 s"):
+        await crawl(site.url(), concurrency=1)
+    assert site.seen[-1].path == "/p1"
+    await AdaptiveCrawler(kb).resume()
+    assert (paths(site), paths(site, "failed_links")) == (["/", "/p2", "/p3", "/p4"], ["/p1"])
+
+
+async def test_a_dead_application_behind_a_live_robots_txt_keeps_the_frontier(serve, crawl):
+    site = serve({"/": page("Home", links=[f"/p{n}" for n in range(60)]), "/robots.txt": "", "*": Answer("", 502)})
+    with pytest.raises(KbstoreError, match="page after page"):
+        await crawl(site.url())
+    assert len(paths(site, "pending_links")) >= 50
+
+
+def test_a_selector_that_matches_nothing_is_reported(serve):
+    site = serve({"/": page("Home", links=["/a"]), "/a": '<p class="body">Text</p>'})
+    assert "1 link where --selector matches nothing" in run("crawl", site.url(), "--selector", ".body").stdout
+    assert paths(site) == ["/a"]

@@ -35,7 +35,7 @@ LOGINS = {
         lambda url: [url.replace("//", f"//me:{SECRET}@")],
         lambda r: r.headers["Authorization"] == "Basic " + b64encode(f"me:{SECRET}".encode()).decode(),
     ),
-    "token": (lambda url: [f"{url}?token={SECRET}"], lambda r: r.path.endswith(f"token={SECRET}")),
+    "token": (lambda url: [f"{url}?accessToken={SECRET}"], lambda r: r.path.endswith(f"Token={SECRET}")),
 }
 
 
@@ -133,3 +133,17 @@ def test_tls_certificates_are_verified(serve, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
     run("resume")
     assert column("SELECT title FROM pages") == ["Secure"]
+
+
+@pytest.mark.parametrize("lockout", [redirect("/login"), '<p>Please sign in</p><input type="password">'])
+async def test_an_expired_login_fails_pages_and_replaces_none(serve, crawl, kb, lockout):
+    def guarded(html):
+        return lambda request: html if "JSESSIONID=ok" in (request.headers["Cookie"] or "") else lockout
+
+    site = serve({"/": page("Home", links=["/team-docs/a"]), "/team-docs/a": guarded(page("A", "Set JSESSIONID"))})
+    site.routes["/login"] = page("Login")
+    assert (await crawl(site.url(), headers={"Cookie": "JSESSIONID=old"}))["pages_failed"] == 1
+    run("resume", "--retry-failed", "--header", "Cookie: JSESSIONID=ok; last=team-docs")
+    await crawl(site.url())
+    kb.refresh(site.name, headers={"Cookie": "JSESSIONID=old"})
+    assert column("SELECT content FROM pages WHERE title = 'A'") == ["# A\n\nSet JSESSIONID\n"]

@@ -28,7 +28,7 @@ def test_an_unchanged_site_sends_no_body(site, kb):
 def test_changed_new_and_gone_pages(site, kb):
     site.routes |= {"/b": page("B", "about quokka", ["/new"]), "/new": page("New", "about wombat")}
     site.routes |= {"/c": None, "/d": Answer("", 410)}
-    kb.refresh()
+    assert kb.refresh()[0]["changes"] == {"new": 1, "changed": 1, "unchanged": 2, "removed": 2}
     assert paths(site) == ["/", "/a", "/b", "/new"]
     assert [bool(texts(kb.ask(word))) for word in ("quokka", "wombat", "bword", "cword", "dword")] == [1, 1, 0, 0, 0]
     assert "bword" in column("SELECT content FROM page_history WHERE url = ?", site.url("/b"))[0]

@@ -292,3 +292,39 @@ def test_any_map_is_read_as_consistent_data(body, name):
     site_map = read_site_map(f"http://site.test/{name}", body)
     positions = [at for at, _ in site_map.labels] + [at for pages in site_map.pages_by_term.values() for at in pages]
     assert all(0 <= at < len(site_map.urls) for at in positions)
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        (
+            '<pre class="chroma"><span class="ln">1</span>x = 1\n<span class="ln">2</span>5 + y</pre>',
+            "```\nx = 1\n5 + y\n```",
+        ),
+        (
+            '<table><tr><th class="filename">a.py<tr><td class="linenos">1<td><pre>a\n  b</pre></table>',
+            "```\na\n  b\n```",
+        ),
+        (
+            '<pre><code><table><td class="gutter"><pre>1</pre><td><pre>a\n b</pre></table></code></pre>',
+            "```\na\n b\n```",
+        ),
+        ("<article><div><aside>Never run as root.</aside></div></article>", "Never run as root."),
+        ('<div class="section" id="navigation"><h2>Navigation</h2><p>Use keys.</p></div>', "Use keys."),
+        ("<main><p>Click <button>Save</button> now.</p><button>Copy</button></main>", "Click Save now.\n"),
+        ("<header><h1>Title</h1><p>Lead.</p></header><main><p>Body.</p></main>", "# Title\n\nLead.\n\nBody."),
+        (
+            "<label>Linux</label><label>macOS</label><p><span>timeout</span><span>integer</span>",
+            "Linux macOS\n\ntimeout integer",
+        ),
+    ],
+)
+def test_markup_that_site_generators_produce(html, expected):
+    assert expected in read(html).content
+
+
+def test_what_only_looks_like_a_redirect_or_a_title():
+    page = read(
+        '<noscript><meta http-equiv="refresh" content="0;/no"></noscript><svg><title>Icon</title></svg><h1>C#</h1>x'
+    )
+    assert (page.redirect, page.document.title) == (None, "C#")

@@ -28,9 +28,13 @@ _UNSTORED = {"header": "'...'", "storage_state": "FILE", "proxy": "URL", "cluste
 
 
 def _with_context(command: str, kb: KnowledgeBase) -> str:
+    from kbstore.fetch.credentials import Credentials
+
     given = click.get_current_context().params
     is_default = kb.database.path == Path(os.environ.get("KBSTORE_DB") or "kb.db").resolve()
     again = [f"--{name.replace('_', '-')} {placeholder}" for name, placeholder in _UNSTORED.items() if given.get(name)]
+    if given.get("url") and Credentials.gather(given["url"], FetchConfig())[1].kinds:
+        again.append("--url URL")
     return " ".join([command, *([] if is_default else ["--db", shlex.quote(given["db"])]), *again])
 
 

@@ -51,17 +51,19 @@ class AdaptiveCrawler:
         """Crawl only as far as `query` needs. `resume_from` is a crawl id or a Crawl4AI state file."""
         query = checked_query(query)
         if resume_from is None:
-            await self._runner.begin(start_url, query, self.config, self.fetch)
-            return self._outcome()
+            return self._outcome(await self._runner.begin(start_url, query, self.config, self.fetch))
         if not isinstance(resume_from, int) and not str(resume_from).isdecimal():
             resume_from = self._import(resume_from)[-1]
         return await self.resume(int(str(resume_from)), url=start_url, query=query)
 
     async def crawl(self, start_url: str, *, max_pages: int | None = None, max_depth: int | None = None) -> CrawlState:
-        """Store the whole site."""
-        config = replace(self.config, max_pages=max_pages, max_depth=max_depth)
-        await self._runner.begin(start_url, None, config, self.fetch)
-        return self._outcome()
+        """Store the whole site. A digest's default limits do not apply; those that the config changes do."""
+        own = self.config.changes()
+        pages = own.get("max_pages") if max_pages is None else max_pages
+        config = replace(
+            self.config, max_pages=pages, max_depth=own.get("max_depth") if max_depth is None else max_depth
+        )
+        return self._outcome(await self._runner.begin(start_url, None, config, self.fetch))
 
     async def resume(
         self,
@@ -81,11 +83,12 @@ class AdaptiveCrawler:
             raise UsageError(f"there is no setting named {min(unknown)}")
         changes = (vars(self.config) if self._has_own_config else {}) | self.fetch.changes() | changes
         query = None if query is None else checked_query(query)
-        await self._runner.resume(crawl_id, changes, url=url, query=query, retry_failed=retry_failed)
-        return self._outcome()
+        return self._outcome(
+            await self._runner.resume(crawl_id, changes, url=url, query=query, retry_failed=retry_failed)
+        )
 
-    def _outcome(self) -> CrawlState:
-        state = self._required_state()
+    def _outcome(self, crawl_id: int) -> CrawlState:
+        state = CrawlState(self._database, crawl_id)
         if state.stop_reason == "unreachable":
             raise CrawlError(state.summary()["error"])
         return state

@@ -87,15 +87,16 @@ class Ledger:
             if any(attempt.url == hop.url for attempt in visit.attempts) and hop.url != visit.url:
                 # A page gives way only to a lasting move within the site, and so never to a login form.
                 has_moved = hop.is_permanent and (state == "done" or reason == "redirect")
-                details = (None, hop.target, hop.validators, has_moved)
-                new.records.append(UrlRecord(hop.url, "redirect", self._settings, now, *details))
+                moved = (hop.target, hop.validators, has_moved)
+                new.records.append(UrlRecord(hop.url, "redirect", self._settings, now, None, *moved))
         if reason != "redirect":
             new.changed_leads.append(lead._replace(url=visit.url, state=state, reason=reason))
         if visit.outcome == "gone":
             new.records.append(UrlRecord(visit.url, "gone", self._settings, now))
         elif visit.outcome == "fetched" and page:
-            kind = "noindex" if page.noindex else "page"
-            new.records.append(UrlRecord(visit.url, kind, self._settings, now, page, validators=visit.validators))
+            # A redesign that defeats the selector must not empty the file.
+            details = (None, visit.validators, page.left_out != "unselected")
+            new.records.append(UrlRecord(visit.url, page.left_out or "page", self._settings, now, page, *details))
         elif page and state != "failed":
             new.confirmed[visit.url] = visit.outcome == "unchanged"
         # A copy under another query string, such as a session id, leads only to more copies.
@@ -108,8 +109,8 @@ class Ledger:
             return "skipped", visit.reason
         if visit.page is None or visit.outcome in ("failed", "gone", "offline"):
             return "failed", visit.reason or "its stored copy was removed during the crawl"
-        if visit.page.noindex:
-            return "skipped", "noindex"
+        if visit.page.left_out:
+            return "skipped", visit.page.left_out
         identity = hash((family_of(visit.url), visit.page.document.digest))
         if identity in self._identities:
             return "skipped", "duplicate"

@@ -23,6 +23,7 @@ from kbstore.models import Lead
 from kbstore.store import crawls, frontier, sources
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
+from kbstore.store.pages import WITH_LOGIN
 from kbstore.text.pages import Reading
 from kbstore.text.plain import storable
 from kbstore.text.query import Query
@@ -50,7 +51,7 @@ class Runner:
     # The crawl that was last begun or reopened.
     crawl_id: int | None = None
 
-    async def begin(self, url: str, query: str | None, config: AdaptiveConfig, fetch: FetchConfig) -> None:
+    async def begin(self, url: str, query: str | None, config: AdaptiveConfig, fetch: FetchConfig) -> int:
         url, credentials = Credentials.gather(url, fetch)
         _check_settings(fetch, credentials)
         kind, strategy = ("digest", self._strategy_name(config)) if query else ("crawl", None)
@@ -61,6 +62,7 @@ class Runner:
                 frontier.add_leads(connection, crawl.id, [Lead(url, 0)])
             with crawls.running(self.database, crawl.id):
                 await self._run(crawl, config, fetch, credentials)
+        return crawl.id
 
     async def resume(
         self,
@@ -70,7 +72,7 @@ class Runner:
         url: str | None,
         query: str | None,
         retry_failed: bool,
-    ) -> None:
+    ) -> int:
         """`url`, if given, must be on the crawl's site; it may carry credentials."""
         with self.database.read() as connection:
             crawl = crawls.crawl_to_resume(connection) if crawl_id is None else crawls.find_crawl(connection, crawl_id)
@@ -94,6 +96,7 @@ class Runner:
                 if retry_failed:
                     frontier.retry_failed(connection, crawl.id)
             await self._run(crawl, config, fetch, credentials)
+        return crawl.id
 
     async def refresh(self, source_id: int, changes: Mapping[str, Any], url: str | None = None) -> None:
         """Revalidate a site's pages. New pages are added if it was crawled whole."""
@@ -102,8 +105,12 @@ class Runner:
             urls = sources.source_url_list(connection, source_id)
             source = sources.source_by_id(connection, source_id)
         if not earlier:
-            raise CrawlError(f"{source.name} has no stored page to refresh; resume its crawl")
-        whole = [each for each in earlier if each.kind == "crawl" and each.config.get("max_pages") is None]
+            raise CrawlError("the source has no stored page to refresh; resume its crawl")
+        whole = [
+            each
+            for each in earlier
+            if each.kind == "crawl" and (each.stop_reason == "no_links" or not each.config["max_pages"])
+        ]
         # The newest crawl with a login is the model, so that its pages are not replaced by what a stranger sees.
         model = ([each for each in earlier if each.config.get("login")] or whole or earlier)[-1]
         if source.name != sources.web_source_name(model.scope or ""):
@@ -145,10 +152,13 @@ class Runner:
         self.crawl_id = crawl.id
         # A stored page is reused only by a crawl that would have read it the same way.
         settings = json.dumps([fetch.render, fetch.wait_for, fetch.selector, credentials.kinds, fetch.ignore_robots])
+        settings = WITH_LOGIN + settings if credentials.kinds else settings
         async with AsyncExitStack() as cleanup:
             workers = WorkerPool()
             cleanup.push_async_callback(workers.close)
-            client = SiteClient(fetch, self._loader(crawl, fetch, credentials, workers), workers)
+            client = SiteClient(
+                fetch, self._loader(crawl, fetch, credentials, workers), workers, has_login=bool(credentials.kinds)
+            )
             cleanup.push_async_callback(client.close)
             ledger = Ledger(self.database, crawl, config, fetch, settings)
             plan: Plan = SitePlan(self.database, crawl, ledger, client)

@@ -15,7 +15,8 @@ from kbstore.errors import UsageError
 from kbstore.text.urls import REDACTED, origin_of, path_of, start_url, with_scheme
 
 _SECRET_PARAMETER = re.compile(
-    r"(?:\w+[_-])?(?:token|api_?key|password|secret|signature)=.+|(?:auth|jwt|key)=.{16,}", re.I
+    r"[\w.-]*(?:token|(?:api|access|secret)[_-]?key|password|secret|signature|credential)=.+|(?:auth|jwt|key|sig)=.{16,}",
+    re.IGNORECASE,
 )
 _HARMLESS_HEADERS = ("accept", "user-agent", "referer", "origin", "cache-control", "content-type")
 
@@ -47,7 +48,9 @@ class Credentials:
             found._read_storage_state(config.storage_state)
         values += [pair.partition("=")[2] for pair in found.parameters]
         values += [item["value"] for item in found.cookies + found.local_storage if len(item["value"]) > 11]
-        pieces = {piece for value in values for piece in (value, unquote(value), *re.split(r"[\s;=]+", value))}
+        # A value may be `Bearer TOKEN`, or cookies as `name=TOKEN; name=TOKEN`.
+        parts = [part for value in values for part in re.split(r"(?:^|;)\s*[\w.-]+=(?=[^=])|[\s;]+", value)]
+        pieces = {spelling for part in parts for spelling in (part, unquote(part)) if spelling not in url}
         found.secrets = sorted(filter(_is_distinctive, pieces), key=len, reverse=True)
         return url, found
 
@@ -101,5 +104,5 @@ class Credentials:
 
 def _is_distinctive(value: str) -> bool:
     """Whether a value can be struck from pages without striking ordinary words and numbers."""
-    is_word = len(value) < 14 and re.fullmatch(r"[A-Z]?[a-z]+|[a-z]+_[a-z]+|[\d.-]+", value)
-    return len(value) >= 6 and not is_word
+    is_words = re.fullmatch(r"[A-Z]?[a-z]{1,13}(?:[-_/][A-Z]?[a-z]{1,13})?|[\d.-]{1,13}", value)
+    return len(value) >= 6 and not is_words

@@ -11,6 +11,7 @@ from kbstore.errors import ContentError, FetchError
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.http import HttpFetcher
 from kbstore.fetch.messages import Fetcher, Request, Response
+from kbstore.fetch.pacing import HostClosedError
 from kbstore.models import Page
 from kbstore.text.pages import Reading, body_format, read_page
 from kbstore.workers import WorkerPool
@@ -84,7 +85,7 @@ class LocalLoader:
         except ContentError as error:
             reply.error = str(error)
         except Exception as error:
-            if self._fetcher is self._http or reply.response:
+            if self._fetcher is self._http or reply.response or isinstance(error, HostClosedError):
                 raise
             # A page that fails never ends the crawl, whatever a custom fetcher raises.
             reply.error = f"{type(error).__name__}: {error}"

@@ -8,7 +8,12 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 LONGEST_CRAWL_DELAY = 60.0
+LONGEST_RETRY_AFTER = 600
 _LONGEST_SLOWDOWN = 2.0
+
+
+class HostClosedError(Exception):
+    """The host has asked for a longer pause than a run waits."""
 
 
 def retry_after_seconds(header: str | None) -> float | None:
@@ -30,6 +35,8 @@ class HostSlot:
         self._places = asyncio.Semaphore(concurrency)
         self._delay = delay
         self._slowdown = 0.0
+        # Why no more requests may be made in this run.
+        self.closure: str | None = None
         self._last_start = self._paused_until = float("-inf")
 
     async def __aenter__(self) -> None:
@@ -53,6 +60,8 @@ class HostSlot:
         # A pause may begin or grow during the wait.
         while (wait := self._next_start() - time.monotonic()) > 0:
             await asyncio.sleep(wait)
+        if self.closure:
+            raise HostClosedError(self.closure)
         self._last_start = time.monotonic()
 
     def _next_start(self) -> float:
@@ -68,6 +77,9 @@ class HostSlot:
         """Slow down when the host says that it is overloaded, and speed up again as it recovers."""
         if status in (429, 503):
             self._slowdown = min(_LONGEST_SLOWDOWN, max(0.05, self._slowdown * 2))
-            self.pause(retry_after_seconds(retry_after) or 0)
+            if (wait := retry_after_seconds(retry_after) or 0) > LONGEST_RETRY_AFTER:
+                self.closure = f"the site asks for a pause of {wait:,.0f} s"
+            else:
+                self.pause(wait)
         else:
             self._slowdown = self._slowdown * 0.7 if self._slowdown > 0.005 else 0.0

@@ -1,6 +1,7 @@
 """A polite visitor: robots.txt, redirects, retries, and telling a failed page from a lost network."""
 
 import asyncio
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from kbstore.config import FetchConfig
 from kbstore.errors import ContentError
 from kbstore.fetch.loader import Loader, Reply
 from kbstore.fetch.messages import Request, Response
-from kbstore.fetch.pacing import HostSlot, retry_after_seconds
+from kbstore.fetch.pacing import HostClosedError, HostSlot
 from kbstore.models import REUSE_WINDOW, Attempt, KnownPage, Redirect, SiteMap, Validators, Visit, timestamp
 from kbstore.text.pages import read_preview
 from kbstore.text.site_maps import read_site_map
@@ -21,11 +22,13 @@ from kbstore.text.urls import origin_of, resolve
 from kbstore.workers import WorkerPool
 
 MOST_REDIRECTS = 10
-LONGEST_RETRY_AFTER = 600
 # How long a lost site is waited for before the crawl ends as resumable.
 OUTAGE_PATIENCE = 15.0
 FIRST_BACKOFF = 0.25
 _TRIES = 3
+_MOST_FAILURES_IN_A_ROW = 10
+_LOGIN_PATH = re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:in|on)(?![a-z])|/sso\b", re.IGNORECASE)
+_LOGIN_ADVICE = "log in with --header or --storage-state, or renew the login"
 _OVERLOADED = (429, 502, 503, 504)
 
 Refusal = Callable[[str], str | None]
@@ -42,6 +45,10 @@ def _failure(reply: Reply) -> str | None:
     return f"HTTP {status} {HTTPStatus(status).phrase}" if status in list(HTTPStatus) else f"HTTP {status}"
 
 
+def _is_login(url: str) -> bool:
+    return bool(_LOGIN_PATH.search(url.partition("?")[0]))
+
+
 def _conditions(known: KnownPage | None) -> dict[str, str]:
     names = ("If-None-Match", "If-Modified-Since")
     pairs = zip(names, known.validators if known else (), strict=False)
@@ -49,15 +56,16 @@ def _conditions(known: KnownPage | None) -> dict[str, str]:
 
 
 class SiteClient:
-    def __init__(self, config: FetchConfig, loader: Loader, workers: WorkerPool) -> None:
+    def __init__(self, config: FetchConfig, loader: Loader, workers: WorkerPool, *, has_login: bool) -> None:
         self._config = config
+        self._has_login = has_login
         self._loader = loader
         self._workers = workers
         self._agent = config.user_agent.partition("/")[0]
         self._slots: dict[str, HostSlot] = defaultdict(lambda: HostSlot(config.concurrency, config.delay))
         self._robots: dict[str, tuple[float, asyncio.Task[Protego]]] = {}
         self._probes: dict[str, asyncio.Task[Literal["up", "back", "down"]]] = {}
-        self._has_answered: set[str] = set()
+        self._failures_in_a_row: dict[str, int] = {}
 
     async def close(self) -> None:
         tasks = [*(task for _, task in self._robots.values()), *self._probes.values()]
@@ -78,8 +86,14 @@ class SiteClient:
                 if len(visit.redirects) > MOST_REDIRECTS or visits > 1:
                     visit.outcome, visit.reason, visit.redirects = "failed", "too many redirects", []
                     break
+                to_login = not redirect.is_permanent and _is_login(redirect.target) and not _is_login(url)
+                reason = None if visits or to_login else refusal(redirect.target)
+                if to_login or (self._has_login and reason == "out_of_scope" and not redirect.is_permanent):
+                    visit.outcome, visit.url, visit.redirects = "failed", url, []
+                    visit.reason = f"it redirects to {redirect.target.partition('?')[0]}; {_LOGIN_ADVICE}"
+                    break
                 visit.url = redirect.target
-                if not visits and (reason := refusal(visit.url)):
+                if reason:
                     visit.outcome, visit.reason = "skipped", reason
                     break
         except _OfflineError as error:
@@ -88,7 +102,9 @@ class SiteClient:
 
     async def _hop(self, visit: Visit, known: KnownPage | None) -> Redirect | None:
         url = visit.url
-        if known and known.is_fresh and not any(earlier.url == url for earlier in visit.redirects):
+        # Under a login, a redirect may only mean that the last session had expired.
+        is_doubtful = known and known.redirect and (self._has_login or url in (hop.url for hop in visit.redirects))
+        if known and known.is_fresh and not is_doubtful:
             visit.outcome = "reused"
             return Redirect(url, known.redirect, False, known.validators) if known.redirect else None
         if not await self._may_fetch(url, visit):
@@ -110,6 +126,8 @@ class SiteClient:
             return Redirect(url, reply.page.redirect, True, visit.validators)
         if response.status >= 300:
             visit.outcome, visit.reason = "failed", f"HTTP {response.status} leads to no web address"
+        elif reply.page and reply.page.asks_for_password and (self._has_login or known) and not _is_login(url):
+            visit.outcome, visit.reason = "failed", f"it asks for a password; {_LOGIN_ADVICE}"
         else:
             visit.outcome, visit.reason = ("fetched", "") if reply.page else ("skipped", "file_type")
         return None
@@ -198,33 +216,37 @@ class SiteClient:
         failures = 0.0
         while True:
             reply = await self._attempt(request, visit.attempts)
-            response = reply.response
-            status = response.status if response else 0
+            status = reply.response.status if reply.response else 0
             if not (status >= 500 or status in (408, 429) or (reply.error and reply.error_kind != "final")):
-                self._has_answered.add(origin)
+                self._failures_in_a_row[origin] = 0
                 return reply
-            wait = retry_after_seconds(response.headers.get("retry-after")) if response else None
-            if status in (429, 503) and wait and wait > LONGEST_RETRY_AFTER:
-                raise _OfflineError(f"the site asks for a pause of {wait:,.0f} s")
-            if origin in self._has_answered and (not status or (failures and status in _OVERLOADED)):
-                condition = await self._site_condition(origin, visit)
-                if condition == "down":
-                    raise _OfflineError(_failure(reply))
-                if condition == "back":
-                    failures += 0.25
-                    if failures < tries:
-                        continue
-            # Being told to wait costs less than an error, and a timeout, which is slow to repeat, more.
-            failures += 0.5 if status == 429 else 1.5 if reply.error_kind == "timeout" else 1
+            # The page that closed the host fails, so that it cannot stop every resume. The others stay pending.
+            if self._slots[origin].closure:
+                return reply
+            has_answered = origin in self._failures_in_a_row
+            may_be_outage = has_answered and (not status or (failures and status in _OVERLOADED))
+            condition = await self._site_condition(origin, visit) if may_be_outage else "up"
+            if condition == "down":
+                raise _OfflineError(_failure(reply))
+            # An outage or being told to wait costs less than an error; a timeout, which is slow to repeat, more.
+            is_excused = condition == "back" or status == 429
+            failures += 0.5 if is_excused else 1.5 if reply.error_kind == "timeout" else 1
             if failures >= tries:
-                if status == 429 and tries > 1:
-                    raise _OfflineError("the site keeps answering HTTP 429; try a longer --delay")
-                return reply
+                break
             await asyncio.sleep(FIRST_BACKOFF * 4 ** (failures - 1))
+        # robots.txt may be a static file in front of an application that is down.
+        if has_answered and request.purpose == "page" and status in (0, *_OVERLOADED):
+            self._failures_in_a_row[origin] += 1
+            if self._failures_in_a_row[origin] > _MOST_FAILURES_IN_A_ROW:
+                raise _OfflineError(f"page after page fails with: {_failure(reply)}")
+        return reply
 
     async def _attempt(self, request: Request, attempts: list[Attempt], *, jump_queue: bool = False) -> Reply:
         slot = self._slots[origin_of(request.url)]
-        reply = await self._loader.load(request, slot.ahead_of_queue() if jump_queue else slot)
+        try:
+            reply = await self._loader.load(request, slot.ahead_of_queue() if jump_queue else slot)
+        except HostClosedError as closure:
+            raise _OfflineError(str(closure)) from None
         status = reply.response.status if reply.response else None
         if reply.response:
             slot.observe(reply.response.status, reply.response.headers.get("retry-after"))
@@ -246,7 +268,10 @@ class SiteClient:
         request = Request(f"{origin}/robots.txt", purpose="robots")
         wait = 0.0
         while True:
-            reply = await self._attempt(request, visit.attempts, jump_queue=True)
+            try:
+                reply = await self._attempt(request, visit.attempts, jump_queue=True)
+            except _OfflineError:
+                return "down"
             if reply.response and (reply.response.status not in _OVERLOADED or self._config.ignore_robots):
                 return "back" if wait else "up"
             if time.monotonic() > deadline:

@@ -12,12 +12,14 @@ from kbstore.store.documents import add_documents, load_documents, mark_changed,
 from kbstore.store.schema import documents, source_urls, url_history, urls
 from kbstore.text.urls import family_of
 
+# The start of the settings of a URL that was read with credentials.
+WITH_LOGIN = "login "
 _REPLACE_ALL = "(id) DO UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in urls.columns.keys()[2:])
 
 
 class UrlRecord(NamedTuple):
     url: str
-    # page, redirect, noindex or gone. Whether a page is a duplicate is decided here.
+    # page, redirect, noindex, unselected or gone. Whether a page is a duplicate is decided here.
     state: str
     settings: str
     fetched_at: str
@@ -58,7 +60,7 @@ def load_pages(connection: Connection, wanted: Collection[str]) -> dict[str, Pag
             row.links,
             row.description,
             json.loads(row.map_hints),
-            noindex=row.state == "noindex",
+            left_out=row.state if row.state in ("noindex", "unselected") else None,
         )
         for row in rows
     }
@@ -141,9 +143,11 @@ def _is_news(record: UrlRecord, before: Row[Any] | None) -> bool:
         return False
     if before.state != "page":
         return True
+    # What a visitor without the login is shown says nothing about the page behind it.
+    if before.settings.startswith(WITH_LOGIN) and not record.settings.startswith(WITH_LOGIN) and not record.is_imported:
+        return False
     if record.state != "page":
-        # What a visitor without the login cannot see is not gone.
-        return record.may_replace_page and record.settings == before.settings
+        return record.may_replace_page
     return bool(record.page and record.page.document.chunks)
 
 

@@ -76,10 +76,15 @@ def crawl_outcomes(connection: Connection, crawl: Crawl) -> dict[str, Any]:
     changes = connection.exec_driver_sql(
         "SELECT outcome, count(*) FROM crawl_pages WHERE crawl_id = ? GROUP BY 1", (crawl.id,)
     )
+    removed = connection.exec_driver_sql(
+        "SELECT count(*) FROM url_history h JOIN urls u ON u.id = h.url_id AND u.fetched_at = h.replaced_at "
+        "JOIN frontier f ON f.crawl_id = ? AND f.url = u.url WHERE u.state != 'page' AND h.replaced_at BETWEEN ? AND ?",
+        (crawl.id, crawl.started_at, crawl.finished_at or "9"),
+    ).scalar()
     return {
         "failures": [{"url": lead.url, "error": lead.reason} for lead in failed],
         "skipped": {reason: {"count": count, "example": example} for reason, (count, example) in skipped.items()},
-        "changes": dict(changes.all()),
+        "changes": dict(changes.all()) | ({"removed": removed} if removed else {}),
     }
 
 

@@ -24,6 +24,7 @@ _SKIP_REASONS = {
     "too_deep": "too deep (raise --max-depth)",
     "robots": "forbidden by robots.txt (see --ignore-robots)",
     "noindex": "marked noindex (see --ignore-robots)",
+    "unselected": "where --selector matches nothing",
     "trap": "in an endless URL space (a --max-pages limit lifts this)",
     "file_type": "of a type that kbstore does not read",
 }

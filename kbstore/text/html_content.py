@@ -15,7 +15,7 @@ _ATTRIBUTE_VALUE = re.compile(r"""="[^"]*"|='[^']*'|=[\w-]+""")
 _NEVER_TEXT = ["script", "style", "noscript", "template", "svg", "iframe", "select", "input", "canvas"]
 # Each selector costs a walk of the tree, so it is used only if its key occurs in some attribute.
 _FURNITURE = {
-    "": "nav, dialog, button:not([role=tab]):not([aria-expanded])",
+    "": "nav, dialog, button",
     "navigation": "[role=navigation]",
     "banner": "[role=banner]",
     "contentinfo": "[role=contentinfo]",
@@ -25,6 +25,10 @@ _FURNITURE = {
     "hash-link": "a.hash-link",
     "navheader": ".navheader, .navfooter",
     "lineno": ".linenos, .lineno",
+    "chroma": ".chroma .ln, .chroma .lnt",
+    "gutter": "td.gutter, td.rouge-gutter",
+    "mw-": ".mw-editsection, .mwe-math-mathml-inline, .mwe-math-mathml-display",
+    "katex": ".katex-html, .katex annotation",
     "viewcode-link": ".viewcode-link",
     "srclink": "a.srclink",
     "sr-only": ".sr-only",
@@ -37,6 +41,7 @@ _LIKELY_FURNITURE = {
         for name in ("nav", "navbar", "navigation", "menu", "sidebar", "footer", "breadcrumb", "breadcrumbs")
     },
 }
+_CONTENT_CLASS = re.compile(r"(?:^| )(?:section|content|footnote|note|admonition|callout|warning|tip)s?(?: |$)")
 _MOUNT_POINTS = "#root, #app, #__next, #__nuxt, #___gatsby, #swagger-ui, app-root, redoc, [ng-app], [data-reactroot]"
 _PLACEHOLDER = re.compile(r"\W*(?:loading|please wait)\b.{0,40}|.{0,80}enable javascript.{0,80}|\W*", re.I | re.DOTALL)
 
@@ -66,7 +71,7 @@ def is_placeholder(tree: LexborHTMLParser, text: str, *, rendered: bool) -> bool
     if len(text) > 300:
         return False
     if rendered:
-        return bool(_PLACEHOLDER.fullmatch(text.strip()))
+        return bool(_PLACEHOLDER.fullmatch(text.strip())) and bool(text.strip() or not tree.css_first("img, video"))
     below_headings = re.sub(r"(?m)^#.*", "", text).strip()
     if _PLACEHOLDER.fullmatch(below_headings):
         return True
@@ -80,6 +85,8 @@ def main_content(tree: LexborHTMLParser, html: str, selector: str | None) -> lis
         roots = _outermost(tree.css(selector))
     else:
         roots = [node for node in _outermost(tree.css("main, [role=main]")) if node.first_child]
+        if roots and not roots[0].css_first("h1, h2:first-child"):
+            roots = _outermost([*_title_blocks(tree), *roots])
     is_marked = bool(roots or selector)
     if not is_marked and tree.body:
         roots = [tree.body]
@@ -91,6 +98,22 @@ def main_content(tree: LexborHTMLParser, html: str, selector: str | None) -> lis
             _remove([node for node in root.css(".line-numbers") if "".join(node.text().split()).isdigit()])
         _unwrap_layout_tables(tree, root)
     return roots
+
+
+def _title_blocks(tree: LexborHTMLParser) -> list[LexborNode]:
+    """A heading that stands before the main content with its lead, unless it is the site's name, a link home."""
+    heading = tree.css_first("h1")
+    if heading is None or heading.css_first("a") or (heading.parent and heading.parent.tag == "a"):
+        return []
+    lead = next_element(heading)
+    return [heading, lead] if lead and lead.tag == "p" else [heading]
+
+
+def next_element(node: LexborNode, direction: str = "next") -> LexborNode | None:
+    other: LexborNode | None = getattr(node, direction)
+    while other and not other.is_element_node:
+        other = getattr(other, direction)
+    return other
 
 
 def _select(root: LexborNode, attribute_values: str, selectors: dict[str, str]) -> list[LexborNode]:
@@ -115,26 +138,39 @@ def _remove(nodes: list[LexborNode]) -> None:
 
 
 def _holds_content(node: LexborNode) -> bool:
-    """A `<nav>` that was never closed swallows the page."""
+    if node.tag == "button":
+        # A tab's name, a question that unfolds, or a word in a sentence; but not "Copy".
+        in_text = node.parent is not None and node.parent.tag in ("p", "li", "td", "dt", "h2", "h3", "h4")
+        return in_text or node.attrs.get("role") == "tab" or "?" in node.text() or len(node.text().split()) > 3
+    # A `<nav>` that was never closed swallows the page.
     return node.tag == "nav" and bool(node.css_first("h1 ~ p, article"))
 
 
+def _is_in_article(node: LexborNode) -> bool:
+    ancestor = node.parent
+    while ancestor and ancestor.tag not in ("article", "section", "blockquote", "figure"):
+        ancestor = ancestor.parent
+    return ancestor is not None
+
+
 def _is_furniture(node: LexborNode, inside_main: bool) -> bool:
-    if node.css_first("h1, pre"):
+    if node.css_first("h1, pre, article") or _CONTENT_CLASS.search(node.attrs.get("class") or ""):
         return False
+    links = node.css("a[href]")
     length = len(node.text(strip=True))
-    linked = sum(len(link.text(strip=True)) for link in node.css("a[href]"))
-    parent = node.parent
-    in_article = inside_main or (parent is not None and parent.tag in ("article", "section"))
-    if in_article:
-        return linked > 0.7 * length and node.tag != "header"
+    linked = sum(len(link.text(strip=True)) for link in links)
+    if inside_main or _is_in_article(node):
+        return linked > 0.7 * length and len(links) > 1 and node.tag != "header"
     return linked > 0.4 * length or length - linked < 300 or node.tag == "footer"
 
 
 def _unwrap_layout_tables(tree: LexborHTMLParser, root: LexborNode) -> None:
     """A Markdown cell is one line, which would flatten the headings and code that these tables only position."""
     for table in root.css("table"):
-        if not table.css_first("td h1, td h2, td h3, td pre") or table.css_first("th"):
+        if not table.css_first("td h1, td h2, td h3, td pre, td.code") or table.css_first("th:not(.filename)"):
+            continue
+        if table.parent and table.parent.tag in ("code", "pre"):
+            table.replace_with(table.text())
             continue
         for group in list(table.iter()):
             for row in list(group.iter()) if group.tag in ("tbody", "thead", "tfoot") else ():

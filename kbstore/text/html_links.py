@@ -5,6 +5,7 @@ import re
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from kbstore.models import Link
+from kbstore.text.html_content import next_element
 from kbstore.text.plain import one_line
 from kbstore.text.urls import resolve
 
@@ -29,6 +30,8 @@ def meta_tags(tree: LexborHTMLParser) -> dict[str, str]:
     for node in tree.tags("meta"):
         attributes = node.attributes
         name = (attributes.get("name") or attributes.get("http-equiv") or "").lower()
+        if name == "refresh" and node.parent and node.parent.tag == "noscript":
+            continue
         content = attributes.get("content") or ""
         found[name] = f"{found[name]}, {content}" if name in found else content
     return found
@@ -110,7 +113,5 @@ class _Contexts:
 
 
 def _neighbour(node: LexborNode, direction: str, tag: str) -> LexborNode | None:
-    other: LexborNode | None = getattr(node, direction)
-    while other and not other.is_element_node:
-        other = getattr(other, direction)
+    other = next_element(node, direction)
     return other if other and other.tag == tag else None

@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborNode
 from kbstore.errors import ContentError
 from kbstore.models import Document
 from kbstore.text.chunks import LINK_END, LINK_START, Mark, build_document
-from kbstore.text.html_content import DEEPEST_NESTING, TOO_DEEP
+from kbstore.text.html_content import DEEPEST_NESTING, TOO_DEEP, next_element
 
 # Conversion drops ids, so a numbered marker rides through it at the start of each section.
 _MARKER = "\x03"
@@ -19,6 +19,8 @@ _ASIDES = {"note", "tip", "warning", "caution", "important"}
 _ATTRIBUTES = r'(?: [^">]*(?:"[^"]*"[^">]*)*)?>'
 _LINK_TAG = re.compile(rf"<a{_ATTRIBUTES}")
 _SPAN_TAG = re.compile(rf"</?span{_ATTRIBUTES}")
+# Style sheets set such words apart.
+_WORDS_IN_SPANS = re.compile(rf"</span>(?<=[A-Za-z]{{3}}</span>)<span{_ATTRIBUTES}(?=[A-Za-z]{{3}})")
 _IMAGE_TAG = re.compile(rf"<img{_ATTRIBUTES}")
 _ALT = re.compile(r' alt="([^"]*)"')
 _SIGNATURE = re.compile(r"<dt[ >][^<]*(?:<(?!/?d[tdl])[^<]*)*")
@@ -75,20 +77,13 @@ def _mark_sections(root: LexborNode, sections: list[tuple[int, str]]) -> None:
         elif definition := _definition_of(node):
             level = _ENTRY_LEVEL + _list_depth(node)
             first.insert_before(marker(level, node.id or _inner_anchor(node)))
-            if definition.tag == "dd" and _next_element(definition) is None and node.parent:
+            if definition.tag == "dd" and next_element(definition) is None and node.parent:
                 node.parent.insert_after(marker(-level, ""))
-
-
-def _next_element(node: LexborNode | None) -> LexborNode | None:
-    node = node.next if node else None
-    while node and not node.is_element_node:
-        node = node.next
-    return node
 
 
 def _definition_of(term: LexborNode) -> LexborNode | None:
     """The element after a `<dt>` that heads an entry; None in contents lists, whose terms are links."""
-    following = _next_element(term)
+    following = next_element(term)
     if following is None or (term.id is None and term.css_first("a[href]:not([href^='#'])")):
         return None
     child = following.first_child
@@ -135,7 +130,7 @@ def _alt_text(image: re.Match[str]) -> str:
 
 def _simplify(html: str) -> str:
     """Reduce links and images to their text, since addresses would spend a passage's budget and pollute its terms."""
-    html = _SPAN_TAG.sub("", html).replace("&nbsp;", " ")
+    html = _SPAN_TAG.sub("", _WORDS_IN_SPANS.sub(" ", html)).replace("</label>", "</label> ").replace("&nbsp;", " ")
     # The converter would wrap a summary in bold, headings and all.
     html = html.replace("<summary", "<div").replace("</summary>", "</div>")
     html = _IMAGE_TAG.sub(_alt_text, html)
@@ -156,7 +151,7 @@ def _take_markers(marked: str, sections: list[tuple[int, str]]) -> tuple[str, li
             marks.append(Mark(length - len(line_so_far), -level))
         elif level and "|" not in line_so_far:
             after = after.lstrip()
-            title = _HEADING_NOISE.sub("", after[:400].partition("\n")[0]).strip("#§ ")
+            title = _HEADING_NOISE.sub("", after[:400].partition("\n")[0]).removesuffix(" #").strip("§ ")
             marks.append(Mark(length - len(line_so_far), level, title, anchor))
         kept.append(after)
         length += len(after)

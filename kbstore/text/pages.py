@@ -57,7 +57,8 @@ def read_page(url: str, body: bytes, content_type: str, robots_header: str, read
         else:
             page = Page(url, read_rst(text))
     rules = _robots_rules(robots) if reading.obey_robots else set()
-    page.noindex = bool(rules & {"noindex", "none"})
+    if rules & {"noindex", "none"}:
+        page.left_out = "noindex"
     if rules & {"nofollow", "none"}:
         page.packed_links = "[]"
     return page
@@ -87,9 +88,11 @@ def read_html(url: str, html: str, reading: Reading) -> tuple[Page, str]:
     links = html_links.page_links(tree, url, base, with_context=reading.link_context, obey_nofollow=reading.obey_robots)
     hints = html_links.map_hints(tree, base)
     scripted = html_content.has_scripts(tree)
-    title = tree.css_first("title")
+    title = tree.css_first("title:not(svg *)")
+    has_password_field = "password" in html and bool(tree.css_first("input[type=password]"))
     title_text = one_line(title.text(), 300) if title else ""
     roots = html_content.main_content(tree, html, reading.selector)
+    is_blank = not roots and len(tree.body.text(strip=True) if tree.body else "") < 300
     document = html_markdown.to_document(roots, title_text)
     redirect = html_links.refresh_target(meta.get("refresh", ""), base)
     page = Page(
@@ -98,8 +101,12 @@ def read_html(url: str, html: str, reading: Reading) -> tuple[Page, str]:
         pack_links(links),
         description=one_line(f"{meta.get('description', '')} {meta.get('keywords', '')}", 500),
         map_hints=hints,
+        left_out=None if roots or not reading.selector else "unselected",
+        asks_for_password=has_password_field and len(document.text) < 1000,
         redirect=redirect if redirect != url else None,
-        is_shell=scripted and html_content.is_placeholder(tree, document.text, rendered=reading.rendered),
+        is_shell=scripted
+        and (bool(roots) or is_blank)
+        and html_content.is_placeholder(tree, document.text, rendered=reading.rendered),
     )
     return page, f"{meta.get('robots', '')}, {meta.get('kbstore', '')}"
 

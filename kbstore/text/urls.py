@@ -73,7 +73,7 @@ def with_scheme(typed: str) -> str:
 def start_url(typed: str) -> str:
     url = absolute(with_scheme(typed))
     if url is None:
-        shown = without_user_info(typed).partition("?")[0][:200]
+        shown = re.sub(r"[^/\s]*@", "", typed).partition("?")[0][:200]
         raise UsageError(f"{shown!r} is not a valid web address; give one like https://example.com/docs/")
     return url
 

@@ -89,7 +89,7 @@ CREATE INDEX ix_files_document_id ON files (document_id);
 CREATE TABLE urls (
     id INTEGER NOT NULL PRIMARY KEY,
     url TEXT NOT NULL,
-    state TEXT NOT NULL, -- page, duplicate, redirect, noindex or gone
+    state TEXT NOT NULL, -- page, duplicate, redirect, noindex, unselected or gone
     document_id INTEGER REFERENCES documents (id),
     redirect TEXT,
     settings TEXT NOT NULL, -- the rendering, selector and header names under which it was read

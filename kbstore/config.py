@@ -1,6 +1,5 @@
 """Settings, checked when they are built."""
 
-import math
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -31,10 +30,10 @@ _WEIGHT_GROUPS = (
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
-def check_number(name: str, value: object, low: float, high: float = math.inf, *, whole: bool = False) -> None:
-    numeric = isinstance(value, int if whole else int | float) and not isinstance(value, bool)
-    if not (numeric and low <= value <= min(high, 2**62)):  # type: ignore[operator]
-        bounds = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+def check_number(name: str, value: Any, low: float, high: float = 1e15, *, whole: bool = False) -> None:
+    is_number = isinstance(value, int if whole else int | float) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high):
+        bounds = f"from {low:g} to {high:g}" if high < 1e15 or (is_number and value > high) else f"of at least {low:g}"
         raise UsageError(f"{name} must be a {'whole ' if whole else ''}number {bounds}, not {value!r}")
 
 

@@ -168,4 +168,5 @@ class Passage(TypedDict):
     heading: str
     start_line: NotRequired[int]
     end_line: NotRequired[int]
+    line: NotRequired[int]
     truncated: NotRequired[bool]

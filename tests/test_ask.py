@@ -143,3 +143,23 @@ def test_read_goes_on_from_a_citation(lib):
 def test_bad_options_are_named(lib, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         lib.ask("x", **options)
+
+
+def test_a_class_with_many_methods_is_found_by_name_and_a_file_by_path(kb):
+    methods = "".join(f"    def step_{n}(self):\n        return Handler\n\n" for n in range(120))
+    files = {
+        "web/core.py": f"x = 1\n\nclass Handler:\n    '''Serves.'''\n\n{methods}",
+        "notes.py": "# web.core.Handler",
+    }
+    kb.snapshot(write_tree("lib", files | {"web/empty.py": ""}))
+    assert [kb.ask(query)["code_results"][0]["title"] for query in ("Handler", "web.core.Handler")] == ["Handler"] * 2
+    assert locations(kb, "web/core.py", "code")[0] == "web/core.py"
+    assert "web/empty.py" not in locations(kb, "web/empty.py", "code")
+
+
+def test_a_cut_keeps_the_match_and_a_files_hit_can_be_read_on(kb):
+    kb.snapshot(write_tree("d", {"m.md": sections(filler(1), f"{filler(2, 200)} quokka")}))
+    [hit] = kb.ask("quokka", max_chars=300)["doc_results"]
+    assert hit["truncated"]
+    assert hit["text"].endswith("quokka")
+    assert hit["text"] in kb.read("m.md", start_line=hit["line"], max_chars=1100)["text"]

@@ -184,3 +184,31 @@ def test_any_records_are_imported_or_refused_cleanly(kb, records, as_state):
     except KbstoreError as error:
         assert "nothing was imported" in str(error)
     assert kb.check()["ok"]
+
+
+@pytest.mark.parametrize("name", ["theirs.db", "theirs.jsonl"])
+def test_a_teammates_tree_of_the_same_name_stays_apart(kb, other, name):
+    kb.snapshot(write_tree("me/docs", {"a.md": "zebra"}))
+    other.snapshot(write_tree("them/docs", {"a.md": "quokka"}))
+    other.export(name)
+    assert [kb.import_file(name)["sources"] for _ in range(2)] == [["docs-2"]] * 2
+    assert texts(kb.ask("zebra quokka", score_ratio=0)) == ["zebra", "quokka"]
+
+
+def test_a_moved_label_follows_the_newer_snapshot_and_the_old_text_is_not_exported(kb, other):
+    for text in ("hunter2secret", "harmless"):
+        other.snapshot(write_tree("lib", {"a.md": text}), label="main")
+        other.export(f"{text}.db")
+        kb.import_file(f"{text}.db")
+    assert texts(kb.ask("harmless", source="lib@main")) == ["harmless"]
+    assert b"hunter2" not in Path("harmless.db").read_bytes()
+
+
+def test_the_newer_page_wins_within_one_file(kb):
+    lines = [
+        {"url": "http://a/", "content": text, "timestamp": day}
+        for text, day in (("new", "2024-02-01"), ("old", "2024-01-01"))
+    ]
+    Path("in.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    kb.import_file("in.jsonl")
+    assert column("SELECT content FROM pages") == ["new"]

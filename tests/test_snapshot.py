@@ -126,3 +126,15 @@ def test_a_single_file_and_bad_targets(kb):
     assert "no file or folder" in run("snapshot", "missing", status=1).stderr
     assert "no file that can be stored" in run("snapshot", write_tree("keys", {".env": "A=1"}), status=1).stderr
     assert column("SELECT name FROM sources") == ["notes.md"]
+
+
+@pytest.mark.parametrize("joint", ['\\n"\n    b"', "\n// ", "\\\\n", "&#10;", "\n> "])
+def test_a_private_key_inside_other_text_is_found(kb, joint):
+    skipped = kb.snapshot(write_tree("lib", {"a.txt": KEY.replace("\n", joint), "b.txt": "fine"}))["skipped"]
+    assert skipped == [{"path": "a.txt", "reason": "secret"}]
+
+
+def test_a_guide_with_a_file_heading_is_a_document(kb):
+    Path("guide.md").write_text("# Guide\n\n## File: app.py\n\n```py\nx = 1\n```\n\nThen deploy it.\n")
+    kb.snapshot("guide.md")
+    assert list(stored()) == ["guide.md"]

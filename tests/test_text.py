@@ -132,6 +132,13 @@ LONG = "/* " + "x " * 300 + "*/"
     [
         ("a.js", f"// é\nexport const go = () => 1;\nclass A {{\n  run() {{ {LONG} }}\n}}\n", ["go", "A", "A > run"]),
         ("a.ts", "interface Shape { a: number }\nexport function area(s: Shape) {}\n", ["Shape", "area"]),
+        (
+            "a.d.ts",
+            'declare module "m" {\n  function f(): void;\n}\ndeclare function g(): void;\n',
+            ["m", "m > f", "g"],
+        ),
+        ("a.js", "(function () {\n  function inner() {}\n})();\n", ["inner"]),
+        ("a.h", "class Later;\n/* Opens. */\nextern FILE *fopen (const char *name);\nint count;\n", ["fopen"]),
         ("a.tsx", "function View() { return <p/> }\n", ["View"]),
         ("a.go", "package a\ntype T struct{}\nfunc (t *T) Run() {}\nfunc Go() {}\n", ["T", "T.Run", "Go"]),
         ("a.rs", f"#[derive(X)]\nstruct S;\nimpl<T> B<T> {{\n  fn new() {{ {LONG} }}\n}}\n", ["S", "B", "B > new"]),
@@ -248,8 +255,9 @@ PACKED_TEXT = pieces("```", "````", "\n", "## File: x\n", "```py\n", "\n```\n").
 def test_packed_files_come_back_the_same(contents):
     files = [PackedFile(f"dir/f {n}.md", text, "markdown") for n, text in enumerate(contents)]
     packed = "A preface.\n\n" + "".join(map(pack, files))
-    assert is_packed(packed)
-    assert list(unpack(line + "\n" for line in packed.split("\n"))) == files
+    lines = [line + "\n" for line in packed.split("\n")]
+    assert is_packed(lines)
+    assert list(unpack(lines)) == files
 
 
 def test_crawl4ai_packs_markdown_in_three_backticks():

@@ -84,7 +84,8 @@ def sql(kb: KnowledgeBase, statement: str, as_csv: bool, as_json: bool) -> None:
         raise UsageError("choose --csv or --json, not both")
     stdout = sys.stdout
     with kb.sql_rows(statement) as (columns, found):
-        rows = ([_plain(value) for value in row] for row in found)
+        # An error in the first rows comes before any output.
+        rows = ([_plain(value) for value in row] for row in chain(list(islice(found, _ROWS_A_TABLE)), found))
         if as_json:
             objects = (json.dumps(dict(zip(columns, row, strict=True))) for row in rows)
             stdout.writelines(chain("[", (f"{',' * bool(at)}\n  {line}" for at, line in enumerate(objects)), ["\n]\n"]))

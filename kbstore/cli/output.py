@@ -36,6 +36,7 @@ def say_passages(passages: Iterable[Passage], query: str) -> None:
     for number, passage in enumerate(passages, 1):
         is_code = "start_line" in passage
         lines = f":{passage['start_line']}-{passage['end_line']}" if is_code else ""
+        lines = f":{passage['line']}" if "line" in passage else lines
         source = "" if "://" in passage["location"] else f"  ({passage['source']})"
         say(f"[{number}] {passage['title'] if is_code else passage['heading'] or passage['title']}", bold=True)
         say(f"{passage['location']}{lines}{source}", fg="cyan")

@@ -19,6 +19,7 @@ from kbstore.store import crawls, index, snapshots, sources
 from kbstore.store.database import Database
 from kbstore.store.index import Selection
 from kbstore.store.page_export import exported_pages
+from kbstore.store.snapshots import Snapshot, find_version
 from kbstore.text.urls import origin_of
 
 _FORMATS = {".db": "db", ".sqlite": "db", ".jsonl": "jsonl", ".md": "context"}
@@ -90,28 +91,25 @@ def _write_database(database: Database, target: Path, names: Sequence[str]) -> i
     try:
         with copy.writing():
             with copy.write() as connection:
-                if names:
-                    _keep_only(connection, names)
+                # With no source left out, this still clears what replaced files left in the index.
+                sources.delete_sources(connection, _narrow_to(connection, names) if names else [])
                 crawls.mark_all_stopped(connection)
                 count = len(index.all_places(connection, Selection()))
-            if names:
-                copy.vacuum()
+            copy.vacuum()
     finally:
         copy.close()
     return count
 
 
-def _keep_only(connection: Connection, names: Sequence[str]) -> None:
-    """A source named without a label keeps all of its snapshots."""
-    chosen = select_sources(connection, names)
-    left_out = []
-    for source in sources.all_sources(connection):
-        versions = {snapshot.id for snapshot in snapshots.snapshots_of(connection, source.id)}
-        if source.id not in chosen.web_sources and versions.isdisjoint(chosen.snapshots):
-            left_out.append(source.id)
-        elif versions and source.name not in names and source.origin not in names:
-            snapshots.delete_snapshots(connection, source.id, versions - set(chosen.snapshots))
-    sources.delete_sources(connection, left_out)
+def _narrow_to(connection: Connection, names: Sequence[str]) -> list[int]:
+    """Drop the snapshots that labels leave out, and give the sources that are left out whole."""
+    chosen = [find_version(connection, name) for name in names]
+    for source_id in {source.id for source, _ in chosen}:
+        labelled = [snapshot for source, snapshot in chosen if source.id == source_id]
+        if None not in labelled:
+            others = [each.id for each in snapshots.snapshots_of(connection, source_id) if each not in labelled]
+            snapshots.delete_snapshots(connection, source_id, others)
+    return [source.id for source in sources.all_sources(connection) if all(source != kept for kept, _ in chosen)]
 
 
 def _jsonl_lines(connection: Connection, selection: Selection) -> Iterator[str]:
@@ -131,12 +129,17 @@ def _jsonl_lines(connection: Connection, selection: Selection) -> Iterator[str]:
         yield _line(row.url, row.content, metadata, links, row.query, row.fetched_at, progress)
     if selection.crawl is not None:
         return
-    for document_id, place in index.all_places(connection, selection):
-        if not place.is_page:
-            metadata = {"title": place.title, "source": place.source, "path": place.location}
-            yield _line(
-                f"file:{place.location}", index.document_text(connection, document_id), metadata, {}, None, None, {}
-            )
+    for source in sources.all_sources(connection):
+        for snapshot in snapshots.snapshots_of(connection, source.id):
+            if snapshot.id in selection.snapshots or (selection.is_everything and snapshot.is_newest):
+                yield from _file_lines(connection, source.name, snapshot)
+
+
+def _file_lines(connection: Connection, source: str, snapshot: Snapshot) -> Iterator[str]:
+    for document_id, place in index.all_places(connection, Selection(snapshots=(snapshot.id,))):
+        metadata = {"title": place.title, "source": source, "label": snapshot.label}
+        text = index.document_text(connection, document_id)
+        yield _line(f"file:{place.location}", text, metadata, {}, None, snapshot.created_at, {})
 
 
 def _line(*values: object) -> str:

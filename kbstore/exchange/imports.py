@@ -21,6 +21,7 @@ from kbstore.store.documents import add_documents
 from kbstore.store.merge import Merge
 from kbstore.store.pages import UrlRecord
 from kbstore.store.snapshots import StoredFile
+from kbstore.store.sources import Source
 from kbstore.text.files import read_text, stored_format
 from kbstore.text.markdown import read_markdown
 from kbstore.text.plain import file_encoding
@@ -46,7 +47,7 @@ def import_file(database: Database, path: str | os.PathLike[str]) -> dict[str, A
             stream.seek(0)
             with io.TextIOWrapper(stream, file_encoding(start)) as text, database.write(create=True) as connection:
                 importer = _PageImporter(connection, digest)
-                if is_state(start.decode(file_encoding(start), "ignore")):
+                if is_state(text):
                     return importer.run(*read_state(text), resumable=True) | {"format": "state"}
                 return importer.run(jsonl_records(text)) | {"format": "jsonl"}
     except UnicodeDecodeError:
@@ -88,6 +89,7 @@ class _PageImporter:
         self._known = {crawl.uid: crawl for crawl in crawls.all_crawls(connection)}
         self._sites: dict[tuple[str, str | None], _Site] = {}
         self._trees: dict[str, dict[str, StoredFile]] = defaultdict(dict)
+        self._tree_times: dict[str, str] = {}
         self._changes: Counter[str] = Counter()
 
     def run(
@@ -108,11 +110,10 @@ class _PageImporter:
             raise ContentError("it holds no pages")
         for site in self._sites.values():
             self._finish(site, pending, resumable)
-        for name, contents in self._trees.items():
-            self._save_tree(name, contents)
+        trees = [self._save_tree(name, contents) for name, contents in self._trees.items()]
         names = [sources.source_by_id(self._connection, site.crawl.source_id).name for site in self._sites.values()]
         return {
-            "sources": list(dict.fromkeys([*names, *self._trees])),
+            "sources": list(dict.fromkeys([*names, *trees])),
             "added": self._changes["new"],
             "updated": self._changes["changed"],
             "unchanged": self._changes["unchanged"],
@@ -164,22 +165,30 @@ class _PageImporter:
         crawls.update_crawl(self._connection, site.crawl, **ending)
 
     def _add_file(self, source: str, record: Record) -> None:
+        self._tree_times[source] = record.fetched_at
         document = read_text(record.content, stored_format(record.url))
         self._trees[source][record.url] = StoredFile(
             add_documents(self._connection, [document])[document.digest], document.digest
         )
 
-    def _save_tree(self, name: str, contents: dict[str, StoredFile]) -> None:
-        known = next((source for source in sources.all_sources(self._connection) if source.name == name), None)
-        kind, origin = (known.kind, known.origin) if known and known.kind != "web" else ("imported", "")
-        source_id = sources.ensure_source(self._connection, name, kind, origin)
-        label = f"import-{self._file_digest[:8]}"
-        for snapshot in snapshots.snapshots_of(self._connection, source_id):
-            stored = snapshots.files_of(self._connection, snapshot.id)
-            if {path: file.document_id for path, file in stored.items()} == {
-                p: f.document_id for p, f in contents.items()
-            }:
-                self._changes["unchanged"] += len(contents)
-                return
-        snapshots.save_snapshot(self._connection, source_id, label, None, timestamp(), contents)
-        self._changes["new"] += len(contents)
+    def _save_tree(self, wanted: str, contents: dict[str, StoredFile]) -> str:
+        """Gives the source's name here."""
+        connection, created_at = self._connection, self._tree_times[wanted]
+        documents = {path: file.document_id for path, file in contents.items()}
+
+        def holds_it(source: Source) -> bool:
+            versions = (
+                snapshots.files_of(connection, each.id) for each in snapshots.snapshots_of(connection, source.id)
+            )
+            return any({path: file.document_id for path, file in stored.items()} == documents for stored in versions)
+
+        name = sources.free_name(connection, wanted, lambda source: source.kind == "imported" or holds_it(source))
+        source = sources.source_by_id(connection, sources.merged_source(connection, name, "imported", f"jsonl:{name}"))
+        if holds_it(source):
+            self._changes["unchanged"] += len(contents)
+        else:
+            snapshots.save_snapshot(
+                connection, source.id, f"import-{self._file_digest[:8]}", None, created_at, contents
+            )
+            self._changes["new"] += len(contents)
+        return name

@@ -1,6 +1,7 @@
 """Read JSONL exports and Crawl4AI state files as pages."""
 
 import json
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TextIO
@@ -46,9 +47,11 @@ def jsonl_records(file: TextIO) -> Iterator[Record]:
             raise ContentError(f"line {number}: {error}") from None
 
 
-def is_state(start: str) -> bool:
-    """Whether a file that starts so is one JSON object with a crawl's state, and not a line for each page."""
-    return start.lstrip().startswith("{") and any(f'"{key}":' in start for key in ("crawled_urls", "knowledge_base"))
+def is_state(file: TextIO) -> bool:
+    """Whether the file is one JSON object with a crawl's state, and not a line for each page. Rewinds it."""
+    first = next(filter(None, map(str.strip, iter(lambda: file.readline(LONGEST_LINE), ""))), "")
+    file.seek(0)
+    return first == "{" or bool(re.search(r'(?<!\\)"knowledge_base":\s*\[', first))
 
 
 def read_state(file: TextIO) -> State:

@@ -45,7 +45,7 @@ def ask(
             kind: [hit for hit in hits[:max_results] if hit.score >= score_ratio * hits[0].score]
             for kind, hits in ranked.items()
         }
-        return fit(searcher, kept, max_chars)
+        return fit(searcher, query, kept, max_chars)
 
 
 def _page_hits(searcher: Searcher, query: Query, count: int) -> list[tuple[str, Hit]]:
@@ -59,16 +59,12 @@ def crawl_passages(
 ) -> list[Passage]:
     """The best passages of one crawl's pages. `support`, a URL and a chunk's position, goes first."""
     with database.read() as connection:
-        searcher = Searcher(database, connection, Selection(crawl=crawl_id))
-        hits = [hit for _, hit in _page_hits(searcher, Query(text), count)]
+        searcher, query = Searcher(database, connection, Selection(crawl=crawl_id)), Query(text)
+        hits = [hit for _, hit in _page_hits(searcher, query, count)]
         hits = [hit for hit in hits if hit.score >= hits[0].score / 2]
-        for document_id, _ in index.documents_at(connection, searcher.selection, str(support[0])) if support else ():
-            assert support
-            for chunk in index.load_chunks(connection, [(document_id << POSITION_BITS) + int(support[1])]).values():
-                hits.insert(0, Hit(chunk, hits[0].score if hits else 1.0))
-        unique = {hit.chunk.id: hit for hit in reversed(hits)}
-        hits = [hit for hit in hits if unique[hit.chunk.id] is hit]
-        return fit(searcher, {"doc": hits[:count]}, _DIGEST_CHARS)["doc"]
+        if support and (chunk := index.page_chunk(connection, str(support[0]), int(support[1]))):
+            hits = [Hit(chunk, hits[0].score if hits else 1.0), *(hit for hit in hits if hit.chunk.id != chunk.id)]
+        return fit(searcher, query, {"doc": hits[:count]}, _DIGEST_CHARS)["doc"]
 
 
 def best_pages(database: Database, crawl_id: int, text: str) -> dict[str, float]:

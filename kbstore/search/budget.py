@@ -9,6 +9,8 @@ from kbstore.search.rerank import Hit
 from kbstore.search.searcher import Searcher
 from kbstore.store import index
 from kbstore.store.index import Place, StoredChunk
+from kbstore.text.query import Query
+from kbstore.text.terms import find_stems
 
 _SHORTEST_CUT = 200
 _DEFINITION_REACH = 40
@@ -26,13 +28,14 @@ class _Excerpt:
     def header(self) -> str:
         return f"# File: {self.place.location}\n" if self.hit.chunk.kind == "code" else ""
 
-    def passage(self) -> Passage:
+    def passage(self, query: Query) -> Passage:
         chunk, place = self.hit.chunk, self.place
-        joined = "".join(each.text for each in self.chunks)
-        text = (self.header + joined.lstrip("\n")).rstrip()
-        if is_cut := self.limit is not None and len(text) > self.limit:
-            text = text[: self.limit]
-            text = text[: text.rfind("\n")] if text.rfind("\n") > max(len(self.header), len(text) // 2) else text
+        joined = "".join(each.text for each in self.chunks).rstrip()
+        start, end = len(joined) - len(joined.lstrip("\n")), len(joined)
+        if is_cut := self.limit is not None and len(self.header) + end - start > self.limit:
+            start, end = _window(joined, start, (self.limit or 0) - len(self.header), query)
+        text = self.header + joined[start:end]
+        first_line = self.chunks[0].start_line + joined.count("\n", 0, start)
         passage = Passage(
             text=text,
             score=round(self.hit.score, 4),
@@ -42,11 +45,24 @@ class _Excerpt:
             heading=chunk.heading,
         )
         if self.header:
-            passage["start_line"] = self.chunks[0].start_line + len(joined) - len(joined.lstrip("\n"))
-            passage["end_line"] = passage["start_line"] + max(0, text.count("\n") - 1)
+            passage["start_line"], passage["end_line"] = first_line, first_line + joined.count("\n", start, end)
+        elif not place.is_page:
+            passage["line"] = first_line
         if is_cut:
             passage["truncated"] = True
         return passage
+
+
+def _window(text: str, start: int, room: int, query: Query) -> tuple[int, int]:
+    """Where to cut: the text's start if a match is in it, and else around the first match. At line ends if near."""
+    found = find_stems([text], query.telling_stems)[0]
+    match = len(text.encode()[: found[0][0]].decode(errors="ignore")) if found else 0
+    if match > start + room * 3 // 4:
+        start = min(match - room // 4, len(text) - room)
+        start = text.find("\n", start, match) + 1 or text.find(" ", start, match) + 1 or start
+    end = start + room
+    line_end = text.rfind("\n", max(match, end - room // 2), end)
+    return start, line_end if line_end > 0 and end < len(text) else end
 
 
 class _Budget:
@@ -67,7 +83,7 @@ class _Budget:
 
     def add(self, excerpt: _Excerpt, room: int) -> None:
         chunk = excerpt.hit.chunk
-        if self._is_new(chunk) and room > 0:
+        if self._is_new(chunk) and room > len(excerpt.header):
             size = len(excerpt.header) + len(chunk.text)
             excerpt.limit = room if size > room else None
             self._spend(chunk, min(size, room))
@@ -110,7 +126,7 @@ class _Budget:
                     break
 
 
-def fit(searcher: Searcher, hits: Mapping[Kind, list[Hit]], max_chars: int) -> dict[Kind, list[Passage]]:
+def fit(searcher: Searcher, query: Query, hits: Mapping[Kind, list[Hit]], max_chars: int) -> dict[Kind, list[Passage]]:
     """The types take turns, so that each one's best hit has room before either's second."""
     documents = {hit.chunk.id >> POSITION_BITS for listed in hits.values() for hit in listed}
     places = index.places(searcher.connection, searcher.selection, documents) if documents else {}
@@ -129,4 +145,4 @@ def fit(searcher: Searcher, hits: Mapping[Kind, list[Hit]], max_chars: int) -> d
         if budget.left >= min(_SHORTEST_CUT, len(excerpt.header) + len(excerpt.hit.chunk.text)):
             budget.add(excerpt, budget.left)
     budget.add_surroundings()
-    return {kind: [each.passage() for each in budget.excerpts if each.hit.chunk.kind == kind] for kind in hits}
+    return {kind: [each.passage(query) for each in budget.excerpts if each.hit.chunk.kind == kind] for kind in hits}

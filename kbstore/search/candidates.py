@@ -68,6 +68,11 @@ class Matches:
             phrases.append(_quoted(query.words))
         lists = index.postings(searcher.connection, [*own, *related, *dict.fromkeys(phrases)])
         cap = SENTENCE_IDF_CAP if query.is_sentence else math.inf
+        # A query that spells a file's path finds the start of that file.
+        by_path = (
+            index.postings(searcher.connection, phrases, "paths_fts") if searcher.has_files and query.compounds else []
+        )
+        lists += [documents << POSITION_BITS for documents in by_path]
         self.idf = [min(cap, idf(len(ids), size)) for ids in lists[: len(terms)]]
         self.related_idf = [0.0] * len(terms)
         for at, ids in zip(with_related, lists[len(terms) :], strict=False):
@@ -93,7 +98,7 @@ class Matches:
         self._context_score = self._of_documents[self._document_of]
         for found in rows[len(terms) + len(related) :]:
             self._context_score[found] += PHRASE_WEIGHT * idf(len(found), size)
-        self._add_headings(own, lists[: len(terms)])
+        self._add_headings(query, own, lists[: len(terms)])
 
     def _document_scores(self, presence: NDArray[np.float32], expressions: list[str]) -> Scores:
         """BM25 over documents, counting chunks in place of words, and the terms in a file's path."""
@@ -108,20 +113,23 @@ class Matches:
         for weight, row in zip(self.weights, presence, strict=True):
             chunks = np.bincount(self._document_of, row, count) / weight
             scores += DOCUMENT_WEIGHT * weight * chunks / (chunks + damping)
-        if self._searcher.has_code:
+        if self._searcher.has_files:
             in_paths = index.postings(self._searcher.connection, expressions, "paths_fts")
             for weight, found in zip(self.weights, in_paths, strict=True):
                 if len(found):
                     scores += PATH_WEIGHT * weight * np.isin(self._documents, found)
         return scores
 
-    def _add_headings(self, expressions: list[str], lists: list[Ids]) -> None:
-        rarest = sorted((at for at, ids in enumerate(lists) if len(ids)), key=lambda at: -self.weights[at])[
-            :_HEADING_TERMS
-        ]
-        found = index.postings(self._searcher.connection, [f"heading: {expressions[at]}" for at in rarest])
-        for at, ids in zip(rarest, found, strict=True):
-            self._own_score[np.searchsorted(self.ids, ids)] += HEADING_WEIGHT * self.weights[at]
+    def _add_headings(self, query: Query, expressions: list[str], lists: list[Ids]) -> None:
+        present = [at for at, ids in enumerate(lists) if len(ids)]
+        # In `package.module.name`, the name is what a heading holds.
+        rarest = sorted(present, key=lambda at: (query.terms[at].word != query.last_name, -self.weights[at]))
+        chosen = rarest[:_HEADING_TERMS]
+        found = index.postings(self._searcher.connection, [f"heading: {expressions[at]}" for at in chosen])
+        for at, ids in zip(chosen, found, strict=True):
+            # Of a run of chunks under one name, such as a class and its methods, the first defines it.
+            defines = _starts_run(ids - np.arange(len(ids))) * (1 if query.last_name is None else 4)
+            self._own_score[self.ids.searchsorted(ids)] += HEADING_WEIGHT * self.weights[at] * (1 + defines / 2)
 
     def best(self, kind: Kind, count: int) -> list[Candidate]:
         if kind == "code" and not self._searcher.has_code:

@@ -19,6 +19,8 @@ K1, B = 1.0, 0.6
 # Query terms within this many bytes of each other add this share of their weight again.
 NEARNESS_WINDOW, NEARNESS_WEIGHT = 50, 0.3
 NAME_WEIGHT = 0.5
+# How surely a name is the one asked for: the whole query, or the end of `package.module.name`.
+_EXACT, _EXACT_ENDING = 2.0, 1.5
 # A document's opening says what the rest is about.
 OPENING_BONUS = 0.12
 LINK_PENALTY = 0.8
@@ -49,9 +51,10 @@ class CorpusBM25(BM25Okapi):  # type: ignore[misc]
 
 def rerank(searcher: Searcher, query: Query, matches: Matches, candidates: Sequence[Candidate]) -> list[Hit]:
     """Best first, and each text once."""
-    if not candidates:
+    loaded = index.load_chunks(searcher.connection, [candidate.id for candidate in candidates]) if candidates else {}
+    # An empty file is found by its path, but has no chunk.
+    if not (candidates := [candidate for candidate in candidates if candidate.id in loaded]):
         return []
-    loaded = index.load_chunks(searcher.connection, [candidate.id for candidate in candidates])
     chunks = [loaded[candidate.id] for candidate in candidates]
     # A term and its related words count as one, the related ones for less.
     meanings = {
@@ -81,8 +84,18 @@ def rerank(searcher: Searcher, query: Query, matches: Matches, candidates: Seque
             score *= CHANGELOG_FACTOR if heading.is_changelog and not wants_changes else 1
             if query.is_sentence:
                 score *= 1 - LISTING_PENALTY * sum(map(len, chunk.text.split("```")[1::2])) / len(chunk.text)
-        hits.append(Hit(chunk, score, is_exact=named >= 2))
+        hits.append(Hit(chunk, score, is_exact=named >= _EXACT_ENDING))
+    if query.last_name and chunks[0].kind == "code":
+        _lift_definitions(hits)
     return without_copies(hits)
+
+
+def _lift_definitions(hits: list[Hit]) -> None:
+    """A name's definition comes before any mention of it, however exact."""
+    definitions = [hit for hit in hits if hit.is_exact]
+    shortfall = max(hit.score for hit in hits) / max((hit.score for hit in definitions), default=1)
+    for hit in definitions if shortfall > 1 else ():
+        hit.score *= 1.01 * shortfall
 
 
 def _tally(
@@ -108,15 +121,14 @@ def _tally(
 
 
 def _asked_names(query: Query) -> dict[str, float]:
-    """Names that the query may be asking for. The whole query counts 2, and a part by its share of the query."""
+    """Names that the query may be asking for. A part of the query counts by its share of it."""
     pieces = [squeezed(piece) for piece in re.split(r"[\s.:]+", query.text)[:12]]
     total = sum(map(len, pieces))
     runs = ("".join(pieces[start:end]) for start in range(len(pieces)) for end in range(start + 1, len(pieces) + 1))
     names = {run: (len(run) / total) ** 2 for run in runs if run}
-    if re.fullmatch(r"\S+", query.text) and total:
-        # `pkg.module.name` asks for `name`.
-        names[pieces[-1]] = 1.0
-    return names | {"".join(pieces): 2.0, "": 0.0}
+    if query.last_name:
+        names |= {"".join(pieces[start:]): _EXACT_ENDING for start in range(len(pieces))}
+    return names | {"".join(pieces): _EXACT, "": 0.0}
 
 
 def without_copies(hits: list[Hit]) -> list[Hit]:
@@ -125,7 +137,7 @@ def without_copies(hits: list[Hit]) -> list[Hit]:
     kept = []
     for hit in sorted(hits, key=_order):
         text = hit.chunk.text.strip()
-        if text not in texts:
+        if text and text not in texts:
             hit.score *= COPY_FACTOR if text[:150] in openings else 1
             texts.add(text)
             openings.add(text[:150])

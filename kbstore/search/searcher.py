@@ -20,21 +20,11 @@ def select_sources(connection: Connection, names: str | Sequence[str] | None) ->
     """Each name is `NAME` or `NAME@LABEL`."""
     if not names:
         return Selection()
-    from kbstore.store.snapshots import find_snapshot, snapshots_of
-    from kbstore.store.sources import all_sources, find_source
+    from kbstore.store.snapshots import find_version, snapshots_of
 
-    known = all_sources(connection)
-    web, snapshots = [], []
-    for name in [names] if isinstance(names, str) else names:
-        # Names and labels may both hold an @.
-        labelled = [source for source in known if name.startswith(f"{source.name}@")]
-        if labelled and not any(source.name == name for source in known):
-            snapshots.append(find_snapshot(connection, labelled[0].id, name[len(labelled[0].name) + 1 :]).id)
-        elif (source := find_source(connection, name)).kind == "web":
-            web.append(source.id)
-        else:
-            snapshots.append(snapshots_of(connection, source.id)[-1].id)
-    return Selection(tuple(web), tuple(snapshots))
+    chosen = [find_version(connection, name) for name in ([names] if isinstance(names, str) else names)]
+    trees = [snapshot or snapshots_of(connection, source.id)[-1] for source, snapshot in chosen if source.kind != "web"]
+    return Selection(tuple(source.id for source, _ in chosen if source.kind == "web"), tuple(each.id for each in trees))
 
 
 class Searcher:
@@ -43,7 +33,7 @@ class Searcher:
         self.connection = connection
         self.selection = selection
         self.corpus = index.corpus_of(connection)
-        self._code, self._older = self.cached("kinds", lambda: index.code_and_older_documents(connection))
+        self._code, self._older, self.has_files = self.cached("kinds", lambda: index.document_kinds(connection))
 
     def cached(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
         """Keep a value until the corpus changes."""

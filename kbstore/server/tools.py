@@ -73,7 +73,9 @@ def build_mcp_server(kb: KnowledgeBase, *, allow_crawl: bool = False, allow_priv
         location: Annotated[str, Field(description="The `location` of a passage")],
         source: _Source = None,
         offset: Annotated[int | None, Field(ge=0, description="The `next_offset` of the last reply")] = None,
-        start_line: Annotated[int | None, Field(ge=1, description="For code: the line to start at")] = None,
+        start_line: Annotated[
+            int | None, Field(ge=1, description="For a file: a passage's `start_line` or `line`")
+        ] = None,
         max_chars: _Chars = MAX_CHARS,
     ) -> dict[str, Any]:
         """Read more of a cited document, from its cited section or from a given place."""

@@ -63,7 +63,7 @@ def _git(folder: Path, *arguments: str, anonymous: bool = False) -> str:
 @contextmanager
 def checkout(url: str, ref: str | None, *, anonymous: bool = False) -> Iterator[tuple[Path, str]]:
     """Yield a temporary folder with the files at `ref`, and the commit's hash."""
-    if ref is not None and not re.fullmatch(r"[^\s:+^*-][^\s:*]*", ref):
+    if ref is not None and not re.fullmatch(r"[^\s:+^*-][^\s:*~^]*", ref):
         raise UsageError(f"{ref!r} is not a branch, tag or commit")
     with TemporaryDirectory(prefix="kbstore-") as temporary:
         folder = Path(temporary)

@@ -23,7 +23,7 @@ _BINARY_NAME = re.compile(
 )
 # The header with key material after it, so that code which only mentions the header is kept.
 _PRIVATE_KEY = re.compile(
-    r"PRIVATE KEY(?: BLOCK)?-----(?:[\s\"'+,#]|\\[rn]|[\w-]+: .*\n){0,200}[A-Za-z0-9+/]{20}|PuTTY-User-Key-File-\d"
+    r"PRIVATE KEY(?: BLOCK)?-----.{0,300}?(?=[A-Za-z+/]{0,40}\d)[A-Za-z0-9+/]{40}|PuTTY-User-Key-File-\d", re.DOTALL
 )
 
 
@@ -33,12 +33,10 @@ def folder_refusal(name: str) -> str | None:
     return "dependency folder" if name in _DEPENDENCY_FOLDERS or name.endswith(".egg-info") else None
 
 
-def name_refusal(name: str) -> str | None:
+def file_refusal(name: str, size: int, file_format: str) -> str | None:
     patterns = {"secret": _SECRET_NAME, "generated": _GENERATED_NAME, "binary": _BINARY_NAME}
-    return next((reason for reason, pattern in patterns.items() if pattern.fullmatch(name)), None)
-
-
-def size_refusal(size: int, file_format: str) -> str | None:
+    if reason := next((reason for reason, pattern in patterns.items() if pattern.fullmatch(name)), None):
+        return reason
     # A syntax tree takes a hundred times the memory of its source.
     limit = LARGEST_FILE if file_format in ("pdf", "html", "markdown", "rst", "text") else _LARGEST_CODE
     return f"larger than {limit >> 20} MB" if size > limit else None

@@ -9,6 +9,7 @@ from hashlib import blake2b
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from sqlalchemy import Connection
 
@@ -73,7 +74,7 @@ async def take_snapshot(
     with ExitStack() as cleanup:
         tree = _open_tree(target, ref, cleanup, anonymous)
         connection = cleanup.enter_context(database.write(create=True))
-        source_name = name or _free_name(connection, tree)
+        source_name = name or _source_name(connection, tree)
         source_id = sources.ensure_source(connection, source_name, tree.kind, tree.origin, ref=ref)
         earlier = snapshots.snapshots_of(connection, source_id)
         before = snapshots.files_of(connection, earlier[-1].id) if earlier else {}
@@ -109,13 +110,14 @@ async def take_snapshot(
     }
 
 
-def _free_name(connection: Connection, tree: Tree) -> str:
-    """Two projects' `docs` folders are two sources, not two versions of one."""
-    origins = {source.name: source.origin for source in sources.all_sources(connection)}
-    if same := [name for name, origin in origins.items() if origin == tree.origin]:
-        return same[-1]
-    base = tree.default_name or "root"
-    return next(name for name in (base, *(f"{base}-{n}" for n in range(2, len(origins) + 3))) if name not in origins)
+def _source_name(connection: Connection, tree: Tree) -> str:
+    own = [source.name for source in sources.all_sources(connection) if _place(source.origin) == _place(tree.origin)]
+    return own[-1] if own else sources.free_name(connection, tree.default_name or "root", lambda _: False)
+
+
+def _place(origin: str) -> str:
+    """A folder and a ref of its repository are one source."""
+    return unquote(origin.removeprefix("file://")) if origin.startswith("file://") else origin
 
 
 async def _store_files(

@@ -1,18 +1,18 @@
 """List the files of a folder, a single file or a packed context file."""
 
-import io
 import os
 import stat
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 from pathspec import GitIgnoreSpec
 
 from kbstore.errors import ContentError
 from kbstore.snapshot import screening
 from kbstore.text.files import file_format
-from kbstore.text.packed import is_packed, unpack
+from kbstore.text.packed import PackedFile, is_packed, unpack
 from kbstore.text.plain import file_encoding, storable
 
 DEEPEST_FOLDER = 100
@@ -117,7 +117,7 @@ def file_entry(file: Path, path: str) -> Entry | Skipped:
         status = file.stat()
         if not stat.S_ISREG(status.st_mode):
             return Skipped(path, "not a regular file")
-        reason = screening.name_refusal(file.name) or screening.size_refusal(status.st_size, name)
+        reason = screening.file_refusal(file.name, status.st_size, name)
         return Skipped(path, reason) if reason else Entry(path, name, file.read_bytes())
     except OSError as error:
         return Skipped(path, f"unreadable: {error.strerror}")
@@ -126,28 +126,35 @@ def file_entry(file: Path, path: str) -> Entry | Skipped:
 def is_packed_file(file: Path) -> bool:
     if not file.is_file() or file_format(file.name) not in ("markdown", "text"):
         return False
+    with _open_text(file, errors="replace") as lines:
+        return is_packed(lines)
+
+
+def _open_text(file: Path, errors: str = "strict") -> TextIO:
     with file.open("rb") as stream:
-        start = stream.read(256 * 1024)
-    return is_packed(start.decode(file_encoding(start), "replace").replace("\r", "\n"))
+        return file.open(encoding=file_encoding(stream.read(4)), errors=errors)
 
 
 def packed_entries(file: Path) -> Iterator[Entry | Skipped]:
-    with file.open("rb") as stream:
-        lines = io.TextIOWrapper(stream, file_encoding(stream.peek(4)))
+    with _open_text(file) as lines:
         try:
             for packed in unpack(lines):
-                name = file_format(packed.path)
-                # Pages and converted files were packed as Markdown.
-                if packed.language in ("markdown", "md") or name == "pdf" or "://" in packed.path:
-                    name = "markdown"
-                data = packed.text.encode()
-                reason = screening.name_refusal(packed.path.rpartition("/")[2]) or screening.size_refusal(
-                    len(data), name
-                )
-                # The mark says that this is UTF-8 now, whatever encoding the text declares.
-                entry = Entry(storable(packed.path), name, b"\xef\xbb\xbf" + data)
-                yield Skipped(entry.path, reason) if reason else entry
+                yield _packed_entry(packed)
+                if packed.text_after:
+                    yield Skipped(storable(packed.text_after[:60]), "text outside any file's block")
         except UnicodeDecodeError:
             raise ContentError(f"{file} is not UTF-8, and names no encoding: save it as UTF-8") from None
-        finally:
-            lines.detach()
+
+
+def _packed_entry(packed: PackedFile) -> Entry | Skipped:
+    path, name, data = storable(packed.path), file_format(packed.path), packed.text.encode()
+    is_page = "://" in path
+    # Pages and converted files were packed as Markdown.
+    if is_page or packed.language in ("markdown", "md") or name == "pdf":
+        name = "markdown"
+    *folders, file_name = [""] if is_page else path.split("/")
+    reasons = (*map(screening.folder_refusal, folders), screening.file_refusal(file_name, len(data), name))
+    if reason := next(filter(None, reasons), None):
+        return Skipped(path, reason)
+    # The mark says that this is UTF-8 now, whatever encoding the text declares.
+    return Entry(path, name, BOM_UTF8 + data)

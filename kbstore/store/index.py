@@ -78,12 +78,13 @@ def corpus_of(connection: Connection) -> Corpus:
     return Corpus(*connection.exec_driver_sql(f"SELECT {', '.join(Corpus._fields)} FROM corpus").one())
 
 
-def code_and_older_documents(connection: Connection) -> tuple[Ids, Ids]:
-    code, older = connection.exec_driver_sql(
+def document_kinds(connection: Connection) -> tuple[Ids, Ids, bool]:
+    """The ids of code, those of documents in earlier snapshots only, and whether there are any files."""
+    code, older, has_files = connection.exec_driver_sql(
         "SELECT (SELECT group_concat(id) FROM documents WHERE kind = 'code'), "
-        "(SELECT group_concat(id) FROM documents WHERE state = 'older')"
+        "(SELECT group_concat(id) FROM documents WHERE state = 'older'), EXISTS (SELECT 1 FROM files)"
     ).one()
-    return _ids(code), _ids(older)
+    return _ids(code), _ids(older), bool(has_files)
 
 
 def selected_documents(connection: Connection, selection: Selection) -> Ids:
@@ -115,6 +116,12 @@ def load_chunks(connection: Connection, ids: Collection[int]) -> dict[int, Store
         (json.dumps(list(ids)),),
     )
     return {row[0]: StoredChunk._make(row) for row in rows.all()}
+
+
+def page_chunk(connection: Connection, url: str, position: int) -> StoredChunk | None:
+    query = "SELECT document_id FROM urls WHERE url = ? AND state = 'page'"
+    chunk_id = ((connection.exec_driver_sql(query, (url,)).scalar() or 0) << POSITION_BITS) + position
+    return load_chunks(connection, [chunk_id]).get(chunk_id)
 
 
 def document_chunks(connection: Connection, document_id: int) -> list[StoredChunk]:

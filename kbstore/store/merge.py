@@ -31,10 +31,8 @@ class Merge:
     def run(self, running: set[str]) -> dict[str, Any]:
         """`running` holds the uids of crawls that are under way here, which are left alone."""
         for source in sources.all_sources(self._theirs):
-            name = self._name_here(source)
-            details = {"ref": source.ref} | ({"needs_login": True} if source.needs_login else {})
-            source_id = sources.ensure_source(self._ours, name, source.kind, source.origin, **details)
-            self._report["sources"].append(name)
+            source_id = self._source_here(source)
+            self._report["sources"].append(sources.source_by_id(self._ours, source_id).name)
             self._urls(source, source_id)
             self._snapshots(source, source_id)
             self._maps(source, source_id)
@@ -43,20 +41,19 @@ class Merge:
         self._vectors()
         return self._report | {"crawl_ids": list(self._crawl_ids.values())}
 
-    def _name_here(self, source: Source) -> str:
-        """A tree with the name of another tree of ours is kept apart, unless it shares its past."""
+    def _source_here(self, source: Source) -> int:
         if source.kind == "web":
             if not absolute(source.origin) or source.name != sources.web_source_name(source.origin):
                 raise ContentError(f"the source {source.name!r} has the address of another site")
-            return source.name
-        here = {each.name: each for each in sources.all_sources(self._ours)}
+            return sources.ensure_web_source(self._ours, source.origin, needs_login=source.needs_login)
         past = {snapshot.created_at for snapshot in snapshots.snapshots_of(self._theirs, source.id)}
-        for name in (source.name, *(f"{source.name}-{n}" for n in range(2, len(here) + 3))):
-            if name not in here or here[name].origin == source.origin:
-                return name
-            if past & {snapshot.created_at for snapshot in snapshots.snapshots_of(self._ours, here[name].id)}:
-                return name
-        raise AssertionError("unreachable")
+
+        def is_same(ours: Source) -> bool:
+            shares_past = any(each.created_at in past for each in snapshots.snapshots_of(self._ours, ours.id))
+            return shares_past or ours.origin == source.origin
+
+        name = sources.free_name(self._ours, source.name, is_same)
+        return sources.merged_source(self._ours, name, source.kind, source.origin, source.ref)
 
     def _with_documents(self, query: Any) -> Iterator[list[tuple[Row[Any], Document | None]]]:
         """Rows that have a `document_id` and its `length`, in batches of bounded size."""
@@ -103,10 +100,7 @@ class Merge:
             for batch in self._with_documents(query):
                 ids = add_documents(self._ours, (document for _, document in batch if document))
                 contents |= {row.path: StoredFile(ids[doc.digest], row.fingerprint) for row, doc in batch if doc}
-            # Two different snapshots with one label are both kept.
-            is_taken = any(each.label == snapshot.label for each in here)
-            label = f"{snapshot.label}+{snapshot.created_at}" if is_taken else snapshot.label
-            snapshots.save_snapshot(self._ours, source_id, label, snapshot.commit_hash, snapshot.created_at, contents)
+            snapshots.merge_snapshot(self._ours, snapshot._replace(source_id=source_id), contents)
             self._report["added"] += len(contents)
 
     def _maps(self, source: Source, source_id: int) -> None:

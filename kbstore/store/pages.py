@@ -86,7 +86,10 @@ def confirm_pages(connection: Connection, source_id: int, confirmed: dict[str, b
 def save_urls(connection: Connection, source_id: int, records: Sequence[UrlRecord]) -> dict[str, Saved]:
     """For a duplicate, the id that comes back is that of the page which it repeats."""
     old = _stored(connection, [record.url for record in records])
-    latest = {record.url: record for record in records if _is_news(record, old.get(record.url))}
+    latest: dict[str, UrlRecord] = {}
+    for record in records:
+        if _is_news(record, old.get(record.url)) and record.fetched_at >= latest.get(record.url, record).fetched_at:
+            latest[record.url] = record
     last_document = connection.scalar(select(func.max(documents.c.id))) or 0
     document_ids = add_documents(connection, (r.page.document for r in latest.values() if r.page and r.state == "page"))
     last_id = connection.scalar(select(func.max(urls.c.id))) or 0

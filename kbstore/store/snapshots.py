@@ -9,6 +9,7 @@ from kbstore.errors import NotFoundError
 from kbstore.store.bulk import insert_rows
 from kbstore.store.documents import mark_changed, settle_documents
 from kbstore.store.schema import files, snapshots
+from kbstore.store.sources import Source, all_sources, find_source
 
 
 class Snapshot(NamedTuple):
@@ -31,13 +32,17 @@ def snapshots_of(connection: Connection, source_id: int) -> list[Snapshot]:
     return [Snapshot(*row) for row in connection.execute(query)]
 
 
-def find_snapshot(connection: Connection, source_id: int, label: str) -> Snapshot:
-    known = snapshots_of(connection, source_id)
-    for snapshot in known:
-        if snapshot.label == label:
-            return snapshot
-    labels = ", ".join(snapshot.label for snapshot in known) or "none"
-    raise NotFoundError(f"that source has no snapshot labelled {label!r}; its labels are: {labels}")
+def find_version(connection: Connection, name: str) -> tuple[Source, Snapshot | None]:
+    """The source and snapshot that `NAME` or `NAME@LABEL` means. Names and labels may both hold an @."""
+    sources = all_sources(connection)
+    source = next((each for each in sources if name.startswith(f"{each.name}@")), None)
+    if source is None or any(each.name == name for each in sources):
+        return find_source(connection, name), None
+    known = {snapshot.label: snapshot for snapshot in snapshots_of(connection, source.id)}
+    if (label := name[len(source.name) + 1 :]) not in known:
+        labels = ", ".join(known) or "none"
+        raise NotFoundError(f"{source.name} has no snapshot labelled {label!r}; its labels are: {labels}")
+    return source, known[label]
 
 
 def files_of(connection: Connection, snapshot_id: int) -> dict[str, StoredFile]:
@@ -72,6 +77,18 @@ def save_snapshot(
     )
     insert_rows(connection, files, ((snapshot_id, path, *file) for path, file in contents.items()))
     _settle(connection, source_id, touched)
+
+
+def merge_snapshot(connection: Connection, new: Snapshot, contents: Mapping[str, StoredFile]) -> None:
+    """Of two snapshots with one label both are kept: the newer under it, and the older with its time added."""
+    label = new.label
+    for rival in (each for each in snapshots_of(connection, new.source_id) if each.label == new.label):
+        if rival.created_at > new.created_at:
+            label = f"{label}+{new.created_at}"
+        else:
+            renamed = f"{label}+{rival.created_at}"
+            connection.execute(update(snapshots).where(snapshots.c.id == rival.id).values(label=renamed))
+    save_snapshot(connection, new.source_id, label, new.commit_hash, new.created_at, contents)
 
 
 def delete_snapshots(connection: Connection, source_id: int, ids: Collection[int]) -> None:

@@ -1,6 +1,7 @@
 """Sources: the sites and trees that a file holds."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, exists, insert, select, union, update
@@ -45,6 +46,13 @@ def find_source(connection: Connection, name: str) -> Source:
     return matches[0]
 
 
+def free_name(connection: Connection, wanted: str, is_same: Callable[[Source], bool]) -> str:
+    """The name for a tree. Two projects' `docs` folders are two sources, not two versions of one."""
+    known = {source.name: source for source in all_sources(connection)}
+    names = chain([wanted], (f"{wanted}-{number}" for number in count(2)))
+    return next(name for name in names if name not in known or (known[name].kind != "web" and is_same(known[name])))
+
+
 def ensure_source(connection: Connection, name: str, kind: str, origin: str, **details: Any) -> int:
     row = connection.execute(select(sources).where(sources.c.name == name)).first()
     if row is None:
@@ -72,6 +80,12 @@ def drop_if_unused(connection: Connection, source_id: int) -> None:
 def source_url_list(connection: Connection, source_id: int) -> list[str]:
     query = select(urls.c.url).join(source_urls).where(source_urls.c.source_id == source_id, urls.c.state != "gone")
     return list(connection.scalars(query.order_by(urls.c.id)))
+
+
+def merged_source(connection: Connection, name: str, kind: str, origin: str, ref: str | None = None) -> int:
+    """As `ensure_source`, but an import never changes where one of our own sources is read from."""
+    known = connection.scalar(select(sources.c.id).where(sources.c.name == name))
+    return known or ensure_source(connection, name, kind, origin, ref=ref)
 
 
 def delete_sources(connection: Connection, ids: Collection[int]) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 from itertools import chain
 from typing import NamedTuple
@@ -42,6 +42,17 @@ class _Section(NamedTuple):
     end: int
     heading: str
     anchor: str
+
+
+def in_characters(data: bytes, marks: Iterable[Mark]) -> list[Mark]:
+    """Parsers count UTF-8 bytes."""
+    converted = []
+    position = offset = 0
+    for mark in marks:
+        offset += len(data[position : mark.offset].decode())
+        position = max(position, mark.offset)
+        converted.append(mark._replace(offset=offset))
+    return converted
 
 
 def text_digest(text: str) -> int:

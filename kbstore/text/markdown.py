@@ -7,7 +7,7 @@ from typing import Any
 import pyromark
 
 from kbstore.models import Document, Link
-from kbstore.text.chunks import Mark, build_document
+from kbstore.text.chunks import Mark, build_document, in_characters
 from kbstore.text.plain import one_line
 from kbstore.text.urls import resolve
 
@@ -43,13 +43,18 @@ def _elements(text: str, name: str) -> Iterator[tuple[dict[str, Any], str, int, 
 
 def read_markdown(text: str, title: str = "") -> Document:
     data = text.encode()
-    marks = []
-    position = offset = 0
-    for attributes, heading, start, _ in _elements(text, "Heading"):
-        line_start = max(position, data.rfind(b"\n", 0, start) + 1)
-        offset += len(data[position:line_start].decode())
-        position = line_start
-        marks.append(Mark(offset, int(attributes["level"][1]), heading.strip(), attributes["id"] or slug(heading)))
+    marks = in_characters(
+        data,
+        (
+            Mark(
+                data.rfind(b"\n", 0, start) + 1,
+                int(details["level"][1]),
+                heading.strip(),
+                details["id"] or slug(heading),
+            )
+            for details, heading, start, _ in _elements(text, "Heading")
+        ),
+    )
     return build_document(text, marks, "doc", title or (one_line(marks[0].title, 300) if marks else ""))
 
 

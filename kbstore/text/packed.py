@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from kbstore.errors import ContentError
 
 _HEADING = "## File:"
 _OPENER = re.compile(r"(`{3,})([^`]*)")
-_FIRST_ENTRY = re.compile(r"^## File: .+\n\s*```", re.MULTILINE)
 
 
 class PackedFile(NamedTuple):
     path: str
     text: str
     language: str = ""
+    text_after: str = ""
 
 
 def pack(file: PackedFile) -> str:
@@ -23,10 +24,19 @@ def pack(file: PackedFile) -> str:
     return f"{_HEADING} {path}\n{fence}{file.language}\n{file.text}\n{fence}\n\n"
 
 
-def is_packed(start: str) -> bool:
-    """Whether a text that starts so is a packed file, and not a document that shows the format in an example."""
-    first = _FIRST_ENTRY.search(start)
-    return first is not None and len(re.findall(r"(?m)^(?:```|~~~)", start[: first.start()])) % 2 == 0
+def is_packed(lines: Iterable[str]) -> bool:
+    """False for a document that shows the format in an example, or that has prose between its blocks."""
+    rest = iter(lines)
+    fences = 0
+    for line in rest:
+        fences += line.startswith(("```", "~~~"))
+        if line.startswith(_HEADING) and fences % 2 == 0:
+            try:
+                sizes = [(len(file.text), len(file.text_after)) for file in unpack(chain([line], rest))]
+            except ContentError:
+                return True
+            return bool(sizes) and sum(inside for inside, _ in sizes) >= 20 * sum(outside for _, outside in sizes)
+    return False
 
 
 def unpack(lines: Iterable[str]) -> Iterator[PackedFile]:
@@ -43,7 +53,9 @@ def unpack(lines: Iterable[str]) -> Iterator[PackedFile]:
     def finished() -> PackedFile:
         if closed_at is None:
             raise ContentError(f"the block of {path!r} has no closing fence; the file may be cut short")
-        return PackedFile(path, "".join(body[:closed_at]).removesuffix("\n"), language)
+        after = (line.strip() for line in body[closed_at + 1 :] if not line.startswith(_HEADING))
+        prose = " ".join(line for line in after if any(map(str.isalnum, line)))
+        return PackedFile(path, "".join(body[:closed_at]).removesuffix("\n"), language, prose)
 
     for line in lines:
         bare = line.rstrip()

@@ -53,6 +53,9 @@ class Query:
         compounds = ([fold(word) for word in re.findall(r"[^\W_]+", run)] for run in _COMPOUND.findall(text))
         self.compounds: list[list[str]] = [compound for compound in compounds if len(compound) > 1][:8]
         self.words = words(text)[: 4 * MOST_TERMS]
+        is_name = re.fullmatch(r"\w+(?:(?:\.|::)\w+)*(?:\(\))?", text)
+        # For a query that is one name, perhaps qualified: its last part, as a term.
+        self.last_name = "".join(parts(re.findall(r"\w+", text)[-1])) if is_name else None
         self.telling_stems = {term.stem for term in self.terms if term.weight > 0.5}
         self.is_sentence = sum(word in STOP_WORDS for word in self.words) > 1
 

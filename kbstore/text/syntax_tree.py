@@ -6,20 +6,20 @@ from importlib import import_module
 
 from tree_sitter import Language, Node, Parser
 
-from kbstore.text.chunks import Mark
+from kbstore.text.chunks import Mark, in_characters
 from kbstore.text.python_code import SMALL_CLASS
 
 _GRAMMARS = {"typescript": ("typescript", "language_typescript"), "tsx": ("typescript", "language_tsx")}
 _FUNCTIONS = {
     *("function_declaration", "generator_function_declaration", "function_definition", "function_item"),
-    *("method_declaration", "method_definition", "constructor_declaration", "macro_definition"),
+    *("method_declaration", "method_definition", "constructor_declaration", "macro_definition", "function_signature"),
     *("type_alias_declaration", "type_definition", "type_item", "type_spec", "preproc_function_def"),
     *("enum_item", "struct_item", "union_item", "enum_specifier", "union_specifier"),
 }
 _CONTAINERS = {
     *("class_declaration", "abstract_class_declaration", "interface_declaration", "enum_declaration"),
     *("record_declaration", "annotation_type_declaration", "class_specifier", "struct_specifier"),
-    *("impl_item", "trait_item", "mod_item", "namespace_definition", "internal_module"),
+    *("impl_item", "trait_item", "mod_item", "namespace_definition", "internal_module", "module"),
 }
 _BINDINGS = {"variable_declarator", "assignment_expression", "public_field_definition", "field_definition"}
 _FUNCTION_VALUES = {"arrow_function", "function_expression", "generator_function", "class"}
@@ -46,13 +46,7 @@ def _parser(language: str) -> Parser:
 def syntax_outline(text: str, language: str) -> list[Mark]:
     """Stretches that do not parse get no marks, and so are cut by lines."""
     data = text.encode()
-    marks = []
-    position = offset = 0
-    for mark in _outline(_parser(language).parse(data).root_node, data, 1, 0):
-        offset += len(data[position : mark.offset].decode())
-        position = max(position, mark.offset)
-        marks.append(mark._replace(offset=offset))
-    return marks
+    return in_characters(data, _outline(_parser(language).parse(data).root_node, data, 1, 0))
 
 
 def _outline(parent: Node, data: bytes, level: int, depth: int) -> Iterator[Mark]:
@@ -68,18 +62,42 @@ def _outline(parent: Node, data: bytes, level: int, depth: int) -> Iterator[Mark
             yield Mark(line_start if preamble is None else preamble, level, name)
             body = definition.child_by_field_name("body")
             is_large = node.end_byte - node.start_byte > SMALL_CLASS
-            if body and definition.type in _CONTAINERS and (is_large or definition.type == "namespace_definition"):
+            if (
+                body
+                and definition.type in _CONTAINERS
+                and (is_large or definition.type in ("namespace_definition", "module"))
+            ):
                 # Without the last mark, the closing brace stays with the last member.
                 yield from list(_outline(body, data, level + 1, depth + 1))[:-1]
             yield Mark(data.find(b"\n", node.end_byte - 1) + 1 or len(data), level)
-        elif node.type in _GROUPS:
-            yield from _outline(node, data, level, depth + 1)
+        elif group := node if node.type in _GROUPS else _called_at_once(node):
+            yield from _outline(group, data, level, depth + 1)
         preamble = None
 
 
+def _called_at_once(node: Node) -> Node | None:
+    """The body of `(function () { ... })()`, in which scripts hide their definitions."""
+    inner: Node | None = node
+    while inner and inner.type in (
+        "expression_statement",
+        "call_expression",
+        "parenthesized_expression",
+        "unary_expression",
+    ):
+        inner = next(iter(inner.named_children), None)
+    return inner.child_by_field_name("body") if inner and inner.type in _FUNCTION_VALUES else None
+
+
 def _definition(node: Node) -> Node | None:
+    if node.type.endswith("_specifier") and not node.child_by_field_name("body"):
+        return None
     if node.type in _FUNCTIONS or node.type in _CONTAINERS:
         return node
+    if node.type == "declaration":
+        declarator = node.child_by_field_name("declarator")
+        while declarator and declarator.type != "function_declarator":
+            declarator = declarator.child_by_field_name("declarator")
+        return node if declarator else None
     if node.type in _BINDINGS:
         value = node.child_by_field_name("value") or node.child_by_field_name("right")
         is_long = node.end_byte - node.start_byte > SMALL_CLASS
@@ -101,7 +119,7 @@ def _name(node: Node) -> str:
         named = named.child_by_field_name("declarator") or next(iter(named.named_children), None)
     if named is None:
         return ""
-    name = _source(named).partition("<")[0]
+    name = _source(named).partition("<")[0].strip("\"'")
     if receiver := node.child_by_field_name("receiver"):
         owner = _source(receiver).partition("[")[0].strip("()").rpartition(" ")[2].lstrip("*")
         return f"{owner}.{name}"

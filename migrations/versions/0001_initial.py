@@ -20,7 +20,7 @@ INSERT INTO corpus VALUES (1, 0, 0, 0, NULL);
 CREATE TABLE sources (
     id INTEGER NOT NULL PRIMARY KEY,
     name TEXT NOT NULL,
-    kind TEXT NOT NULL, -- web, folder, file, packed or git
+    kind TEXT NOT NULL, -- web, folder, file, packed, git or imported
     origin TEXT NOT NULL,
     ref TEXT,
     needs_login BOOLEAN NOT NULL,

@@ -17,9 +17,8 @@ from kbstore.text.chunks import text_digest
 
 # Embedding is slow, so words draw up a shortlist, and meaning decides within it.
 PASSAGES_A_PAGE = 3
-SHORTLIST = 60
+SHORTLIST = 100
 DUPLICATE_SIMILARITY = 0.95
-MEANING = 0.5
 _VARIATIONS, _HISTORY = "variations", "confidence by page count"
 
 
@@ -104,7 +103,7 @@ class EmbeddingStrategy(EvidenceStrategy):
         choices = [
             Choice(
                 choice.url,
-                choice.score + MEANING * (gain - penalty),
+                choice.score + gain - penalty,
                 f"{gain:.2f} similar to the gaps; {choice.reason}",
             )
             for choice, gain, penalty in zip(shortlist, closing.tolist(), overlap.tolist(), strict=True)

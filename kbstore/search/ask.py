@@ -13,7 +13,8 @@ from kbstore.store.index import Selection
 from kbstore.text.query import Query
 from kbstore.text.terms import stems
 
-CANDIDATES = 40
+# The wide number is for sentences, where the first stage is least sure: of code, and before a rerank by meaning.
+CANDIDATES, WIDE_CANDIDATES = 40, 100
 _DIGEST_CHARS = 6000
 
 Ranker = Callable[[Searcher, Query, Sequence[Kind], int], dict[Kind, list[Hit]]]
@@ -21,7 +22,11 @@ Ranker = Callable[[Searcher, Query, Sequence[Kind], int], dict[Kind, list[Hit]]]
 
 def rank_by_words(searcher: Searcher, query: Query, kinds: Sequence[Kind], count: int) -> dict[Kind, list[Hit]]:
     matches = Matches(searcher, query)
-    return {kind: rerank(searcher, query, matches, matches.best(kind, max(CANDIDATES, 2 * count))) for kind in kinds}
+    ranked = {}
+    for kind in kinds:
+        usual = WIDE_CANDIDATES if query.is_sentence and kind == "code" else CANDIDATES
+        ranked[kind] = rerank(searcher, query, matches, matches.best(kind, max(usual, 2 * count)))
+    return ranked
 
 
 def ask(

@@ -125,7 +125,7 @@ def _asked_names(query: Query) -> dict[str, float]:
     pieces = [squeezed(piece) for piece in re.split(r"[\s.:]+", query.text)[:12]]
     total = sum(map(len, pieces))
     runs = ("".join(pieces[start:end]) for start in range(len(pieces)) for end in range(start + 1, len(pieces) + 1))
-    names = {run: (len(run) / total) ** 2 for run in runs if run}
+    names = {run: (len(run) / total) ** 3 for run in runs if run}
     if query.last_name:
         names |= {"".join(pieces[start:]): _EXACT_ENDING for start in range(len(pieces))}
     return names | {"".join(pieces): _EXACT, "": 0.0}

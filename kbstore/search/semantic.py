@@ -12,7 +12,7 @@ from kbstore.config import LLMConfig
 from kbstore.errors import KbstoreError
 from kbstore.fetch.embedders import Embedder, Matrix, from_bytes, load_embedder, passage_text, to_bytes
 from kbstore.models import POSITION_BITS, Kind
-from kbstore.search.ask import CANDIDATES
+from kbstore.search.ask import CANDIDATES, WIDE_CANDIDATES
 from kbstore.search.candidates import Matches
 from kbstore.search.rerank import Hit, rerank, without_copies
 from kbstore.search.searcher import Searcher
@@ -25,11 +25,11 @@ from kbstore.text.query import Query
 
 # The share of a hit's score that comes from meaning, by the kind of query.
 _SENTENCE_WEIGHT, _KEYWORD_WEIGHT, _SYMBOL_WEIGHT = 0.65, 0.35, 0.15
-# Words find the answer to a sentence less surely, so more candidates get a second look.
-_SENTENCE_CANDIDATES = 100
 # Cosines this far under the best count as nothing.
 _SIMILARITY_RANGE = 0.5
 _DOCUMENT_SHARE = 0.3
+# Sentence models understand code less well.
+_CODE_FACTOR = 0.3
 NEAREST = 30
 # A chunk that shares no word with the query needs this cosine to count as a match.
 LEAST_SIMILARITY = 0.25
@@ -50,7 +50,7 @@ class SemanticRanker:
         matches = Matches(searcher, query)
         ranked = {}
         for kind in kinds:
-            candidates = matches.best(kind, max(_SENTENCE_CANDIDATES if query.is_sentence else CANDIDATES, 2 * count))
+            candidates = matches.best(kind, max(WIDE_CANDIDATES if query.is_sentence else CANDIDATES, 2 * count))
             close = np.flatnonzero(similarities >= LEAST_SIMILARITY)
             close = close[searcher.admits(ids[close] >> POSITION_BITS, kind)]
             nearest = ids[close[np.argsort(-similarities[close])[:NEAREST]]]
@@ -79,7 +79,7 @@ class SemanticRanker:
             remembered = searcher.database.cache.setdefault(("embedded", self._embedder.name), {})
             if len(remembered) > _MOST_REMEMBERED:
                 remembered = searcher.database.cache["embedded", self._embedder.name] = {}
-            missing = [at for at, similarity in enumerate(found[:_SENTENCE_CANDIDATES]) if similarity is None]
+            missing = [at for at, similarity in enumerate(found[:WIDE_CANDIDATES]) if similarity is None]
             new = [hits[at].chunk for at in missing if hits[at].chunk.digest not in remembered]
             embedded = self._embedder.embed([passage_text(chunk.heading, chunk.text) for chunk in new])
             remembered.update(zip((chunk.digest for chunk in new), embedded, strict=True))
@@ -120,6 +120,7 @@ def _fuse(query: Query, hits: list[Hit], similarities: list[float | None]) -> li
         return hits
     is_symbolic = len(query.text.split()) == 1 or any(term.is_symbol for term in query.terms) or query.compounds
     weight = _SENTENCE_WEIGHT if query.is_sentence else _SYMBOL_WEIGHT if is_symbolic else _KEYWORD_WEIGHT
+    weight *= _CODE_FACTOR if hits[0].chunk.kind == "code" else 1
     best = hits[0].score or 1.0
     meanings = []
     of_documents: dict[int, float] = defaultdict(float)

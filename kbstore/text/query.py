@@ -26,6 +26,7 @@ _WEAK_WORDS = frozenset(
     several show shows since still take tell thing things through try trying two under until up use used using via
     want way ways while without work works wrong yet""".split()
 )
+_ASKING_WORDS = frozenset("how why what when where which who i my we our".split())
 _WEAK_WEIGHT = 0.35
 # Chinese question words and particles, and Japanese ones in hiragana.
 _UNSPACED_FILLER = re.compile(
@@ -57,7 +58,9 @@ class Query:
         # For a query that is one name, perhaps qualified: its last part, as a term.
         self.last_name = "".join(parts(re.findall(r"\w+", text)[-1])) if is_name else None
         self.telling_stems = {term.stem for term in self.terms if term.weight > 0.5}
-        self.is_sentence = sum(word in STOP_WORDS for word in self.words) > 1
+        # A pasted error message has stop words too, but is worded as the manual words it.
+        is_asking = text.endswith("?") or not _ASKING_WORDS.isdisjoint(self.words)
+        self.is_sentence = sum(word in STOP_WORDS for word in self.words) > (1 if is_asking else 3)
 
 
 def _terms(text: str, *, keep_all: bool) -> dict[str, Term]:

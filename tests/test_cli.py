@@ -6,6 +6,7 @@ import os
 import pty
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -70,9 +71,10 @@ def in_terminal(*arguments):
 
 
 def test_a_terminal_gets_progress_and_highlights_but_no_crawled_escapes(serve):
-    site = serve({"/": page("[red]Title\x1b]0;owned\x07", "The quokka \x1b[2J\x9b hops.")})
+    hostile = page("[red]Title\x1b]0;owned\x07", "The quokka \x1b[2J\x9b hops.")
+    site = serve({"/": page("Home", links=["/slow"]), "/slow": lambda _: time.sleep(1.5) or hostile})
     shown = in_terminal("digest", site.url(), "quokka")
-    assert "1 page, 0 in the frontier, confidence" in shown
+    assert "1 page, 1 in the frontier, confidence" in shown
     assert "\x1b[33m\x1b[1mquokka" in shown
     for output in (
         shown,

@@ -23,6 +23,7 @@ HEADING_WEIGHT = 0.5
 PHRASE_WEIGHT = 0.7
 DOCUMENT_WEIGHT = 0.6
 PATH_WEIGHT = 0.7
+SPELLED_PATH_WEIGHT = 2.0
 # In a sentence, a very rare word is more often the asker's own example than the point.
 SENTENCE_IDF_CAP = 4.5
 _HEADING_TERMS = 2
@@ -66,7 +67,8 @@ class Matches:
         phrases = list(map(_quoted, query.compounds))
         if 1 < len(query.words) <= 12 and not any(term.is_symbol for term in terms):
             phrases.append(_quoted(query.words))
-        lists = index.postings(searcher.connection, [*own, *related, *dict.fromkeys(phrases)])
+        phrases = list(dict.fromkeys(phrases))
+        lists = index.postings(searcher.connection, [*own, *related, *phrases])
         cap = SENTENCE_IDF_CAP if query.is_sentence else math.inf
         # A query that spells a file's path finds the start of that file.
         by_path = (
@@ -96,8 +98,9 @@ class Matches:
         self._own_score = presence.sum(axis=0, dtype=np.float64)
         self._of_documents = self._document_scores(presence, own)
         self._context_score = self._of_documents[self._document_of]
-        for found in rows[len(terms) + len(related) :]:
-            self._context_score[found] += PHRASE_WEIGHT * idf(len(found), size)
+        shares = [PHRASE_WEIGHT] * len(phrases) + [SPELLED_PATH_WEIGHT] * len(by_path)
+        for share, found in zip(shares, rows[len(terms) + len(related) :], strict=True):
+            self._context_score[found] += share * idf(len(found), size)
         self._add_headings(query, own, lists[: len(terms)])
 
     def _document_scores(self, presence: NDArray[np.float32], expressions: list[str]) -> Scores:

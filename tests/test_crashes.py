@@ -109,10 +109,15 @@ def test_a_kill_during_page_three(stuck_chain, command):
     assert site.requested() == ["/1", "/2", "/3", "/3", "/4", "/5"]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_ctrl_c_leaves_one_whole_file_and_the_command_to_resume(stuck_chain, stop):
+@pytest.mark.parametrize(
+    ("stop", "on_sigint"),
+    [(signal.SIGINT, signal.SIG_DFL), (signal.SIGTERM, signal.SIG_DFL), (signal.SIGTERM, signal.SIG_IGN)],
+)
+def test_ctrl_c_leaves_one_whole_file_and_the_command_to_resume(stuck_chain, stop, on_sigint):
     site, _ = stuck_chain
-    process = start("crawl", site.url("/1"), "--db", "my kb.db")
+    process = start(
+        "crawl", site.url("/1"), "--db", "my kb.db", preexec_fn=lambda: signal.signal(signal.SIGINT, on_sigint)
+    )
     wait_until(lambda: "/3" in site.requested())
     process.send_signal(stop)
     errors = process.communicate(timeout=10)[1]

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from importlib import import_module
+from types import FrameType
 from typing import NoReturn
 
 import click
@@ -63,12 +64,18 @@ def _run() -> int:
     return status if isinstance(status, int) else 0
 
 
+def _as_ctrl_c(_: int, frame: FrameType | None) -> None:
+    """A shell starts background jobs with SIGINT ignored, so its handler is called rather than the signal sent."""
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
+
+
 def main() -> NoReturn:
     # Imports make many objects and no garbage, and collecting during them costs a tenth of a short command.
     gc.set_threshold(100_000)
     # NumPy would start a thread for each core, for arrays too small to need them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGTERM, _as_ctrl_c)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace", **{} if stream.isatty() else {"encoding": "utf-8"})

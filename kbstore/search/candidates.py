@@ -23,7 +23,7 @@ HEADING_WEIGHT = 0.5
 PHRASE_WEIGHT = 0.7
 DOCUMENT_WEIGHT = 0.6
 PATH_WEIGHT = 0.7
-SPELLED_PATH_WEIGHT = 2.0
+SPELLED_PATH_WEIGHT = 3.0
 # In a sentence, a very rare word is more often the asker's own example than the point.
 SENTENCE_IDF_CAP = 4.5
 _HEADING_TERMS = 2

@@ -67,6 +67,8 @@ def page_links(tree: LexborHTMLParser, url: str, base: str, *, with_context: boo
         if obey_nofollow and "nofollow" in (attributes.get("rel") or ""):
             continue
         text = node.text()
+        if not text.strip() and (image := node.css_first("img[alt]")):
+            text = image.attrs.get("alt") or ""
         if with_context:
             text = one_line(f"{text} {attributes.get('title') or ''}", _LONGEST_TEXT)
             link = Link(target, text, contexts.around(node, text))

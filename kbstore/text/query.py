@@ -60,7 +60,9 @@ class Query:
         self.telling_stems = {term.stem for term in self.terms if term.weight > 0.5}
         # A pasted error message has stop words too, but is worded as the manual words it.
         is_asking = text.endswith("?") or not _ASKING_WORDS.isdisjoint(self.words)
-        self.is_sentence = sum(word in STOP_WORDS for word in self.words) > (1 if is_asking else 3)
+        stop_words = sum(word in STOP_WORDS for word in self.words)
+        self.is_prose = stop_words > 1
+        self.is_sentence = self.is_prose and (is_asking or stop_words > 3)
 
 
 def _terms(text: str, *, keep_all: bool) -> dict[str, Term]:

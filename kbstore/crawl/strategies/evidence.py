@@ -23,9 +23,10 @@ _FULL_COVERAGE = 0.9
 # Sets the scale so that the default threshold of 0.7 is right at least 92% of the time.
 _CALIBRATION = 1.17
 # The plain words of a sentence meet in one passage by chance more often than keywords do.
-_SENTENCE_FACTOR = 0.9
+_PROSE_FACTOR = 0.9
 _UNSEEN_PENALTY = 0.25
-_IRRELEVANT_SHARE = 0.5
+_IRRELEVANT_SHARE, _PLAINLY_IRRELEVANT_SHARE = 0.5, 0.85
+_PASSAGES_TO_JUDGE = 100
 _PAGES_BEFORE_GIVING_UP = 7
 
 
@@ -136,7 +137,7 @@ class EvidenceStrategy(CrawlStrategy):
             _CALIBRATION * self._weighted(coverage, consistency, saturation) * min(1, coverage / _FAIR_COVERAGE)
         )
         confidence *= 1 - _UNSEEN_PENALTY * float(weights @ ~self._passages.has_seen)
-        confidence = min(1.0, confidence * (_SENTENCE_FACTOR if self._query.is_sentence else 1))
+        confidence = min(1.0, confidence * (_PROSE_FACTOR if self._query.is_prose else 1))
         is_sufficient = confidence >= self.context.config.confidence_threshold
         return Assessment(confidence, is_sufficient, coverage, consistency, saturation, (support.url, support.position))
 
@@ -175,5 +176,8 @@ class EvidenceStrategy(CrawlStrategy):
         plain = [
             term for term, unknown in zip(self._query.terms, is_unknown, strict=True) if unknown and not term.is_symbol
         ]
+        # After only a little text, a word's absence says little.
+        has_read_enough = leads.indexed_pages or self._passages.count >= _PASSAGES_TO_JUDGE
+        needed = _IRRELEVANT_SHARE if has_read_enough else _PLAINLY_IRRELEVANT_SHARE
         has_symbol = bool(self._query.compounds and len(self._query.terms) < 6)
-        return len(plain) >= 2 and not has_symbol and float(self._weights() @ is_unknown) >= _IRRELEVANT_SHARE
+        return len(plain) >= 2 and not has_symbol and float(self._weights() @ is_unknown) >= needed

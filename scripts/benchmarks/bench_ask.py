@@ -47,7 +47,7 @@ def warm():
         ours = median(times_of(lambda query, site=site: ask(site, query), queries))
         theirs = median(times_of(lambda query, site=site: their_method(site, query), queries[::3]))
         size = sum(map(len, documents(site))) / 1e3
-        result = f"{ours:.1f} ms, Crawl4AI's method {theirs:.0f} ms: {theirs / ours:.0f}x "
+        result = f"{ours:.1f} ms, Crawl4AI's method {theirs:.0f} ms: {theirs / ours:.0f}x"
         say(f"warm, {site} ({size:,.0f} kB)", result)
 
 

@@ -11,7 +11,8 @@ def tagged(html):
 @pytest.fixture
 async def site(serve, crawl):
     routes = {f"/{name}": tagged(page(name.upper(), f"about {name}word")) for name in "abcd"}
-    routes["/a?copy=1"] = routes["/a"]
+    # Of two copies, the one that arrives first is the page. This one is linked only by its original.
+    routes["/a"] = tagged(page("A", "about aword", ["/a?copy=1"]))
     routes["/moved"] = tagged(page("Moved", head='<meta http-equiv="refresh" content="0;/a">'))
     site = serve({"/": tagged(page("Home", links=routes)), **routes})
     await crawl(site.url())

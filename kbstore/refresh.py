@@ -37,9 +37,8 @@ async def refresh_sources(
             if reason := _reason_to_skip(source, is_named=name is not None, is_empty=source.id in empty):
                 report |= {"status": "skipped", "reason": reason}
             elif source.kind == "web":
-                runner = Runner(database, on_progress=on_progress)
-                await runner.refresh(source.id, changes, url)
-                report = CrawlState(database, runner.crawl_id or 0).summary() | {"kind": "web"}
+                crawl_id = await Runner(database, on_progress=on_progress).refresh(source.id, changes, url)
+                report = CrawlState(database, crawl_id).summary() | {"kind": "web"}
             else:
                 report |= await take_snapshot(
                     database, source.origin, name=source.name, ref=source.ref, anonymous=not name

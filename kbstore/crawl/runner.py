@@ -98,7 +98,7 @@ class Runner:
             await self._run(crawl, config, fetch, credentials)
         return crawl.id
 
-    async def refresh(self, source_id: int, changes: Mapping[str, Any], url: str | None = None) -> None:
+    async def refresh(self, source_id: int, changes: Mapping[str, Any], url: str | None = None) -> int:
         """Revalidate a site's pages. New pages are added if it was crawled whole."""
         with self.database.read() as connection:
             earlier = [each for each in crawls.all_crawls(connection) if each.source_id == source_id and each.scope]
@@ -130,6 +130,7 @@ class Runner:
                 frontier.add_leads(connection, crawl.id, leads)
             with crawls.running(self.database, crawl.id):
                 await self._run(crawl, config, fetch, credentials)
+        return crawl.id
 
     async def absorb(self, crawl_id: int, others: Sequence[int], config: AdaptiveConfig) -> None:
         """Add the pages of other crawls to one, and assess it again without any request."""
@@ -161,9 +162,11 @@ class Runner:
             )
             cleanup.push_async_callback(client.close)
             ledger = Ledger(self.database, crawl, config, fetch, settings)
-            plan: Plan = SitePlan(self.database, crawl, ledger, client)
+            plan: Plan
             if crawl.query:
                 plan = self._query_plan(crawl, ledger, client, config)
+            else:
+                plan = SitePlan(self.database, crawl, ledger, client)
             await CrawlLoop(self.database, crawl, config, settings, ledger, plan, client, self.on_progress).run()
 
     def _loader(self, crawl: Crawl, fetch: FetchConfig, credentials: Credentials, workers: WorkerPool) -> Loader:

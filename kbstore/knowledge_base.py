@@ -10,8 +10,8 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from kbstore.config import CONTEXT_TYPES, MAX_CHARS, MAX_RESULTS, SCORE_RATIO, LLMConfig, check_choice, check_number
+from kbstore.content import Kind
 from kbstore.errors import KbstoreError, StoreError
-from kbstore.models import Kind
 from kbstore.store.database import Database
 
 if TYPE_CHECKING:

@@ -31,7 +31,8 @@ def _serve() -> None:
     calls, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     gc.set_threshold(50_000)
-    import_module(sys.argv[1])
+    for module in sys.argv[1].split():
+        import_module(module)
     while len(header := calls.read(FRAME.size)) == FRAME.size:
         call = calls.read(FRAME.unpack(header)[0])
         set_alarm(TIME_LIMIT)

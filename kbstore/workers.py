@@ -29,8 +29,8 @@ def core_count() -> int:
 
 
 class _Worker:
-    def __init__(self, module: str) -> None:
-        self._module = module
+    def __init__(self, modules: str) -> None:
+        self._modules = modules
         self.jobs: deque[_Job] = deque()
         self._input: asyncio.StreamWriter | None = None
         self.task = asyncio.create_task(self._serve())
@@ -57,7 +57,7 @@ class _Worker:
 
     async def _serve_one_process(self) -> None:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "kbstore.worker_process", self._module),
+            *(sys.executable, "-P", "-m", "kbstore.worker_process", self._modules),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
@@ -95,10 +95,10 @@ class WorkerPool:
         self.size = size or core_count()
         self._workers: list[_Worker] = []
 
-    def warm_up(self, count: int, module: str) -> None:
-        """Start workers and have them import a module, while the caller waits for the network."""
+    def warm_up(self, count: int, modules: str) -> None:
+        """Start workers and have them import modules, while the caller waits for the network."""
         for _ in range(min(count, self.size) - len(self._workers)):
-            self._workers.append(_Worker(module))
+            self._workers.append(_Worker(modules))
 
     async def run(
         self, function: Callable[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs

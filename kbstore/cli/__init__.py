@@ -12,7 +12,7 @@ import click
 
 from kbstore import __version__
 from kbstore.errors import KbstoreError, UsageError
-from kbstore.text.plain import printable
+from kbstore.plain import printable
 
 _MODULES = {
     "crawling": ("digest", "crawl", "resume", "refresh"),

@@ -9,7 +9,7 @@ from kbstore.cli import options
 from kbstore.cli.output import say, say_json, say_passages
 from kbstore.config import CONTEXT_TYPES, MAX_CHARS, MAX_RESULTS, SCORE_RATIO
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
-from kbstore.text.plain import printable
+from kbstore.plain import printable
 
 
 @click.command(context_settings={"show_default": True})

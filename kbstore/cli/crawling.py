@@ -17,7 +17,7 @@ from kbstore.cli.storing import snapshot_lines
 from kbstore.config import AdaptiveConfig, FetchConfig
 from kbstore.errors import CrawlError, ModelError, StoreError
 from kbstore.knowledge_base import KnowledgeBase
-from kbstore.text.crawl_report import counted, outcome_lines, verdict_line
+from kbstore.wording.crawls import counted, outcome_lines, verdict_line
 
 if TYPE_CHECKING:
     from kbstore.crawl.crawler import AdaptiveCrawler

@@ -14,8 +14,8 @@ from kbstore.cli import options
 from kbstore.cli.output import say, say_json, say_lines
 from kbstore.errors import StoreError, UsageError
 from kbstore.knowledge_base import KnowledgeBase
-from kbstore.text.crawl_report import crawl_report_lines, table_lines
-from kbstore.text.plain import printable
+from kbstore.plain import printable
+from kbstore.wording.crawls import crawl_report_lines, table_lines
 
 _ROWS_A_TABLE = 5000
 

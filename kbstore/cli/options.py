@@ -8,7 +8,7 @@ import click
 
 from kbstore.config import LLMConfig
 from kbstore.errors import UsageError
-from kbstore.text.plain import storable
+from kbstore.plain import storable
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]

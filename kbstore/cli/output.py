@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from kbstore.models import Passage
-from kbstore.text.plain import CONTROL, printable
+from kbstore.plain import CONTROL, printable
+from kbstore.values import Passage
 
 
 def say(text: str = "", *, err: bool = False, **style: Any) -> None:
@@ -29,8 +29,8 @@ def say_json(value: object) -> None:
 
 
 def say_passages(passages: Iterable[Passage], query: str) -> None:
-    from kbstore.text.query import Query
-    from kbstore.text.terms import matching_words
+    from kbstore.analysis.query import Query
+    from kbstore.analysis.terms import matching_words
 
     wanted = Query(query).telling_stems if sys.stdout.isatty() else set()
     for number, passage in enumerate(passages, 1):

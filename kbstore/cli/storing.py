@@ -9,7 +9,7 @@ import click
 from kbstore.cli import options
 from kbstore.cli.output import live_status, say, say_json, say_lines
 from kbstore.knowledge_base import KnowledgeBase
-from kbstore.text.crawl_report import counted
+from kbstore.wording.crawls import counted
 
 _SHOWN_PATHS = 8
 

@@ -7,11 +7,11 @@ from typing import Any
 from kbstore.config import AdaptiveConfig
 from kbstore.errors import CrawlError
 from kbstore.fetch.site import SiteClient
-from kbstore.models import SiteMap
 from kbstore.store import crawls, vectors
 from kbstore.store.crawls import Crawl, Round
 from kbstore.store.database import Database
-from kbstore.text.urls import origin_of
+from kbstore.urls import origin_of
+from kbstore.values import SiteMap
 
 _PREVIEWS_AT_ONCE = 5
 

@@ -117,7 +117,7 @@ class AdaptiveCrawler:
 
     def get_relevant_content(self, top_k: int = 5) -> list[dict[str, Any]]:
         """The pages that match the query best. `index` is a page's place in `state.crawl_order`."""
-        from kbstore.search.ask import best_pages
+        from kbstore.crawl.findings import best_pages
 
         check_number("top_k", top_k, 0, whole=True)
         if self.state is None:
@@ -130,7 +130,7 @@ class AdaptiveCrawler:
         ]
 
     def print_stats(self, detailed: bool = False) -> None:
-        from kbstore.text.crawl_report import crawl_report_lines
+        from kbstore.wording.crawls import crawl_report_lines
 
         lines = crawl_report_lines(self.state.report(detailed=detailed)) if self.state else ["Nothing crawled yet."]
         print("\n".join(lines))

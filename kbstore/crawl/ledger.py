@@ -6,12 +6,12 @@ from typing import NamedTuple
 from kbstore.config import AdaptiveConfig, FetchConfig
 from kbstore.crawl.scope import Scope, scope_folder
 from kbstore.crawl.traps import TrapGuard
-from kbstore.models import Lead, Page, Visit, timestamp
 from kbstore.store import crawls, pages
 from kbstore.store.crawls import Crawl, CrawledPage, Round
 from kbstore.store.database import Database
 from kbstore.store.pages import UrlRecord
-from kbstore.text.urls import family_of
+from kbstore.urls import family_of
+from kbstore.values import Lead, Page, Visit, timestamp
 
 _REMEMBERED_URLS = 200_000
 
@@ -111,7 +111,7 @@ class Ledger:
             return "failed", visit.reason or "its stored copy was removed during the crawl"
         if visit.page.left_out:
             return "skipped", visit.page.left_out
-        identity = hash((family_of(visit.url), visit.page.document.digest))
+        identity = hash((family_of(visit.url), visit.page.document.text_digest))
         if identity in self._identities:
             return "skipped", "duplicate"
         self._identities.add(identity)

@@ -14,10 +14,10 @@ from kbstore.crawl.ledger import Followed, Ledger
 from kbstore.crawl.plans import Plan
 from kbstore.errors import StoreError
 from kbstore.fetch.site import SiteClient
-from kbstore.models import KnownPage, Lead, Visit, timestamp
 from kbstore.store import crawls, frontier, pages
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
+from kbstore.values import KnownPage, Lead, Visit, timestamp
 
 ROUND_PAGES = 128
 ROUND_SECONDS = 2.0

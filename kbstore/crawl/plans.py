@@ -5,11 +5,11 @@ from typing import Protocol
 
 from kbstore.crawl.ledger import Ledger
 from kbstore.fetch.site import SiteClient
-from kbstore.models import Lead, Page
 from kbstore.store import frontier
 from kbstore.store.crawls import Crawl, Round
 from kbstore.store.database import Database
-from kbstore.text.urls import origin_of
+from kbstore.urls import origin_of
+from kbstore.values import Lead, Page
 
 
 class Plan(Protocol):

@@ -5,19 +5,19 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from kbstore.analysis.query import Query
+from kbstore.analysis.terms import stem, words
 from kbstore.config import AdaptiveConfig
 from kbstore.crawl.context import CrawlContext
+from kbstore.crawl.findings import promising_pages
 from kbstore.crawl.ledger import Ledger
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
 from kbstore.fetch.site import SiteClient
-from kbstore.models import Lead, Link, Page
-from kbstore.search.ask import promising_pages
 from kbstore.store import crawls, frontier, pages
 from kbstore.store.bulk import batches
 from kbstore.store.crawls import Crawl, Round
 from kbstore.store.database import Database
-from kbstore.text.query import Query
-from kbstore.text.terms import stem, words
+from kbstore.values import Lead, Link, Page
 
 _STORED_PAGES = "stored pages"
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
 
+from kbstore.analysis.query import Query
 from kbstore.config import STRATEGIES, AdaptiveConfig, FetchConfig
 from kbstore.crawl.ledger import Ledger
 from kbstore.crawl.loop import CrawlLoop, Progress
@@ -19,15 +20,14 @@ from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.loader import Loader, LocalLoader
 from kbstore.fetch.messages import Fetcher
 from kbstore.fetch.site import SiteClient
-from kbstore.models import Lead
+from kbstore.formats.reader import Reading
+from kbstore.plain import storable
 from kbstore.store import crawls, frontier, sources
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 from kbstore.store.pages import WITH_LOGIN
-from kbstore.text.pages import Reading
-from kbstore.text.plain import storable
-from kbstore.text.query import Query
-from kbstore.text.urls import origin_of
+from kbstore.urls import origin_of
+from kbstore.values import Lead
 from kbstore.workers import WorkerPool
 
 if TYPE_CHECKING:
@@ -172,7 +172,7 @@ class Runner:
     def _loader(self, crawl: Crawl, fetch: FetchConfig, credentials: Credentials, workers: WorkerPool) -> Loader:
         reading = Reading(fetch.selector, link_context=bool(crawl.query), obey_robots=not fetch.ignore_robots)
         if not fetch.cluster:
-            workers.warm_up(1 if crawl.query else 2, "kbstore.text.html_markdown")
+            workers.warm_up(1 if crawl.query else 2, "kbstore.reading kbstore.formats.html.reader")
             return LocalLoader(fetch, credentials, reading, workers, self.fetcher)
         if self.fetcher:
             raise UsageError("a custom fetcher cannot be used with a cluster")
@@ -203,7 +203,7 @@ def _check_settings(fetch: FetchConfig, credentials: Credentials) -> None:
     if fetch.cluster and has_secrets and not fetch.cluster.startswith("tls://"):
         raise UsageError("credentials go to a cluster over TLS only; give a tls:// address")
     for selector in filter(None, (fetch.selector, fetch.wait_for)):
-        from kbstore.text.html_content import check_selector
+        from kbstore.formats.html.content import check_selector
 
         check_selector(selector)
 

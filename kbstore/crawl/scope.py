@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from fnmatch import translate
 
 from kbstore.config import FetchConfig
-from kbstore.models import Link
-from kbstore.text.urls import folder_of, origin_of
+from kbstore.urls import folder_of, origin_of
+from kbstore.values import Link
 
 # Skip reasons that other options could lift.
 SETTING_REASONS = ("out_of_scope", "excluded", "too_deep", "robots", "trap")

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from kbstore.models import Lead, Page, Passage
 from kbstore.store import crawls, frontier, pages, reports
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
+from kbstore.values import Lead, Page, Passage
 
 
 class CrawlState:
@@ -99,7 +99,7 @@ class CrawlState:
 
     def passages(self, count: int = 5) -> list[Passage]:
         """The passage behind the verdict, then the next best from this crawl's pages."""
-        from kbstore.search.ask import crawl_passages
+        from kbstore.crawl.findings import crawl_passages
 
         crawl = self._crawl
         verdict = crawl.verdict or {}

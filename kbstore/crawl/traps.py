@@ -4,8 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
-from kbstore.models import Page
-from kbstore.text.urls import folder_of, path_of
+from kbstore.urls import folder_of, path_of
+from kbstore.values import Page
 
 MOST_SEGMENTS = 30
 MOST_REPEATS = 3
@@ -38,7 +38,7 @@ def _repeats(url: str) -> bool:
 class TrapGuard:
     def __init__(self) -> None:
         self._lookalikes: Counter[int] = Counter()
-        self._folders_by_content: dict[str, list[str]] = defaultdict(list)
+        self._folders_by_content: dict[int, list[str]] = defaultdict(list)
 
     def judge_links_of(self, page: Page) -> Callable[[str], bool]:
         """A test of whether a link on this page leads into a trap."""
@@ -56,7 +56,7 @@ class TrapGuard:
     def _mirrors_its_ancestors(self, page: Page) -> bool:
         """A server that answers every path with one page makes its relative links lead ever deeper."""
         folder = folder_of(page.url)
-        earlier = self._folders_by_content[page.document.digest]
+        earlier = self._folders_by_content[page.document.text_digest]
         if sum(folder.startswith(other) and folder != other for other in earlier) >= 2:
             return True
         if len(earlier) < 200 and folder not in earlier:

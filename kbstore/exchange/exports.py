@@ -12,7 +12,6 @@ from sqlalchemy import Connection
 
 from kbstore.config import check_choice
 from kbstore.errors import KbstoreError, UsageError
-from kbstore.models import unpack_links
 from kbstore.search.searcher import select_sources
 from kbstore.search.whole import packed_documents
 from kbstore.store import crawls, index, snapshots, sources
@@ -20,7 +19,8 @@ from kbstore.store.database import Database
 from kbstore.store.index import Selection
 from kbstore.store.page_export import exported_pages
 from kbstore.store.snapshots import Snapshot, find_version
-from kbstore.text.urls import origin_of
+from kbstore.urls import origin_of
+from kbstore.values import unpack_links
 
 _FORMATS = {".db": "db", ".sqlite": "db", ".jsonl": "jsonl", ".md": "context"}
 _SIDE_FILES = ("-wal", "-shm", "-journal")

@@ -10,10 +10,15 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from kbstore.analysis.chunker import analyse
 from kbstore.config import AdaptiveConfig, FetchConfig
 from kbstore.errors import ContentError, NotFoundError, StoreError, UsageError
 from kbstore.exchange.records import Record, is_state, jsonl_records, read_state
-from kbstore.models import Lead, Link, Page, pack_links, timestamp
+from kbstore.formats.markdown import read_markdown
+from kbstore.formats.reader import Body
+from kbstore.formats.table import stored_format
+from kbstore.plain import file_encoding
+from kbstore.reading import read_file
 from kbstore.store import crawls, frontier, health, snapshots, sources
 from kbstore.store.crawls import Crawl, CrawledPage, Round
 from kbstore.store.database import Database
@@ -22,10 +27,8 @@ from kbstore.store.merge import Merge
 from kbstore.store.pages import UrlRecord
 from kbstore.store.snapshots import StoredFile
 from kbstore.store.sources import Source
-from kbstore.text.files import read_text, stored_format
-from kbstore.text.markdown import read_markdown
-from kbstore.text.plain import file_encoding
-from kbstore.text.urls import folder_of, origin_of
+from kbstore.urls import folder_of, origin_of
+from kbstore.values import Lead, Link, Page, pack_links, timestamp
 
 _BATCH_LENGTH = 4 * 2**20
 
@@ -131,7 +134,10 @@ class _PageImporter:
             self._changes["unchanged"] += 1
             return
         page = Page(
-            record.url, read_markdown(record.content, record.title), pack_links(record.links), record.description
+            record.url,
+            analyse(read_markdown(record.content, record.title)),
+            packed_links=pack_links(record.links),
+            description=record.description,
         )
         site.waiting.append(UrlRecord(record.url, "page", "imported", record.fetched_at, page, is_imported=True))
         site.folder = folder_of(os.path.commonprefix([site.folder, record.url]))  # noqa: RUF071
@@ -166,7 +172,7 @@ class _PageImporter:
 
     def _add_file(self, source: str, record: Record) -> None:
         self._tree_times[source] = record.fetched_at
-        document = read_text(record.content, stored_format(record.url))
+        document = read_file(Body(record.content.encode("utf-8-sig"), stored_format(record.url).name))
         self._trees[source][record.url] = StoredFile(
             add_documents(self._connection, [document])[document.digest], document.digest
         )

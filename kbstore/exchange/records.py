@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple, TextIO
 
 from kbstore.errors import ContentError
-from kbstore.models import Link, timestamp
-from kbstore.text.plain import one_line, storable, unix_lines
-from kbstore.text.urls import absolute, resolve
+from kbstore.plain import one_line, storable, unix_lines
+from kbstore.urls import absolute, resolve
+from kbstore.values import Link, timestamp
 
 LONGEST_LINE = 64 * 2**20
 LARGEST_STATE = 512 * 2**20

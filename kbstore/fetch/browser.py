@@ -21,8 +21,8 @@ from kbstore.errors import FetchError
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.http import LARGEST_PAGE
 from kbstore.fetch.messages import Fetcher, Request, Response
-from kbstore.text.plain import decode_page
-from kbstore.text.urls import absolute, origin_of, resolve
+from kbstore.plain import decode_page
+from kbstore.urls import absolute, origin_of, resolve
 
 NO_BROWSER = (
     "this page needs JavaScript, and no browser was found: run `python -m playwright install chromium`, "

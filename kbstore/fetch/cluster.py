@@ -14,7 +14,7 @@ from kbstore.fetch.cluster_worker import Job, load_batch, release
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.loader import Reply
 from kbstore.fetch.messages import Request
-from kbstore.text.pages import Reading
+from kbstore.formats.reader import Reading
 
 PATIENCE = 10.0
 _LARGEST_BATCH = 16

@@ -11,7 +11,7 @@ from kbstore.config import FetchConfig
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.loader import LocalLoader, Reply
 from kbstore.fetch.messages import Request
-from kbstore.text.pages import Reading
+from kbstore.formats.reader import Reading
 from kbstore.workers import WorkerPool
 
 # A coordinator that was killed never releases its loader.

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from kbstore.config import FetchConfig
 from kbstore.errors import UsageError
-from kbstore.text.urls import REDACTED, origin_of, path_of, start_url, with_scheme
+from kbstore.urls import REDACTED, origin_of, path_of, start_url, with_scheme
 
 _SECRET_PARAMETER = re.compile(
     r"[\w.-]*(?:token|(?:api|access|secret)[_-]?key|password|secret|signature|credential)=.+|(?:auth|jwt|key|sig)=.{16,}",

@@ -13,13 +13,12 @@ from kbstore.errors import FetchError
 from kbstore.fetch.addresses import REFUSAL, AddressGuard
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.messages import Request, Response
-from kbstore.text.pages import body_format
-from kbstore.text.plain import storable
-from kbstore.text.site_maps import LARGEST_MAP
-from kbstore.text.urls import origin_of, without_user_info
+from kbstore.fetch.site_maps import LARGEST_MAP
+from kbstore.formats.table import FORMATS, page_format
+from kbstore.plain import storable
+from kbstore.urls import origin_of, without_user_info
 
-LARGEST_PAGE = 20 * 2**20
-LARGEST_PDF = 50 * 2**20
+LARGEST_PAGE = FORMATS["html"].largest
 _ENOUGH_TO_READ = {"preview": 64 * 1024, "robots": 500 * 1024}
 _LONGEST_HEADER = 64 * 1024
 _ACCEPT = "text/html,application/xhtml+xml,text/markdown;q=0.9,text/plain;q=0.8,*/*;q=0.5"
@@ -127,10 +126,10 @@ async def _read_body(answer: aiohttp.ClientResponse, request: Request) -> bytes:
         # A short body is read so that the connection can be used again.
         return await answer.content.read(4096) if answer.content.is_eof() else b""
     if request.purpose in ("page", "preview"):
-        kind = body_format(request.url, answer.headers.get("Content-Type", ""))
-        if kind is None:
+        found = page_format(request.url, answer.headers.get("Content-Type", ""))
+        if found is None:
             return b""
-        limit = LARGEST_PDF if kind == "pdf" else limit
+        limit = found.largest
     enough = _ENOUGH_TO_READ.get(request.purpose)
     too_large = FetchError(f"larger than the limit of {limit >> 20} MB")
     if not enough and (answer.content_length or 0) > limit:

@@ -12,8 +12,10 @@ from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.http import HttpFetcher
 from kbstore.fetch.messages import Fetcher, Request, Response
 from kbstore.fetch.pacing import HostClosedError
-from kbstore.models import Page
-from kbstore.text.pages import Reading, body_format, read_page
+from kbstore.formats.reader import Body, Reading
+from kbstore.formats.table import page_format
+from kbstore.reading import read_page
+from kbstore.values import Page
 from kbstore.workers import WorkerPool
 
 if TYPE_CHECKING:
@@ -92,13 +94,12 @@ class LocalLoader:
         return reply
 
     async def _read(self, url: str, response: Response, reply: Reply, slot: AbstractAsyncContextManager[None]) -> None:
-        content_type = response.headers.get("content-type", "")
-        kind = body_format(url, content_type)
-        if kind is None:
+        found = page_format(url, response.headers.get("content-type", ""))
+        if found is None:
             return
         mode = self._config.render
-        if kind != "html" or not (mode == "always" or self._config.wait_for):
-            reply.page = await self._extract(url, response, self._reading)
+        if found.name != "html" or not (mode == "always" or self._config.wait_for):
+            reply.page = await self._extract(url, found.name, response, self._reading)
             if not reply.page.is_shell or reply.page.redirect:
                 response.body = b""
                 return
@@ -111,17 +112,17 @@ class LocalLoader:
         reply.response = Response(rendered.status, {**rendered.headers, "x-robots-tag": robots})
         if not rendered.location:
             reply.page = await self._extract(
-                url, Response(200, reply.response.headers, rendered.body), self._reading._replace(rendered=True)
+                url, "html", Response(200, reply.response.headers, rendered.body), self._reading._replace(rendered=True)
             )
             if reply.page.is_shell:
                 raise ContentError("the page was still empty after its scripts ran; try --wait-for")
 
-    async def _extract(self, url: str, response: Response, reading: Reading) -> Page:
+    async def _extract(self, url: str, format_name: str, response: Response, reading: Reading) -> Page:
         body = self._credentials.scrub_bytes(response.body)
         self._count_unread(len(body))
         try:
             content_type, robots = (response.headers.get(name, "") for name in ("content-type", "x-robots-tag"))
-            return await self._workers.run(read_page, url, body, content_type, robots, reading)
+            return await self._workers.run(read_page, Body(body, format_name, url, content_type, reading), robots)
         finally:
             self._count_unread(-len(body))
 

@@ -15,10 +15,9 @@ from kbstore.errors import ContentError
 from kbstore.fetch.loader import Loader, Reply
 from kbstore.fetch.messages import Request, Response
 from kbstore.fetch.pacing import HostClosedError, HostSlot
-from kbstore.models import REUSE_WINDOW, Attempt, KnownPage, Redirect, SiteMap, Validators, Visit, timestamp
-from kbstore.text.pages import read_preview
-from kbstore.text.site_maps import read_site_map
-from kbstore.text.urls import origin_of, resolve
+from kbstore.fetch.site_maps import read_site_map
+from kbstore.urls import origin_of, resolve
+from kbstore.values import REUSE_WINDOW, Attempt, KnownPage, Redirect, SiteMap, Validators, Visit, timestamp
 from kbstore.workers import WorkerPool
 
 MOST_REDIRECTS = 10
@@ -145,6 +144,8 @@ class SiteClient:
         return visit
 
     async def preview(self, url: str, seconds: float) -> tuple[str, list[Attempt]]:
+        from kbstore.formats.html.reader import read_preview
+
         visit = Visit(url, url)
         try:
             async with asyncio.timeout(seconds):

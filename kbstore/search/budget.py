@@ -4,13 +4,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from kbstore.models import HEADING_SEPARATOR, POSITION_BITS, Kind, Passage
+from kbstore.analysis.query import Query
+from kbstore.analysis.terms import find_stems
+from kbstore.chunk_ids import document_of
+from kbstore.content import Kind
 from kbstore.search.rerank import Hit
 from kbstore.search.searcher import Searcher
 from kbstore.store import index
 from kbstore.store.index import Place, StoredChunk
-from kbstore.text.query import Query
-from kbstore.text.terms import find_stems
+from kbstore.values import HEADING_SEPARATOR, Passage
 
 _SHORTEST_CUT = 200
 _DEFINITION_REACH = 40
@@ -128,10 +130,10 @@ class _Budget:
 
 def fit(searcher: Searcher, query: Query, hits: Mapping[Kind, list[Hit]], max_chars: int) -> dict[Kind, list[Passage]]:
     """The types take turns, so that each one's best hit has room before either's second."""
-    documents = {hit.chunk.id >> POSITION_BITS for listed in hits.values() for hit in listed}
+    documents = {document_of(hit.chunk.id) for listed in hits.values() for hit in listed}
     places = index.places(searcher.connection, searcher.selection, documents) if documents else {}
     turns = [
-        [_Excerpt(hit, places[hit.chunk.id >> POSITION_BITS], [hit.chunk]) for hit in turn if hit]
+        [_Excerpt(hit, places[document_of(hit.chunk.id)], [hit.chunk]) for hit in turn if hit]
         for turn in zip_longest(*hits.values())
     ]
     budget = _Budget(searcher, max_chars)

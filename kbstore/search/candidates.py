@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kbstore.models import MOST_CHUNKS, POSITION_BITS, Kind
+from kbstore.analysis.query import Query, Term
+from kbstore.analysis.terms import is_unspaced
+from kbstore.chunk_ids import document_of, first_chunk, position_of
+from kbstore.content import Kind
 from kbstore.search.searcher import Searcher
 from kbstore.store import index
 from kbstore.store.index import Ids
-from kbstore.text.query import Query, Term
-from kbstore.text.terms import is_unspaced
 
 RELATED_WEIGHT = 0.6
 HEADING_WEIGHT = 0.5
@@ -74,7 +75,7 @@ class Matches:
         by_path = (
             index.postings(searcher.connection, phrases, "paths_fts") if searcher.has_files and query.compounds else []
         )
-        lists += [documents << POSITION_BITS for documents in by_path]
+        lists += [first_chunk(documents) for documents in by_path]
         self.idf = [min(cap, idf(len(ids), size)) for ids in lists[: len(terms)]]
         self.related_idf = [0.0] * len(terms)
         for at, ids in zip(with_related, lists[len(terms) :], strict=False):
@@ -85,7 +86,7 @@ class Matches:
         merged = np.sort(np.concatenate(lists), kind="stable")
         self.ids = merged[_starts_run(merged)]
         rows = [self.ids.searchsorted(ids) for ids in lists]
-        documents = self.ids >> POSITION_BITS
+        documents = document_of(self.ids)
         is_first = _starts_run(documents)
         self._documents, self._document_of = documents[is_first], np.cumsum(is_first) - 1
 
@@ -111,7 +112,7 @@ class Matches:
             return scores
         # The last matching position is a free estimate of a document's length.
         ends = self._document_of.searchsorted(np.arange(count), side="right") - 1
-        lengths = (self.ids[ends] & MOST_CHUNKS) + 1
+        lengths = position_of(self.ids[ends]) + 1
         damping = 0.9 + 0.04 * lengths
         for weight, row in zip(self.weights, presence, strict=True):
             chunks = np.bincount(self._document_of, row, count) / weight
@@ -145,11 +146,11 @@ class Matches:
 
     def lookup(self, ids: Ids) -> list[Candidate]:
         """Chunks found by other means, with the score of their documents."""
-        at = np.searchsorted(self._documents, ids >> POSITION_BITS).tolist()
+        at = np.searchsorted(self._documents, document_of(ids)).tolist()
         return [
             Candidate(chunk_id, float(self._of_documents[place]) if self._holds(place, chunk_id) else 0.0)
             for chunk_id, place in zip(ids.tolist(), at, strict=True)
         ]
 
     def _holds(self, place: int, chunk_id: int) -> bool:
-        return place < len(self._documents) and bool(self._documents[place] == chunk_id >> POSITION_BITS)
+        return place < len(self._documents) and bool(self._documents[place] == document_of(chunk_id))

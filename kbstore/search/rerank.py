@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from rank_bm25 import BM25Okapi
 
-from kbstore.models import MOST_CHUNKS
+from kbstore.analysis.query import Query
+from kbstore.analysis.signals import CHANGELOG, Heading, read_heading, squeezed
+from kbstore.analysis.terms import find_stems, stem
+from kbstore.chunk_ids import position_of
 from kbstore.search.candidates import Candidate, Matches
 from kbstore.search.searcher import Searcher
 from kbstore.store import index
 from kbstore.store.index import StoredChunk
-from kbstore.text.query import Query
-from kbstore.text.signals import CHANGELOG, Heading, read_heading, squeezed
-from kbstore.text.terms import find_stems, stem
 
 K1, B = 1.0, 0.6
 # Query terms within this many bytes of each other add this share of their weight again.
@@ -78,7 +78,7 @@ def rerank(searcher: Searcher, query: Query, matches: Matches, candidates: Seque
     for chunk, heading, candidate, score, near in zip(chunks, headings, candidates, scores, nearness, strict=True):
         named = max(map(names.__getitem__, filter(names.__contains__, heading.names)), default=0.0)
         score += candidate.context_score + NEARNESS_WEIGHT * near + NAME_WEIGHT * named * total_weight
-        score *= 1 + OPENING_BONUS / (1 + (chunk.id & MOST_CHUNKS) / 3)
+        score *= 1 + OPENING_BONUS / (1 + position_of(chunk.id) / 3)
         if chunk.kind == "doc":
             score *= 1 - LINK_PENALTY * (chunk.link_share / 100) ** 2
             score *= CHANGELOG_FACTOR if heading.is_changelog and not wants_changes else 1

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from kbstore.models import Kind
+from kbstore.content import Kind
 from kbstore.store import index
 from kbstore.store.database import Database
 from kbstore.store.index import Ids, Selection

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from kbstore.analysis.query import Query
+from kbstore.chunk_ids import document_of
 from kbstore.config import LLMConfig
-from kbstore.errors import KbstoreError
-from kbstore.fetch.embedders import Embedder, Matrix, from_bytes, load_embedder, passage_text, to_bytes
-from kbstore.models import POSITION_BITS, Kind
+from kbstore.content import Kind
+from kbstore.errors import KbstoreError, UsageError
+from kbstore.meaning.embedders import Embedder, Matrix, from_bytes, load_embedder, passage_text, to_bytes
 from kbstore.search.ask import CANDIDATES, WIDE_CANDIDATES
 from kbstore.search.candidates import Matches
 from kbstore.search.rerank import Hit, rerank, without_copies
@@ -21,7 +23,6 @@ from kbstore.store.bulk import batches
 from kbstore.store.database import Database
 from kbstore.store.documents import mark_changed
 from kbstore.store.index import Ids
-from kbstore.text.query import Query
 
 # The share of a hit's score that comes from meaning, by the kind of query.
 _SENTENCE_WEIGHT, _KEYWORD_WEIGHT, _SYMBOL_WEIGHT = 0.65, 0.35, 0.15
@@ -52,7 +53,7 @@ class SemanticRanker:
         for kind in kinds:
             candidates = matches.best(kind, max(WIDE_CANDIDATES if query.is_sentence else CANDIDATES, 2 * count))
             close = np.flatnonzero(similarities >= LEAST_SIMILARITY)
-            close = close[searcher.admits(ids[close] >> POSITION_BITS, kind)]
+            close = close[searcher.admits(document_of(ids[close]), kind)]
             nearest = ids[close[np.argsort(-similarities[close])[:NEAREST]]]
             candidates += matches.lookup(np.setdiff1d(nearest, [candidate.id for candidate in candidates]))
             hits = rerank(searcher, query, matches, candidates)
@@ -109,7 +110,7 @@ def semantic_ranker(searcher: Searcher, chosen: str | LLMConfig | None, *, is_as
 
     embedder = searcher.cached(("embedder", chosen), already_here) if stored else None
     if is_asked_for:
-        return SemanticRanker(embedder or load_embedder(chosen), embeds_missing=True)
+        return SemanticRanker(embedder or load_embedder(_model_for(stored, chosen)), embeds_missing=True)
     return SemanticRanker(embedder, embeds_missing=False) if embedder else None
 
 
@@ -128,10 +129,10 @@ def _fuse(query: Query, hits: list[Hit], similarities: list[float | None]) -> li
         hit.score /= best
         meaning = hit.score if similarity is None else max(0, 1 - (highest - similarity) / _SIMILARITY_RANGE)
         meanings.append(1.0 if hit.is_exact else meaning * (1 - hit.chunk.link_share / 100))
-        document = hit.chunk.id >> POSITION_BITS
+        document = document_of(hit.chunk.id)
         of_documents[document] = max(of_documents[document], meanings[-1])
     for hit, meaning in zip(hits, meanings, strict=True):
-        meaning += _DOCUMENT_SHARE * (of_documents[hit.chunk.id >> POSITION_BITS] - meaning)
+        meaning += _DOCUMENT_SHARE * (of_documents[document_of(hit.chunk.id)] - meaning)
         hit.score += weight * (meaning - hit.score)
     return without_copies(hits)
 
@@ -141,7 +142,11 @@ def embed_all(
 ) -> dict[str, Any]:
     """Commits a batch at a time, so an interrupted run loses little."""
     with database.writing():
-        embedder = load_embedder(model)
+        with database.read() as connection:
+            earlier = index.corpus_of(connection).embedded_with
+        if earlier and not _model_for(earlier, model):
+            raise UsageError(f"the file's vectors are from {earlier}: name that folder or endpoint, or another model")
+        embedder = load_embedder(_model_for(earlier, model))
         with database.read() as connection:
             missing = vectors.chunks_without_vector(connection, embedder.name)
         done = 0

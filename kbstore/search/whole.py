@@ -6,13 +6,13 @@ from urllib.parse import unquote
 
 from sqlalchemy import Connection
 
+from kbstore.content import Kind
 from kbstore.errors import NotFoundError, UsageError
-from kbstore.models import Kind
+from kbstore.formats.packed import PackedFile, pack
+from kbstore.formats.table import stored_format
 from kbstore.search.searcher import select_sources
 from kbstore.store import index
 from kbstore.store.index import Selection
-from kbstore.text.files import stored_format
-from kbstore.text.packed import PackedFile, pack
 
 
 def packed_documents(connection: Connection, selection: Selection, kind: Kind | None = None) -> Iterator[str]:
@@ -21,7 +21,7 @@ def packed_documents(connection: Connection, selection: Selection, kind: Kind | 
     has_many_trees = len({place.source for _, place in places if not place.is_page}) > 1
     for document_id, place in places:
         path = f"{place.source}/{place.location}" if has_many_trees and not place.is_page else place.location
-        yield pack(PackedFile(path, index.document_text(connection, document_id), stored_format(path)))
+        yield pack(PackedFile(path, index.document_text(connection, document_id), stored_format(path).name))
 
 
 def read_document(

@@ -11,11 +11,11 @@ from fastapi import APIRouter, Query
 from fastapi.responses import FileResponse, JSONResponse, Response, StreamingResponse
 
 from kbstore import __version__
+from kbstore.analysis.query import Query as Question
+from kbstore.analysis.terms import matching_words
 from kbstore.config import MAX_CHARS, MAX_RESULTS, SCORE_RATIO
 from kbstore.errors import NotFoundError
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
-from kbstore.text.query import Query as Question
-from kbstore.text.terms import matching_words
 
 _STATIC = Path(__file__).parent / "static"
 _PAGE_HEADERS = {

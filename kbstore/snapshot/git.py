@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kbstore.errors import ContentError, UsageError
-from kbstore.text.urls import without_user_info
+from kbstore.urls import without_user_info
 
 _GIT_URL = re.compile(r"(?:https?|ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+")
 _TIME_LIMIT = 1800

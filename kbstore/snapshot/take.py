@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from sqlalchemy import Connection
 
 from kbstore.errors import ContentError, NotFoundError, UsageError
-from kbstore.models import Document, timestamp
+from kbstore.plain import storable
 from kbstore.snapshot import git, trees
 from kbstore.snapshot.reading import read_screened
 from kbstore.snapshot.trees import Entry, Skipped
@@ -22,7 +22,7 @@ from kbstore.store import snapshots, sources
 from kbstore.store.database import Database
 from kbstore.store.documents import add_documents
 from kbstore.store.snapshots import StoredFile
-from kbstore.text.plain import storable
+from kbstore.values import Document, timestamp
 from kbstore.workers import WorkerPool
 
 _BATCH_BYTES = 2 * 2**20

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TextIO
 from pathspec import GitIgnoreSpec
 
 from kbstore.errors import ContentError
+from kbstore.formats.packed import PackedFile, is_packed, unpack
+from kbstore.formats.table import file_format
+from kbstore.plain import file_encoding, storable
 from kbstore.snapshot import screening
-from kbstore.text.files import file_format
-from kbstore.text.packed import PackedFile, is_packed, unpack
-from kbstore.text.plain import file_encoding, storable
 
 DEEPEST_FOLDER = 100
 
@@ -112,7 +112,7 @@ def _walk(folder: Path, prefix: str, rules: _Rules) -> Iterator[Entry | Skipped]
 
 
 def file_entry(file: Path, path: str) -> Entry | Skipped:
-    name = file_format(path)
+    name = file_format(path).name
     try:
         status = file.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -124,7 +124,7 @@ def file_entry(file: Path, path: str) -> Entry | Skipped:
 
 
 def is_packed_file(file: Path) -> bool:
-    if not file.is_file() or file_format(file.name) not in ("markdown", "text"):
+    if not file.is_file() or file_format(file.name).name not in ("markdown", "text"):
         return False
     with _open_text(file, errors="replace") as lines:
         return is_packed(lines)
@@ -147,7 +147,7 @@ def packed_entries(file: Path) -> Iterator[Entry | Skipped]:
 
 
 def _packed_entry(packed: PackedFile) -> Entry | Skipped:
-    path, name, data = storable(packed.path), file_format(packed.path), packed.text.encode()
+    path, name, data = storable(packed.path), file_format(packed.path).name, packed.text.encode()
     is_page = "://" in path
     # Pages and converted files were packed as Markdown.
     if is_page or packed.language in ("markdown", "md") or name == "pdf":

@@ -10,14 +10,14 @@ from uuid import uuid4
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from kbstore.errors import CrawlError, NotFoundError
-from kbstore.models import Attempt, Lead, SiteMap, is_recent, timestamp
 from kbstore.store import frontier, sources
 from kbstore.store.bulk import insert_rows
 from kbstore.store.database import Database
 from kbstore.store.pages import Saved, UrlRecord, claim_urls, confirm_pages, save_urls
 from kbstore.store.schema import crawl_notes, crawl_pages, crawls, documents, fetches, rounds, site_maps, terms, urls
 from kbstore.store.schema import sources as source_table
-from kbstore.text.urls import folder_of
+from kbstore.urls import folder_of
+from kbstore.values import Attempt, Lead, SiteMap, is_recent, timestamp
 
 METRICS = ("confidence", "coverage", "consistency", "saturation")
 

@@ -5,15 +5,13 @@ from collections.abc import Collection, Iterable
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from kbstore.models import MOST_CHUNKS, POSITION_BITS, Chunk, Document
+from kbstore.analysis.terms import words
+from kbstore.chunk_ids import belongs_to, first_chunk
 from kbstore.store.bulk import each_of, insert_rows
 from kbstore.store.schema import chunks, corpus, documents
-from kbstore.text.terms import words
+from kbstore.values import Chunk, Document
 
-_CHUNKS_OF_DOCUMENTS = (
-    f"FROM json_each(?) d CROSS JOIN chunks c ON c.id BETWEEN d.value << {POSITION_BITS} "
-    f"AND (d.value << {POSITION_BITS}) + {MOST_CHUNKS}"
-)
+_CHUNKS_OF_DOCUMENTS = f"FROM json_each(?) d CROSS JOIN chunks c ON {belongs_to('c.id', 'd.value')}"
 
 
 def mark_changed(connection: Connection, chunk_count: int = 0, total_length: int = 0) -> None:
@@ -54,7 +52,7 @@ def add_documents(connection: Connection, new: Iterable[Document]) -> dict[str, 
         (
             (chunk_id, n, each.kind, c.start_line, c.link_share, c.digest, c.anchor, c.heading, c.extra_terms, c.text)
             for n, each in to_index.items()
-            for chunk_id, c in enumerate(each.chunks, n << POSITION_BITS)
+            for chunk_id, c in enumerate(each.chunks, first_chunk(n))
         ),
     )
     connection.exec_driver_sql(
@@ -68,7 +66,7 @@ def add_documents(connection: Connection, new: Iterable[Document]) -> dict[str, 
 
 def load_documents(connection: Connection, ids: Collection[int]) -> dict[int, Document]:
     rows = connection.execute(select(documents).where(documents.c.id.in_(each_of(ids))))
-    loaded = {row.id: Document(row.kind, row.title, [], row.digest) for row in rows}
+    loaded = {row.id: Document(row.kind, row.title, [], row.digest, 0, b"") for row in rows}
     for document_id, *values in connection.exec_driver_sql(
         f"SELECT c.document_id, {', '.join(f'c.{name}' for name in Chunk._fields)} {_CHUNKS_OF_DOCUMENTS}",
         (json.dumps(list(loaded)),),

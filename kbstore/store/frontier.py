@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Iterable
 
 from sqlalchemy import Connection, Integer, func, literal_column, select, update
 
-from kbstore.models import Lead
 from kbstore.store.bulk import insert_rows
 from kbstore.store.schema import frontier
+from kbstore.values import Lead
 
 _LEADS = select(*(frontier.c[name] for name in Lead._fields))
 _ROWID = literal_column("rowid", Integer)

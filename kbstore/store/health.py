@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import Connection
 from sqlalchemy.exc import DatabaseError
 
-from kbstore.models import POSITION_BITS
+from kbstore.chunk_ids import belongs_to
 from kbstore.store.crawls import all_crawls
 from kbstore.store.database import Database
 
@@ -16,7 +16,7 @@ _INVARIANTS = {
         SELECT count(*) FROM documents d
         WHERE length != (SELECT length(content) FROM document_texts WHERE id = d.id)""",
     "chunks that belong to no indexed document": f"""
-        SELECT count(*) FROM chunks c WHERE id >> {POSITION_BITS} != document_id
+        SELECT count(*) FROM chunks c WHERE NOT {belongs_to("id", "document_id")}
         OR NOT EXISTS (SELECT 1 FROM documents WHERE id = c.document_id AND state != 'history')""",
     "pages that are not in the index": """
         SELECT count(*) FROM urls u LEFT JOIN documents d ON d.id = u.document_id

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from kbstore.models import MOST_CHUNKS, POSITION_BITS, Kind
+from kbstore.chunk_ids import MOST_CHUNKS, first_chunk
+from kbstore.content import Kind
 
 Ids = NDArray[np.int64]
 
@@ -120,12 +121,12 @@ def load_chunks(connection: Connection, ids: Collection[int]) -> dict[int, Store
 
 def page_chunk(connection: Connection, url: str, position: int) -> StoredChunk | None:
     query = "SELECT document_id FROM urls WHERE url = ? AND state = 'page'"
-    chunk_id = ((connection.exec_driver_sql(query, (url,)).scalar() or 0) << POSITION_BITS) + position
+    chunk_id = first_chunk(int(connection.exec_driver_sql(query, (url,)).scalar() or 0)) + position
     return load_chunks(connection, [chunk_id]).get(chunk_id)
 
 
 def document_chunks(connection: Connection, document_id: int) -> list[StoredChunk]:
-    first = document_id << POSITION_BITS
+    first = first_chunk(document_id)
     query = f"SELECT {', '.join(StoredChunk._fields)} FROM chunks WHERE id BETWEEN ? AND ? ORDER BY id"
     return list(map(StoredChunk._make, connection.exec_driver_sql(query, (first, first + MOST_CHUNKS))))
 

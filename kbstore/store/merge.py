@@ -7,14 +7,14 @@ from typing import Any
 from sqlalchemy import Connection, Row, Table, delete, insert, select, update
 
 from kbstore.errors import ContentError
-from kbstore.models import Document, Page, Validators
 from kbstore.store import crawls, schema, snapshots, sources
 from kbstore.store.bulk import batches, insert_rows
 from kbstore.store.documents import add_documents, load_documents, mark_changed
 from kbstore.store.pages import UrlRecord, save_urls
 from kbstore.store.snapshots import StoredFile
 from kbstore.store.sources import Source
-from kbstore.text.urls import absolute
+from kbstore.urls import absolute
+from kbstore.values import Document, Page, Validators
 
 _CRAWL_PARTS = (schema.rounds, schema.fetches, schema.frontier, schema.terms, schema.crawl_notes)
 _BATCH_LENGTH = 4 * 2**20
@@ -176,7 +176,13 @@ def _progress(connection: Connection, crawl_id: int) -> tuple[int, int]:
 
 
 def _record(row: Row[Any], document: Document | None) -> UrlRecord:
-    page = Page(row.url, document or Document("doc", "", [], ""), row.links, row.description, json.loads(row.map_hints))
+    page = Page(
+        row.url,
+        document or Document("doc", "", [], "", 0, b""),
+        packed_links=row.links,
+        description=row.description,
+        map_hints=json.loads(row.map_hints),
+    )
     # A duplicate whose original has moved on has no indexed text to bring.
     is_page = row.state == "page" or (row.state == "duplicate" and page.document.chunks)
     state = "page" if is_page else "gone" if row.state == "duplicate" else row.state

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, func, select, update
 
-from kbstore.models import Document, KnownPage, Page, Validators, is_recent, timestamp
 from kbstore.store.bulk import each_of, insert_rows
 from kbstore.store.documents import add_documents, load_documents, mark_changed, settle_documents
 from kbstore.store.schema import documents, source_urls, url_history, urls
-from kbstore.text.urls import family_of
+from kbstore.urls import family_of
+from kbstore.values import Document, KnownPage, Page, Validators, is_recent, timestamp
 
 # The start of the settings of a URL that was read with credentials.
 WITH_LOGIN = "login "
@@ -56,10 +56,10 @@ def load_pages(connection: Connection, wanted: Collection[str]) -> dict[str, Pag
     return {
         row.url: Page(
             row.url,
-            loaded.get(row.document_id) or Document("doc", "", [], ""),
-            row.links,
-            row.description,
-            json.loads(row.map_hints),
+            loaded.get(row.document_id) or Document("doc", "", [], "", 0, b""),
+            packed_links=row.links,
+            description=row.description,
+            map_hints=json.loads(row.map_hints),
             left_out=row.state if row.state in ("noindex", "unselected") else None,
         )
         for row in rows

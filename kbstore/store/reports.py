@@ -4,11 +4,11 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
+from kbstore.analysis.query import STOP_WORDS
 from kbstore.store import crawls, frontier, snapshots, sources
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 from kbstore.store.schema import files, rounds, source_urls, terms, urls
-from kbstore.text.query import STOP_WORDS
 
 MOST_LISTED = 1000
 

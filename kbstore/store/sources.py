@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, exists, insert, select, union, update
 
 from kbstore.errors import NotFoundError, UsageError
-from kbstore.models import timestamp
 from kbstore.store.bulk import each_of
 from kbstore.store.documents import mark_changed, settle_documents
 from kbstore.store.schema import chunks, crawls, files, snapshots, source_urls, sources, url_history, urls, vectors
+from kbstore.values import timestamp
 
 
 class Source(NamedTuple):

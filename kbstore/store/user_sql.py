@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from kbstore.errors import UsageError
+from kbstore.plain import storable
 from kbstore.store.database import Database
-from kbstore.text.plain import storable
 
 
 @contextmanager

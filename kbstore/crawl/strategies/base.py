@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from kbstore.crawl.context import CrawlContext
-from kbstore.models import Link, Page
+from kbstore.values import Link, Page
 
 # A strategy need rank no more links than this, or than a round takes.
 RANKED_LINKS = 30

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from kbstore.config import LLMConfig
+from kbstore.content import text_digest
 from kbstore.crawl.context import CrawlContext
 from kbstore.crawl.strategies.base import Assessment, Choice
 from kbstore.crawl.strategies.evidence import EvidenceStrategy
 from kbstore.crawl.strategies.variations import make_variations, split_variations
 from kbstore.errors import ModelError, needs_extra
-from kbstore.fetch.embedders import Matrix, from_bytes, load_embedder, passage_text, to_bytes
-from kbstore.models import Link, Page
-from kbstore.text.chunks import text_digest
+from kbstore.meaning.embedders import Matrix, from_bytes, load_embedder, passage_text, to_bytes
+from kbstore.values import Link, Page
 
 # Embedding is slow, so words draw up a shortlist, and meaning decides within it.
 PASSAGES_A_PAGE = 3
@@ -50,7 +50,7 @@ class EmbeddingStrategy(EvidenceStrategy):
         if llm is None:
             return make_variations(self._query, count)
         with needs_extra("semantic"):
-            from kbstore.fetch.endpoints import ask_for_variations
+            from kbstore.meaning.endpoints import ask_for_variations
         return await asyncio.to_thread(ask_for_variations, llm, self.context.query, count)
 
     async def _embed(self, texts: Sequence[str], digests: Sequence[int] = ()) -> Matrix:

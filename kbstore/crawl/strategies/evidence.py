@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 
+from kbstore.analysis.query import Query
 from kbstore.crawl.context import CrawlContext
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
 from kbstore.crawl.strategies.hubs import is_index
@@ -13,8 +14,7 @@ from kbstore.crawl.strategies.passages import PassageLog, Support, is_prose
 from kbstore.crawl.strategies.previews import LinkPreviews
 from kbstore.crawl.strategies.site_guides import SiteGuides
 from kbstore.crawl.strategies.term_finder import Floats
-from kbstore.models import Link, Page, SiteMap
-from kbstore.text.query import Query
+from kbstore.values import Link, Page, SiteMap
 
 _MOST_RARITY = 3.5
 # Under this coverage, support and spent leads count for less: they cannot make a poor passage an answer.

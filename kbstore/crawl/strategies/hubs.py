@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from kbstore.models import Link
-from kbstore.text.signals import CHANGELOG
-from kbstore.text.urls import readable_path
+from kbstore.analysis.signals import CHANGELOG
+from kbstore.urls import readable_path
+from kbstore.values import Link
 
 _OVERVIEW_PROMISE = 0.4
 _INDEX_LINKS = 500

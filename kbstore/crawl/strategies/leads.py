@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kbstore.analysis.query import Query
+from kbstore.analysis.terms import words
 from kbstore.crawl.strategies.hubs import hub_promises, is_sideline
 from kbstore.crawl.strategies.term_finder import Floats, Rows, TermFinder
-from kbstore.models import Link, SiteMap
-from kbstore.text.query import Query
-from kbstore.text.terms import words
-from kbstore.text.urls import readable_path
+from kbstore.urls import readable_path
+from kbstore.values import Link, SiteMap
 
 # What each kind of lead adds to a page's relevance.
 _BEST_MENTION, _ALL_MENTIONS, _SEARCH_INDEX, _GOOD_PASSAGE, _GOOD_PARENT = 0.7, 0.6, 1.2, 0.3, 0.1

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kbstore.analysis.query import Query
+from kbstore.analysis.signals import CHANGELOG, read_heading, squeezed
 from kbstore.crawl.strategies.hubs import is_sideline
 from kbstore.crawl.strategies.term_finder import Floats, Rows, TermFinder
-from kbstore.models import LINK_LIST_SHARE, Chunk, Page
-from kbstore.text.query import Query
-from kbstore.text.signals import CHANGELOG, read_heading, squeezed
+from kbstore.values import LINK_LIST_SHARE, Chunk, Page
 
 _SIDELINE_FACTOR = 0.7
 _BROKEN_COMPOUND_LOSS = 0.3

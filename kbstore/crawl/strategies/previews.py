@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from kbstore.crawl.context import CrawlContext
-from kbstore.models import Link, Page
+from kbstore.values import Link, Page
 
 PREVIEWS_A_PAGE = 50
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from kbstore.crawl.context import CrawlContext
 from kbstore.crawl.plans import usual_maps
-from kbstore.models import Page, SiteMap
+from kbstore.values import Page, SiteMap
 
 _SEARCH_INDEXES = ("searchindex.js", "search/search_index.json")
 _MOST_SITEMAPS = 4

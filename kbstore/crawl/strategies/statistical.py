@@ -7,13 +7,13 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from kbstore.analysis.query import Query
+from kbstore.analysis.terms import stems
 from kbstore.crawl.context import CrawlContext
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
 from kbstore.crawl.strategies.previews import LinkPreviews
-from kbstore.models import Link, Page
-from kbstore.text.query import Query
-from kbstore.text.terms import stems
-from kbstore.text.urls import path_of
+from kbstore.urls import path_of
+from kbstore.values import Link, Page
 
 # Each page is compared with all earlier ones up to this many, and with a sample beyond.
 EXACT_PAGES = 300

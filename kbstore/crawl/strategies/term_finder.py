@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from kbstore.text.query import STOP_WORDS, Query
-from kbstore.text.terms import find_stems, stem
+from kbstore.analysis.query import STOP_WORDS, Query
+from kbstore.analysis.terms import find_stems, stem
 
 Floats = NDArray[np.float64]
 _RELATED_SHARE = 0.6

@@ -1,7 +1,7 @@
 """A query as a cloud of variations."""
 
-from kbstore.text.query import Query
-from kbstore.text.related_words import related_words
+from kbstore.analysis.query import Query
+from kbstore.analysis.related_words import related_words
 
 _FRAMES = ("{}", "How to {}", "{} explained", "Example of {}", "What is {}?", "Reference for {}", "{}: how it works")
 

@@ -1,0 +1,1 @@
+"""Bytes to text, outline and links. Pure: no network, no SQL."""

@@ -1,0 +1,1 @@
+"""Source code, outlined by its definitions."""

@@ -1,0 +1,119 @@
+"""What a page says about other pages: links, redirects, robots rules and the site's maps."""
+
+import re
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from kbstore.formats.html.content import next_element
+from kbstore.plain import one_line
+from kbstore.urls import resolve
+from kbstore.values import Link
+
+MOST_LINKS = 100_000
+_LONGEST_TEXT = 150
+_CONTEXT_BLOCKS = {"p", "li", "dt", "dd", "tr", "div", "section", "body", "nav"}
+_REFRESH = re.compile(r"""\s*(\d+)[\d.]*\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.IGNORECASE)
+# An asset that a site generator always ships, and where that generator keeps its maps, relative to the asset.
+_GENERATOR_MAPS = (
+    (re.compile(r"(.*)_static/(?:documentation_options|doctools)\.js"), ("searchindex.js", "objects.inv")),
+    (re.compile(r"(.*)(?:search/main|assets/javascripts/bundle\.[\w.]+)\.js"), ("search/search_index.json",)),
+)
+
+
+def base_of(tree: LexborHTMLParser, url: str) -> str:
+    base = tree.css_first("base[href]")
+    return (base and resolve(url, base.attrs.get("href") or "")) or url
+
+
+def meta_tags(tree: LexborHTMLParser) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for node in tree.tags("meta"):
+        attributes = node.attributes
+        name = (attributes.get("name") or attributes.get("http-equiv") or "").lower()
+        if name == "refresh" and node.parent and node.parent.tag == "noscript":
+            continue
+        content = attributes.get("content") or ""
+        found[name] = f"{found[name]}, {content}" if name in found else content
+    return found
+
+
+def refresh_target(content: str, base: str) -> str | None:
+    """Where a meta refresh leads. A long delay is a timeout on a real page, not a redirect."""
+    match = _REFRESH.match(content)
+    return resolve(base, match[2]) if match and int(match[1][:9]) <= 10 else None
+
+
+def map_hints(tree: LexborHTMLParser, base: str) -> list[str]:
+    hints = [
+        resolve(base, match[1] + name)
+        for script in tree.tags("script")
+        for pattern, names in _GENERATOR_MAPS
+        if (match := pattern.match(script.attrs.get("src") or ""))
+        for name in names
+    ]
+    return list(dict.fromkeys(filter(None, hints)))
+
+
+def page_links(tree: LexborHTMLParser, url: str, base: str, *, with_context: bool, obey_nofollow: bool) -> list[Link]:
+    """With context, each distinct mention of a URL; without, only the first."""
+    links: dict[object, Link] = {}
+    contexts = _Contexts()
+    for node in tree.css("a[href], area[href], frame[src], iframe[src]"):
+        attributes = node.attrs
+        reference = attributes.get("href") or attributes.get("src") or "#"
+        target = None if reference[0] == "#" else resolve(base, reference)
+        if target is None or target == url or target in links:
+            continue
+        if obey_nofollow and "nofollow" in (attributes.get("rel") or ""):
+            continue
+        text = node.text()
+        if not text.strip() and (image := node.css_first("img[alt]")):
+            text = image.attrs.get("alt") or ""
+        if with_context:
+            text = one_line(f"{text} {attributes.get('title') or ''}", _LONGEST_TEXT)
+            link = Link(target, text, contexts.around(node, text))
+            links[link] = link
+        else:
+            links[target] = Link(target, one_line(text, _LONGEST_TEXT))
+        if len(links) >= MOST_LINKS:
+            break
+    return list(links.values())
+
+
+class _Contexts:
+    """The words around links: their own line and, in a list, the entry above it and the definition below."""
+
+    def __init__(self) -> None:
+        self._own_texts: dict[int, str] = {}
+
+    def around(self, link: LexborNode, text: str) -> str:
+        block = link.parent
+        while block and block.tag not in _CONTEXT_BLOCKS:
+            block = block.parent
+        if block is None or block.tag in ("div", "section", "body", "nav"):
+            return ""
+        own = self._own_text(block)
+        at = max(0, own.find(text[:20]))
+        near = own[max(0, at - 100) : at + len(text) + 120].replace(text, "", 1)
+        related = filter(None, (self._parent_entry(block), _neighbour(block, "next", "dd")))
+        return one_line(" ".join([near, *(self._own_text(node)[:150] for node in related)]), 400)
+
+    def _own_text(self, block: LexborNode) -> str:
+        if block.mem_id not in self._own_texts:
+            children = [child for child in block.iter(include_text=True) if child.tag not in ("ul", "ol", "dl")]
+            # In a run of links, as after a term in a book's index, the links say nothing about each other.
+            if sum(child.tag == "a" for child in children) > 1 and block.tag in ("dt", "li"):
+                children = children[:1] + [child for child in children[1:] if child.tag != "a"]
+            self._own_texts[block.mem_id] = one_line(" ".join(child.text() for child in children), 3000)
+        return self._own_texts[block.mem_id]
+
+    def _parent_entry(self, block: LexborNode) -> LexborNode | None:
+        holder = block.parent.parent if block.parent and block.tag in ("li", "dt") else None
+        if holder is None:
+            return None
+        return holder if holder.tag == "li" else _neighbour(holder, "prev", "dt")
+
+
+def _neighbour(node: LexborNode, direction: str, tag: str) -> LexborNode | None:
+    other = next_element(node, direction)
+    return other if other and other.tag == tag else None

@@ -1,0 +1,60 @@
+"""The outline and links of Markdown."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pyromark
+
+from kbstore.content import Content, LinkSpan, Mark, character_offsets, in_characters
+from kbstore.formats.reader import Body, Parsed
+from kbstore.plain import one_line
+from kbstore.urls import citable
+
+_OPTIONS = (
+    pyromark.Options.ENABLE_TABLES
+    | pyromark.Options.ENABLE_YAML_STYLE_METADATA_BLOCKS
+    | pyromark.Options.ENABLE_HEADING_ATTRIBUTES
+)
+
+
+def slug(heading: str) -> str:
+    """The anchor that GitHub and most site generators give a heading."""
+    return re.sub(r"[^\w\- ]", "", heading.lower()).strip().replace(" ", "-")
+
+
+def read(body: Body) -> Parsed:
+    return Parsed(read_markdown(body.text()))
+
+
+def read_markdown(text: str, title: str = "") -> Content:
+    data = text.encode()
+    events = list(pyromark.events_with_range(text, options=_OPTIONS))
+    marks = in_characters(
+        data,
+        (
+            Mark(data.rfind(b"\n", 0, start) + 1, int(found["level"][1]), name.strip(), found["id"] or slug(name))
+            for found, name, start, _ in _elements(events, "Heading")
+        ),
+    )
+    links = list(_elements(events, "Link"))
+    edges = iter(character_offsets(data, (edge for link in links for edge in link[2:])))
+    spans = [LinkSpan(next(edges), next(edges), citable(link[0]["dest_url"])) for link in links]
+    return Content("doc", text, title or (one_line(marks[0].title, 300) if marks else ""), marks, spans)
+
+
+def _elements(events: Iterable[tuple[Any, Any]], name: str) -> Iterator[tuple[dict[str, Any], str, int, int]]:
+    """The attributes, plain text and byte range of each element of one kind."""
+    attributes: dict[str, Any] | None = None
+    inner: list[str] = []
+    for event, span in events:
+        if not isinstance(event, dict):
+            inner.append(" ")
+        elif isinstance(started := event.get("Start"), dict) and name in started:
+            attributes, inner = started[name], []
+        elif attributes is not None:
+            if name in event.get("End", ()):
+                yield attributes, "".join(inner), span["start"], span["end"]
+                attributes = None
+            else:
+                inner.append(event.get("Text") or event.get("Code") or "")

@@ -1,0 +1,86 @@
+"""Embeddings and query variations from an OpenAI-compatible endpoint."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import openai
+
+from kbstore.config import LLMConfig
+from kbstore.errors import ModelError
+from kbstore.meaning.embedders import Matrix, unit_rows
+from kbstore.plain import one_line, storable
+from kbstore.urls import without_user_info
+
+_TEXTS_A_REQUEST = 64
+_RETRIES = 3
+_LIST_MARKER = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s*")
+
+
+@contextmanager
+def _client(config: LLMConfig) -> Iterator[openai.OpenAI]:
+    """Messages never quote the endpoint's reply, which may echo the key."""
+    where = f"{config.model} at {without_user_info(config.url)}"
+    try:
+        # A key is always given, or the SDK would send OPENAI_API_KEY to whichever endpoint this is.
+        key = config.token() or "none"
+        with openai.OpenAI(api_key=key, base_url=config.url, timeout=config.timeout, max_retries=_RETRIES) as client:
+            yield client
+    except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
+        raise ModelError(f"{where} refused the API key (HTTP {error.status_code})") from None
+    except openai.RateLimitError:
+        raise ModelError(f"{where} is rate limiting (HTTP 429); try again later") from None
+    except openai.APIStatusError as error:
+        raise ModelError(f"{where} answered HTTP {error.status_code}; check the model's name and the URL") from None
+    except openai.APITimeoutError:
+        raise ModelError(f"{where} did not answer within {config.timeout:g} s") from None
+    except openai.APIConnectionError:
+        raise ModelError(f"{where} cannot be reached") from None
+    except (openai.OpenAIError, ValueError, TypeError, AttributeError, LookupError) as error:
+        if type(error).__module__.startswith("kbstore"):
+            raise
+        raise ModelError(f"{where} sent a malformed reply") from None
+
+
+class EndpointEmbedder:
+    def __init__(self, config: LLMConfig) -> None:
+        self._config = config
+        self.name = f"endpoint:{config.provider}"
+
+    def embed(self, texts: Sequence[str]) -> Matrix:
+        if not texts:
+            return np.zeros((0, 0), np.float32)
+        with _client(self._config) as client:
+            rows = []
+            for start in range(0, len(texts), _TEXTS_A_REQUEST):
+                batch = [storable(text) for text in texts[start : start + _TEXTS_A_REQUEST]]
+                reply = client.embeddings.create(model=self._config.model, input=batch, encoding_format="float")
+                by_position = {item.index: item.embedding for item in reply.data}
+                rows += [by_position[position] for position in range(len(batch))]
+            matrix = np.array(rows, dtype=np.float32)
+            if matrix.ndim != 2 or not matrix.size or not np.isfinite(matrix).all():
+                raise ValueError("not vectors")
+            return unit_rows(matrix)
+
+
+def ask_for_variations(config: LLMConfig, query: str, count: int) -> list[str]:
+    prompt = (
+        f"Write {count} different ways to ask the question below, some in the words that a manual would use. "
+        f"Give one on each line, and nothing else.\n\n{query}"
+    )
+    with _client(config) as client:
+        reply = client.chat.completions.create(
+            model=config.model,
+            messages=[{"role": "user", "content": prompt}],
+            temperature=openai.omit if config.temperature is None else config.temperature,
+            max_tokens=openai.omit if config.max_tokens is None else config.max_tokens,
+            top_p=openai.omit if config.top_p is None else config.top_p,
+        )
+        lines = (
+            _LIST_MARKER.sub("", line).strip('",[] ') for line in (reply.choices[0].message.content or "").split("\n")
+        )
+        variations = [one_line(storable(line), 500) for line in lines if line and not line.startswith("```")]
+        if not variations:
+            raise ValueError("no variations")
+        return variations[:count]

@@ -1,0 +1,183 @@
+"""The values that pass between layers."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Literal, NamedTuple, NotRequired, TypedDict
+
+from kbstore.content import Kind
+
+HEADING_SEPARATOR = " > "
+# A chunk with this percentage of link text is a menu or a list of links.
+LINK_LIST_SHARE = 50
+REUSE_WINDOW = timedelta(days=1)
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    """ISO 8601 in UTC at a fixed width, so that times sort as text."""
+    return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def is_recent(time: str) -> bool:
+    now = datetime.now(UTC)
+    return timestamp(now - REUSE_WINDOW) < time <= timestamp(now)
+
+
+class Chunk(NamedTuple):
+    heading: str
+    text: str
+    anchor: str
+    start_line: int
+    # Words that the index's tokenizer cannot see for itself: identifier parts and CJK bigrams.
+    extra_terms: str
+    # How much of the text is link text, in percent.
+    link_share: int
+    digest: int
+
+
+@dataclass(slots=True)
+class Document:
+    """A reader's content, with the chunks derived from it. Joined, they are exactly its text."""
+
+    kind: Kind
+    title: str
+    chunks: list[Chunk]
+    # Of the whole content, and of the text alone.
+    digest: str
+    text_digest: int
+    packed: bytes = field(repr=False)
+
+    @property
+    def text(self) -> str:
+        return "".join(chunk.text for chunk in self.chunks)
+
+
+class Link(NamedTuple):
+    url: str
+    text: str = ""
+    context: str = ""
+
+
+def pack_links(links: list[Link]) -> str:
+    return json.dumps(links, ensure_ascii=False, separators=(",", ":"))
+
+
+def unpack_links(packed: str) -> list[Link]:
+    return list(map(Link._make, json.loads(packed)))
+
+
+@dataclass(kw_only=True)
+class PageFacts:
+    """What a page says apart from its content."""
+
+    # All that it leads to, menus included.
+    packed_links: str = "[]"
+    description: str = ""
+    # Addresses of site maps that the page gives away, such as a Sphinx search index.
+    map_hints: list[str] = field(default_factory=list)
+    robots: str = ""
+    # Why the page is not to be stored: `noindex`, or `unselected` if the selector matched nothing.
+    left_out: str | None = None
+    asks_for_password: bool = False
+    redirect: str | None = None
+    is_shell: bool = False
+
+
+@dataclass
+class Page(PageFacts):
+    """What was read from one URL."""
+
+    url: str
+    document: Document
+    # The format and version of the reader that made it.
+    reader: str = ""
+
+    @property
+    def links(self) -> list[Link]:
+        return unpack_links(self.packed_links)
+
+    @property
+    def content(self) -> str:
+        return self.document.text
+
+
+@dataclass
+class SiteMap:
+    """What a site says about its own pages. Numbers are positions in `urls`."""
+
+    urls: list[str] = field(default_factory=list)
+    labels: list[tuple[int, str]] = field(default_factory=list)
+    pages_by_term: dict[str, list[int]] = field(default_factory=dict)
+    child_maps: list[str] = field(default_factory=list)
+
+
+class Attempt(NamedTuple):
+    url: str
+    status: int | None
+    error: str | None
+    elapsed_ms: int
+    fetched_at: str
+
+
+class Validators(NamedTuple):
+    etag: str | None = None
+    last_modified: str | None = None
+
+
+class KnownPage(NamedTuple):
+    """What an earlier request for a URL, under the same settings, has left in the file."""
+
+    is_fresh: bool
+    validators: Validators
+    redirect: str | None
+
+
+class Redirect(NamedTuple):
+    url: str
+    target: str
+    is_permanent: bool
+    validators: Validators
+
+
+@dataclass(slots=True)
+class Visit:
+    """Everything that came of following one link. `url` is where its redirects ended."""
+
+    requested: str
+    url: str
+    # `reused` needed no request, `unchanged` got a 304, and `offline` says nothing about the page itself.
+    outcome: Literal["fetched", "unchanged", "reused", "gone", "failed", "skipped", "offline"] = "failed"
+    reason: str = ""
+    page: Page | None = None
+    site_map: SiteMap | None = None
+    validators: Validators = field(default_factory=Validators)
+    redirects: list[Redirect] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list)
+
+
+class Lead(NamedTuple):
+    """A row of a crawl's frontier."""
+
+    url: str
+    depth: int
+    anchor_text: str = ""
+    state: str = "pending"
+    reason: str | None = None
+    score: float = 0.0
+    is_map: bool = False
+
+    def judged(self, refusal: str | None) -> "Lead":
+        return self._replace(state="skipped" if refusal else "pending", reason=refusal)
+
+
+class Passage(TypedDict):
+    text: str
+    score: float
+    source: str
+    location: str
+    title: str
+    heading: str
+    start_line: NotRequired[int]
+    end_line: NotRequired[int]
+    line: NotRequired[int]
+    truncated: NotRequired[bool]

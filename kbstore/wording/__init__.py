@@ -1,0 +1,1 @@
+"""Reports in words, the same for the terminal, Python and agents."""

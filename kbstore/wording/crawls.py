@@ -1,0 +1,107 @@
+"""A crawl's report as lines of text, for `status` and `print_stats`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from kbstore.plain import printable
+
+Report = dict[str, Any]
+_SHOWN_FAILURES = 10
+_STOP_REASONS = {
+    "confident": "the question is answered",
+    "max_pages": "the page budget is spent",
+    "max_rounds": "the round budget is spent",
+    "no_links": "no link is left to follow",
+    "low_gain": "no link looks worth following",
+    "saturated": "new pages add few new terms",
+    "converged_validated": "coverage stopped growing, and held-out variations of the question confirm it",
+    "irrelevant": "the site does not seem to cover this",
+    "unreachable": "the site cannot be reached",
+}
+_SKIP_REASONS = {
+    "out_of_scope": "out of scope (--include PATTERN adds them)",
+    "excluded": "excluded (by --exclude)",
+    "too_deep": "too deep (raise --max-depth)",
+    "robots": "forbidden by robots.txt (see --ignore-robots)",
+    "noindex": "marked noindex (see --ignore-robots)",
+    "unselected": "where --selector matches nothing",
+    "trap": "in an endless URL space (a --max-pages limit lifts this)",
+    "file_type": "of a type that kbstore does not read",
+}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def table_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    cells = [list(header), *([_cell(value) for value in row] for row in rows)]
+    widths = [min(80, max(len(row[at]) for row in cells)) for at in range(len(header))]
+    for row in cells:
+        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def _cell(value: object) -> str:
+    text = "" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)
+    return printable(text).replace("\n", "\\n")
+
+
+def verdict_line(report: Report) -> str:
+    verdict = "Sufficient" if report["is_sufficient"] else "Not sufficient"
+    return f"{verdict} (confidence {report['confidence']:.2f})"
+
+
+def outcome_lines(report: Report) -> Iterator[str]:
+    """What was stored, why it stopped, and what was left out."""
+    reason = report["stop_reason"]
+    ending = f"stopped at {reason}: {_STOP_REASONS.get(reason, 'the strategy said so')}" if reason else report["status"]
+    counts = (
+        f"{report['pages_crawled']:,} stored, {report['pages_failed']:,} failed, {report['pending_links']:,} pending"
+    )
+    yield f"Crawl {report['crawl_id']}: {counts}; {ending}."
+    changes = {name: count for name, count in report["changes"].items() if count}
+    if changes.keys() - {"new"}:
+        yield "Pages: " + ", ".join(f"{count:,} {name}" for name, count in changes.items()) + "."
+    if report.get("unseen_terms"):
+        yield f"Never seen on a stored page: {', '.join(report['unseen_terms'])}"
+    for failure in report["failures"][:_SHOWN_FAILURES]:
+        yield f"Failed: {failure['url']} ({failure['error']})"
+    if (more := report["pages_failed"] - _SHOWN_FAILURES) > 0:
+        yield f"...and {more:,} more, in the table failed_links."
+    for name, skipped in report["skipped"].items():
+        if name in _SKIP_REASONS:
+            yield f"Left out: {counted(skipped['count'], 'link')} {_SKIP_REASONS[name]}, such as {skipped['example']}"
+
+
+def crawl_report_lines(report: Report) -> list[str]:
+    lines = [f"{report['kind'].title()} of {report['start_url']}", f"Scope: {report['scope'] or 'not known yet'}"]
+    if "query" in report:
+        layers = ", ".join(f"{name} {report[name]:.2f}" for name in ("coverage", "consistency", "saturation"))
+        lines += [f"Query: {report['query']} (strategy {report['strategy']})", f"{verdict_line(report)}: {layers}"]
+    lines += outcome_lines(report)
+    if report["error"]:
+        lines.append(f"Error: {report['error']}")
+    if report["continue_with"]:
+        lines.append(f"Continue with: {report['continue_with']}")
+    is_detailed = "pages" in report
+    history = report["round_history"] if is_detailed else report["round_history"][-20:]
+    columns = [
+        "number",
+        "pages",
+        *(("confidence", "coverage", "consistency", "saturation") if "query" in report else ()),
+    ]
+    lines += _section("Rounds", history, [*columns, "committed_at"])
+    if is_detailed:
+        terms = [{"term": term, "pages": count} for term, count in report["query_terms"].items()]
+        lines += _section("Query terms", terms, ["term", "pages"])
+        lines += _section("Top terms", report["top_terms"], ["term", "tf", "df"])
+        lines += _section("Pages", report["pages"], ["round", "new_terms", "url", "chosen_because"])
+        for name, value in report["strategy_details"].items():
+            title = name.replace("_", " ").capitalize()
+            lines += ["", title, *(f"  {_cell(item)}" for item in (value if isinstance(value, list) else [value]))]
+    return [printable(line) for line in lines]
+
+
+def _section(title: str, rows: list[Report], columns: list[str]) -> list[str]:
+    table = table_lines([name.replace("_", " ") for name in columns], ([row[name] for name in columns] for row in rows))
+    return ["", title, *(f"  {line}" for line in table)] if rows else []

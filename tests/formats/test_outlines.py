@@ -1,0 +1,66 @@
+import pytest
+from helpers import pdf
+from readers import read_text
+
+from kbstore.errors import ContentError
+from kbstore.formats.reader import Body
+from kbstore.formats.table import file_format
+from kbstore.reading import read_file
+
+
+def headings(text, name):
+    return list(dict.fromkeys(chunk.heading for chunk in read_text(text, name).chunks if chunk.heading))
+
+
+def test_a_heading_inside_a_fence_is_not_a_section():
+    assert len(read_text("# Run\n\nText.\n\n~~~sh\n# build\nmake\n~~~\n", "markdown").chunks) == 1
+
+
+def test_python_is_cut_with_decorators_comments_and_qualified_names():
+    methods = "".join(f"    def method_{n}(self):\n        return {'1 + ' * 40}1\n\n" for n in range(4))
+    source = f"import os\n\n# Why.\n@cached\ndef first():\n    pass\n\n\nclass Big:\n    'Doc.'\n\n{methods}LIMIT = 3\n"
+    chunks = {chunk.heading: chunk for chunk in read_text(source, "python").chunks}
+    assert list(chunks) == ["", "first", "Big", *(f"Big > method_{n}" for n in range(4))]
+    assert chunks["first"].text.strip() == "# Why.\n@cached\ndef first():\n    pass"
+    assert "LIMIT = 3" in chunks[""].text
+
+
+LONG = "/* " + "x " * 300 + "*/"
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "expected"),
+    [
+        ("a.js", f"// é\nexport const go = () => 1;\nclass A {{\n  run() {{ {LONG} }}\n}}\n", ["go", "A", "A > run"]),
+        ("a.ts", "interface Shape { a: number }\nexport function area(s: Shape) {}\n", ["Shape", "area"]),
+        (
+            "a.d.ts",
+            'declare module "m" {\n  function f(): void;\n}\ndeclare function g(): void;\n',
+            ["m", "m > f", "g"],
+        ),
+        ("a.js", "(function () {\n  function inner() {}\n})();\n", ["inner"]),
+        ("a.h", "class Later;\n/* Opens. */\nextern FILE *fopen (const char *name);\nint count;\n", ["fopen"]),
+        ("a.tsx", "function View() { return <p/> }\n", ["View"]),
+        ("a.go", "package a\ntype T struct{}\nfunc (t *T) Run() {}\nfunc Go() {}\n", ["T", "T.Run", "Go"]),
+        ("a.rs", f"#[derive(X)]\nstruct S;\nimpl<T> B<T> {{\n  fn new() {{ {LONG} }}\n}}\n", ["S", "B", "B > new"]),
+        ("A.java", f"class A {{\n  @Test\n  void run() {{ {LONG} }}\n}}\n", ["A", "A > run"]),
+        ("a.c", "#ifdef X\nstatic char *name(void) { return 0; }\n#endif\n", ["name"]),
+        ("a.cpp", "namespace n {\ntemplate <class T>\nT &A::get() { }\n}\n", ["n", "n > A::get"]),
+        (
+            "a.rst",
+            "Top\n===\n\nText.\n\nSub\n---\n\nMore.\n\n.. function:: f(x)\n\n   Does.\n",
+            ["Top", "Top > Sub", "Top > Sub > f(x)"],
+        ),
+        ("a.py", "def broken(:\n    pass\n", []),
+    ],
+)
+def test_outlines(path, source, expected):
+    assert headings(source, file_format(path).name) == expected
+
+
+def test_pdf_pages_are_anchors():
+    chunks = read_file(Body(pdf("First page text", "Second page text"), "pdf")).chunks
+    assert "".join(chunk.text for chunk in chunks).split() == "First page text Second page text".split()
+    assert [chunk.anchor for chunk in chunks] == ["page=1", "page=2"]
+    with pytest.raises(ContentError, match="PDF"):
+        read_file(Body(b"%PDF-1.4 rubbish", "pdf"))

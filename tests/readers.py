@@ -1,0 +1,19 @@
+"""Ways to run a reader on a string, and to make up its input."""
+
+from hypothesis import strategies as st
+
+from kbstore.formats.reader import Body, Reading
+from kbstore.reading import read_file, read_page
+
+
+def read(html, content_type="text/html", **reading):
+    body = html if isinstance(html, bytes) else html.encode()
+    return read_page(Body(body, "html", "http://site.test/docs/a.html", content_type, Reading(**reading)))
+
+
+def read_text(text, name):
+    return read_file(Body(text.encode("utf-8-sig"), name))
+
+
+def pieces(*fragments):
+    return st.lists(st.sampled_from(fragments) | st.text(max_size=8), max_size=60).map("".join)

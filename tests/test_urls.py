@@ -1,0 +1,17 @@
+import pytest
+
+from kbstore import urls
+
+
+@pytest.mark.parametrize(
+    ("reference", "expected"),
+    [
+        ("c?utm_source=x&id=%7e#top", "http://site.test/a/c?id=~"),
+        ("HTTP://user:pw@Site.Test:80/x;jsessionid=1/../y z", "http://site.test/y%20z"),
+        ("?PHPSESSID=1", "http://site.test/a/b"),
+        ("mailto:a@b", None),
+        ("http://[", None),
+    ],
+)
+def test_url_spelling(reference, expected):
+    assert urls.resolve("http://site.test/a/b", reference) == expected

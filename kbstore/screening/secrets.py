@@ -1,0 +1,34 @@
+"""Find the secrets in a text, so that they can be masked and the rest kept."""
+
+from typing import NamedTuple
+
+from kbstore.screening.assignments import assigned_secrets
+from kbstore.screening.logins import login_passwords
+from kbstore.screening.private_keys import private_keys
+from kbstore.screening.vendor_tokens import vendor_tokens
+
+# Raise this when a rule changes, so that text screened under the old rules is screened again.
+VERSION = 1
+
+# The most specific first: of two that find the same span, the first names its kind.
+_FINDERS = (private_keys, vendor_tokens, login_passwords, assigned_secrets)
+
+
+class Secret(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+
+def find_secrets(text: str) -> list[Secret]:
+    """The spans of the values alone, sorted and apart. Takes time in proportion to the text's length."""
+    # One byte for each character, so offsets agree with the text's. `str.lower` may change the length.
+    folded = text.encode("ascii", "replace").lower()
+    found = [Secret(*span) for finder in _FINDERS for span in finder(text, folded)]
+    merged: list[Secret] = []
+    for secret in sorted(found, key=lambda each: each.start):
+        if merged and secret.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(secret.end, merged[-1].end))
+        else:
+            merged.append(secret)
+    return merged

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from kbstore.errors import ContentError
 
 _HEADING = "## File:"
 _OPENER = re.compile(r"(`{3,})([^`]*)")
+_LONGEST_PREFACE = 2000
 
 
 class PackedFile(NamedTuple):
@@ -25,18 +26,37 @@ def pack(file: PackedFile) -> str:
 
 
 def is_packed(lines: Iterable[str]) -> bool:
-    """False for a document that shows the format in an example, or that has prose between its blocks."""
+    """False for a document with prose before, between or after its blocks, bar a small note among several files."""
+    preface, blocks = split_preface(lines)
+    if any(line.startswith(("```", "~~~")) for line in preface):
+        return False
+    before = 0 if _is_caption(preface) else sum(map(len, preface))
+    try:
+        sizes = [(len(file.text), len(file.text_after)) for file in unpack(blocks)]
+    except ContentError:
+        # Cut short, which unpacking will report.
+        return not before
+    inside, outside = sum(size for size, _ in sizes), before + sum(size for _, size in sizes)
+    return bool(sizes) and (not outside or (len(sizes) > 1 and inside >= 20 * outside))
+
+
+def _is_caption(preface: list[str]) -> bool:
+    """At most a title and a few words, such as the date that Crawl4AI puts there."""
+    words = " ".join(preface[1:] if preface and preface[0].startswith("# ") else preface)
+    return len(words.split()) <= 4 and len(words.encode(errors="replace")) <= 40
+
+
+def split_preface(lines: Iterable[str]) -> tuple[list[str], Iterator[str]]:
+    """The lines of text before the first file, and all lines from its heading on: none, if it is not near the top."""
     rest = iter(lines)
-    fences = 0
-    for line in rest:
-        fences += line.startswith(("```", "~~~"))
-        if line.startswith(_HEADING) and fences % 2 == 0:
-            try:
-                sizes = [(len(file.text), len(file.text_after)) for file in unpack(chain([line], rest))]
-            except ContentError:
-                return True
-            return bool(sizes) and sum(inside for inside, _ in sizes) >= 20 * sum(outside for _, outside in sizes)
-    return False
+    preface: list[str] = []
+    for line in islice(rest, _LONGEST_PREFACE):
+        bare = line.rstrip()
+        if preface and preface[-1].startswith(_HEADING) and preface[-1] != _HEADING and _OPENER.fullmatch(bare):
+            return preface[:-1], chain([f"{preface[-1]}\n", line], rest)
+        if bare:
+            preface.append(bare)
+    return preface, iter(())
 
 
 def unpack(lines: Iterable[str]) -> Iterator[PackedFile]:

@@ -39,7 +39,7 @@ class Tree(NamedTuple):
 
 def _open_tree(target: str, ref: str | None, cleanup: ExitStack, anonymous: bool) -> Tree:
     path = Path(os.path.abspath(os.path.expanduser(target)))
-    if git.is_git_url(target) or (ref and path.is_dir()):
+    if git.is_git_url(target) or (ref and path.is_dir()) or git.is_bare_repository(path):
         url = target if git.is_git_url(target) else path.as_uri()
         folder, commit = cleanup.enter_context(git.checkout(url, ref, anonymous=anonymous))
         origin = git.public_url(url)

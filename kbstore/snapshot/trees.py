@@ -5,15 +5,15 @@ import stat
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
-
-from pathspec import GitIgnoreSpec
+from typing import NamedTuple, TextIO
 
 from kbstore.errors import ContentError
-from kbstore.formats.packed import PackedFile, is_packed, unpack
+from kbstore.formats.packed import PackedFile, is_packed, split_preface, unpack
 from kbstore.formats.table import file_format
 from kbstore.plain import file_encoding, storable
-from kbstore.snapshot import screening
+from kbstore.screening.secrets import find_secrets
+from kbstore.snapshot import exclusions, git
+from kbstore.snapshot.ignores import Ignores, ignores_at
 
 DEEPEST_FOLDER = 100
 
@@ -29,56 +29,11 @@ class Skipped(NamedTuple):
     reason: str
 
 
-# Each .gitignore in force, outermost first, with the folder that it governs.
-_Rules = list[tuple[str, GitIgnoreSpec]]
-
-
 def folder_entries(root: Path) -> Iterator[Entry | Skipped]:
-    yield from _walk(root, "", _inherited_rules(root))
+    yield from _walk(root, "", ignores_at(root))
 
 
-def _inherited_rules(root: Path) -> _Rules:
-    """A subfolder of a repository is subject to the rules above it, unless they ignore the folder itself."""
-    repository = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
-    if repository is None:
-        return []
-    rules = _rules_in(repository, ".git/info/exclude")
-    for folder in reversed(root.parents):
-        if folder.is_relative_to(repository):
-            rules += _rules_in(folder, ".gitignore")
-    inner = [root, *(folder for folder in root.parents if folder.is_relative_to(repository))]
-    return [] if any(_is_ignored(f"{folder.as_posix()}/", rules) for folder in inner) else rules
-
-
-def _rules_in(folder: Path, name: str) -> _Rules:
-    file = folder / name
-    if not file.is_file() or file.is_symlink():
-        return []
-    try:
-        data = file.read_bytes()
-    except OSError as error:
-        raise ContentError(f"{file} cannot be read, so what it ignores is unknown: {error.strerror}") from None
-    patterns: list[Any] = []
-    for line in data.decode(file_encoding(data), "replace").splitlines():
-        try:
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-        except ValueError:
-            continue  # Git, too, passes over a pattern that it cannot read.
-    return [(f"{folder.as_posix().rstrip('/')}/", GitIgnoreSpec(patterns))]
-
-
-def _is_ignored(path: str, rules: _Rules) -> bool:
-    for base, spec in reversed(rules):
-        if (
-            path.startswith(base)
-            and path != base
-            and (verdict := spec.check_file(path[len(base) :]).include) is not None
-        ):
-            return verdict
-    return False
-
-
-def _walk(folder: Path, prefix: str, rules: _Rules) -> Iterator[Entry | Skipped]:
+def _walk(folder: Path, prefix: str, ignores: Ignores) -> Iterator[Entry | Skipped]:
     try:
         children = sorted(os.scandir(folder), key=lambda child: child.name)
     except OSError as error:
@@ -86,29 +41,40 @@ def _walk(folder: Path, prefix: str, rules: _Rules) -> Iterator[Entry | Skipped]
             raise ContentError(f"{folder} cannot be read: {error.strerror}") from None
         yield Skipped(prefix, f"unreadable: {error.strerror}")
         return
-    if prefix and any(child.name == "pyvenv.cfg" for child in children):
-        yield Skipped(prefix, "dependency folder")
-        return
-    rules = rules + _rules_in(folder, ".gitignore")
+    if prefix:
+        if reason := _refusal_by_contents(folder, {child.name for child in children}, ignores):
+            yield Skipped(prefix, reason)
+            return
+        ignores = ignores.inside(folder)
     for child in children:
-        is_folder = child.is_dir(follow_symlinks=False)
-        suffix = "/" if is_folder else ""
-        path = prefix + storable(child.name) + suffix
-        if child.name in screening.VERSION_CONTROL:
-            continue
-        if _is_ignored(Path(child.path).as_posix() + suffix, rules):
-            yield Skipped(path, "ignored by .gitignore")
-        elif child.is_symlink():
-            # What a link within the tree leads to is stored, or screened out, under its own name.
-            yield Skipped(path, "symbolic link")
-        elif not is_folder:
-            yield file_entry(Path(child.path), path)
-        elif reason := screening.folder_refusal(child.name):
-            yield Skipped(path, reason)
-        elif path.count("/") > DEEPEST_FOLDER:
-            yield Skipped(path, f"nested over {DEEPEST_FOLDER} folders deep")
-        else:
-            yield from _walk(Path(child.path), path, rules)
+        if child.name not in exclusions.VERSION_CONTROL:
+            yield from _child_entries(child, prefix, ignores)
+
+
+def _refusal_by_contents(folder: Path, names: set[str], ignores: Ignores) -> str | None:
+    if "pyvenv.cfg" in names:
+        return "dependency folder"
+    if "HEAD" in names and git.is_bare_repository(folder):
+        return "bare git repository"
+    return "submodule that is not checked out" if not names and ignores.is_submodule(folder) else None
+
+
+def _child_entries(child: os.DirEntry[str], prefix: str, ignores: Ignores) -> Iterator[Entry | Skipped]:
+    is_folder = child.is_dir(follow_symlinks=False)
+    path = prefix + storable(child.name) + ("/" if is_folder else "")
+    if reason := ignores.refusal(Path(child.path), is_folder=is_folder):
+        yield Skipped(path, reason)
+    elif child.is_symlink():
+        # What a link within the tree leads to is stored, or screened out, under its own name.
+        yield Skipped(path, "symbolic link")
+    elif not is_folder:
+        yield file_entry(Path(child.path), path)
+    elif reason := exclusions.folder_refusal(path):
+        yield Skipped(path, reason)
+    elif path.count("/") > DEEPEST_FOLDER:
+        yield Skipped(path, f"nested over {DEEPEST_FOLDER} folders deep")
+    else:
+        yield from _walk(Path(child.path), path, ignores)
 
 
 def file_entry(file: Path, path: str) -> Entry | Skipped:
@@ -117,10 +83,13 @@ def file_entry(file: Path, path: str) -> Entry | Skipped:
         status = file.stat()
         if not stat.S_ISREG(status.st_mode):
             return Skipped(path, "not a regular file")
-        reason = screening.file_refusal(file.name, status.st_size, name)
-        return Skipped(path, reason) if reason else Entry(path, name, file.read_bytes())
+        if reason := exclusions.file_refusal(path, status.st_size, name):
+            return Skipped(path, reason)
+        data = file.read_bytes()
     except OSError as error:
         return Skipped(path, f"unreadable: {error.strerror}")
+    reason = exclusions.content_refusal(data)
+    return Skipped(path, reason) if reason else Entry(path, name, data)
 
 
 def is_packed_file(file: Path) -> bool:
@@ -138,12 +107,21 @@ def _open_text(file: Path, errors: str = "strict") -> TextIO:
 def packed_entries(file: Path) -> Iterator[Entry | Skipped]:
     with _open_text(file) as lines:
         try:
-            for packed in unpack(lines):
+            preface, blocks = split_preface(lines)
+            if preface:
+                yield _stray_text(" ".join(preface))
+            for packed in unpack(blocks):
                 yield _packed_entry(packed)
                 if packed.text_after:
-                    yield Skipped(storable(packed.text_after[:60]), "text outside any file's block")
+                    yield _stray_text(packed.text_after)
         except UnicodeDecodeError:
             raise ContentError(f"{file} is not UTF-8, and names no encoding: save it as UTF-8") from None
+
+
+def _stray_text(text: str) -> Skipped:
+    # The report quotes it, so it must stop short of any secret.
+    end = min([60, *(secret.start for secret in find_secrets(text[:1000]))])
+    return Skipped(storable(text[:end]), "text outside any file's block")
 
 
 def _packed_entry(packed: PackedFile) -> Entry | Skipped:
@@ -152,8 +130,13 @@ def _packed_entry(packed: PackedFile) -> Entry | Skipped:
     # Pages and converted files were packed as Markdown.
     if is_page or packed.language in ("markdown", "md") or name == "pdf":
         name = "markdown"
-    *folders, file_name = [""] if is_page else path.split("/")
-    reasons = (*map(screening.folder_refusal, folders), screening.file_refusal(file_name, len(data), name))
+    file_path = "" if is_page else path
+    folders = [file_path[: end + 1] for end, character in enumerate(file_path) if character == "/"]
+    reasons = (
+        *map(exclusions.folder_refusal, folders),
+        exclusions.file_refusal(file_path, len(data), name),
+        exclusions.content_refusal(data),
+    )
     if reason := next(filter(None, reasons), None):
         return Skipped(path, reason)
     # The mark says that this is UTF-8 now, whatever encoding the text declares.

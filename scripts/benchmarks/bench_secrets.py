@@ -13,11 +13,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from common import WORK, folder_of, say
+from kbstore.text.files import read_file
 
 from kbstore.errors import ContentError
 from kbstore.screening.credential_files import has_credentials_name, is_credentials_file
 from kbstore.screening.secrets import find_secrets
-from kbstore.text.files import read_file
 
 TEST_FOLDERS = {"test", "tests", "testdata", "idle_test"}
 

@@ -7,37 +7,52 @@ if TYPE_CHECKING:
     from kbstore.config import AdaptiveConfig as AdaptiveConfig
     from kbstore.config import FetchConfig as FetchConfig
     from kbstore.config import LLMConfig as LLMConfig
+    from kbstore.crawl.context import CrawlContext as CrawlContext
     from kbstore.crawl.crawler import AdaptiveCrawler as AdaptiveCrawler
+    from kbstore.crawl.loop import Progress as Progress
     from kbstore.crawl.state import CrawlState as CrawlState
     from kbstore.crawl.strategies.base import Assessment as Assessment
     from kbstore.crawl.strategies.base import Choice as Choice
     from kbstore.crawl.strategies.base import CrawlStrategy as CrawlStrategy
+    from kbstore.errors import ContentError as ContentError
+    from kbstore.errors import CrawlError as CrawlError
     from kbstore.errors import FetchError as FetchError
     from kbstore.errors import KbstoreError as KbstoreError
+    from kbstore.errors import ModelError as ModelError
+    from kbstore.errors import NotFoundError as NotFoundError
+    from kbstore.errors import ReaderError as ReaderError
+    from kbstore.errors import RefusedError as RefusedError
+    from kbstore.errors import StoreError as StoreError
+    from kbstore.errors import UsageError as UsageError
     from kbstore.fetch.messages import Fetcher as Fetcher
     from kbstore.fetch.messages import Request as Request
     from kbstore.fetch.messages import Response as Response
     from kbstore.knowledge_base import KnowledgeBase as KnowledgeBase
+    from kbstore.values import Chunk as Chunk
+    from kbstore.values import Document as Document
+    from kbstore.values import Lead as Lead
+    from kbstore.values import Link as Link
+    from kbstore.values import Page as Page
+    from kbstore.values import Passage as Passage
+    from kbstore.values import SiteMap as SiteMap
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `ask` and the worker processes do not pay for the crawler's imports.
-_HOMES = {
-    "AdaptiveConfig": "config",
-    "AdaptiveCrawler": "crawl.crawler",
-    "Assessment": "crawl.strategies.base",
-    "Choice": "crawl.strategies.base",
-    "CrawlState": "crawl.state",
-    "CrawlStrategy": "crawl.strategies.base",
-    "FetchConfig": "config",
-    "FetchError": "errors",
-    "Fetcher": "fetch.messages",
-    "KbstoreError": "errors",
-    "KnowledgeBase": "knowledge_base",
-    "LLMConfig": "config",
-    "Request": "fetch.messages",
-    "Response": "fetch.messages",
+_NAMES = {
+    "config": "AdaptiveConfig FetchConfig LLMConfig",
+    "crawl.context": "CrawlContext",
+    "crawl.crawler": "AdaptiveCrawler",
+    "crawl.loop": "Progress",
+    "crawl.state": "CrawlState",
+    "crawl.strategies.base": "Assessment Choice CrawlStrategy",
+    "errors": "ContentError CrawlError FetchError KbstoreError ModelError NotFoundError "
+    "ReaderError RefusedError StoreError UsageError",
+    "fetch.messages": "Fetcher Request Response",
+    "knowledge_base": "KnowledgeBase",
+    "values": "Chunk Document Lead Link Page Passage SiteMap",
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 
 if not TYPE_CHECKING:
     __all__ = list(_HOMES)

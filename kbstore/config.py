@@ -27,6 +27,8 @@ _WEIGHT_GROUPS = (
     ("coverage_weight", "consistency_weight", "saturation_weight"),
     ("relevance_weight", "novelty_weight", "authority_weight"),
 )
+# Headers that choose among a page's forms. Only these are stored, so that a refresh asks for the same form.
+STORED_HEADERS = ("Accept", "Accept-Language")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
@@ -40,6 +42,12 @@ def check_number(name: str, value: Any, low: float, high: float = 1e15, *, whole
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
         raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def check_names(name: str | None, label: str | None) -> None:
+    for what, value in (("name", name), ("label", label)):
+        if value is not None and not (isinstance(value, str) and value.strip() and value.isprintable()):
+            raise UsageError(f"the {what} must be printable text")
 
 
 @dataclass(frozen=True)
@@ -84,6 +92,10 @@ class LLMConfig:
         return os.environ[variable]
 
 
+class _Unchosen(int):
+    """A default that can be told from the same number chosen on purpose."""
+
+
 class _Storable:
     """Settings of which a part is saved with a crawl. The rest is private to the person who runs it."""
 
@@ -97,9 +109,13 @@ class _Storable:
         return {name: getattr(self, name) for name in self._stored_names()}
 
     def changes(self) -> dict[str, Any]:
-        """The fields that differ from their defaults."""
+        """The fields that were chosen."""
         default = vars(type(self)())
-        return {name: value for name, value in vars(self).items() if value != default[name]}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if value != default[name] or isinstance(default[name], _Unchosen) != isinstance(value, _Unchosen)
+        }
 
     @classmethod
     def restore(cls, stored: Mapping[str, Any], changes: Mapping[str, Any]) -> Self:
@@ -114,9 +130,9 @@ class AdaptiveConfig(_Storable):
 
     strategy: str = "evidence"
     confidence_threshold: float = 0.7
-    max_pages: int | None = 20
+    max_pages: int | None = _Unchosen(20)
     top_k_links: int = 3
-    max_depth: int | None = 5
+    max_depth: int | None = _Unchosen(5)
     max_rounds: int | None = None
     min_gain_threshold: float = 0.1
     saturation_threshold: float = 0.8
@@ -200,3 +216,15 @@ class FetchConfig(_Storable):
             # The message leaves the text out, since it may be a secret.
             if not _HEADER_NAME.fullmatch(name) or not value.isprintable():
                 raise UsageError("a header must be 'Name: value' on one line")
+
+    def stored(self) -> dict[str, Any]:
+        return super().stored() | {"headers": _stored_headers(self.headers)}
+
+    @classmethod
+    def restore(cls, stored: Mapping[str, Any], changes: Mapping[str, Any]) -> Self:
+        given = {name.title(): value for name, value in changes.get("headers", {}).items()}
+        return super().restore(stored, {**changes, "headers": _stored_headers(stored.get("headers", {})) | given})
+
+
+def _stored_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name.title(): value for name, value in headers.items() if name.title() in STORED_HEADERS}

@@ -25,8 +25,16 @@ class ContentError(KbstoreError):
     """A page, file or import cannot be read."""
 
 
+class ReaderError(ContentError):
+    """A reader crashed, hung or has a bug, which says nothing about the page or file itself."""
+
+
 class CrawlError(KbstoreError):
     """A crawl cannot start or go on. What it committed is kept."""
+
+
+class RefusedError(CrawlError):
+    """So much of a site has vanished, failed or turned into one page that none of it was applied."""
 
 
 class ModelError(KbstoreError):

@@ -7,11 +7,21 @@ import json
 import os
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 from kbstore.config import CONTEXT_TYPES, MAX_CHARS, MAX_RESULTS, SCORE_RATIO, LLMConfig, check_choice, check_number
 from kbstore.content import Kind
-from kbstore.errors import KbstoreError, StoreError
+from kbstore.reports import (
+    CheckReport,
+    CrawlReport,
+    ExportReport,
+    ImportReport,
+    RefreshReport,
+    ReindexReport,
+    RemoveReport,
+    SnapshotReport,
+    StatusReport,
+)
 from kbstore.store.database import Database
 
 if TYPE_CHECKING:
@@ -153,7 +163,7 @@ class KnowledgeBase:
         ref: str | None = None,
         label: str | None = None,
         on_progress: Callable[[int], None] | None = None,
-    ) -> dict[str, Any]:
+    ) -> SnapshotReport:
         """Store a version of a folder, file, packed context file or git repository."""
         from kbstore.snapshot.take import take_snapshot
 
@@ -161,13 +171,22 @@ class KnowledgeBase:
             take_snapshot(self.database, os.fspath(target), name=name, ref=ref, label=label, on_progress=on_progress)
         )
 
-    def refresh(self, source: str | None = None, **options: Any) -> list[dict[str, Any]]:
-        """Revalidate one source, or all that need no login and no local path. `options` are `FetchConfig` fields."""
+    def refresh(self, source: str | None = None, **options: Any) -> list[RefreshReport]:
+        """Revalidate one source, or all that need no login and no local path.
+
+        `options` are `force` and the fields of `FetchConfig`.
+        """
         from kbstore.refresh import refresh_sources
 
         return _run(refresh_sources(self.database, source, **options))
 
-    def status(self, crawl_id: int | None = None, *, detailed: bool = False) -> dict[str, Any]:
+    @overload
+    def status(self, crawl_id: None = None, *, detailed: bool = False) -> StatusReport: ...
+
+    @overload
+    def status(self, crawl_id: int, *, detailed: bool = False) -> CrawlReport: ...
+
+    def status(self, crawl_id: int | None = None, *, detailed: bool = False) -> StatusReport | CrawlReport:
         """The sources and crawls, or all about one crawl."""
         from kbstore.crawl.state import CrawlState
         from kbstore.store import crawls, reports
@@ -176,9 +195,9 @@ class KnowledgeBase:
             return CrawlState(self.database, crawl_id).report(detailed=detailed)
         with self.database.read() as connection:
             summaries = [
-                reports.crawl_summary(self.database, connection, each) for each in crawls.all_crawls(connection)
+                reports.crawl_overview(self.database, connection, each) for each in crawls.all_crawls(connection)
             ]
-            overview: dict[str, Any] = {"sources": reports.source_reports(connection), "crawls": summaries}
+            overview = StatusReport(sources=reports.source_reports(connection), crawls=summaries)
         if detailed and summaries:
             overview["newest_crawl"] = self.status(summaries[-1]["crawl_id"], detailed=True)
         return overview
@@ -195,43 +214,52 @@ class KnowledgeBase:
         return run_query(self.database, statement, parameters)
 
     def export(
-        self, path: str | os.PathLike[str], *, format: str | None = None, source: Names = None, force: bool = False
-    ) -> dict[str, Any]:
+        self,
+        path: str | os.PathLike[str],
+        *,
+        format: str | None = None,
+        source: Names = None,
+        force: bool = False,
+        history: bool = True,
+    ) -> ExportReport:
         """Write a `db`, `jsonl` or `context` file; by default the extension decides."""
         from kbstore.exchange.exports import export
 
-        return export(self.database, path, format, [source] if isinstance(source, str) else source or [], force=force)
+        return export(
+            self.database,
+            path,
+            format,
+            [source] if isinstance(source, str) else source or [],
+            force=force,
+            history=history,
+        )
 
-    def import_file(self, path: str | os.PathLike[str]) -> dict[str, Any]:
+    def import_file(self, path: str | os.PathLike[str], *, force: bool = False) -> ImportReport:
         """Merge in a kbstore file, a JSONL export or a Crawl4AI state file."""
         from kbstore.exchange.imports import import_file
 
-        return import_file(self.database, path)
+        return import_file(self.database, path, force=force)
 
-    def remove(self, source: str) -> dict[str, Any]:
-        """Delete a source, and leave no trace of it in the file."""
-        from kbstore.store import crawls, sources
+    def remove(self, source: str) -> RemoveReport:
+        """Delete a source, or with `NAME@LABEL` one version, and leave no trace of it in the file."""
+        from kbstore.store.removal import remove
 
-        with self.database.writing():
-            with self.database.write() as connection:
-                found = sources.find_source(connection, source)
-                for crawl in crawls.all_crawls(connection):
-                    if crawl.source_id == found.id and crawls.is_running(self.database, crawl):
-                        raise KbstoreError(f"crawl {crawl.id} of {found.name} is running; stop it first")
-                sources.delete_sources(connection, [found.id])
-            if not self.database.vacuum():
-                raise StoreError(
-                    f"{found.name} is removed, but another program's open read keeps its bytes in the file; "
-                    "close that program and run `kbstore check`"
-                )
-        return {"removed": found.name}
+        return {"removed": remove(self.database, source)}
 
-    def check(self) -> dict[str, Any]:
+    def check(self) -> CheckReport:
         """Verify the file and its index, and fold in any side files that a kill left."""
         from kbstore.store.health import check
 
         problems = check(self.database)
         return {"ok": not problems, "problems": problems}
+
+    def reindex(self, *, on_progress: Callable[[int, int], None] | None = None) -> ReindexReport:
+        """Rebuild the chunks and the index from the stored content, with no network."""
+        from kbstore.store.index import corpus_of
+        from kbstore.store.rebuild import rebuild_index
+
+        with self.database.write() as connection:
+            return {"documents": rebuild_index(connection, on_progress), "chunks": corpus_of(connection).chunk_count}
 
     def embed(self, *, on_progress: Callable[[int, int], None] | None = None) -> dict[str, Any]:
         """Compute the vectors that are missing."""

@@ -1,19 +1,44 @@
 """The one road from bytes to a document: read, mask secrets, analyse. Worker processes run it."""
 
 from kbstore.analysis.chunker import analyse
+from kbstore.content import Content
+from kbstore.errors import ContentError
 from kbstore.formats.pages import parse_page
 from kbstore.formats.reader import Body
 from kbstore.formats.table import FORMATS
-from kbstore.values import Document, Page
+from kbstore.screening import secrets
+from kbstore.screening.credential_files import is_credentials_file
+from kbstore.screening.masking import masked, without
+from kbstore.values import Document, Link, Page, PageFacts, pack_links
 
 # Kept with each page and file. What an older reader made is read again, whatever its ETag or fingerprint says.
-READERS = {name: f"{name} {row.version}" for name, row in FORMATS.items()}
+READERS = {name: f"{name} {row.version}.{secrets.VERSION}" for name, row in FORMATS.items()}
 
 
 def read_page(body: Body, robots_header: str = "") -> Page:
-    content, facts = parse_page(body, robots_header)
-    return Page(body.url or "", analyse(content), READERS[body.format], **vars(facts))
+    return as_page(body.url or "", *parse_page(body, robots_header), READERS[body.format])
 
 
-def read_file(body: Body) -> Document:
-    return analyse(FORMATS[body.format].read(body).content)
+def read_file(body: Body, path: str = "") -> Document:
+    content = FORMATS[body.format].read(body).content
+    if is_credentials_file(path, content.text):
+        raise ContentError("secret")
+    return as_document(content)[0]
+
+
+def as_page(url: str, content: Content, facts: PageFacts, reader: str = "") -> Page:
+    document, struck = as_document(content)
+    page = Page(url, document, reader, **vars(facts))
+    if struck:
+        strike = without(struck)
+        page.description = strike(page.description)
+        page.packed_links = pack_links([Link(*map(strike, link)) for link in page.links])
+    return page
+
+
+def as_document(content: Content) -> tuple[Document, list[str]]:
+    """Also gives the secrets that were masked."""
+    content, struck = masked(content)
+    document = analyse(content)
+    document.masked = len(struck)
+    return document, struck

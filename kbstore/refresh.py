@@ -1,6 +1,7 @@
-"""Bring sources up to date: sites by a crawl, trees by a snapshot."""
+"""Bring sources up to date, each as its stored spec says: sites by a crawl, trees by a snapshot."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 from kbstore.config import FetchConfig
@@ -8,10 +9,12 @@ from kbstore.crawl.loop import Progress
 from kbstore.crawl.runner import Runner
 from kbstore.crawl.state import CrawlState
 from kbstore.errors import KbstoreError, UsageError
+from kbstore.reports import RefreshOutcome, RefreshReport, TreeRefresh
 from kbstore.snapshot.take import take_snapshot
-from kbstore.store import sources
+from kbstore.store import sources, versions
 from kbstore.store.database import Database
 from kbstore.store.sources import Source
+from kbstore.store.versions import Version
 
 
 async def refresh_sources(
@@ -19,48 +22,70 @@ async def refresh_sources(
     name: str | None,
     *,
     url: str | None = None,
+    force: bool = False,
     on_progress: Callable[[Progress], None] | None = None,
     **changes: Any,
-) -> list[dict[str, Any]]:
+) -> list[RefreshReport]:
     """A report for each source. Its `status` is `finished`, `failed` or `skipped`."""
     if unknown := changes.keys() - vars(FetchConfig()).keys() - {"max_depth"}:
         raise UsageError(f"there is no fetch setting named {min(unknown)}")
     if name is None and (url or changes.get("headers") or changes.get("storage_state")):
         raise UsageError("credentials go to one site only: name the source to refresh")
     with database.read() as connection:
-        chosen = sources.all_sources(connection) if name is None else [sources.find_source(connection, name)]
-        empty = {each.id for each in chosen if each.kind == "web" and not sources.source_url_list(connection, each.id)}
-    reports = []
-    for source in chosen:
-        report: dict[str, Any] = {"source": source.name, "kind": source.kind, "status": "finished"}
-        try:
-            if reason := _reason_to_skip(source, is_named=name is not None, is_empty=source.id in empty):
-                report |= {"status": "skipped", "reason": reason}
-            elif source.kind == "web":
-                crawl_id = await Runner(database, on_progress=on_progress).refresh(source.id, changes, url)
-                report = CrawlState(database, crawl_id).summary() | {"kind": "web"}
-            else:
-                report |= await take_snapshot(
-                    database, source.origin, name=source.name, ref=source.ref, anonymous=not name
+        if name is None:
+            chosen = [(each, versions.default_version(connection, each.id)) for each in sources.all_sources(connection)]
+        else:
+            chosen = versions.chosen_versions(connection, name)
+    reports: list[RefreshReport] = []
+    with ExitStack() as writing:
+        for source, version in chosen:
+            outcome = RefreshOutcome(source=source.name, kind=source.kind, status="finished")
+            reason = version and _reason_to_skip(source, version, is_named=name is not None)
+            if version is None or reason:
+                reports.append(
+                    RefreshOutcome({**outcome, "status": "skipped", "reason": reason or "it has no stored page"})
                 )
-        except KbstoreError as error:
-            if name is not None or isinstance(error, UsageError):
-                raise
-            report |= {"status": "failed", "error": str(error)}
-        reports.append(report)
+                continue
+            try:
+                # Held across all sources, so that the file is scrubbed once at most.
+                writing.enter_context(database.writing())
+                if source.is_site:
+                    runner = Runner(database, on_progress=on_progress)
+                    crawl_id = await runner.refresh(source, version, changes, url=url, force=force)
+                    reports.append(CrawlState(database, crawl_id).summary() | {"kind": "web"})
+                else:
+                    reports.append(await _refresh_tree(database, version, outcome, name, force=force))
+            except KbstoreError as error:
+                if name is not None or isinstance(error, UsageError):
+                    raise
+                reports.append(RefreshOutcome({**outcome, "status": "failed", "error": str(error)}))
     return reports
 
 
-def _reason_to_skip(source: Source, *, is_named: bool, is_empty: bool) -> str | None:
+async def _refresh_tree(
+    database: Database, version: Version, outcome: RefreshOutcome, asked: str | None, *, force: bool
+) -> TreeRefresh:
+    spec = version.tree
+    # A folder that has changed becomes a new version, unless its label was asked for. A ref stays what it is.
+    label = version.label if spec.ref or asked == f"{outcome['source']}@{version.label}" else None
+    report = await take_snapshot(
+        database, spec.origin, name=outcome["source"], ref=spec.ref, label=label, anonymous=not asked, force=force
+    )
+    if report["failed"]:
+        outcome |= {"status": "failed", "error": f"{len(report['failed']):,} of its files could not be read"}
+    return {**outcome, **report}
+
+
+def _reason_to_skip(source: Source, version: Version, *, is_named: bool) -> str | None:
     """The file may be a teammate's, so nothing in it may choose a local path or use the user's keys."""
     if source.kind == "imported":
         return "it was imported, and has no origin"
-    if is_empty:
-        return "it has no stored page"
     if is_named:
         return None
     if source.needs_login:
         return "it needs a login; name it and give its credentials again"
-    if source.kind not in ("web", "git") or not source.origin.startswith(("http://", "https://")):
-        return f"{source.origin} is read only when its source is named"
+    if not source.is_site and not (
+        version.tree.kind == "git" and version.tree.origin.startswith(("http://", "https://"))
+    ):
+        return f"{version.tree.origin} is read only when its source is named"
     return None

@@ -12,7 +12,9 @@ LONGEST_URL = 2000
 REDACTED = "REDACTED"
 
 _NOISE_PARAMETER = re.compile(
-    rf"(?:utm_\w+|gclid|fbclid|msclkid|mc_[ce]id|_ga|jsessionid|phpsessid|aspsessionid\w*|session_?id)=.*|.*={REDACTED}",
+    rf"(?:utm_\w+|gclid|fbclid|msclkid|mc_[ce]id|_ga|jsessionid|phpsessid|aspsessionid\w*)=.*|.*={REDACTED}"
+    # Any other numbers or names the sessions of a conference, and not those of a visitor.
+    r"|session_?id=.*\b(?=\d*[a-z])(?=[a-z]*\d)[a-z\d]{16}.*",
     re.IGNORECASE,
 )
 _PATH_SESSION = re.compile(r";jsessionid=[^?/]*", re.IGNORECASE)
@@ -92,6 +94,11 @@ def start_url(typed: str) -> str:
 
 def origin_of(url: str) -> str:
     return url[: url.index("/", 8)]
+
+
+def host_of(url: str) -> str:
+    """With its port, if it names one."""
+    return origin_of(url).partition("://")[2]
 
 
 def path_of(url: str) -> str:

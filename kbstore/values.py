@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Literal, NamedTuple, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict
 
 from kbstore.content import Kind
 
@@ -46,6 +46,8 @@ class Document:
     digest: str
     text_digest: int
     packed: bytes = field(repr=False)
+    # How many secrets were masked in it.
+    masked: int = 0
 
     @property
     def text(self) -> str:
@@ -132,6 +134,10 @@ class KnownPage(NamedTuple):
     redirect: str | None
 
 
+# A page that is stored, but must be fetched whole again.
+UNUSABLE = KnownPage(False, Validators(), None)
+
+
 class Redirect(NamedTuple):
     url: str
     target: str
@@ -168,6 +174,38 @@ class Lead(NamedTuple):
 
     def judged(self, refusal: str | None) -> "Lead":
         return self._replace(state="skipped" if refusal else "pending", reason=refusal)
+
+
+class PassageRef(NamedTuple):
+    """Names a passage by its page's text, so that it stays true when the page changes or is cut anew."""
+
+    url: str
+    text_digest: int
+    offset: int
+
+
+@dataclass
+class CrawlVerdict:
+    """A strategy's last assessment, as it is stored."""
+
+    confidence: float = 0.0
+    is_sufficient: bool = False
+    coverage: float = 0.0
+    consistency: float = 0.0
+    saturation: float = 0.0
+    support: PassageRef | None = None
+    # Any JSON, from the strategy.
+    details: dict[str, Any] = field(default_factory=dict)
+    # On how many pages each of the query's words occurs.
+    query_terms: dict[str, int] = field(default_factory=dict)
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        saved = json.loads(text)
+        return cls(**saved | {"support": saved["support"] and PassageRef(*saved["support"])})
 
 
 class Passage(TypedDict):

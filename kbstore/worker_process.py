@@ -6,10 +6,11 @@ import pickle
 import signal
 import struct
 import sys
+import traceback
 from contextlib import suppress
 from importlib import import_module
 
-from kbstore.errors import ContentError, KbstoreError
+from kbstore.errors import KbstoreError, ReaderError
 
 FRAME = struct.Struct("<Q")
 TIME_LIMIT = 60
@@ -22,7 +23,9 @@ def _answer(call: bytes) -> bytes:
     except KbstoreError as error:
         return pickle.dumps((False, error))
     except Exception as error:
-        return pickle.dumps((False, ContentError(f"reading it failed: {type(error).__name__}: {error}")))
+        failure = ReaderError(f"its reader failed, which is a bug in kbstore: {type(error).__name__}: {error}")
+        failure.add_note(traceback.format_exc())
+        return pickle.dumps((False, failure))
 
 
 def _serve() -> None:

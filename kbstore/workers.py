@@ -5,6 +5,7 @@ outlive its parent. Unlike `multiprocessing`, nothing re-imports the user's main
 """
 
 import asyncio
+import logging
 import os
 import pickle
 import subprocess
@@ -14,13 +15,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar
 
-from kbstore.errors import ContentError
+from kbstore.errors import ReaderError
 from kbstore.worker_process import FRAME, TIME_LIMIT
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _Job = tuple[bytes, asyncio.Future[Any]]
 _MOST_WORKERS = 16
+_log = logging.getLogger(__name__)
 
 
 def core_count() -> int:
@@ -48,7 +50,7 @@ class _Worker:
             while True:
                 await self._serve_one_process()
                 if self.jobs:
-                    self._finish(False, ContentError(f"reading it crashed or took over {TIME_LIMIT} s"))
+                    self._finish(False, ReaderError(f"reading it crashed or took over {TIME_LIMIT} s"))
                 else:
                     await asyncio.sleep(0.1)
         except OSError as error:
@@ -84,6 +86,8 @@ class _Worker:
 
     def _finish(self, succeeded: bool, value: Any) -> None:
         _, future = self.jobs.popleft()
+        if isinstance(value, ReaderError):
+            _log.info("%s\n%s", value, "".join(getattr(value, "__notes__", ())))
         if not future.done():
             (future.set_result if succeeded else future.set_exception)(value)
 

@@ -1,14 +1,19 @@
 """A programmable site on loopback, and ways to run kbstore against it."""
 
 import json
+import os
 import random
+import resource
+import shutil
+import signal
 import socket
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -231,3 +236,72 @@ def run_measured(*arguments):
             peak = max(peak, watched.memory_info().rss)
         time.sleep(0.01)
     return json.loads(process.communicate()[0]), peak / 1e6
+
+
+def age_pages(path="kb.db"):
+    """So that a crawl asks for them again."""
+    change("UPDATE urls SET fetched_at = '2020' || substr(fetched_at, 5)", path=path)
+
+
+def searched(path="kb.db"):
+    """Every page as it now stands."""
+    return sorted(column("SELECT url || ' ' || content FROM pages", path=path))
+
+
+def bytes_in(folder="."):
+    return b"".join(
+        file.read_bytes() for file in Path(folder).rglob("*") if file.is_file() and ".db" in str(file)
+    ).lower()
+
+
+# Runs the real command, and has it killed at the Nth statement that starts in one of the given ways.
+_KILL_AT_STATEMENT = """
+import os, signal, sqlite3, sys
+from kbstore.cli import main
+
+left, starts, connect = int(sys.argv.pop(1)), tuple(sys.argv.pop(1).split("|")), sqlite3.connect
+
+def count(statement):
+    global left
+    left -= statement.lstrip().startswith(starts)
+    if left == 0:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+def traced(*arguments, **options):
+    connection = connect(*arguments, **options)
+    connection.set_trace_callback(count)
+    return connection
+
+sqlite3.connect = traced
+main()
+"""
+
+
+def killed_at(starts, *arguments, nth=1):
+    process = start(nth, starts, *arguments, command=[sys.executable, "-c", _KILL_AT_STATEMENT])
+    errors = process.communicate()[1]
+    assert process.returncode == -signal.SIGKILL, errors
+
+
+def file_size_limit(size):
+    """For `preexec_fn`: a full disk."""
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
+def as_another_user(script, *arguments):
+    """Root ignores permissions. The script calls `give_up_root()` once it has imported all that it needs."""
+    prelude = "import os, sys\ndef give_up_root():\n    os.geteuid() or os.setuid(65534)\n"
+    done = subprocess.run(
+        [sys.executable, "-c", prelude + script, *map(str, arguments)], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@contextmanager
+def read_only_copy(path, name="copy.db"):
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(shutil.copy(path, Path(folder) / name))
+        copy.chmod(0o444)
+        os.chmod(folder, 0o555)
+        yield copy

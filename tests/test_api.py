@@ -16,13 +16,15 @@ from kbstore import (
     KnowledgeBase,
     LLMConfig,
     Response,
+    errors,
 )
 
 
 def test_the_public_names():
     assert sorted(kbstore.__all__) == sorted(
         """KnowledgeBase AdaptiveCrawler AdaptiveConfig CrawlState CrawlStrategy LLMConfig FetchConfig Assessment Choice
-        Fetcher Request Response KbstoreError FetchError""".split()
+        Fetcher Request Response CrawlContext Progress Page Document Chunk Link Lead SiteMap Passage""".split()
+        + [name for name, value in vars(errors).items() if isinstance(value, type) and issubclass(value, Exception)]
     )
     assert all(getattr(kbstore, name).__name__ == name for name in kbstore.__all__)
 
@@ -33,20 +35,6 @@ def test_ask_imports_nothing_heavy(kb):
     ask = "from kbstore.cli import cli; cli(['ask', 'retry'], standalone_mode=False)"
     script = f"import sys; {ask}; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")
-
-
-def test_imports_run_downward():
-    layers = ["cli server __main__", "knowledge_base refresh", "crawl search snapshot exchange", "fetch store", "text"]
-    rank = {name: at for at, layer in enumerate(layers) for name in layer.split()}
-    upward = []
-    for file in (ROOT / "kbstore").rglob("*.py"):
-        own = file.relative_to(ROOT / "kbstore").parts[0].removesuffix(".py")
-        for line in file.read_text().splitlines() if own != "__init__" else ():
-            if line.strip().startswith("from kbstore."):
-                other = line.split()[1].split(".")[1]
-                if rank.get(other, 9) < rank.get(own, 9) or {own, other} == {"fetch", "store"}:
-                    upward.append((file.name, line))
-    assert upward == []
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from kbstore.plain import printable
 _MODULES = {
     "crawling": ("digest", "crawl", "resume", "refresh"),
     "asking": ("ask",),
-    "storing": ("snapshot", "export", "import", "remove", "embed"),
+    "storing": ("snapshot", "export", "import", "remove", "reindex", "embed"),
     "inspecting": ("status", "sql", "check"),
     "serving": ("serve", "mcp"),
 }
@@ -26,6 +26,16 @@ _MODULES = {
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for names in _MODULES.values() for name in names]
+
+    def invoke(self, ctx: click.Context) -> object:
+        """Output that is cut off, as by `head`, is no failure."""
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        return result
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         for module, names in _MODULES.items():
@@ -49,15 +59,11 @@ def cli() -> None:
 def _run() -> int:
     try:
         status = cli.main(prog_name="kbstore", standalone_mode=False)
-        sys.stdout.flush()
     except click.ClickException as error:
         error.show()
         return error.exit_code
     except (click.Abort, KeyboardInterrupt):
         return 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except (KbstoreError, OSError) as error:
         click.echo(f"Error: {printable(str(error))}", err=True)
         return 2 if isinstance(error, UsageError) else 1

@@ -18,7 +18,7 @@ def setting(name: str, text: str, *, shows_default: bool = True, **details: Any)
         details["is_flag"] = True
     elif default not in (None, ()) and shows_default:
         text = f"{text}  [default: {default}]"
-    kind = type(default) if isinstance(default, int | float) else TEXT
+    kind = next((each for each in (bool, int, float) if isinstance(default, each)), TEXT)
     details = {"type": kind, "default": None} | details
     return click.option(f"--{name.replace('_', '-')}", help=text, **details)
 
@@ -41,7 +41,7 @@ fetch_options = group(
         "--header",
         multiple=True,
         metavar="'NAME: VALUE'",
-        help="Sent to the start URL's origin only, and never stored.",
+        help="Sent to the start URL's origin only. Credentials are never stored.",
     ),
     setting("storage_state", "A Playwright storage state to log in with.", metavar="FILE", type=str),
     setting("proxy", "An HTTP proxy.", metavar="URL"),
@@ -51,6 +51,11 @@ fetch_options = group(
 )
 open_depth = setting("max_depth", "Links from the start page, at most.", shows_default=False)
 open_pages = setting("max_pages", "Pages to store in all, across resumes.", shows_default=False)
+naming = group(
+    click.option("--name", type=TEXT, help="The source's name.  [default: the site's address]"),
+    click.option("--label", type=TEXT, help="This version's label, such as 3.0.  [default: latest]"),
+)
+force = click.option("--force", is_flag=True, help="Fetch every page whole, and accept a mass change.")
 login_url = click.option("--url", metavar="URL", help="The start URL again, if it carried a password or token.")
 
 strategy_options = group(

@@ -13,11 +13,12 @@ import click
 from kbstore.cli import crawl_options, options
 from kbstore.cli.crawl_options import given_settings, setting
 from kbstore.cli.output import live_status, say, say_json, say_lines, say_passages
-from kbstore.cli.storing import snapshot_lines
 from kbstore.config import AdaptiveConfig, FetchConfig
-from kbstore.errors import CrawlError, ModelError, StoreError
+from kbstore.errors import CrawlError, ModelError, RefusedError, StoreError
 from kbstore.knowledge_base import KnowledgeBase
+from kbstore.reports import CrawlSummary
 from kbstore.wording.crawls import counted, outcome_lines, verdict_line
+from kbstore.wording.storage import refresh_lines
 
 if TYPE_CHECKING:
     from kbstore.crawl.crawler import AdaptiveCrawler
@@ -55,7 +56,11 @@ def _progress(kb: KnowledgeBase) -> Iterator[Callable[["Progress"], None]]:
         try:
             yield report
         except (KeyboardInterrupt, CrawlError, ModelError, StoreError) as error:
-            if latest is None or (isinstance(error, CrawlError) and latest.scope is None):
+            if (
+                latest is None
+                or isinstance(error, RefusedError)
+                or (isinstance(error, CrawlError) and not latest.scope)
+            ):
                 raise
             advice = f"Continue with: {_with_context(f'kbstore resume {latest.crawl_id}', kb)}"
             if isinstance(error, KeyboardInterrupt):
@@ -89,7 +94,7 @@ def _crawl(
     (say_json if as_json else _say_summary)(summary)
 
 
-def _say_summary(summary: dict[str, Any]) -> None:
+def _say_summary(summary: CrawlSummary) -> None:
     if "passages" in summary:
         sufficient, passages = summary["is_sufficient"], summary["passages"][:3]
         lead_in = (
@@ -107,37 +112,44 @@ def _say_summary(summary: dict[str, Any]) -> None:
 @click.argument("query", type=options.TEXT)
 @setting("max_pages", "Pages to store in all, across resumes.")
 @setting("max_depth", "Links from the start page, at most.")
+@crawl_options.naming
 @crawl_options.strategy_options
 @crawl_options.fetch_options
 @options.as_json
 @options.with_knowledge_base
-def digest(kb: KnowledgeBase, url: str, query: str, as_json: bool, **given: Any) -> None:
+def digest(
+    kb: KnowledgeBase, url: str, query: str, name: str | None, label: str | None, as_json: bool, **given: Any
+) -> None:
     """Crawl from URL only as far as QUERY needs.
 
     \b
     kbstore digest https://www.postgresql.org/docs/15/ "partial index WHERE predicate"
     """
-    _crawl(kb, as_json, lambda crawler: crawler.digest(url, query), given_settings(given, kb.embedding_model))
+    _crawl(
+        kb,
+        as_json,
+        lambda crawler: crawler.digest(url, query, name=name, label=label),
+        given_settings(given, kb.embedding_model),
+    )
 
 
 @click.command()
 @click.argument("url", type=options.TEXT)
 @crawl_options.open_pages
 @crawl_options.open_depth
+@crawl_options.naming
+@crawl_options.force
 @crawl_options.fetch_options
 @options.as_json
 @options.with_knowledge_base
-def crawl(
-    kb: KnowledgeBase, url: str, as_json: bool, max_pages: int | None, max_depth: int | None, **given: Any
-) -> None:
+def crawl(kb: KnowledgeBase, url: str, as_json: bool, **given: Any) -> None:
     """Store a whole site: everything in URL's folder.
 
     \b
     kbstore crawl https://docs.python.org/3/ --exclude /3/whatsnew/
     """
-    _crawl(
-        kb, as_json, lambda crawler: crawler.crawl(url, max_pages=max_pages, max_depth=max_depth), given_settings(given)
-    )
+    own = {name: given.pop(name) for name in ("max_pages", "max_depth", "name", "label", "force")}
+    _crawl(kb, as_json, lambda crawler: crawler.crawl(url, **own), given_settings(given))
 
 
 @click.command()
@@ -176,30 +188,27 @@ def resume(
 
 
 @click.command()
-@click.argument("source", type=options.TEXT, required=False)
+@click.argument("source", type=options.TEXT, required=False, metavar="[NAME[@LABEL]]")
+@crawl_options.force
 @crawl_options.open_depth
 @crawl_options.login_url
 @crawl_options.fetch_options
 @options.as_json
 @options.with_knowledge_base
-def refresh(kb: KnowledgeBase, source: str | None, url: str | None, as_json: bool, **given: Any) -> None:
+def refresh(kb: KnowledgeBase, source: str | None, url: str | None, force: bool, as_json: bool, **given: Any) -> None:
     """Revalidate every page, and re-index what changed.
 
+    If much of a site has vanished, fails or has turned into one page, nothing of it is changed.
     Local folders, and sites behind a login, are refreshed only when named.
 
     \b
     kbstore refresh docs.python.org/3
     """
     with _progress(kb) as on_progress:
-        reports = kb.refresh(source, url=url, on_progress=on_progress, **given_settings(given))
+        reports = kb.refresh(source, url=url, force=force, on_progress=on_progress, **given_settings(given))
     if as_json:
         say_json(reports)
-    for report in () if as_json else reports:
-        if report["status"] == "skipped":
-            say(f"{report['source']}: left alone, since {report['reason']}.")
-        elif "crawl_id" in report:
-            say_lines([f"{report['source']}:", *(f"  {line}" for line in outcome_lines(report))])
-        elif report["status"] == "finished":
-            say_lines(snapshot_lines(report))
+    else:
+        say_lines(line for report in reports for line in refresh_lines(report))
     if failed := [f"{report['source']}: {report['error']}" for report in reports if report["status"] == "failed"]:
         raise CrawlError("; ".join(failed))

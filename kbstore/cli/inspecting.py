@@ -15,6 +15,7 @@ from kbstore.cli.output import say, say_json, say_lines
 from kbstore.errors import StoreError, UsageError
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.plain import printable
+from kbstore.reports import StatusReport
 from kbstore.wording.crawls import crawl_report_lines, table_lines
 
 _ROWS_A_TABLE = 5000
@@ -31,14 +32,15 @@ def status(kb: KnowledgeBase, crawl_id: int | None, detailed: bool, as_json: boo
     \b
     kbstore status 1 --detailed
     """
-    report = kb.status(crawl_id, detailed=detailed)
     if as_json:
-        say_json(report)
+        say_json(kb.status(crawl_id, detailed=detailed))
+    elif crawl_id is None:
+        say_lines(_overview_lines(kb.status(detailed=detailed)))
     else:
-        say_lines(_overview_lines(report) if crawl_id is None else crawl_report_lines(report))
+        say_lines(crawl_report_lines(kb.status(crawl_id, detailed=detailed)))
 
 
-def _overview_lines(report: dict[str, Any]) -> Iterator[str]:
+def _overview_lines(report: StatusReport) -> Iterator[str]:
     if not report["sources"]:
         yield "The file holds no sources."
         return
@@ -116,7 +118,7 @@ def _inert(value: object) -> object:
 @options.as_json
 @options.with_knowledge_base
 def check(kb: KnowledgeBase, as_json: bool) -> None:
-    """Verify the file and its index, and fold in what a kill left beside it.
+    """Verify the file and its index, and finish what a kill left undone.
 
     \b
     kbstore check --db team.db

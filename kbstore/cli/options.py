@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from kbstore.cli.log import start_log
 from kbstore.config import LLMConfig
 from kbstore.errors import UsageError
 from kbstore.plain import storable
@@ -68,7 +69,7 @@ model_options = group(
 
 
 def with_knowledge_base(command: Command) -> Command:
-    """Adds `--db`, and passes the opened knowledge base first."""
+    """Adds `--db` and `-v`, and passes the opened knowledge base first."""
 
     @click.option(
         "--db",
@@ -79,10 +80,12 @@ def with_knowledge_base(command: Command) -> Command:
         show_envvar=True,
         help="The file.",
     )
+    @click.option("-v", "--verbose", is_flag=True, help="Log what happens to standard error.")
     @wraps(command)
-    def opened(db: str, **options: Any) -> Any:
+    def opened(db: str, verbose: bool, **options: Any) -> Any:
         from kbstore.knowledge_base import KnowledgeBase
 
+        start_log(verbose)
         remote = endpoint(*(options.pop(f"embedding_{name}", None) for name in ("provider", "base_url", "api_token")))
         local = options.pop("embedding_model", None)
         with KnowledgeBase(db, embedding_model=remote or local) as kb:

@@ -1,37 +1,23 @@
 """The commands that put files in, take them out, and delete."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import click
 
 from kbstore.cli import options
-from kbstore.cli.output import live_status, say, say_json, say_lines
+from kbstore.cli.output import live_status, say_json, say_lines
+from kbstore.errors import ReaderError
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.wording.crawls import counted
-
-_SHOWN_PATHS = 8
-
-
-def snapshot_lines(report: dict[str, Any]) -> Iterator[str]:
-    changes = ", ".join(
-        f"{report[name]:,} {name}" for name in ("added", "changed", "removed", "unchanged") if report[name]
-    )
-    yield f"{report['source']}@{report['label']}: {counted(report['files'], 'file')} ({changes})."
-    by_reason = defaultdict(list)
-    for skipped in report["skipped"]:
-        by_reason[skipped["reason"]].append(skipped["path"])
-    for reason, paths in by_reason.items():
-        more = f" and {len(paths) - _SHOWN_PATHS:,} more (--json lists all)" if len(paths) > _SHOWN_PATHS else ""
-        yield f"Skipped ({reason}): {', '.join(paths[:_SHOWN_PATHS])}{more}"
+from kbstore.wording.storage import export_lines, import_lines, snapshot_lines
 
 
-def _report(report: dict[str, Any], as_json: bool, text: str) -> None:
+def _report(report: object, as_json: bool, lines: Iterable[str]) -> None:
     if as_json:
         say_json(report)
     else:
-        say(text)
+        say_lines(lines)
 
 
 @click.command()
@@ -49,10 +35,9 @@ def snapshot(kb: KnowledgeBase, target: str, as_json: bool, **settings: Any) -> 
     """
     with live_status() as show:
         report = kb.snapshot(target, on_progress=lambda count: show(counted(count, "file")), **settings)
-    if as_json:
-        say_json(report)
-    else:
-        say_lines(snapshot_lines(report))
+    _report(report, as_json, snapshot_lines(report))
+    if report["failed"]:
+        raise ReaderError(f"{counted(len(report['failed']), 'file')} could not be read; earlier copies are kept")
 
 
 @click.command()
@@ -62,6 +47,9 @@ def snapshot(kb: KnowledgeBase, target: str, as_json: bool, **settings: Any) -> 
 )
 @options.source_names
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@click.option(
+    "--no-history", "history", flag_value=False, default=True, help="Leave out earlier pages and other versions."
+)
 @options.as_json
 @options.with_knowledge_base
 def export(kb: KnowledgeBase, file: str, as_json: bool, **settings: Any) -> None:
@@ -73,18 +61,15 @@ def export(kb: KnowledgeBase, file: str, as_json: bool, **settings: Any) -> None
     with live_status() as show:
         show("Exporting")
         report = kb.export(file, **settings)
-    _report(
-        report,
-        as_json,
-        f"Wrote {counted(report['documents'], 'document')} to {file} ({report['bytes'] / 1e6:,.1f} MB).",
-    )
+    _report(report, as_json, export_lines(report))
 
 
 @click.command("import")
 @click.argument("file")
+@click.option("--force", is_flag=True, help="Accept it even if it takes much of a stored site out of search.")
 @options.as_json
 @options.with_knowledge_base
-def import_file(kb: KnowledgeBase, file: str, as_json: bool) -> None:
+def import_file(kb: KnowledgeBase, file: str, force: bool, as_json: bool) -> None:
     """Merge in a kbstore file, a JSONL export or a Crawl4AI state file.
 
     \b
@@ -92,24 +77,40 @@ def import_file(kb: KnowledgeBase, file: str, as_json: bool) -> None:
     """
     with live_status() as show:
         show("Importing")
-        report = kb.import_file(file)
-    counts = ", ".join(f"{report[name]:,} {name}" for name in ("added", "updated", "unchanged"))
-    advice = f" Continue its crawl with: kbstore resume {report['crawl_ids'][0]}" if report["format"] == "state" else ""
-    _report(report, as_json, f"Imported {', '.join(report['sources']) or 'nothing'}: {counts}.{advice}")
+        report = kb.import_file(file, force=force)
+    _report(report, as_json, import_lines(report))
 
 
 @click.command()
-@click.argument("source", type=options.TEXT)
+@click.argument("source", type=options.TEXT, metavar="NAME[@LABEL]")
 @options.as_json
 @options.with_knowledge_base
 def remove(kb: KnowledgeBase, source: str, as_json: bool) -> None:
-    """Delete a source with its history, and leave no trace of it.
+    """Delete a source or one version of it, and leave no trace of it.
 
     \b
     kbstore remove docs.python.org/3
     """
     report = kb.remove(source)
-    _report(report, as_json, f"Removed {report['removed']}.")
+    _report(report, as_json, [f"Removed {report['removed']}."])
+
+
+@click.command()
+@options.as_json
+@options.with_knowledge_base
+def reindex(kb: KnowledgeBase, as_json: bool) -> None:
+    """Rebuild the passages and their index from the stored content, with no network.
+
+    \b
+    kbstore reindex
+    """
+    with live_status() as show:
+        report = kb.reindex(on_progress=lambda done, total: show(f"{done:,} of {total:,} documents"))
+    _report(
+        report,
+        as_json,
+        [f"Indexed {counted(report['chunks'], 'passage')} of {counted(report['documents'], 'document')}."],
+    )
 
 
 @click.command()
@@ -126,4 +127,4 @@ def embed(kb: KnowledgeBase, as_json: bool) -> None:
     """
     with live_status() as show:
         report = kb.embed(on_progress=lambda done, total: show(f"{done:,} of {total:,} passages"))
-    _report(report, as_json, f"Embedded {counted(report['embedded'], 'passage')} with {report['model']}.")
+    _report(report, as_json, [f"Embedded {counted(report['embedded'], 'passage')} with {report['model']}."])

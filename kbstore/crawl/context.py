@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
-from kbstore.config import AdaptiveConfig
 from kbstore.errors import CrawlError
 from kbstore.fetch.site import SiteClient
-from kbstore.store import crawls, vectors
-from kbstore.store.crawls import Crawl, Round
+from kbstore.store import crawls, placement, vectors
+from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
+from kbstore.store.rounds import Round
 from kbstore.urls import origin_of
 from kbstore.values import SiteMap
 
@@ -21,16 +21,15 @@ class CrawlContext:
         self,
         database: Database,
         crawl: Crawl,
-        config: AdaptiveConfig,
         client: SiteClient | None,
         is_open: Callable[[str], bool],
     ) -> None:
         self.query = crawl.query or ""
-        self.config = config
+        self.config = crawl.settings.adaptive
         # Whether a URL is in scope and has not been visited.
         self.is_open = is_open
         self.scope = crawl.scope or ""
-        self.round = Round(0, 0)
+        self.round = Round(0)
         self._database = database
         self._crawl = crawl
         self._site = client
@@ -72,7 +71,8 @@ class CrawlContext:
 
     def stored_map(self, url: str, *, of_any_age: bool = False) -> SiteMap | None:
         with self._database.read() as connection:
-            return self.round.maps.get(url) or crawls.stored_map(connection, self.scope, url, of_any_age=of_any_age)
+            version_id = self._crawl.version_id or placement.version_for(connection, self._crawl, self.scope)
+            return self.round.maps.get(url) or crawls.stored_map(connection, version_id, url, of_any_age=of_any_age)
 
     async def previews(self, urls: Iterable[str]) -> dict[str, str]:
         """The title, description and keywords of each page."""

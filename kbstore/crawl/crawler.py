@@ -10,8 +10,9 @@ from kbstore.crawl.loop import Progress
 from kbstore.crawl.runner import Runner, checked_query
 from kbstore.crawl.state import CrawlState
 from kbstore.crawl.strategies.base import CrawlStrategy
-from kbstore.errors import CrawlError, UsageError
+from kbstore.errors import CrawlError, RefusedError, UsageError
 from kbstore.fetch.messages import Fetcher
+from kbstore.specs import CrawlSettings
 from kbstore.store import crawls
 from kbstore.store.database import Database
 
@@ -46,24 +47,43 @@ class AdaptiveCrawler:
         self._runner = Runner(kb.database, strategy, fetcher, on_progress)
 
     async def digest(
-        self, start_url: str, query: str, resume_from: int | str | os.PathLike[str] | None = None
+        self,
+        start_url: str,
+        query: str,
+        resume_from: int | str | os.PathLike[str] | None = None,
+        *,
+        name: str | None = None,
+        label: str | None = None,
     ) -> CrawlState:
         """Crawl only as far as `query` needs. `resume_from` is a crawl id or a Crawl4AI state file."""
         query = checked_query(query)
         if resume_from is None:
-            return self._outcome(await self._runner.begin(start_url, query, self.config, self.fetch))
+            settings = CrawlSettings(self.config, self.fetch, name=name, label=label)
+            return self._outcome(await self._runner.begin(start_url, query, settings))
+        if name or label:
+            raise UsageError("a resumed crawl keeps its name and label")
         if not isinstance(resume_from, int) and not str(resume_from).isdecimal():
             resume_from = self._import(resume_from)[-1]
         return await self.resume(int(str(resume_from)), url=start_url, query=query)
 
-    async def crawl(self, start_url: str, *, max_pages: int | None = None, max_depth: int | None = None) -> CrawlState:
-        """Store the whole site. A digest's default limits do not apply; those that the config changes do."""
+    async def crawl(
+        self,
+        start_url: str,
+        *,
+        max_pages: int | None = None,
+        max_depth: int | None = None,
+        name: str | None = None,
+        label: str | None = None,
+        force: bool = False,
+    ) -> CrawlState:
+        """Store the whole site. A digest's default limits do not apply; those that the config sets do."""
         own = self.config.changes()
         pages = own.get("max_pages") if max_pages is None else max_pages
         config = replace(
             self.config, max_pages=pages, max_depth=own.get("max_depth") if max_depth is None else max_depth
         )
-        return self._outcome(await self._runner.begin(start_url, None, config, self.fetch))
+        settings = CrawlSettings(config, self.fetch, force=force, name=name, label=label)
+        return self._outcome(await self._runner.begin(start_url, None, settings))
 
     async def resume(
         self,
@@ -89,8 +109,8 @@ class AdaptiveCrawler:
 
     def _outcome(self, crawl_id: int) -> CrawlState:
         state = CrawlState(self._database, crawl_id)
-        if state.stop_reason == "unreachable":
-            raise CrawlError(state.summary()["error"])
+        if failure := {"unreachable": CrawlError, "refused": RefusedError}.get(state.stop_reason or ""):
+            raise failure(state.summary()["error"])
         return state
 
     def _required_state(self) -> CrawlState:
@@ -149,7 +169,7 @@ class AdaptiveCrawler:
     def _import(self, path: str | os.PathLike[str]) -> list[int]:
         from kbstore.exchange.imports import import_file
 
-        crawl_ids: list[int] = import_file(self._database, path)["crawl_ids"]
+        crawl_ids = import_file(self._database, path)["crawl_ids"]
         if not crawl_ids:
             raise UsageError(f"{path} holds no crawled pages")
         return crawl_ids

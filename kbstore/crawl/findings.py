@@ -1,7 +1,5 @@
 """Search on a crawl's behalf: the passages that it shows, and the stored pages that it should read first."""
 
-from collections.abc import Sequence
-
 from kbstore.analysis.query import Query
 from kbstore.analysis.terms import stems
 from kbstore.chunk_ids import document_of
@@ -9,10 +7,10 @@ from kbstore.search.ask import rank_by_words
 from kbstore.search.budget import fit
 from kbstore.search.rerank import Hit
 from kbstore.search.searcher import Searcher
-from kbstore.store import index
+from kbstore.store import crawls, documents, index, sources, versions
 from kbstore.store.database import Database
 from kbstore.store.index import Selection
-from kbstore.values import LINK_LIST_SHARE, Passage
+from kbstore.values import LINK_LIST_SHARE, Chunk, Passage, PassageRef
 
 _DIGEST_CHARS = 6000
 
@@ -24,16 +22,39 @@ def _page_hits(searcher: Searcher, query: Query, count: int) -> list[tuple[str, 
 
 
 def crawl_passages(
-    database: Database, crawl_id: int, text: str, support: Sequence[str | int] | None, count: int
+    database: Database, crawl_id: int, text: str, support: PassageRef | None, count: int
 ) -> list[Passage]:
-    """The best passages of one crawl's pages. `support`, a URL and a chunk's position, goes first."""
+    """The best passages of one crawl's pages. `support` goes first, as it was when it was judged."""
     with database.read() as connection:
         searcher, query = Searcher(database, connection, Selection(crawl=crawl_id)), Query(text)
         hits = [hit for _, hit in _page_hits(searcher, query, count)]
         hits = [hit for hit in hits if hit.score >= hits[0].score / 2]
-        if support and (chunk := index.page_chunk(connection, str(support[0]), int(support[1]))):
-            hits = [Hit(chunk, hits[0].score if hits else 1.0), *(hit for hit in hits if hit.chunk.id != chunk.id)]
-        return fit(searcher, query, {"doc": hits[:count]}, _DIGEST_CHARS)["doc"]
+        score = hits[0].score if hits else 1.0
+        judged = documents.passage_at(connection, support) if support else None
+        earlier = []
+        if support and judged:
+            chunk_id, title, chunk = judged
+            if index.places(connection, searcher.selection, [document_of(chunk_id)]):
+                first = Hit(index.load_chunks(connection, [chunk_id])[chunk_id], score)
+                hits = [first, *(hit for hit in hits if hit.chunk.id != chunk_id)]
+            else:
+                source = sources.source_by_id(connection, crawls.find_crawl(connection, crawl_id).source_id).name
+                earlier = [_earlier_passage(support.url, source, title, chunk, score)]
+                hits = [hit for hit in hits if hit.chunk.digest != chunk.digest]
+        return earlier + fit(searcher, query, {"doc": hits[: count - len(earlier)]}, _DIGEST_CHARS)["doc"]
+
+
+def _earlier_passage(url: str, source: str, title: str, chunk: Chunk, score: float) -> Passage:
+    """From a page that has changed since."""
+    location = f"{url}#{chunk.anchor}" if chunk.anchor else url
+    return Passage(
+        text=chunk.text.strip("\n"),
+        score=round(score, 4),
+        source=source,
+        location=location,
+        title=title,
+        heading=chunk.heading,
+    )
 
 
 def best_pages(database: Database, crawl_id: int, text: str) -> dict[str, float]:
@@ -45,14 +66,19 @@ def best_pages(database: Database, crawl_id: int, text: str) -> dict[str, float]
 
 def promising_pages(database: Database, query: Query, scope: str, count: int = 5) -> list[str]:
     """Stored pages of a site with a passage that holds much of the query, those that hold most first."""
-    from kbstore.store.sources import all_sources
 
     def share(hit: Hit) -> float:
         held = set(stems(f"{hit.chunk.heading} {hit.chunk.text}"))
         return sum(term.weight for term in query.terms if term.stem in held) / sum(term.weight for term in query.terms)
 
     with database.read() as connection:
-        related = [s.id for s in all_sources(connection) if s.origin.startswith(scope) or scope.startswith(s.origin)]
+        sites = (each for each in sources.all_sources(connection) if each.is_site)
+        related = [
+            version.id
+            for site in sites
+            for version in versions.versions_of(connection, site.id)
+            if version.site.scope.startswith(scope) or scope.startswith(version.site.scope)
+        ]
         hits = _page_hits(Searcher(database, connection, Selection(tuple(related))), query, 20) if related else []
     shares = sorted(
         ((share(hit), url) for url, hit in hits[:20] if hit.chunk.link_share < LINK_LIST_SHARE),

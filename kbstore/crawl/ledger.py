@@ -1,16 +1,15 @@
 """Turn finished visits into the rows of a round: pages, outcomes and new links."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from kbstore.config import AdaptiveConfig, FetchConfig
 from kbstore.crawl.scope import Scope, scope_folder
 from kbstore.crawl.traps import TrapGuard
-from kbstore.store import crawls, pages
-from kbstore.store.crawls import Crawl, CrawledPage, Round
+from kbstore.store import crawls, reuse
+from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
-from kbstore.store.pages import UrlRecord
-from kbstore.urls import family_of
+from kbstore.store.pages import UrlRecord, identity_of
+from kbstore.store.rounds import CrawledPage, Round
 from kbstore.values import Lead, Page, Visit, timestamp
 
 _REMEMBERED_URLS = 200_000
@@ -23,26 +22,24 @@ class Followed(NamedTuple):
 
 
 class Ledger:
-    def __init__(
-        self, database: Database, crawl: Crawl, config: AdaptiveConfig, fetch: FetchConfig, settings: str
-    ) -> None:
+    def __init__(self, database: Database, crawl: Crawl) -> None:
         self._database = database
-        self._config = config
-        self._fetch = fetch
-        self._settings = settings
-        self._follows_links = crawl.config.get("follow_links", True)
+        self._crawl = crawl
+        self._config = config = crawl.settings.adaptive
+        self._fetch = fetch = crawl.settings.fetch
+        self._way_of_reading = crawl.settings.way_of_reading
         self._traps = TrapGuard() if config.max_pages is None else None
         # The depth at which each URL was met. Only a cache: the frontier table has the last word.
         self._met: dict[str, int] = {}
         self.scope = Scope(crawl.scope, fetch, config.max_depth) if crawl.scope else None
         with database.read() as connection:
             self.round_count, self.page_count = crawls.progress_of(connection, crawl.id)
-            self._identities = {hash((family_of(row.url), row.digest)) for row in crawls.pages_of(connection, crawl.id)}
+            self._identities = {row.identity for row in crawls.pages_of(connection, crawl.id)}
 
     def enter(self, batch: Sequence[Followed]) -> tuple[Round, list[Page]]:
         """The round, and the pages that it adds to the crawl."""
         self.round_count += 1
-        new = Round(self.round_count, self.page_count + 1)
+        new = Round(self.round_count)
         self._load_stored([each.visit for each in batch if each.visit.outcome in ("reused", "unchanged")])
         added = []
         for lead, why, visit in batch:
@@ -65,7 +62,7 @@ class Ledger:
     def _load_stored(self, visits: list[Visit]) -> None:
         if visits:
             with self._database.read() as connection:
-                stored = pages.load_pages(connection, [visit.url for visit in visits])
+                stored = reuse.load_known(connection, self._crawl.shelf, [visit.url for visit in visits])
             for visit in visits:
                 visit.page = stored.get(visit.url)
 
@@ -80,27 +77,30 @@ class Ledger:
             new.new_leads += [Lead(url, lead.depth + 1, is_map=True) for url in children]
 
     def _enter_page(self, new: Round, lead: Lead, visit: Visit) -> Page | None:
-        page, now = visit.page, timestamp()
+        page = visit.page
+
+        def record(url: str, state: str, *details: Any) -> None:
+            new.records.append(
+                UrlRecord(url, state, self._way_of_reading, timestamp(), *details)._replace(depth=lead.depth)
+            )
+
         state, reason = self._outcome(visit)
         for hop in visit.redirects:
             new.changed_leads.append(lead._replace(url=hop.url, state="skipped", reason="redirect"))
             if any(attempt.url == hop.url for attempt in visit.attempts) and hop.url != visit.url:
                 # A page gives way only to a lasting move within the site, and so never to a login form.
-                has_moved = hop.is_permanent and (state == "done" or reason == "redirect")
-                moved = (hop.target, hop.validators, has_moved)
-                new.records.append(UrlRecord(hop.url, "redirect", self._settings, now, None, *moved))
+                has_moved = hop.is_permanent and (state == "done" or reason in ("redirect", "duplicate"))
+                record(hop.url, "redirect" if has_moved else "detour", None, hop.target, hop.validators)
         if reason != "redirect":
             new.changed_leads.append(lead._replace(url=visit.url, state=state, reason=reason))
         if visit.outcome == "gone":
-            new.records.append(UrlRecord(visit.url, "gone", self._settings, now))
+            record(visit.url, "gone")
         elif visit.outcome == "fetched" and page:
-            # A redesign that defeats the selector must not empty the file.
-            details = (None, visit.validators, page.left_out != "unselected")
-            new.records.append(UrlRecord(visit.url, page.left_out or "page", self._settings, now, page, *details))
+            record(visit.url, page.left_out or "page", page, None, visit.validators)
         elif page and state != "failed":
             new.confirmed[visit.url] = visit.outcome == "unchanged"
         # A copy under another query string, such as a session id, leads only to more copies.
-        if page and self._follows_links and not (reason == "duplicate" and "?" in visit.url):
+        if page and self._crawl.settings.follows_links and not (reason == "duplicate" and "?" in visit.url):
             self._meet(new, ((link.url, link.text) for link in page.links), lead.depth + 1, page)
         return page if state == "done" else None
 
@@ -111,7 +111,7 @@ class Ledger:
             return "failed", visit.reason or "its stored copy was removed during the crawl"
         if visit.page.left_out:
             return "skipped", visit.page.left_out
-        identity = hash((family_of(visit.url), visit.page.document.text_digest))
+        identity = identity_of(visit.url, visit.page.document.text_digest)
         if identity in self._identities:
             return "skipped", "duplicate"
         self._identities.add(identity)

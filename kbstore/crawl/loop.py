@@ -1,6 +1,7 @@
 """The loop: choose links, fetch with no transaction open, commit the round, and stop or go on."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,16 +10,17 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from kbstore.config import AdaptiveConfig
+from kbstore.crawl import conclusion
 from kbstore.crawl.ledger import Followed, Ledger
 from kbstore.crawl.plans import Plan
 from kbstore.errors import StoreError
 from kbstore.fetch.site import SiteClient
-from kbstore.store import crawls, frontier, pages
+from kbstore.store import crawls, frontier, reuse, rounds
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
-from kbstore.values import KnownPage, Lead, Visit, timestamp
+from kbstore.values import UNUSABLE, KnownPage, Lead, Visit, timestamp
 
+_log = logging.getLogger(__name__)
 ROUND_PAGES = 128
 ROUND_SECONDS = 2.0
 _ROUND_BYTES = 8 * 2**20
@@ -43,8 +45,6 @@ class CrawlLoop:
         self,
         database: Database,
         crawl: Crawl,
-        config: AdaptiveConfig,
-        settings: str,
         ledger: Ledger,
         plan: Plan,
         client: SiteClient,
@@ -52,8 +52,7 @@ class CrawlLoop:
     ) -> None:
         self._database = database
         self._crawl = crawl
-        self._config = config
-        self._settings = settings
+        self._config = crawl.settings.adaptive
         self._ledger = ledger
         self._plan = plan
         self._client = client
@@ -75,21 +74,30 @@ class CrawlLoop:
         try:
             self._report()
             if findings := await self._plan.restore():
-                await self._commit(lambda connection: crawls.save_findings(connection, self._crawl, findings))
+                await self._commit(lambda connection: rounds.save_findings(connection, self._crawl, findings))
             while not (reason := self._stop_reason() or self._launch()):
                 await self._close_round(await self._collect())
-            status = "failed" if reason == "unreachable" else "finished"
-            ending = {"status": status, "stop_reason": reason, "error": self._outage, "finished_at": timestamp()}
+            if reason == "unreachable":
+                ending = {"status": "failed", "stop_reason": reason, "error": self._outage, "finished_at": timestamp()}
+            else:
+                await self._conclude(reason)
+                ending = {}
         except Exception as error:
             ending = {"status": "failed", "error": str(error)}
             raise
         finally:
-            self._is_leaving = ending["status"] == "interrupted"
+            self._is_leaving = ending.get("status") == "interrupted"
             for task in self._underway:
                 task.cancel()
             self._writer.shutdown()
-            self._record(ending)
+            if ending:
+                self._record(ending)
             await asyncio.gather(*self._underway, return_exceptions=True)
+
+    async def _conclude(self, reason: str) -> None:
+        loop = asyncio.get_running_loop()
+        judgement = await loop.run_in_executor(self._writer, conclusion.weigh, self._database, self._crawl)
+        await self._commit(lambda connection: conclusion.conclude(connection, self._crawl, reason, judgement))
 
     def _record(self, ending: dict[str, str | None]) -> None:
         # On a full disk this fails too. The first error is the one to report, and `running` resumes as well.
@@ -127,7 +135,9 @@ class CrawlLoop:
 
     def _known(self, urls: list[str]) -> dict[str, KnownPage]:
         with self._database.read() as connection:
-            known = pages.known_pages(connection, urls, self._settings)
+            known = reuse.known_pages(connection, self._crawl.shelf, urls)
+        if self._crawl.settings.force:
+            return dict.fromkeys(known, UNUSABLE)
         if self._crawl.kind == "refresh":
             return {url: page._replace(is_fresh=False) for url, page in known.items()}
         return known
@@ -185,7 +195,8 @@ class CrawlLoop:
         new, added = self._ledger.enter(batch)
         self._outage = self._find_outage([each.visit for each in batch])
         await self._plan.review(new, added)
-        await self._commit(lambda connection: crawls.save_round(connection, self._crawl, new))
+        await self._commit(lambda connection: rounds.save_round(connection, self._crawl, new))
+        _log.info("crawl %d committed round %d, with %d pages", self._crawl.id, new.number, len(added))
         for task, (_, _, visit) in zip(tasks, batch, strict=True):
             del self._underway[task]
             followed = [hop.url for hop in visit.redirects] + ([] if visit.reason == "redirect" else [visit.url])
@@ -214,7 +225,7 @@ class CrawlLoop:
                 self._pending = frontier.count_leads(connection, self._crawl.id, "pending")
             # Counting a huge frontier may take a fiftieth of the time at most.
             self._next_count = started + 50 * (time.monotonic() - started)
-        confidence = (self._crawl.verdict or {}).get("confidence")
+        confidence = self._crawl.verdict.confidence if self._crawl.verdict else None
         self._on_progress(
             Progress(self._crawl.id, self._crawl.scope, self._ledger.page_count, self._pending, confidence)
         )

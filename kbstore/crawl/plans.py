@@ -6,8 +6,9 @@ from typing import Protocol
 from kbstore.crawl.ledger import Ledger
 from kbstore.fetch.site import SiteClient
 from kbstore.store import frontier
-from kbstore.store.crawls import Crawl, Round
+from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
+from kbstore.store.rounds import Round
 from kbstore.urls import origin_of
 from kbstore.values import Lead, Page
 
@@ -42,7 +43,7 @@ class SitePlan:
         self._crawl = crawl
         self._ledger = ledger
         self._client = client
-        self._needs_maps = crawl.kind == "refresh" and crawl.config.get("follow_links", True) and not ledger.round_count
+        self._needs_maps = crawl.kind == "refresh" and crawl.settings.follows_links and not ledger.round_count
 
     async def restore(self) -> None:
         pass
@@ -53,7 +54,7 @@ class SitePlan:
             maps = frontier.next_pending(connection, self._crawl.id, 4, maps=True)
             leads = frontier.next_pending(connection, self._crawl.id, room + len(taken))
         leads = [lead for lead in leads if lead.url not in taken][:room]
-        if self._crawl.config.get("max_depth") is not None and leads:
+        if self._crawl.settings.adaptive.max_depth is not None and leads:
             # A slow, shallow page may yet show a shorter way to a deep one.
             shallowest = min(lead.depth for lead in (*underway, leads[0]))
             leads = [lead for lead in leads if lead.depth <= shallowest + 1]

@@ -1,23 +1,24 @@
 """Run the loop toward the answer to a query, as a strategy steers it."""
 
+from array import array
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, replace
+from itertools import accumulate
 
 from kbstore.analysis.query import Query
 from kbstore.analysis.terms import stem, words
-from kbstore.config import AdaptiveConfig
 from kbstore.crawl.context import CrawlContext
 from kbstore.crawl.findings import promising_pages
 from kbstore.crawl.ledger import Ledger
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
 from kbstore.fetch.site import SiteClient
-from kbstore.store import crawls, frontier, pages
+from kbstore.store import crawls, frontier, reuse
 from kbstore.store.bulk import batches
-from kbstore.store.crawls import Crawl, Round
+from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
-from kbstore.values import Lead, Link, Page
+from kbstore.store.rounds import Round
+from kbstore.values import CrawlVerdict, Lead, Link, Page, PassageRef
 
 _STORED_PAGES = "stored pages"
 
@@ -33,21 +34,21 @@ class QueryPlan:
         crawl: Crawl,
         ledger: Ledger,
         client: SiteClient | None,
-        config: AdaptiveConfig,
         strategy: CrawlStrategy,
     ) -> None:
         self._database = database
         self._crawl = crawl
         self._ledger = ledger
-        self._config = config
+        self._config = crawl.settings.adaptive
         self._strategy = strategy
-        self._context = CrawlContext(database, crawl, config, client, self._is_open)
+        self._context = CrawlContext(database, crawl, client, self._is_open)
         self._query = Query(crawl.query or "")
         self._leads: dict[str, Lead] = {}
         self._pending: dict[str, Link] = {}
         self._term_totals: Counter[str] = Counter()
         self._term_pages: Counter[str] = Counter()
         self._stem_pages: Counter[str] = Counter()
+        self._chunk_starts: dict[str, tuple[int, Sequence[int]]] = {}
         self._next = [Choice(crawl.start_url, 1.0, "the start page")]
         self._stop_reason: str | None = None
 
@@ -64,18 +65,18 @@ class QueryPlan:
         return findings
 
     async def _replay(self) -> Round:
-        self._context.round = findings = Round(self._ledger.round_count, 0)
+        self._context.round = findings = Round(self._ledger.round_count)
         with self._database.read() as connection:
             for lead in frontier.all_leads(connection, self._crawl.id):
                 self._note(lead)
-            urls = [row.url for row in crawls.pages_of(connection, self._crawl.id)]
+            url_ids = [row.url_id for row in crawls.pages_of(connection, self._crawl.id)]
         await self._strategy.start(self._context)
-        for batch in batches(urls, 50):
+        for batch in batches(url_ids, 50):
             with self._database.read() as connection:
-                stored = pages.load_pages(connection, batch)
-            for url in batch:
-                self._count_terms(stored[url])
-            await self._strategy.take_in([stored[url] for url in batch])
+                stored = reuse.load_pages(connection, batch)
+            for page in stored:
+                self._learn(page)
+            await self._strategy.take_in(stored)
         findings.term_counts = [(term, total, self._term_pages[term]) for term, total in self._term_totals.items()]
         return findings
 
@@ -95,7 +96,7 @@ class QueryPlan:
         touched: set[str] = set()
         for index, page in enumerate(pages):
             before = len(self._term_pages)
-            touched |= self._count_terms(page)
+            touched |= self._learn(page)
             new.pages[index] = new.pages[index]._replace(new_terms=len(self._term_pages) - before)
         new.term_counts = [(term, self._term_totals[term], self._term_pages[term]) for term in sorted(touched)]
         await self._strategy.take_in(pages)
@@ -116,7 +117,10 @@ class QueryPlan:
             return url in self._pending
         return self._ledger.scope is not None and self._ledger.scope.refusal(url, 1) is None
 
-    def _count_terms(self, page: Page) -> set[str]:
+    def _learn(self, page: Page) -> set[str]:
+        """Gives the page's terms."""
+        starts = array("L", accumulate((len(chunk.text) for chunk in page.document.chunks), initial=0))
+        self._chunk_starts[page.url] = (page.document.text_digest, starts)
         counts = Counter(words(page.content))
         self._term_totals.update(counts)
         self._term_pages.update(counts.keys())
@@ -143,9 +147,14 @@ class QueryPlan:
         self._stop_reason = None if is_deferred else self._strategy.stop_reason(assessment, ranked)
         new.verdict = self._verdict(assessment)
 
-    def _verdict(self, assessment: Assessment) -> dict[str, Any]:
+    def _verdict(self, assessment: Assessment) -> CrawlVerdict:
         term_pages = {term.word: self._stem_pages[term.stem] for term in self._query.terms}
-        return asdict(assessment) | {"query_terms": term_pages}
+        support = None
+        if assessment.support and assessment.support[0] in self._chunk_starts:
+            url, position = assessment.support
+            digest, starts = self._chunk_starts[url]
+            support = PassageRef(url, digest, starts[min(position, len(starts) - 1)])
+        return replace(CrawlVerdict(**asdict(assessment)), support=support, query_terms=term_pages)
 
     def _stored_leads(self) -> list[Choice]:
         """Pages that earlier crawls stored, and that match the query. They are read before any link is ranked."""

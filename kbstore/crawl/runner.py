@@ -1,6 +1,6 @@
 """Begin or reopen a crawl, put its parts together, and run it."""
 
-import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import Connection
 
 from kbstore.analysis.query import Query
-from kbstore.config import STRATEGIES, AdaptiveConfig, FetchConfig
+from kbstore.config import STRATEGIES, AdaptiveConfig, FetchConfig, check_names
+from kbstore.crawl import conclusion
 from kbstore.crawl.ledger import Ledger
 from kbstore.crawl.loop import CrawlLoop, Progress
 from kbstore.crawl.plans import Plan, SitePlan
@@ -22,11 +23,13 @@ from kbstore.fetch.messages import Fetcher
 from kbstore.fetch.site import SiteClient
 from kbstore.formats.reader import Reading
 from kbstore.plain import storable
-from kbstore.store import crawls, frontier, sources
+from kbstore.specs import CrawlSettings
+from kbstore.store import crawls, frontier, pages, rounds, sources
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
-from kbstore.store.pages import WITH_LOGIN
-from kbstore.urls import origin_of
+from kbstore.store.sources import Source
+from kbstore.store.versions import LATEST, Version
+from kbstore.urls import host_of, origin_of
 from kbstore.values import Lead
 from kbstore.workers import WorkerPool
 
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
     from kbstore.crawl.query_plan import QueryPlan
 
 _SCOPE_SETTINGS = ("include", "exclude", "max_depth", "max_pages", "ignore_robots")
+_HOST = re.compile(r"[\w-]+(?:(?:\.[\w-]+)+(?::\d+)?|:\d+)(?=/|$)")
 
 
 def checked_query(query: str) -> str:
@@ -51,17 +55,20 @@ class Runner:
     # The crawl that was last begun or reopened.
     crawl_id: int | None = None
 
-    async def begin(self, url: str, query: str | None, config: AdaptiveConfig, fetch: FetchConfig) -> int:
-        url, credentials = Credentials.gather(url, fetch)
-        _check_settings(fetch, credentials)
-        kind, strategy = ("digest", self._strategy_name(config)) if query else ("crawl", None)
-        stored = _stored_settings(config, fetch, credentials)
+    async def begin(self, url: str, query: str | None, settings: CrawlSettings) -> int:
+        check_names(settings.name, settings.label)
+        url, credentials = Credentials.gather(url, settings.fetch)
+        _check_settings(settings.fetch, credentials)
+        kind, strategy = ("digest", self._strategy_name(settings.adaptive)) if query else ("crawl", None)
+        settings = replace(
+            settings, login=credentials.kinds, label=None if settings.label == LATEST else settings.label
+        )
         with self.database.writing(create=True):
             with self.database.write() as connection:
-                crawl = crawls.create_crawl(connection, kind, url, stored, query=query, strategy=strategy)
+                crawl = crawls.create_crawl(connection, kind, url, settings, query=query, strategy=strategy)
                 frontier.add_leads(connection, crawl.id, [Lead(url, 0)])
             with crawls.running(self.database, crawl.id):
-                await self._run(crawl, config, fetch, credentials)
+                await self._run(replace(crawl, settings=settings), credentials)
         return crawl.id
 
     async def resume(
@@ -82,54 +89,50 @@ class Runner:
             raise UsageError(
                 f"crawl {crawl.id} ran the custom strategy {crawl.strategy}; pass it again, or name another"
             )
-        config, fetch = AdaptiveConfig.restore(crawl.config, changes), FetchConfig.restore(crawl.config, changes)
-        credentials = _credentials_again(crawl, url, fetch)
-        _check_settings(fetch, credentials)
+        stored = crawl.settings.as_dict()
+        config, fetch = AdaptiveConfig.restore(stored, changes), FetchConfig.restore(stored, changes)
+        credentials = _credentials_again(crawl.start_url, crawl.scope, crawl.settings.login, url, fetch)
         with self.database.writing(), crawls.running(self.database, crawl.id):
             with self.database.write() as connection:
                 crawl = crawls.find_crawl(connection, crawl.id)
                 if query and query != crawl.query:
                     config = _change_question(connection, crawl, query, config, "max_pages" in changes)
-                strategy = self._strategy_name(config) if crawl.query else None
-                stored = crawl.config | _stored_settings(config, fetch, credentials)
-                _reopen(connection, crawl, stored, strategy, config, fetch)
-                if retry_failed:
+                if retry_failed or crawl.stop_reason == "refused":
                     frontier.retry_failed(connection, crawl.id)
-            await self._run(crawl, config, fetch, credentials)
+                settings = replace(crawl.settings, adaptive=config, fetch=fetch, login=credentials.kinds)
+                _reopen(connection, crawl, settings, self._strategy_name(config) if crawl.query else None)
+            await self._run(crawl, credentials)
         return crawl.id
 
-    async def refresh(self, source_id: int, changes: Mapping[str, Any], url: str | None = None) -> int:
-        """Revalidate a site's pages. New pages are added if it was crawled whole."""
-        with self.database.read() as connection:
-            earlier = [each for each in crawls.all_crawls(connection) if each.source_id == source_id and each.scope]
-            urls = sources.source_url_list(connection, source_id)
-            source = sources.source_by_id(connection, source_id)
-        if not earlier:
-            raise CrawlError("the source has no stored page to refresh; resume its crawl")
-        whole = [
-            each
-            for each in earlier
-            if each.kind == "crawl" and (each.stop_reason == "no_links" or not each.config["max_pages"])
-        ]
-        # The newest crawl with a login is the model, so that its pages are not replaced by what a stranger sees.
-        model = ([each for each in earlier if each.config.get("login")] or whole or earlier)[-1]
-        if source.name != sources.web_source_name(model.scope or ""):
-            raise CrawlError(f"the source {source.name} leads to another site, {model.scope}")
-        limits = {"max_pages": None, "max_rounds": None, "max_depth": whole[-1].config["max_depth"] if whole else None}
-        config, fetch = AdaptiveConfig.restore(limits, changes), FetchConfig.restore(model.config, changes)
-        credentials = _credentials_again(model, url, fetch)
-        _check_settings(fetch, credentials)
-        stored = _stored_settings(config, fetch, credentials) | {"follow_links": bool(whole)}
+    async def refresh(
+        self, source: Source, version: Version, changes: Mapping[str, Any], *, url: str | None, force: bool
+    ) -> int:
+        """Revalidate the pages of a site's version. New pages are added if it was crawled whole."""
+        spec = version.site
+        limits = {"max_pages": None, "max_rounds": None, "max_depth": spec.max_depth}
+        config, fetch = AdaptiveConfig.restore(limits, changes), FetchConfig.restore(spec.fetch.stored(), changes)
+        credentials = _credentials_again(spec.start_url, spec.scope, spec.login, url, fetch)
+        # The file may be a teammate's, and its name for a source is all that the user sees.
+        named_host = _HOST.match(source.name)
+        if credentials.kinds and not url and named_host and named_host[0] != host_of(spec.scope):
+            raise CrawlError(f"the source {source.name} leads to another site, {spec.scope}; confirm it with --url")
+        label = version.label if version.has_own_label else None
+        settings = CrawlSettings(config, fetch, credentials.kinds, spec.is_whole, force, source.name, label)
+        scope = Scope(spec.scope, fetch, None)
+        left_out = ("excluded", "out_of_scope") if "include" in changes else ("excluded",)
         with self.database.writing():
             with self.database.write() as connection:
-                crawl = crawls.create_crawl(connection, "refresh", model.start_url, stored, scope=model.scope)
-                depths = {lead.url: lead.depth for lead in frontier.all_leads(connection, (whole or earlier)[-1].id)}
-                scope = Scope(model.scope or "", fetch, None)
-                is_left_out = ("excluded", "out_of_scope") if "include" in changes else ("excluded",)
-                leads = (Lead(each, depths.get(each, 1)) for each in urls if scope.refusal(each) not in is_left_out)
-                frontier.add_leads(connection, crawl.id, leads)
+                conclusion.supersede_refreshes(self.database, connection, version.id)
+                home = {"source_id": source.id, "version_id": version.id, "scope": spec.scope}
+                crawl = crawls.create_crawl(connection, "refresh", spec.start_url, settings, **home)
+                leads = (Lead(*each) for each in pages.addresses_of(connection, version.id))
+                frontier.add_leads(
+                    connection, crawl.id, (each for each in leads if scope.refusal(each.url) not in left_out)
+                )
+                if credentials.kinds:
+                    sources.mark_needs_login(connection, source.id)
             with crawls.running(self.database, crawl.id):
-                await self._run(crawl, config, fetch, credentials)
+                await self._run(replace(crawl, settings=settings), credentials)
         return crawl.id
 
     async def absorb(self, crawl_id: int, others: Sequence[int], config: AdaptiveConfig) -> None:
@@ -138,22 +141,21 @@ class Runner:
         with self.database.writing(), crawls.running(self.database, crawl_id):
             with self.database.write() as connection:
                 crawl = crawls.find_crawl(connection, crawl_id)
-                crawls.adopt_pages(connection, crawl, others)
+                rounds.adopt_pages(connection, crawl, others)
             if not crawl.query:
                 return
-            ledger = Ledger(self.database, crawl, config, FetchConfig(), "")
-            findings = await self._query_plan(crawl, ledger, None, config).reassess()
+            crawl.settings = replace(crawl.settings, adaptive=config)
+            findings = await self._query_plan(crawl, Ledger(self.database, crawl), None).reassess()
             with self.database.write() as connection:
-                crawls.save_findings(connection, crawl, findings)
+                rounds.save_findings(connection, crawl, findings)
 
     def _strategy_name(self, config: AdaptiveConfig) -> str:
         return self.strategy.name if self.strategy else config.strategy
 
-    async def _run(self, crawl: Crawl, config: AdaptiveConfig, fetch: FetchConfig, credentials: Credentials) -> None:
+    async def _run(self, crawl: Crawl, credentials: Credentials) -> None:
+        """The crawl's settings must be the caller's own, with the private ones that are never stored."""
         self.crawl_id = crawl.id
-        # A stored page is reused only by a crawl that would have read it the same way.
-        settings = json.dumps([fetch.render, fetch.wait_for, fetch.selector, credentials.kinds, fetch.ignore_robots])
-        settings = WITH_LOGIN + settings if credentials.kinds else settings
+        fetch = crawl.settings.fetch
         async with AsyncExitStack() as cleanup:
             workers = WorkerPool()
             cleanup.push_async_callback(workers.close)
@@ -161,16 +163,16 @@ class Runner:
                 fetch, self._loader(crawl, fetch, credentials, workers), workers, has_login=bool(credentials.kinds)
             )
             cleanup.push_async_callback(client.close)
-            ledger = Ledger(self.database, crawl, config, fetch, settings)
-            plan: Plan
-            if crawl.query:
-                plan = self._query_plan(crawl, ledger, client, config)
-            else:
-                plan = SitePlan(self.database, crawl, ledger, client)
-            await CrawlLoop(self.database, crawl, config, settings, ledger, plan, client, self.on_progress).run()
+            ledger = Ledger(self.database, crawl)
+            plan: Plan = (
+                self._query_plan(crawl, ledger, client)
+                if crawl.query
+                else SitePlan(self.database, crawl, ledger, client)
+            )
+            await CrawlLoop(self.database, crawl, ledger, plan, client, self.on_progress).run()
 
     def _loader(self, crawl: Crawl, fetch: FetchConfig, credentials: Credentials, workers: WorkerPool) -> Loader:
-        reading = Reading(fetch.selector, link_context=bool(crawl.query), obey_robots=not fetch.ignore_robots)
+        reading = Reading(fetch.selector, obey_robots=not fetch.ignore_robots)
         if not fetch.cluster:
             workers.warm_up(1 if crawl.query else 2, "kbstore.reading kbstore.formats.html.reader")
             return LocalLoader(fetch, credentials, reading, workers, self.fetcher)
@@ -180,22 +182,13 @@ class Runner:
             from kbstore.fetch.cluster import ClusterLoader
         return ClusterLoader(fetch, credentials, reading)
 
-    def _query_plan(
-        self, crawl: Crawl, ledger: Ledger, client: SiteClient | None, config: AdaptiveConfig
-    ) -> "QueryPlan":
+    def _query_plan(self, crawl: Crawl, ledger: Ledger, client: SiteClient | None) -> "QueryPlan":
         # A whole-site crawl is spared NumPy and the strategies.
         from kbstore.crawl.query_plan import QueryPlan
         from kbstore.crawl.strategies.built_in import built_in_strategy
 
-        strategy = self.strategy or built_in_strategy(config.strategy)
-        return QueryPlan(self.database, crawl, ledger, client, config, strategy)
-
-
-def _stored_settings(config: AdaptiveConfig, fetch: FetchConfig, credentials: Credentials) -> dict[str, Any]:
-    stored: dict[str, Any] = json.loads(json.dumps(config.stored() | fetch.stored()))
-    # Only the model's name is kept, never its endpoint.
-    remote = config.embedding_llm_config
-    return stored | {"login": credentials.kinds} | ({"remote_embedding_model": remote.provider} if remote else {})
+        strategy = self.strategy or built_in_strategy(crawl.settings.adaptive.strategy)
+        return QueryPlan(self.database, crawl, ledger, client, strategy)
 
 
 def _check_settings(fetch: FetchConfig, credentials: Credentials) -> None:
@@ -208,15 +201,18 @@ def _check_settings(fetch: FetchConfig, credentials: Credentials) -> None:
         check_selector(selector)
 
 
-def _credentials_again(crawl: Crawl, url: str | None, fetch: FetchConfig) -> Credentials:
-    credentials = Credentials.gather(url or crawl.start_url, fetch)[1]
-    if credentials.origin not in (origin_of(crawl.start_url), origin_of(crawl.scope or crawl.start_url)):
-        raise UsageError(f"crawl {crawl.id} is of {origin_of(crawl.start_url)}, not of {credentials.origin}")
-    if (needed := crawl.config.get("login")) and not credentials.kinds:
+def _credentials_again(
+    start_url: str, scope: str | None, needed: Sequence[str], url: str | None, fetch: FetchConfig
+) -> Credentials:
+    credentials = Credentials.gather(url or start_url, fetch)[1]
+    if credentials.origin not in (origin_of(start_url), origin_of(scope or start_url)):
+        raise UsageError(f"the crawl is of {origin_of(start_url)}, not of {credentials.origin}")
+    if needed and not credentials.kinds:
         raise CrawlError(
-            f"{crawl.start_url} was crawled with credentials ({', '.join(needed)}), which are never stored; "
+            f"{start_url} was crawled with credentials ({', '.join(needed)}), which are never stored; "
             "give them again with --header or --storage-state, or with --url for a password or token in the URL"
         )
+    _check_settings(fetch, credentials)
     return credentials
 
 
@@ -232,15 +228,10 @@ def _change_question(
     return replace(config, max_pages=page_count + (AdaptiveConfig.max_pages or 0))
 
 
-def _reopen(
-    connection: Connection,
-    crawl: Crawl,
-    stored: dict[str, Any],
-    strategy: str | None,
-    config: AdaptiveConfig,
-    fetch: FetchConfig,
-) -> None:
-    if crawl.scope and any(stored[name] != crawl.config.get(name) for name in _SCOPE_SETTINGS):
+def _reopen(connection: Connection, crawl: Crawl, settings: CrawlSettings, strategy: str | None) -> None:
+    config, fetch = settings.adaptive, settings.fetch
+    before, now = crawl.settings.as_dict(), settings.as_dict()
+    if crawl.scope and any(before[name] != now[name] for name in _SCOPE_SETTINGS):
         scope = Scope(crawl.scope, fetch, config.max_depth)
 
         def judge(lead: Lead) -> str | None:
@@ -248,7 +239,7 @@ def _reopen(
             return scope.refusal(lead.url, lead.depth) or (lead.reason if stays.get(lead.reason or "") else None)
 
         frontier.judge_again(connection, crawl.id, SETTING_REASONS, judge)
-    if crawl.scope and stored["login"]:
-        sources.ensure_web_source(connection, crawl.scope, needs_login=True)
+    if crawl.scope and settings.login:
+        sources.mark_needs_login(connection, crawl.source_id)
     fresh = dict.fromkeys(("stop_reason", "error", "finished_at"))
-    crawls.update_crawl(connection, crawl, config=stored, strategy=strategy, status="running", **fresh)
+    crawls.update_crawl(connection, crawl, settings=settings, strategy=strategy, status="running", **fresh)

@@ -1,11 +1,13 @@
 """A crawl as it stands in the file."""
 
-from typing import Any
+from typing import Any, cast
 
-from kbstore.store import crawls, frontier, pages, reports
+from kbstore.reports import CrawlDetails, CrawlReport, CrawlSummary
+from kbstore.store import crawls, frontier, reports, reuse
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
-from kbstore.values import Lead, Page, Passage
+from kbstore.values import CrawlVerdict, Lead, Page, Passage
+from kbstore.wording.crawls import continue_command
 
 
 class CrawlState:
@@ -50,10 +52,8 @@ class CrawlState:
     @property
     def knowledge_base(self) -> list[Page]:
         """The pages in order, each with `url`, `content` and `links`."""
-        order = self.crawl_order
         with self._database.read() as connection:
-            stored = pages.load_pages(connection, order)
-        return [stored[url] for url in order]
+            return reuse.load_pages(connection, [row.url_id for row in crawls.pages_of(connection, self.crawl_id)])
 
     @property
     def pending_links(self) -> list[Lead]:
@@ -75,11 +75,11 @@ class CrawlState:
     @property
     def metrics(self) -> dict[str, Any]:
         crawl = self._crawl
-        verdict = crawl.verdict or {}
+        verdict = crawl.verdict or CrawlVerdict()
         with self._database.read() as connection:
             round_count, page_count = crawls.progress_of(connection, crawl.id)
-        return {name: verdict.get(name, 0.0) for name in crawls.METRICS} | {
-            "is_sufficient": verdict.get("is_sufficient", False),
+        return {name: getattr(verdict, name) for name in crawls.METRICS} | {
+            "is_sufficient": verdict.is_sufficient,
             "pages_crawled": page_count,
             "rounds": round_count,
             "stop_reason": crawl.stop_reason,
@@ -102,44 +102,25 @@ class CrawlState:
         from kbstore.crawl.findings import crawl_passages
 
         crawl = self._crawl
-        verdict = crawl.verdict or {}
-        support = verdict.get("support") if verdict.get("is_sufficient") else None
+        support = crawl.verdict.support if crawl.verdict and crawl.verdict.is_sufficient else None
         return crawl_passages(self._database, crawl.id, crawl.query or "", support, count)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> CrawlSummary:
         """What `digest`, `crawl` and `resume` print as JSON."""
         crawl = self._crawl
         with self._database.read() as connection:
-            summary = reports.crawl_summary(self._database, connection, crawl) | reports.crawl_outcomes(
-                connection, crawl
-            )
+            overview = reports.crawl_overview(self._database, connection, crawl)
+            outcomes = reports.crawl_outcomes(connection, crawl)
+        command = continue_command(overview, crawl.settings.adaptive.max_pages)
+        summary = cast(CrawlSummary, {**overview, **outcomes, "continue_with": command})
         if crawl.query:
             summary["passages"] = self.passages()
-        return summary | {"continue_with": continue_command(crawl, summary)}
+        return summary
 
-    def report(self, *, detailed: bool = False) -> dict[str, Any]:
+    def report(self, *, detailed: bool = False) -> CrawlReport:
         """What `status CRAWL_ID` prints as JSON."""
         crawl = self._crawl
         with self._database.read() as connection:
-            history = {"round_history": reports.round_history(connection, crawl.id)}
-            details = reports.crawl_details(connection, crawl) if detailed else {}
-        return self.summary() | history | details
-
-
-def continue_command(crawl: Crawl, summary: dict[str, Any]) -> str | None:
-    """The command that takes a crawl past whatever stopped it."""
-    if summary["status"] == "running" or summary.get("is_sufficient"):
-        return None
-    command = f"kbstore resume {crawl.id}"
-    if crawl.stop_reason == "no_links" or (crawl.stop_reason and not summary["pending_links"]):
-        return f"{command} --retry-failed" if summary["pages_failed"] else None
-    give_up_option = "--embedding-min-confidence-threshold" if crawl.strategy == "embedding" else "--min-gain-threshold"
-    lifted = {
-        "max_rounds": f" --max-rounds {2 * summary['rounds']}",
-        "low_gain": " --min-gain-threshold 0",
-        "irrelevant": f" {give_up_option} 0",
-        "saturated": " --saturation-threshold 1",
-    }
-    pages_crawled, budget = summary["pages_crawled"], crawl.config.get("max_pages")
-    more = f" --max-pages {max(2 * pages_crawled, 10)}" if budget and pages_crawled >= budget else ""
-    return command + more + lifted.get(crawl.stop_reason or "", "")
+            history = reports.round_history(connection, crawl.id)
+            details = reports.crawl_details(connection, crawl) if detailed else CrawlDetails()
+        return {**self.summary(), "round_history": history, **details}

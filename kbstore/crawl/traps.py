@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from datetime import date
 
 from kbstore.urls import folder_of, path_of
 from kbstore.values import Page
@@ -10,11 +11,12 @@ from kbstore.values import Page
 MOST_SEGMENTS = 30
 MOST_REPEATS = 3
 # Pages of one URL shape that differ only in numbers and dates, after which they stop leading to more of that shape.
-DATED_LOOKALIKES = 50
+# Reports are of days that have passed, while a calendar runs on into the future.
+FUTURE_LOOKALIKES = 20
 OTHER_LOOKALIKES = 1000
 
 _VARIABLE = re.compile(r"(?<==)[^&]*|[^\W_]*\d[^\W_]*")
-_DATE = re.compile(r"(?<!\d)(?:19|2[01])\d\d[-/]\d\d?(?!\d)|[?&](?:date|day|week|month|year)=|calendar", re.IGNORECASE)
+_YEAR = re.compile(r"(?<!\d)(2[01]\d\d)[-/]\d\d?(?!\d)|[?&]year=(\d{4})", re.IGNORECASE)
 _WORD = re.compile(r"\b[^\W\d]+\b")
 _DATE_WORDS = tuple("jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun".split())
 
@@ -26,6 +28,11 @@ def _wording(text: str) -> frozenset[str]:
 
 def _shape(url: str) -> str:
     return _VARIABLE.sub("#", url[url.index("/", 8) :])
+
+
+def _is_of_a_later_year(url: str) -> bool:
+    match = _YEAR.search(url)
+    return match is not None and int(match[1] or match[2]) > date.today().year + 1
 
 
 def _repeats(url: str) -> bool:
@@ -47,9 +54,10 @@ class TrapGuard:
         shape = _shape(page.url)
         if "#" not in shape or len(page.document.chunks) > 8:
             return _repeats
-        key = hash((shape, _wording(page.content)))
+        is_future = _is_of_a_later_year(page.url)
+        key = hash((shape, is_future, _wording(page.content)))
         self._lookalikes[key] += 1
-        if self._lookalikes[key] <= (DATED_LOOKALIKES if _DATE.search(page.url) else OTHER_LOOKALIKES):
+        if self._lookalikes[key] <= (FUTURE_LOOKALIKES if is_future else OTHER_LOOKALIKES):
             return _repeats
         return lambda url: _shape(url) == shape or _repeats(url)
 

@@ -1,58 +1,67 @@
 """Write a knowledge base, or some of its sources, to another file."""
 
-import json
 import os
+import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from uuid import uuid4
 
 from sqlalchemy import Connection
 
 from kbstore.config import check_choice
-from kbstore.errors import KbstoreError, UsageError
+from kbstore.errors import KbstoreError, StoreError, UsageError
+from kbstore.exchange.jsonl import jsonl_lines
+from kbstore.reports import ExportReport, HistoryReport
 from kbstore.search.searcher import select_sources
 from kbstore.search.whole import packed_documents
-from kbstore.store import crawls, index, snapshots, sources
+from kbstore.store import crawls, index, reports, sources, versions
 from kbstore.store.database import Database
+from kbstore.store.extract import extract
 from kbstore.store.index import Selection
-from kbstore.store.page_export import exported_pages
-from kbstore.store.snapshots import Snapshot, find_version
-from kbstore.urls import origin_of
-from kbstore.values import unpack_links
+from kbstore.store.locks import file_lock
+from kbstore.store.removal import drop_abandoned_snapshots
 
 _FORMATS = {".db": "db", ".sqlite": "db", ".jsonl": "jsonl", ".md": "context"}
 _SIDE_FILES = ("-wal", "-shm", "-journal")
+_WORKSHOP = ".kbstore-export-"
 
 
 def export(
-    database: Database, path: str | os.PathLike[str], file_format: str | None, names: Sequence[str], *, force: bool
-) -> dict[str, Any]:
+    database: Database,
+    path: str | os.PathLike[str],
+    file_format: str | None,
+    names: Sequence[str],
+    *,
+    force: bool,
+    history: bool,
+) -> ExportReport:
     file_format = file_format or _FORMATS.get(Path(path).suffix.lower())
     if file_format is None:
         raise UsageError(f"the format of {path} is unknown: end its name in .db, .jsonl or .md, or give --format")
     check_choice("format", file_format, ("db", "jsonl", "context"))
     with database.read() as connection:
         selection = select_sources(connection, names)
+    held = HistoryReport(other_versions=0, earlier_pages=0)
     with _replacing(database, path, force) as temporary:
         if file_format == "db":
-            count = _write_database(database, temporary, names)
+            count, held = _write_database(database, temporary, names, history)
         else:
             with database.read() as connection:
-                items = (_jsonl_lines if file_format == "jsonl" else packed_documents)(connection, selection)
+                items = (jsonl_lines if file_format == "jsonl" else packed_documents)(connection, selection)
                 count = _write_text(temporary, items)
     return {
         "path": str(path),
         "format": file_format,
         "documents": count,
         "bytes": Path(path).expanduser().stat().st_size,
+        "history": held,
     }
 
 
 def export_crawl(database: Database, crawl_id: int, path: str | os.PathLike[str], *, force: bool) -> None:
     with _replacing(database, path, force) as temporary, database.read() as connection:
-        _write_text(temporary, _jsonl_lines(connection, Selection(crawl=crawl_id)))
+        _write_text(temporary, jsonl_lines(connection, Selection(crawl=crawl_id)))
 
 
 @contextmanager
@@ -70,8 +79,8 @@ def _replacing(database: Database, path: str | os.PathLike[str], force: bool) ->
         # SQLite would apply the old file's log to the new one.
         raise KbstoreError(f"{path} is in use, or has side files left by a crash; choose another name")
     try:
-        with TemporaryDirectory(prefix=".kbstore-export-", dir=target.parent) as folder:
-            temporary = Path(folder) / "export"
+        with _workshop(target.parent) as folder:
+            temporary = folder / "export"
             yield temporary
             with temporary.open("r+b") as file:
                 os.fsync(file.fileno())
@@ -80,70 +89,52 @@ def _replacing(database: Database, path: str | os.PathLike[str], force: bool) ->
         raise KbstoreError(f"{path} cannot be written: {error.strerror}") from None
 
 
+@contextmanager
+def _workshop(parent: Path) -> Iterator[Path]:
+    """A hidden folder beside the target. Those that killed exports have left there go first."""
+    if not parent.is_dir():
+        raise KbstoreError(f"the folder {parent} does not exist")
+    for name in {each.name.removesuffix(".lock") for each in parent.glob(f"{_WORKSHOP}*")}:
+        with suppress(StoreError), file_lock(parent / f"{name}.lock", lambda: True) as is_abandoned:
+            if is_abandoned:
+                shutil.rmtree(parent / name, ignore_errors=True)
+    folder = parent / f"{_WORKSHOP}{uuid4().hex}"
+    with file_lock(parent / f"{folder.name}.lock", bool):
+        folder.mkdir(0o700)
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
 def _write_text(target: Path, items: Iterator[str]) -> int:
     with target.open("w", encoding="utf-8", newline="") as file:
         return sum(bool(file.write(item)) for item in items)
 
 
-def _write_database(database: Database, target: Path, names: Sequence[str]) -> int:
-    database.copy_to(target)
-    copy = Database(target)
-    try:
-        with copy.writing():
-            with copy.write() as connection:
-                # With no source left out, this still clears what replaced files left in the index.
-                sources.delete_sources(connection, _narrow_to(connection, names) if names else [])
-                crawls.mark_all_stopped(connection)
-                count = len(index.all_places(connection, Selection()))
-            copy.vacuum()
-    finally:
-        copy.close()
-    return count
+def _write_database(database: Database, target: Path, names: Sequence[str], history: bool) -> tuple[int, HistoryReport]:
+    is_whole = history and not names
+    if is_whole:
+        database.copy_to(target)
+    with closing(Database(target)) as copy, copy.writing(create=True):
+        with copy.write() as connection:
+            if not is_whole:
+                with database.read() as original:
+                    extract(original, connection, *_chosen(original, names, history), history=history)
+            drop_abandoned_snapshots(copy, connection)
+            crawls.mark_all_stopped(connection)
+            written = len(index.all_places(connection, Selection())), reports.history_report(connection)
+        copy.scrub()
+    return written
 
 
-def _narrow_to(connection: Connection, names: Sequence[str]) -> list[int]:
-    """Drop the snapshots that labels leave out, and give the sources that are left out whole."""
-    chosen = [find_version(connection, name) for name in names]
-    for source_id in {source.id for source, _ in chosen}:
-        labelled = [snapshot for source, snapshot in chosen if source.id == source_id]
-        if None not in labelled:
-            others = [each.id for each in snapshots.snapshots_of(connection, source_id) if each not in labelled]
-            snapshots.delete_snapshots(connection, source_id, others)
-    return [source.id for source in sources.all_sources(connection) if all(source != kept for kept, _ in chosen)]
-
-
-def _jsonl_lines(connection: Connection, selection: Selection) -> Iterator[str]:
-    for row in exported_pages(connection, selection):
-        origin = f"{origin_of(row.url)}/"
-        links: dict[str, list[dict[str, str]]] = {"internal": [], "external": []}
-        for link in unpack_links(row.links):
-            links["internal" if link.url.startswith(origin) else "external"].append(
-                {"href": link.url, "text": link.text}
-            )
-        progress = {
-            "crawl_order": row.position,
-            "confidence_at_crawl": row.confidence,
-            "total_documents": row.total_documents,
-        }
-        metadata = {"title": row.title, "description": row.description}
-        yield _line(row.url, row.content, metadata, links, row.query, row.fetched_at, progress)
-    if selection.crawl is not None:
-        return
-    for source in sources.all_sources(connection):
-        for snapshot in snapshots.snapshots_of(connection, source.id):
-            if snapshot.id in selection.snapshots or (selection.is_everything and snapshot.is_newest):
-                yield from _file_lines(connection, source.name, snapshot)
-
-
-def _file_lines(connection: Connection, source: str, snapshot: Snapshot) -> Iterator[str]:
-    for document_id, place in index.all_places(connection, Selection(snapshots=(snapshot.id,))):
-        metadata = {"title": place.title, "source": source, "label": snapshot.label}
-        text = index.document_text(connection, document_id)
-        yield _line(f"file:{place.location}", text, metadata, {}, None, snapshot.created_at, {})
-
-
-def _line(*values: object) -> str:
-    keys = ("url", "content", "metadata", "links", "query", "timestamp", "crawl_metadata")
-    line = json.dumps(dict(zip(keys, values, strict=True)) | {"success": True}, ensure_ascii=False)
-    # Some readers take these for line ends.
-    return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085") + "\n"
+def _chosen(connection: Connection, names: Sequence[str], history: bool) -> tuple[set[int], set[int]]:
+    """The ids of the sources and of the versions. A bare name means all of its versions, if history is wanted."""
+    found = [each for name in names for each in versions.find_versions(connection, name)]
+    found = found or [(source, None) for source in sources.all_sources(connection)]
+    return {source.id for source, _ in found}, {
+        each.id
+        for source, labelled in found
+        for each in ([labelled] if labelled else versions.versions_of(connection, source.id))
+        if labelled or history or each.is_default
+    }

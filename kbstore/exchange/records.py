@@ -1,11 +1,13 @@
 """Read JSONL exports and Crawl4AI state files as pages."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TextIO
 
+from kbstore.content import Content, LinkSpan, Mark, text_digest
 from kbstore.errors import ContentError
 from kbstore.plain import one_line, storable, unix_lines
 from kbstore.urls import absolute, resolve
@@ -15,24 +17,43 @@ LONGEST_LINE = 64 * 2**20
 LARGEST_STATE = 512 * 2**20
 # An undated page loses to any dated one.
 UNDATED = "1970-01-01T00:00:00.000Z"
+_MARK = re.compile(r"jsonl:[0-9a-f]{16}")
+
+
+class Home(NamedTuple):
+    """The source that kbstore's own export says a record came from."""
+
+    name: str = ""
+    label: str = ""
+    # A site's scope, or the `origin_mark` of a tree.
+    origin: str = ""
+    needs_login: bool = False
 
 
 class Record(NamedTuple):
-    """A page, or with `source` set, a file of a snapshot."""
+    """A page, or a file of a snapshot."""
 
     url: str
-    content: str
+    is_file: bool
+    text: str
     title: str
     description: str
     links: list[Link]
     query: str | None
     fetched_at: str
-    source: str | None
+    home: Home
+    # The text with its outline and links, where the export has them.
+    content: Content | None
 
 
 class State(NamedTuple):
     records: list[Record]
     pending: list[Link]
+
+
+def origin_mark(origin: str) -> str:
+    """Tells trees apart without giving away a path."""
+    return origin if _MARK.fullmatch(origin) else f"jsonl:{hashlib.sha256(origin.encode()).hexdigest()[:16]}"
 
 
 def jsonl_records(file: TextIO) -> Iterator[Record]:
@@ -100,26 +121,56 @@ def _record(item: dict[str, Any]) -> Record | None:
     if "content" not in item or not isinstance(content, str | None):
         raise ContentError("`content` is missing, or is not text")
     metadata: dict[str, Any] = item["metadata"] if isinstance(item.get("metadata"), dict) else {}
-    source = _text(metadata.get("source"), 200) if url.startswith("file:") else None
-    address = storable(url.removeprefix("file:")) if source else absolute(storable(url.strip()))
+    is_file = url.startswith("file:") and bool(_text(metadata.get("source"), 200))
+    address = storable(url.removeprefix("file:")) if is_file else absolute(storable(url.strip()))
     if not address:
         raise ContentError("`url` is not an http or https address")
-    if not content and not source:
+    if not content and not is_file:
         return None
     links = item.get("links")
     listed = (
         [link for group in links.values() for link in _listed(group)] if isinstance(links, dict) else _listed(links)
     )
+    text, title = storable(content or ""), _text(metadata.get("title"), 300)
     return Record(
         address,
-        storable(unix_lines(content or "")),
-        _text(metadata.get("title"), 300),
+        is_file,
+        unix_lines(text),
+        title,
         _text(metadata.get("description"), 500),
         _links(address, listed),
         _text(item.get("query"), 4000) or None,
         _time(item.get("timestamp")),
-        source,
+        _home(metadata, is_file),
+        _structured(text, title, metadata.get("structure")),
     )
+
+
+def _home(metadata: dict[str, Any], is_file: bool) -> Home:
+    name, label, origin, scope = (_text(metadata.get(key), 2000) for key in ("source", "label", "origin", "scope"))
+    if is_file:
+        return Home(name, label, origin and origin_mark(origin))
+    if not (scope.endswith("/") and absolute(scope) == scope):
+        return Home()
+    return Home(name, label, scope, metadata.get("needs_login") is True)
+
+
+def _structured(text: str, title: str, structure: Any) -> Content | None:
+    """None if it has none, or if the text has been edited since."""
+    if not isinstance(structure, dict) or structure.get("of") != f"{text_digest(text):x}":
+        return None
+    try:
+        outline = [
+            Mark(int(at), int(level), storable(name), storable(anchor))
+            for at, level, name, anchor in structure["outline"]
+        ]
+        links = [LinkSpan(int(start), int(end), storable(address)) for start, end, address in structure["links"]]
+        offsets = ([mark.offset for mark in outline], [edge for link in links for edge in link[:2]])
+        if all(sorted(each) == each for each in ([0, *listed, len(text)] for listed in offsets)):
+            return Content("code" if structure["kind"] == "code" else "doc", text, title, outline, links)
+    except (ValueError, TypeError, LookupError, OverflowError):
+        pass
+    raise ContentError("`metadata.structure` does not fit its text")
 
 
 def _links(base: str, listed: list[Any]) -> list[Link]:

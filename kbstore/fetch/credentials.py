@@ -18,7 +18,14 @@ _SECRET_PARAMETER = re.compile(
     r"[\w.-]*(?:token|(?:api|access|secret)[_-]?key|password|secret|signature|credential)=.+|(?:auth|jwt|key|sig)=.{16,}",
     re.IGNORECASE,
 )
-_HARMLESS_HEADERS = ("accept", "user-agent", "referer", "origin", "cache-control", "content-type")
+# Headers that any browser sends. Any other may be a login.
+_HARMLESS_HEADERS = re.compile(
+    r"accept(?:-\w+)?|user-agent|referer|origin|from|cache-control|pragma|content-type|dnt|priority|sec-(?:fetch|ch|gpc).*"
+    r"|upgrade-insecure-requests|x-requested-with",
+    re.IGNORECASE,
+)
+_SECRET_NAME = re.compile(r"token|sess|auth|secret|key|sid|jwt|csrf|xsrf|pass|login|cred", re.IGNORECASE)
+_RANDOM_RUN = re.compile(r"(?<![A-Za-z0-9])(?![A-Za-z][a-z]{0,24}\d{0,4}(?![A-Za-z0-9]))[A-Za-z0-9]{8,}")
 
 
 @dataclass
@@ -35,7 +42,7 @@ class Credentials:
         """Split a typed URL into its public part and the credentials in it and in the settings."""
         url = start_url(typed_url)
         found = cls(origin_of(url), {name.title(): value for name, value in config.headers.items()})
-        values = [value for name, value in found.headers.items() if not name.lower().startswith(_HARMLESS_HEADERS)]
+        values = [value for name, value in found.headers.items() if not _HARMLESS_HEADERS.fullmatch(name)]
         if user_info := re.match(r"[^/]*//([^/?#]*)@", with_scheme(typed_url)):
             user, _, password = map(unquote, user_info[1].partition(":"))
             found.headers["Authorization"] = "Basic " + b64encode(f"{user}:{password}".encode()).decode()
@@ -47,7 +54,9 @@ class Credentials:
         if config.storage_state:
             found._read_storage_state(config.storage_state)
         values += [pair.partition("=")[2] for pair in found.parameters]
-        values += [item["value"] for item in found.cookies + found.local_storage if len(item["value"]) > 11]
+        values += [
+            part for item in found.cookies + found.local_storage for part in _secrets_in(item["name"], item["value"])
+        ]
         # A value may be `Bearer TOKEN`, or cookies as `name=TOKEN; name=TOKEN`.
         parts = [part for value in values for part in re.split(r"(?:^|;)\s*[\w.-]+=(?=[^=])|[\s;]+", value)]
         pieces = {spelling for part in parts for spelling in (part, unquote(part)) if spelling not in url}
@@ -75,10 +84,11 @@ class Credentials:
             raise UsageError(f"the storage state {path} holds no valid cookie or storage for {self.origin}")
 
     @property
-    def kinds(self) -> list[str]:
+    def kinds(self) -> tuple[str, ...]:
         """What is given, by name alone."""
         others = {"URL token": self.parameters, "storage state": self.cookies or self.local_storage}
-        return sorted([*self.headers, *(name for name, given in others.items() if given)])
+        headers = (name for name in self.headers if not _HARMLESS_HEADERS.fullmatch(name))
+        return tuple(sorted([*headers, *(name for name, given in others.items() if given)]))
 
     def cookies_for(self, url: str) -> dict[str, str]:
         return {
@@ -100,6 +110,16 @@ class Credentials:
         for secret in self.secrets:
             body = body.replace(secret.encode(), REDACTED.encode())
         return body
+
+
+def _secrets_in(name: str, value: str) -> list[str]:
+    """A browser's state also holds the last page read, a theme and the like, which pages rightly repeat."""
+    if value.startswith(("/", "%2F", "http://", "https://", "http%3A", "https%3A")):
+        pairs = re.split(r"[?&#]", unquote(value))[1:]
+        return [pair.partition("=")[2] for pair in pairs if _SECRET_PARAMETER.fullmatch(pair)]
+    if value.startswith(("{", "[")):
+        return [each for pair in re.findall(r'"([^"]*)"\s*:\s*"([^"]*)"', value) for each in _secrets_in(*pair)]
+    return [value] if len(value) > 11 and (_SECRET_NAME.search(name) or _RANDOM_RUN.search(value)) else []
 
 
 def _is_distinctive(value: str) -> bool:

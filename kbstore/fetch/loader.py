@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from kbstore.config import FetchConfig
 from kbstore.errors import ContentError, FetchError
+from kbstore.fetch.challenges import status_failure
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.http import HttpFetcher
 from kbstore.fetch.messages import Fetcher, Request, Response
@@ -94,6 +95,8 @@ class LocalLoader:
         return reply
 
     async def _read(self, url: str, response: Response, reply: Reply, slot: AbstractAsyncContextManager[None]) -> None:
+        if failure := status_failure(response.status):
+            raise ContentError(failure)
         found = page_format(url, response.headers.get("content-type", ""))
         if found is None:
             return

@@ -1,6 +1,7 @@
 """A polite visitor: robots.txt, redirects, retries, and telling a failed page from a lost network."""
 
 import asyncio
+import logging
 import re
 import time
 from collections import defaultdict
@@ -12,6 +13,7 @@ from protego import Protego
 
 from kbstore.config import FetchConfig
 from kbstore.errors import ContentError
+from kbstore.fetch.challenges import is_challenge
 from kbstore.fetch.loader import Loader, Reply
 from kbstore.fetch.messages import Request, Response
 from kbstore.fetch.pacing import HostClosedError, HostSlot
@@ -20,6 +22,7 @@ from kbstore.urls import origin_of, resolve
 from kbstore.values import REUSE_WINDOW, Attempt, KnownPage, Redirect, SiteMap, Validators, Visit, timestamp
 from kbstore.workers import WorkerPool
 
+_log = logging.getLogger(__name__)
 MOST_REDIRECTS = 10
 # How long a lost site is waited for before the crawl ends as resumable.
 OUTAGE_PATIENCE = 15.0
@@ -125,6 +128,11 @@ class SiteClient:
             return Redirect(url, reply.page.redirect, True, visit.validators)
         if response.status >= 300:
             visit.outcome, visit.reason = "failed", f"HTTP {response.status} leads to no web address"
+        elif reply.page and is_challenge(reply.page):
+            visit.outcome, visit.reason = (
+                "failed",
+                "it is a challenge for browsers; try --render always, or --storage-state",
+            )
         elif reply.page and reply.page.asks_for_password and (self._has_login or known) and not _is_login(url):
             visit.outcome, visit.reason = "failed", f"it asks for a password; {_LOGIN_ADVICE}"
         else:
@@ -234,6 +242,7 @@ class SiteClient:
             failures += 0.5 if is_excused else 1.5 if reply.error_kind == "timeout" else 1
             if failures >= tries:
                 break
+            _log.info("%s: trying again", request.url)
             await asyncio.sleep(FIRST_BACKOFF * 4 ** (failures - 1))
         # robots.txt may be a static file in front of an application that is down.
         if has_answered and request.purpose == "page" and status in (0, *_OVERLOADED):
@@ -255,6 +264,7 @@ class SiteClient:
         is_optional = request.purpose in ("robots", "map") and status in (404, 410)
         error = None if is_optional else _failure(reply)
         attempts.append(Attempt(request.url, status, error, reply.elapsed_ms, timestamp()))
+        _log.info("%s: %s in %d ms", request.url, error or status, reply.elapsed_ms)
         return reply
 
     async def _site_condition(self, origin: str, visit: Visit) -> Literal["up", "back", "down"]:

@@ -5,13 +5,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
 from kbstore.config import DEFAULT_MODEL, LLMConfig
 from kbstore.errors import needs_extra
+from kbstore.meaning.matrices import Matrix
 
-Matrix = NDArray[np.float32]
 _LONGEST_TEXT = 2000
 
 
@@ -26,21 +23,6 @@ class Embedder(Protocol):
 
 def passage_text(heading: str, text: str) -> str:
     return f"{heading[-200:]}\n{' '.join(text.split())}"[:_LONGEST_TEXT]
-
-
-def unit_rows(rows: Matrix) -> Matrix:
-    """Also rounds as storage does, so that a resumed crawl sees the very same numbers."""
-    scaled = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
-    rounded: Matrix = scaled.astype("<f2").astype(np.float32)
-    return rounded
-
-
-def to_bytes(row: Matrix) -> bytes:
-    return row.astype("<f2").tobytes()
-
-
-def from_bytes(data: bytes | bytearray, rows: int) -> Matrix:
-    return np.frombuffer(data, dtype="<f2").astype(np.float32).reshape(rows, -1 if rows else 0)
 
 
 def load_embedder(model: str | LLMConfig | None, *, download: bool = True) -> Embedder:

@@ -9,7 +9,7 @@ import openai
 
 from kbstore.config import LLMConfig
 from kbstore.errors import ModelError
-from kbstore.meaning.embedders import Matrix, unit_rows
+from kbstore.meaning.matrices import Matrix, unit_rows
 from kbstore.plain import one_line, storable
 from kbstore.urls import without_user_info
 

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 
 from kbstore.config import DEFAULT_MODEL
 from kbstore.errors import ModelError
-from kbstore.meaning.embedders import Matrix, unit_rows
+from kbstore.meaning.matrices import Matrix, unit_rows
 from kbstore.plain import storable
 from kbstore.workers import core_count
 

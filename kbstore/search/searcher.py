@@ -20,11 +20,12 @@ def select_sources(connection: Connection, names: str | Sequence[str] | None) ->
     """Each name is `NAME` or `NAME@LABEL`."""
     if not names:
         return Selection()
-    from kbstore.store.snapshots import find_version, snapshots_of
+    from kbstore.store.versions import chosen_versions
 
-    chosen = [find_version(connection, name) for name in ([names] if isinstance(names, str) else names)]
-    trees = [snapshot or snapshots_of(connection, source.id)[-1] for source, snapshot in chosen if source.kind != "web"]
-    return Selection(tuple(source.id for source, _ in chosen if source.kind == "web"), tuple(each.id for each in trees))
+    listed = [names] if isinstance(names, str) else names
+    return Selection(
+        tuple(version.id for name in listed for _, version in chosen_versions(connection, name) if version)
+    )
 
 
 class Searcher:

@@ -13,7 +13,8 @@ from kbstore.chunk_ids import document_of
 from kbstore.config import LLMConfig
 from kbstore.content import Kind
 from kbstore.errors import KbstoreError, UsageError
-from kbstore.meaning.embedders import Embedder, Matrix, from_bytes, load_embedder, passage_text, to_bytes
+from kbstore.meaning.embedders import Embedder, load_embedder, passage_text
+from kbstore.meaning.matrices import Matrix, from_bytes, to_bytes
 from kbstore.search.ask import CANDIDATES, WIDE_CANDIDATES
 from kbstore.search.candidates import Matches
 from kbstore.search.rerank import Hit, rerank, without_copies

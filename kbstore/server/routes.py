@@ -63,13 +63,13 @@ def build_routes(kb: KnowledgeBase) -> APIRouter:
         )
 
     @router.get("/status", summary="The sources and crawls")
-    def status() -> dict[str, Any]:
-        return kb.status()
+    def status() -> Response:
+        return JSONResponse(kb.status())
 
     @router.get("/status/{crawl_id}", summary="One crawl, with its rounds, failures and first pages")
-    def crawl_status(crawl_id: int) -> dict[str, Any]:
+    def crawl_status(crawl_id: int) -> Response:
         report = kb.status(crawl_id, detailed=True)
-        return report | {"pages": report["pages"][:_MOST_PAGES_SHOWN]}
+        return JSONResponse(report | {"pages": report["pages"][:_MOST_PAGES_SHOWN]})
 
     @router.get("/health")
     async def health() -> dict[str, str]:

@@ -90,7 +90,7 @@ def build_mcp_server(kb: KnowledgeBase, *, allow_crawl: bool = False, allow_priv
         with _reported():
             sources = kb.status()["sources"]
         listed = [
-            {key: source[key] for key in ("name", "kind", "documents")}
+            {key: value for key, value in source.items() if key in ("name", "kind", "documents")}
             | {"labels": [each["label"] for each in source["snapshots"][-20:]]}
             for source in sources[:_MOST_SOURCES]
         ]
@@ -132,4 +132,4 @@ def _add_digest(server: MCPServer, kb: KnowledgeBase, allow_private: bool) -> No
                     summary = (await crawler.digest(url, query)).summary()
         finally:
             relaying.cancel()
-        return {key: summary[key] for key in (*_VERDICT_KEYS, *_ANSWER_KEYS)}
+        return {key: value for key, value in summary.items() if key in (*_VERDICT_KEYS, *_ANSWER_KEYS)}

@@ -1,32 +1,29 @@
 """Store a version of a tree, reading only the files that changed."""
 
-import asyncio
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from hashlib import blake2b
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote
+from uuid import uuid4
 
 from sqlalchemy import Connection
 
-from kbstore.errors import ContentError, NotFoundError, UsageError
+from kbstore.config import check_names
+from kbstore.errors import ContentError, NotFoundError, StoreError, UsageError
 from kbstore.plain import storable
+from kbstore.reports import SkippedFile, SnapshotReport
 from kbstore.snapshot import git, trees
-from kbstore.snapshot.reading import read_screened
+from kbstore.snapshot.intake import Intake
 from kbstore.snapshot.trees import Entry, Skipped
-from kbstore.store import snapshots, sources
+from kbstore.specs import TreeSpec
+from kbstore.store import drafts, files, sources, versions
 from kbstore.store.database import Database
-from kbstore.store.documents import add_documents
-from kbstore.store.snapshots import StoredFile
-from kbstore.values import Document, timestamp
-from kbstore.workers import WorkerPool
-
-_BATCH_BYTES = 2 * 2**20
-_BATCH_FILES = 200
+from kbstore.store.removal import SNAPSHOT_LOCK, drop_abandoned_snapshots
+from kbstore.store.versions import Version
+from kbstore.values import timestamp
 
 
 class Tree(NamedTuple):
@@ -65,111 +62,104 @@ async def take_snapshot(
     ref: str | None = None,
     label: str | None = None,
     anonymous: bool = False,
+    force: bool = False,
     on_progress: Callable[[int], None] | None = None,
-) -> dict[str, Any]:
-    """One transaction: it commits whole or not at all. `anonymous` keeps the user's git credentials out of it."""
-    for what, value in (("name", name), ("label", label)):
-        if value is not None and not (value.strip() and value.isprintable()):
-            raise UsageError(f"the {what} must be printable text")
+) -> SnapshotReport:
+    """The version appears whole or not at all.
+
+    `anonymous` keeps the user's git credentials out of it, and `force` reads unchanged files too.
+    """
+    check_names(name, label)
     with ExitStack() as cleanup:
         tree = _open_tree(target, ref, cleanup, anonymous)
-        connection = cleanup.enter_context(database.write(create=True))
-        source_name = name or _source_name(connection, tree)
-        source_id = sources.ensure_source(connection, source_name, tree.kind, tree.origin, ref=ref)
-        earlier = snapshots.snapshots_of(connection, source_id)
-        before = snapshots.files_of(connection, earlier[-1].id) if earlier else {}
-        known = snapshots.documents_by_fingerprint(connection, source_id)
-        contents, skipped = await _store_files(connection, tree.entries, known, on_progress)
-        if not contents:
-            why = "".join(f"; {each.path}: {each.reason}" for each in skipped[:3])
-            raise ContentError(f"{tree.origin} holds no file that can be stored{why}")
-        label = label or ref
-        is_repeat = contents == before and tree.commit == earlier[-1].commit_hash and label in (None, earlier[-1].label)
-        if is_repeat:
-            label = earlier[-1].label
-        else:
-            taken = {snapshot.label for snapshot in earlier}
-            label = (
-                label
-                or (tree.commit or "")[:12]
-                or next(f"v{n}" for n in count(len(earlier) + 1) if f"v{n}" not in taken)
+        cleanup.enter_context(database.writing(create=True))
+        owner = cleanup.enter_context(_own_draft(database))
+        with database.read() as connection:
+            source = sources.source_named(connection, name or _source_name(connection, tree), is_site=False)
+            known = files.documents_by_fingerprint(connection, source.id) if source and not force else {}
+        intake = Intake(database, owner, known)
+        await intake.run(tree.entries, on_progress)
+        with database.write() as connection:
+            source_id = sources.ensure_source(
+                connection, name or _source_name(connection, tree), tree.kind, tree.origin
             )
-            snapshots.save_snapshot(connection, source_id, label, tree.commit, timestamp(), contents)
-    unchanged = sum(before.get(path) == file for path, file in contents.items())
-    added = len(contents.keys() - before.keys())
-    return {
-        "source": source_name,
-        "label": label,
-        "commit_hash": tree.commit,
-        "files": len(contents),
-        "added": added,
-        "changed": len(contents) - added - unchanged,
-        "removed": len(before.keys() - contents.keys()),
-        "unchanged": unchanged,
-        "skipped": [each._asdict() for each in sorted(skipped)],
-    }
+            if not known.items() <= files.documents_by_fingerprint(connection, source_id).items():
+                raise StoreError("another command changed the source while its files were read; run this one again")
+            report = _publish(
+                connection, source_id, TreeSpec(tree.kind, tree.origin, ref), tree.commit, label or ref, intake
+            )
+            if draft_id := drafts.find_draft(connection, owner):
+                versions.delete_versions(connection, [draft_id])
+    return report
+
+
+@contextmanager
+def _own_draft(database: Database) -> Iterator[str]:
+    """Yield a name for a draft. Its lock tells other processes that it has not been abandoned."""
+    owner = f"{SNAPSHOT_LOCK}{uuid4().hex}"
+    with database.write() as connection:
+        drop_abandoned_snapshots(database, connection)
+    try:
+        with database.lock(owner, bool):
+            yield owner
+    except BaseException:
+        with suppress(StoreError), database.write(give_up=lambda: True) as connection:
+            drop_abandoned_snapshots(database, connection)
+        raise
+
+
+def _publish(
+    connection: Connection, source_id: int, spec: TreeSpec, commit: str | None, label: str | None, intake: Intake
+) -> SnapshotReport:
+    known = versions.versions_of(connection, source_id)
+    base = next((each for each in known if each.label == label), None) or versions.default_version(
+        connection, source_id
+    )
+    before = files.files_of(connection, base.id) if base else {}
+    held = intake.files | {each.path: before[each.path] for each in intake.failed if each.path in before}
+    if not held:
+        why = "".join(f"; {each.path}: {each.reason}" for each in (intake.failed + intake.skipped)[:3])
+        raise ContentError(f"{spec.origin} holds no file that can be stored{why}")
+    if base and (held, commit) == (before, base.commit_hash) and label in (None, base.label):
+        version_id, label = base.id, base.label
+        versions.update_version(connection, base.id, checked_at=timestamp(), spec=spec.to_json())
+        versions.elect_default(connection, source_id)
+    else:
+        details = {"commit_hash": commit, "has_own_label": label is not None}
+        label = label or (commit or "")[:12] or _next_label(known)
+        version_id = files.save_snapshot(connection, source_id, label, spec, held, **details)
+    unchanged = sum(path in before and before[path].document_id == file.document_id for path, file in held.items())
+    added = len(held.keys() - before.keys())
+    return SnapshotReport(
+        source=sources.source_by_id(connection, source_id).name,
+        label=label,
+        commit_hash=commit,
+        files=len(held),
+        added=added,
+        changed=len(held) - added - unchanged,
+        removed=len(before.keys() - held.keys()),
+        unchanged=unchanged,
+        skipped=_listed(intake.skipped),
+        failed=_listed(intake.failed),
+        masked=files.masked_files(connection, version_id),
+    )
+
+
+def _next_label(known: list[Version]) -> str:
+    taken = {each.label for each in known}
+    return next(f"v{number}" for number in count(len(known) + 1) if f"v{number}" not in taken)
+
+
+def _listed(skipped: list[Skipped]) -> list[SkippedFile]:
+    return [SkippedFile(path=path, reason=reason) for path, reason in sorted(skipped)]
 
 
 def _source_name(connection: Connection, tree: Tree) -> str:
-    own = [source.name for source in sources.all_sources(connection) if _place(source.origin) == _place(tree.origin)]
+    known = (each for each in sources.all_sources(connection) if not each.is_site)
+    own = [source.name for source in known if _place(source.origin) == _place(tree.origin)]
     return own[-1] if own else sources.free_name(connection, tree.default_name or "root", lambda _: False)
 
 
 def _place(origin: str) -> str:
     """A folder and a ref of its repository are one source."""
     return unquote(origin.removeprefix("file://")) if origin.startswith("file://") else origin
-
-
-async def _store_files(
-    connection: Connection,
-    entries: Iterator[Entry | Skipped],
-    known: dict[str, int],
-    on_progress: Callable[[int], None] | None,
-) -> tuple[dict[str, StoredFile], list[Skipped]]:
-    contents: dict[str, StoredFile] = {}
-    skipped: list[Skipped] = []
-    workers = WorkerPool()
-
-    def changed_batches() -> Iterator[list[tuple[Entry, str]]]:
-        batch: list[tuple[Entry, str]] = []
-        size = 0
-        for entry in entries:
-            if isinstance(entry, Skipped):
-                skipped.append(entry)
-                continue
-            fingerprint = blake2b(entry.data, digest_size=16, person=entry.format.encode()).hexdigest()
-            if fingerprint in known:
-                contents[entry.path] = StoredFile(known[fingerprint], fingerprint)
-                continue
-            batch.append((entry, fingerprint))
-            size += len(entry.data)
-            if size >= _BATCH_BYTES or len(batch) >= _BATCH_FILES:
-                yield batch
-                batch, size = [], 0
-        yield batch
-        yield []
-
-    async def read(entry: Entry, fingerprint: str) -> tuple[str, str, Document] | None:
-        try:
-            return entry.path, fingerprint, await workers.run(read_screened, entry.data, entry.format)
-        except ContentError as error:
-            skipped.append(Skipped(entry.path, str(error)))
-            return None
-
-    def store(read_files: list[tuple[str, str, Document]]) -> None:
-        ids = add_documents(connection, (document for _, _, document in read_files))
-        contents.update({path: StoredFile(ids[document.digest], mark) for path, mark, document in read_files})
-
-    try:
-        # The workers read one batch while a thread indexes the batch before.
-        ready: list[tuple[str, str, Document]] = []
-        with ThreadPoolExecutor(1) as writer:
-            for batch in changed_batches():
-                storing = asyncio.get_running_loop().run_in_executor(writer, store, ready)
-                ready = list(filter(None, await asyncio.gather(*(read(*each) for each in batch))))
-                await storing
-                if on_progress:
-                    on_progress(len(contents))
-    finally:
-        await workers.close()
-    return contents, skipped

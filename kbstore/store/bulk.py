@@ -1,7 +1,7 @@
 """Statements over many rows."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -9,11 +9,27 @@ from sqlalchemy import Connection, Select, Table, column, func, select
 
 _Item = TypeVar("_Item")
 _ROWS_A_STATEMENT = 250
+_BATCH_LENGTH = 4 * 2**20
+_ITEM_OVERHEAD = 4000
 
 
 def batches(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
     iterator = iter(items)
     while batch := list(islice(iterator, size)):
+        yield batch
+
+
+def sized_batches(items: Iterable[_Item], length_of: Callable[[_Item], int]) -> Iterator[list[_Item]]:
+    """Batches of a few megabytes of text."""
+    batch: list[_Item] = []
+    length = 0
+    for item in items:
+        batch.append(item)
+        length += length_of(item) + _ITEM_OVERHEAD
+        if length > _BATCH_LENGTH:
+            yield batch
+            batch, length = [], 0
+    if batch:
         yield batch
 
 

@@ -1,110 +1,118 @@
-"""Connections, transactions and journal modes. No business logic.
+"""Connections and transactions. No business logic.
 
 A file rests in rollback mode, so that it is whole by itself and opens from a read-only folder. It is in WAL mode
-only while someone writes, so that readers and the writer never wait for each other.
+only while someone writes, so that readers and the writer never wait for each other. Whoever leaves last, reader or
+writer, ends WAL mode.
 """
 
+import logging
 import os
 import sqlite3
 import threading
-import time
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Engine, NullPool, QueuePool, create_engine
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import Connection, NullPool, QueuePool, create_engine
 
 from kbstore.errors import NotFoundError, StoreError
+from kbstore.store import sqlite
 
-APPLICATION_ID = 0x4B425354  # "KBST"
-REVISION = "0001"
-PATIENCE = 5.0
-
-_CAUSES = {
-    "SQLITE_NOTADB": "{path} is not a kbstore file (not a SQLite database)",
-    "SQLITE_CORRUPT": "{path} is damaged ({error}); restore a copy, or try the sqlite3 shell's .recover",
-    "SQLITE_FULL": "the disk is full, so {path} cannot grow; what was committed is safe: free some space and go on",
-    "SQLITE_IOERR": "{path} cannot be read or written ({error}); the disk may be full. What was committed is safe",
-    "SQLITE_BUSY": "{path} is locked by another program that has a transaction open; close it and try again",
-    "SQLITE_READONLY": "{path} or its folder is read-only",
-    "SQLITE_CANTOPEN": "{path} cannot be opened; check that its folder exists and that you may use it",
-}
-
-
-def _error_name(error: BaseException | None) -> str:
-    return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+_log = logging.getLogger(__name__)
 
 
 class Database:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, is_foreign: bool = False) -> None:
+        """`is_foreign` is for someone else's file, which is never changed, not even to upgrade it."""
         # Links are resolved so that every process finds the same lock files.
         self.path = Path(os.path.realpath(Path(path).expanduser()))
         # Values derived from the file, each kept with the generation that it was derived from.
         self.cache: dict[Any, Any] = {}
+        self._is_foreign = is_foreign
         self._readers = create_engine(
             "sqlite://", creator=self._open_reader, poolclass=QueuePool, max_overflow=-1, pool_use_lifo=True
         )
         self._writer: Connection | None = None
         self._writer_users = 0
-        self._writer_mutex = threading.RLock()
+        self._made_file = False
+        self._mutex = threading.RLock()
+        # An upgraded copy of a file that may not be upgraded itself: the original's identity, and the copy's remover.
+        self._stand_in: tuple[object, Path, Callable[[], object]] | None = None
 
     def close(self) -> None:
         self._readers.dispose()
+        if self._stand_in:
+            self._stand_in[2]()
+            self._stand_in = None
 
-    @contextmanager
-    def translating(self) -> Iterator[None]:
-        """Turn the SQLite errors that a user can act on into messages."""
-        try:
-            yield
-        except (DBAPIError, sqlite3.Error) as wrapped:
-            error = wrapped.orig if isinstance(wrapped, DBAPIError) else wrapped
-            is_damage = str(error).startswith(("no such table", "no such column", "Could not decode", "vtable cons"))
-            cause = _CAUSES.get("SQLITE_CORRUPT" if is_damage else _error_name(error))
-            if cause is None:
-                raise
-            raise StoreError(cause.format(path=self.path, error=error)) from wrapped
+    @property
+    def is_writable(self) -> bool:
+        return not self._is_foreign and sqlite.is_writable(self.path)
+
+    def translating(self) -> AbstractContextManager[None]:
+        return sqlite.translating(self.path)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """One consistent view of the file."""
-        with self.translating(), self._readers.connect() as connection:
-            connection.exec_driver_sql("BEGIN")
-            yield connection
+        with self.translating():
+            connection = self._reader()
+            try:
+                connection.exec_driver_sql("BEGIN")
+                yield connection
+            finally:
+                # Even an idle connection would keep another process's log open.
+                if is_visiting := self._writer is None and sqlite.has_log(self.path):
+                    connection.invalidate()
+                connection.close()
+                if is_visiting:
+                    self._leave()
+
+    @contextmanager
+    def read_directly(self) -> Iterator[sqlite3.Connection]:
+        """A connection of its own, outside any transaction."""
+        with self.translating():
+            connection = self._open_reader()
+            try:
+                yield connection
+            finally:
+                connection.close()
+                self._leave()
 
     def is_blank(self) -> bool:
         """True for a file with no tables yet, as a kill during its creation leaves it."""
         with self.translating():
-            connection, revision = self._inspect()
+            connection, condition = self._inspect()
         connection.close()
-        return revision is None
+        return condition == "blank"
 
-    def open_for_user_sql(self) -> sqlite3.Connection:
-        connection = self._open_reader()
-        # Views over the full-text index need this. kbstore defines no function that a hostile schema could call.
-        connection.execute("PRAGMA trusted_schema = ON")
-        return connection
+    def copy_to(self, target: Path) -> None:
+        with self.read_directly() as connection:
+            connection.execute("VACUUM INTO ?", (str(target),))
 
     @contextmanager
     def writing(self, *, create: bool = False) -> Iterator[None]:
         """Keep the file in WAL mode across many transactions."""
-        with self._writer_mutex, self.translating():
+        with self._mutex, self.translating():
             if self._writer is None:
                 self._writer = self._open_writer(create)
             self._writer_users += 1
+        has_failed = True
         try:
             yield
+            has_failed = False
         finally:
-            with self._writer_mutex:
+            with self._mutex:
                 self._writer_users -= 1
                 if self._writer_users == 0:
-                    self._close_writer()
+                    self._close_writer(has_failed)
 
     @contextmanager
     def write(self, *, create: bool = False, give_up: Callable[[], bool] = bool) -> Iterator[Connection]:
         """One durable transaction. It waits for other kbstore writers until `give_up` says otherwise."""
-        with self.writing(create=create), self._writer_mutex, self._turn(give_up), self.translating():
+        with self.writing(create=create), self._mutex, self._turn(give_up), self.translating():
             assert self._writer
             with _transaction(self._writer):
                 yield self._writer
@@ -112,17 +120,19 @@ class Database:
             with suppress(sqlite3.Error):
                 _driver(self._writer).execute("PRAGMA wal_checkpoint(PASSIVE)")
 
-    def vacuum(self) -> bool:
-        """Rebuild the file without its free pages. False if a reader kept old pages alive in the log."""
-        with self.writing(), self._writer_mutex, self._turn(), self.translating():
+    def scrub(self) -> None:
+        """If a deletion has asked for it, rebuild the file without its free pages. The request outlives a kill."""
+        with self._mutex, self.translating():
             assert self._writer
             driver = _driver(self._writer)
-            driver.execute("VACUUM")
-            return not driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-
-    def copy_to(self, target: Path) -> None:
-        with self.translating(), closing(self._open_reader()) as connection:
-            connection.execute("VACUUM INTO ?", (str(target),))
+            if not driver.execute("SELECT 1 FROM corpus WHERE unscrubbed IS NOT NULL").fetchall():
+                return
+            with self._turn():
+                _log.info("clearing deleted text from %s", self.path)
+                driver.execute("VACUUM")
+                if driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    raise StoreError(f"another program is reading {self.path}")
+                driver.execute("UPDATE corpus SET unscrubbed = NULL")
 
     def lock(self, name: str, give_up: Callable[[], bool]) -> AbstractContextManager[bool]:
         from kbstore.store.locks import file_lock
@@ -132,6 +142,13 @@ class Database:
     def lock_path(self, name: str) -> Path:
         return self.path.with_name(f"{self.path.name}-{name}.lock")
 
+    def is_locked(self, name: str) -> bool:
+        """Asking also removes the file of a lock that a kill left."""
+        if not self.lock_path(name).exists():
+            return False
+        with self.lock(name, lambda: True) as acquired:
+            return not acquired
+
     @contextmanager
     def _turn(self, give_up: Callable[[], bool] = bool) -> Iterator[None]:
         # Before 3.51.3, SQLite can corrupt a file when one process commits as another checkpoints.
@@ -140,91 +157,125 @@ class Database:
                 raise StoreError(f"stopped while waiting for another process that writes {self.path}")
             yield
 
-    def _connect(self, mode: str) -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            f"{self.path.as_uri()}?mode={mode}", PATIENCE, uri=True, isolation_level=None, check_same_thread=False
-        )
-        connection.execute("PRAGMA trusted_schema = OFF")
-        return connection
-
-    def _inspect(self) -> tuple[sqlite3.Connection, str | None]:
-        """A read-only connection and the file's revision, which is None for an empty file."""
-        if self.path.is_dir():
-            raise StoreError(f"{self.path} is a folder, not a kbstore file")
-        if not self.path.exists():
-            raise NotFoundError(f"there is no database at {self.path}; digest, crawl, snapshot or import makes one")
-        connection = self._connect("ro")
+    def _identity(self) -> object:
+        """Changes when the file is replaced, or written by another process."""
         try:
-            return connection, self._revision(connection)
-        except BaseException as error:
-            connection.close()
-            if getattr(error, "sqlite_errorname", "") != "SQLITE_READONLY_ROLLBACK" or not os.access(
-                self.path, os.W_OK
-            ):
-                raise
-        # A kill during a change of journal mode leaves a journal that only a writer may roll back.
-        with closing(self._connect("rw")) as recovering:
-            recovering.execute("PRAGMA application_id")
-        connection = self._connect("ro")
-        return connection, self._revision(connection)
-
-    def _revision(self, connection: sqlite3.Connection) -> str | None:
-        application_id, objects, triggers = connection.execute(
-            "SELECT (SELECT application_id FROM pragma_application_id), count(*), total(type = 'trigger') "
-            "FROM sqlite_master"
-        ).fetchone()
-        if not application_id and not objects:
+            status = os.stat(self.path)
+        except OSError:
             return None
-        if application_id != APPLICATION_ID:
-            raise StoreError(f"{self.path} is not a kbstore file (it is another program's SQLite database)")
-        if triggers:
-            raise StoreError(f"{self.path} holds triggers, which kbstore never makes and will not run; drop them first")
-        revision = str(connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0])
-        if not revision.isdigit() or revision > REVISION or not int(revision):
-            raise StoreError(
-                f"{self.path} was written by a newer kbstore (format {revision}); upgrade kbstore to use it"
-            )
-        return revision
+        return status.st_ino, None if self._writer else status.st_mtime_ns
+
+    def _reader(self) -> Connection:
+        while True:
+            identity = self._identity()
+            connection = self._readers.connect()
+            if connection.info.setdefault("file", identity) == identity:
+                return connection
+            connection.invalidate()
+            connection.close()
+
+    def _inspect(self) -> tuple[sqlite3.Connection, str]:
+        try:
+            return sqlite.inspect(self.path)
+        except sqlite3.OperationalError as error:
+            if sqlite.error_name(error) != "SQLITE_BUSY" or not self.lock_path("write").exists():
+                raise
+        # Another process is upgrading the file.
+        with self._turn():
+            return sqlite.inspect(self.path)
 
     def _open_reader(self) -> sqlite3.Connection:
-        connection, revision = self._inspect()
-        if revision == REVISION:
+        connection, condition = self._inspect()
+        if condition == "current":
             return connection
-        connection.close()
-        if revision is None:
-            raise NotFoundError(f"{self.path} is empty; digest, crawl, snapshot or import fills it")
+        with closing(connection):
+            if condition == "blank":
+                raise NotFoundError(f"{self.path} is empty; digest, crawl, snapshot or import fills it")
+            if not self.is_writable:
+                return sqlite.connect(self._upgraded_copy(connection), "ro")
         with self.writing():
-            return self._connect("ro")
+            pass
+        return sqlite.connect(self.path, "ro")
+
+    def _upgraded_copy(self, original: sqlite3.Connection) -> Path:
+        import shutil
+        from tempfile import mkdtemp
+
+        with self._mutex:
+            if self._stand_in and self._stand_in[0] == self._identity():
+                return self._stand_in[1]
+            copy = Path(mkdtemp(prefix="kbstore-")) / "copy.db"
+            remove = weakref.finalize(self, shutil.rmtree, copy.parent, ignore_errors=True)
+            original.execute("VACUUM INTO ?", (str(copy),))
+            with closing(self._connect_writer(copy)):
+                self._stand_in = (self._identity(), copy, remove)
+            return copy
 
     def _open_writer(self, create: bool) -> Connection:
-        revision = None
         if create and not self.path.parent.is_dir():
             raise NotFoundError(f"the folder {self.path.parent} does not exist")
         if self.path.exists() or not create:
-            reader, revision = self._inspect()
-            reader.close()
-        engine: Engine = create_engine("sqlite://", creator=lambda: self._connect("rwc"), poolclass=NullPool)
+            self._inspect()[0].close()
         with self._turn():
-            writer = engine.connect()
+            self._made_file = not self.path.exists()
+            writer = self._connect_writer(self.path)
             try:
-                _prepare(writer, upgrade=revision != REVISION)
+                sqlite.start_log(_driver(writer))
             except BaseException:
                 writer.close()
                 raise
         return writer
 
-    def _close_writer(self) -> None:
-        writer, self._writer = self._writer, None
+    def _connect_writer(self, path: Path) -> Connection:
+        """An upgrade runs before WAL mode starts, so that one that fails leaves every byte as it was."""
+        writer = create_engine("sqlite://", creator=lambda: sqlite.connect(path, "rwc"), poolclass=NullPool).connect()
+        driver = _driver(writer)
+        try:
+            for setting in ("page_size = 8192", "synchronous = FULL", "wal_autocheckpoint = 0", "cache_size = -32000"):
+                driver.execute(f"PRAGMA {setting}")
+            driver.execute("PRAGMA secure_delete = OFF")
+            if sqlite.condition(driver, self.path) != "current":
+                from kbstore.store import migrate
+
+                with _transaction(writer):
+                    migrate.upgrade(writer, self.path)
+            driver.execute("PRAGMA foreign_keys = ON")
+        except BaseException:
+            # After a failed write, SQLite leaves the journal for the next read to roll back.
+            with suppress(sqlite3.Error):
+                driver.execute("PRAGMA application_id")
+            writer.close()
+            raise
+        return writer
+
+    def _close_writer(self, has_failed: bool) -> None:
+        writer = self._writer
         assert writer
-        self._readers.dispose()
-        # If another process holds the turn, it will close after this one, and fold the log in itself.
-        with suppress(StoreError, sqlite3.Error), self._turn(lambda: True):
-            _driver(writer).execute("PRAGMA busy_timeout = 0")
-            try:
-                _driver(writer).execute("PRAGMA journal_mode = DELETE")
-            finally:
-                writer.close()
-        writer.close()
+        is_stillborn = False
+        try:
+            if not has_failed:
+                self.scrub()
+            elif self._made_file:
+                with suppress(sqlite3.Error):
+                    is_stillborn = not _driver(writer).execute("SELECT 1 FROM sources").fetchall()
+        except StoreError as error:
+            _log.warning("deleted text is still in the file until `kbstore check` can clear it: %s", error)
+        finally:
+            self._writer = None
+            self._readers.dispose()
+            # Closing may checkpoint, but only if no one else has the file open.
+            writer.close()
+            self._leave(is_writer=True)
+        if is_stillborn:
+            with suppress(StoreError, OSError), self._turn(lambda: True):
+                if not sqlite.has_log(self.path):
+                    self.path.unlink()
+
+    def _leave(self, *, is_writer: bool = False) -> None:
+        """Those who leave take turns, or two could each fail because of the other."""
+        if is_writer or (self._writer is None and sqlite.has_log(self.path) and self.is_writable):
+            with suppress(StoreError, sqlite3.Error), self.lock("leave", bool):
+                sqlite.end_log(self.path)
 
 
 def _driver(connection: Connection) -> sqlite3.Connection:
@@ -238,28 +289,3 @@ def _transaction(connection: Connection) -> Iterator[None]:
     with connection.begin():
         connection.exec_driver_sql("BEGIN IMMEDIATE")
         yield
-
-
-def _prepare(writer: Connection, *, upgrade: bool) -> None:
-    driver = _driver(writer)
-    driver.execute("PRAGMA page_size = 8192")
-    deadline = time.monotonic() + PATIENCE
-    while True:
-        try:
-            driver.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            # SQLite does not always wait for a change of journal mode.
-            if _error_name(error) != "SQLITE_BUSY" or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-    for setting in ("synchronous = FULL", "wal_autocheckpoint = 0", "cache_size = -32000", "secure_delete = OFF"):
-        driver.execute(f"PRAGMA {setting}")
-    if upgrade:
-        from kbstore.store import migrate
-
-        with _transaction(writer):
-            migrate.upgrade(writer)
-    driver.execute("PRAGMA foreign_keys = ON")
-    # A read takes the shared lock that stops another process from ending WAL mode under this one.
-    driver.execute("SELECT count(*) FROM corpus").fetchall()

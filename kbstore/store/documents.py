@@ -1,16 +1,22 @@
 """Documents, their chunks and the full-text index, kept in step."""
 
 import json
-from collections.abc import Collection, Iterable
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import accumulate
 
 from sqlalchemy import Connection, delete, func, select, update
 
+from kbstore.analysis.chunker import analyse, cut_into_chunks
 from kbstore.analysis.terms import words
 from kbstore.chunk_ids import belongs_to, first_chunk
-from kbstore.store.bulk import each_of, insert_rows
-from kbstore.store.schema import chunks, corpus, documents
-from kbstore.values import Chunk, Document
+from kbstore.content import Content, Kind
+from kbstore.store.bulk import batches, each_of, insert_rows
+from kbstore.store.schema import chunks, contents, corpus, documents
+from kbstore.values import Chunk, Document, PassageRef
 
+NO_DOCUMENT = analyse(Content("doc", ""))
+_SETTLED_AT_ONCE = 2000
 _CHUNKS_OF_DOCUMENTS = f"FROM json_each(?) d CROSS JOIN chunks c ON {belongs_to('c.id', 'd.value')}"
 
 
@@ -25,7 +31,7 @@ def mark_changed(connection: Connection, chunk_count: int = 0, total_length: int
 
 
 def add_documents(connection: Connection, new: Iterable[Document]) -> dict[str, int]:
-    """Store and index those that are not there yet, and give the id for each digest."""
+    """Store and index those that are not there yet, and give each digest's id. Settle them once they are placed."""
     by_digest = {document.digest: document for document in new}
     if not by_digest:
         return {}
@@ -33,40 +39,52 @@ def add_documents(connection: Connection, new: Iterable[Document]) -> dict[str, 
         select(documents.c.digest, documents.c.id, documents.c.state).where(documents.c.digest.in_(each_of(by_digest)))
     ).all()
     ids = {row.digest: row.id for row in known}
-    to_index = {row.id: by_digest[row.digest] for row in known if row.state == "history"}
     last_id = connection.scalar(select(func.max(documents.c.id))) or 0
-    for number, digest in enumerate((digest for digest in by_digest if digest not in ids), last_id + 1):
-        to_index[number] = by_digest[digest]
-    if not to_index:
-        return ids
-    lengths = {number: sum(len(chunk.text) for chunk in each.chunks) for number, each in to_index.items()}
+    added = dict(enumerate((each for digest, each in by_digest.items() if digest not in ids), last_id + 1))
+    to_index = {row.id: by_digest[row.digest] for row in known if row.state == "history"} | added
     insert_rows(
         connection,
         documents,
-        ((n, each.digest, each.kind, "current", each.title, lengths[n], None) for n, each in to_index.items()),
-        "(id) DO UPDATE SET state = 'current', archived_text = NULL",
+        (
+            (n, d.digest, d.kind, "older", d.title, sum(len(c.text) for c in d.chunks), None, d.text_digest, d.masked)
+            for n, d in to_index.items()
+        ),
+        "(id) DO UPDATE SET state = 'older', archived_text = NULL",
     )
+    insert_rows(connection, contents, ((number, each.packed) for number, each in added.items()))
+    index_chunks(connection, {number: (each.kind, each.chunks) for number, each in to_index.items()})
+    return ids | {each.digest: number for number, each in added.items()}
+
+
+def index_chunks(connection: Connection, by_document: Mapping[int, tuple[Kind, Sequence[Chunk]]]) -> None:
+    if not by_document:
+        return
     insert_rows(
         connection,
         chunks,
         (
-            (chunk_id, n, each.kind, c.start_line, c.link_share, c.digest, c.anchor, c.heading, c.extra_terms, c.text)
-            for n, each in to_index.items()
-            for chunk_id, c in enumerate(each.chunks, first_chunk(n))
+            (chunk_id, n, kind, c.start_line, c.link_share, c.digest, c.anchor, c.heading, c.extra_terms, c.text)
+            for n, (kind, listed) in by_document.items()
+            for chunk_id, c in enumerate(listed, first_chunk(n))
         ),
     )
     connection.exec_driver_sql(
         "INSERT INTO chunks_fts (rowid, heading, text, extra_terms) "
         f"SELECT c.id, c.heading, c.text, c.extra_terms {_CHUNKS_OF_DOCUMENTS}",
-        (json.dumps(sorted(to_index)),),
+        (json.dumps(sorted(by_document)),),
     )
-    mark_changed(connection, sum(len(each.chunks) for each in to_index.values()), sum(lengths.values()))
-    return ids | {each.digest: number for number, each in to_index.items()}
+    lengths = [len(chunk.text) for _, listed in by_document.values() for chunk in listed]
+    mark_changed(connection, len(lengths), sum(lengths))
 
 
 def load_documents(connection: Connection, ids: Collection[int]) -> dict[int, Document]:
-    rows = connection.execute(select(documents).where(documents.c.id.in_(each_of(ids))))
-    loaded = {row.id: Document(row.kind, row.title, [], row.digest, 0, b"") for row in rows}
+    """One that is only history has no chunks in the file, and is cut anew."""
+    columns = (documents.c[name] for name in ("id", "state", "kind", "title", "digest", "text_digest", "masked"))
+    query = select(*columns, contents.c.packed).join(contents).where(documents.c.id.in_(each_of(ids)))
+    loaded = {}
+    for row in connection.execute(query):
+        cut = cut_into_chunks(Content.unpack(row.packed)) if row.state == "history" else []
+        loaded[row.id] = Document(row.kind, row.title, cut, row.digest, row.text_digest, row.packed, row.masked)
     for document_id, *values in connection.exec_driver_sql(
         f"SELECT c.document_id, {', '.join(f'c.{name}' for name in Chunk._fields)} {_CHUNKS_OF_DOCUMENTS}",
         (json.dumps(list(loaded)),),
@@ -75,25 +93,52 @@ def load_documents(connection: Connection, ids: Collection[int]) -> dict[int, Do
     return loaded
 
 
-def settle_documents(connection: Connection, ids: Collection[int]) -> None:
-    """After references to these documents changed, give each the state that its remaining references call for."""
-    if not ids:
-        return
+def passage_at(connection: Connection, reference: PassageRef) -> tuple[int, str, Chunk] | None:
+    """The id, page title and chunk that a reference names, in the URL's page or in an earlier one."""
+    found = connection.exec_driver_sql(
+        "SELECT d.id FROM (SELECT document_id FROM urls WHERE url = ?1 UNION ALL "
+        "SELECT h.document_id FROM urls u JOIN url_history h ON h.url_id = u.id WHERE url = ?1) "
+        "CROSS JOIN documents d ON d.id = document_id WHERE text_digest = ?2",
+        reference[:2],
+    ).scalar()
+    if found is None:
+        return None
+    document = load_documents(connection, [found])[found]
+    position = bisect_right(list(accumulate(len(chunk.text) for chunk in document.chunks)), reference.offset)
+    is_inside = position < len(document.chunks)
+    return (first_chunk(int(found)) + position, document.title, document.chunks[position]) if is_inside else None
+
+
+def load_content(connection: Connection, document_id: int) -> Content:
+    query = "SELECT packed FROM contents WHERE document_id = ?"
+    return Content.unpack(connection.exec_driver_sql(query, (document_id,)).scalar_one())
+
+
+def settle_documents(connection: Connection, ids: Collection[int]) -> int:
+    """Give each document the state that its references call for. Gives the number that had none, and are deleted."""
+    return sum(_settle(connection, batch) for batch in batches(ids, _SETTLED_AT_ONCE))
+
+
+def _settle(connection: Connection, ids: list[int]) -> int:
     rows = connection.exec_driver_sql(
         """
         SELECT d.id, d.state, CASE
-            WHEN EXISTS (SELECT 1 FROM urls WHERE document_id = d.id AND state = 'page') OR f.is_newest THEN 'current'
-            WHEN f.path IS NOT NULL THEN 'older'
+            WHEN f.is_default OR EXISTS (
+                SELECT 1 FROM urls CROSS JOIN versions v ON v.id = version_id
+                WHERE document_id = d.id AND state = 'page' AND is_default
+            ) THEN 'current'
+            WHEN f.path IS NOT NULL OR EXISTS (SELECT 1 FROM urls WHERE document_id = d.id AND state = 'page')
+            THEN 'older'
             WHEN EXISTS (SELECT 1 FROM url_history WHERE document_id = d.id)
               OR EXISTS (SELECT 1 FROM urls WHERE document_id = d.id) THEN 'history'
         END AS due, f.path, (SELECT words FROM paths_fts WHERE rowid = d.id) AS path_words
         FROM documents d LEFT JOIN (
-            SELECT document_id, path, max(is_newest) AS is_newest FROM files JOIN snapshots s ON s.id = snapshot_id
+            SELECT document_id, path, max(is_default) AS is_default FROM files JOIN versions v ON v.id = snapshot_id
             WHERE document_id IN (SELECT value FROM json_each(?1)) GROUP BY document_id
         ) f ON f.document_id = d.id
         WHERE d.id IN (SELECT value FROM json_each(?1))
         """,
-        (json.dumps(list(ids)),),
+        (json.dumps(ids),),
     ).all()
     for row in rows:
         _index_path(connection, row.id, row.path, row.path_words)
@@ -104,10 +149,15 @@ def settle_documents(connection: Connection, ids: Collection[int]) -> None:
             "WHERE id IN (SELECT value FROM json_each(?))",
             (json.dumps(archived),),
         )
-    _drop_chunks(connection, [row.id for row in changed if row.due in ("history", None)])
+    if unindexed := [row.id for row in changed if row.due in ("history", None)]:
+        _drop_chunks(connection, unindexed)
+    if unwanted := [row.id for row in changed if row.due is None]:
+        # Foreign keys are off during an upgrade.
+        connection.execute(delete(contents).where(contents.c.document_id.in_(each_of(unwanted))))
     for due in {row.due for row in changed}:
         chosen = documents.c.id.in_(each_of(row.id for row in changed if row.due == due))
         connection.execute((update(documents).values(state=due) if due else delete(documents)).where(chosen))
+    return len(unwanted)
 
 
 def _index_path(connection: Connection, document_id: int, path: str | None, indexed: str | None) -> None:

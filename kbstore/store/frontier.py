@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from sqlalchemy import Connection, Integer, func, literal_column, select, update
 
+from kbstore.specs import WITH_LOGIN
 from kbstore.store.bulk import insert_rows
 from kbstore.store.schema import frontier
 from kbstore.values import Lead
@@ -64,6 +65,26 @@ def skipped_by_reason(connection: Connection, crawl_id: int) -> dict[str, tuple[
         (crawl_id,),
     )
     return {reason: (count, example) for reason, count, example in rows}
+
+
+def revisits(connection: Connection, crawl_id: int, draft_id: int | None) -> list[tuple[str, str, int]]:
+    """What became of the pages that a crawl's version held before it, and that its draft has no row for.
+
+    Gives each state and reason with its count. A crawl without a login is no witness to what was read with one.
+    """
+    rows = connection.exec_driver_sql(
+        """
+        SELECT f.state, f.reason, count(*) FROM crawls c CROSS JOIN frontier f ON f.crawl_id = c.id
+        CROSS JOIN urls u ON u.url = f.url AND u.version_id = c.version_id
+        WHERE c.id = ?1 AND f.state != 'pending' AND NOT f.is_map AND +u.state = 'page'
+        AND (instr(u.settings, ?3) != 1 OR json_array_length(c.config, '$.login'))
+        AND NOT EXISTS (SELECT 1 FROM urls WHERE url = f.url AND version_id = ?2)
+        AND NOT EXISTS (SELECT 1 FROM crawl_pages WHERE url_id = u.id AND +crawl_id = c.id AND outcome = 'new')
+        GROUP BY 1, 2
+        """,
+        (crawl_id, draft_id, WITH_LOGIN),
+    )
+    return [(state, reason, count) for state, reason, count in rows]
 
 
 def retry_failed(connection: Connection, crawl_id: int) -> None:

@@ -1,6 +1,6 @@
 """Verify a file."""
 
-import os
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,26 +8,41 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DatabaseError
 
 from kbstore.chunk_ids import belongs_to
-from kbstore.store.crawls import all_crawls
+from kbstore.content import Content, text_digest
+from kbstore.errors import ContentError, StoreError
+from kbstore.store import crawls, sources, versions
 from kbstore.store.database import Database
+from kbstore.store.removal import drop_abandoned_snapshots
 
+_REPAIR = " (`kbstore reindex` repairs this)"
 _INVARIANTS = {
-    "documents whose chunks do not add up to their text": """
-        SELECT count(*) FROM documents d
-        WHERE length != (SELECT length(content) FROM document_texts WHERE id = d.id)""",
-    "chunks that belong to no indexed document": f"""
-        SELECT count(*) FROM chunks c WHERE NOT {belongs_to("id", "document_id")}
-        OR NOT EXISTS (SELECT 1 FROM documents WHERE id = c.document_id AND state != 'history')""",
-    "pages that are not in the index": """
-        SELECT count(*) FROM urls u LEFT JOIN documents d ON d.id = u.document_id
-        WHERE u.state = 'page' AND d.state IS NOT 'current'""",
-    "wrong corpus totals": """
-        SELECT count(*) FROM corpus
-        WHERE (chunk_count, total_length) != (SELECT count(*), total(length(text)) FROM chunks)""",
+    "rows that refer to missing rows": "SELECT count(*) FROM pragma_foreign_key_check",
+    "documents without their content": """
+        SELECT count(*) FROM documents WHERE id NOT IN (SELECT document_id FROM contents)""",
     "crawls whose rounds do not add up to their pages": """
         SELECT count(*) FROM crawls c WHERE (SELECT total(pages) FROM rounds WHERE crawl_id = c.id)
         != (SELECT count(*) FROM crawl_pages WHERE crawl_id = c.id)""",
-    "rows that refer to missing rows": "SELECT count(*) FROM pragma_foreign_key_check",
+    "pages of a crawl that are not in its version": """
+        SELECT count(*) FROM crawl_pages JOIN crawls c ON c.id = crawl_id JOIN urls u ON u.id = url_id
+        JOIN versions v ON v.id = u.version_id WHERE v.id IS NOT c.version_id AND v.draft_for IS NOT c.uid""",
+    "sources without one default version": """
+        SELECT count(*) FROM (SELECT 1 FROM versions
+        WHERE draft_for IS NULL GROUP BY source_id HAVING total(is_default) != 1)""",
+    "URLs whose stored details cannot be read": """
+        SELECT count(*) FROM urls WHERE NOT (json_valid(links) AND json_valid(map_hints) AND url GLOB 'http*://*/*')
+        OR (state = 'page' AND document_id IS NULL)""",
+}
+# What holds for the part of the file that is derived.
+_INDEX_INVARIANTS = {
+    "chunks that belong to no indexed document": f"""
+        SELECT count(*) FROM chunks c WHERE NOT {belongs_to("id", "document_id")}
+        OR NOT EXISTS (SELECT 1 FROM documents WHERE id = c.document_id AND state != 'history')""",
+    "pages and files that are not in the index": """
+        SELECT count(*) FROM locations l JOIN versions v ON v.id = l.version_id JOIN documents d ON d.id = l.document_id
+        WHERE d.state = 'history' OR (v.is_default AND d.state != 'current')""",
+    "wrong corpus totals": """
+        SELECT count(*) FROM corpus
+        WHERE (chunk_count, total_length) != (SELECT count(*), total(length(text)) FROM chunks)""",
 }
 
 
@@ -37,28 +52,68 @@ def check(database: Database) -> list[str]:
         with database.read() as connection:
             if problems := file_problems(connection):
                 return problems
-    if os.access(database.path, os.W_OK) and os.access(database.path.parent, os.W_OK):
-        with database.write() as connection:
-            problems = index_problems(connection)
-            stale = [crawl.id for crawl in all_crawls(connection) if crawl.status == "running"]
-        for crawl_id in stale:
-            # Taking a lock that a killed crawl left removes its file.
-            with database.lock(f"crawl-{crawl_id}", lambda: True):
-                pass
-        return problems
-    with TemporaryDirectory() as folder:
-        copy = Database(Path(folder) / "copy.db")
+    if database.is_writable:
+        return _check_and_tidy(database)
+    with TemporaryDirectory() as folder, closing(Database(Path(folder) / "copy.db")) as copy:
         database.copy_to(copy.path)
         with copy.write() as connection:
             return index_problems(connection)
 
 
+def _check_and_tidy(database: Database) -> list[str]:
+    """Finishes what a kill has left undone."""
+    with database.writing():
+        with database.write() as connection:
+            if problems := index_problems(connection):
+                return problems
+            drop_abandoned_snapshots(database, connection)
+            for crawl in crawls.all_crawls(connection):
+                database.is_locked(f"crawl-{crawl.id}")
+        try:
+            database.scrub()
+        except StoreError as error:
+            return [f"deleted text could not be cleared from it ({error})"]
+    return []
+
+
 def file_problems(connection: Connection) -> list[str]:
     found = [row[0] for row in connection.exec_driver_sql("PRAGMA integrity_check(10)") if row[0] != "ok"]
-    if found:
-        return found
-    counts = {name: connection.exec_driver_sql(query).scalar() for name, query in _INVARIANTS.items()}
+    found = [f"{problem}{_REPAIR * ('FTS5' in problem)}" for problem in found]
+    found = found or _broken(connection, _INVARIANTS) or _unreadable_settings(connection) or _text_problems(connection)
+    return found or [problem + _REPAIR for problem in _broken(connection, _INDEX_INVARIANTS)]
+
+
+def _broken(connection: Connection, invariants: dict[str, str]) -> list[str]:
+    counts = {name: connection.exec_driver_sql(query).scalar() for name, query in invariants.items()}
     return [f"{name}: {count}" for name, count in counts.items() if count]
+
+
+def _unreadable_settings(connection: Connection) -> list[str]:
+    try:
+        crawls.all_crawls(connection)
+        for source in sources.all_sources(connection):
+            for version in versions.versions_of(connection, source.id):
+                _ = version.site if source.is_site else version.tree
+    except StoreError as error:
+        return [str(error)]
+    return []
+
+
+def _text_problems(connection: Connection) -> list[str]:
+    rows = connection.exec_driver_sql(
+        "SELECT text_digest, packed, content FROM documents d JOIN contents ON document_id = d.id "
+        "JOIN document_texts t ON t.id = d.id"
+    )
+    out_of_step = 0
+    for digest, packed, derived in rows:
+        try:
+            text = Content.unpack(packed).text
+        except ContentError as error:
+            return [str(error)]
+        if text_digest(text) != digest:
+            return ["a document's stored content does not match its digest"]
+        out_of_step += text != derived
+    return [f"the search index does not match the stored text of {out_of_step} documents{_REPAIR}"] * bool(out_of_step)
 
 
 def index_problems(connection: Connection) -> list[str]:
@@ -70,5 +125,5 @@ def index_problems(connection: Connection) -> list[str]:
     except DatabaseError as error:
         if "malformed" not in str(error) and "checksum" not in str(error):
             raise
-        return ["the search index does not match the stored text"]
+        return [f"the search index does not match the stored text{_REPAIR}"]
     return []

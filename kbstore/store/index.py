@@ -42,15 +42,21 @@ class Place(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """The part of a file to search. With nothing set, all pages and each source's newest snapshot."""
+    """The part of a file to search. With nothing set, each source's default version."""
 
-    web_sources: tuple[int, ...] = ()
-    snapshots: tuple[int, ...] = ()
+    versions: tuple[int, ...] | None = None
     crawl: int | None = None
 
     @property
     def is_everything(self) -> bool:
         return self == Selection()
+
+    @property
+    def condition(self) -> str:
+        """SQL about the version `v`. Only integers are put into it."""
+        if self.versions is None:
+            return "v.is_default"
+        return f"v.id IN ({','.join(str(int(each)) for each in self.versions)})"
 
 
 def _ids(listed: str | None) -> Ids:
@@ -58,20 +64,18 @@ def _ids(listed: str | None) -> Ids:
 
 
 def _placements(selection: Selection, condition: str = "1") -> str:
-    """SQL for each place of each selected document. Only integers are put into it."""
-    sources, snapshots = (",".join(str(int(each)) for each in ids) for ids in selection[:2])
-    pages, files = "1", "v.is_newest"
+    """SQL for each place of each selected document."""
+    pages = files = selection.condition
     if selection.crawl is not None:
         pages, files = f"u.id IN (SELECT url_id FROM crawl_pages WHERE crawl_id = {int(selection.crawl)})", "0"
-    elif not selection.is_everything:
-        pages, files = f"s.id IN ({sources})", f"v.id IN ({snapshots})"
+    source = "iif(v.is_default OR v.label IS NULL, s.name, s.name || '@' || v.label)"
     return f"""
-        SELECT document_id, s.name AS source, u.url AS location, 1 AS is_page
-        FROM urls u CROSS JOIN source_urls m ON m.url_id = u.id CROSS JOIN sources s ON s.id = m.source_id
+        SELECT document_id, {source} AS source, u.url AS location, 1 AS is_page
+        FROM urls u CROSS JOIN versions v ON v.id = +u.version_id CROSS JOIN sources s ON s.id = v.source_id
         WHERE u.state = 'page' AND {pages} AND {condition}
         UNION ALL
-        SELECT document_id, iif(v.is_newest, s.name, s.name || '@' || v.label), f.path, 0
-        FROM files f CROSS JOIN snapshots v ON v.id = f.snapshot_id CROSS JOIN sources s ON s.id = v.source_id
+        SELECT document_id, {source}, f.path, 0
+        FROM files f CROSS JOIN versions v ON v.id = +f.snapshot_id CROSS JOIN sources s ON s.id = v.source_id
         WHERE {files} AND {condition}"""
 
 
@@ -80,7 +84,7 @@ def corpus_of(connection: Connection) -> Corpus:
 
 
 def document_kinds(connection: Connection) -> tuple[Ids, Ids, bool]:
-    """The ids of code, those of documents in earlier snapshots only, and whether there are any files."""
+    """The ids of code, those of documents outside the default versions, and whether there are any files."""
     code, older, has_files = connection.exec_driver_sql(
         "SELECT (SELECT group_concat(id) FROM documents WHERE kind = 'code'), "
         "(SELECT group_concat(id) FROM documents WHERE state = 'older'), EXISTS (SELECT 1 FROM files)"
@@ -119,12 +123,6 @@ def load_chunks(connection: Connection, ids: Collection[int]) -> dict[int, Store
     return {row[0]: StoredChunk._make(row) for row in rows.all()}
 
 
-def page_chunk(connection: Connection, url: str, position: int) -> StoredChunk | None:
-    query = "SELECT document_id FROM urls WHERE url = ? AND state = 'page'"
-    chunk_id = first_chunk(int(connection.exec_driver_sql(query, (url,)).scalar() or 0)) + position
-    return load_chunks(connection, [chunk_id]).get(chunk_id)
-
-
 def document_chunks(connection: Connection, document_id: int) -> list[StoredChunk]:
     first = first_chunk(document_id)
     query = f"SELECT {', '.join(StoredChunk._fields)} FROM chunks WHERE id BETWEEN ? AND ? ORDER BY id"
@@ -147,7 +145,7 @@ def all_places(connection: Connection, selection: Selection, kind: Kind | None =
     rows = connection.exec_driver_sql(
         f"SELECT document_id, min(source), location, title, is_page FROM ({_placements(selection)}) "
         "CROSS JOIN documents d ON d.id = document_id WHERE kind = coalesce(?, kind) "
-        "GROUP BY iif(is_page, '', source), location ORDER BY 2, 3",
+        "GROUP BY iif(is_page, document_id, source), location ORDER BY 2, 3",
         (kind,),
     )
     return [(row[0], Place._make(row[1:])) for row in rows]

@@ -1,22 +1,32 @@
-"""Bring a file to the newest format."""
+"""Bring a file to the newest format, and its index to the newest analysis."""
 
+import logging
 from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
 from sqlalchemy import Connection
 
-from kbstore.errors import StoreError
+from kbstore.errors import ContentError, StoreError
+from kbstore.store.rebuild import rebuild_index
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the migrations inside the package; a checkout, beside it.
 MIGRATIONS = _PACKAGE / "migrations" if (_PACKAGE / "migrations").is_dir() else _PACKAGE.parent / "migrations"
+_log = logging.getLogger(__name__)
 
 
-def upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection, path: Path) -> None:
     """The connection must be in a transaction, with foreign keys off so that a rebuilt table keeps its children."""
+    _log.info("bringing %s up to date", path)
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, "head")
-    if connection.exec_driver_sql("PRAGMA foreign_key_check").first():
-        raise StoreError("the file cannot be upgraded: some of its rows refer to missing ones")
+    try:
+        if (finding := connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()) != "ok":
+            raise ContentError(finding)
+        command.upgrade(config, "head")
+        if connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+            raise ContentError("some of its rows refer to missing ones")
+        rebuild_index(connection)
+    except (ContentError, ValueError) as error:
+        raise StoreError(f"{path} is damaged ({error}), so it was not upgraded; restore a copy") from error

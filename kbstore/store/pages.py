@@ -1,164 +1,197 @@
-"""What is known of each URL: its page, its earlier versions, or why it has none."""
+"""What each version of a site knows of each URL: its page, its earlier pages, or why it has none."""
 
 import json
-from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Row, func, select, update
+from sqlalchemy import Connection, func, select
 
+from kbstore.content import text_digest
+from kbstore.specs import WITH_LOGIN
 from kbstore.store.bulk import each_of, insert_rows
-from kbstore.store.documents import add_documents, load_documents, mark_changed, settle_documents
-from kbstore.store.schema import documents, source_urls, url_history, urls
+from kbstore.store.documents import add_documents, mark_changed, settle_documents
+from kbstore.store.schema import url_history, urls, versions
 from kbstore.urls import family_of
-from kbstore.values import Document, KnownPage, Page, Validators, is_recent, timestamp
+from kbstore.values import Page, Validators, timestamp
 
-# The start of the settings of a URL that was read with credentials.
-WITH_LOGIN = "login "
-_REPLACE_ALL = "(id) DO UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in urls.columns.keys()[2:])
+IMPORTED = "imported"
+_REPLACE_ALL = "(id) DO UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in urls.columns.keys()[3:])
 
 
 class UrlRecord(NamedTuple):
+    """What one request found."""
+
     url: str
-    # page, redirect, noindex, unselected or gone. Whether a page is a duplicate is decided here.
+    # page, redirect, noindex, unselected, gone; or detour, a redirect too weak to take a stored page out of search.
     state: str
     settings: str
     fetched_at: str
     page: Page | None = None
     redirect: str | None = None
     validators: Validators = Validators()
-    # False for news too weak to take a stored page out of search, such as a temporary redirect.
-    may_replace_page: bool = True
-    # An imported page must be newer than the stored one. A fetched page is, whatever the clocks say.
-    is_imported: bool = False
+    depth: int = 1
+
+
+class UrlRow(NamedTuple):
+    """A row of `urls`, in the order of its columns."""
+
+    id: int
+    version_id: int
+    url: str
+    state: str
+    document_id: int | None
+    identity: int | None
+    redirect: str | None
+    settings: str
+    reader: str
+    etag: str | None
+    last_modified: str | None
+    fetched_at: str
+    depth: int
+    description: str
+    map_hints: str
+    links: str
+
+    @property
+    def has_login(self) -> bool:
+        return self.settings.startswith(WITH_LOGIN)
+
+    def as_applied(self) -> "UrlRow":
+        return self._replace(state="redirect") if self.state == "detour" else self
 
 
 class Saved(NamedTuple):
+    # For a duplicate, the id of the page that it repeats.
     url_id: int
     change: str
 
 
-def known_pages(connection: Connection, wanted: Collection[str], settings: str) -> dict[str, KnownPage]:
-    rows = connection.execute(
-        select(urls.c.url, urls.c.fetched_at, urls.c.etag, urls.c.last_modified, urls.c.redirect)
-        .outerjoin(documents)
-        .where(urls.c.url.in_(each_of(wanted)), urls.c.settings == settings, urls.c.state != "gone")
-        .where(documents.c.state.is_distinct_from("history"))
+def rows_at(connection: Connection, version_id: int | None, wanted: Collection[str]) -> dict[str, UrlRow]:
+    # The addition keeps SQLite from walking the whole version by its index.
+    query = select(urls).where(urls.c.url.in_(each_of(wanted)), urls.c.version_id + 0 == version_id)
+    return {row.url: UrlRow(*row) for row in connection.execute(query)} if wanted and version_id else {}
+
+
+def rows_by_id(connection: Connection, ids: Sequence[int]) -> list[UrlRow]:
+    """In the order given."""
+    rows = {row.id: UrlRow(*row) for row in connection.execute(select(urls).where(urls.c.id.in_(each_of(ids))))}
+    return [rows[each] for each in ids]
+
+
+def count_pages(connection: Connection, version_id: int) -> int:
+    return connection.scalar(select(func.count()).where(urls.c.version_id == version_id, urls.c.state == "page")) or 0
+
+
+def last_fetch(connection: Connection, version_id: int) -> str | None:
+    latest: str | None = connection.scalar(select(func.max(urls.c.fetched_at)).where(urls.c.version_id == version_id))
+    return latest
+
+
+def addresses_of(connection: Connection, version_id: int) -> Iterator[tuple[str, int]]:
+    """Every URL that a version knows, with its depth; also those that have gone, since they may return."""
+    yield from connection.execute(
+        select(urls.c.url, urls.c.depth).where(urls.c.version_id == version_id).order_by(urls.c.id)
     )
-    return {
-        row.url: KnownPage(is_recent(row.fetched_at), Validators(row.etag, row.last_modified), row.redirect)
-        for row in rows
-    }
 
 
-def load_pages(connection: Connection, wanted: Collection[str]) -> dict[str, Page]:
-    rows = connection.execute(select(urls).where(urls.c.url.in_(each_of(wanted)))).all()
-    loaded = load_documents(connection, [row.document_id for row in rows if row.document_id])
-    return {
-        row.url: Page(
-            row.url,
-            loaded.get(row.document_id) or Document("doc", "", [], "", 0, b""),
-            packed_links=row.links,
-            description=row.description,
-            map_hints=json.loads(row.map_hints),
-            left_out=row.state if row.state in ("noindex", "unselected") else None,
+def as_rows(connection: Connection, records: Sequence[UrlRecord]) -> list[UrlRow]:
+    """Stores their documents, out of default search until `put_rows` has placed them."""
+    ids = add_documents(connection, (each.page.document for each in records if each.page and each.state == "page"))
+    rows = []
+    for url, state, settings, fetched_at, page, redirect, validators, depth in records:
+        document = page.document if page and state == "page" else None
+        held = (ids[document.digest], identity_of(url, document.text_digest)) if document else (None, None)
+        facts = (page.description, json.dumps(page.map_hints), page.packed_links) if page else ("", "[]", "[]")
+        reader = page.reader if page else ""
+        rows.append(
+            UrlRow._make((0, 0, url, state, *held, redirect, settings, reader, *validators, fetched_at, depth, *facts))
         )
-        for row in rows
-    }
+    return rows
 
 
-def confirm_pages(connection: Connection, source_id: int, confirmed: dict[str, bool]) -> dict[str, Saved]:
-    """Claim stored URLs for a source. True for a URL says that the site has just called it unchanged."""
-    if not confirmed:
-        return {}
-    checked = each_of(url for url, was_checked in confirmed.items() if was_checked)
-    connection.execute(update(urls).where(urls.c.url.in_(checked)).values(fetched_at=timestamp()))
-    saved = {}
-    for url, row in _stored(connection, confirmed).items():
-        url_id = row.id
-        if row.state == "duplicate" and not (url_id := _twin(connection, url, row.document_id)):
-            url_id = row.id
-            connection.execute(update(urls).where(urls.c.id == url_id).values(state="page"))
-        saved[url] = Saved(url_id, "unchanged" if confirmed[url] else "reused")
-    claim_urls(connection, source_id, [each.url_id for each in saved.values()])
-    return saved
+def identity_of(url: str, digest_of_text: int) -> int:
+    return text_digest(f"{family_of(url)} {digest_of_text}")
 
 
-def save_urls(connection: Connection, source_id: int, records: Sequence[UrlRecord]) -> dict[str, Saved]:
-    """For a duplicate, the id that comes back is that of the page which it repeats."""
-    old = _stored(connection, [record.url for record in records])
-    latest: dict[str, UrlRecord] = {}
-    for record in records:
-        if _is_news(record, old.get(record.url)) and record.fetched_at >= latest.get(record.url, record).fetched_at:
-            latest[record.url] = record
-    last_document = connection.scalar(select(func.max(documents.c.id))) or 0
-    document_ids = add_documents(connection, (r.page.document for r in latest.values() if r.page and r.state == "page"))
-    last_id = connection.scalar(select(func.max(urls.c.id))) or 0
-    saved = {url: Saved(row.id, "unchanged") for url, row in old.items()}
-    firsts: dict[tuple[int, str], int] = {}
-    rows: list[tuple[Any, ...]] = []
-    history = []
-    unsettled = set()
-    for url, record in latest.items():
-        before, page, state = old.get(url), record.page, record.state
-        last_id += before is None
-        url_id = twin = before.id if before else last_id
-        document_id = document_ids[page.document.digest] if page and state == "page" else None
-        was_page = before is not None and before.state == "page"
-        is_same = before is not None and before.document_id == document_id
-        if document_id and not (was_page and is_same):
-            earlier = None
-            if document_id <= last_document:
-                unsettled.add(document_id)
-                earlier = _twin(connection, url, document_id)
-            twin = earlier or firsts.setdefault((document_id, family_of(url)), url_id)
-            state = "page" if twin == url_id else "duplicate"
-        if before and before.document_id and not is_same:
-            unsettled.add(before.document_id)
-            if was_page:
-                history.append((url_id, record.fetched_at, before.fetched_at, before.document_id))
-        saved[url] = Saved(twin, "unchanged" if is_same else "changed" if was_page else "new")
-        details = (page.description, json.dumps(page.map_hints), page.packed_links) if page else ("", "[]", "[]")
-        known = (record.redirect, record.settings, *record.validators, record.fetched_at)
-        rows.append((url_id, url, state, document_id, *known, *details))
-    insert_rows(connection, urls, rows, _REPLACE_ALL)
-    insert_rows(connection, url_history, history, "DO NOTHING")
-    claim_urls(connection, source_id, [row[0] for row in rows] + [each.url_id for each in saved.values()])
-    settle_documents(connection, unsettled)
-    return saved
-
-
-def claim_urls(connection: Connection, source_id: int, url_ids: Collection[int]) -> None:
-    if url_ids:
-        insert_rows(connection, source_urls, ((source_id, url_id) for url_id in set(url_ids)), "DO NOTHING")
-        mark_changed(connection)
-
-
-def _stored(connection: Connection, wanted: Collection[str]) -> dict[str, Row[Any]]:
-    columns = (urls.c.url, urls.c.id, urls.c.state, urls.c.document_id, urls.c.settings, urls.c.fetched_at)
-    return {row.url: row for row in connection.execute(select(*columns).where(urls.c.url.in_(each_of(wanted))))}
-
-
-def _is_news(record: UrlRecord, before: Row[Any] | None) -> bool:
+def is_news(new: UrlRow, before: UrlRow | None, *, is_imported: bool = False) -> bool:
     if before is None:
-        # A 404 at first sight is only a failed fetch, but an imported crawl may refer to a page that has gone.
-        return record.state != "gone" or record.page is not None
-    if record.is_imported and record.fetched_at < before.fetched_at:
-        return False
-    if before.state != "page":
         return True
     # What a visitor without the login is shown says nothing about the page behind it.
-    if before.settings.startswith(WITH_LOGIN) and not record.settings.startswith(WITH_LOGIN) and not record.is_imported:
+    if before.has_login and not new.has_login and before.state == "page":
         return False
-    if record.state != "page":
-        return record.may_replace_page
-    return bool(record.page and record.page.document.chunks)
+    # A fetched page is newer than one from a clock that runs fast.
+    return new.fetched_at >= before.fetched_at or (not is_imported and before.fetched_at > timestamp())
 
 
-def _twin(connection: Connection, url: str, document_id: int) -> int | None:
-    family = family_of(url)
-    relatives = connection.execute(
-        select(urls.c.id, urls.c.url).where(
-            urls.c.document_id == document_id, urls.c.state == "page", func.instr(urls.c.url, family) == 1
+def change_of(new: UrlRow, before: UrlRow | None) -> str:
+    if before and before.state == "page":
+        return "unchanged" if new.document_id == before.document_id else "changed" if new.document_id else "removed"
+    return "unchanged" if before and new.identity == before.identity else "new"
+
+
+def put_rows(connection: Connection, version_id: int, rows: Iterable[UrlRow]) -> dict[str, Saved]:
+    """Write rows into a version or a draft. Which of them are duplicates is decided here."""
+    given = list(rows)
+    latest = {row.url: row for row in sorted(given, key=lambda row: row.fetched_at)}
+    if not latest:
+        return {}
+    old = rows_at(connection, version_id, latest)
+    version = connection.execute(select(versions).where(versions.c.id == version_id)).one()
+    if version.draft_for:
+        # An import may list a page twice, and the older one last.
+        latest = {
+            url: old[url] if url in old and old[url].fetched_at > row.fetched_at else row for url, row in latest.items()
+        }
+    last_id = connection.scalar(select(func.max(urls.c.id))) or 0
+    originals = _originals(connection, version_id, latest)
+    saved, written = {}, []
+    # A URL that was the page stays so.
+    for url, row in sorted(latest.items(), key=lambda pair: pair[0] not in old or old[pair[0]].state != "page"):
+        last_id += url not in old
+        row = row._replace(id=old[url].id if url in old else last_id, version_id=version_id)
+        original = originals.setdefault(row.identity, (row.id, row.document_id)) if row.identity else (row.id, None)
+        if row.identity:
+            row = row._replace(state="page" if original[0] == row.id else "duplicate", document_id=original[1])
+        saved[url] = Saved(original[0], change_of(row, old.get(url)))
+        written.append(row)
+    insert_rows(connection, urls, written, _REPLACE_ALL)
+    if version.draft_for is None:
+        _keep_history(connection, [(old[row.url], row) for row in written if row.url in old])
+    touched = {row.document_id for row in (*old.values(), *given) if row.document_id}
+    # Outside a default version, being placed changes no document's state.
+    settle_documents(connection, touched if version.is_default else touched - {row.document_id for row in written})
+    mark_changed(connection)
+    return saved
+
+
+def _originals(connection: Connection, version_id: int, new: dict[str, UrlRow]) -> dict[int, tuple[int, int | None]]:
+    """By identity, the id and document of each stored page that one of these rows repeats."""
+    identities = each_of({row.identity for row in new.values() if row.identity})
+    found = connection.execute(
+        select(urls.c.url, urls.c.identity, urls.c.id, urls.c.document_id).where(
+            urls.c.version_id == version_id, urls.c.state == "page", urls.c.identity.in_(identities)
         )
-    ).all()
-    return next((row.id for row in relatives if row.url != url and family_of(row.url) == family), None)
+    )
+    return {row.identity: (row.id, row.document_id) for row in found if row.url not in new}
+
+
+def _keep_history(connection: Connection, pairs: list[tuple[UrlRow, UrlRow]]) -> None:
+    # The same text from another reader is no earlier version of the page.
+    replaced = [
+        (before, row)
+        for before, row in pairs
+        if before.state == "page"
+        and before.document_id != row.document_id
+        and (before.identity != row.identity or before.reader == row.reader)
+    ]
+    entries = ((row.id, row.fetched_at, before.fetched_at, before.document_id) for before, row in replaced)
+    insert_rows(connection, url_history, entries, "DO NOTHING")
+
+
+def masked_pages(connection: Connection, crawl_id: int, limit: int) -> dict[str, int]:
+    """How many secrets were masked in each of a crawl's pages that held any."""
+    query = (
+        "SELECT url, masked FROM crawl_pages JOIN urls u ON u.id = url_id JOIN documents d "
+        "ON d.id = document_id WHERE crawl_id = ? AND masked > 0 LIMIT ?"
+    )
+    return dict(connection.exec_driver_sql(query, (crawl_id, limit)).all())

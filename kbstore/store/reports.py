@@ -1,75 +1,106 @@
 """What `status` tells of a file and of a crawl."""
 
-from typing import Any
+from typing import cast
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from kbstore.analysis.query import STOP_WORDS
-from kbstore.store import crawls, frontier, snapshots, sources
+from kbstore.reports import (
+    CrawlDetails,
+    CrawlOutcomes,
+    CrawlOverview,
+    HistoryReport,
+    PageReport,
+    RoundReport,
+    SourceReport,
+    TermReport,
+    VersionReport,
+)
+from kbstore.store import crawls, frontier, pages, sources, versions
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
-from kbstore.store.schema import files, rounds, source_urls, terms, urls
+from kbstore.store.schema import rounds, terms
+from kbstore.values import CrawlVerdict
 
 MOST_LISTED = 1000
 
 
-def source_reports(connection: Connection) -> list[dict[str, Any]]:
-    live = select(source_urls.c.source_id, func.count()).join(urls).where(urls.c.state == "page")
-    page_counts = dict(connection.execute(live.group_by(source_urls.c.source_id)).all())
-    file_counts = dict(
-        connection.execute(select(files.c.snapshot_id, func.count()).group_by(files.c.snapshot_id)).all()
+def source_reports(connection: Connection) -> list[SourceReport]:
+    counts: dict[int, int] = dict(
+        connection.exec_driver_sql(
+            "SELECT version_id, count(*) FROM urls WHERE state = 'page' GROUP BY 1 "
+            "UNION ALL SELECT snapshot_id, count(*) FROM files GROUP BY 1"
+        ).all()
     )
     reports = []
     for source in sources.all_sources(connection):
-        versions = [
-            {
-                "label": s.label,
-                "commit_hash": s.commit_hash,
-                "created_at": s.created_at,
-                "files": file_counts.get(s.id, 0),
-            }
-            for s in snapshots.snapshots_of(connection, source.id)
+        listed = [
+            VersionReport(
+                label=each.label,
+                is_default=each.is_default,
+                commit_hash=each.commit_hash,
+                created_at=each.created_at,
+                checked_at=each.checked_at,
+                files=counts.get(each.id, 0),
+            )
+            for each in versions.versions_of(connection, source.id)
         ]
         reports.append(
-            {
-                "name": source.name,
-                "kind": source.kind,
-                "origin": source.origin,
-                "needs_login": source.needs_login,
-                "documents": versions[-1]["files"] if versions else page_counts.get(source.id, 0),
-                "snapshots": versions,
-            }
+            SourceReport(
+                name=source.name,
+                kind=source.kind,
+                origin=source.origin,
+                needs_login=source.needs_login,
+                documents=sum(each["files"] for each in listed if each["is_default"]),
+                snapshots=listed,
+            )
         )
     return reports
 
 
-def crawl_summary(database: Database, connection: Connection, crawl: Crawl) -> dict[str, Any]:
+def history_report(connection: Connection) -> HistoryReport:
+    other_versions, earlier_pages = connection.exec_driver_sql(
+        "SELECT count(*), (SELECT count(*) FROM url_history) FROM versions WHERE NOT is_default AND draft_for IS NULL"
+    ).one()
+    return HistoryReport(other_versions=other_versions, earlier_pages=earlier_pages)
+
+
+def crawl_overview(database: Database, connection: Connection, crawl: Crawl) -> CrawlOverview:
     round_count, page_count = crawls.progress_of(connection, crawl.id)
     was_killed = crawl.status == "running" and not crawls.is_running(database, crawl)
-    summary = {
-        "crawl_id": crawl.id,
-        "status": "interrupted" if was_killed else crawl.status,
-        "stop_reason": crawl.stop_reason,
-        "pages_crawled": page_count,
-        "pages_failed": frontier.count_leads(connection, crawl.id, "failed"),
-        "pending_links": frontier.count_leads(connection, crawl.id, "pending"),
-        "rounds": round_count,
-        "source": sources.source_by_id(connection, crawl.source_id).name,
-        **{name: getattr(crawl, name) for name in ("kind", "start_url", "scope", "error", "started_at", "finished_at")},
-    }
+    overview = CrawlOverview(
+        crawl_id=crawl.id,
+        status="interrupted" if was_killed else crawl.status,
+        stop_reason=crawl.stop_reason,
+        pages_crawled=page_count,
+        pages_failed=frontier.count_leads(connection, crawl.id, "failed"),
+        pending_links=frontier.count_leads(connection, crawl.id, "pending"),
+        rounds=round_count,
+        source=sources.source_by_id(connection, crawl.source_id).name,
+        kind=crawl.kind,
+        start_url=crawl.start_url,
+        scope=crawl.scope,
+        error=crawl.error,
+        started_at=crawl.started_at,
+        finished_at=crawl.finished_at,
+    )
     if not crawl.query:
-        return summary
-    verdict = crawl.verdict or {}
-    return summary | {
+        return overview
+    verdict = crawl.verdict or CrawlVerdict()
+    return {
+        **overview,
         "query": crawl.query,
         "strategy": crawl.strategy,
-        "is_sufficient": verdict.get("is_sufficient", False),
-        **{name: round(verdict.get(name, 0.0), 4) for name in crawls.METRICS},
-        "unseen_terms": [term for term, count in verdict.get("query_terms", {}).items() if not count],
+        "is_sufficient": verdict.is_sufficient,
+        "confidence": round(verdict.confidence, 4),
+        "coverage": round(verdict.coverage, 4),
+        "consistency": round(verdict.consistency, 4),
+        "saturation": round(verdict.saturation, 4),
+        "unseen_terms": [term for term, count in verdict.query_terms.items() if not count],
     }
 
 
-def crawl_outcomes(connection: Connection, crawl: Crawl) -> dict[str, Any]:
+def crawl_outcomes(connection: Connection, crawl: Crawl) -> CrawlOutcomes:
     """What failed, what was left out, and what changed."""
     failed = frontier.all_leads(connection, crawl.id, "failed", MOST_LISTED)
     skipped = frontier.skipped_by_reason(connection, crawl.id)
@@ -77,33 +108,37 @@ def crawl_outcomes(connection: Connection, crawl: Crawl) -> dict[str, Any]:
         "SELECT outcome, count(*) FROM crawl_pages WHERE crawl_id = ? GROUP BY 1", (crawl.id,)
     )
     removed = connection.exec_driver_sql(
-        "SELECT count(*) FROM url_history h JOIN urls u ON u.id = h.url_id AND u.fetched_at = h.replaced_at "
-        "JOIN frontier f ON f.crawl_id = ? AND f.url = u.url WHERE u.state != 'page' AND h.replaced_at BETWEEN ? AND ?",
-        (crawl.id, crawl.started_at, crawl.finished_at or "9"),
+        "SELECT count(*) FROM url_history h CROSS JOIN urls u ON u.id = h.url_id AND u.fetched_at = h.replaced_at "
+        "JOIN frontier f ON f.crawl_id = ? AND f.url = u.url "
+        "WHERE u.version_id = ? AND u.state != 'page' AND h.replaced_at BETWEEN ? AND ?",
+        (crawl.id, crawl.version_id, crawl.started_at, crawl.finished_at or "9"),
     ).scalar()
-    return {
-        "failures": [{"url": lead.url, "error": lead.reason} for lead in failed],
-        "skipped": {reason: {"count": count, "example": example} for reason, (count, example) in skipped.items()},
-        "changes": dict(changes.all()) | ({"removed": removed} if removed else {}),
-    }
+    return CrawlOutcomes(
+        failures=[{"url": lead.url, "error": lead.reason} for lead in failed],
+        skipped={reason: {"count": count, "example": example} for reason, (count, example) in skipped.items()},
+        changes=dict(changes.all()) | ({"removed": removed} if removed else {}),
+        masked=pages.masked_pages(connection, crawl.id, MOST_LISTED),
+    )
 
 
-def round_history(connection: Connection, crawl_id: int) -> list[dict[str, Any]]:
+def round_history(connection: Connection, crawl_id: int) -> list[RoundReport]:
     query = select(*list(rounds.c)[1:]).where(rounds.c.crawl_id == crawl_id).order_by(rounds.c.number)
-    return [row._asdict() for row in connection.execute(query)]
+    return [cast(RoundReport, row._asdict()) for row in connection.execute(query)]
 
 
-def crawl_details(connection: Connection, crawl: Crawl) -> dict[str, Any]:
-    verdict = crawl.verdict or {}
+def crawl_details(connection: Connection, crawl: Crawl) -> CrawlDetails:
+    verdict = crawl.verdict or CrawlVerdict()
     is_telling = (terms.c.crawl_id == crawl.id, terms.c.term.not_in(STOP_WORDS), terms.c.term >= "a")
     top = select(terms.c.term, terms.c.tf, terms.c.df).where(*is_telling).order_by(terms.c.tf.desc()).limit(20)
-    return {
-        "config": crawl.config,
-        "query_terms": verdict.get("query_terms", {}),
-        "top_terms": [row._asdict() for row in connection.execute(top)],
-        "pages": [
-            {name: getattr(row, name) for name in ("url", "round", "outcome", "new_terms", "chosen_because")}
-            for row in crawls.pages_of(connection, crawl.id)
+    return CrawlDetails(
+        config=crawl.settings.as_dict(),
+        query_terms=verdict.query_terms,
+        top_terms=[TermReport(term=row.term, tf=row.tf, df=row.df) for row in connection.execute(top)],
+        pages=[
+            PageReport(
+                url=p.url, round=p.round, outcome=p.outcome, new_terms=p.new_terms, chosen_because=p.chosen_because
+            )
+            for p in crawls.pages_of(connection, crawl.id)
         ],
-        "strategy_details": verdict.get("details", {}),
-    }
+        strategy_details=verdict.details,
+    )

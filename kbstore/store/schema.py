@@ -1,4 +1,4 @@
-"""The tables, as the newest migration leaves them. The views and full-text indexes are in the migration alone."""
+"""The tables, as the newest migration leaves them. The views and full-text indexes are in the migrations alone."""
 
 from typing import Any
 
@@ -32,8 +32,8 @@ def _owner(name: str, table: str, *, nullable: bool = False, **options: Any) -> 
     return Column(name, Integer, ForeignKey(f"{table}.id", ondelete="CASCADE"), nullable=nullable, **options)
 
 
-def _document(*, nullable: bool = False) -> Column[int]:
-    return Column("document_id", Integer, ForeignKey("documents.id"), nullable=nullable, index=True)
+def _document() -> Column[int]:
+    return Column("document_id", Integer, ForeignKey("documents.id"), nullable=False, index=True)
 
 
 corpus = Table(
@@ -44,17 +44,21 @@ corpus = Table(
     _required("chunk_count", Integer),
     _required("total_length", Integer),
     Column("embedded_with", Text),
+    # The version of the analysis that made the chunks and the index.
+    _required("analysis", Integer),
+    # Set while the file's free pages may hold text that was deleted on purpose.
+    Column("unscrubbed", Text),
 )
 sources = Table(
     "sources",
     metadata,
     _id(),
-    _required("name", unique=True),
+    _required("name"),
     _required("kind"),
     _required("origin"),
-    Column("ref", Text),
     _required("needs_login", Boolean),
     _required("created_at"),
+    UniqueConstraint("name", "kind"),
 )
 documents = Table(
     "documents",
@@ -66,8 +70,14 @@ documents = Table(
     _required("title"),
     _required("length", Integer),
     Column("archived_text", Text),
+    _required("text_digest", Integer),
+    # How many secrets were masked in it.
+    _required("masked", Integer),
     Index("ix_documents_code", "id", sqlite_where=text("kind = 'code'")),
     Index("ix_documents_older", "id", sqlite_where=text("state = 'older'")),
+)
+contents = Table(
+    "contents", metadata, _owner("document_id", "documents", primary_key=True), _required("packed", LargeBinary)
 )
 chunks = Table(
     "chunks",
@@ -83,21 +93,25 @@ chunks = Table(
     _required("extra_terms"),
     _required("text"),
 )
-snapshots = Table(
-    "snapshots",
+versions = Table(
+    "versions",
     metadata,
     _id(),
-    _owner("source_id", "sources"),
-    _required("label"),
+    _owner("source_id", "sources", nullable=True),
+    Column("label", Text),
+    _required("has_own_label", Boolean),
+    _required("is_default", Boolean),
+    _required("spec"),
     Column("commit_hash", Text),
     _required("created_at"),
-    _required("is_newest", Boolean),
+    Column("checked_at", Text),
+    Column("draft_for", Text),
     UniqueConstraint("source_id", "label"),
 )
 files = Table(
     "files",
     metadata,
-    _owner("snapshot_id", "snapshots", primary_key=True),
+    _owner("snapshot_id", "versions", primary_key=True),
     _required("path", primary_key=True),
     _document(),
     _required("fingerprint"),
@@ -107,17 +121,24 @@ urls = Table(
     "urls",
     metadata,
     _id(),
-    _required("url", unique=True),
+    _owner("version_id", "versions"),
+    _required("url"),
     _required("state"),
-    _document(nullable=True),
+    Column("document_id", Integer, ForeignKey("documents.id")),
+    Column("identity", Integer),
     Column("redirect", Text),
     _required("settings"),
+    _required("reader"),
     Column("etag", Text),
     Column("last_modified", Text),
     _required("fetched_at"),
+    _required("depth", Integer),
     _required("description"),
     _required("map_hints"),
     _required("links"),
+    UniqueConstraint("url", "version_id"),
+    Index("ix_urls_document_id", "document_id", "state"),
+    Index("ix_urls_version_id", "version_id", "state", "identity"),
 )
 url_history = Table(
     "url_history",
@@ -127,17 +148,10 @@ url_history = Table(
     _required("fetched_at"),
     _document(),
 )
-source_urls = Table(
-    "source_urls",
-    metadata,
-    _owner("source_id", "sources", primary_key=True),
-    _owner("url_id", "urls", primary_key=True, index=True),
-    sqlite_with_rowid=False,
-)
 site_maps = Table(
     "site_maps",
     metadata,
-    _owner("source_id", "sources", primary_key=True),
+    _owner("version_id", "versions", primary_key=True),
     _required("url", primary_key=True),
     _required("fetched_at"),
     _required("content"),
@@ -160,6 +174,7 @@ crawls = Table(
     _required("started_at"),
     Column("finished_at", Text),
     Column("verdict", Text),
+    Column("version_id", Integer, ForeignKey("versions.id")),
     sqlite_autoincrement=True,
 )
 rounds = Table(
@@ -232,3 +247,4 @@ vectors = Table(
     _owner("crawl_id", "crawls", nullable=True),
     _required("vector", LargeBinary),
 )
+CRAWL_PARTS = (rounds, fetches, frontier, terms, crawl_notes)

@@ -15,15 +15,18 @@ def run_query(database: Database, statement: str, parameters: Any = ()) -> Itera
     """Yield the column names and the rows."""
     if not statement.strip():
         raise UsageError("the SQL statement is empty")
-    with database.translating(), closing(database.open_for_user_sql()) as connection:
+    with database.read_directly() as connection:
+        # Views over the full-text index need this. kbstore defines no function that a hostile schema could call.
+        connection.execute("PRAGMA trusted_schema = ON")
         # A read-only connection could still write other files, by ATTACH or VACUUM INTO.
         connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
         connection.execute("PRAGMA query_only = ON")
         # Python code must run now and then for Ctrl-C to be noticed.
         connection.set_progress_handler(lambda: 0, 100_000)
         try:
-            cursor = connection.execute(storable(statement), parameters)
-            yield _distinct([column[0] for column in cursor.description or ()]), cursor
+            # An open cursor would keep the file open past the connection's end.
+            with closing(connection.execute(storable(statement), parameters)) as cursor:
+                yield _distinct([column[0] for column in cursor.description or ()]), cursor
         except sqlite3.Error as error:
             name = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
             if name == "SQLITE_INTERRUPT":

@@ -1,12 +1,13 @@
 """A crawl's report as lines of text, for `status` and `print_stats`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from kbstore.plain import printable
+from kbstore.reports import CrawlOverview, CrawlReport, CrawlSummary
 
-Report = dict[str, Any]
 _SHOWN_FAILURES = 10
+_SHOWN_NAMES = 8
 _STOP_REASONS = {
     "confident": "the question is answered",
     "max_pages": "the page budget is spent",
@@ -17,6 +18,8 @@ _STOP_REASONS = {
     "converged_validated": "coverage stopped growing, and held-out variations of the question confirm it",
     "irrelevant": "the site does not seem to cover this",
     "unreachable": "the site cannot be reached",
+    "refused": "too much of the site has vanished, failed or turned into one page",
+    "superseded": "a later refresh took its place",
 }
 _SKIP_REASONS = {
     "out_of_scope": "out of scope (--include PATTERN adds them)",
@@ -46,12 +49,42 @@ def _cell(value: object) -> str:
     return printable(text).replace("\n", "\\n")
 
 
-def verdict_line(report: Report) -> str:
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _SHOWN_NAMES:,} more (--json lists them)" if len(names) > _SHOWN_NAMES else ""
+    return ", ".join(names[:_SHOWN_NAMES]) + more
+
+
+def masked_lines(masked: Mapping[str, int]) -> Iterator[str]:
+    if masked:
+        yield f"Masked {counted(sum(masked.values()), 'secret')} in: {listed(list(masked))}"
+
+
+def continue_command(crawl: CrawlOverview, budget: int | None) -> str | None:
+    """The command that takes a crawl past whatever stopped it."""
+    reason = crawl["stop_reason"]
+    if crawl["status"] == "running" or crawl.get("is_sufficient") or reason in ("refused", "superseded"):
+        return None
+    command = f"kbstore resume {crawl['crawl_id']}"
+    if reason == "no_links" or (reason and not crawl["pending_links"]):
+        return f"{command} --retry-failed" if crawl["pages_failed"] else None
+    is_by_meaning = crawl.get("strategy") == "embedding"
+    lifted = {
+        "max_rounds": f" --max-rounds {2 * crawl['rounds']}",
+        "low_gain": " --min-gain-threshold 0",
+        "irrelevant": " --embedding-min-confidence-threshold 0" if is_by_meaning else " --min-gain-threshold 0",
+        "saturated": " --saturation-threshold 1",
+    }
+    pages = crawl["pages_crawled"]
+    more = f" --max-pages {max(2 * pages, 10)}" if budget and pages >= budget else ""
+    return command + more + lifted.get(reason or "", "")
+
+
+def verdict_line(report: CrawlOverview) -> str:
     verdict = "Sufficient" if report["is_sufficient"] else "Not sufficient"
     return f"{verdict} (confidence {report['confidence']:.2f})"
 
 
-def outcome_lines(report: Report) -> Iterator[str]:
+def outcome_lines(report: CrawlSummary) -> Iterator[str]:
     """What was stored, why it stopped, and what was left out."""
     reason = report["stop_reason"]
     ending = f"stopped at {reason}: {_STOP_REASONS.get(reason, 'the strategy said so')}" if reason else report["status"]
@@ -64,6 +97,7 @@ def outcome_lines(report: Report) -> Iterator[str]:
         yield "Pages: " + ", ".join(f"{count:,} {name}" for name, count in changes.items()) + "."
     if report.get("unseen_terms"):
         yield f"Never seen on a stored page: {', '.join(report['unseen_terms'])}"
+    yield from masked_lines(report["masked"])
     for failure in report["failures"][:_SHOWN_FAILURES]:
         yield f"Failed: {failure['url']} ({failure['error']})"
     if (more := report["pages_failed"] - _SHOWN_FAILURES) > 0:
@@ -73,10 +107,12 @@ def outcome_lines(report: Report) -> Iterator[str]:
             yield f"Left out: {counted(skipped['count'], 'link')} {_SKIP_REASONS[name]}, such as {skipped['example']}"
 
 
-def crawl_report_lines(report: Report) -> list[str]:
+def crawl_report_lines(report: CrawlReport) -> list[str]:
     lines = [f"{report['kind'].title()} of {report['start_url']}", f"Scope: {report['scope'] or 'not known yet'}"]
     if "query" in report:
-        layers = ", ".join(f"{name} {report[name]:.2f}" for name in ("coverage", "consistency", "saturation"))
+        layers = "coverage {coverage:.2f}, consistency {consistency:.2f}, saturation {saturation:.2f}".format_map(
+            report
+        )
         lines += [f"Query: {report['query']} (strategy {report['strategy']})", f"{verdict_line(report)}: {layers}"]
     lines += outcome_lines(report)
     if report["error"]:
@@ -102,6 +138,6 @@ def crawl_report_lines(report: Report) -> list[str]:
     return [printable(line) for line in lines]
 
 
-def _section(title: str, rows: list[Report], columns: list[str]) -> list[str]:
+def _section(title: str, rows: Sequence[Mapping[str, Any]], columns: list[str]) -> list[str]:
     table = table_lines([name.replace("_", " ") for name in columns], ([row[name] for name in columns] for row in rows))
     return ["", title, *(f"  {line}" for line in table)] if rows else []

@@ -13,9 +13,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from common import WORK, folder_of, say
-from kbstore.text.files import read_file
 
 from kbstore.errors import ContentError
+from kbstore.formats.reader import Body
+from kbstore.formats.table import FORMATS
 from kbstore.screening.credential_files import has_credentials_name, is_credentials_file
 from kbstore.screening.secrets import find_secrets
 
@@ -46,7 +47,7 @@ def pages_of(site):
     root = folder_of(site)
     for file in sorted(root.rglob("*.html")):
         with suppress(ContentError):
-            yield file.relative_to(root).as_posix(), read_file(file.read_bytes(), "html").text
+            yield file.relative_to(root).as_posix(), FORMATS["html"].read(Body(file.read_bytes(), "html")).content.text
 
 
 TREES = {

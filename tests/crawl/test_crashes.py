@@ -1,42 +1,32 @@
 """Kills, interrupts and a full disk lose nothing that was committed."""
 
 import random
-import resource
 import signal
-import sys
 import threading
 import time
 from pathlib import Path
 
 import psutil
 import pytest
-from helpers import column, filler, kill, page, paths, run, run_json, start, tree_site, wait_until, write_tree
+from helpers import (
+    column,
+    file_size_limit,
+    filler,
+    kill,
+    killed_at,
+    page,
+    paths,
+    run,
+    run_json,
+    start,
+    tree_site,
+    wait_until,
+    write_tree,
+)
 
 from kbstore import AdaptiveConfig, AdaptiveCrawler, KnowledgeBase
 
-# Runs the real command, and has it killed at the Nth write statement or commit after the schema is made.
-KILL_AT_STATEMENT = """
-import os, signal, sys
-from kbstore.cli import main
-from kbstore.store.database import Database
-
-left, connect = int(sys.argv.pop(1)), Database._connect
-
-def count(statement):
-    global left
-    left -= statement.startswith(("INSERT INTO fetches", "INSERT INTO urls", "INSERT INTO chunks ", "COMMIT"))
-    if left == 0:
-        os.kill(os.getpid(), signal.SIGKILL)
-
-def traced(self, mode):
-    connection = connect(self, mode)
-    connection.set_trace_callback(count)
-    return connection
-
-Database._connect = traced
-main()
-"""
-TRACED = [sys.executable, "-c", KILL_AT_STATEMENT]
+WRITES = "INSERT INTO fetches|INSERT INTO urls (|INSERT INTO chunks (|COMMIT"
 QUERY = "zebra quokka"
 
 
@@ -64,9 +54,7 @@ async def test_a_kill_at_any_moment_resumes_to_the_same_pages(serve, kb, command
     arguments = [command, site.url(), *([QUERY, "--min-gain-threshold", 0] if command == "digest" else [])]
     site.seen.clear()
     if seed % 2:
-        process = start(chance.randint(3, 28 if command == "digest" else 12), *arguments, command=TRACED)
-        process.communicate()
-        assert process.returncode == -signal.SIGKILL
+        killed_at(WRITES, *arguments, nth=chance.randint(3, 28 if command == "digest" else 12))
     else:
         kill_at_request(site, chance.randint(1, 20), chance.random() / 50, *arguments)
 
@@ -130,10 +118,7 @@ def test_ctrl_c_leaves_one_whole_file_and_the_command_to_resume(stuck_chain, sto
 def test_a_full_disk_is_named_and_the_crawl_resumes(serve):
     site = serve({path: html.replace("<p>", f"<p>{filler(path, 3000)}") for path, html in tree_site(90).items()})
 
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (900_000, 900_000))
-
-    errors = run("crawl", site.url(), status=1, preexec_fn=limit_file_size).stderr
+    errors = run("crawl", site.url(), status=1, preexec_fn=file_size_limit(900_000)).stderr
     assert "disk" in errors
     assert "kbstore resume 1" in errors
     run("check")
@@ -144,6 +129,7 @@ def test_a_full_disk_is_named_and_the_crawl_resumes(serve):
 def test_a_killed_snapshot_leaves_the_last_one(kb):
     kb.snapshot(write_tree("lib", {"a.py": "first = 1"}))
     write_tree("lib", {f"m{n}.py": f"value_{n} = 1" for n in range(500)})
-    start(2, "snapshot", "lib", command=TRACED).communicate()
+    killed_at("INSERT INTO files", "snapshot", "lib", nth=2)
+    assert kb.ask() == {"code_context": "## File: a.py\n```python\nfirst = 1\n```\n\n", "doc_context": ""}
     assert kb.check()["ok"]
     assert column("SELECT text FROM chunks") == ["first = 1"]

@@ -4,6 +4,7 @@ import gzip
 import itertools
 import secrets
 import time
+from datetime import date
 
 import pytest
 from helpers import (
@@ -22,7 +23,7 @@ from helpers import (
     tree_site,
 )
 
-from kbstore import AdaptiveCrawler, KbstoreError
+from kbstore import AdaptiveConfig, AdaptiveCrawler, KbstoreError
 
 
 async def test_another_port_is_another_site(serve, digest):
@@ -276,7 +277,6 @@ def calendar(request):
 @pytest.mark.parametrize(
     ("entry", "trap"),
     [
-        ("/t?month=2026-01", calendar),
         ("/t?s=1", lambda _: page("Shop", links=[f"/t?s={secrets.token_hex(8)}", f"/t?s={secrets.token_hex(8)}"])),
         ("/t/", lambda request: page(request.path, links=["again/"])),
         ("/t/", lambda _: page("Catch-all", links=["a/", "b/", "c/", "d/"])),
@@ -287,6 +287,13 @@ async def test_endless_url_spaces_end(serve, crawl, entry, trap):
     site.routes["*"] = lambda request: trap(request) if request.path.startswith("/t") else None
     assert (await crawl(site.url()))["stop_reason"] == "no_links"
     assert "/real" in paths(site)
+    assert len(site.requested()) < 100
+
+
+async def test_a_calendar_ends_and_is_reported(serve, crawl, monkeypatch):
+    monkeypatch.setattr("kbstore.crawl.traps.OTHER_LOOKALIKES", 60)
+    site = serve({"/": page("Home", links=[f"/t?month={date.today():%Y-%m}"]), "/t": calendar})
+    assert (await crawl(site.url()))["skipped"]["trap"]["count"] == 2
     assert len(site.requested()) < 100
 
 
@@ -363,3 +370,26 @@ def test_a_selector_that_matches_nothing_is_reported(serve):
     site = serve({"/": page("Home", links=["/a"]), "/a": '<p class="body">Text</p>'})
     assert "1 link where --selector matches nothing" in run("crawl", site.url(), "--selector", ".body").stdout
     assert paths(site) == ["/a"]
+
+
+async def test_a_numbered_session_is_a_page_and_a_visitors_session_is_not(serve, crawl):
+    links = [f"/talk?session_id={n}" for n in (*range(1, 13), "2026-opening-keynote", secrets.token_hex(16))]
+    site = serve({"/": page("Agenda", links=links), "/talk": lambda request: page("Talk", filler(request.path))})
+    await crawl(site.url())
+    assert paths(site) == sorted(["/", "/talk", *links[:-1]])
+
+
+async def test_daily_reports_that_differ_in_numbers_are_no_trap(serve, crawl):
+    days = [f"/reports/{date.fromordinal(date(2024, 1, 1).toordinal() + n)}" for n in range(121)]
+    site = serve(
+        {day: page(f"Report {day[9:]}", f"{n % 9} errors.", days[n + 1 : n + 2]) for n, day in enumerate(days)}
+    )
+    assert (await crawl(site.url(days[0])))["pages_crawled"] == 121
+
+
+@pytest.mark.parametrize(
+    ("config", "pages"), [({"max_pages": 20}, 20), ({"max_depth": 5}, 6), ({"top_k_links": 2}, 30)]
+)
+async def test_a_limit_counts_even_if_it_is_the_digests_default(serve, kb, config, pages):
+    site = serve(tree_site(30, fanout=1))
+    assert len((await AdaptiveCrawler(kb, AdaptiveConfig(**config)).crawl(site.url())).crawl_order) == pages

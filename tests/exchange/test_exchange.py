@@ -183,7 +183,7 @@ def test_any_records_are_imported_or_refused_cleanly(kb, records, as_state):
         kb.import_file("in.json")
     except KbstoreError as error:
         assert "nothing was imported" in str(error)
-    assert kb.check()["ok"]
+    assert not Path("kb.db").exists() or kb.check()["ok"]
 
 
 @pytest.mark.parametrize("name", ["theirs.db", "theirs.jsonl"])

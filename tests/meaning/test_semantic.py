@@ -8,7 +8,21 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from helpers import Answer, column, filler, kill, page, paths, run, run_json, start, texts, wait_until, write_tree
+from helpers import (
+    Answer,
+    change,
+    column,
+    filler,
+    kill,
+    page,
+    paths,
+    run,
+    run_json,
+    start,
+    texts,
+    wait_until,
+    write_tree,
+)
 
 from kbstore import AdaptiveCrawler, KbstoreError, KnowledgeBase, LLMConfig
 from kbstore.meaning.embedders import load_embedder
@@ -193,3 +207,12 @@ def test_a_killed_run_repeats_no_model_call(serve, endpoint):
     assert [each.path for each in endpoint.site.seen].count("/v1/chat/completions") == 1
     assert "caring for a puppy, part 1" in endpoint.embedded
     assert set(endpoint.embedded.values()) == {1}
+
+
+def test_embed_keeps_to_the_files_model(lib, endpoint):
+    run("embed", *endpoint.options("embedding"))
+    assert "endpoint:mock/model" in run("embed", status=2).stderr
+    change("UPDATE corpus SET embedded_with = 'some/model'")
+    hub = os.environ | {"HF_ENDPOINT": endpoint.site.url("")}
+    assert "some/model is not available" in run("embed", env=hub, status=1).stderr
+    assert column("SELECT DISTINCT model FROM vectors") == ["endpoint:mock/model"]

@@ -2,22 +2,32 @@
 
 import asyncio
 import os
-import shutil
 import sqlite3
-import subprocess
-import sys
-import tempfile
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from helpers import Answer, change, column, page, paths, run, start, texts, tree_site, wait_until, write_tree
+from helpers import (
+    Answer,
+    as_another_user,
+    change,
+    column,
+    page,
+    paths,
+    read_only_copy,
+    run,
+    start,
+    texts,
+    tree_site,
+    wait_until,
+    write_tree,
+)
 
 from kbstore import KbstoreError, KnowledgeBase
-from kbstore.errors import ContentError
-from kbstore.store import database, migrate, schema
+from kbstore.errors import ReaderError
+from kbstore.store import schema, sqlite
 from kbstore.workers import WorkerPool
 
 
@@ -34,7 +44,7 @@ def test_the_schema_matches_its_migration(filled):
     with filled.database.read() as connection:
         context = MigrationContext.configure(connection, opts={"include_name": is_ours})
         assert compare_metadata(context, schema.metadata) == []
-    assert column("SELECT version_num FROM alembic_version") == [database.REVISION]
+    assert column("SELECT version_num FROM alembic_version") == [sqlite.REVISION]
     assert column("SELECT name FROM sqlite_master WHERE type = 'trigger'") == []
 
 
@@ -86,44 +96,23 @@ def test_check_finds_an_index_out_of_step(filled):
     assert "index does not match" in run("check", status=1).stderr
 
 
-@pytest.mark.parametrize("fails", [False, True])
-def test_an_older_file_is_migrated_in_one_transaction(filled, monkeypatch, fails):
-    later = Path(shutil.copytree(migrate.MIGRATIONS, "100% migrations")).resolve()
-    (later / "versions" / "0002.py").write_text(
-        'from alembic import op\nrevision, down_revision = "0002", "0001"\n'
-        f'def upgrade():\n    op.execute("CREATE TABLE added (a)")\n    assert {not fails}\n'
-    )
-    filled.close()
-    monkeypatch.setattr(migrate, "MIGRATIONS", later)
-    monkeypatch.setattr(database, "REVISION", "0002")
-    if fails:
-        with pytest.raises(AssertionError):
-            filled.ask("delay")
-    else:
-        assert texts(filled.ask("delay"))
-    assert column("SELECT version_num FROM alembic_version") == ["0001" if fails else "0002"]
-    assert column("SELECT count(*) FROM sqlite_master WHERE name = 'added'") == [not fails]
-
-
-def test_the_file_alone_opens_from_a_read_only_folder(filled):
-    assert column("PRAGMA journal_mode") == ["delete"]
-    # Root ignores permissions, so the child gives root up once everything is imported.
-    script = """
-import os, sys
+USE_READ_ONLY = """
 from kbstore import KnowledgeBase
 def use(path):
     with KnowledgeBase(path) as kb:
         return len(kb.ask("delay")["doc_results"]), kb.check()["ok"], len(kb.status()["sources"])
 use("kb.db")
-if os.geteuid() == 0:
-    os.setuid(65534)
+give_up_root()
 print(*use(sys.argv[1]))"""
-    with tempfile.TemporaryDirectory() as folder:
-        copy = shutil.copy("kb.db", Path(folder) / "odd ?#%20 name.db")
-        os.chmod(copy, 0o444)
-        os.chmod(folder, 0o555)
-        done = subprocess.run([sys.executable, "-c", script, copy], capture_output=True, text=True)
-        assert done.stdout == "1 True 1\n", done.stderr
+
+
+@pytest.mark.parametrize("journal_mode", ["DELETE", "WAL"])
+def test_the_file_alone_opens_from_a_read_only_folder(filled, journal_mode):
+    assert column("PRAGMA journal_mode") == ["delete"]
+    # Another client that closes last leaves the file marked as in WAL mode.
+    change(f"PRAGMA journal_mode = {journal_mode}")
+    with read_only_copy("kb.db", "odd ?#%20 name.db") as copy:
+        assert as_another_user(USE_READ_ONLY, copy) == "1 True 1\n"
 
 
 def test_two_crawls_write_while_a_reader_holds_a_transaction(serve, filled):
@@ -142,7 +131,7 @@ def test_two_crawls_write_while_a_reader_holds_a_transaction(serve, filled):
 
 
 async def test_a_client_that_blocks_the_start_is_named(serve, filled, crawl, monkeypatch):
-    monkeypatch.setattr(database, "PATIENCE", 0.2)
+    monkeypatch.setattr(sqlite, "PATIENCE", 0.2)
     with closing(sqlite3.connect("kb.db", isolation_level=None)) as other:
         other.executescript("BEGIN; SELECT * FROM chunks")
         with pytest.raises(KbstoreError, match="locked by another program"):
@@ -182,4 +171,4 @@ async def test_a_worker_that_dies_costs_one_item():
     jobs = (pool.run(abs, -1), pool.run(os._exit, 1), pool.run(abs, -2))
     first, crashed, last = await asyncio.gather(*jobs, return_exceptions=True)
     await pool.close()
-    assert (first, type(crashed), last) == (1, ContentError, 2)
+    assert (first, type(crashed), last) == (1, ReaderError, 2)

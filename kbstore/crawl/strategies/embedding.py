@@ -12,7 +12,8 @@ from kbstore.crawl.strategies.base import Assessment, Choice
 from kbstore.crawl.strategies.evidence import EvidenceStrategy
 from kbstore.crawl.strategies.variations import make_variations, split_variations
 from kbstore.errors import ModelError, needs_extra
-from kbstore.meaning.embedders import Matrix, from_bytes, load_embedder, passage_text, to_bytes
+from kbstore.meaning.embedders import load_embedder, passage_text
+from kbstore.meaning.matrices import Matrix, from_bytes, to_bytes
 from kbstore.values import Link, Page
 
 # Embedding is slow, so words draw up a shortlist, and meaning decides within it.

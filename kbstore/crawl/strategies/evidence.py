@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 
+from kbstore.analysis.mentions import mentions
 from kbstore.analysis.query import Query
 from kbstore.crawl.context import CrawlContext
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
@@ -59,7 +60,7 @@ class EvidenceStrategy(CrawlStrategy):
         self._leads.add_mentions([Link(url, text) for url, text in previews.items()])
 
     async def _take_in_page(self, page: Page) -> None:
-        links, chunks = page.links, page.document.chunks
+        links, chunks = mentions(page), page.document.chunks
         if is_index(links, len(page.content)):
             self._leads.add_index_page(links)
             return

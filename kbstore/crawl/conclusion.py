@@ -1,0 +1,85 @@
+"""End a crawl: judge what it has held back, and apply all of it or none."""
+
+import logging
+import shlex
+
+from sqlalchemy import Connection
+
+from kbstore.store import crawls, drafts, frontier, sources, versions
+from kbstore.store.crawls import Crawl
+from kbstore.store.database import Database
+from kbstore.store.drafts import Draft
+from kbstore.values import timestamp
+from kbstore.vetting.judge import WALL_REASON, Judgement, judge
+
+_log = logging.getLogger(__name__)
+_UNREAD = {"robots": "forbidden by robots.txt", "file_type": "no longer of a type that kbstore reads"}
+
+
+def weigh(database: Database, crawl: Crawl) -> Judgement:
+    """Only reads, so that other writers need not wait for it."""
+    judgement = Judgement()
+    with database.read() as connection:
+        draft = _draft_of(connection, crawl)
+        for state, reason, count in frontier.revisits(connection, crawl.id, draft and draft.id):
+            if state == "failed" or reason in _UNREAD:
+                judgement.failures[_UNREAD.get(reason) or f"failed ({reason})"] += count
+            elif state != "done" and reason != "duplicate":
+                continue
+            judgement.seen += count
+        if draft:
+            judge(connection, draft, judgement, counts_new_pages=crawl.kind != "refresh")
+        if crawl.kind != "refresh" and judgement.failures:
+            judgement.seen += crawls.count_added(connection, crawl)
+    return judgement
+
+
+def conclude(connection: Connection, crawl: Crawl, stop_reason: str, judgement: Judgement) -> None:
+    assert crawl.version_id
+    draft, force = _draft_of(connection, crawl), crawl.settings.force
+    if cause := judgement.refusal(force=force):
+        if draft:
+            drafts.drop_held(connection, draft.id, None, "its change was not applied, since the site's were refused")
+        error = f"nothing was changed: {cause}.{_advice(connection, crawl, judgement)}"
+        _log.info("crawl %d is refused: %s", crawl.id, cause)
+        ending = {"status": "failed", "stop_reason": "refused", "error": error, "verdict": None}
+        crawls.update_crawl(connection, crawl, finished_at=timestamp(), **ending)
+        return
+    if draft:
+        drafts.drop_held(connection, draft.id, [] if force else judgement.walled, WALL_REASON)
+        drafts.apply_draft(connection, draft, force=force, doubted=judgement.doubted)
+    crawls.update_crawl(connection, crawl, status="finished", stop_reason=stop_reason, finished_at=timestamp())
+    spec = versions.version_by_id(connection, crawl.version_id).site
+    spec = spec if crawl.kind in ("refresh", "import") else spec.after(crawl.spec)
+    versions.update_version(connection, crawl.version_id, spec=spec.to_json(), checked_at=crawl.finished_at)
+    versions.elect_default(connection, crawl.source_id)
+
+
+def _draft_of(connection: Connection, crawl: Crawl) -> Draft | None:
+    draft_id = drafts.find_draft(connection, crawl.uid)
+    return Draft(draft_id, crawl.version_id) if draft_id and crawl.version_id else None
+
+
+def _advice(connection: Connection, crawl: Crawl, judgement: Judgement) -> str:
+    name = sources.source_by_id(connection, crawl.source_id).name
+    name = f"{name}@{crawl.settings.label}" if crawl.settings.label else name
+    if crawl.settings.force or judgement.failures.total() > judgement.losses.total():
+        wants_login = any("HTTP 401" in cause or "HTTP 403" in cause for cause in judgement.failures)
+        return " If the site now needs a login, give it with --header or --storage-state" if wants_login else ""
+    if judgement.moved_to and not judgement.moved_to.startswith(crawl.scope or ""):
+        follow, drop = shlex.join(["kbstore", "crawl", judgement.moved_to]), shlex.join(["kbstore", "remove", name])
+        return f" If the site has moved, run `{follow}`, and then `{drop}`"
+    accept = (
+        "this command again with --force" if crawl.kind == "crawl" else f"`kbstore refresh {shlex.quote(name)} --force`"
+    )
+    return f" If the site is really so now, run {accept}"
+
+
+def supersede_refreshes(database: Database, connection: Connection, version_id: int) -> None:
+    """A new refresh asks for every page again, so what a stopped one holds back is of no more use."""
+    for crawl in crawls.all_crawls(connection):
+        is_open = crawl.version_id == version_id and crawl.kind == "refresh" and crawl.status != "finished"
+        if is_open and crawl.stop_reason != "refused" and not crawls.is_running(database, crawl):
+            if draft := _draft_of(connection, crawl):
+                drafts.drop_held(connection, draft.id, None, None)
+            crawls.update_crawl(connection, crawl, status="finished", stop_reason="superseded", finished_at=timestamp())

@@ -1,0 +1,68 @@
+"""Write pages and files as JSONL, with Crawl4AI's keys. What kbstore needs beyond them goes under `metadata`."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Connection
+
+from kbstore.content import Content, text_digest
+from kbstore.exchange.records import origin_mark
+from kbstore.specs import WITH_LOGIN
+from kbstore.store import index, sources, versions
+from kbstore.store.documents import load_content
+from kbstore.store.index import Selection
+from kbstore.store.page_export import exported_pages
+from kbstore.urls import origin_of
+from kbstore.values import unpack_links
+
+
+def jsonl_lines(connection: Connection, selection: Selection) -> Iterator[str]:
+    yield from _page_lines(connection, selection)
+    for source in sources.all_sources(connection) if selection.crawl is None else ():
+        for version in () if source.is_site else versions.versions_of(connection, source.id):
+            if version.is_default if selection.versions is None else version.id in selection.versions:
+                home = {"source": source.name, "label": version.label, "origin": origin_mark(version.tree.origin)}
+                for document_id, place in index.all_places(connection, Selection((version.id,))):
+                    content = load_content(connection, document_id)
+                    yield _line(f"file:{place.location}", content, home, {}, None, version.created_at, {})
+
+
+def _page_lines(connection: Connection, selection: Selection) -> Iterator[str]:
+    @cache
+    def home_of(version_id: int) -> dict[str, str]:
+        version = versions.version_by_id(connection, version_id)
+        name = sources.source_by_id(connection, version.source_id).name
+        return {"source": name, "label": version.label, "scope": version.site.scope}
+
+    for row in exported_pages(connection, selection):
+        origin = f"{origin_of(row.url)}/"
+        links: dict[str, list[dict[str, str]]] = {"internal": [], "external": []}
+        for link in unpack_links(row.links):
+            links["internal" if link.url.startswith(origin) else "external"].append(
+                {"href": link.url, "text": link.text}
+            )
+        progress = {
+            "crawl_order": row.position,
+            "confidence_at_crawl": row.confidence,
+            "total_documents": row.total_documents,
+        }
+        details = {"description": row.description, "needs_login": row.settings.startswith(WITH_LOGIN)}
+        metadata = details | home_of(row.version_id)
+        yield _line(row.url, Content.unpack(row.packed), metadata, links, row.query, row.fetched_at, progress)
+
+
+def _line(url: str, content: Content, metadata: dict[str, Any], *rest: object) -> str:
+    # The digest tells an importer whether someone has edited the text since, and so moved the offsets.
+    structure = {
+        "kind": content.kind,
+        "outline": content.outline,
+        "links": content.links,
+        "of": f"{text_digest(content.text):x}",
+    }
+    values = (url, content.text, {"title": content.title, **metadata, "structure": structure}, *rest)
+    keys = ("url", "content", "metadata", "links", "query", "timestamp", "crawl_metadata")
+    line = json.dumps(dict(zip(keys, values, strict=True)) | {"success": True}, ensure_ascii=False)
+    # Some readers take these for line ends.
+    return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085") + "\n"

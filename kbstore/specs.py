@@ -1,0 +1,113 @@
+"""What a file keeps of how its content was fetched. It may be a teammate's, so it is checked when it is read."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+from kbstore.config import AdaptiveConfig, FetchConfig, check_number
+from kbstore.errors import StoreError
+from kbstore.urls import absolute
+
+# How the `way_of_reading` of a crawl with credentials starts.
+WITH_LOGIN = "login "
+
+
+@contextmanager
+def _stored(text: str, what: str) -> Iterator[dict[str, Any]]:
+    try:
+        yield json.loads(text)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise StoreError(f"the stored settings of {what} are damaged ({cause})") from None
+
+
+@dataclass(frozen=True)
+class CrawlSettings:
+    adaptive: AdaptiveConfig
+    fetch: FetchConfig
+    # The kinds of credentials that it was given, by name alone.
+    login: tuple[str, ...] = ()
+    follows_links: bool = True
+    # Fetch without validators, and accept a mass change.
+    force: bool = False
+    # The source and version that it was told to fill.
+    name: str | None = None
+    label: str | None = None
+
+    @property
+    def way_of_reading(self) -> str:
+        """Kept with each page, since only a crawl that would have read it the same way may reuse it."""
+        fetch = self.fetch
+        way = [fetch.render, fetch.wait_for, fetch.selector, self.login, fetch.ignore_robots]
+        return WITH_LOGIN * bool(self.login) + json.dumps([*way, *sorted(fetch.stored()["headers"].items())])
+
+    def as_dict(self) -> dict[str, Any]:
+        own = {"login": list(self.login), "follow_links": self.follows_links, "force": self.force}
+        return self.adaptive.stored() | self.fetch.stored() | own | {"name": self.name, "label": self.label}
+
+    def to_json(self) -> str:
+        return json.dumps(self.as_dict())
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        with _stored(text, "a crawl") as saved:
+            return cls(
+                AdaptiveConfig.restore(saved, {"max_pages": saved["max_pages"]}),
+                FetchConfig.restore(saved, {}),
+                tuple(map(str, saved.get("login", ()))),
+                bool(saved.get("follow_links", True)),
+                bool(saved.get("force")),
+                *(saved.get(key) and str(saved[key]) for key in ("name", "label")),
+            )
+
+
+@dataclass(frozen=True)
+class SiteSpec:
+    """All that is needed to fetch a version of a site again, less the credentials."""
+
+    start_url: str
+    scope: str
+    fetch: FetchConfig
+    login: tuple[str, ...] = ()
+    # It was crawled whole, so a refresh also follows links to new pages.
+    is_whole: bool = False
+    max_depth: int | None = None
+
+    def after(self, later: "SiteSpec") -> "SiteSpec":
+        """The spec once a later crawl has added to the version. No crawl narrows it, or drops its login."""
+        covers = self.scope.partition("://")[2].startswith(later.scope.partition("://")[2])
+        extent = later if (later.is_whole, covers) > (self.is_whole, False) else self
+        access = later if later.login else self if self.login else extent
+        return replace(extent, fetch=replace(access.fetch, include=extent.fetch.include), login=access.login)
+
+    def to_json(self) -> str:
+        return json.dumps(self.fetch.stored() | {name: value for name, value in vars(self).items() if name != "fetch"})
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        with _stored(text, "a site") as saved:
+            start_url, scope, max_depth = saved["start_url"], saved["scope"], saved["max_depth"]
+            if not (absolute(start_url) and absolute(scope) and scope.endswith("/")):
+                raise ValueError("its address is not a web address")
+            check_number("max_depth", max_depth or 0, 0, whole=True)
+            login = tuple(map(str, saved["login"]))
+            return cls(start_url, scope, FetchConfig.restore(saved, {}), login, bool(saved["is_whole"]), max_depth)
+
+
+@dataclass(frozen=True)
+class TreeSpec:
+    """Where a version of a tree was read from."""
+
+    kind: str
+    origin: str
+    ref: str | None = None
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        with _stored(text, "a tree") as saved:
+            return cls(str(saved["kind"]), str(saved["origin"]), saved["ref"] and str(saved["ref"]))

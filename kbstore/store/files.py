@@ -1,0 +1,56 @@
+"""The files in each version of a tree."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from kbstore.specs import TreeSpec
+from kbstore.store import versions
+from kbstore.store.bulk import insert_rows
+from kbstore.store.documents import settle_documents
+from kbstore.store.removal import ask_for_scrub
+from kbstore.store.schema import documents, files
+from kbstore.store.schema import versions as version_table
+
+
+class StoredFile(NamedTuple):
+    document_id: int
+    fingerprint: str
+
+
+def files_of(connection: Connection, version_id: int) -> dict[str, StoredFile]:
+    rows = connection.execute(select(files).where(files.c.snapshot_id == version_id))
+    return {row.path: StoredFile(row.document_id, row.fingerprint) for row in rows}
+
+
+def masked_files(connection: Connection, version_id: int) -> dict[str, int]:
+    """How many secrets were masked in each file that held any."""
+    query = select(files.c.path, documents.c.masked).join(documents).where(files.c.snapshot_id == version_id)
+    return dict(connection.execute(query.where(documents.c.masked > 0)).all())
+
+
+def documents_by_fingerprint(connection: Connection, source_id: int) -> dict[str, int]:
+    query = select(files.c.fingerprint, func.min(files.c.document_id)).join(version_table)
+    return dict(connection.execute(query.where(version_table.c.source_id == source_id).group_by("fingerprint")).all())
+
+
+def add_files(connection: Connection, version_id: int, new: Mapping[str, StoredFile]) -> None:
+    insert_rows(connection, files, ((version_id, path, *file) for path, file in new.items()), "DO NOTHING")
+
+
+def save_snapshot(
+    connection: Connection, source_id: int, label: str, spec: TreeSpec, held: Mapping[str, StoredFile], **details: Any
+) -> int:
+    """Add a version. One with the same label is replaced, and leaves no trace."""
+    replaced = [each.id for each in versions.versions_of(connection, source_id) if each.label == label]
+    version_id = versions.add_version(connection, source_id, None, spec.to_json(), **details)
+    add_files(connection, version_id, held)
+    if replaced and versions.delete_versions(connection, replaced):
+        ask_for_scrub(connection)
+    checked_at = func.coalesce(version_table.c.checked_at, version_table.c.created_at)
+    versions.update_version(connection, version_id, label=label, checked_at=checked_at)
+    versions.elect_default(connection, source_id)
+    if not versions.version_by_id(connection, version_id).is_default:
+        settle_documents(connection, {file.document_id for file in held.values()})
+    return version_id

@@ -1,0 +1,42 @@
+"""Derive the chunks and the index anew from the stored content."""
+
+from collections.abc import Callable
+
+from sqlalchemy import Connection, select, update
+
+from kbstore import analysis
+from kbstore.analysis.chunker import cut_into_chunks
+from kbstore.content import Content
+from kbstore.store.bulk import sized_batches
+from kbstore.store.documents import index_chunks, settle_documents
+from kbstore.store.schema import chunks, contents, corpus, documents
+
+_TOKENIZER = "tokenize = \"porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'\""
+_INDEXES = {
+    "chunks_fts": "heading, text, extra_terms, document_id UNINDEXED, kind UNINDEXED, "
+    "content = 'chunks', content_rowid = 'id'",
+    "paths_fts": "words",
+}
+
+
+def rebuild_index(connection: Connection, on_progress: Callable[[int, int], None] | None = None) -> int:
+    """Gives the number of documents. Nothing that is derived is read, so any damage to it is mended."""
+    for name, columns in _INDEXES.items():
+        connection.exec_driver_sql(f"DROP TABLE IF EXISTS {name}")
+        connection.exec_driver_sql(f"CREATE VIRTUAL TABLE {name} USING fts5({columns}, {_TOKENIZER})")
+    connection.exec_driver_sql("INSERT INTO chunks_fts (chunks_fts, rank) VALUES ('hashsize', 16777216)")
+    chunks.drop(connection, checkfirst=True)
+    chunks.create(connection)
+    connection.execute(update(corpus).values(chunk_count=0, total_length=0, analysis=analysis.VERSION))
+    connection.execute(update(documents).values(state="current", archived_text=None))
+    sizes = connection.execute(select(documents.c.id, documents.c.length).order_by(documents.c.id)).all()
+    done = 0
+    for batch in sized_batches(sizes, lambda row: row.length):
+        query = select(contents).where(contents.c.document_id.between(batch[0].id, batch[-1].id))
+        unpacked = {row.document_id: Content.unpack(row.packed) for row in connection.execute(query)}
+        index_chunks(connection, {number: (each.kind, cut_into_chunks(each)) for number, each in unpacked.items()})
+        settle_documents(connection, unpacked)
+        done += len(batch)
+        if on_progress:
+            on_progress(done, len(sizes))
+    return done

@@ -1,0 +1,47 @@
+"""The reports of snapshots, exports and imports, as lines of text."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import cast
+
+from kbstore.reports import CrawlSummary, ExportReport, ImportReport, RefreshReport, SnapshotReport
+from kbstore.wording.crawls import counted, listed, masked_lines, outcome_lines
+
+
+def snapshot_lines(report: SnapshotReport) -> Iterator[str]:
+    counts = {name: report[name] for name in ("added", "changed", "removed", "unchanged")}
+    changes = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    yield f"{report['source']}@{report['label']}: {counted(report['files'], 'file')} ({changes})."
+    yield from masked_lines(report["masked"])
+    by_reason = defaultdict(list)
+    for skipped in report["skipped"]:
+        by_reason[skipped["reason"]].append(skipped["path"])
+    for reason, paths in by_reason.items():
+        yield f"Skipped ({reason}): {listed(paths)}"
+    for failed in report["failed"]:
+        yield f"Failed: {failed['path']} ({failed['reason']})"
+
+
+def refresh_lines(report: RefreshReport) -> Iterator[str]:
+    if "crawl_id" in report:
+        yield f"{report['source']}:"
+        yield from (f"  {line}" for line in outcome_lines(cast(CrawlSummary, report)))
+    elif "files" in report:
+        yield from snapshot_lines(cast(SnapshotReport, report))
+    elif report["status"] == "skipped":
+        yield f"{report['source']}: left alone, since {report.get('reason')}."
+
+
+def export_lines(report: ExportReport) -> Iterator[str]:
+    yield f"Wrote {counted(report['documents'], 'document')} to {report['path']} ({report['bytes'] / 1e6:,.1f} MB)."
+    history = report["history"]
+    counts = {"other version": history["other_versions"], "earlier page": history["earlier_pages"]}
+    if held := [counted(count, noun) for noun, count in counts.items() if count]:
+        yield f"It also holds history: {' and '.join(held)}, with text since deleted. --no-history leaves that out."
+
+
+def import_lines(report: ImportReport) -> Iterator[str]:
+    counts = "{added:,} added, {updated:,} updated, {unchanged:,} unchanged".format_map(report)
+    yield f"Imported {', '.join(report['sources']) or 'nothing'}: {counts}."
+    if report["format"] == "state":
+        yield f"Continue its crawl with: kbstore resume {report['crawl_ids'][0]}"

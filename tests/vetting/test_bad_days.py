@@ -1,0 +1,302 @@
+"""Nothing that a site answers on one bad day takes good pages out of search, and real changes still apply."""
+
+import secrets
+import threading
+import time
+from email.utils import formatdate, parsedate_to_datetime
+from pathlib import Path
+
+import pytest
+from helpers import (
+    Answer,
+    age_pages,
+    change,
+    column,
+    filler,
+    kill,
+    killed_at,
+    page,
+    paths,
+    redirect,
+    run,
+    run_json,
+    searched,
+    start,
+    wait_until,
+)
+
+from kbstore import AdaptiveCrawler, FetchConfig, KbstoreError, KnowledgeBase
+
+NAMES = "alpha bravo charlie delta echo foxtrot golf hotel india juliet kilo".split()
+
+
+def dated(html, when):
+    def answer(request):
+        since = request.headers["If-Modified-Since"]
+        if since and parsedate_to_datetime(since).timestamp() >= when:
+            return Answer(status=304)
+        return Answer(
+            html(request) if callable(html) else html, headers={"Last-Modified": formatdate(when, usegmt=True)}
+        )
+
+    return answer
+
+
+def manual(edition="first", when=1e9, folder="/"):
+    pages = {folder + name: page(f"{edition} {name}", filler(edition + name), [folder]) for name in NAMES}
+    pages[folder] = page(f"{edition} home", filler(edition), pages)
+    return {path: dated(html, when) for path, html in pages.items()}
+
+
+@pytest.fixture
+async def site(serve, crawl):
+    site = serve(manual())
+    await crawl(site.url())
+    age_pages()
+    return site
+
+
+def wall(html):
+    return {"*": dated(html, 2e9)}
+
+
+def letters():
+    return "".join(secrets.choice("abcdefghijklmnop") for _ in range(12))
+
+
+NOINDEX = '<meta name="robots" content="noindex">'
+BAD_DAYS = {
+    "not found": ({}, "HTTP 404"),
+    "unauthorised": ({"*": Answer("", 401), "/robots.txt": None}, "HTTP 401"),
+    "forbidden": ({"*": Answer("", 403)}, "--header"),
+    "maintenance": (wall(page("Maintenance", "We will be back soon.")), '"Maintenance"'),
+    "request id": (
+        wall(lambda _: page("Wartung", f"Bitte später. Anfrage {secrets.token_hex(8)} {letters()}")),
+        "same",
+    ),
+    "soft 404": (wall(lambda r: page(f"Нет {r.path}", f"Страница {r.path} не найдена", ["/status"])), "same page"),
+    "chinese": (wall(lambda _: page("维护中", f"系统正在升级，请稍后再试。编号{time.time_ns()}")), "same page"),
+    "long consent": (wall(page("Your privacy", filler("consent", 900))), "same page"),
+    "own titles": (wall(lambda r: page(f"first {r.path[1:] or 'home'}", "Subscribe to read on.")), "same page"),
+    "noindex": (wall(page("One moment", head=NOINDEX)), "noindex"),
+    "empty": (wall(""), "empty"),
+    "single sign-on": (
+        {"*": lambda r: redirect(f"/gate?next={r.path}"), "/gate": page("Your account", "Go on.")},
+        "same",
+    ),
+    "moved for good": ({"*": redirect("/sorry", 301), "/sorry": page("Sorry", "Back at noon.")}, "same page"),
+    "robots": ({"/robots.txt": Answer("User-agent: *\nDisallow: /", type="text/plain")}, "robots.txt"),
+}
+
+
+@pytest.mark.parametrize("day", BAD_DAYS)
+def test_a_refresh_on_a_bad_day_changes_nothing(site, kb, day):
+    before, (site.routes, cause) = searched(), BAD_DAYS[day]
+    [report] = kb.refresh()
+    assert (report["status"], searched()) == ("failed", before)
+    assert cause in report["error"]
+    assert column("SELECT count(*) FROM page_history") == [0]
+    assert column("SELECT count(*) FROM documents") == [12]
+    site.routes = manual()
+    assert kb.refresh()[0]["changes"] == {"unchanged": 12}
+    assert kb.check()["ok"]
+
+
+def test_the_exit_status_and_force(site):
+    site.routes = {path: answer for path, answer in site.routes.items() if len(path) < 6}
+    assert "8 gone" in run("refresh", status=1).stderr
+    assert len(searched()) == 12
+    site.seen.clear()
+    assert run_json("refresh", "--force")[0]["changes"] == {"unchanged": 4, "removed": 8}
+    assert not any(each.headers["If-Modified-Since"] for each in site.seen)
+    site.routes = {"*": Answer("", 403)}
+    run("refresh", "--force", status=1)
+    site.routes = manual()
+    run("refresh")
+    assert len(searched()) == 12
+
+
+def test_a_move_to_another_host_names_the_command_that_follows_it(site, serve):
+    elsewhere = serve(manual())
+    site.routes = {"*": lambda request: redirect(elsewhere.url(request.path), 301)}
+    assert f"`kbstore crawl {elsewhere.url()}`" in run("refresh", status=1).stderr
+    assert len(searched()) == 12
+
+
+@pytest.mark.parametrize("day", ["maintenance", "soft 404", "noindex", "single sign-on", "moved for good"])
+@pytest.mark.parametrize("query", [None, "zebra quokka"])
+async def test_nor_does_a_second_crawl_or_a_digest(site, kb, day, query):
+    before, site.routes = searched(), BAD_DAYS[day][0]
+    crawler = AdaptiveCrawler(kb)
+    with pytest.raises(KbstoreError, match="nothing was changed"):
+        await (crawler.digest(site.url(), query) if query else crawler.crawl(site.url()))
+    assert searched() == before
+    assert kb.check()["ok"]
+
+
+@pytest.mark.parametrize("name", ["theirs.db", "theirs.jsonl"])
+@pytest.mark.parametrize("has_sitemap", [True, False])
+async def test_nor_does_an_import(site, kb, name, has_sitemap):
+    before, site.routes = searched(), dict(BAD_DAYS["request id"][0])
+    if has_sitemap:
+        site.routes["/sitemap.xml"] = "\n".join(site.url(f"/{name}") for name in NAMES)
+    with KnowledgeBase("other.db") as other:
+        await AdaptiveCrawler(other).crawl(site.url())
+        other.export(name)
+    assert "Wartung" in run("import", name, status=1).stderr
+    assert searched() == before
+    kb.import_file(name, force=True)
+    assert "Wartung" in searched()[0]
+
+
+def test_a_wall_on_a_few_pages_spares_them_and_the_rest_applies(site, kb):
+    site.routes = manual("second", 1.5e9) | dict.fromkeys(["/alpha", "/bravo"], BAD_DAYS["maintenance"][0]["*"])
+    [report] = kb.refresh()
+    assert (report["status"], report["changes"], report["pages_failed"]) == ("finished", {"changed": 10}, 2)
+    assert column("SELECT title FROM pages WHERE title NOT LIKE 'second%'") == ["first alpha", "first bravo"]
+    assert kb.check()["ok"]
+
+
+def test_a_wall_on_one_page_does_not_stay_by_its_later_date(site, kb):
+    before = searched()
+    site.routes["/alpha"] = BAD_DAYS["maintenance"][0]["*"]
+    kb.refresh()
+    kb.refresh()
+    site.routes = manual()
+    kb.refresh()
+    assert searched() == before
+
+
+REAL_CHANGES = {
+    "rewrite": (manual("second", 2e9), {"changed": 12}),
+    "a few removals": (manual() | dict.fromkeys(["/alpha", "/bravo", "/charlie"]), {"unchanged": 9, "removed": 3}),
+    "two pages merged": (
+        manual() | dict.fromkeys(["/alpha", "/bravo"], redirect("/kilo", 301)),
+        {"unchanged": 10, "removed": 2},
+    ),
+    "every page moved": (
+        manual(folder="/en/") | {path: redirect(f"/en{path}", 301) for path in manual()},
+        {"new": 12, "removed": 12},
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", REAL_CHANGES)
+def test_real_changes_apply_by_themselves_once_a_bad_day_is_over(site, kb, kind):
+    site.routes = {}
+    assert kb.refresh()[0]["status"] == "failed"
+    site.routes, changes = REAL_CHANGES[kind]
+    [report] = kb.refresh()
+    assert (report["status"], report["changes"]) == ("finished", changes)
+    assert kb.check()["ok"]
+
+
+async def test_pages_from_one_template_may_all_change_alike(serve, crawl, kb):
+    def reports(words):
+        return {f"/r{n}": page(f"Report {n}", f"{words} {n * 7}") for n in range(9)}
+
+    site = serve(reports("Errors on that day") | {"/": page("Home", links=reports(""))})
+    await crawl(site.url())
+    site.routes |= reports("The number of faults was")
+    assert kb.refresh()[0]["changes"] == {"changed": 9, "unchanged": 1}
+
+
+async def test_a_digests_page_that_was_gone_once_is_restored(serve, digest, kb):
+    site = serve({"/": page("Home", links=[("/a", "retry delay")]), "/a": page("Retries", "Set the retry delay.")})
+    await digest(site.url(), "retry delay")
+    answer = site.routes.pop("/a")
+    kb.refresh()
+    assert paths(site) == ["/"]
+    site.routes["/a"] = answer
+    kb.refresh()
+    assert paths(site) == ["/", "/a"]
+
+
+@pytest.mark.parametrize("command", ["resume", "refresh"])
+def test_a_killed_refresh_has_changed_nothing_and_goes_on(site, kb, command):
+    before, release = searched(), threading.Event()
+    site.routes = manual("second", 2e9)
+    last = site.routes["/kilo"]
+    site.routes["/kilo"] = lambda request: release.wait(60) and last(request)
+    process = start("refresh")
+    wait_until(lambda: column("SELECT count(*) FROM crawl_pages WHERE crawl_id = 2") == [11])
+    kill(process)
+    release.set()
+    assert searched() == before
+    assert not kb.ask("second")["doc_results"]
+    site.seen.clear()
+    run(command)
+    assert len(site.requested()) == (1 if command == "resume" else 12)
+    assert (
+        column("SELECT count(*) FROM pages WHERE title LIKE 'second%'")
+        == column("SELECT count(*) FROM page_history")
+        == [12]
+    )
+    assert column("SELECT DISTINCT status FROM crawls") == ["finished"]
+    assert kb.check()["ok"]
+
+
+def test_a_kill_while_the_changes_are_applied_applies_none(site):
+    before, site.routes = searched(), manual("second", 2e9)
+    killed_at("UPDATE crawl_pages", "refresh", nth=5)
+    assert searched() == before
+    assert run_json("resume")["changes"] == {"changed": 12}
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        Answer("", 202),
+        Answer(page("Cut", "the first half"), 206),
+        page("Attention", "Please enable cookies."),
+        page("One moment", "Checking your browser before accessing the site."),
+    ],
+)
+async def test_an_answer_that_is_not_the_page_is_a_failure(serve, crawl, answer):
+    manual_page = page("Errors", "<code>Please enable cookies</code> means that the jar is off.")
+    site = serve({"/": page("Home", links=["/a", "/errors"]), "/a": answer, "/errors": manual_page})
+    await crawl(site.url())
+    assert (paths(site), paths(site, "failed_links")) == (["/", "/errors"], ["/a"])
+
+
+def members_only(stranger_sees):
+    def guarded(answer):
+        return lambda request: answer(request) if request.headers["X-Key"] else stranger_sees
+
+    routes = manual()
+    return routes | {path: guarded(routes[path]) for path in ("/alpha", "/bravo")}
+
+
+@pytest.mark.parametrize("name", ["theirs.db", "theirs.jsonl"])
+@pytest.mark.parametrize("stranger_sees", [page("Members only", "Join us."), redirect("/", 301)])
+async def test_a_teammates_crawl_without_the_login_displaces_nothing(serve, crawl, kb, name, stranger_sees):
+    site = serve(members_only(stranger_sees))
+    await crawl(site.url(), headers={"X-Key": "k3y-0f-m1ne"})
+    age_pages()
+    before = searched()
+    with KnowledgeBase("other.db") as other:
+        await AdaptiveCrawler(other).crawl(site.url())
+        other.export(name)
+        other.import_file("kb.db")
+    kb.import_file(name)
+    assert searched() == before
+    assert column("SELECT needs_login FROM sources", path="other.db") == [1]
+    assert kb.check()["ok"]
+
+
+async def test_a_language_header_is_no_login(serve, crawl):
+    site = serve(members_only(page("Members only", "Join us.")))
+    await crawl(site.url(), headers={"X-Key": "k3y-0f-m1ne"})
+    before = searched()
+    assert "give them again" in run("refresh", site.name, "--header", "Accept-Language: en", status=1).stderr
+    assert searched() == before
+
+
+async def test_a_refresh_asks_in_the_language_that_the_crawl_did(serve, kb):
+    site = serve({"/": lambda request: page("Home", f"in {request.headers['Accept-Language']}")})
+    await AdaptiveCrawler(
+        kb, fetch=FetchConfig(headers={"accept-language": "de", "Referer": "http://a/?k=zzsecret"})
+    ).crawl(site.url())
+    change("UPDATE urls SET etag = NULL")
+    assert kb.refresh()[0]["changes"] == {"unchanged": 1}
+    assert b"zzsecret" not in Path("kb.db").read_bytes()

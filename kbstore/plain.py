@@ -6,6 +6,18 @@ from kbstore.errors import ContentError
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Soft hyphens, spaces of no width and direction marks. Joiners are part of some scripts' spelling, but not of Latin's.
+_INVISIBLE = "\xad\u200b\u200e\u200f\u2060\ufeff"
+_JOINER_IN_LATIN = re.compile("[\u200c\u200d](?<=[!-~].)(?=[!-~])")
+
+
+def visible(text: str) -> str:
+    """Without the characters that split a word for a search and not for the eye."""
+    if text.isascii():
+        return text
+    for character in _INVISIBLE:
+        text = text.replace(character, "")
+    return _JOINER_IN_LATIN.sub("", text) if "\u200c" in text or "\u200d" in text else text
 
 
 def storable(text: str) -> str:

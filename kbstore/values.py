@@ -76,11 +76,16 @@ class PageFacts:
     # Addresses of site maps that the page gives away, such as a Sphinx search index.
     map_hints: list[str] = field(default_factory=list)
     robots: str = ""
-    # Why the page is not to be stored: `noindex`, or `unselected` if the selector matched nothing.
+    # Why the page is not to be stored: `noindex`, `file_type`, or `unselected` if the selector matched nothing.
     left_out: str | None = None
     asks_for_password: bool = False
     redirect: str | None = None
     is_shell: bool = False
+    # As the page declares them. Languages are in lower case, as `pt-br`; `alternates` gives the URL for each.
+    language: str = ""
+    version: str = ""
+    canonical: str | None = None
+    alternates: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass

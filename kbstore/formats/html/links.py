@@ -4,8 +4,8 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from kbstore.formats.html.content import next_element
-from kbstore.plain import one_line
+from kbstore.formats.html.nodes import next_element
+from kbstore.plain import one_line, visible
 from kbstore.urls import resolve
 from kbstore.values import Link
 
@@ -54,19 +54,39 @@ def map_hints(tree: LexborHTMLParser, base: str) -> list[str]:
     return list(dict.fromkeys(filter(None, hints)))
 
 
+def other_addresses(tree: LexborHTMLParser, base: str) -> tuple[str | None, dict[str, str]]:
+    """The page's canonical URL, and its translations by language."""
+    canonical = None
+    alternates: dict[str, str] = {}
+    for node in tree.tags("link"):
+        relations = (node.attrs.get("rel") or "").lower().split()
+        if ("canonical" in relations or "alternate" in relations) and (href := node.attrs.get("href")):
+            target, language = resolve(base, href), language_tag(node.attrs.get("hreflang"))
+            if "canonical" in relations:
+                canonical = canonical or target
+            elif target and language:
+                alternates.setdefault(language, target)
+    return canonical, alternates
+
+
+def language_tag(declared: str | None) -> str:
+    """In lower case, as `pt-br`."""
+    return one_line((declared or "").partition(",")[0], 35).lower().replace("_", "-")
+
+
 def page_links(tree: LexborHTMLParser, url: str, base: str, *, with_context: bool, obey_nofollow: bool) -> list[Link]:
     """With context, each distinct mention of a URL; without, only the first."""
     links: dict[object, Link] = {}
     contexts = _Contexts()
-    for node in tree.css("a[href], area[href], frame[src], iframe[src]"):
-        attributes = node.attrs
+    for node in (node for tag in ("a", "area", "frame", "iframe") for node in tree.tags(tag)):
+        attributes = node.attributes
         reference = attributes.get("href") or attributes.get("src") or "#"
         target = None if reference[0] == "#" else resolve(base, reference)
         if target is None or target == url or target in links:
             continue
         if obey_nofollow and "nofollow" in (attributes.get("rel") or ""):
             continue
-        text = node.text()
+        text = visible(node.text())
         if not text.strip() and (image := node.css_first("img[alt]")):
             text = image.attrs.get("alt") or ""
         if with_context:

@@ -3,43 +3,55 @@
 import re
 from html import unescape
 
-from html_to_markdown import ConversionError, ConversionOptions, PreprocessingOptions, convert
-from selectolax.lexbor import LexborNode
+import html_to_markdown as converter
 
 from kbstore.content import Content, LinkSpan, Mark
 from kbstore.errors import ContentError
-from kbstore.formats.html.content import DEEPEST_NESTING, TOO_DEEP, next_element
+from kbstore.formats.html import verbatim
+from kbstore.formats.html.content import DEEPEST_NESTING, TOO_DEEP
+from kbstore.formats.html.sections import NUMBER_END, SECTION
+from kbstore.plain import visible
 from kbstore.urls import citable
 
-# Conversion drops ids and would spell out addresses, so numbered markers ride through it at the start of each section
-# and link. They are made of noncharacters, which Unicode keeps for such private use.
-_SECTION, _LINK, _NUMBER_END, _LINK_END = _MARKERS = "\ufdd0\ufdd1\ufdd2\ufdd3"
+# Conversion would spell out addresses, so numbered markers ride through it at the start of each link.
+_LINK, _LINK_END = "\ufdd1\ufdd3"
+_MARKERS = f"{SECTION}{_LINK}{NUMBER_END}{_LINK_END}{verbatim.MARKERS}"
 _RESERVED = re.compile(f"[\x00{_MARKERS}]")
-_MARKER = re.compile(rf"([{_SECTION}{_LINK}])(\d{{1,9}}){_NUMBER_END}|[{_MARKERS}]")
-_ENTRY_LEVEL = 7
-# The heading of such a box does not govern the text after the box.
-_ASIDES = {"note", "tip", "warning", "caution", "important"}
-_ATTRIBUTES = r'(?: [^">]*(?:"[^"]*"[^">]*)*)?>'
-_LINK_TAG = re.compile(rf"<a{_ATTRIBUTES}(</a>)?")
-_HREF = re.compile(r' href="([^"]*)"')
-_SPAN_TAG = re.compile(rf"</?span{_ATTRIBUTES}")
+_MARKER = re.compile(rf"([{_MARKERS}])(?:(?<=[{SECTION}{_LINK}])(\d{{1,9}}){NUMBER_END})?")
+# These patterns read the parser's own spelling of a page, which escapes `<` and `>` in attributes.
+_LINK_TAG = re.compile(r'<a(?=[ >])(?:[^>]*? href="([^"]*)")?[^>]*>(?:(\s*(?:[¶#§◆🔗⚓\uf0c1]\ufe0f?\s*)?)</a>)?')
+_PERMALINK_WORD = re.compile(r'<a [^>]*href="#[^>]*>(?:<i[^>]*>)?(?:[Pp]erma)?link(?:</i>)?</a>(?=\s*</h\d)')
+_DROPPED_TAG = re.compile(r"<(?:/span|span[^>]*|wbr)>")
 # Style sheets set such words apart.
-_WORDS_IN_SPANS = re.compile(rf"</span>(?<=[A-Za-z]{{3}}</span>)<span{_ATTRIBUTES}(?=[A-Za-z]{{3}})")
-_IMAGE_TAG = re.compile(rf"<img{_ATTRIBUTES}")
-_ALT = re.compile(r' alt="([^"]*)"')
-_SIGNATURE = re.compile(r"<dt[ >][^<]*(?:<(?!/?d[tdl])[^<]*)*")
-_EMPHASIS_TAG = re.compile(rf"</?(?:em|i|b|strong){_ATTRIBUTES}")
-_HEADING_NOISE = re.compile(r"[`¶\u200b]|\*\*|\\(?=\W)")
-_OPTIONS = ConversionOptions(
+_WORDS_IN_SPANS = re.compile(r"</span><span(?<=[A-Za-z]{3}</span><span)[^>]*>(?=[A-Za-z]{3})")
+_IMAGE_TAG = re.compile(r'<img(?:[^>]*? alt="([^"]*)")?[^>]*>')
+_FILE_NAME = re.compile(r"\.{0,2}/\S*|\S*\.(?:png|jpe?g|gif|svg|webp)", re.IGNORECASE)
+_NAMING_LINE = re.compile(rf"{SECTION}\d+{NUMBER_END}[^<]*(?:<(?!/?(?:d[tdl]|h\d|p|div)\b)[^<]*)*")
+_EMPHASIS_TAG = re.compile(r"</?(?:em|i|b|strong|var)(?: [^>]*)?>")
+# The converter is slow at inline code, of which manuals are full.
+_PLAIN_CODE = re.compile(r"<code[^>]*>([^<`\s|\\](?:[^<`\n|\\]*[^<`\s|\\])?)</code>(?!<code)")
+_HEADING_NOISE = re.compile(r"[`¶]|\\(?=[^\w\s])")
+# Given as strings, its choices would be looked up again for each page.
+_OPTIONS = converter.ConversionOptions(
     extract_metadata=False,
     compact_tables=True,
     autolinks=False,
-    hidden_content="reachable",
-    highlight_style="none",
     expand_abbreviations=False,
     sup_symbol="^",
     max_depth=DEEPEST_NESTING,
-    preprocessing=PreprocessingOptions(enabled=False),
+    heading_style=converter.HeadingStyle.ATX,
+    list_indent_type=converter.ListIndentType.SPACES,
+    highlight_style=converter.HighlightStyle.NONE,
+    whitespace_mode=converter.WhitespaceMode.NORMALIZED,
+    newline_style=converter.NewlineStyle.SPACES,
+    code_block_style=converter.CodeBlockStyle.BACKTICKS,
+    inline_data_media=converter.InlineDataMedia.KEEP,
+    hidden_content=converter.HiddenContent.DROP,
+    url_escape_style=converter.UrlEscapeStyle.ANGLE,
+    link_style=converter.LinkStyle.INLINE,
+    output_format=converter.OutputFormat.MARKDOWN,
+    tier_strategy=converter.TierStrategy.AUTO,
+    preprocessing=converter.PreprocessingOptions(enabled=False, preset=converter.PreprocessingPreset.MINIMAL),
 )
 
 
@@ -47,100 +59,39 @@ def without_reserved(html: str) -> str:
     return _RESERVED.sub("", html) if any(character in html for character in f"\x00{_MARKERS}") else html
 
 
-def to_content(roots: list[LexborNode], title: str, base: str | None) -> Content:
+def to_content(
+    html: str, sections: list[tuple[int, str]], held: verbatim.Verbatim, title: str, base: str | None
+) -> Content:
     """`base` is that of a page which names one."""
-    sections: list[tuple[int, str]] = []
-    for root in roots:
-        _mark_sections(root, sections)
-    html = _simplify("\n".join(f"<div>{root.html if root.tag != 'body' else root.inner_html}</div>" for root in roots))
-    html, addresses = _mark_links(html, base)
+    html, addresses = _mark_links(_simplify(visible(html)), base)
+    html = held.set_apart("`".join(_PLAIN_CODE.split(html)))
     try:
-        result = convert(html, _OPTIONS)
-    except ConversionError as error:
+        result = converter.convert(f"<div>{html}</div>", _OPTIONS)
+    except converter.ConversionError as error:
         raise ContentError(f"the markup cannot be converted: {error}") from None
     if any("depth" in warning.message.lower() for warning in result.warnings):
         raise ContentError(TOO_DEEP)
-    text, marks, links = _take_markers(result.content or "", sections, addresses)
+    text, marks, links = _take_markers(visible(held.restore(result.content or "")), sections, addresses)
     if marks and marks[0].title in title:
         # Some sites put a page's name at the same level as its sections.
         marks[0] = marks[0]._replace(level=0)
     return Content("doc", text, title or next((mark.title for mark in marks), ""), marks, links)
 
 
-def _mark_sections(root: LexborNode, sections: list[tuple[int, str]]) -> None:
-    def marker(level: int, anchor: str) -> str:
-        sections.append((level, anchor))
-        return f"{_SECTION}{len(sections) - 1}{_NUMBER_END}"
-
-    for node in root.css("h1, h2, h3, h4, h5, h6, dt"):
-        first = node.first_child
-        if first is None:
-            continue
-        if node.tag != "dt":
-            if node.parent and node.parent.attrs.get("class") in _ASIDES:
-                continue
-            first.insert_before(marker(int((node.tag or "h1")[1]), _anchor(node)))
-        elif definition := _definition_of(node):
-            level = _ENTRY_LEVEL + _list_depth(node)
-            first.insert_before(marker(level, node.id or _inner_anchor(node)))
-            if definition.tag == "dd" and next_element(definition) is None and node.parent:
-                node.parent.insert_after(marker(-level, ""))
-
-
-def _definition_of(term: LexborNode) -> LexborNode | None:
-    """The element after a `<dt>` that heads an entry; None in contents lists, whose terms are links."""
-    following = next_element(term)
-    if following is None or (term.id is None and term.css_first("a[href]:not([href^='#'])")):
-        return None
-    child = following.first_child
-    return None if following.tag == "dd" and child and child.tag == "dl" and not term.id else following
-
-
-def _list_depth(node: LexborNode) -> int:
-    depth = 0
-    ancestor = node.parent
-    while ancestor:
-        depth += ancestor.tag == "dd"
-        ancestor = ancestor.parent
-    return depth
-
-
-def _inner_anchor(node: LexborNode) -> str:
-    target = node.css_first("[id], a[name]")
-    return (target.id or target.attrs.get("name") or "") if target else ""
-
-
-def _anchor(heading: LexborNode) -> str:
-    """The id on the heading, inside it, just before it, or on a section that it opens."""
-    if anchor := _inner_anchor(heading):
-        return anchor
-    node = heading
-    while (parent := node.parent) and parent.tag != "body":
-        before = node.prev
-        while before:
-            if before.text(strip=True):
-                return ""
-            if before.tag == "a" and (name := before.id or before.attrs.get("name")):
-                return name
-            before = before.prev
-        if parent.id:
-            return parent.id
-        node = parent
-    return ""
-
-
 def _alt_text(image: re.Match[str]) -> str:
-    alt = _ALT.search(image[0])
-    return alt[1].replace("<", "&lt;") if alt else ""
+    return image[1] if image[1] and not _FILE_NAME.fullmatch(image[1]) else ""
 
 
 def _simplify(html: str) -> str:
     """Reduce images to their text, and drop the markup that would only clutter a passage."""
-    html = _SPAN_TAG.sub("", _WORDS_IN_SPANS.sub(" ", html)).replace("</label>", "</label> ").replace("&nbsp;", " ")
+    html = _DROPPED_TAG.sub("", _WORDS_IN_SPANS.sub(" ", html)).replace("</label>", "</label> ").replace("&nbsp;", " ")
     # The converter would wrap a summary in bold, headings and all.
-    html = html.replace("<summary", "<div").replace("</summary>", "</div>")
+    html = html.replace("<summary", "<div").replace("</summary>", "</div>").replace("</code><code>", "")
     html = _IMAGE_TAG.sub(_alt_text, html)
-    return _SIGNATURE.sub(lambda term: _EMPHASIS_TAG.sub("", term[0]), html)
+    if "link</" in html:
+        html = _PERMALINK_WORD.sub("", html)
+    # With no emphasis in a heading, its asterisks are its own.
+    return _NAMING_LINE.sub(lambda line: _EMPHASIS_TAG.sub("", line[0]), html)
 
 
 def _mark_links(html: str, base: str | None) -> tuple[str, list[str]]:
@@ -148,11 +99,13 @@ def _mark_links(html: str, base: str | None) -> tuple[str, list[str]]:
     addresses: list[str] = []
 
     def marker(tag: re.Match[str]) -> str:
-        href = _HREF.search(tag[0])
-        if href is None or tag[1]:
+        href, mark = tag.groups()
+        if mark is not None:
+            return "" if href and "#" in href and mark.strip() else mark
+        if href is None:
             return ""
-        addresses.append(citable(unescape(href[1]), base))
-        return f"{_LINK}{len(addresses) - 1}{_NUMBER_END}"
+        addresses.append(citable(unescape(href), base))
+        return f"{_LINK}{len(addresses) - 1}{NUMBER_END}"
 
     return _LINK_TAG.sub(marker, html).replace("</a>", _LINK_END), addresses
 
@@ -166,14 +119,15 @@ def _take_markers(
     links: list[LinkSpan] = []
     open_link: tuple[int, str] | None = None
     for kind, number, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
-        if kind == _SECTION and int(number) < len(sections):
+        if kind == SECTION and number and int(number) < len(sections):
             level, anchor = sections[int(number)]
             starts.append((length, level, anchor))
             after = after.lstrip() if level > 0 else after.lstrip("\n") if kept[-1][-1:] in ("", "\n") else after
         else:
             if open_link and open_link[0] < length:
                 links.append(LinkSpan(open_link[0], length, open_link[1]))
-            open_link = (length, addresses[int(number)]) if kind == _LINK and int(number) < len(addresses) else None
+            opens = kind == _LINK and number and int(number) < len(addresses)
+            open_link = (length, addresses[int(number)]) if opens else None
         kept.append(after)
         length += len(after)
     text = "".join(kept)

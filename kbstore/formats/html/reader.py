@@ -1,10 +1,14 @@
 """Read HTML: its main content as Markdown, and what it says of itself and of other pages."""
 
+from selectolax.lexbor import LexborHTMLParser
+
+from kbstore.content import Content
 from kbstore.errors import ContentError
-from kbstore.formats.html import content, links, markdown
+from kbstore.formats.html import content, conversion, generators, links, markdown, shells
+from kbstore.formats.html.nodes import inside
 from kbstore.formats.reader import Body, Parsed
 from kbstore.formats.table import FORMATS, page_format
-from kbstore.plain import decode_page, one_line, storable
+from kbstore.plain import decode_page, one_line, storable, visible
 from kbstore.values import PageFacts, pack_links
 
 
@@ -15,30 +19,47 @@ def read(body: Body) -> Parsed:
     html = markdown.without_reserved(decode_page(body.data, body.content_type, body.url))
     tree = content.parse(html)
     base = links.base_of(tree, url)
-    meta = links.meta_tags(tree)
     found = links.page_links(tree, url, base, with_context=reading.link_context, obey_nofollow=reading.obey_robots)
-    hints = links.map_hints(tree, base)
-    scripted = content.has_scripts(tree)
-    title = tree.css_first("title:not(svg *)")
+    facts = _declared_facts(tree, url, base)
+    facts.packed_links = pack_links(found)
     has_password_field = "password" in html and bool(tree.css_first("input[type=password]"))
-    title_text = one_line(title.text(), 300) if title else ""
-    roots = content.main_content(tree, html, reading.selector)
-    is_blank = not roots and len(tree.body.text(strip=True) if tree.body else "") < 300
-    converted = markdown.to_content(roots, title_text, base if base != url else None)
-    redirect = links.refresh_target(meta.get("refresh", ""), base)
-    facts = PageFacts(
-        packed_links=pack_links(found),
-        description=one_line(f"{meta.get('description', '')} {meta.get('keywords', '')}", 500),
-        map_hints=hints,
-        robots=f"{meta.get('robots', '')}, {meta.get('kbstore', '')}",
-        left_out=None if roots or not reading.selector else "unselected",
-        asks_for_password=has_password_field and len(converted.text) < 1000,
-        redirect=redirect if redirect != url else None,
-        is_shell=scripted
-        and (bool(roots) or is_blank)
-        and content.is_placeholder(tree, converted.text, rendered=reading.rendered),
-    )
+    title = _title(tree)
+    root, is_marked = content.main_content(tree, reading.selector)
+    if root:
+        converted = conversion.convert(root, title, base if base != url else None, is_marked=is_marked)
+    else:
+        converted, facts.left_out = Content("doc", "", title), "unselected"
+    facts.asks_for_password = has_password_field and len(converted.text) < 1000
+    if root or _is_blank(tree):
+        facts.is_shell = shells.is_shell(html, converted, len(found), rendered=reading.rendered)
     return Parsed(converted, facts)
+
+
+def _title(tree: LexborHTMLParser) -> str:
+    title = next((node for node in tree.tags("title") if not inside(node, "svg")), None)
+    return one_line(visible(title.text()), 300) if title else ""
+
+
+def _is_blank(tree: LexborHTMLParser) -> bool:
+    tree.strip_tags(["script", "style", "noscript", "svg"])
+    return len(tree.body.text(strip=True) if tree.body else "") < shells.LONGEST_PLACEHOLDER
+
+
+def _declared_facts(tree: LexborHTMLParser, url: str, base: str) -> PageFacts:
+    meta = links.meta_tags(tree)
+    redirect = links.refresh_target(meta.get("refresh", ""), base)
+    canonical, alternates = links.other_addresses(tree, base)
+    language = tree.root and (tree.root.attrs.get("lang") or tree.root.attrs.get("xml:lang"))
+    return PageFacts(
+        description=one_line(f"{meta.get('description', '')} {meta.get('keywords', '')}", 500),
+        map_hints=links.map_hints(tree, base),
+        robots=f"{meta.get('robots', '')}, {meta.get('kbstore', '')}",
+        redirect=redirect if redirect != url else None,
+        language=links.language_tag(language or meta.get("content-language")),
+        version=one_line(next(filter(None, map(meta.get, generators.VERSION_NAMES)), ""), 100),
+        canonical=canonical,
+        alternates=alternates,
+    )
 
 
 def read_preview(data: bytes, content_type: str) -> str:

@@ -1,0 +1,189 @@
+"""Strip what is not a page's own content, as far as one page can tell."""
+
+import re
+
+from selectolax.lexbor import LexborNode
+
+from kbstore.formats.html import generators
+from kbstore.formats.html.nodes import (
+    HEADINGS,
+    Survey,
+    attribute,
+    children,
+    inside,
+    name_in_words,
+    remove,
+    rule,
+    words,
+)
+
+_NEVER_TEXT = rule("script, style, noscript, template, svg, iframe, select, input, canvas")
+_CERTAIN = rule(
+    f"""nav, dialog, [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=dialog],
+    [role=alertdialog], [role=doc-pagelist], {generators.FURNITURE}"""
+)
+_NAMED = rule(
+    names=r"""(?!(?:has|with|no|is|show|hide)-)(?:.*-)?
+    (?: breadcrumbs? | feedback | helpful | pagination | pager | prev-?next | (?:prev|previous|next)-(?:page|link)
+      | (?:cookies?|consent|gdpr|privacy)-?(?:banner|bar|consent|notice|popup|law|dialog|message|notification)
+      | onetrust | cookiebot | (?:announcement|version|promo)-(?:banner|bar|badge)
+      | newsletter | social-share | share-buttons
+      | edit-(?:this-)?(?:page|link|meta) | page-meta | last-?(?:updated?|mod) | skip-?(?:link|to|nav) | back-to-top
+      | toc-mobile | copy-?(?:button|btn)
+    )(?:-.*)?""",
+    tags="div ul ol p td table form aside section footer a span",
+    ids=True,
+)
+_LIKELY = rule(
+    "aside, header, footer",
+    r"(?:(?:site|page|main|top|left|right|side|docs?|global)-?)?(?:nav|navbar|navigation|menu|sidebar|footer)",
+    tags="div ul td",
+    ids=True,
+)
+_STEPS = rule("a[rel=prev], a[rel=previous], a[rel=next], a[rel=up]")
+_BUTTONS = rule("button")
+_FORMS = rule("form, fieldset")
+_UNSEEN = rule(names=r"sr-only|visually-?hidden|screen-reader-(?:text|only)")
+_HIDDEN = rule("[hidden], [style*=none], [style*=hidden]")
+_UNSPOKEN = rule("[aria-hidden]")
+
+_CONTENT_CLASS = re.compile(
+    r"(?:^| )(?:(?:ref)?sect(?:ion|\d)|chapter|content|footnote|note|admonition|callout|warning|tip)s?(?: |$)"
+)
+_HIDING_STYLE = re.compile(r"display:\s*none|visibility:\s*hidden")
+_UNFOLDS = re.compile(r"\b(?:tab|tabpanel|panel|pane|collaps\w*|accordion|answer|until-found)\b")
+_COMMAND = re.compile(
+    r"\W*(?:copy|copied|toggle|expand|collapse|show|hide|close|menu|search|on this page|ask ai)\b", re.I
+)
+_ASKS_OPINION = re.compile(r"\W*(?:was|is|did) this \w+ ?(?:help|useful)", re.IGNORECASE)
+_LONGEST_NAMED = 1200
+
+
+def drop_non_text(survey: Survey) -> None:
+    remove(survey.select(_NEVER_TEXT))
+
+
+def strip(survey: Survey, *, is_marked: bool) -> None:
+    """`is_marked` says that the page or the user has named the root as the main content."""
+    remove(node for node in survey.select(_CERTAIN) if not _swallows_page(node))
+    if named := survey.select(_NAMED):
+        longest = min(_LONGEST_NAMED, 0.9 * len(survey.root.text(strip=True)))
+        remove(node for node in named if _is_as_named(node, longest))
+    remove(node for node in survey.select(_LIKELY) if _is_furniture(node, is_marked))
+    remove(filter(None, (_step_bar(link, survey.root) for link in survey.select(_STEPS))))
+    remove(node for node in survey.select(_UNSEEN) if not _is_whole_cell(node))
+    _sort_controls(survey)
+    _sort_hidden(survey)
+
+
+def _swallows_page(node: LexborNode) -> bool:
+    """As a `<nav>` does that was never closed."""
+    return node.tag == "nav" and bool(node.css_first("h1 ~ p, article"))
+
+
+def _is_as_named(node: LexborNode, longest: float) -> bool:
+    """False for a section about such a thing, or a wrapper that only has one."""
+    if _holds_content(node) or len(node.text(strip=True)) > longest or inside(node, "pre", "code", *HEADINGS):
+        return False
+    heading = node.css_first("h2, h3, h4, h5, h6")
+    if heading and node.id:
+        return re.sub(r"\W", "", name_in_words(node.id)) not in re.sub(r"\W", "", heading.text().lower())
+    return True
+
+
+def _holds_content(node: LexborNode) -> bool:
+    return bool(_CONTENT_CLASS.search(attribute(node, "class")) or node.css_first("h1, pre, article"))
+
+
+def _lengths(node: LexborNode) -> tuple[int, int, int]:
+    """The number of its links, and the lengths of its linked and its other text."""
+    links = node.css("a[href]")
+    linked = sum(len(link.text(strip=True)) for link in links)
+    return len(links), linked, len(node.text(strip=True)) - linked
+
+
+def _is_furniture(node: LexborNode, inside_main: bool) -> bool:
+    if _holds_content(node):
+        return False
+    links, linked, other = _lengths(node)
+    if inside_main or inside(node, "article", "section", "blockquote", "figure"):
+        return linked > 0.7 * (linked + other) and links > 1 and node.tag != "header"
+    return linked > 0.4 * (linked + other) or other < 300 or node.tag == "footer"
+
+
+def _step_bar(link: LexborNode, root: LexborNode) -> LexborNode | None:
+    """The line that holds a link to the next or previous page, unless it is a sentence or an entry of the contents."""
+    line = inside(link, "p", "div", "td", "li", most=3)
+    if line is None or line.tag == "li" or line.mem_id == root.mem_id or line.css_first("h1, h2, h3, h4, pre, li"):
+        return None
+    return line if _lengths(line)[2] < 30 and not words(line).endswith(".") else None
+
+
+def _is_whole_cell(node: LexborNode) -> bool:
+    """Text for screen readers is then the label of the cell's icon."""
+    cell = inside(node, "td", "th", most=3)
+    return cell is not None and words(cell) == words(node)
+
+
+def _sort_controls(survey: Survey) -> None:
+    buttons = survey.select(_BUTTONS)
+    boxes = {box.mem_id: box for button in buttons if (box := _opinion_box(button, survey.root))}
+    remove([*boxes.values(), *(form for form in survey.select(_FORMS) if _asks_opinion(form))])
+    for button in buttons:
+        if not _is_content_button(button):
+            remove([button])
+            continue
+        for part in (*children(button), button):
+            part.insert_after(" " if part is not button or not inside(button, "p", most=1) else "")
+
+
+def _asks_opinion(node: LexborNode) -> bool:
+    text = words(node)
+    return len(text) < 400 and bool(_ASKS_OPINION.match(text))
+
+
+def _opinion_box(button: LexborNode, root: LexborNode) -> LexborNode | None:
+    if len(words(button)) > 20:
+        return None
+    box = button.parent
+    for _ in range(3):
+        if box is None or box.mem_id == root.mem_id or box.css_first("h1, pre"):
+            break
+        if _asks_opinion(box):
+            return box
+        box = box.parent
+    return None
+
+
+def _is_content_button(button: LexborNode) -> bool:
+    """A word in a sentence, a question that unfolds, or a row of data; but not "Copy"."""
+    text, parent = words(button), button.parent
+    if parent and parent.tag in ("p", "li", "td", "dt", *HEADINGS):
+        return parent.tag not in HEADINGS or words(parent) == text or not _COMMAND.match(text)
+    if attribute(button, "role") == "tab" or "?" in text:
+        return True
+    if _COMMAND.match(text) and len(text) < 30:
+        return False
+    parts = sum(bool(child.text(strip=True)) for child in children(button))
+    return "aria-expanded" in button.attrs or parts > 1 or text.count(" ") > 2 or bool(re.search(r"[\d/_]", text))
+
+
+def _sort_hidden(survey: Survey) -> None:
+    """What a click would show stays. The converter drops whatever is still marked as hidden."""
+    for node in survey.select(_HIDDEN):
+        if "hidden" not in node.attrs and not _HIDING_STYLE.search(attribute(node, "style")):
+            continue
+        names = name_in_words(" ".join(attribute(node, name) for name in ("role", "class", "id", "hidden")))
+        is_named = "aria-labelledby" in node.attrs or _UNFOLDS.search(names)
+        if is_named or node.css_first("pre, table, dl, h2, h3, h4") or node.id in survey.controlled_ids:
+            _unset(node, "hidden", "style")
+        else:
+            remove([node])
+    for node in survey.select(_UNSPOKEN):
+        _unset(node, "aria-hidden")
+
+
+def _unset(node: LexborNode, *names: str) -> None:
+    for name in names:
+        if name in node.attrs:
+            del node.attrs[name]

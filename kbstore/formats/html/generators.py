@@ -1,0 +1,39 @@
+"""What is particular to one site generator or highlighter, as CSS selectors. General signals are beside their code."""
+
+FURNITURE = ",".join(
+    {
+        "DocBook": ".navheader, .navfooter",
+        "Doxygen": """#titlearea, #MSearchSelectWindow, #MSearchResultsWindow, #nav-path, #side-nav, #main-nav,
+            .navpath, .header > div.summary, address.footer, hr.footer, div.ttc, div.dynheader, div.levels,
+            .tabs > ul.tablist, .tabs2 > ul.tablist, td.memSeparator""",
+        "gi-docgen": "a.srclink",
+        "Haddock": "#package-header, #synopsis, p.src > a.link, td.src > a.link",
+        "Javadoc": "div.topNav, div.subNav, div.bottomNav, p.legalCopy, p.legal-copy",
+        "mdBook": "code span.boring",
+        "MediaWiki": ".mw-editsection",
+        "MkDocs Material": "a.md-content__button, .md-source-file",
+        "QDoc": "div.navigationbar, p.naviNextPrevious",
+        "rustdoc": "a.src, .rustdoc-breadcrumbs, summary.hideme, a.tooltip, a.test-arrow",
+        "Scribble": "div.tocset, div.navsettop, div.navsetbottom, div.versionbox, .RBackgroundLabel, #contextindicator",
+        "Sphinx": ".viewcode-link",
+        "Starlight": "a.sl-anchor-link",
+    }.values()
+)
+# Code that is drawn without `<pre>`: whole blocks, and the lines of blocks.
+CODE_BLOCKS = """div.syntaxhighlighter, div.memproto, table.RktBlk, table.RBoxed, blockquote.SCodeFlow,
+    div.member-signature, div.type-signature, div.CodeMirror-code"""
+CODE_LINES = "div.fragment > div.line, div.cm-line, div.view-line, div.ec-line, div.token-line, div.code-line"
+# What wraps the several renderings of one formula, and what MathJax 2 draws beside a formula's source.
+FORMULA_WRAPPERS = {"katex", "katex-display", "mwe-math-element", "MathJax", "MathJax_Display", "MathJax_CHTML"}
+DRAWN_FORMULAS = ".MathJax_Preview, span.MathJax, .MathJax_Display, .MathJax_SVG, .MathJax_SVG_Display, .MathJax_CHTML"
+# A page's title that is not a heading.
+TITLES = ".headertitle > div.title, #module-header > p.caption"
+# What heads an API entry and is neither a heading nor a `<dt>`.
+ENTRIES = "div.top > p.src, span.structfield, table.RBoxed"
+# Lists that describe the parts of one entry, such as its parameters.
+FIELD_LISTS = {"field-list", "notes", "params", "tparams", "retval", "exception", "section", "footnote", "citation"}
+# Tables and grids whose rows are lines of text.
+LINE_ROWS = "table.memberdecls tr[class^=memitem], table.memberdecls tr[class^=memdesc]"
+GRIDS = "div.summary-table"
+# The `<meta>` names under which a page declares its version.
+VERSION_NAMES = ("docusaurus_version", "docsearch:version", "readthedocs-version-slug", "doc-version", "version")

@@ -1,0 +1,92 @@
+"""Mark where sections and API entries start. Conversion drops ids, so a numbered marker rides through it."""
+
+from urllib.parse import unquote
+
+from selectolax.lexbor import LexborNode
+
+from kbstore.formats.html import generators
+from kbstore.formats.html.nodes import Survey, ancestors, attribute, element, next_element, rule, words
+
+SECTION, NUMBER_END = "\ufdd0\ufdd2"
+_ENTRY_LEVEL = 7
+_HEADS = rule("h1, h2, h3, h4, h5, h6, dt")
+_ENTRIES = rule(generators.ENTRIES)
+
+
+class Sections:
+    def __init__(self) -> None:
+        # The level and anchor of each. A negative level ends the sections of that level.
+        self.found: list[tuple[int, str]] = []
+
+    def _marker(self, level: int, anchor: str) -> str:
+        self.found.append((level, anchor))
+        return f"{SECTION}{len(self.found) - 1}{NUMBER_END}"
+
+    def mark_entries(self, survey: Survey) -> None:
+        for node in survey.select(_ENTRIES):
+            if not (node.first_child and (anchor := _inner_anchor(node))):
+                continue
+            if node.tag == "table":
+                # It becomes a block of code, so its entry needs a line that names it.
+                name = node.css_first("a[href^='#']") or node
+                node.insert_before(element(node, "p", self._marker(_ENTRY_LEVEL, anchor) + words(name)[:100]))
+            else:
+                node.first_child.insert_before(self._marker(_ENTRY_LEVEL, anchor))
+
+    def mark_headings(self, survey: Survey) -> None:
+        for node in survey.select(_HEADS):
+            first = node.first_child
+            if first is None:
+                continue
+            if node.tag != "dt":
+                first.insert_before(self._marker(int((node.tag or "h1")[1]), _anchor(node)))
+            elif definition := _definition_of(node):
+                level = _ENTRY_LEVEL + sum(above.tag == "dd" for above in ancestors(node))
+                first.insert_before(self._marker(level, _inner_anchor(node)))
+                if definition.tag == "dd" and next_element(definition) is None and node.parent:
+                    node.parent.insert_after(self._marker(-level, ""))
+
+
+def _definition_of(term: LexborNode) -> LexborNode | None:
+    """The element after a `<dt>` that heads an entry; None for a link in a contents list, or a field of an entry."""
+    following = next_element(term)
+    if following is None or term.id:
+        return following
+    if term.parent and not generators.FIELD_LISTS.isdisjoint(attribute(term.parent, "class").split()):
+        return None
+    if term.css_first("a[href]:not([href^='#'])"):
+        return None
+    child = following.first_child
+    return None if following.tag == "dd" and child and child.tag == "dl" else following
+
+
+def _inner_anchor(node: LexborNode) -> str:
+    if node.id:
+        return node.id
+    target = node.css_first("[id], a[name]")
+    return (target.id or attribute(target, "name")) if target else ""
+
+
+def _anchor(heading: LexborNode) -> str:
+    """The id on the heading, inside it, just before it, or on a section that it opens; else what it links to."""
+    if anchor := _inner_anchor(heading) or _outer_anchor(heading):
+        return anchor
+    link = heading.css_first("a[href^='#']")
+    return unquote(attribute(link, "href")[1:]) if link else ""
+
+
+def _outer_anchor(node: LexborNode) -> str:
+    while (parent := node.parent) and parent.tag != "body":
+        before = node.prev
+        while before:
+            text = before.text(strip=True)
+            # A short link, such as to the source, or a badge may stand before the heading.
+            if text and (before.tag not in ("a", "span") or len(text) > 30):
+                return ""
+            if before.tag == "a" and not text and (name := before.id or attribute(before, "name")):
+                return name
+            before = before.prev
+        if parent.id:
+            return parent.id
+        node = parent
+    return ""

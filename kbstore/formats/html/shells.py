@@ -1,0 +1,45 @@
+"""Tell a page from what only stands there until its scripts have run."""
+
+import re
+
+from selectolax.lexbor import LexborHTMLParser
+
+from kbstore.content import Content
+
+_MOUNT_POINTS = "#root, #app, #__next, #__nuxt, #___gatsby, #swagger-ui, app-root, redoc, [ng-app], [data-reactroot]"
+_PLACEHOLDER = re.compile(r"\W*(?:loading|please wait)\b.{0,40}|.{0,80}enable javascript.{0,80}|\W*", re.I | re.DOTALL)
+_HEADING = re.compile(r"(?m)^#.*")
+LONGEST_PLACEHOLDER = 300
+
+
+def is_shell(html: str, content: Content, link_count: int, *, rendered: bool) -> bool:
+    text = content.text
+    if len(text) > LONGEST_PLACEHOLDER:
+        return False
+    # Reading has changed the first tree.
+    tree = LexborHTMLParser(html)
+    if tree.tags("frame") or all("json" in (script.attrs.get("type") or "") for script in tree.tags("script")):
+        return False
+    if rendered:
+        has_picture = not text.strip() and bool(tree.css_first("img, video"))
+        return bool(_PLACEHOLDER.fullmatch(text.strip())) and not has_picture
+    tree.strip_tags(["script", "style", "noscript", "template"])
+    if any(_PLACEHOLDER.fullmatch(mount.text()) for mount in tree.css(_MOUNT_POINTS)):
+        return True
+    prose = _HEADING.sub("", _outside_links(content)).strip()
+    if not _PLACEHOLDER.fullmatch(prose):
+        return False
+    return any(map(str.isalpha, prose)) or not _is_contents_page(tree, content, link_count)
+
+
+def _outside_links(content: Content) -> str:
+    edges = [0, *(edge for link in content.links for edge in link[:2]), len(content.text)]
+    return "".join(content.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+
+
+def _is_contents_page(tree: LexborHTMLParser, content: Content, link_count: int) -> bool:
+    """Its links are its content; or they are in a menu, and it leaves no room that a script could fill."""
+    if content.links and _HEADING.sub("", content.text).strip():
+        return True
+    rooms = tree.css("main, article, [role=main], div[id], section[id]")
+    return link_count > 1 and bool(content.text.strip()) and all(room.text(strip=True) for room in rooms)

@@ -16,7 +16,7 @@ def visible(text: str) -> str:
     if text.isascii():
         return text
     for character in _INVISIBLE:
-        text = text.replace(character, "")
+        text = text.replace(character, "") if character in text else text
     return _JOINER_IN_LATIN.sub("", text) if "\u200c" in text or "\u200d" in text else text
 
 

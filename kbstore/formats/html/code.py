@@ -7,6 +7,7 @@ from selectolax.lexbor import LexborNode
 
 from kbstore.formats.html import generators
 from kbstore.formats.html.code_languages import language_of
+from kbstore.formats.html.layout import TABLES
 from kbstore.formats.html.nodes import (
     Survey,
     ancestors,
@@ -30,7 +31,6 @@ _GUTTERS = rule(
 # What a reader cannot select or hear is no part of the code, if it is only a number.
 _UNSELECTABLE = rule("pre [aria-hidden], pre [style*=user-select], pre .select-none, pre [unselectable]")
 _PRE = rule("pre, xmp")
-_TABLES = rule("table")
 _DRAWN = rule(generators.CODE_BLOCKS)
 _LINES = rule(f"{generators.CODE_LINES}, code > .line", r"highlight|code-?block|(?:source-?)?code", tags="div")
 _STYLED = rule("code[style], div[style*=monospace], code.hljs, code.block", r"language-.*", tags="code")
@@ -52,7 +52,7 @@ def drop_gutters(survey: Survey) -> list[LexborNode]:
     """Gives the tables that had one, since they are code."""
     gutters = [node for node in survey.select(_GUTTERS) + survey.select(_UNSELECTABLE) if _is_gutter(node)]
     if survey.selectors(_PRE):
-        gutters += filter(None, map(_unnamed_gutter, survey.select(_TABLES)))
+        gutters += filter(None, map(_unnamed_gutter, survey.select(TABLES)))
     cells = [
         node for node in gutters if node.tag == "td" and (node.text(strip=True) or "data-line-number" in node.attrs)
     ]
@@ -160,6 +160,8 @@ def _drop_label(block: LexborNode, language: str) -> None:
 
 def _code_of(block: LexborNode, may_be_diff: bool) -> str:
     text, html = block.text(), block.inner_html or ""
+    if attribute(block, "class") in generators.SIGNATURES:
+        return " ".join(text.split()).replace(" ( ", "(").replace("( ", "(").replace(" )", ")")
     has_line_markup = bool(_LINE_MARKUP.search(html))
     spans_are_lines = "\n" not in text.strip() and "<br" not in html and bool(_LINE_SPAN.search(html))
     if not (has_line_markup or spans_are_lines or may_be_diff):
@@ -188,7 +190,7 @@ class _Lines:
                 self._add_text(node)
             elif node.is_element_node:
                 pending += self._open(node)
-        lines = list(map("".join, self._lines))
+        lines = [line if line.strip() else "" for line in map("".join, self._lines)]
         return "\n".join(self._signed(lines) if self._signs else lines)
 
     def _open(self, node: LexborNode) -> list[LexborNode | int]:

@@ -29,7 +29,7 @@ _NAMED = rule(
       | onetrust | cookiebot | (?:announcement|version|promo)-(?:banner|bar|badge)
       | newsletter | social-share | share-buttons
       | edit-(?:this-)?(?:page|link|meta) | page-meta | last-?(?:updated?|mod) | skip-?(?:link|to|nav) | back-to-top
-      | toc-mobile | copy-?(?:button|btn)
+      | no-?print | print-none | hidden-print | print:(?:\w+-)?hidden | toc-mobile | copy-?(?:button|btn)
     )(?:-.*)?""",
     tags="div ul ol p td table form aside section footer a span",
     ids=True,
@@ -40,6 +40,7 @@ _LIKELY = rule(
     tags="div ul td",
     ids=True,
 )
+_CONTENTS = rule(names=r"(?:.*-)?(?:toc|table-of-contents)", tags="div ul ol")
 _STEPS = rule("a[rel=prev], a[rel=previous], a[rel=next], a[rel=up]")
 _BUTTONS = rule("button")
 _FORMS = rule("form, fieldset")
@@ -70,6 +71,7 @@ def strip(survey: Survey, *, is_marked: bool) -> None:
         longest = min(_LONGEST_NAMED, 0.9 * len(survey.root.text(strip=True)))
         remove(node for node in named if _is_as_named(node, longest))
     remove(node for node in survey.select(_LIKELY) if _is_furniture(node, is_marked))
+    remove(filter(_lists_own_sections, survey.select(_CONTENTS)))
     remove(filter(None, (_step_bar(link, survey.root) for link in survey.select(_STEPS))))
     remove(node for node in survey.select(_UNSEEN) if not _is_whole_cell(node))
     _sort_controls(survey)
@@ -109,6 +111,13 @@ def _is_furniture(node: LexborNode, inside_main: bool) -> bool:
     if inside_main or inside(node, "article", "section", "blockquote", "figure"):
         return linked > 0.7 * (linked + other) and links > 1 and node.tag != "header"
     return linked > 0.4 * (linked + other) or other < 300 or node.tag == "footer"
+
+
+def _lists_own_sections(node: LexborNode) -> bool:
+    if node.css_first("a[href]:not([href^='#']), h1, pre"):
+        return False
+    links, _, other = _lengths(node)
+    return links > 0 and other < 30
 
 
 def _step_bar(link: LexborNode, root: LexborNode) -> LexborNode | None:

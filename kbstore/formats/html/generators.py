@@ -4,16 +4,18 @@ FURNITURE = ",".join(
     {
         "DocBook": ".navheader, .navfooter",
         "Doxygen": """#titlearea, #MSearchSelectWindow, #MSearchResultsWindow, #nav-path, #side-nav, #main-nav,
-            .navpath, .header > div.summary, address.footer, hr.footer, div.ttc, div.dynheader, div.levels,
+            .navpath, .title .ingroups, .title .mlabels, span.legend,
+            .header > div.summary, address.footer, hr.footer, div.ttc, div.dynheader, div.levels,
             .tabs > ul.tablist, .tabs2 > ul.tablist, td.memSeparator""",
+        "Docsy": ".taxonomy-terms-article",
         "gi-docgen": "a.srclink",
-        "Haddock": "#package-header, #synopsis, p.src > a.link, td.src > a.link",
+        "Haddock": "#package-header, #synopsis, p.src > a.link, summary.hide-when-js-enabled",
         "Javadoc": "div.topNav, div.subNav, div.bottomNav, p.legalCopy, p.legal-copy",
         "mdBook": "code span.boring",
         "MediaWiki": ".mw-editsection",
         "MkDocs Material": "a.md-content__button, .md-source-file",
         "QDoc": "div.navigationbar, p.naviNextPrevious",
-        "rustdoc": "a.src, .rustdoc-breadcrumbs, summary.hideme, a.tooltip, a.test-arrow",
+        "rustdoc": "a.src, .rustdoc-breadcrumbs, summary.hideme, a.tooltip, a.test-arrow, .out-of-band, .sub-logo-container",
         "Scribble": "div.tocset, div.navsettop, div.navsetbottom, div.versionbox, .RBackgroundLabel, #contextindicator",
         "Sphinx": ".viewcode-link",
         "Starlight": "a.sl-anchor-link",
@@ -32,8 +34,15 @@ TITLES = ".headertitle > div.title, #module-header > p.caption"
 ENTRIES = "div.top > p.src, span.structfield, table.RBoxed"
 # Lists that describe the parts of one entry, such as its parameters.
 FIELD_LISTS = {"field-list", "notes", "params", "tparams", "retval", "exception", "section", "footnote", "citation"}
-# Tables and grids whose rows are lines of text.
-LINE_ROWS = "table.memberdecls tr[class^=memitem], table.memberdecls tr[class^=memdesc]"
+# Blocks whose lines are only there to align one signature's parts.
+SIGNATURES = {"memproto"}
+# What a style sheet fills with the dot of a qualified name.
+DOTS = "h1 > span.sep"
+# Lists and quotations that only position their content.
+LAYOUT = """ul.summary-list, ul.details-list, ul.member-list, ul.blockList, ul.blockListLast, blockquote.SVInsetFlow,
+    blockquote.refcolumn, blockquote.refcontent"""
+# Tables whose rows are lines of text, and style sheets' grids that are tables.
+LINE_TABLES = "table.memberdecls"
 GRIDS = "div.summary-table"
 # The `<meta>` names under which a page declares its version.
 VERSION_NAMES = ("docusaurus_version", "docsearch:version", "readthedocs-version-slug", "doc-version", "version")

@@ -77,11 +77,14 @@ def language_tag(declared: str | None) -> str:
 def page_links(tree: LexborHTMLParser, url: str, base: str, *, with_context: bool, obey_nofollow: bool) -> list[Link]:
     """With context, each distinct mention of a URL; without, only the first."""
     links: dict[object, Link] = {}
+    done = {""}
     contexts = _Contexts()
     for node in (node for tag in ("a", "area", "frame", "iframe") for node in tree.tags(tag)):
         attributes = node.attributes
-        reference = attributes.get("href") or attributes.get("src") or "#"
-        target = None if reference[0] == "#" else resolve(base, reference)
+        reference = (attributes.get("href") or attributes.get("src") or "").partition("#")[0]
+        if reference in done:
+            continue
+        target = resolve(base, reference)
         if target is None or target == url or target in links:
             continue
         if obey_nofollow and "nofollow" in (attributes.get("rel") or ""):
@@ -95,6 +98,7 @@ def page_links(tree: LexborHTMLParser, url: str, base: str, *, with_context: boo
             links[link] = link
         else:
             links[target] = Link(target, one_line(text, _LONGEST_TEXT))
+            done.add(reference)
         if len(links) >= MOST_LINKS:
             break
     return list(links.values())

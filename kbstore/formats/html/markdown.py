@@ -1,23 +1,22 @@
 """Turn a page's content into Markdown, with the outline and anchors that the markup gave it."""
 
 import re
+from functools import lru_cache
 from html import unescape
+from itertools import accumulate
 
 import html_to_markdown as converter
 
 from kbstore.content import Content, LinkSpan, Mark
 from kbstore.errors import ContentError
-from kbstore.formats.html import verbatim
 from kbstore.formats.html.content import DEEPEST_NESTING, TOO_DEEP
-from kbstore.formats.html.sections import NUMBER_END, SECTION
+from kbstore.formats.html.markers import BACKSLASH, PLACE, number_in
+from kbstore.formats.html.sections import SECTION
+from kbstore.formats.html.verbatim import Verbatim
 from kbstore.plain import visible
 from kbstore.urls import citable
 
-# Conversion would spell out addresses, so numbered markers ride through it at the start of each link.
-_LINK, _LINK_END = "\ufdd1\ufdd3"
-_MARKERS = f"{SECTION}{_LINK}{NUMBER_END}{_LINK_END}{verbatim.MARKERS}"
-_RESERVED = re.compile(f"[\x00{_MARKERS}]")
-_MARKER = re.compile(rf"([{_MARKERS}])(?:(?<=[{SECTION}{_LINK}])(\d{{1,9}}){NUMBER_END})?")
+_LINK_END = f"{PLACE}e{PLACE}"
 # These patterns read the parser's own spelling of a page, which escapes `<` and `>` in attributes.
 _LINK_TAG = re.compile(r'<a(?=[ >])(?:[^>]*? href="([^"]*)")?[^>]*>(?:(\s*(?:[¶#§◆🔗⚓\uf0c1]\ufe0f?\s*)?)</a>)?')
 _PERMALINK_WORD = re.compile(r'<a [^>]*href="#[^>]*>(?:<i[^>]*>)?(?:[Pp]erma)?link(?:</i>)?</a>(?=\s*</h\d)')
@@ -26,10 +25,10 @@ _DROPPED_TAG = re.compile(r"<(?:/span|span[^>]*|wbr)>")
 _WORDS_IN_SPANS = re.compile(r"</span><span(?<=[A-Za-z]{3}</span><span)[^>]*>(?=[A-Za-z]{3})")
 _IMAGE_TAG = re.compile(r'<img(?:[^>]*? alt="([^"]*)")?[^>]*>')
 _FILE_NAME = re.compile(r"\.{0,2}/\S*|\S*\.(?:png|jpe?g|gif|svg|webp)", re.IGNORECASE)
-_NAMING_LINE = re.compile(rf"{SECTION}\d+{NUMBER_END}[^<]*(?:<(?!/?(?:d[tdl]|h\d|p|div)\b)[^<]*)*")
+_NAMING_LINE = re.compile(rf"{PLACE}{SECTION}\d+{PLACE}[^<]*(?:<(?!/?(?:d[tdl]|h\d|p|div)\b)[^<]*)*")
 _EMPHASIS_TAG = re.compile(r"</?(?:em|i|b|strong|var)(?: [^>]*)?>")
 # The converter is slow at inline code, of which manuals are full.
-_PLAIN_CODE = re.compile(r"<code[^>]*>([^<`\s|\\](?:[^<`\n|\\]*[^<`\s|\\])?)</code>(?!<code)")
+_PLAIN_CODE = re.compile(r"<code[^>]*>(?!\s)([^<`\n|]++)(?<!\s)</code>(?!<code)")
 _HEADING_NOISE = re.compile(r"[`¶]|\\(?=[^\w\s])")
 # Given as strings, its choices would be looked up again for each page.
 _OPTIONS = converter.ConversionOptions(
@@ -55,16 +54,11 @@ _OPTIONS = converter.ConversionOptions(
 )
 
 
-def without_reserved(html: str) -> str:
-    return _RESERVED.sub("", html) if any(character in html for character in f"\x00{_MARKERS}") else html
-
-
-def to_content(
-    html: str, sections: list[tuple[int, str]], held: verbatim.Verbatim, title: str, base: str | None
-) -> Content:
+def to_content(html: str, sections: list[tuple[int, str]], held: Verbatim, title: str, base: str | None) -> Content:
     """`base` is that of a page which names one."""
-    html, addresses = _mark_links(_simplify(visible(html)), base)
-    html = held.set_apart("`".join(_PLAIN_CODE.split(html)))
+    html, addresses = _mark_links(_simplify(html), base)
+    # The converter would double the backslashes of TeX and of Windows paths.
+    html = held.set_apart("`".join(_PLAIN_CODE.split(html))).replace("\\", BACKSLASH)
     try:
         result = converter.convert(f"<div>{html}</div>", _OPTIONS)
     except converter.ConversionError as error:
@@ -86,7 +80,8 @@ def _simplify(html: str) -> str:
     """Reduce images to their text, and drop the markup that would only clutter a passage."""
     html = _DROPPED_TAG.sub("", _WORDS_IN_SPANS.sub(" ", html)).replace("</label>", "</label> ").replace("&nbsp;", " ")
     # The converter would wrap a summary in bold, headings and all.
-    html = html.replace("<summary", "<div").replace("</summary>", "</div>").replace("</code><code>", "")
+    html = html.replace("<summary", "<div").replace("</summary>", "</div>")
+    html = html.replace("</code><code>", "").replace("<tt> </tt>", " ")
     html = _IMAGE_TAG.sub(_alt_text, html)
     if "link</" in html:
         html = _PERMALINK_WORD.sub("", html)
@@ -104,34 +99,40 @@ def _mark_links(html: str, base: str | None) -> tuple[str, list[str]]:
             return "" if href and "#" in href and mark.strip() else mark
         if href is None:
             return ""
-        addresses.append(citable(unescape(href), base))
-        return f"{_LINK}{len(addresses) - 1}{NUMBER_END}"
+        addresses.append(_address(href, base))
+        return f"{PLACE}{len(addresses) - 1}{PLACE}"
 
     return _LINK_TAG.sub(marker, html).replace("</a>", _LINK_END), addresses
+
+
+@lru_cache(maxsize=4096)
+def _address(href: str, base: str | None) -> str:
+    return citable(unescape(href), base)
 
 
 def _take_markers(
     marked: str, sections: list[tuple[int, str]], addresses: list[str]
 ) -> tuple[str, list[Mark], list[LinkSpan]]:
-    first, *rest = _MARKER.split(marked)
-    kept, length = [first], len(first)
-    starts: list[tuple[int, int, str]] = []
-    links: list[LinkSpan] = []
-    open_link: tuple[int, str] | None = None
-    for kind, number, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
-        if kind == SECTION and number and int(number) < len(sections):
-            level, anchor = sections[int(number)]
-            starts.append((length, level, anchor))
-            after = after.lstrip() if level > 0 else after.lstrip("\n") if kept[-1][-1:] in ("", "\n") else after
-        else:
-            if open_link and open_link[0] < length:
-                links.append(LinkSpan(open_link[0], length, open_link[1]))
-            opens = kind == _LINK and number and int(number) < len(addresses)
-            open_link = (length, addresses[int(number)]) if opens else None
-        kept.append(after)
-        length += len(after)
-    text = "".join(kept)
-    return text, _outline(text, starts), links
+    parts = marked.split(PLACE)
+    pieces, codes = parts[::2], parts[1:-1:2]
+    heads = {
+        index: sections[number]
+        for index, code in enumerate(codes)
+        if code[:1] == SECTION and (number := number_in(code[1:], len(sections))) is not None
+    }
+    for index, (level, _) in heads.items():
+        if level > 0 or pieces[index][-1:] in ("", "\n"):
+            pieces[index + 1] = pieces[index + 1].lstrip(None if level > 0 else "\n")
+    ends = list(accumulate(map(len, pieces)))
+    by_code = {str(number): address for number, address in enumerate(addresses)}
+    links = [
+        LinkSpan(start, end, by_code[code])
+        for code, start, end, closer in zip(codes, ends, ends[1:], codes[1:], strict=False)
+        if code in by_code and start < end and closer[:1] != SECTION
+    ]
+    text = "".join(pieces)
+    marks = _outline(text, [(ends[index], *section) for index, section in heads.items()])
+    return text.replace(BACKSLASH, "\\"), marks, links
 
 
 def _outline(text: str, starts: list[tuple[int, int, str]]) -> list[Mark]:
@@ -143,6 +144,6 @@ def _outline(text: str, starts: list[tuple[int, int, str]]) -> list[Mark]:
         if level < 0:
             marks.append(Mark(line_start, -level))
         elif text.find("|", line_start, offset) < 0:
-            title = _HEADING_NOISE.sub("", text[offset : offset + 400].partition("\n")[0])
+            title = _HEADING_NOISE.sub("", text[offset : offset + 400].partition("\n")[0]).replace(BACKSLASH, "\\")
             marks.append(Mark(line_start, level, title.removesuffix(" #").strip("§ "), anchor))
     return marks

@@ -13,7 +13,7 @@ _START_TAG = re.compile(r"<[a-z][^>]*")
 _UNSHARED_VALUE = re.compile(r' (?:href|title|src|id|name|alt|d)="[^"]*"')
 _BLOCK_ID = re.compile(r'<(?:div|ul|ol|td|table|form|p|aside)(?= )[^<]*? id="([\w-]+)"')
 _ATTRIBUTE = re.compile(r' ([\w-]+)="([^"]*)"')
-_PLAIN_NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
+_PLAIN_NAME = re.compile(r"[A-Za-z_][\w:-]*", re.ASCII)
 _WORD_EDGE = re.compile(r"[-_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _SELECTOR_KEYS = tuple(map(re.compile, (r"\.[\w-]+", r"#[\w-]+", r"\[role=\w+|\[[\w-]+", r"[\w-]+$")))
 
@@ -32,7 +32,7 @@ class Rule:
 
     def selectors_for(self, key: str) -> list[str]:
         is_named = key.startswith(self._signs) and self._names.fullmatch(name_in_words(key[1:]))
-        return self._by_key.get(key, []) + ([key + self._tags] if is_named else [])
+        return self._by_key.get(key, []) + ([key.replace(":", "\\:") + self._tags] if is_named else [])
 
 
 @lru_cache(maxsize=4096)

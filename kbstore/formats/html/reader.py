@@ -4,7 +4,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from kbstore.content import Content
 from kbstore.errors import ContentError
-from kbstore.formats.html import content, conversion, generators, links, markdown, shells
+from kbstore.formats.html import content, conversion, generators, links, markers, shells
 from kbstore.formats.html.nodes import inside
 from kbstore.formats.reader import Body, Parsed
 from kbstore.formats.table import FORMATS, page_format
@@ -16,7 +16,7 @@ def read(body: Body) -> Parsed:
     if body.url is None:
         body.refuse_binary()
     url, reading = body.url or "http://localhost/", body.reading
-    html = markdown.without_reserved(decode_page(body.data, body.content_type, body.url))
+    html = markers.without_reserved(decode_page(body.data, body.content_type, body.url))
     tree = content.parse(html)
     base = links.base_of(tree, url)
     found = links.page_links(tree, url, base, with_context=reading.link_context, obey_nofollow=reading.obey_robots)

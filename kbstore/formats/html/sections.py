@@ -1,13 +1,14 @@
-"""Mark where sections and API entries start. Conversion drops ids, so a numbered marker rides through it."""
+"""Mark where sections and API entries start."""
 
 from urllib.parse import unquote
 
 from selectolax.lexbor import LexborNode
 
 from kbstore.formats.html import generators
+from kbstore.formats.html.markers import PLACE
 from kbstore.formats.html.nodes import Survey, ancestors, attribute, element, next_element, rule, words
 
-SECTION, NUMBER_END = "\ufdd0\ufdd2"
+SECTION = "s"
 _ENTRY_LEVEL = 7
 _HEADS = rule("h1, h2, h3, h4, h5, h6, dt")
 _ENTRIES = rule(generators.ENTRIES)
@@ -20,7 +21,7 @@ class Sections:
 
     def _marker(self, level: int, anchor: str) -> str:
         self.found.append((level, anchor))
-        return f"{SECTION}{len(self.found) - 1}{NUMBER_END}"
+        return f"{PLACE}{SECTION}{len(self.found) - 1}{PLACE}"
 
     def mark_entries(self, survey: Survey) -> None:
         for node in survey.select(_ENTRIES):
@@ -32,6 +33,7 @@ class Sections:
                 node.insert_before(element(node, "p", self._marker(_ENTRY_LEVEL, anchor) + words(name)[:100]))
             else:
                 node.first_child.insert_before(self._marker(_ENTRY_LEVEL, anchor))
+                node.insert_before(element(node, "p", ""))
 
     def mark_headings(self, survey: Survey) -> None:
         for node in survey.select(_HEADS):

@@ -1,13 +1,13 @@
-"""Text that must not pass through the converter, which would reflow it. A numbered marker rides in its place."""
+"""Text that must not pass through the converter, which would reflow it."""
 
 import re
 
 from selectolax.lexbor import LexborNode
 
-# Noncharacters, which Unicode keeps for such private use.
-BLOCK, BLOCK_END, INLINE, INLINE_END = MARKERS = "\ufdd4\ufdd5\ufdd6\ufdd7"
-_MARKER = re.compile(rf"[{BLOCK}{INLINE}](\d{{1,9}})[{BLOCK_END}{INLINE_END}]")
+from kbstore.formats.html.markers import HELD, number_in
+
 _LINE_OPENING = re.compile(r"(?:[ >]|[-*+] |\d+[.)] )*")
+_BLOCK = re.compile(rf"{HELD}\(\d+\){HELD}")
 _BACKTICKS = re.compile("`+")
 _LONGEST_INDENT = 200
 
@@ -33,31 +33,28 @@ class Verbatim:
         self._held: list[tuple[str, str | None]] = []
 
     def hold_code(self, node: LexborNode, code: str, language: str) -> None:
-        node.replace_with(f"{BLOCK}{len(self._held)}{BLOCK_END}")
+        node.replace_with(f"{HELD}({len(self._held)}){HELD}")
         self._held.append((code, language))
 
     def hold_formula(self, node: LexborNode, formula: str) -> None:
-        node.replace_with(f"{INLINE}{len(self._held)}{INLINE_END}")
+        node.replace_with(f"{HELD}{len(self._held)}{HELD}")
         self._held.append((formula, None))
 
     def set_apart(self, html: str) -> str:
-        return html.replace(BLOCK, f"<p>{BLOCK}").replace(BLOCK_END, f"{BLOCK_END}</p>") if self._held else html
+        return _BLOCK.sub(lambda marker: f"<p>{marker[0]}</p>", html) if self._held else html
 
     def restore(self, markdown: str) -> str:
-        if not self._held:
-            return markdown
-        line_start = searched = 0
-
-        def restored(marker: re.Match[str]) -> str:
-            nonlocal line_start, searched
-            line_start, searched = markdown.rfind("\n", searched, marker.start()) + 1 or line_start, marker.start()
-            before = markdown[line_start : min(searched, line_start + _LONGEST_INDENT)]
-            return self._text(int(marker[1]), before, markdown[marker.end() : marker.end() + 1] in ("", "\n"))
-
-        return _MARKER.sub(restored, markdown)
+        parts = markdown.split(HELD)
+        line = ""
+        for index in range(1, len(parts) - 1, 2):
+            _, newline, rest = parts[index - 1].rpartition("\n")
+            line = (rest if newline else line + rest)[:_LONGEST_INDENT]
+            number = number_in(parts[index].strip("()"), len(self._held))
+            parts[index] = "" if number is None else self._text(number, line, parts[index + 1][:1] in ("", "\n"))
+        return "".join(parts)
 
     def _text(self, number: int, before: str, ends_line: bool) -> str:
-        text, language = self._held[number] if number < len(self._held) else ("", None)
+        text, language = self._held[number]
         opening = match[0] if (match := _LINE_OPENING.match(before)) else ""
         if before.startswith("|", len(opening)):
             return (text if language is None else _in_one_line(text)).replace("|", "\\|")

@@ -33,8 +33,7 @@ _ICONS = rule(
 _ICON_NAMES = {"✓": re.compile(r"\b(?:check|checkmark|tick)\b"), "✗": re.compile(r"\b(?:xmark|times|cross|x|close)\b")}
 _PROTECTED = rule("[data-cfemail]")
 _TITLES = rule(generators.TITLES)
-_LINE_ROWS = rule(generators.LINE_ROWS)
-_GRIDS = rule(generators.GRIDS)
+_DOTS = rule(generators.DOTS)
 
 
 def write_out(survey: Survey) -> None:
@@ -54,12 +53,8 @@ def tidy_blocks(survey: Survey) -> None:
         _label_box(box)
     for title in survey.select(_TITLES):
         title.replace_with(element(title, "h1", " ".join(title.text(separator=" ").split())))
-    for row in survey.select(_LINE_ROWS):
-        for cell in children(row):
-            cell.insert_after(" ")
-            cell.unwrap(delete_empty=True)
-    for grid in survey.select(_GRIDS):
-        _as_table(grid)
+    for dot in survey.select(_DOTS):
+        dot.replace_with(dot.text() or ".")
 
 
 def _unprotected(code: str) -> str:
@@ -106,14 +101,3 @@ def _label_box(box: LexborNode) -> None:
             first.replace_with(bold_line(box, f"{kind}: {title}" if is_silent else title))
     elif not is_named and kinds[0] != "info":
         box.first_child.insert_before(bold_line(box, kind))
-
-
-def _as_table(grid: LexborNode) -> None:
-    """A style sheet's grid, whose first cells are its header."""
-    cells = children(grid)
-    width = sum("header" in attribute(cell, "class") for cell in cells)
-    if width:
-        tags = ["th"] * width + ["td"] * (len(cells) - width)
-        marked = [f"<{tag}>{cell.inner_html}</{tag}>" for tag, cell in zip(tags, cells, strict=True)]
-        rows = ("".join(marked[start : start + width]) for start in range(0, len(marked), width))
-        grid.inner_html = f"<table><tr>{'<tr>'.join(rows)}</table>"

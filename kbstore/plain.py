@@ -46,11 +46,14 @@ def file_encoding(data: bytes) -> str:
 
 
 def decode_file(data: bytes) -> str:
+    """UTF-8, or what a byte-order mark names. A file with no trace of either is read as a browser would read it."""
     try:
         return unix_lines(data.decode(file_encoding(data)))
     except UnicodeDecodeError as error:
+        if data.decode(errors="ignore").isascii():
+            return unix_lines(decode_page(data, ""))
         line = data.count(b"\n", 0, error.start) + 1
-        raise ContentError(f"line {line} is not UTF-8, and the file names no encoding: save it as UTF-8") from None
+        raise ContentError(f"line {line} is not UTF-8, though other parts of the file are: save it as UTF-8") from None
 
 
 def decode_page(data: bytes, content_type: str, url: str | None = None) -> str:

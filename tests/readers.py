@@ -11,6 +11,15 @@ def read(html, content_type="text/html", **reading):
     return read_page(Body(body, "html", "http://site.test/docs/a.html", content_type, Reading(**reading)))
 
 
+def markdown(fragment):
+    """Of a fragment in a page's main content."""
+    return read(f"<main><h1>Kiln</h1>{fragment}</main>").content.removeprefix("# Kiln\n").strip("\n")
+
+
+def entries(document):
+    return list(dict.fromkeys((chunk.heading, chunk.anchor) for chunk in document.chunks))
+
+
 def read_text(text, name):
     return read_file(Body(text.encode("utf-8-sig"), name))
 

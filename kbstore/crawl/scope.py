@@ -12,7 +12,7 @@ from kbstore.values import Link
 SETTING_REASONS = ("out_of_scope", "excluded", "too_deep", "robots", "trap")
 _NOT_A_PAGE = re.compile(
     r"\.(?:png|jpe?g|gif|webp|avif|svgz?|ico|bmp|tiff?|mp[34]|m4[av]|mov|avi|mkv|webm|ogg|wav|flac|woff2?|[ot]tf|eot"
-    r"|css|zip|gz|tgz|bz2|xz|zst|7z|rar|tar|whl|jar|deb|rpm|dmg|iso|exe|msi|apk|wasm|epub|docx?|xlsx?|pptx?)$",
+    r"|css|zip|gz|tgz|bz2|xz|zst|7z|rar|tar|whl|jar|deb|rpm|dmg|iso|exe|msi|apk|wasm|epub|doc|xlsx?|pptx?)$",
     re.IGNORECASE,
 )
 

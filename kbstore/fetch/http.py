@@ -14,14 +14,13 @@ from kbstore.fetch.addresses import REFUSAL, AddressGuard
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.messages import Request, Response
 from kbstore.fetch.site_maps import LARGEST_MAP
-from kbstore.formats.table import FORMATS, page_format
+from kbstore.formats.table import ACCEPT, FORMATS, page_format
 from kbstore.plain import storable
 from kbstore.urls import origin_of, without_user_info
 
 LARGEST_PAGE = FORMATS["html"].largest
 _ENOUGH_TO_READ = {"preview": 64 * 1024, "robots": 500 * 1024}
 _LONGEST_HEADER = 64 * 1024
-_ACCEPT = "text/html,application/xhtml+xml,text/markdown;q=0.9,text/plain;q=0.8,*/*;q=0.5"
 
 
 class HttpFetcher:
@@ -98,7 +97,7 @@ class HttpFetcher:
                 # The user's own proxy may well be private.
                 connector=aiohttp.TCPConnector(limit=0, socket_factory=None if proxied else self._guard.open_socket),
                 cookie_jar=aiohttp.DummyCookieJar(),
-                headers={"User-Agent": self._config.user_agent, "Accept": _ACCEPT},
+                headers={"User-Agent": self._config.user_agent, "Accept": ACCEPT},
                 timeout=aiohttp.ClientTimeout(total=self._config.timeout),
                 max_line_size=_LONGEST_HEADER,
                 max_field_size=_LONGEST_HEADER,

@@ -100,7 +100,9 @@ class LocalLoader:
         mode = self._config.render
         if found.name != "html" or not (mode == "always" or self._config.wait_for):
             reply.page = await self._extract(url, found.name, response, self._reading)
-            if not reply.page.is_shell or reply.page.redirect:
+            if reply.page.left_out == "file_type":
+                reply.page = None
+            if not (reply.page and reply.page.is_shell) or reply.page.redirect:
                 response.body = b""
                 return
             if mode == "never":

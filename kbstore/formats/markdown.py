@@ -7,6 +7,7 @@ from typing import Any
 import pyromark
 
 from kbstore.content import Content, LinkSpan, Mark, character_offsets, in_characters
+from kbstore.formats.front_matter import front_matter_title
 from kbstore.formats.reader import Body, Parsed
 from kbstore.plain import one_line
 from kbstore.urls import citable
@@ -14,6 +15,7 @@ from kbstore.urls import citable
 _OPTIONS = (
     pyromark.Options.ENABLE_TABLES
     | pyromark.Options.ENABLE_YAML_STYLE_METADATA_BLOCKS
+    | pyromark.Options.ENABLE_PLUSES_DELIMITED_METADATA_BLOCKS
     | pyromark.Options.ENABLE_HEADING_ATTRIBUTES
 )
 
@@ -27,9 +29,10 @@ def read(body: Body) -> Parsed:
     return Parsed(read_markdown(body.text()))
 
 
-def read_markdown(text: str, title: str = "") -> Content:
+def read_markdown(text: str, title: str = "", *, parsed_as: str | None = None) -> Content:
+    """`parsed_as` is a dialect's text in plain Markdown, with each byte in its place."""
     data = text.encode()
-    events = list(pyromark.events_with_range(text, options=_OPTIONS))
+    events = list(pyromark.events_with_range(parsed_as or text, options=_OPTIONS))
     marks = in_characters(
         data,
         (
@@ -37,6 +40,10 @@ def read_markdown(text: str, title: str = "") -> Content:
             for found, name, start, _ in _elements(events, "Heading")
         ),
     )
+    if declared := front_matter_title(text):
+        title = title or declared
+        if not marks or marks[0].title != declared:
+            marks.insert(0, Mark(0, 0, declared))
     links = list(_elements(events, "Link"))
     edges = iter(character_offsets(data, (edge for link in links for edge in link[2:])))
     spans = [LinkSpan(next(edges), next(edges), citable(link[0]["dest_url"])) for link in links]

@@ -51,11 +51,39 @@ LONG = "/* " + "x " * 300 + "*/"
             "Top\n===\n\nText.\n\nSub\n---\n\nMore.\n\n.. function:: f(x)\n\n   Does.\n",
             ["Top", "Top > Sub", "Top > Sub > f(x)"],
         ),
+        (
+            "A.cs",
+            f"namespace N {{\n/// Why.\nclass A {{\n  int Size {{ get; }}\n  [X]\n  void Run() {{ {LONG} }}\n}}\n}}\n",
+            ["N", "N > A", "N > A > Size", "N > A > Run"],
+        ),
+        ("B.cs", "namespace N;\nrecord R(int X);\nenum E { A }\n", ["R", "E"]),
+        (
+            "a.rb",
+            f"module M\n  class A < B\n    def self.make; end\n    private def run\n      '{LONG}'\n    end\n  end\nend\n",
+            ["M", "M > A", "M > A > make", "M > A > run"],
+        ),
+        (
+            "a.php",
+            f"<?php\nnamespace N;\nif (true) {{\n  function go() {{}}\n}}\ntrait A {{\n  function run() {{ {LONG} }}\n}}\n",
+            ["go", "A", "A > run"],
+        ),
+        (
+            "a.kt",
+            f"typealias T = Int\nfun String.go() = 1\nobject A {{\n  fun run() {{\n {LONG}\n }}\n}}\n",
+            ["T", "go", "A", "A > run"],
+        ),
+        ("a.sh", "go() {\n  :\n}\nif true; then\n  function run { :; }\nfi\n", ["go", "run"]),
+        ("deploy", "#!/usr/bin/env bash\ngo() {\n  :\n}\n", ["go"]),
         ("a.py", "def broken(:\n    pass\n", []),
     ],
 )
 def test_outlines(path, source, expected):
     assert headings(source, file_format(path).name) == expected
+
+
+def test_a_ruby_comment_stays_with_the_first_method():
+    chunks = read_text("module M\n  # Why.\n  def run; end\nend\n", "ruby").chunks
+    assert chunks[-1].text.startswith("  # Why.\n  def run")
 
 
 def test_pdf_pages_are_anchors():

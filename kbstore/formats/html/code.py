@@ -7,7 +7,6 @@ from selectolax.lexbor import LexborNode
 
 from kbstore.formats.html import generators
 from kbstore.formats.html.code_languages import language_of
-from kbstore.formats.html.layout import TABLES
 from kbstore.formats.html.nodes import (
     Survey,
     ancestors,
@@ -33,7 +32,11 @@ _UNSELECTABLE = rule("pre [aria-hidden], pre [style*=user-select], pre .select-n
 _PRE = rule("pre, xmp")
 _DRAWN = rule(generators.CODE_BLOCKS)
 _LINES = rule(f"{generators.CODE_LINES}, code > .line", r"highlight|code-?block|(?:source-?)?code", tags="div")
-_STYLED = rule("code[style], div[style*=monospace], code.hljs, code.block", r"language-.*", tags="code")
+_STYLED = rule(
+    "code[style*=white-space], code[style*=display], div[style*=monospace], code.hljs, code.block",
+    r"language-.*",
+    tags="code",
+)
 _BREAKS = rule("code > br")
 _CHANGES = rule("pre ins, pre del, [data-diff]", r"(?:.*-)?diff(?:-.*)?|ins|del|line-(?:add|remov|delet|insert).*")
 
@@ -51,8 +54,6 @@ _SIGNS = {
 def drop_gutters(survey: Survey) -> list[LexborNode]:
     """Gives the tables that had one, since they are code."""
     gutters = [node for node in survey.select(_GUTTERS) + survey.select(_UNSELECTABLE) if _is_gutter(node)]
-    if survey.selectors(_PRE):
-        gutters += filter(None, map(_unnamed_gutter, survey.select(TABLES)))
     cells = [
         node for node in gutters if node.tag == "td" and (node.text(strip=True) or "data-line-number" in node.attrs)
     ]
@@ -84,19 +85,28 @@ def _is_gutter(node: LexborNode) -> bool:
     return bool(text.strip())
 
 
-def _unnamed_gutter(table: LexborNode) -> LexborNode | None:
-    """The first of a table's only two cells, if it numbers the lines of the second."""
-    cell = table.css_first("td")
-    code = cell and next_element(cell)
-    if not (cell and code and _counts_up(cell.text(separator=" ")) and code.css_first("pre, code")):
-        return None
-    return cell if len(table.css("td")) == 2 else None
+def drop_unnamed_gutters(tables: list[LexborNode]) -> list[LexborNode]:
+    """Gives the tables of two cells whose first numbered the lines of the second."""
+    numbered = []
+    for table in tables:
+        cell = table.css_first("td")
+        code = cell and next_element(cell)
+        if (
+            cell
+            and code
+            and _counts_up(cell.text(separator=" "))
+            and code.css_first("pre, code")
+            and len(table.css("td")) == 2
+        ):
+            remove([cell])
+            numbered.append(table)
+    return numbered
 
 
 def find_blocks(survey: Survey, numbered_tables: list[LexborNode]) -> list[LexborNode]:
     drawn = [*numbered_tables, *survey.select(_DRAWN), *filter(_is_styled_as_block, survey.select(_STYLED))]
-    drawn += filter(None, map(_holder_of_lines, survey.select(_LINES)))
-    drawn += [code for br in survey.select(_BREAKS) if (code := br.parent) and _stands_alone(code)]
+    drawn += survey.each_once(map(_holder_of_lines, survey.select(_LINES)))
+    drawn += filter(_stands_alone, survey.each_once(br.parent for br in survey.select(_BREAKS)))
     blocks = survey.select(_PRE)
     if drawn or len(blocks) > 1:
         root = survey.root.mem_id

@@ -71,7 +71,10 @@ def _fill_slots(tree: LexborHTMLParser) -> None:
 
 
 def _place_streamed_parts(tree: LexborHTMLParser, html: str) -> None:
-    for kind, first, second in _STREAM_CALL.findall(html)[:_MOST_STREAMED]:
+    calls = _STREAM_CALL.findall(html)
+    if len(calls) > _MOST_STREAMED:
+        raise ContentError(f"the page is streamed in over {_MOST_STREAMED:,} parts")
+    for kind, first, second in calls:
         place_id, part_id = (second, first) if kind == "S" else (first, second)
         place, part = tree.css_first(f'template[id="{place_id}"]'), tree.css_first(f'[id="{part_id}"]')
         if place and part and not part.css_first(f'[id="{place_id}"]'):
@@ -83,7 +86,7 @@ def _place_streamed_parts(tree: LexborHTMLParser, html: str) -> None:
 
 def _fallback_after(place: LexborNode) -> list[LexborNode]:
     """What stands in for a late part, up to the comment that closes it."""
-    fallback = []
+    fallback: list[LexborNode] = []
     depth = 0
     node = place.next
     while node:

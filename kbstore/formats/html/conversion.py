@@ -4,9 +4,11 @@ from selectolax.lexbor import LexborNode
 
 from kbstore.content import Content
 from kbstore.formats.html import code, formulas, furniture, layout, markdown, tabs, widgets
-from kbstore.formats.html.nodes import Survey
+from kbstore.formats.html.nodes import Survey, rule
 from kbstore.formats.html.sections import Sections
 from kbstore.formats.html.verbatim import Verbatim
+
+_TABLES = rule("table")
 
 
 def convert(root: LexborNode, title: str, base: str | None, *, is_marked: bool) -> Content:
@@ -21,7 +23,9 @@ def convert(root: LexborNode, title: str, base: str | None, *, is_marked: bool) 
     furniture.strip(survey, is_marked=is_marked)
     widgets.tidy_blocks(survey)
     sections.mark_entries(survey)
-    positioning = layout.find(survey)
+    tables = survey.select(_TABLES)
+    numbered_tables += code.drop_unnamed_gutters(tables)
+    positioning = layout.find(survey, tables)
     code.hold_blocks(survey, code.find_blocks(survey, numbered_tables), verbatim)
     layout.undo(positioning)
     sections.mark_headings(survey)

@@ -8,6 +8,7 @@ from kbstore.formats.html import generators
 from kbstore.formats.html.nodes import (
     HEADINGS,
     Survey,
+    ancestors,
     attribute,
     children,
     inside,
@@ -72,7 +73,8 @@ def strip(survey: Survey, *, is_marked: bool) -> None:
         remove(node for node in named if _is_as_named(node, longest))
     remove(node for node in survey.select(_LIKELY) if _is_furniture(node, is_marked))
     remove(filter(_lists_own_sections, survey.select(_CONTENTS)))
-    remove(filter(None, (_step_bar(link, survey.root) for link in survey.select(_STEPS))))
+    lines = (inside(link, "p", "div", "td", "li", most=3) for link in survey.select(_STEPS))
+    remove(filter(_is_step_bar, survey.each_once(lines)))
     remove(node for node in survey.select(_UNSEEN) if not _is_whole_cell(node))
     _sort_controls(survey)
     _sort_hidden(survey)
@@ -120,12 +122,11 @@ def _lists_own_sections(node: LexborNode) -> bool:
     return links > 0 and other < 30
 
 
-def _step_bar(link: LexborNode, root: LexborNode) -> LexborNode | None:
-    """The line that holds a link to the next or previous page, unless it is a sentence or an entry of the contents."""
-    line = inside(link, "p", "div", "td", "li", most=3)
-    if line is None or line.tag == "li" or line.mem_id == root.mem_id or line.css_first("h1, h2, h3, h4, pre, li"):
-        return None
-    return line if _lengths(line)[2] < 30 and not words(line).endswith(".") else None
+def _is_step_bar(line: LexborNode) -> bool:
+    """Whether a line that links to the next or previous page is no sentence, and no entry of the contents."""
+    if line.tag == "li" or line.css_first("h1, h2, h3, h4, pre, li"):
+        return False
+    return _lengths(line)[2] < 30 and not words(line).endswith(".")
 
 
 def _is_whole_cell(node: LexborNode) -> bool:
@@ -136,32 +137,21 @@ def _is_whole_cell(node: LexborNode) -> bool:
 
 def _sort_controls(survey: Survey) -> None:
     buttons = survey.select(_BUTTONS)
-    boxes = {box.mem_id: box for button in buttons if (box := _opinion_box(button, survey.root))}
-    remove([*boxes.values(), *(form for form in survey.select(_FORMS) if _asks_opinion(form))])
+    boxes = survey.each_once(box for button in buttons for box in ancestors(button, 3))
+    remove(filter(_asks_opinion, [*boxes, *survey.select(_FORMS)]))
     for button in buttons:
         if not _is_content_button(button):
             remove([button])
             continue
-        for part in (*children(button), button):
-            part.insert_after(" " if part is not button or not inside(button, "p", most=1) else "")
+        # A style sheet sets its parts apart, and it from the next button.
+        is_followed = button.next is not None and button.next.is_element_node
+        for part in children(button)[:-1] + [button] * is_followed:
+            part.insert_after(" ")
 
 
 def _asks_opinion(node: LexborNode) -> bool:
     text = words(node)
-    return len(text) < 400 and bool(_ASKS_OPINION.match(text))
-
-
-def _opinion_box(button: LexborNode, root: LexborNode) -> LexborNode | None:
-    if len(words(button)) > 20:
-        return None
-    box = button.parent
-    for _ in range(3):
-        if box is None or box.mem_id == root.mem_id or box.css_first("h1, pre"):
-            break
-        if _asks_opinion(box):
-            return box
-        box = box.parent
-    return None
+    return len(text) < 400 and bool(_ASKS_OPINION.match(text)) and not node.css_first("h1, pre")
 
 
 def _is_content_button(button: LexborNode) -> bool:
@@ -184,7 +174,7 @@ def _sort_hidden(survey: Survey) -> None:
             continue
         names = name_in_words(" ".join(attribute(node, name) for name in ("role", "class", "id", "hidden")))
         is_named = "aria-labelledby" in node.attrs or _UNFOLDS.search(names)
-        if is_named or node.css_first("pre, table, dl, h2, h3, h4") or node.id in survey.controlled_ids:
+        if is_named or node.css_first("pre, table, dl, h1, h2, h3, h4") or node.id in survey.controlled_ids:
             _unset(node, "hidden", "style")
         else:
             remove([node])

@@ -15,7 +15,8 @@ FURNITURE = ",".join(
         "MediaWiki": ".mw-editsection",
         "MkDocs Material": "a.md-content__button, .md-source-file",
         "QDoc": "div.navigationbar, p.naviNextPrevious",
-        "rustdoc": "a.src, .rustdoc-breadcrumbs, summary.hideme, a.tooltip, a.test-arrow, .out-of-band, .sub-logo-container",
+        "rustdoc": """a.src, .rustdoc-breadcrumbs, summary.hideme, a.tooltip, a.test-arrow, .out-of-band,
+            .sub-logo-container""",
         "Scribble": "div.tocset, div.navsettop, div.navsetbottom, div.versionbox, .RBackgroundLabel, #contextindicator",
         "Sphinx": ".viewcode-link",
         "Starlight": "a.sl-anchor-link",
@@ -31,7 +32,7 @@ DRAWN_FORMULAS = ".MathJax_Preview, span.MathJax, .MathJax_Display, .MathJax_SVG
 # A page's title that is not a heading.
 TITLES = ".headertitle > div.title, #module-header > p.caption"
 # What heads an API entry and is neither a heading nor a `<dt>`.
-ENTRIES = "div.top > p.src, span.structfield, table.RBoxed"
+ENTRIES = "div.top > p.src, span.section-header, span.small-section-header, table.RBoxed"
 # Lists that describe the parts of one entry, such as its parameters.
 FIELD_LISTS = {"field-list", "notes", "params", "tparams", "retval", "exception", "section", "footnote", "citation"}
 # Blocks whose lines are only there to align one signature's parts.

@@ -7,7 +7,6 @@ from selectolax.lexbor import LexborNode
 from kbstore.formats.html import generators
 from kbstore.formats.html.nodes import Survey, attribute, children, element, rule
 
-TABLES = rule("table")
 _WRAPPERS = rule(generators.LAYOUT)
 _LINE_TABLES = rule(generators.LINE_TABLES)
 _GRIDS = rule(generators.GRIDS)
@@ -15,7 +14,7 @@ _PARTS = {"tbody", "thead", "tfoot", "tr", "td", "li"}
 _CELL_TAG = re.compile(r"</?(?:td|tbody)\b[^>]*>")
 
 
-def find(survey: Survey) -> list[LexborNode]:
+def find(survey: Survey, tables: list[LexborNode]) -> list[LexborNode]:
     """Call it while the tables still hold their code."""
     for table in survey.select(_LINE_TABLES):
         lines = element(table, "div", "")
@@ -23,7 +22,7 @@ def find(survey: Survey) -> list[LexborNode]:
         table.replace_with(lines)
     for grid in survey.select(_GRIDS):
         _as_table(grid)
-    return [*filter(_only_positions, survey.select(TABLES)), *survey.select(_WRAPPERS)]
+    return [*filter(_only_positions, tables), *survey.select(_WRAPPERS)]
 
 
 def _only_positions(table: LexborNode) -> bool:

@@ -21,7 +21,7 @@ _GENERATOR_MAPS = (
 
 
 def base_of(tree: LexborHTMLParser, url: str) -> str:
-    base = tree.css_first("base[href]")
+    base = next((node for node in tree.tags("base") if "href" in node.attrs), None)
     return (base and resolve(url, base.attrs.get("href") or "")) or url
 
 

@@ -15,7 +15,11 @@ _BLOCK_ID = re.compile(r'<(?:div|ul|ol|td|table|form|p|aside)(?= )[^<]*? id="([\
 _ATTRIBUTE = re.compile(r' ([\w-]+)="([^"]*)"')
 _PLAIN_NAME = re.compile(r"[A-Za-z_][\w:-]*", re.ASCII)
 _WORD_EDGE = re.compile(r"[-_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-_SELECTOR_KEYS = tuple(map(re.compile, (r"\.[\w-]+", r"#[\w-]+", r"\[role=\w+|\[[\w-]+", r"[\w-]+$")))
+_STYLE_WORD = re.compile(r"[a-z-]+")
+# A selector is run if the page has its key: the last class that it names, or else its id, an attribute or its tag.
+_SELECTOR_KEYS = tuple(
+    map(re.compile, (r"\.[\w-]+(?!.*\.)", r"#[\w-]+", r"\[(?:role|type|rel|style\*)=[\w-]+", r"\[[\w-]+", r"\w+$"))
+)
 
 
 class Rule:
@@ -44,7 +48,8 @@ def name_in_words(name: str) -> str:
 def _keys_of(start_tag: str) -> frozenset[str]:
     attributes = dict(_ATTRIBUTE.findall(start_tag))
     classes = filter(_PLAIN_NAME.fullmatch, attributes.get("class", "").split())
-    names = [*attributes, f"role={attributes.get('role')}"]
+    names = [*attributes, *(f"{name}={attributes[name]}" for name in ("role", "type", "rel") if name in attributes)]
+    names += (f"style*={word}" for word in _STYLE_WORD.findall(attributes.get("style", "")))
     return frozenset([start_tag.partition(" ")[0], *(f".{name}" for name in classes), *(f"[{name}" for name in names)])
 
 
@@ -90,9 +95,11 @@ class Survey:
 
     def select(self, wanted: Rule) -> list[LexborNode]:
         """In the document's order, each node once, and never the root."""
-        if wanted not in self._selectors:
-            return []
-        found = {node.mem_id: node for node in self.root.css(", ".join(self._selectors[wanted]))}
+        selectors = self._selectors.get(wanted)
+        return self.each_once(self.root.css(", ".join(selectors))) if selectors else []
+
+    def each_once(self, nodes: Iterable[LexborNode | None]) -> list[LexborNode]:
+        found = {node.mem_id: node for node in nodes if node}
         found.pop(self.root.mem_id, None)
         return list(found.values())
 

@@ -4,12 +4,13 @@ from selectolax.lexbor import LexborHTMLParser
 
 from kbstore.content import Content
 from kbstore.errors import ContentError
-from kbstore.formats.html import content, conversion, generators, links, markers, shells
+from kbstore.formats.html import api_viewers, content, conversion, generators, links, markers, shells
 from kbstore.formats.html.nodes import inside
 from kbstore.formats.reader import Body, Parsed
 from kbstore.formats.table import FORMATS, page_format
 from kbstore.plain import decode_page, one_line, storable, visible
-from kbstore.values import PageFacts, pack_links
+from kbstore.urls import folder_of
+from kbstore.values import Link, PageFacts, pack_links
 
 
 def read(body: Body) -> Parsed:
@@ -21,7 +22,8 @@ def read(body: Body) -> Parsed:
     base = links.base_of(tree, url)
     found = links.page_links(tree, url, base, with_context=reading.link_context, obey_nofollow=reading.obey_robots)
     facts = _declared_facts(tree, url, base)
-    facts.packed_links = pack_links(found)
+    viewer = api_viewers.find(tree, base)
+    facts.packed_links = pack_links([*found, *(Link(target, "OpenAPI") for target in viewer.urls)])
     has_password_field = "password" in html and bool(tree.css_first("input[type=password]"))
     title = _title(tree)
     root, is_marked = content.main_content(tree, reading.selector)
@@ -29,9 +31,15 @@ def read(body: Body) -> Parsed:
         converted = conversion.convert(root, title, base if base != url else None, is_marked=is_marked)
     else:
         converted, facts.left_out = Content("doc", "", title), "unselected"
+    # A viewer's own text, where it has any, leaves out what is folded.
+    if viewer.content and not reading.selector and (len(converted.text) < 300 or "__redoc_state" in html):
+        return Parsed(viewer.content, facts)
     facts.asks_for_password = has_password_field and len(converted.text) < 1000
     if root or _is_blank(tree):
         facts.is_shell = shells.is_shell(html, converted, len(found), rendered=reading.rendered)
+    # A page that only draws one file needs no browser. A file outside its folder may be outside the crawl's scope.
+    if facts.is_shell and len(viewer.urls) == 1 and viewer.urls[0].startswith(folder_of(url)):
+        facts.redirect = facts.redirect or viewer.urls[0]
     return Parsed(converted, facts)
 
 

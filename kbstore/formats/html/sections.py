@@ -1,5 +1,7 @@
 """Mark where sections and API entries start."""
 
+import re
+from html import unescape
 from urllib.parse import unquote
 
 from selectolax.lexbor import LexborNode
@@ -10,6 +12,9 @@ from kbstore.formats.html.nodes import Survey, ancestors, attribute, element, ne
 
 SECTION = "s"
 _ENTRY_LEVEL = 7
+# In a node's own markup, a pattern is quicker than a selector.
+_LINK_AWAY = re.compile(r'<a [^>]*?href="(?!#)')
+_TARGET = re.compile(r'<(?:[^>]*? id|a(?= )[^>]*? name)="([^"]+)"')
 _HEADS = rule("h1, h2, h3, h4, h5, h6, dt")
 _ENTRIES = rule(generators.ENTRIES)
 
@@ -56,7 +61,7 @@ def _definition_of(term: LexborNode) -> LexborNode | None:
         return following
     if term.parent and not generators.FIELD_LISTS.isdisjoint(attribute(term.parent, "class").split()):
         return None
-    if term.css_first("a[href]:not([href^='#'])"):
+    if _LINK_AWAY.search(term.html or ""):
         return None
     child = following.first_child
     return None if following.tag == "dd" and child and child.tag == "dl" else following
@@ -65,8 +70,8 @@ def _definition_of(term: LexborNode) -> LexborNode | None:
 def _inner_anchor(node: LexborNode) -> str:
     if node.id:
         return node.id
-    target = node.css_first("[id], a[name]")
-    return (target.id or attribute(target, "name")) if target else ""
+    target = _TARGET.search(node.html or "")
+    return unescape(target[1]) if target else ""
 
 
 def _anchor(heading: LexborNode) -> str:

@@ -4,27 +4,12 @@ import re
 
 from selectolax.lexbor import LexborNode
 
+from kbstore.formats.fences import fenced, in_one_line
 from kbstore.formats.html.markers import HELD, number_in
 
 _LINE_OPENING = re.compile(r"(?:[ >]|[-*+] |\d+[.)] )*")
 _BLOCK = re.compile(rf"{HELD}\(\d+\){HELD}")
-_BACKTICKS = re.compile("`+")
 _LONGEST_INDENT = 200
-
-
-def fenced(code: str, language: str = "") -> str:
-    fence = "`" * max(3, _longest_run(code) + 1)
-    return f"{fence}{language}\n{code}\n{fence}"
-
-
-def _longest_run(code: str) -> int:
-    return max(map(len, _BACKTICKS.findall(code))) if "`" in code else 0
-
-
-def _in_one_line(code: str) -> str:
-    ticks = "`" * (_longest_run(code) + 1)
-    padding = " " * (len(ticks) > 1)
-    return f"{ticks}{padding}{' '.join(code.split())}{padding}{ticks}"
 
 
 class Verbatim:
@@ -57,11 +42,11 @@ class Verbatim:
         text, language = self._held[number]
         opening = match[0] if (match := _LINE_OPENING.match(before)) else ""
         if before.startswith("|", len(opening)):
-            return (text if language is None else _in_one_line(text)).replace("|", "\\|")
+            return (text if language is None else in_one_line(text)).replace("|", "\\|")
         if language is None:
             return text
         if before.startswith("#", len(opening)):
-            return _in_one_line(text)
+            return in_one_line(text)
         # A fence opens a line of its own, even as the first thing in a list item.
         indent = re.sub(r"[^>]", " ", opening)
         block = "\n" * bool(before.strip(" >")) + fenced(text, language) + "\n" * (not ends_line)

@@ -143,6 +143,7 @@ def test_a_declared_shadow_root_is_read_with_its_slots_filled():
     [
         ('<h1>Contents</h1><ul><li><a href="a">Loading clay</a><li><a href="b">Firing</a></ul>', False),
         ('<h1>Contents</h1><nav><a href="a">Clay</a><a href="b">Firing</a></nav>', False),
+        ('<div id="side-nav"></div><h1>clay.h</h1><div class="navpath"><a href="a">src</a></div>', False),
         ('<frameset><frame src="a"><frame src="b"></frameset>', False),
         ('<h1>App</h1><nav><a href="a">Clay</a><a href="b">Firing</a></nav><main></main>', True),
         ('<a href="a">Clay</a><a href="b">Firing</a><div id="root"></div>', True),

@@ -53,7 +53,10 @@ Responses:
 
 @pytest.mark.parametrize(
     ("text", "name"),
-    [(json.dumps(API), "json"), (yaml.dump(API, sort_keys=False).replace("'", ""), "yaml")],
+    [
+        (json.dumps(API), "json"),
+        (yaml.dump(API, sort_keys=False).replace("'no'", "no").replace("'1.10'", "1.10"), "yaml"),
+    ],
     ids=["json", "yaml"],
 )
 def test_each_operation_and_schema_is_an_entry(text, name):
@@ -65,6 +68,12 @@ def test_each_operation_and_schema_is_an_entry(text, name):
         ("Kiln > POST /firings: Start one", "operation/fire"),
         ("Kiln > Schema Firing", "schema/Firing"),
     ]
+
+
+def test_an_optional_value_keeps_its_choices():
+    schemas = {"Fuel": {"anyOf": [{"type": "string", "enum": ["gas"]}, {"type": "null"}]}}
+    text = read_text(json.dumps(API | {"components": {"schemas": schemas}}), "json").text
+    assert "Fuel (string or null): One of: `gas`." in text
 
 
 def test_swagger_2():
@@ -89,7 +98,7 @@ def test_other_data_stays_code(text):
     [
         ("a: [\n", "not valid YAML"),
         ("a: !!python/name:os.getcwd\n", "not valid YAML"),
-        ("a: " + "[" * 50_000, "nested"),
+        ("a: " + "[" * 50_000, "nest"),
         ("a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(40)), "aliases"),
     ],
     ids=["broken", "tag", "deep", "aliases"],

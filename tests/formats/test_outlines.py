@@ -59,12 +59,12 @@ LONG = "/* " + "x " * 300 + "*/"
         ("B.cs", "namespace N;\nrecord R(int X);\nenum E { A }\n", ["R", "E"]),
         (
             "a.rb",
-            f"module M\n  class A < B\n    def self.make; end\n    private def run\n      '{LONG}'\n    end\n  end\nend\n",
+            f"module M\nclass A < B\n def self.make; end\n private def run\n  '{LONG}'\n end\nend\nend\n",
             ["M", "M > A", "M > A > make", "M > A > run"],
         ),
         (
             "a.php",
-            f"<?php\nnamespace N;\nif (true) {{\n  function go() {{}}\n}}\ntrait A {{\n  function run() {{ {LONG} }}\n}}\n",
+            f"<?php\nnamespace N;\nif (1) {{\nfunction go() {{}}\n}}\ntrait A {{\nfunction run() {{ {LONG} }}\n}}\n",
             ["go", "A", "A > run"],
         ),
         (

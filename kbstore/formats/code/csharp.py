@@ -18,7 +18,7 @@ _GRAMMAR = Grammar(
     containers="class_declaration struct_declaration interface_declaration record_declaration",
     namespaces="namespace_declaration",
     wrappers="global_statement",
-    groups="preproc_if preproc_else preproc_elif",
+    groups="file_scoped_namespace_declaration preproc_if preproc_else preproc_elif",
     name=_name,
 )
 

@@ -6,12 +6,13 @@ from kbstore.content import Content
 from kbstore.formats.reader import Body, Parsed
 from kbstore.formats.table import FORMATS
 
-_INTERPRETER = re.compile(rb"#!.*?[/ ]((?:ba|da|z|k)?sh|python|ruby|node|php)[\d.]*\s")
-_SCRIPT_FORMATS = {b"python": "python", b"ruby": "ruby", b"node": "javascript", b"php": "php"}
+_INTERPRETER = re.compile(r"#!.*?[/ ]((?:ba|da|z|k)?sh|python|ruby|node|php)[\d.]*\s")
+_SCRIPT_FORMATS = {"python": "python", "ruby": "ruby", "node": "javascript", "php": "php"}
 
 
 def read(body: Body) -> Parsed:
-    if script := _INTERPRETER.match(body.data[:100]):
+    text = body.text()
+    if script := _INTERPRETER.match(text, 0, 100):
         name = _SCRIPT_FORMATS.get(script[1], "shell")
         return FORMATS[name].read(body._replace(format=name))
-    return Parsed(Content("code", body.text()))
+    return Parsed(Content("code", text))

@@ -45,6 +45,7 @@ _BLOCK_STYLE = re.compile(r"white-space:\s*pre|display:\s*(?:block|grid)")
 _LINE_TAGS = {"div", "p", "tr", "li"}
 _LINE_MARKUP = re.compile(r"<(?:br|div|p|tr|li)[ >]")
 _LINE_SPAN = re.compile(r"(?:\b|_)line\b(?!-?n)|Line\b|display:\s*(?:block|flex)")
+_SPACE_AT_BRACKET = re.compile(r" (?=[(),])|(?<=\() ")
 _SIGNS = {
     **dict.fromkeys(("add", "added", "addition", "ins", "insert", "inserted", "+"), "+"),
     **dict.fromkeys(("remove", "removed", "deletion", "del", "delete", "deleted", "-"), "-"),
@@ -171,7 +172,7 @@ def _drop_label(block: LexborNode, language: str) -> None:
 def _code_of(block: LexborNode, may_be_diff: bool) -> str:
     text, html = block.text(), block.inner_html or ""
     if attribute(block, "class") in generators.SIGNATURES:
-        return " ".join(text.split()).replace(" ( ", "(").replace("( ", "(").replace(" )", ")")
+        return _SPACE_AT_BRACKET.sub("", " ".join(block.text(separator=" ").split()))
     has_line_markup = bool(_LINE_MARKUP.search(html))
     spans_are_lines = "\n" not in text.strip() and "<br" not in html and bool(_LINE_SPAN.search(html))
     if not (has_line_markup or spans_are_lines or may_be_diff):

@@ -11,7 +11,7 @@ HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
 _START_TAG = re.compile(r"<[a-z][^>]*")
 _UNSHARED_VALUE = re.compile(r' (?:href|title|src|id|name|alt|d)="[^"]*"')
-_BLOCK_ID = re.compile(r'<(?:div|ul|ol|td|table|form|p|aside)(?= )[^<]*? id="([\w-]+)"')
+_BLOCK_ID = re.compile(r'<(?:div|ul|ol|td|table|form|p|aside)(?= )[^<]*? id="([A-Za-z][A-Za-z_-]*)"')
 _ATTRIBUTE = re.compile(r' ([\w-]+)="([^"]*)"')
 _PLAIN_NAME = re.compile(r"[A-Za-z_][\w:-]*", re.ASCII)
 _WORD_EDGE = re.compile(r"[-_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -25,7 +25,7 @@ _SELECTOR_KEYS = tuple(
 class Rule:
     """CSS selectors, and a pattern for the names of classes and of blocks' ids, spelled as `lower-case-words`."""
 
-    def __init__(self, selectors: str = "", names: str = "(?!)", *, tags: str = "", ids: bool = False) -> None:
+    def __init__(self, selectors: str, names: str, tags: str, ids: bool) -> None:
         self._by_key: dict[str, list[str]] = {}
         for selector in filter(None, map(str.strip, selectors.split(","))):
             key = next(match[0] for pattern in _SELECTOR_KEYS if (match := pattern.search(selector)))
@@ -61,7 +61,7 @@ class Rules:
         self.matching = lru_cache(maxsize=8192)(self._matching)
 
     def add(self, selectors: str = "", names: str = "(?!)", *, tags: str = "", ids: bool = False) -> Rule:
-        self._rules.append(Rule(selectors, names, tags=tags, ids=ids))
+        self._rules.append(Rule(selectors, names, tags, ids))
         self.matching.cache_clear()
         return self._rules[-1]
 
@@ -80,7 +80,7 @@ class Survey:
         self.root = root
         self._start_tags = "".join(set(_START_TAG.findall(root.html or "")))
         shared = set(_UNSHARED_VALUE.sub("", self._start_tags).split("<"))
-        ids = filter(_PLAIN_NAME.fullmatch, _BLOCK_ID.findall(self._start_tags))
+        ids = _BLOCK_ID.findall(self._start_tags)
         self._selectors: dict[Rule, list[str]] = {}
         for key in {f"#{name}" for name in ids}.union(*map(_keys_of, shared)):
             for matching, selectors in _RULES.matching(key):

@@ -34,8 +34,8 @@ class Sections:
                 continue
             if node.tag == "table":
                 # It becomes a block of code, so its entry needs a line that names it.
-                name = node.css_first("a[href^='#']") or node
-                node.insert_before(element(node, "p", self._marker(_ENTRY_LEVEL, anchor) + words(name)[:100]))
+                name = node.css_first("a[href^='#']") or node.css_first("td") or node
+                node.insert_before(element(node, "p", self._marker(_ENTRY_LEVEL, anchor) + words(name)))
             else:
                 node.first_child.insert_before(self._marker(_ENTRY_LEVEL, anchor))
                 node.insert_before(element(node, "p", ""))

@@ -8,6 +8,8 @@ from kbstore.content import Content
 
 _MOUNT_POINTS = "#root, #app, #__next, #__nuxt, #___gatsby, #swagger-ui, app-root, redoc, [ng-app], [data-reactroot]"
 _PLACEHOLDER = re.compile(r"\W*(?:loading|please wait)\b.{0,40}|.{0,80}enable javascript.{0,80}|\W*", re.I | re.DOTALL)
+_ROOMS = "main, article, [role=main], div[id], section[id]"
+_FOR_FURNITURE = re.compile("nav|search|menu|bar|side|toc", re.IGNORECASE)
 _HEADING = re.compile(r"(?m)^#.*")
 LONGEST_PLACEHOLDER = 300
 
@@ -41,5 +43,5 @@ def _is_contents_page(tree: LexborHTMLParser, content: Content, link_count: int)
     """Its links are its content; or they are in a menu, and it leaves no room that a script could fill."""
     if content.links and _HEADING.sub("", content.text).strip():
         return True
-    rooms = tree.css("main, article, [role=main], div[id], section[id]")
-    return link_count > 1 and bool(content.text.strip()) and all(room.text(strip=True) for room in rooms)
+    rooms = (room for room in tree.css(_ROOMS) if not _FOR_FURNITURE.search(room.id or ""))
+    return link_count > 0 and bool(content.text.strip()) and all(room.text(strip=True) for room in rooms)

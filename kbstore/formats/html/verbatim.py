@@ -18,6 +18,8 @@ class Verbatim:
         self._held: list[tuple[str, str | None]] = []
 
     def hold_code(self, node: LexborNode, code: str, language: str) -> None:
+        # It may hold formulas.
+        code = self.restore(code) if HELD in code else code
         node.replace_with(f"{HELD}({len(self._held)}){HELD}")
         self._held.append((code, language))
 

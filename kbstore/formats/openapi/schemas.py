@@ -90,7 +90,7 @@ class Schemas:
         for key, joint in (("oneOf", " or "), ("anyOf", " or "), ("allOf", " and ")):
             if names := [name for part in as_list(schema.get(key)) if (name := self.type_of(part, depth + 1))]:
                 return joint.join(dict.fromkeys(names))[:_LONGEST_VALUE]
-        if values := self.type_of(schema.get("additionalProperties"), _DEEPEST + 1):
+        if values := self.type_of(schema.get("additionalProperties"), depth + 1):
             return f"map of {values}"
         kind = " or ".join(map(prose, as_list(schema.get("type"))[:10] or [schema.get("type")]))
         return f"{kind} as {form}" if (form := prose(schema.get("format"))) else kind
@@ -98,6 +98,9 @@ class Schemas:
     def line(self, name: str, schema: Any, notes: list[str], description: Any = None) -> str:
         """As "`limit` (query, integer, required): How many. Default: `10`." """
         own = self.resolved(schema)
+        # An optional value is often written as a choice between itself and null.
+        options = [part for part in map(as_dict, as_list(own.get("anyOf"))[:3]) if part.get("type") != "null"]
+        own = self.resolved(options[0]) | own if len(options) == 1 else own
         flags = [word for key, word in _FLAGS.items() if own.get(key) is True]
         facts = [f"{label}: {literal(own[key])}." for key, label in _FACTS.items() if key in own]
         if choices := as_list(own.get("enum") or self.resolved(own.get("items")).get("enum"))[:_MOST_CHOICES]:

@@ -2,10 +2,9 @@
 
 import re
 
+from kbstore.formats.table import FORMATS
 from kbstore.screening.credential_files import has_credentials_name
 
-LARGEST_FILE = 20 * 2**20
-_LARGEST_CODE = 2 * 2**20
 VERSION_CONTROL = {".git", ".hg", ".svn"}
 _DEPENDENCY_FOLDERS = {
     *("node_modules", "bower_components", "vendor", "site-packages", "dist-packages", ".venv", ".tox", ".nox"),
@@ -37,8 +36,7 @@ def file_refusal(path: str, size: int, file_format: str) -> str | None:
     patterns = {"generated": _GENERATED_NAME, "binary": _BINARY_NAME}
     if reason := next((reason for reason, pattern in patterns.items() if pattern.fullmatch(name)), None):
         return reason
-    # A syntax tree takes a hundred times the memory of its source.
-    limit = LARGEST_FILE if file_format in ("pdf", "html", "markdown", "rst", "text") else _LARGEST_CODE
+    limit = FORMATS[file_format].largest
     return f"larger than {limit >> 20} MB" if size > limit else None
 
 

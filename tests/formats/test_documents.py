@@ -3,7 +3,7 @@ from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
-from helpers import Answer, column, page
+from helpers import Answer, column, page, write_tree
 from hypothesis import given
 from readers import entries, pieces, read_text
 
@@ -116,6 +116,12 @@ def test_a_manual_for_models_is_markdown():
 )
 def test_windows_1252(text):
     assert read_file(Body(text.encode("cp1252"), "text")).text == text
+
+
+def test_a_large_notebook_is_not_held_to_the_limit_of_code(kb):
+    cell = {"cell_type": "code", "source": "fire()", "outputs": [{"data": {"image/png": "A" * 3 * 2**20}}]}
+    report = kb.snapshot(write_tree("lab", {"a.ipynb": json.dumps({"cells": [cell]}), "b.docx": "torn"}))
+    assert (report["files"], [each["path"] for each in report["skipped"]]) == (1, ["b.docx"])
 
 
 async def test_a_crawl_reads_linked_documents(serve, crawl):

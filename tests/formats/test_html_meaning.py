@@ -23,6 +23,7 @@ HIDDEN_ADDRESS = "11" + bytes(byte ^ 0x11 for byte in b"kiln@3").hex()
         ('<p>Runs on <svg aria-label="Linux"></svg> only.</p>', "Runs on Linux only."),
         ('<p><a href="/x">More<svg aria-label="external"></svg></a></p>', "More"),
         (f'<code>i <a data-cfemail="{HIDDEN_ADDRESS}">[email protected]</a></code>', "`i kiln@3`"),
+        ('<h2>Gas <a href="#gas">\u200b</a></h2>', "## Gas"),
         ('<p><span data-cfemail="zz">[email protected]</span></p>', "[email protected]"),
         ("<p>ther&shy;mo\u200bco<wbr>u\u200dple می\u200cشود</p>", "thermocouple می\u200cشود"),
         ('<div class="alert alert-warning">It burns.</div>', "**Warning**\n\nIt burns."),

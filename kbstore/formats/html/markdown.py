@@ -18,7 +18,7 @@ from kbstore.urls import citable
 
 _LINK_END = f"{PLACE}e{PLACE}"
 # These patterns read the parser's own spelling of a page, which escapes `<` and `>` in attributes.
-_LINK_TAG = re.compile(r'<a(?=[ >])(?:[^>]*? href="([^"]*)")?[^>]*>(?:(\s*(?:[¶#§◆🔗⚓\uf0c1]\ufe0f?\s*)?)</a>)?')
+_LINK_TAG = re.compile(r'<a(?=[ >])(?:[^>]*? href="([^"]*)")?[^>]*>(?:(\s*(?:[¶#§◆🔗⚓\uf0c1\u200b]\ufe0f?\s*)?)</a>)?')
 _PERMALINK_WORD = re.compile(r'<a [^>]*href="#[^>]*>(?:<i[^>]*>)?(?:[Pp]erma)?link(?:</i>)?</a>(?=\s*</h\d)')
 _DROPPED_TAG = re.compile(r"<(?:/span|span[^>]*|wbr)>")
 # Style sheets set such words apart.

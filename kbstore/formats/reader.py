@@ -12,7 +12,6 @@ class Reading(NamedTuple):
     """How to read pages."""
 
     selector: str | None = None
-    link_context: bool = False
     obey_robots: bool = True
     rendered: bool = False
 

@@ -96,7 +96,7 @@ def test_deep_nesting_is_refused(depth):
     )
 )
 def test_any_markup_is_read_without_markers_left(html):
-    assert not set(read(html, link_context=True).content) & set("\0\ufdd0\ufdd1\ufdd2\ufdd3")
+    assert not set(read(html).content) & set("\0\ufdd0\ufdd1\ufdd2\ufdd3")
 
 
 @pytest.mark.parametrize(

@@ -2,16 +2,14 @@
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser
 
-from kbstore.formats.html.nodes import next_element
 from kbstore.plain import one_line, visible
 from kbstore.urls import resolve
 from kbstore.values import Link
 
 MOST_LINKS = 100_000
 _LONGEST_TEXT = 150
-_CONTEXT_BLOCKS = {"p", "li", "dt", "dd", "tr", "div", "section", "body", "nav"}
 _REFRESH = re.compile(r"""\s*(\d+)[\d.]*\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.IGNORECASE)
 # An asset that a site generator always ships, and where that generator keeps its maps, relative to the asset.
 _GENERATOR_MAPS = (
@@ -74,11 +72,10 @@ def language_tag(declared: str | None) -> str:
     return one_line((declared or "").partition(",")[0], 35).lower().replace("_", "-")
 
 
-def page_links(tree: LexborHTMLParser, url: str, base: str, *, with_context: bool, obey_nofollow: bool) -> list[Link]:
-    """With context, each distinct mention of a URL; without, only the first."""
-    links: dict[object, Link] = {}
+def page_links(tree: LexborHTMLParser, url: str, base: str, *, obey_nofollow: bool) -> list[Link]:
+    """The first mention of each URL."""
+    links: dict[str, Link] = {}
     done = {""}
-    contexts = _Contexts()
     for node in (node for tag in ("a", "area", "frame", "iframe") for node in tree.tags(tag)):
         attributes = node.attributes
         reference = (attributes.get("href") or attributes.get("src") or "").partition("#")[0]
@@ -92,52 +89,8 @@ def page_links(tree: LexborHTMLParser, url: str, base: str, *, with_context: boo
         text = visible(node.text())
         if not text.strip() and (image := node.css_first("img[alt]")):
             text = image.attrs.get("alt") or ""
-        if with_context:
-            text = one_line(f"{text} {attributes.get('title') or ''}", _LONGEST_TEXT)
-            link = Link(target, text, contexts.around(node, text))
-            links[link] = link
-        else:
-            links[target] = Link(target, one_line(text, _LONGEST_TEXT))
-            done.add(reference)
+        links[target] = Link(target, one_line(text, _LONGEST_TEXT))
+        done.add(reference)
         if len(links) >= MOST_LINKS:
             break
     return list(links.values())
-
-
-class _Contexts:
-    """The words around links: their own line and, in a list, the entry above it and the definition below."""
-
-    def __init__(self) -> None:
-        self._own_texts: dict[int, str] = {}
-
-    def around(self, link: LexborNode, text: str) -> str:
-        block = link.parent
-        while block and block.tag not in _CONTEXT_BLOCKS:
-            block = block.parent
-        if block is None or block.tag in ("div", "section", "body", "nav"):
-            return ""
-        own = self._own_text(block)
-        at = max(0, own.find(text[:20]))
-        near = own[max(0, at - 100) : at + len(text) + 120].replace(text, "", 1)
-        related = filter(None, (self._parent_entry(block), _neighbour(block, "next", "dd")))
-        return one_line(" ".join([near, *(self._own_text(node)[:150] for node in related)]), 400)
-
-    def _own_text(self, block: LexborNode) -> str:
-        if block.mem_id not in self._own_texts:
-            children = [child for child in block.iter(include_text=True) if child.tag not in ("ul", "ol", "dl")]
-            # In a run of links, as after a term in a book's index, the links say nothing about each other.
-            if sum(child.tag == "a" for child in children) > 1 and block.tag in ("dt", "li"):
-                children = children[:1] + [child for child in children[1:] if child.tag != "a"]
-            self._own_texts[block.mem_id] = one_line(" ".join(child.text() for child in children), 3000)
-        return self._own_texts[block.mem_id]
-
-    def _parent_entry(self, block: LexborNode) -> LexborNode | None:
-        holder = block.parent.parent if block.parent and block.tag in ("li", "dt") else None
-        if holder is None:
-            return None
-        return holder if holder.tag == "li" else _neighbour(holder, "prev", "dt")
-
-
-def _neighbour(node: LexborNode, direction: str, tag: str) -> LexborNode | None:
-    other = next_element(node, direction)
-    return other if other and other.tag == tag else None

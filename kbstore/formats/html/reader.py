@@ -20,7 +20,7 @@ def read(body: Body) -> Parsed:
     html = markers.without_reserved(decode_page(body.data, body.content_type, body.url))
     tree = content.parse(html)
     base = links.base_of(tree, url)
-    found = links.page_links(tree, url, base, with_context=reading.link_context, obey_nofollow=reading.obey_robots)
+    found = links.page_links(tree, url, base, obey_nofollow=reading.obey_robots)
     facts = _declared_facts(tree, url, base)
     viewer = api_viewers.find(tree, base)
     facts.packed_links = pack_links([*found, *(Link(target, "OpenAPI") for target in viewer.urls)])

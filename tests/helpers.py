@@ -255,17 +255,20 @@ def bytes_in(folder="."):
 
 
 # Runs the real command, and has it killed at the Nth statement that starts in one of the given ways.
+# With N = 0 it lives, and prints how many there were.
 _KILL_AT_STATEMENT = """
-import os, signal, sqlite3, sys
+import atexit, os, signal, sqlite3, sys
 from kbstore.cli import main
 
 left, starts, connect = int(sys.argv.pop(1)), tuple(sys.argv.pop(1).split("|")), sqlite3.connect
 
 def count(statement):
     global left
-    left -= statement.lstrip().startswith(starts)
-    if left == 0:
-        os.kill(os.getpid(), signal.SIGKILL)
+    # The full-text index runs statements of its own for each row.
+    if statement.lstrip().startswith(starts) and "'main'." not in statement[:40]:
+        left -= 1
+        if left == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
 
 def traced(*arguments, **options):
     connection = connect(*arguments, **options)
@@ -273,12 +276,17 @@ def traced(*arguments, **options):
     return connection
 
 sqlite3.connect = traced
+atexit.register(lambda: print(-left, file=sys.stderr))
 main()
 """
 
 
+def start_doomed(starts, nth, *arguments):
+    return start(nth, starts, *arguments, command=[sys.executable, "-c", _KILL_AT_STATEMENT])
+
+
 def killed_at(starts, *arguments, nth=1):
-    process = start(nth, starts, *arguments, command=[sys.executable, "-c", _KILL_AT_STATEMENT])
+    process = start_doomed(starts, nth, *arguments)
     errors = process.communicate()[1]
     assert process.returncode == -signal.SIGKILL, errors
 

@@ -60,6 +60,8 @@ def at_scale():
         "large: crawl",
         f"{json.loads(run.output)['pages_crawled']:,} pages in {run.seconds:.0f} s, {run.megabytes:.0f} MB",
     )
+    again = timed(*KBSTORE, "reindex", "--db", WORK / "db/large.db", watch=True)
+    say("large: reindex", f"{again.seconds:.0f} s, {again.megabytes:.0f} MB")
     say("large: seconds a MB of Markdown", f"first tenth {early:.2f}, last {late:.2f}: {late / early:.2f}x")
 
 

@@ -8,7 +8,8 @@ from kbstore.formats.reader import Body
 from kbstore.formats.table import FORMATS
 from kbstore.screening import secrets
 from kbstore.screening.credential_files import is_credentials_file
-from kbstore.screening.masking import masked, without
+from kbstore.screening.masking import in_address, masked, without
+from kbstore.urls import REDACTED, absolute
 from kbstore.values import Document, Link, Page, PageFacts, pack_links
 
 # Kept with each page and file. What an older reader made is read again, whatever its ETag or fingerprint says.
@@ -29,10 +30,14 @@ def read_file(body: Body, path: str = "") -> Document:
 def as_page(url: str, content: Content, facts: PageFacts, reader: str = "") -> Page:
     document, struck = as_document(content)
     page = Page(url, document, reader, **vars(facts))
-    if struck:
+    if struck or ("?" in page.packed_links and secrets.find_secrets(page.packed_links)):
         strike = without(struck)
         page.description = strike(page.description)
-        page.packed_links = pack_links([Link(*map(strike, link)) for link in page.links])
+        # A link is followed without its secret, as it is without a session id.
+        links = (
+            Link(absolute(in_address(url)) or "", strike(text), strike(context)) for url, text, context in page.links
+        )
+        page.packed_links = pack_links([link for link in links if link.url and REDACTED not in link.url])
     return page
 
 

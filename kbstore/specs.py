@@ -1,17 +1,32 @@
 """What a file keeps of how its content was fetched. It may be a teammate's, so it is checked when it is read."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from kbstore.config import AdaptiveConfig, FetchConfig, check_number
 from kbstore.errors import StoreError
-from kbstore.urls import absolute
+from kbstore.urls import absolute, path_of
 
 # How the `way_of_reading` of a crawl with credentials starts.
 WITH_LOGIN = "login "
+UNKNOWN_LOGIN = "a login"
+
+
+def login_in(way_of_reading: str) -> list[str]:
+    """The kinds of credentials. An imported page does not say them."""
+    way = way_of_reading.removeprefix(WITH_LOGIN)
+    return list(json.loads(way)[3]) if way.startswith("[") else []
+
+
+def is_same_login(needed: Iterable[str], given: Iterable[str]) -> bool:
+    """Any header could be a login, so one of another name does not pass for the one that was used."""
+    wanted, held = (
+        {kind.replace("storage state", "Cookie") for kind in kinds} - {UNKNOWN_LOGIN} for kinds in (needed, given)
+    )
+    return wanted <= held or not held
 
 
 @contextmanager
@@ -80,7 +95,19 @@ class SiteSpec:
         covers = self.scope.partition("://")[2].startswith(later.scope.partition("://")[2])
         extent = later if (later.is_whole, covers) > (self.is_whole, False) else self
         access = later if later.login else self if self.login else extent
-        return replace(extent, fetch=replace(access.fetch, include=extent.fetch.include), login=access.login)
+        include = self._joint_patterns(later) if self.is_whole and later.is_whole else extent.fetch.include
+        depths = [each.max_depth for each in (self, later) if each.is_whole]
+        max_depth = None if None in depths else max(filter(None, depths), default=extent.max_depth)
+        fetch = replace(access.fetch, include=list(dict.fromkeys(include)))
+        return replace(extent, fetch=fetch, login=access.login, max_depth=max_depth)
+
+    def _joint_patterns(self, later: "SiteSpec") -> list[str]:
+        """A pattern inside the scope narrows it, and so stays only if both crawls were narrowed."""
+        inside = (self.scope, path_of(self.scope))
+        are_narrowed = all(any(pattern.startswith(inside) for pattern in each.fetch.include) for each in (self, later))
+        return [
+            each for each in (*self.fetch.include, *later.fetch.include) if are_narrowed or not each.startswith(inside)
+        ]
 
     def to_json(self) -> str:
         return json.dumps(self.fetch.stored() | {name: value for name, value in vars(self).items() if name != "fetch"})

@@ -48,7 +48,11 @@ def snapshot(kb: KnowledgeBase, target: str, as_json: bool, **settings: Any) -> 
 @options.source_names
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 @click.option(
-    "--no-history", "history", flag_value=False, default=True, help="Leave out earlier pages and other versions."
+    "--no-history",
+    "history",
+    flag_value=False,
+    default=True,
+    help="Leave out earlier pages, other versions and crawls.",
 )
 @options.as_json
 @options.with_knowledge_base

@@ -2,15 +2,16 @@
 
 import logging
 import shlex
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from kbstore.store import crawls, drafts, frontier, sources, versions
+from kbstore.store import crawls, drafts, frontier, pages, sources, versions
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 from kbstore.store.drafts import Draft
 from kbstore.values import timestamp
-from kbstore.vetting.judge import WALL_REASON, Judgement, judge
+from kbstore.vetting.judge import WALL_REASON, Judgement, judge, shortfall
 
 _log = logging.getLogger(__name__)
 _UNREAD = {"robots": "forbidden by robots.txt", "file_type": "no longer of a type that kbstore reads"}
@@ -40,19 +41,43 @@ def conclude(connection: Connection, crawl: Crawl, stop_reason: str, judgement: 
     if cause := judgement.refusal(force=force):
         if draft:
             drafts.drop_held(connection, draft.id, None, "its change was not applied, since the site's were refused")
-        error = f"nothing was changed: {cause}.{_advice(connection, crawl, judgement)}"
-        _log.info("crawl %d is refused: %s", crawl.id, cause)
-        ending = {"status": "failed", "stop_reason": "refused", "error": error, "verdict": None}
-        crawls.update_crawl(connection, crawl, finished_at=timestamp(), **ending)
+        _refuse(connection, crawl, f"nothing was changed: {cause}.{_advice(connection, crawl, judgement)}")
         return
     if draft:
         drafts.drop_held(connection, draft.id, [] if force else judgement.walled, WALL_REASON)
         drafts.apply_draft(connection, draft, force=force, doubted=judgement.doubted)
     crawls.update_crawl(connection, crawl, status="finished", stop_reason=stop_reason, finished_at=timestamp())
     spec = versions.version_by_id(connection, crawl.version_id).site
-    spec = spec if crawl.kind in ("refresh", "import") else spec.after(crawl.spec)
-    versions.update_version(connection, crawl.version_id, spec=spec.to_json(), checked_at=crawl.finished_at)
+    if crawl.kind in ("crawl", "digest"):
+        spec = spec.after(crawl.spec)
+    spec = replace(spec, login=crawl.settings.login or spec.login)
+    versions.update_version(connection, crawl.version_id, spec=spec.to_json())
+    if _may_become_default(connection, crawl):
+        versions.update_version(connection, crawl.version_id, checked_at=crawl.finished_at)
     versions.elect_default(connection, crawl.source_id)
+
+
+def _refuse(connection: Connection, crawl: Crawl, error: str) -> None:
+    _log.info("crawl %d is refused: %s", crawl.id, error)
+    ending = {"status": "failed", "stop_reason": "refused", "error": error, "verdict": None}
+    crawls.update_crawl(connection, crawl, finished_at=timestamp(), **ending)
+
+
+def _may_become_default(connection: Connection, crawl: Crawl) -> bool:
+    """A new version that is only begun, or was read on a bad day, would take a good one out of search."""
+    assert crawl.version_id
+    version = versions.version_by_id(connection, crawl.version_id)
+    rival = None if crawl.settings.force else versions.default_displaced_by(connection, version)
+    cause = rival and shortfall(connection, version.id, rival.id)
+    if not (rival and cause):
+        return True
+    news = f"{version.label} is stored, but {rival.label} stays the default version: {cause}"
+    if crawl.spec.is_whole:
+        pages.distrust(connection, version.id)
+        _refuse(connection, crawl, f"{news}. If the site is really so, run this command again with --force")
+    else:
+        _log.warning("%s", news)
+    return False
 
 
 def _draft_of(connection: Connection, crawl: Crawl) -> Draft | None:
@@ -65,7 +90,9 @@ def _advice(connection: Connection, crawl: Crawl, judgement: Judgement) -> str:
     name = f"{name}@{crawl.settings.label}" if crawl.settings.label else name
     if crawl.settings.force or judgement.failures.total() > judgement.losses.total():
         wants_login = any("HTTP 401" in cause or "HTTP 403" in cause for cause in judgement.failures)
-        return " If the site now needs a login, give it with --header or --storage-state" if wants_login else ""
+        login = " If the site now needs a login, give it with --header or --storage-state." * wants_login
+        can_force = judgement.refusal(force=True) is None
+        return login + " If those pages will stay so, --force keeps their copies and applies the rest" * can_force
     if judgement.moved_to and not judgement.moved_to.startswith(crawl.scope or ""):
         follow, drop = shlex.join(["kbstore", "crawl", judgement.moved_to]), shlex.join(["kbstore", "remove", name])
         return f" If the site has moved, run `{follow}`, and then `{drop}`"

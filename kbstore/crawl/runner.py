@@ -23,7 +23,7 @@ from kbstore.fetch.messages import Fetcher
 from kbstore.fetch.site import SiteClient
 from kbstore.formats.reader import Reading
 from kbstore.plain import storable
-from kbstore.specs import CrawlSettings
+from kbstore.specs import CrawlSettings, is_same_login
 from kbstore.store import crawls, frontier, pages, rounds, sources
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
@@ -112,6 +112,11 @@ class Runner:
         limits = {"max_pages": None, "max_rounds": None, "max_depth": spec.max_depth}
         config, fetch = AdaptiveConfig.restore(limits, changes), FetchConfig.restore(spec.fetch.stored(), changes)
         credentials = _credentials_again(spec.start_url, spec.scope, spec.login, url, fetch)
+        if not force and not is_same_login(spec.login, credentials.kinds):
+            raise CrawlError(
+                f"{source.name} was crawled with {', '.join(spec.login)}, and not with {', '.join(credentials.kinds)}; "
+                "give them again, or add --force if its login has changed"
+            )
         # The file may be a teammate's, and its name for a source is all that the user sees.
         named_host = _HOST.match(source.name)
         if credentials.kinds and not url and named_host and named_host[0] != host_of(spec.scope):

@@ -9,7 +9,6 @@ from sqlalchemy import Connection
 
 from kbstore.content import Content, text_digest
 from kbstore.exchange.records import origin_mark
-from kbstore.specs import WITH_LOGIN
 from kbstore.store import index, sources, versions
 from kbstore.store.documents import load_content
 from kbstore.store.index import Selection
@@ -31,10 +30,15 @@ def jsonl_lines(connection: Connection, selection: Selection) -> Iterator[str]:
 
 def _page_lines(connection: Connection, selection: Selection) -> Iterator[str]:
     @cache
-    def home_of(version_id: int) -> dict[str, str]:
+    def home_of(version_id: int) -> dict[str, object]:
         version = versions.version_by_id(connection, version_id)
-        name = sources.source_by_id(connection, version.source_id).name
-        return {"source": name, "label": version.label, "scope": version.site.scope}
+        source = sources.source_by_id(connection, version.source_id)
+        return {
+            "source": source.name,
+            "label": version.label,
+            "scope": version.site.scope,
+            "needs_login": source.needs_login,
+        }
 
     for row in exported_pages(connection, selection):
         origin = f"{origin_of(row.url)}/"
@@ -48,8 +52,7 @@ def _page_lines(connection: Connection, selection: Selection) -> Iterator[str]:
             "confidence_at_crawl": row.confidence,
             "total_documents": row.total_documents,
         }
-        details = {"description": row.description, "needs_login": row.settings.startswith(WITH_LOGIN)}
-        metadata = details | home_of(row.version_id)
+        metadata = {"description": row.description, **home_of(row.version_id)}
         yield _line(row.url, Content.unpack(row.packed), metadata, links, row.query, row.fetched_at, progress)
 
 

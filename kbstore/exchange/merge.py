@@ -45,7 +45,9 @@ class Merge:
             known = versions.versions_of(self._ours, ours.id)
             if source.is_site:
                 # Or a teammate's file could point one of our names, and so our credentials, at another host.
-                return _hosts(source, theirs) <= _hosts(ours, known)
+                is_same_site = _hosts(source, theirs) <= _hosts(ours, known)
+                # What they read with a login gets a source of its own.
+                return is_same_site and (ours.needs_login or not source.needs_login)
             shares_past = {each.created_at for each in known} & {each.created_at for each in theirs}
             return bool(shares_past) or ours.origin == source.origin
 

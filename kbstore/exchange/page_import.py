@@ -18,7 +18,7 @@ from kbstore.formats.reader import Body
 from kbstore.formats.table import stored_format
 from kbstore.reading import as_document, as_page
 from kbstore.reports import ImportReport
-from kbstore.specs import WITH_LOGIN, CrawlSettings, TreeSpec
+from kbstore.specs import UNKNOWN_LOGIN, WITH_LOGIN, CrawlSettings, TreeSpec
 from kbstore.store import crawls, drafts, files, frontier, pages, reuse, rounds, sources, versions
 from kbstore.store.bulk import batches, sized_batches
 from kbstore.store.crawls import Crawl
@@ -98,14 +98,17 @@ class PageImporter:
         if home.origin and home.name:
 
             def is_same(ours: Source) -> bool:
-                return host_of(ours.origin) == host_of(home.origin)
+                return host_of(ours.origin) == host_of(home.origin) and (ours.needs_login or not home.needs_login)
 
             name = sources.free_name(self._connection, home.name, is_same, is_site=True)
         label = home.label if name and home.label not in ("", versions.LATEST) else None
-        settings = CrawlSettings(config, FetchConfig(), ("a login",) * home.needs_login, name=name, label=label)
+        settings = CrawlSettings(config, FetchConfig(), (UNKNOWN_LOGIN,) * home.needs_login, name=name, label=label)
         details = {"uid": uid, "query": first.query, "strategy": config.strategy if first.query else None}
         start_url = first.url if first.url.startswith(home.origin) else home.origin
-        return crawls.create_crawl(self._connection, "import", start_url, settings, **details)
+        crawl = crawls.create_crawl(self._connection, "import", start_url, settings, **details)
+        if home.needs_login:
+            sources.mark_needs_login(self._connection, crawl.source_id)
+        return crawl
 
     def _save_pages(self) -> None:
         for site in self._sites.values():

@@ -4,14 +4,15 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from kbstore.content import Content, LinkSpan
-from kbstore.screening.secrets import find_secrets
+from kbstore.screening.secrets import Secret, find_secrets, merged
 from kbstore.urls import REDACTED
 
 # No title or address holds a longer one.
 _LONGEST_VALUE = 2000
+_SHORTEST_REPEAT, _MOST_REPEATED = 8, 200
 
 
 def masked(content: Content) -> tuple[Content, list[str]]:
@@ -20,7 +21,7 @@ def masked(content: Content) -> tuple[Content, list[str]]:
         [content.title, *(link.address for link in content.links if "?" in link.address or ":" in link.address)]
     )
     values = [outside[start:end] for start, end, _ in find_secrets(outside)]
-    secrets = find_secrets(content.text)
+    secrets = _with_repeats(content.text, find_secrets(content.text))
     if not (secrets or values):
         return content, []
     inside = [content.text[start:end] for start, end, _ in secrets]
@@ -41,8 +42,26 @@ def masked(content: Content) -> tuple[Content, list[str]]:
         mark._replace(offset=moved(mark.offset), title=struck(mark.title), anchor=struck(mark.anchor))
         for mark in content.outline
     ]
-    links = [LinkSpan(moved(start), moved(end), struck(address)) for start, end, address in content.links]
+    links = [LinkSpan(moved(start), moved(end), in_address(address)) for start, end, address in content.links]
     return Content(content.kind, text, struck(content.title), outline, links), values
+
+
+def _with_repeats(text: str, found: list[Secret]) -> list[Secret]:
+    """A value that is known by its context in one place may stand bare in another."""
+    values = {text[start:end]: kind for start, end, kind in found if _SHORTEST_REPEAT <= end - start < _LONGEST_VALUE}
+    repeats = (
+        Secret(*match.span(), kind)
+        for value, kind in islice(values.items(), _MOST_REPEATED)
+        for match in re.finditer(re.escape(value), text)
+    )
+    return merged([*found, *repeats])
+
+
+def in_address(address: str) -> str:
+    """Only what the address itself shows to be a secret, since a password may also be a word of the site's paths."""
+    if "?" not in address and ":" not in address:
+        return address
+    return without(address[start:end] for start, end, _ in find_secrets(address))(address)
 
 
 def without(values: Iterable[str]) -> Callable[[str], str]:

@@ -24,11 +24,14 @@ def find_secrets(text: str) -> list[Secret]:
     """The spans of the values alone, sorted and apart. Takes time in proportion to the text's length."""
     # One byte for each character, so offsets agree with the text's. `str.lower` may change the length.
     folded = text.encode("ascii", "replace").lower()
-    found = [Secret(*span) for finder in _FINDERS for span in finder(text, folded)]
-    merged: list[Secret] = []
+    return merged([Secret(*span) for finder in _FINDERS for span in finder(text, folded)])
+
+
+def merged(found: list[Secret]) -> list[Secret]:
+    apart: list[Secret] = []
     for secret in sorted(found, key=lambda each: each.start):
-        if merged and secret.start < merged[-1].end:
-            merged[-1] = merged[-1]._replace(end=max(secret.end, merged[-1].end))
+        if apart and secret.start < apart[-1].end:
+            apart[-1] = apart[-1]._replace(end=max(secret.end, apart[-1].end))
         else:
-            merged.append(secret)
-    return merged
+            apart.append(secret)
+    return apart

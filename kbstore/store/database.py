@@ -5,6 +5,7 @@ only while someone writes, so that readers and the writer never wait for each ot
 writer, ends WAL mode.
 """
 
+import glob
 import logging
 import os
 import sqlite3
@@ -149,6 +150,10 @@ class Database:
         with self.lock(name, lambda: True) as acquired:
             return not acquired
 
+    def held_locks(self, prefix: str) -> list[str]:
+        found = self.path.parent.glob(f"{glob.escape(self.path.name)}-{prefix}*.lock")
+        return list(filter(self.is_locked, (each.stem.removeprefix(f"{self.path.name}-") for each in found)))
+
     @contextmanager
     def _turn(self, give_up: Callable[[], bool] = bool) -> Iterator[None]:
         # Before 3.51.3, SQLite can corrupt a file when one process commits as another checkpoints.
@@ -235,6 +240,8 @@ class Database:
                 driver.execute(f"PRAGMA {setting}")
             driver.execute("PRAGMA secure_delete = OFF")
             if sqlite.condition(driver, self.path) != "current":
+                if path == self.path and self.held_locks("crawl-"):
+                    raise StoreError(f"{path} cannot be upgraded while another version of kbstore is crawling into it")
                 from kbstore.store import migrate
 
                 with _transaction(writer):

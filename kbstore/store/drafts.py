@@ -67,7 +67,7 @@ def apply_draft(
         for row, before in batch:
             was_page = before is not None and before.state == "page"
             is_too_weak = was_page and (row.id in passed_over or (row.state in WEAK_STATES and not force))
-            if is_news(row, before, is_imported=draft.is_imported) and not is_too_weak:
+            if is_news(row, before, is_imported=draft.is_imported, force=force) and not is_too_weak:
                 applied = row.as_applied()
                 # A wall may carry a later date than the page that comes back.
                 news[row.url] = applied._replace(last_modified="") if row.id in doubted else applied

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, case, false, null, select, text, union, update
+from sqlalchemy import ColumnElement, Connection, Table, case, false, null, select, text, true, union, update
 
 from kbstore.store import schema, versions
 from kbstore.store.bulk import batches, each_of, insert_rows
@@ -16,7 +16,7 @@ _ROWS_AT_ONCE = 20
 def extract(
     original: Connection, copy: Connection, source_ids: Collection[int], version_ids: Collection[int], *, history: bool
 ) -> None:
-    """Without `history`, earlier pages are left out, and so are the terms and vectors that crawls drew from them."""
+    """Without `history`, earlier pages are left out, and so are crawls, which keep words and links from them."""
 
     def transfer(table: Table, condition: ColumnElement[bool], **columns: ColumnElement[Any]) -> None:
         query = select(*(columns.get(each.name, each) for each in table.c)).where(condition)
@@ -28,6 +28,7 @@ def extract(
     is_kept = crawls.c.version_id.in_(version_ids) | (
         crawls.c.version_id.is_(None) & crawls.c.source_id.in_(source_ids)
     )
+    is_kept &= true() if history else false()
     kept_crawls = select(crawls.c.id).where(is_kept)
     their_drafts = schema.versions.c.draft_for.in_(select(crawls.c.uid).where(is_kept))
     kept_versions = [*version_ids, *original.scalars(select(schema.versions.c.id).where(their_drafts))]
@@ -51,16 +52,14 @@ def extract(
     cleared = {name: case((is_stale, None), else_=urls.c[name]) for name in ("document_id", "identity")}
     transfer(urls, in_kept, state=case((is_stale, "gone"), else_=urls.c.state), **cleared)
     transfer(url_history, kept_history)
-    transfer(schema.site_maps, schema.site_maps.c.version_id.in_(kept_versions))
+    transfer(schema.site_maps, schema.site_maps.c.version_id.in_(kept_versions if history else ()))
     transfer(crawls, is_kept)
     for table in (*schema.CRAWL_PARTS, schema.crawl_pages):
-        if history or table is not schema.terms:
-            transfer(table, table.c.crawl_id.in_(kept_crawls))
+        transfer(table, table.c.crawl_id.in_(kept_crawls))
     rebuild_index(copy)
     for source_id in source_ids:
         versions.elect_default(copy, source_id)
-    if history:
-        transfer(vectors, vectors.c.crawl_id.in_(kept_crawls))
+    transfer(vectors, vectors.c.crawl_id.in_(kept_crawls))
     _copy_chunk_vectors(original, copy)
 
 

@@ -46,8 +46,10 @@ def save_snapshot(
     replaced = [each.id for each in versions.versions_of(connection, source_id) if each.label == label]
     version_id = versions.add_version(connection, source_id, None, spec.to_json(), **details)
     add_files(connection, version_id, held)
-    if replaced and versions.delete_versions(connection, replaced):
-        ask_for_scrub(connection)
+    for old in replaced:
+        before = files_of(connection, old)
+        if versions.delete_versions(connection, [old]) or before.keys() - held.keys():
+            ask_for_scrub(connection)
     checked_at = func.coalesce(version_table.c.checked_at, version_table.c.created_at)
     versions.update_version(connection, version_id, label=label, checked_at=checked_at)
     versions.elect_default(connection, source_id)

@@ -71,6 +71,7 @@ def revisits(connection: Connection, crawl_id: int, draft_id: int | None) -> lis
     """What became of the pages that a crawl's version held before it, and that its draft has no row for.
 
     Gives each state and reason with its count. A crawl without a login is no witness to what was read with one.
+    A page whose failure a forced crawl has accepted does not count again.
     """
     rows = connection.exec_driver_sql(
         """
@@ -80,6 +81,11 @@ def revisits(connection: Connection, crawl_id: int, draft_id: int | None) -> lis
         AND (instr(u.settings, ?3) != 1 OR json_array_length(c.config, '$.login'))
         AND NOT EXISTS (SELECT 1 FROM urls WHERE url = f.url AND version_id = ?2)
         AND NOT EXISTS (SELECT 1 FROM crawl_pages WHERE url_id = u.id AND +crawl_id = c.id AND outcome = 'new')
+        AND NOT (f.state != 'done' AND EXISTS (
+            SELECT 1 FROM crawls e CROSS JOIN frontier g ON g.crawl_id = e.id AND g.url = f.url
+            WHERE e.version_id = c.version_id AND e.status = 'finished' AND json_extract(e.config, '$.force')
+            AND e.started_at > u.fetched_at
+        ))
         GROUP BY 1, 2
         """,
         (crawl_id, draft_id, WITH_LOGIN),

@@ -67,8 +67,8 @@ def _check_and_tidy(database: Database) -> list[str]:
             if problems := index_problems(connection):
                 return problems
             drop_abandoned_snapshots(database, connection)
-            for crawl in crawls.all_crawls(connection):
-                database.is_locked(f"crawl-{crawl.id}")
+            # Looking at the locks that kills have left removes their files.
+            database.held_locks("crawl-")
         try:
             database.scrub()
         except StoreError as error:

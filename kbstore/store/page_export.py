@@ -24,7 +24,7 @@ def exported_pages(connection: Connection, selection: Selection) -> Iterator[Row
             FROM urls u JOIN versions v ON v.id = u.version_id LEFT JOIN latest ON url_id = u.id
             WHERE u.state = 'page' AND {wanted} GROUP BY url, document_id, iif(has_own_label, v.id, 0) ORDER BY 2, 3
         )
-        SELECT u.url, t.packed, u.description, u.links, u.fetched_at, u.settings, c.query, p.position, r.confidence,
+        SELECT u.url, t.packed, u.description, u.links, u.fetched_at, c.query, p.position, r.confidence,
             iif(v.draft_for IS NULL, v.id, c.version_id) AS version_id, coalesce((
                 SELECT position - 1 FROM crawl_pages later
                 WHERE later.crawl_id = p.crawl_id AND later.position > p.position AND later.round > p.round LIMIT 1

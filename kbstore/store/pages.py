@@ -4,10 +4,10 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, select, update
 
 from kbstore.content import text_digest
-from kbstore.specs import WITH_LOGIN
+from kbstore.specs import WITH_LOGIN, is_same_login, login_in
 from kbstore.store.bulk import each_of, insert_rows
 from kbstore.store.documents import add_documents, mark_changed, settle_documents
 from kbstore.store.schema import url_history, urls, versions
@@ -82,6 +82,11 @@ def count_pages(connection: Connection, version_id: int) -> int:
     return connection.scalar(select(func.count()).where(urls.c.version_id == version_id, urls.c.state == "page")) or 0
 
 
+def distrust(connection: Connection, version_id: int) -> None:
+    """Have the next crawl fetch each of a version's pages whole."""
+    connection.execute(update(urls).where(urls.c.version_id == version_id).values(reader=""))
+
+
 def last_fetch(connection: Connection, version_id: int) -> str | None:
     latest: str | None = connection.scalar(select(func.max(urls.c.fetched_at)).where(urls.c.version_id == version_id))
     return latest
@@ -113,11 +118,12 @@ def identity_of(url: str, digest_of_text: int) -> int:
     return text_digest(f"{family_of(url)} {digest_of_text}")
 
 
-def is_news(new: UrlRow, before: UrlRow | None, *, is_imported: bool = False) -> bool:
+def is_news(new: UrlRow, before: UrlRow | None, *, is_imported: bool = False, force: bool = False) -> bool:
     if before is None:
         return True
     # What a visitor without the login is shown says nothing about the page behind it.
-    if before.has_login and not new.has_login and before.state == "page":
+    has_its_login = new.has_login and (force or is_same_login(login_in(before.settings), login_in(new.settings)))
+    if before.has_login and before.state == "page" and not has_its_login:
         return False
     # A fetched page is newer than one from a clock that runs fast.
     return new.fetched_at >= before.fetched_at or (not is_imported and before.fetched_at > timestamp())
@@ -125,7 +131,14 @@ def is_news(new: UrlRow, before: UrlRow | None, *, is_imported: bool = False) ->
 
 def change_of(new: UrlRow, before: UrlRow | None) -> str:
     if before and before.state == "page":
-        return "unchanged" if new.document_id == before.document_id else "changed" if new.document_id else "removed"
+        is_reread = new.identity == before.identity and new.reader != before.reader
+        return (
+            "unchanged"
+            if new.document_id == before.document_id or is_reread
+            else "changed"
+            if new.document_id
+            else "removed"
+        )
     return "unchanged" if before and new.identity == before.identity else "new"
 
 

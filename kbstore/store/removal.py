@@ -1,7 +1,5 @@
 """Delete what the user means to be gone, so that none of its bytes stay."""
 
-import glob
-
 from sqlalchemy import Connection, delete, select, update
 
 from kbstore.content import text_digest
@@ -70,12 +68,8 @@ def _delete(database: Database, connection: Connection, name: str) -> str:
 
 def drop_abandoned_snapshots(database: Database, connection: Connection) -> None:
     """Those whose process was stopped before it could finish."""
-    for lock in database.path.parent.glob(f"{glob.escape(database.path.name)}-{SNAPSHOT_LOCK}*.lock"):
-        database.is_locked(lock.stem.removeprefix(f"{database.path.name}-"))
     owner = version_table.c.draft_for
-    drafts = connection.execute(select(version_table.c.id, owner).where(owner.startswith(SNAPSHOT_LOCK))).all()
-    abandoned = [
-        number for number, lock in drafts if not (lock[len(SNAPSHOT_LOCK) :].isalnum() and database.is_locked(lock))
-    ]
+    is_abandoned = owner.startswith(SNAPSHOT_LOCK) & owner.not_in(database.held_locks(SNAPSHOT_LOCK))
+    abandoned = connection.scalars(select(version_table.c.id).where(is_abandoned)).all()
     if abandoned and versions.delete_versions(connection, abandoned):
         ask_for_scrub(connection)

@@ -79,7 +79,7 @@ def _save_urls(connection: Connection, crawl: Crawl, new: Round) -> dict[str, Sa
     for row in rows:
         before = old.get(row.url)
         # A 404 at first sight is only a failed fetch.
-        is_wanted = is_news(row, before) and (before is not None or row.state != "gone")
+        is_wanted = is_news(row, before, force=crawl.settings.force) and (before is not None or row.state != "gone")
         is_doubted = before is not None and before.last_modified == "" and before.document_id == row.document_id
         by_change[change_of(row, before) if is_wanted else "stale"].append(
             row._replace(last_modified="") if is_doubted else row

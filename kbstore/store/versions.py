@@ -124,6 +124,14 @@ def elect_default(connection: Connection, source_id: int) -> None:
     mark_changed(connection)
 
 
+def default_displaced_by(connection: Connection, version: Version) -> Version | None:
+    """The default version whose place a new one would take, once it counts as checked."""
+    known = [each for each in versions_of(connection, version.source_id) if each.checked_at or each.id == version.id]
+    if version.checked_at or _highest_or_newest(known).id != version.id:
+        return None
+    return next((each for each in known if each.is_default and each.id != version.id), None)
+
+
 def _highest_or_newest(oldest_first: list[Version]) -> Version:
     if all(each.has_own_label for each in oldest_first):
         try:

@@ -10,12 +10,12 @@ from kbstore.store import drafts, pages
 from kbstore.store.documents import load_content
 from kbstore.store.drafts import Draft
 from kbstore.store.pages import UrlRow
-from kbstore.urls import origin_of
+from kbstore.urls import family_of, origin_of
 from kbstore.vetting.walls import Sighting, WallFinder, Wording
 
 # Losses apply by themselves up to this number or this share of the pages seen again, but never beyond half of them.
 FEW_LOSSES, TOLERATED_SHARE = 3, 0.2
-WALL_REASON = "it has turned into the same page as others, or into an empty one; its stored copy is kept"
+WALL_REASON = "it has turned into the same page as others, or into an empty one; its stored copy is kept until --force"
 _REMOVALS = {
     "gone": "gone (HTTP 404 or 410)",
     "noindex": "marked noindex",
@@ -33,19 +33,33 @@ class Judgement:
     # Held rows that are not to be applied, and those that may be a wall all the same.
     walled: list[int] = field(default_factory=list)
     doubted: set[int] = field(default_factory=set)
-    # Where the stored pages that redirect away now are.
-    moved_to: str | None = None
+    # Some of the places to which stored pages redirect away, the shortest among them.
+    destinations: set[str] = field(default_factory=set)
+
+    @property
+    def moved_to(self) -> str | None:
+        """Where the site now starts. Pages that all lead to one place have not moved there."""
+        has_moved = len(set(map(family_of, self.destinations))) > 1 or self.seen == 1
+        return min(self.destinations, key=len, default=None) if has_moved else None
 
     def refusal(self, *, force: bool = False) -> str | None:
-        """Force accepts what the site now says, but cannot make up for pages that could not be read."""
+        """Force accepts what the site now says, unless most of it could not be read at all."""
         causes = self.failures if force else self.losses + self.failures
         lost = causes.total()
-        if lost <= self.seen / 2 and lost <= max(FEW_LOSSES, TOLERATED_SHARE * self.seen):
+        if lost <= self.seen / 2 and (force or lost <= max(FEW_LOSSES, TOLERATED_SHARE * self.seen)):
             return None
         named = [f"{count:,} {cause}" for cause, count in causes.most_common(2)]
         if others := lost - sum(count for _, count in causes.most_common(2)):
             named.append(f"{others:,} lost in other ways")
         return f"of {self.seen:,} page{'s' * (self.seen != 1)}, {'; '.join(named)}"
+
+
+def shortfall(connection: Connection, new_version: int, default_version: int) -> str | None:
+    """Why a new version should not yet take the default one's place in search."""
+    new, old = (pages.count_pages(connection, each) for each in (new_version, default_version))
+    if new < old / 2 and old - new > FEW_LOSSES:
+        return f"its pages number {new:,}, against {old:,}"
+    return judge(connection, Draft(new_version, default_version), Judgement()).refusal()
 
 
 def judge(connection: Connection, draft: Draft, judgement: Judgement, *, counts_new_pages: bool = False) -> Judgement:
@@ -81,16 +95,20 @@ class _Judge:
         walls = [(wall.example, wall.replaced, wall.added) for wall in self._finder.walls()] or self._lone_wall()
         for example, replaced, added in walls:
             name = one_line(example.new.title, 80) or "it has no title"
-            self._judgement.losses[f'turned into one and the same page ("{name}")'] += len(replaced)
+            what = "one and the same page" if len(replaced + added) > 1 else "quite another page"
+            self._judgement.losses[f'turned into {what} ("{name}")'] += len(replaced)
             if counts_new_pages and added:
                 self._judgement.losses["more that give that page"] += len(added)
             # A few pages may well be merged into one.
             self._judgement.walled += [key for key in replaced + added if key not in self._redirects]
+        # After a whole rewrite, no single page is in doubt.
+        if len(self._judgement.doubted) > max(FEW_LOSSES, TOLERATED_SHARE * self._judgement.seen) and not walls:
+            self._judgement.doubted.clear()
         self._judgement.seen += self._new_pages if counts_new_pages else 0
         return self._judgement
 
     def _wording(self, document_id: int) -> Wording:
-        return Wording.of(load_content(self._connection, document_id))
+        return Wording(load_content(self._connection, document_id))
 
     def _weigh_change(self, row: UrlRow, before: UrlRow) -> None:
         judgement = self._judgement
@@ -125,8 +143,7 @@ class _Judge:
 
     def _note_move(self, row: UrlRow) -> str:
         target = row.redirect or row.url
-        known = self._judgement.moved_to
-        self._judgement.moved_to = min(target, known or target, key=len)
+        self._judgement.destinations = set(sorted({*self._judgement.destinations, target}, key=len)[:10])
         return f"redirected to {origin_of(target)}" if origin_of(target) != origin_of(row.url) else "redirected away"
 
     def _lone_wall(self) -> list[tuple[Sighting, list[int], list[int]]]:
@@ -134,8 +151,6 @@ class _Judge:
         if self._suspect is None or self._judgement.seen != 1 or self._new_pages > 1:
             return []
         key, sighting = self._suspect
-        if not sighting.has_shrunk and pages.count_pages(self._connection, self._draft.version_id) == 1:
-            return []
         # A link on the wall, to a status page perhaps, does not speak for the site.
         self._new_pages = 0
         return [(sighting, [key], [])]

@@ -5,36 +5,40 @@ No wording is looked for, so it works in any language. A wall shows in that page
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from itertools import filterfalse
 from urllib.parse import unquote
 
 from kbstore.content import Content, text_digest
+from kbstore.urls import path_of
 
 _READ_LENGTH = 20_000
 _SHORT_PAGE = 2000
 # A page that keeps this share of its words is still itself.
-_INTACT_SHARE = 0.8
-_MOST_DIFFERENCE = 0.3
+_INTACT_SHARE = 0.95
+# The share of their words in which two walls may differ; more where both have lost their text and their title.
+_MOST_DIFFERENCE, _MOST_DIFFERENCE_OF_NOTICES = 0.3, 0.75
 _MOST_GROUPS = 20
-_WORD = re.compile(r"[^\W_]+")
+_TOKEN = re.compile(r"[^\W_]+")
+_ID = re.compile(r".*\d.*|[a-f]{8,}")
 
 Words = frozenset[str]
 
 
-def _words(text: str) -> Words:
-    """Without those that hold a digit, as times and request ids do."""
-    return frozenset(word for word in set(_WORD.findall(text.lower())) if not any(map(str.isdigit, word)))
+def _tokens(text: str) -> Words:
+    return frozenset(_TOKEN.findall(text.lower()))
 
 
-class Wording(NamedTuple):
-    title: str
-    words: Words
-    length: int
-    digest: int
+def _without_ids(tokens: Words) -> Words:
+    """Times and request ids differ between two copies of one wall."""
+    return frozenset(filterfalse(_ID.fullmatch, tokens))
 
-    @classmethod
-    def of(cls, content: Content) -> Self:
-        return cls(content.title, _words(content.text[:_READ_LENGTH]), len(content.text), text_digest(content.text))
+
+class Wording:
+    def __init__(self, content: Content) -> None:
+        self.title, self.length, self.digest = content.title, len(content.text), text_digest(content.text)
+        self.start = content.text[:_READ_LENGTH]
+        self.tokens = _tokens(self.start)
+        self.words = _without_ids(self.tokens)
 
 
 class Sighting:
@@ -44,47 +48,54 @@ class Sighting:
         self.new, self.old = new, old
         self.keeps_title = old is not None and old.title == new.title
         # A wall may repeat the address that was asked for, or stand under the page's own title.
-        self.echoes = _words(f"{url} {unquote(url)} {new.title if self.keeps_title else ''}")
-        self.kept_share = _kept_share(old.words, new.words) if old else 0.0
-
-    @property
-    def is_intact(self) -> bool:
-        return self.kept_share >= _INTACT_SHARE
-
-    @property
-    def has_shrunk(self) -> bool:
-        return self.old is not None and 2 * self.new.length < self.old.length
+        path = unquote(path_of(url))
+        repeats_address = path in unquote(f"{new.title} {new.start}").replace("\\", "")
+        self.echoes = _tokens(f"{f'{url} {unquote(url)}' * repeats_address} {new.title * self.keeps_title}")
+        self.kept_share = _kept_share(old.tokens, new.tokens) if old else 0.0
+        self.has_shrunk = old is not None and 2 * new.length < old.length
 
     @property
     def may_be_wall(self) -> bool:
         """As far as one page can show it."""
-        is_other_notice = not self.keeps_title and self.new.length < _SHORT_PAGE
-        return self.kept_share < 0.5 and (self.has_shrunk or is_other_notice)
+        return self.kept_share < 0.5 and (self.has_shrunk or not self.keeps_title)
+
+    @property
+    def is_notice(self) -> bool:
+        return self.may_be_wall and (self.has_shrunk or self.new.length < _SHORT_PAGE)
+
+    def keeps_what_set_it_apart(self, other: "Sighting") -> bool:
+        own = self.old.tokens - other.old.tokens - self.echoes if self.old and other.old else frozenset()
+        return _kept_share(own, self.new.tokens) >= 0.5
+
+    def news_beside(self, other: "Sighting") -> Words:
+        """Its new words that the other lacks. A teaser only repeats the page's old ones, the last perhaps cut short."""
+        old = self.old.words if self.old else frozenset()
+        news = self.new.words - other.new.words - old - self.echoes
+        is_cut_word = len(news) == 1 and any(word.startswith(min(news)) for word in old)
+        return frozenset() if is_cut_word else news
 
 
 def _kept_share(old: Words, new: Words) -> float:
     return len(old & new) / len(old) if old else 0.0
 
 
-def _are_alike(first: Words, second: Words, echoes: Words) -> bool:
-    different = len((first ^ second) - echoes)
-    shared = len(first & second)
-    return not different or (shared > 0 and different <= max(2, _MOST_DIFFERENCE * (shared + different)))
-
-
 def _have_become_one(first: Sighting, second: Sighting) -> bool:
     if first.new.digest == second.new.digest:
         return not (first.old and second.old and first.old.digest == second.old.digest)
-    echoes = first.echoes | second.echoes
-    if not _are_alike(first.new.words, second.new.words, echoes):
+    if max(first.kept_share, second.kept_share) >= _INTACT_SHARE or first.keeps_what_set_it_apart(second):
         return False
-    if first.old and second.old:
-        if _kept_share(first.old.words - second.old.words - echoes, first.new.words) >= 0.5:
-            return False
+    echoes = first.echoes | second.echoes
+    different, shared = len((first.new.words ^ second.new.words) - echoes), len(first.new.words & second.new.words)
+    if first.old and second.old and first.keeps_title and second.keeps_title:
         # Pages made from one template were alike before, too.
-        if first.keeps_title and second.keeps_title:
-            return not _are_alike(first.old.words, second.old.words, echoes)
-    return not (_words(first.new.title) ^ _words(second.new.title)) - echoes
+        were_alike = len((first.old.words ^ second.old.words) - echoes) <= 2
+        news = len(first.news_beside(second) | second.news_beside(first))
+        gains_shared_words = not (first.new.words & second.new.words) <= first.old.words & second.old.words
+        return not were_alike and gains_shared_words and news <= shared // 10
+    if _without_ids(_tokens(first.new.title) ^ _tokens(second.new.title)) - echoes:
+        return False
+    allowed = _MOST_DIFFERENCE_OF_NOTICES if first.is_notice and second.is_notice else _MOST_DIFFERENCE
+    return not different or (shared > 0 and different <= max(2, allowed * (shared + different)))
 
 
 @dataclass
@@ -106,8 +117,6 @@ class WallFinder:
         return bool(self._groups)
 
     def add(self, key: int, sighting: Sighting) -> None:
-        if sighting.is_intact:
-            return
         group = next((each for each in self._groups if _have_become_one(sighting, each.example)), None)
         if group:
             (group.replaced if sighting.old else group.added).append(key)

@@ -125,14 +125,18 @@ CREATE TABLE site_maps (
 
 INSERT INTO sources SELECT id, name, kind, origin, needs_login, created_at FROM old_sources;
 INSERT INTO versions
-SELECT v.id, source_id, label, NOT (label GLOB 'v[0-9]*' AND substr(label, 2) NOT GLOB '*[^0-9]*'), is_newest,
-    json_object('kind', kind, 'origin', origin, 'ref', iif(is_newest, ref, commit_hash)),
+SELECT v.id, source_id, label,
+    coalesce(instr(commit_hash, label) != 1, label NOT GLOB 'v[0-9]*' OR substr(label, 2) GLOB '*[^0-9]*'), is_newest,
+    json_object(
+        'kind', iif(commit_hash IS NULL, kind, 'git'), 'origin', origin, 'ref', iif(is_newest, ref, commit_hash)
+    ),
     commit_hash, v.created_at, v.created_at, NULL
 FROM old_snapshots v JOIN old_sources s ON s.id = source_id;
 INSERT INTO files SELECT * FROM old_files
 """
 
-# A URL's row was shared between sources. The first of them keeps its id, and each other one gets a copy.
+# A URL's row was shared between sources. The first of them keeps its id, and each other one gets a copy. Where one of
+# them has a login, the others get only the texts that their own crawls fetched without one.
 MOVE_PAGES = """
 UPDATE sources SET needs_login = 1 WHERE id IN (
     SELECT m.source_id FROM source_urls m JOIN old_urls u ON u.id = m.url_id WHERE u.settings LIKE 'login %'
@@ -154,13 +158,33 @@ SELECT new_id, version_id, url, u.state, document_id, page_identity(url, text_di
         WHERE c.version_id = m.version_id
     ), 1), description, map_hints, links
 FROM moves m JOIN old_urls u ON u.id = old_id LEFT JOIN documents d ON d.id = document_id WHERE NOT is_barred;
-INSERT INTO urls
-SELECT new_id, version_id, url, 'gone', NULL, NULL, NULL, '', '', NULL, NULL, fetched_at, 1, '', '[]', '[]'
-FROM moves JOIN old_urls u ON u.id = old_id WHERE is_barred;
 
 INSERT INTO url_history
-SELECT new_id, replaced_at, fetched_at, document_id FROM old_url_history JOIN moves ON old_id = url_id
-WHERE NOT is_barred;
+SELECT new_id, replaced_at, h.fetched_at, document_id
+FROM old_url_history h JOIN moves m ON old_id = url_id JOIN versions v ON v.id = m.version_id
+JOIN sources s ON s.id = v.source_id
+WHERE s.needs_login OR NOT EXISTS (
+    SELECT 1 FROM source_urls o JOIN sources t ON t.id = o.source_id WHERE o.url_id = h.url_id AND t.needs_login
+) OR (
+    SELECT max(c.source_id = s.id) AND NOT max(json_array_length(config, '$.login')) FROM crawls c
+    WHERE h.fetched_at BETWEEN started_at AND (SELECT max(committed_at) FROM rounds WHERE crawl_id = c.id)
+);
+
+CREATE TEMP TABLE first_fetches (url, version_id, has_login, fetched_at, PRIMARY KEY (url, version_id, has_login));
+INSERT INTO first_fetches
+SELECT url, version_id, json_array_length(config, '$.login') > 0, min(fetched_at)
+FROM fetches JOIN crawls c ON c.id = crawl_id WHERE EXISTS (SELECT 1 FROM moves WHERE is_barred) GROUP BY 1, 2, 3;
+INSERT INTO urls
+SELECT new_id, version_id, url, iif(d.id IS NULL, 'gone', 'page'), d.id, page_identity(url, text_digest), NULL, '', '',
+    NULL, NULL, coalesce(h.fetched_at, u.fetched_at), 1, '', '[]', '[]'
+FROM moves JOIN old_urls u ON u.id = old_id
+LEFT JOIN url_history h ON h.url_id = new_id
+    AND replaced_at = (SELECT max(replaced_at) FROM url_history WHERE url_id = new_id)
+LEFT JOIN documents d ON d.id = iif(EXISTS (
+    SELECT 1 FROM first_fetches f WHERE f.url = u.url AND f.version_id = moves.version_id AND NOT has_login
+    AND NOT EXISTS (SELECT 1 FROM first_fetches WHERE url = u.url AND has_login AND fetched_at < f.fetched_at)
+    AND NOT EXISTS (SELECT 1 FROM old_url_history WHERE url_id = u.id AND replaced_at > f.fetched_at)
+) AND u.state = 'page', u.document_id, h.document_id) WHERE is_barred;
 UPDATE crawl_pages SET url_id = (
     SELECT new_id FROM crawls c JOIN moves m ON old_id = url_id AND m.version_id = c.version_id WHERE c.id = crawl_id
 );
@@ -168,6 +192,7 @@ INSERT INTO site_maps SELECT v.id, url, fetched_at, content FROM old_site_maps J
 UPDATE corpus SET unscrubbed = '' WHERE EXISTS (SELECT 1 FROM sources);
 
 DROP TABLE moves;
+DROP TABLE first_fetches;
 DROP TABLE source_urls;
 DROP TABLE old_site_maps;
 DROP TABLE old_url_history;
@@ -215,7 +240,7 @@ DAMAGE = {
 }
 FETCH_SETTINGS = "concurrency delay timeout include exclude render wait_for selector user_agent ignore_robots".split()
 # Format 0001 took any header for a login.
-NO_LOGIN = ("Accept", "User-Agent", "Referer", "Origin", "Cache-Control", "Content-Type")
+NO_LOGIN = ("Accept", "User-Agent", "Referer", "Origin", "From", "Cache-Control", "Pragma", "Content-Type", "Dnt")
 
 
 def upgrade() -> None:

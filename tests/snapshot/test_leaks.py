@@ -88,3 +88,11 @@ def test_a_crawl_goes_on_while_a_snapshot_reads_its_files(serve, kb):
     assert kb.snapshot(root, on_progress=crawl_meanwhile)["files"] == 30
     assert crawled == [5]
     assert kb.check()["ok"]
+
+
+async def test_a_known_secret_is_masked_where_it_stands_bare_but_breaks_no_link(serve, crawl):
+    text = f"Use postgres://app:{PASSWORD}@db/app, or type {PASSWORD}."
+    site = serve({"/": page("Home", text) + f'<nav><a href="/a?access_token={TOKEN}">A</a></nav>', "/a": page("A")})
+    await crawl(site.url())
+    assert paths(site) == ["/", "/a"]
+    assert not [each for each in (TOKEN[4:], PASSWORD) if each.lower().encode() in bytes_in()]

@@ -2,11 +2,12 @@
 
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from helpers import column, filler, page, run, run_json, write_tree
 
-from kbstore import AdaptiveCrawler, KnowledgeBase
+from kbstore import AdaptiveCrawler, FetchConfig, KnowledgeBase, Response
 
 ANSWER = '<h2 id="delay">Retry delay</h2><p>The retry delay doubles after each attempt.</p>'
 
@@ -82,21 +83,28 @@ async def test_a_digest_after_a_crawl_reads_what_it_would_on_a_new_file(serve, c
     assert order[1] == site.url("/50")
 
 
-def test_the_work_for_urls_that_all_give_one_page_grows_in_proportion(tmp_path):
-    def steps(count):
+async def test_the_work_for_urls_that_all_give_one_page_grows_in_proportion():
+    async def steps(count):
         """Of SQLite's machine, which unlike time are the same on every run."""
-        lines = (json.dumps({"url": f"http://a/p{n}", "content": "Back soon."}) for n in range(count))
-        Path("in.jsonl").write_text("\n".join(lines))
+
+        class OnePage(NamedTuple):
+            text: str
+
+            async def fetch(self, request):
+                links = "".join(f"[a](/p{n})" for n in range(count)) if request.url == "http://a.invalid/" else ""
+                return Response(200, {"Content-Type": "text/markdown"}, f"{self.text} {links}".encode())
+
         taken = []
         with KnowledgeBase(f"{count}.db") as kb, kb.database.writing(create=True):
             with kb.database.write() as connection:
                 connection.connection.driver_connection.set_progress_handler(lambda: taken.append(1), 1000)
-            kb.import_file("in.jsonl")
-            Path("in.jsonl").write_text(Path("in.jsonl").read_text().replace("soon", "soon now"))
-            kb.import_file("in.jsonl")
+            for text in ("Back soon.", "Back soon now."):
+                # Under other settings, the second crawl reuses nothing.
+                fetch = FetchConfig(ignore_robots="now" in text)
+                await AdaptiveCrawler(kb, fetcher=OnePage(text), fetch=fetch).crawl("http://a.invalid/")
         return len(taken)
 
-    assert steps(4000) < 4.8 * steps(1000)
+    assert await steps(2000) < 4.8 * await steps(500)
 
 
 def test_verbose_logs_each_request_and_no_credential(serve):

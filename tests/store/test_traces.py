@@ -57,10 +57,13 @@ def test_a_replaced_label_leaves_no_bytes(kb):
     kb.snapshot(root, label="main")
     assert b"zzconfid" not in bytes_in()
     assert b"zzpayrol" not in bytes_in()
+    for name in ("zzmerger.md", "plans.md"):
+        kb.snapshot(next(root.iterdir()).rename(root / name).parent, label="main")
+    assert b"zzmerg" not in bytes_in()
 
 
 async def test_an_export_says_what_history_it_holds_and_can_leave_it_out(serve, digest, kb):
-    site = serve({"/": page("Home", f"retry delay zzearlier {filler(1)}")})
+    site = serve({"/": page("Home", f"retry delay zzearlier {filler(1)}", [("http://a.invalid/", "zzearlier")])})
     await digest(site.url(), "retry delay")
     site.routes["/"] = page("Home", f"retry delay {filler(1)}")
     kb.refresh()

@@ -30,13 +30,13 @@ DOCUMENTED = {
     "sources": "name, kind, origin",
     "snapshots": "id, source_id, label, commit_hash, created_at",
     "files": "snapshot_id, path, document_id",
-    "pages": "url, title, content, fetched_at, document_id",
+    "pages WHERE content NOT LIKE '%Nothing secret%'": "url, title, content, fetched_at, document_id",
     "page_history": "url, title, content, fetched_at, replaced_at",
-    "urls WHERE state != 'gone'": "url, state, document_id, redirect, links",
+    "urls WHERE settings != ''": "url, state, document_id, redirect, links",
     "document_texts": "id, kind, title, content",
-    "chunks": "document_id, kind, heading, anchor, text",
+    "chunks WHERE text NOT LIKE '%Nothing secret%'": "document_id, kind, heading, anchor, text",
     "chunks_fts WHERE chunks_fts MATCH 'parcels'": "document_id, kind, heading, text",
-    "corpus_terms": "term, tf, df",
+    "corpus_terms WHERE term LIKE 'p%'": "term, tf, df",
     "crawls": "id, start_url, query, strategy, config ->> 'max_pages', status, stop_reason, started_at, finished_at",
     "rounds": "*",
     "crawl_pages JOIN urls ON id = url_id": "crawl_id, position, round, url, outcome, new_terms, chosen_because",
@@ -90,6 +90,8 @@ def test_its_login_text_no_longer_travels_under_an_anonymous_source(old):
     Path("out").mkdir()
     old.export("out/docs.db", source="wren.invalid/docs")
     assert b"calendar" not in bytes_in("out")
+    assert old.status()["sources"][0]["documents"] == 4
+    assert location(old, "nothing secret", source="wren.invalid/docs") == f"{SITE}/docs/notes"
     assert location(old, "safe code calendar") == f"{SITE}/docs/notes#top"
     assert [each["name"] for each in old.status()["sources"] if each["needs_login"]] == ["wren.invalid"]
 

@@ -68,6 +68,7 @@ async def test_a_version_is_not_the_default_until_its_crawl_has_ended(serve, kb)
 async def test_refresh_follows_the_stored_spec_and_not_the_last_crawl(serve, crawl, digest, kb):
     site = serve({"/": page("Home", "retry delay", ["/a", "/private"]), "/a": page("A"), "/private": page("P")})
     await crawl(site.url(), exclude=["/private"], user_agent="mybot/1")
+    await crawl(site.url(), max_depth=0, include=["/a"], exclude=["/private"], user_agent="mybot/1")
     await digest(site.url(), "retry delay", max_pages=1)
     site.routes |= {"/a": page("A", links=["/b"]), "/b": page("B")}
     site.seen.clear()

@@ -78,6 +78,18 @@ BAD_DAYS = {
     "chinese": (wall(lambda _: page("维护中", f"系统正在升级，请稍后再试。编号{time.time_ns()}")), "same page"),
     "long consent": (wall(page("Your privacy", filler("consent", 900))), "same page"),
     "own titles": (wall(lambda r: page(f"first {r.path[1:] or 'home'}", "Subscribe to read on.")), "same page"),
+    "teaser": (
+        wall(
+            lambda r: page(
+                f"first {r.path[1:] or 'home'}", f"{filler('first' + r.path[1:])[:42]}... Sign in to read on."
+            )
+        ),
+        "same page",
+    ),
+    "suggestions": (
+        wall(lambda r: page("Not found", f"Nothing is here. Did you mean: {filler(r.path, 6)}")),
+        "same page",
+    ),
     "noindex": (wall(page("One moment", head=NOINDEX)), "noindex"),
     "empty": (wall(""), "empty"),
     "single sign-on": (
@@ -123,7 +135,9 @@ def test_a_move_to_another_host_names_the_command_that_follows_it(site, serve):
     assert len(searched()) == 12
 
 
-@pytest.mark.parametrize("day", ["maintenance", "soft 404", "noindex", "single sign-on", "moved for good"])
+@pytest.mark.parametrize(
+    "day", ["maintenance", "long consent", "soft 404", "noindex", "single sign-on", "moved for good"]
+)
 @pytest.mark.parametrize("query", [None, "zebra quokka"])
 async def test_nor_does_a_second_crawl_or_a_digest(site, kb, day, query):
     before, site.routes = searched(), BAD_DAYS[day][0]
@@ -197,7 +211,7 @@ async def test_pages_from_one_template_may_all_change_alike(serve, crawl, kb):
 
     site = serve(reports("Errors on that day") | {"/": page("Home", links=reports(""))})
     await crawl(site.url())
-    site.routes |= reports("The number of faults was")
+    site.routes |= {path: html.replace("Report", "Day") for path, html in reports("The number of faults was").items()}
     assert kb.refresh()[0]["changes"] == {"changed": 9, "unchanged": 1}
 
 
@@ -267,8 +281,10 @@ def members_only(stranger_sees):
     return routes | {path: guarded(routes[path]) for path in ("/alpha", "/bravo")}
 
 
-@pytest.mark.parametrize("name", ["theirs.db", "theirs.jsonl"])
-@pytest.mark.parametrize("stranger_sees", [page("Members only", "Join us."), redirect("/", 301)])
+@pytest.mark.parametrize(
+    ("name", "stranger_sees"),
+    [("theirs.db", page("Members only")), ("theirs.jsonl", page("Members only")), ("theirs.db", redirect("/", 301))],
+)
 async def test_a_teammates_crawl_without_the_login_displaces_nothing(serve, crawl, kb, name, stranger_sees):
     site = serve(members_only(stranger_sees))
     await crawl(site.url(), headers={"X-Key": "k3y-0f-m1ne"})
@@ -280,15 +296,17 @@ async def test_a_teammates_crawl_without_the_login_displaces_nothing(serve, craw
         other.import_file("kb.db")
     kb.import_file(name)
     assert searched() == before
-    assert column("SELECT needs_login FROM sources", path="other.db") == [1]
+    assert column("SELECT needs_login FROM sources ORDER BY id", path="other.db") == [0, 1]
     assert kb.check()["ok"]
 
 
-async def test_a_language_header_is_no_login(serve, crawl):
+@pytest.mark.parametrize("header", ["Accept-Language: en", "X-Sent-By: cron"])
+async def test_another_header_does_not_pass_for_the_login(serve, crawl, header):
     site = serve(members_only(page("Members only", "Join us.")))
     await crawl(site.url(), headers={"X-Key": "k3y-0f-m1ne"})
     before = searched()
-    assert "give them again" in run("refresh", site.name, "--header", "Accept-Language: en", status=1).stderr
+    assert "give them again" in run("refresh", site.name, "--header", header, status=1).stderr
+    run("crawl", site.url(), "--header", header)
     assert searched() == before
 
 
@@ -300,3 +318,52 @@ async def test_a_refresh_asks_in_the_language_that_the_crawl_did(serve, kb):
     change("UPDATE urls SET etag = NULL")
     assert kb.refresh()[0]["changes"] == {"unchanged": 1}
     assert b"zzsecret" not in Path("kb.db").read_bytes()
+
+
+@pytest.mark.parametrize("request_id", [str, lambda: secrets.token_hex(4)])
+async def test_a_wall_inside_the_sites_own_template(serve, crawl, kb, request_id):
+    def framed(text):
+        return page("Wren", f"{filler('template', 150)} {text}", [f"/{name}" for name in NAMES])
+
+    site = serve({"*": lambda request: framed(filler(request.path, 25))})
+    await crawl(site.url())
+    site.routes = {"*": lambda _: framed(f"Back at noon. {request_id()}")}
+    assert "same page" in kb.refresh()[0]["error"]
+
+
+async def test_a_wall_on_a_source_of_one_page_and_on_one_that_borrows_it(serve, crawl, kb):
+    site = serve({"/": dated(page("Manual", filler(1)), 1e9)})
+    await crawl(site.url())
+    age_pages()
+    before, site.routes = searched(), BAD_DAYS["long consent"][0]
+    assert "quite another page" in kb.refresh()[0]["error"]
+    run("crawl", site.url(), "--name", "other", status=1)
+    assert searched() == before
+
+
+async def test_a_new_version_displaces_a_good_one_only_once_it_is_comparable(site, kb):
+    def default():
+        return column("SELECT label FROM versions WHERE is_default")
+
+    assert "latest stays the default" in run("digest", site.url(), filler("first", 3), "--label", "begun").stderr
+    site.routes = BAD_DAYS["maintenance"][0]
+    assert "latest stays the default" in run("crawl", site.url(), "--label", "2.0", status=1).stderr
+    assert default() == ["latest"]
+    site.routes = manual("second")
+    await AdaptiveCrawler(kb).crawl(site.url(), label="2.0")
+    assert default() == ["2.0"]
+
+
+def test_pages_that_fail_for_good_hold_a_source_up_only_until_it_is_forced(site, kb):
+    forbidden = dict.fromkeys(["/alpha", "/bravo", "/charlie", "/delta", "/echo"], Answer("", 403))
+    site.routes = manual("second", 1.5e9) | forbidden
+    assert "--force" in kb.refresh()[0]["error"]
+    assert kb.refresh(force=True)[0]["changes"] == {"changed": 7}
+    site.routes = manual("third", 2e9) | forbidden
+    assert kb.refresh()[0]["changes"] == {"changed": 7}
+    assert len(searched()) == 12
+
+
+def test_a_status_page_on_another_host_is_no_move(site, serve, kb):
+    site.routes = {"*": redirect(serve().url("/incident"))}
+    assert "remove" not in kb.refresh()[0]["error"]

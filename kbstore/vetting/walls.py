@@ -18,6 +18,7 @@ _INTACT_SHARE = 0.95
 # The share of their words in which two walls may differ; more where both have lost their text and their title.
 _MOST_DIFFERENCE, _MOST_DIFFERENCE_OF_NOTICES = 0.3, 0.75
 _MOST_GROUPS = 20
+_SHORTEST_ID = 10
 _TOKEN = re.compile(r"[^\W_]+")
 _ID = re.compile(r".*\d.*|[a-f]{8,}")
 
@@ -86,15 +87,17 @@ def _have_become_one(first: Sighting, second: Sighting) -> bool:
         return False
     echoes = first.echoes | second.echoes
     different, shared = len((first.new.words ^ second.new.words) - echoes), len(first.new.words & second.new.words)
+    are_notices = first.is_notice and second.is_notice
     if first.old and second.old and first.keeps_title and second.keeps_title:
         # Pages made from one template were alike before, too.
         were_alike = len((first.old.words ^ second.old.words) - echoes) <= 2
+        gain_shared_words = not (first.new.words & second.new.words) <= first.old.words & second.old.words
         news = len(first.news_beside(second) | second.news_beside(first))
-        gains_shared_words = not (first.new.words & second.new.words) <= first.old.words & second.old.words
-        return not were_alike and gains_shared_words and news <= shared // 10
-    if _without_ids(_tokens(first.new.title) ^ _tokens(second.new.title)) - echoes:
-        return False
-    allowed = _MOST_DIFFERENCE_OF_NOTICES if first.is_notice and second.is_notice else _MOST_DIFFERENCE
+        return not were_alike and (gain_shared_words or are_notices) and news <= shared // 10
+    if in_titles := _without_ids(_tokens(first.new.title) ^ _tokens(second.new.title)) - echoes:
+        # Titles tell pages apart, unless all that differs is one long word each, which may be an id.
+        return are_notices and different <= len(in_titles) <= 2 < shared and min(map(len, in_titles)) >= _SHORTEST_ID
+    allowed = _MOST_DIFFERENCE_OF_NOTICES if are_notices else _MOST_DIFFERENCE
     return not different or (shared > 0 and different <= max(2, allowed * (shared + different)))
 
 

@@ -97,6 +97,8 @@ def outcome_lines(report: CrawlSummary) -> Iterator[str]:
         yield "Pages: " + ", ".join(f"{count:,} {name}" for name, count in changes.items()) + "."
     if report.get("unseen_terms"):
         yield f"Never seen on a stored page: {', '.join(report['unseen_terms'])}"
+    if reason == "refused":
+        return
     yield from masked_lines(report["masked"])
     for failure in report["failures"][:_SHOWN_FAILURES]:
         yield f"Failed: {failure['url']} ({failure['error']})"

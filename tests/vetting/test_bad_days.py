@@ -90,6 +90,8 @@ BAD_DAYS = {
         wall(lambda r: page("Not found", f"Nothing is here. Did you mean: {filler(r.path, 6)}")),
         "same page",
     ),
+    "titles alone": (wall(lambda r: page(f"first {r.path[1:] or 'home'}")), "same page"),
+    "id in the title": (wall(lambda _: page(f"Blocked {letters()}", "Try again in a while.")), "same page"),
     "noindex": (wall(page("One moment", head=NOINDEX)), "noindex"),
     "empty": (wall(""), "empty"),
     "single sign-on": (

@@ -14,6 +14,8 @@ STRATEGIES = ("evidence", "statistical", "embedding")
 RENDER_MODES = ("auto", "always", "never")
 CONTEXT_TYPES = ("code", "doc", "all")
 SCORE_RATIO, MAX_RESULTS, MAX_CHARS = 0.5, 20, 20_000
+# Of an outline, or a list of changes.
+MAX_ENTRIES = 200
 
 _PROVIDER_URLS = {
     "openai": "https://api.openai.com/v1",

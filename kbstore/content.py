@@ -10,6 +10,8 @@ from typing import Literal, NamedTuple, Self
 from kbstore.errors import ContentError
 
 Kind = Literal["code", "doc"]
+# A mark of this level closes nothing, and only gives one more anchor to the section that starts where it stands.
+ALIAS_LEVEL = 1000
 _LARGEST_PACKED = 2**28
 
 

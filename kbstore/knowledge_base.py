@@ -9,13 +9,26 @@ from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
-from kbstore.config import CONTEXT_TYPES, MAX_CHARS, MAX_RESULTS, SCORE_RATIO, LLMConfig, check_choice, check_number
+from kbstore.config import (
+    CONTEXT_TYPES,
+    MAX_CHARS,
+    MAX_ENTRIES,
+    MAX_RESULTS,
+    SCORE_RATIO,
+    LLMConfig,
+    check_choice,
+    check_number,
+)
 from kbstore.content import Kind
 from kbstore.reports import (
+    ChangesReport,
     CheckReport,
     CrawlReport,
+    DiffReport,
     ExportReport,
     ImportReport,
+    OutlineReport,
+    ReadReport,
     RefreshReport,
     ReindexReport,
     RemoveReport,
@@ -48,6 +61,13 @@ def kinds_of(context_type: str) -> list[Kind]:
     check_choice("type", context_type, CONTEXT_TYPES)
     kinds: list[Kind] = ["code", "doc"]
     return [kind for kind in kinds if context_type in (kind, "all")]
+
+
+def _check_window(offset: int, **counts: int | None) -> None:
+    check_number("offset", offset, 0, whole=True)
+    for name, count in counts.items():
+        if count is not None:
+            check_number(name, count, 1, whole=True)
 
 
 class KnowledgeBase:
@@ -144,16 +164,52 @@ class KnowledgeBase:
         source: Names = None,
         offset: int | None = None,
         start_line: int | None = None,
+        end_line: int | None = None,
         max_chars: int = MAX_CHARS,
-    ) -> dict[str, Any]:
-        """More of a cited document: from a character offset, a line, or else the location's anchor."""
-        from kbstore.search.whole import read_document
+    ) -> ReadReport:
+        """The document, section, definition or lines that a citation, link or traceback names, with its links."""
+        from kbstore.browse.excerpts import read_document
 
-        check_number("offset", offset or 0, 0, whole=True)
-        check_number("start_line", start_line or 1, 1, whole=True)
-        check_number("max_chars", max_chars, 1, whole=True)
+        _check_window(offset or 0, max_chars=max_chars, start_line=start_line, end_line=end_line)
         with self.database.read() as connection:
-            return read_document(connection, location, source, offset, start_line, max_chars)
+            lines = (start_line, end_line)
+            return read_document(connection, location, source, offset=offset, lines=lines, max_chars=max_chars)
+
+    def outline(
+        self, location: str | None = None, *, source: Names = None, offset: int = 0, max_entries: int = MAX_ENTRIES
+    ) -> OutlineReport:
+        """The documents of the sources or of a folder, or the headings and definitions of a document."""
+        from kbstore.browse.outlines import outline
+
+        _check_window(offset, max_entries=max_entries)
+        with self.database.read() as connection:
+            return outline(connection, location, source, offset=offset, limit=max_entries)
+
+    def changes(
+        self, old: str | None = None, new: str | None = None, *, offset: int = 0, max_entries: int = MAX_ENTRIES
+    ) -> ChangesReport:
+        """What differs between two versions. With one name or none, what the last refresh changed."""
+        from kbstore.browse.changes import list_changes
+
+        _check_window(offset, max_entries=max_entries)
+        with self.database.read() as connection:
+            return list_changes(connection, old, new, offset, max_entries)
+
+    def diff(
+        self,
+        location: str,
+        old: str | None = None,
+        new: str | None = None,
+        *,
+        offset: int = 0,
+        max_chars: int = MAX_CHARS,
+    ) -> DiffReport:
+        """The unified diff of one location that `changes` lists."""
+        from kbstore.browse.changes import diff_of
+
+        _check_window(offset, max_chars=max_chars)
+        with self.database.read() as connection:
+            return diff_of(connection, old, new, location, offset, max_chars)
 
     def snapshot(
         self,

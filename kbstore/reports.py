@@ -187,3 +187,76 @@ class CheckReport(TypedDict):
 class ReindexReport(TypedDict):
     documents: int
     chunks: int
+
+
+class LinkReport(TypedDict):
+    text: str
+    location: str
+
+
+class ReadReport(TypedDict):
+    location: str
+    source: str
+    version: str
+    title: str
+    text: str
+    start_line: int
+    end_line: int
+    offset: int
+    # Where the document goes on, or None at its end.
+    next_offset: int | None
+    total_chars: int
+    # Whether `max_chars` cut off a part of what was asked for.
+    truncated: bool
+    links: list[LinkReport]
+    links_left_out: int
+
+
+class OutlineEntry(TypedDict):
+    location: str
+    title: str
+    # How many documents or sections it stands for; its own outline lists them.
+    folded: NotRequired[int]
+    # These two come with a document or folder, and the rest with a section.
+    source: NotRequired[str]
+    version: NotRequired[str]
+    depth: NotRequired[int]
+    start_line: NotRequired[int]
+    end_line: NotRequired[int]
+
+
+class OutlineReport(TypedDict):
+    location: str | None
+    # These two come with the outline of one document.
+    source: NotRequired[str]
+    version: NotRequired[str]
+    entries: list[OutlineEntry]
+    total: int
+    next_offset: int | None
+
+
+class SourceChanges(TypedDict):
+    source: str
+    kind: str
+    # What was compared. `old` is empty where no earlier version is kept.
+    old: str
+    new: str
+    counts: dict[str, int]
+    added: list[str]
+    changed: list[str]
+    removed: list[str]
+
+
+class ChangesReport(TypedDict):
+    sources: list[SourceChanges]
+    next_offset: int | None
+
+
+class DiffReport(TypedDict):
+    location: str
+    source: str
+    old: str
+    new: str
+    diff: str
+    next_offset: int | None
+    total_chars: int

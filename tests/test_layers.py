@@ -13,7 +13,7 @@ LAYERS = [
     "refresh",
     "crawl",
     "exchange",
-    "search snapshot vetting",
+    "browse search snapshot vetting",
     "fetch store meaning",
     "ranking reading wording",
     "analysis screening",
@@ -27,7 +27,7 @@ RANK = {name: at for at, layer in enumerate(LAYERS) for name in layer.split()}
 # Libraries that only some parts may use.
 KEPT_TO = {
     "sqlite3": {"store"},
-    "sqlalchemy": {"store", "search", "snapshot", "vetting", "exchange", "crawl"},
+    "sqlalchemy": {"store", "browse", "search", "snapshot", "vetting", "exchange", "crawl"},
     "aiohttp": {"fetch"},
     "playwright": {"fetch"},
     "click": {"cli"},

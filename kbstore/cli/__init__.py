@@ -17,6 +17,7 @@ from kbstore.plain import printable
 _MODULES = {
     "crawling": ("digest", "crawl", "resume", "refresh"),
     "asking": ("ask",),
+    "browsing": ("read", "outline", "changes"),
     "storing": ("snapshot", "export", "import", "remove", "reindex", "embed"),
     "inspecting": ("status", "sql", "check"),
     "serving": ("serve", "mcp"),

@@ -15,7 +15,7 @@ from kbstore.cli.output import say, say_json, say_lines
 from kbstore.errors import StoreError, UsageError
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.plain import printable
-from kbstore.reports import StatusReport
+from kbstore.reports import SourceReport, StatusReport
 from kbstore.wording.crawls import crawl_report_lines, table_lines
 
 _ROWS_A_TABLE = 5000
@@ -40,17 +40,21 @@ def status(kb: KnowledgeBase, crawl_id: int | None, detailed: bool, as_json: boo
         say_lines(crawl_report_lines(kb.status(crawl_id, detailed=detailed)))
 
 
+def _source_row(source: SourceReport) -> list[object]:
+    """Of several labels, a star marks the one that is searched by default."""
+    versions = source["snapshots"]
+    labels = " ".join(each["label"] + "*" * (each["is_default"] and len(versions) > 1) for each in versions)
+    checked_at = next((each["checked_at"] for each in versions if each["is_default"]), None)
+    checked = f"{checked_at[:16].replace('T', ' ')} UTC" if checked_at else "never"
+    return [source["name"], source["kind"], source["documents"], labels, checked, source["origin"]]
+
+
 def _overview_lines(report: StatusReport) -> Iterator[str]:
     if not report["sources"]:
         yield "The file holds no sources."
         return
-    yield from table_lines(
-        ["source", "kind", "documents", "labels", "origin"],
-        (
-            [s["name"], s["kind"], s["documents"], " ".join(each["label"] for each in s["snapshots"]), s["origin"]]
-            for s in report["sources"]
-        ),
-    )
+    header = ["source", "kind", "documents", "labels", "checked", "origin"]
+    yield from table_lines(header, map(_source_row, report["sources"]))
     if report["crawls"]:
         keys = [
             "crawl_id",

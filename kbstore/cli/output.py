@@ -22,6 +22,13 @@ def say_lines(lines: Iterable[str]) -> None:
         say(line)
 
 
+def say_report(report: object, as_json: bool, lines: Iterable[str]) -> None:
+    if as_json:
+        say_json(report)
+    else:
+        say_lines(lines)
+
+
 def say_json(value: object) -> None:
     # JSON escapes the ASCII control characters itself. The others are escaped here.
     text = json.dumps(value, indent=2, ensure_ascii=False)

@@ -1,23 +1,15 @@
 """The commands that put files in, take them out, and delete."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import click
 
 from kbstore.cli import options
-from kbstore.cli.output import live_status, say_json, say_lines
+from kbstore.cli.output import live_status, say_report
 from kbstore.errors import ReaderError
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.wording.crawls import counted
 from kbstore.wording.storage import export_lines, import_lines, snapshot_lines
-
-
-def _report(report: object, as_json: bool, lines: Iterable[str]) -> None:
-    if as_json:
-        say_json(report)
-    else:
-        say_lines(lines)
 
 
 @click.command()
@@ -35,7 +27,7 @@ def snapshot(kb: KnowledgeBase, target: str, as_json: bool, **settings: Any) -> 
     """
     with live_status() as show:
         report = kb.snapshot(target, on_progress=lambda count: show(counted(count, "file")), **settings)
-    _report(report, as_json, snapshot_lines(report))
+    say_report(report, as_json, snapshot_lines(report))
     if report["failed"]:
         raise ReaderError(f"{counted(len(report['failed']), 'file')} could not be read; earlier copies are kept")
 
@@ -65,7 +57,7 @@ def export(kb: KnowledgeBase, file: str, as_json: bool, **settings: Any) -> None
     with live_status() as show:
         show("Exporting")
         report = kb.export(file, **settings)
-    _report(report, as_json, export_lines(report))
+    say_report(report, as_json, export_lines(report))
 
 
 @click.command("import")
@@ -82,7 +74,7 @@ def import_file(kb: KnowledgeBase, file: str, force: bool, as_json: bool) -> Non
     with live_status() as show:
         show("Importing")
         report = kb.import_file(file, force=force)
-    _report(report, as_json, import_lines(report))
+    say_report(report, as_json, import_lines(report))
 
 
 @click.command()
@@ -96,7 +88,7 @@ def remove(kb: KnowledgeBase, source: str, as_json: bool) -> None:
     kbstore remove docs.python.org/3
     """
     report = kb.remove(source)
-    _report(report, as_json, [f"Removed {report['removed']}."])
+    say_report(report, as_json, [f"Removed {report['removed']}."])
 
 
 @click.command()
@@ -110,7 +102,7 @@ def reindex(kb: KnowledgeBase, as_json: bool) -> None:
     """
     with live_status() as show:
         report = kb.reindex(on_progress=lambda done, total: show(f"{done:,} of {total:,} documents"))
-    _report(
+    say_report(
         report,
         as_json,
         [f"Indexed {counted(report['chunks'], 'passage')} of {counted(report['documents'], 'document')}."],
@@ -131,4 +123,4 @@ def embed(kb: KnowledgeBase, as_json: bool) -> None:
     """
     with live_status() as show:
         report = kb.embed(on_progress=lambda done, total: show(f"{done:,} of {total:,} passages"))
-    _report(report, as_json, [f"Embedded {counted(report['embedded'], 'passage')} with {report['model']}."])
+    say_report(report, as_json, [f"Embedded {counted(report['embedded'], 'passage')} with {report['model']}."])

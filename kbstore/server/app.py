@@ -13,6 +13,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from kbstore import __version__
 from kbstore.errors import KbstoreError, NotFoundError, UsageError
 from kbstore.knowledge_base import KnowledgeBase
+from kbstore.server.browsing import browsing_routes
 from kbstore.server.guard import Guard, ServerConfig
 from kbstore.server.routes import build_routes
 from kbstore.server.tools import build_mcp_server
@@ -33,6 +34,7 @@ def build_app(kb: KnowledgeBase, config: ServerConfig) -> Guard:
     # The interactive docs are off, since they load scripts from elsewhere.
     app = FastAPI(title="kbstore", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None)
     app.include_router(build_routes(kb))
+    app.include_router(browsing_routes(kb))
 
     @app.get("/mcp/schema", summary="The MCP tools and their arguments")
     async def schema() -> dict[str, Any]:

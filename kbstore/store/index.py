@@ -1,14 +1,13 @@
 """The reads behind a search. Plain SQL, so that a cold `ask` need not build the schema's tables."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from kbstore.chunk_ids import MOST_CHUNKS, first_chunk
 from kbstore.content import Kind
 
 Ids = NDArray[np.int64]
@@ -123,12 +122,6 @@ def load_chunks(connection: Connection, ids: Collection[int]) -> dict[int, Store
     return {row[0]: StoredChunk._make(row) for row in rows.all()}
 
 
-def document_chunks(connection: Connection, document_id: int) -> list[StoredChunk]:
-    first = first_chunk(document_id)
-    query = f"SELECT {', '.join(StoredChunk._fields)} FROM chunks WHERE id BETWEEN ? AND ? ORDER BY id"
-    return list(map(StoredChunk._make, connection.exec_driver_sql(query, (first, first + MOST_CHUNKS))))
-
-
 def places(connection: Connection, selection: Selection, document_ids: Collection[int]) -> dict[int, Place]:
     """Of several places, the one with the shortest address."""
     wanted = "document_id IN (SELECT value FROM json_each(?1))"
@@ -149,12 +142,6 @@ def all_places(connection: Connection, selection: Selection, kind: Kind | None =
         (kind,),
     )
     return [(row[0], Place._make(row[1:])) for row in rows]
-
-
-def documents_at(connection: Connection, selection: Selection, location: str) -> Iterator[tuple[int, str]]:
-    """The id and source of each document with this URL or path."""
-    query = f"SELECT document_id, source FROM ({_placements(selection)}) WHERE location = ?"
-    yield from connection.exec_driver_sql(query, (location,))
 
 
 def document_text(connection: Connection, document_id: int) -> str:

@@ -8,11 +8,12 @@ from contextlib import contextmanager
 
 import httpx2
 import pytest
-from helpers import demo_routes, page, start, write_tree
+from helpers import ROOT, demo_routes, page, start, write_tree
 from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
 from playwright.async_api import async_playwright, expect
 
+TOOLS = ["ask", "read", "outline", "changes", "list_sources"]
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -50,8 +51,13 @@ def test_ask_over_http(site, kb):
         for bad in ("context_type=x", "score_ratio=2", "score_ratio=nan", "max_results=0", "max_chars=a"):
             assert client.get(f"/ask?query=a&{bad}").status_code == 422
         assert client.get("/ask?source=nope").status_code == 404
+        assert client.get("/read?location=a.py%23retry&source=lib").json() == kb.read("a.py#retry")
+        assert client.get("/outline?location=lib").json() == kb.outline("lib")
+        assert client.get("/changes").json() == kb.changes()
+        assert client.get("/changes?old=lib&location=a.py").json() == kb.diff("a.py")
+        assert [client.get(f"/read?location={each}").status_code for each in ("b.py", "a.py&offset=-1")] == [404, 422]
         assert "/ask" in client.get("/openapi.json").json()["paths"]
-        assert [tool["name"] for tool in client.get("/mcp/schema").json()["tools"]] == ["ask", "read", "list_sources"]
+        assert [tool["name"] for tool in client.get("/mcp/schema").json()["tools"]] == TOOLS
         kb.remove("lib")
         kb.remove(site.name)
         assert [client.get(path).status_code for path in ("/ask", "/ask?query=a", "/health")] == [404, 404, 200]
@@ -75,17 +81,25 @@ def test_every_route_with_content_is_guarded(site):
 
 
 def over_stdio(*arguments):
-    return Client(StdioServerParameters(command=sys.executable, args=["-m", "kbstore", "mcp", *arguments]))
+    return Client(
+        StdioServerParameters(
+            command=sys.executable, args=["-m", "kbstore", "mcp", *arguments], env={"PYTHONPATH": str(ROOT)}
+        )
+    )
 
 
 async def use_tools(client, site):
     async def call(name, **arguments):
         return json.loads((await client.call_tool(name, arguments)).content[0].text)
 
-    assert [tool.name for tool in (await client.list_tools()).tools] == ["ask", "read", "list_sources"]
+    assert [tool.name for tool in (await client.list_tools()).tools] == TOOLS
     location = (await call("ask", query="moult pile"))["doc_results"][0]["location"]
     assert (await call("read", location=location))["text"].startswith("## Giving up")
     assert [source["name"] for source in (await call("list_sources"))["sources"]] == [site.name, "lib"]
+    assert all(source["checked_at"] and source["version"] for source in (await call("list_sources"))["sources"])
+    assert all((await call("ask", query="retry", source=[site.name, "lib"])).values())
+    assert [entry["location"] for entry in (await call("outline", location="a.py"))["entries"]] == ["a.py#retry"]
+    assert (await call("changes", old="lib"))["sources"][0]["added"] == ["a.py"]
     missing = await client.call_tool("read", {"location": "/etc/hostname"})
     assert missing.is_error
     assert "no stored document" in missing.content[0].text

@@ -7,11 +7,11 @@ from itertools import accumulate
 
 import html_to_markdown as converter
 
-from kbstore.content import Content, LinkSpan, Mark
+from kbstore.content import ALIAS_LEVEL, Content, LinkSpan, Mark
 from kbstore.errors import ContentError
 from kbstore.formats.html.content import DEEPEST_NESTING, TOO_DEEP
 from kbstore.formats.html.markers import BACKSLASH, PLACE, number_in
-from kbstore.formats.html.sections import SECTION
+from kbstore.formats.html.sections import SECTION, Head
 from kbstore.formats.html.verbatim import Verbatim
 from kbstore.plain import visible
 from kbstore.urls import citable
@@ -54,7 +54,7 @@ _OPTIONS = converter.ConversionOptions(
 )
 
 
-def to_content(html: str, sections: list[tuple[int, str]], held: Verbatim, title: str, base: str | None) -> Content:
+def to_content(html: str, sections: list[Head], held: Verbatim, title: str, base: str | None) -> Content:
     """`base` is that of a page which names one."""
     html, addresses = _mark_links(_simplify(html), base)
     # The converter would double the backslashes of TeX and of Windows paths.
@@ -110,9 +110,7 @@ def _address(href: str, base: str | None) -> str:
     return citable(unescape(href), base)
 
 
-def _take_markers(
-    marked: str, sections: list[tuple[int, str]], addresses: list[str]
-) -> tuple[str, list[Mark], list[LinkSpan]]:
+def _take_markers(marked: str, sections: list[Head], addresses: list[str]) -> tuple[str, list[Mark], list[LinkSpan]]:
     parts = marked.split(PLACE)
     pieces, codes = parts[::2], parts[1:-1:2]
     heads = {
@@ -120,7 +118,7 @@ def _take_markers(
         for index, code in enumerate(codes)
         if code[:1] == SECTION and (number := number_in(code[1:], len(sections))) is not None
     }
-    for index, (level, _) in heads.items():
+    for index, (level, *_) in heads.items():
         if level > 0 or pieces[index][-1:] in ("", "\n"):
             pieces[index + 1] = pieces[index + 1].lstrip(None if level > 0 else "\n")
     ends = list(accumulate(map(len, pieces)))
@@ -131,19 +129,20 @@ def _take_markers(
         if code in by_code and start < end and closer[:1] != SECTION
     ]
     text = "".join(pieces)
-    marks = _outline(text, [(ends[index], *section) for index, section in heads.items()])
+    marks = _outline(text, [(ends[index], section) for index, section in heads.items()])
     return text.replace(BACKSLASH, "\\"), marks, links
 
 
-def _outline(text: str, starts: list[tuple[int, int, str]]) -> list[Mark]:
+def _outline(text: str, starts: list[tuple[int, Head]]) -> list[Mark]:
     """A section starts with its marker's line, and is named by the rest of that line."""
     marks = []
     line_start = searched = 0
-    for offset, level, anchor in starts:
+    for offset, (level, anchor, aliases) in starts:
         line_start, searched = text.rfind("\n", searched, offset) + 1 or line_start, offset
         if level < 0:
             marks.append(Mark(line_start, -level))
         elif text.find("|", line_start, offset) < 0:
             title = _HEADING_NOISE.sub("", text[offset : offset + 400].partition("\n")[0]).replace(BACKSLASH, "\\")
             marks.append(Mark(line_start, level, title.removesuffix(" #").strip("§ "), anchor))
+            marks += [Mark(line_start, ALIAS_LEVEL, "", alias) for alias in aliases]
     return marks

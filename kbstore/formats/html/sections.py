@@ -2,6 +2,7 @@
 
 import re
 from html import unescape
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from selectolax.lexbor import LexborNode
@@ -19,13 +20,20 @@ _HEADS = rule("h1, h2, h3, h4, h5, h6, dt")
 _ENTRIES = rule(generators.ENTRIES)
 
 
+class Head(NamedTuple):
+    # A negative level ends the sections of that level.
+    level: int
+    anchor: str
+    # Other ids by which links reach it.
+    aliases: tuple[str, ...]
+
+
 class Sections:
     def __init__(self) -> None:
-        # The level and anchor of each. A negative level ends the sections of that level.
-        self.found: list[tuple[int, str]] = []
+        self.found: list[Head] = []
 
-    def _marker(self, level: int, anchor: str) -> str:
-        self.found.append((level, anchor))
+    def _marker(self, level: int, anchor: str = "", *aliases: str) -> str:
+        self.found.append(Head(level, anchor, aliases))
         return f"{PLACE}{SECTION}{len(self.found) - 1}{PLACE}"
 
     def mark_entries(self, survey: Survey) -> None:
@@ -46,7 +54,7 @@ class Sections:
             if first is None:
                 continue
             if node.tag != "dt":
-                first.insert_before(self._marker(int((node.tag or "h1")[1]), _anchor(node)))
+                first.insert_before(self._marker(int((node.tag or "h1")[1]), *_anchors(node)))
             elif definition := _definition_of(node):
                 level = _ENTRY_LEVEL + sum(above.tag == "dd" for above in ancestors(node))
                 first.insert_before(self._marker(level, _inner_anchor(node)))
@@ -74,26 +82,29 @@ def _inner_anchor(node: LexborNode) -> str:
     return unescape(target[1]) if target else ""
 
 
-def _anchor(heading: LexborNode) -> str:
-    """The id on the heading, inside it, just before it, or on a section that it opens; else what it links to."""
-    if anchor := _inner_anchor(heading) or _outer_anchor(heading):
-        return anchor
+def _anchors(heading: LexborNode) -> list[str]:
+    """The ids on the heading, inside it, just before it, and on sections that it opens; else what it links to."""
+    if found := list(dict.fromkeys(filter(None, (_inner_anchor(heading), *_outer_anchors(heading))))):
+        return found
     link = heading.css_first("a[href^='#']")
-    return unquote(attribute(link, "href")[1:]) if link else ""
+    return [unquote(attribute(link, "href")[1:])] if link else []
 
 
-def _outer_anchor(node: LexborNode) -> str:
-    while (parent := node.parent) and parent.tag != "body":
+def _outer_anchors(node: LexborNode) -> list[str]:
+    """The one to cite comes first. Empty spans are labels for cross-references, and come last."""
+    found: list[str] = []
+    labels: list[str] = []
+    while not found and (parent := node.parent) and parent.tag != "body":
         before = node.prev
         while before:
             text = before.text(strip=True)
             # A short link, such as to the source, or a badge may stand before the heading.
             if text and (before.tag not in ("a", "span") or len(text) > 30):
-                return ""
-            if before.tag == "a" and not text and (name := before.id or attribute(before, "name")):
-                return name
+                return found + labels
+            if before.tag in ("a", "span") and not text and (name := before.id or attribute(before, "name")):
+                (found if before.tag == "a" else labels).append(name)
             before = before.prev
         if parent.id:
-            return parent.id
+            found.append(parent.id)
         node = parent
-    return ""
+    return found + labels

@@ -1,0 +1,1 @@
+"""Move around in what is stored: read on, list, and compare."""

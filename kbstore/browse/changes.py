@@ -1,0 +1,135 @@
+"""What differs between two versions, or since a version's last refresh."""
+
+from collections.abc import Iterator
+from difflib import unified_diff
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from kbstore.browse.citations import checked_location
+from kbstore.browse.finding import suggestion
+from kbstore.errors import NotFoundError, UsageError
+from kbstore.reports import ChangesReport, DiffReport, SourceChanges
+from kbstore.store import catalog, versions
+from kbstore.store.catalog import Edition, Held
+from kbstore.store.documents import load_content
+
+# Comparing takes up to the square of this.
+MOST_COMPARED_LINES = 30_000
+
+
+class _Side(NamedTuple):
+    name: str
+    # What its locations start with, since two versions of a site have two addresses.
+    root: str
+    held: dict[str, Held]
+
+
+class _Comparison(NamedTuple):
+    edition: Edition
+    old: _Side
+    new: _Side
+
+
+def list_changes(connection: Connection, old: str | None, new: str | None, offset: int, limit: int) -> ChangesReport:
+    """`offset` and `limit` count locations, through all sources."""
+    reports, seen = [], 0
+    for edition, before, after in _comparisons(connection, old, new):
+        shared = (key for key in after.held if key in before.held)
+        lists = {
+            "added": [after.root + key for key in after.held if key not in before.held],
+            "changed": [after.root + key for key in shared if _differ(before.held[key], after.held[key])],
+            "removed": [before.root + key for key in before.held if key not in after.held],
+        }
+        counts = {name: len(listed) for name, listed in lists.items()}
+        for name, listed in lists.items():
+            lists[name] = listed[max(0, offset - seen) : max(0, offset + limit - seen)]
+            seen += len(listed)
+        reports.append(
+            SourceChanges(
+                source=edition.source.name,
+                kind=edition.source.kind,
+                old=before.name,
+                new=after.name,
+                counts=counts,
+                added=lists["added"],
+                changed=lists["changed"],
+                removed=lists["removed"],
+            )
+        )
+    return ChangesReport(sources=reports, next_offset=offset + limit if offset + limit < seen else None)
+
+
+def _differ(one: Held, other: Held) -> bool:
+    return one.text_digest != other.text_digest
+
+
+def diff_of(
+    connection: Connection, old: str | None, new: str | None, location: str, offset: int, max_chars: int
+) -> DiffReport:
+    location, comparisons = checked_location(location), list(_comparisons(connection, old, new))
+    found = [
+        (each, key)
+        for each in comparisons
+        for key in {location.removeprefix(each.old.root), location.removeprefix(each.new.root)}
+        if key in each.old.held or key in each.new.held
+    ]
+    if not found:
+        held = {side.root + key for each in comparisons for side in (each.old, each.new) for key in side.held}
+        raise NotFoundError(f"neither version has the location {location!r}{suggestion(location, held)}")
+    if len(found) > 1:
+        choices = ", ".join(each.edition.source.name for each, _ in found)
+        raise UsageError(f"several sources hold {location!r}; name one of: {choices}")
+    [((edition, before, after), key)] = found
+    lines = [_lines(connection, side.held.get(key)) for side in (before, after)]
+    if max(map(len, lines)) > MOST_COMPARED_LINES:
+        raise UsageError(f"{location} has over {MOST_COMPARED_LINES:,} lines, too many to compare; `read` each version")
+    text = "".join(unified_diff(lines[0], lines[1], before.root + key, after.root + key, before.name, after.name))
+    return DiffReport(
+        location=after.root + key,
+        source=edition.source.name,
+        old=before.name,
+        new=after.name,
+        diff=text[offset : offset + max_chars],
+        next_offset=offset + max_chars if offset + max_chars < len(text) else None,
+        total_chars=len(text),
+    )
+
+
+def _lines(connection: Connection, held: Held | None) -> list[str]:
+    text = load_content(connection, held.document_id).text if held else ""
+    return [f"{line}\n" for line in text.removesuffix("\n").split("\n")] if text else []
+
+
+def _comparisons(connection: Connection, old: str | None, new: str | None) -> Iterator[_Comparison]:
+    if not (old and new):
+        yield from (_since_refresh(connection, each) for each in catalog.chosen_editions(connection, old or new))
+        return
+    earlier, later = (catalog.chosen_editions(connection, name) for name in (old, new))
+    pairs = [(one, other) for one in earlier for other in later if one.source.is_site == other.source.is_site]
+    if not pairs:
+        raise UsageError(f"of {old} and {new}, one is a site and the other a tree, so they cannot be compared")
+    for one, other in pairs:
+        yield _Comparison(other, _side(connection, one), _side(connection, other))
+
+
+def _side(connection: Connection, edition: Edition) -> _Side:
+    held = catalog.holdings(connection, edition)
+    scope = edition.version.site.scope if edition.source.is_site else ""
+    root = scope if all(location.startswith(scope) for location in held) else ""
+    return _Side(edition.full_name, root, {location.removeprefix(root): each for location, each in held.items()})
+
+
+def _since_refresh(connection: Connection, edition: Edition) -> _Comparison:
+    version, now = edition.version, _Side(edition.full_name, "", catalog.holdings(connection, edition))
+    if edition.source.is_site:
+        moment = catalog.last_refresh(connection, version.id) or version.created_at
+        before = _Side(f"{now.name} before {moment}", "", catalog.pages_before(connection, edition, moment))
+    elif version.checked_at and version.checked_at > version.created_at:
+        # A tree that has changed becomes a new version, so this check found nothing.
+        before = now._replace(name=f"{now.name} before {version.checked_at}")
+    else:
+        known = versions.versions_of(connection, edition.source.id)
+        earlier = known[: known.index(version)]
+        before = _side(connection, Edition(edition.source, earlier[-1])) if earlier else _Side("", "", {})
+    return _Comparison(edition, before, now)

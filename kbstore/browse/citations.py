@@ -1,0 +1,48 @@
+"""Take apart a location as people and programs write it: a citation, a link, or a line of a traceback."""
+
+import re
+from typing import NamedTuple
+
+from kbstore.errors import UsageError
+from kbstore.plain import storable
+
+LONGEST_LOCATION = 4000
+_NUMBER = r"(\d{1,9})"
+_PYTHON_FRAME = re.compile(rf'File "([^"]+)", line {_NUMBER}')
+_JAVASCRIPT_FRAME = re.compile(r"at (?:[^(]*\()?(.+:\d+:\d+)\)?")
+_LINE_ANCHOR = re.compile(rf"L{_NUMBER}(?:-L?{_NUMBER})?")
+_LINES = re.compile(rf"(.+?):{_NUMBER}(?:-{_NUMBER}|:\d+)?(?::(?: .*)?)?")
+_WITH_SOURCE = re.compile(r"(.*\S) {1,4}\(([^()]+)\)")
+
+
+class Citation(NamedTuple):
+    address: str
+    anchor: str = ""
+    first_line: int | None = None
+    last_line: int | None = None
+    # `NAME@LABEL`, where the citation ends in it as `ask` prints it.
+    source: str | None = None
+
+
+def checked_location(typed: str) -> str:
+    if not typed.strip() or len(typed) > LONGEST_LOCATION:
+        raise UsageError(f"a location must be a URL or a path, of {LONGEST_LOCATION:,} characters at most")
+    return storable(typed)
+
+
+def parse_citation(typed: str) -> Citation:
+    text, source = typed.strip(), None
+    if frame := _PYTHON_FRAME.match(text):
+        return Citation(frame[1], first_line=int(frame[2]))
+    if frame := _JAVASCRIPT_FRAME.fullmatch(text):
+        text = frame[1]
+    elif cited := _WITH_SOURCE.fullmatch(text):
+        text, source = cited.groups()
+    text = text.removeprefix("file://")
+    is_page = "://" in text
+    address, _, anchor = text.partition("::" if "::" in text and not is_page and "#" not in text else "#")
+    if not is_page and (lines := _LINE_ANCHOR.fullmatch(anchor)):
+        return Citation(address, "", int(lines[1]), int(lines[2]) if lines[2] else None, source)
+    if not is_page and (lines := _LINES.fullmatch(address)):
+        return Citation(lines[1], "", int(lines[2]), int(lines[3]) if lines[3] else None, source)
+    return Citation(address, anchor, source=source)

@@ -1,0 +1,113 @@
+"""Read a stretch of a document, with the addresses of its links."""
+
+import posixpath
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from urllib.parse import unquote
+
+from sqlalchemy import Connection
+
+from kbstore.browse.citations import Citation
+from kbstore.browse.finding import find_document
+from kbstore.browse.sections import find_section, line_starts, sections_of
+from kbstore.content import Content
+from kbstore.errors import NotFoundError, UsageError
+from kbstore.plain import one_line
+from kbstore.reports import LinkReport, ReadReport
+from kbstore.store.documents import load_content
+from kbstore.urls import resolve
+
+_LINES_AROUND = 30
+_LEAST_ROOM_FOR_LINKS = 1000
+
+
+def read_document(
+    connection: Connection,
+    location: str,
+    names: str | Sequence[str] | None,
+    *,
+    offset: int | None,
+    lines: tuple[int | None, int | None],
+    max_chars: int,
+) -> ReadReport:
+    found, citation = find_document(connection, location, names)
+    content = load_content(connection, found.document_id)
+    text, starts = content.text, line_starts(content.text)
+    if any(lines):
+        start, end = _line_range(text, starts, lines[0] or 1, lines[1], found.location)
+    else:
+        start, end = _cited_range(content, starts, citation, found.location, max_chars)
+    if offset is not None:
+        start, end = min(offset, len(text)), end if offset < end else len(text)
+    is_cut = end - start > max_chars
+    end = min(end, start + max_chars)
+    links = list(_links(content, found.location, start, end))
+    kept = _within(links, max(max_chars // 2, _LEAST_ROOM_FOR_LINKS))
+    return ReadReport(
+        location=found.location,
+        source=found.edition.name,
+        version=found.edition.version.label,
+        title=content.title,
+        text=text[start:end],
+        start_line=bisect_right(starts, start),
+        end_line=bisect_right(starts, max(start, end - 1)),
+        offset=start,
+        next_offset=end if end < len(text) else None,
+        total_chars=len(text),
+        truncated=is_cut,
+        links=kept,
+        links_left_out=len(links) - len(kept),
+    )
+
+
+def _line_range(text: str, starts: list[int], first: int, last: int | None, location: str) -> tuple[int, int]:
+    if first < 1 or (last is not None and last < first):
+        raise UsageError("lines count from 1, and a range must not end before it starts")
+    if first > len(starts):
+        raise NotFoundError(f"{location} ends at line {len(starts):,}; is line {first:,} from another version?")
+    return starts[first - 1], starts[last] if last is not None and last < len(starts) else len(text)
+
+
+def _cited_range(content: Content, starts: list[int], citation: Citation, location: str, room: int) -> tuple[int, int]:
+    if citation.anchor:
+        section = find_section(content, citation.anchor, location)
+        return section.start, section.end
+    if citation.first_line is None:
+        return 0, len(content.text)
+    start, end = _line_range(content.text, starts, citation.first_line, citation.last_line, location)
+    return (start, end) if citation.last_line else _around(content, starts, citation.first_line, room)
+
+
+def _around(content: Content, starts: list[int], line: int, room: int) -> tuple[int, int]:
+    """The definition or section that holds a line, or else the lines on each side."""
+    at = starts[line - 1]
+    holders = [each for each in sections_of(content) if each.start <= at < each.end]
+    if holders and holders[-1].end - holders[-1].start <= room:
+        return holders[-1].start, holders[-1].end
+    first = max(line - 1 - _LINES_AROUND, bisect_left(starts, at - room // 2))
+    return starts[first], starts[line + _LINES_AROUND] if line + _LINES_AROUND < len(starts) else len(content.text)
+
+
+def _links(content: Content, location: str, start: int, end: int) -> Iterator[LinkReport]:
+    seen = set()
+    for link in content.links:
+        is_shown = link.address and link.start < end and link.end > start
+        if is_shown and (target := _target(location, link.address)) not in seen:
+            seen.add(target)
+            yield LinkReport(text=one_line(content.text[link.start : link.end], 100), location=target)
+
+
+def _target(location: str, address: str) -> str:
+    """A link's address as a location that `read` takes."""
+    path, hash_sign, anchor = address.partition("#")
+    if "://" in location:
+        path = resolve(location, path) or path
+    elif not path:
+        path = location
+    elif ":" not in path and not path.startswith("//"):
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(location), unquote(path))).lstrip("/")
+    return path + hash_sign + anchor
+
+
+def _within(links: list[LinkReport], room: int) -> list[LinkReport]:
+    return [link for link in links if (room := room - len(link["text"]) - len(link["location"])) >= 0]

@@ -1,0 +1,121 @@
+"""List a source's documents, or a document's headings and definitions. A long list is folded to fit."""
+
+import os
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from sqlalchemy import Connection
+
+from kbstore.browse.citations import checked_location
+from kbstore.browse.finding import Found, find_document
+from kbstore.browse.sections import Section, find_section, line_starts, sections_of
+from kbstore.errors import NotFoundError
+from kbstore.reports import OutlineEntry, OutlineReport
+from kbstore.store import catalog
+from kbstore.store.catalog import Edition, Held
+from kbstore.store.documents import load_content
+
+_Listing = dict[Edition, dict[str, Held]]
+_DEEPEST_FOLD = 20
+
+
+def outline(
+    connection: Connection, location: str | None, names: str | Sequence[str] | None, *, offset: int, limit: int
+) -> OutlineReport:
+    report = OutlineReport(location=location, entries=[], total=0, next_offset=None)
+    if location is None:
+        entries = _documents(_listing(connection, names, ""), limit)
+    elif listing := _named_listing(connection, checked_location(location), names):
+        entries = _documents(listing, limit)
+    else:
+        found, citation = find_document(connection, location, names)
+        entries = _headings(connection, found, citation.anchor, limit)
+        report |= {"location": found.location, "source": found.edition.name, "version": found.edition.version.label}
+    end = offset + limit
+    return report | {
+        "entries": entries[offset:end],
+        "total": len(entries),
+        "next_offset": end if end < len(entries) else None,
+    }
+
+
+def _named_listing(connection: Connection, location: str, names: str | Sequence[str] | None) -> _Listing:
+    """The documents of a source or folder. A folder's URL may be a page too; `*` after it asks for the folder."""
+    if not names and "://" not in location:
+        with suppress(NotFoundError):
+            return _listing(connection, location, "")
+    if location.endswith("*"):
+        return _listing(connection, names, location[:-1])
+    listing = _listing(connection, names, f"{location.rstrip('/')}/")
+    return {} if any(location in held for held in listing.values()) else listing
+
+
+def _listing(connection: Connection, names: str | Sequence[str] | None, prefix: str) -> _Listing:
+    listing = {}
+    for edition in catalog.chosen_editions(connection, names):
+        held = catalog.holdings(connection, edition, prefix)
+        if inside := {location: each for location, each in held.items() if location.startswith(prefix)}:
+            listing[edition] = inside
+    return listing
+
+
+def _documents(listing: _Listing, limit: int) -> list[OutlineEntry]:
+    """Folders are opened as deep as the list still fits."""
+    entries: list[OutlineEntry] = []
+    for depth in range(len(listing) == 1, _DEEPEST_FOLD):
+        deeper = [entry for edition, held in listing.items() for entry in _folded(edition, held, depth)]
+        if entries and len(deeper) > limit:
+            break
+        entries = deeper
+        if not any("folded" in entry for entry in entries):
+            break
+    return entries
+
+
+def _folded(edition: Edition, held: dict[str, Held], depth: int) -> Iterator[OutlineEntry]:
+    shared = os.path.commonprefix(list(held))  # noqa: RUF071
+    root = shared[: shared.rfind("/") + 1]
+    groups: dict[str, list[str]] = {}
+    for location in held:
+        *folders, _ = location[len(root) :].split("/", depth)
+        key = root + "".join(f"{name}/" for name in folders) + "*" if len(folders) == depth else location
+        groups.setdefault(key, []).append(location)
+    for key, locations in groups.items():
+        entry = OutlineEntry(location=key, title="", source=edition.name, version=edition.version.label)
+        if len(locations) == 1:
+            yield entry | {"location": locations[0], "title": held[locations[0]].title}
+        else:
+            yield entry | {"folded": len(locations)}
+
+
+def _headings(connection: Connection, found: Found, anchor: str, limit: int) -> list[OutlineEntry]:
+    content = load_content(connection, found.document_id)
+    sections, starts = sections_of(content), line_starts(content.text)
+    if anchor:
+        outer = find_section(content, anchor, found.location)
+        sections = [each for each in sections if outer.start <= each.start < outer.end and each.depth >= outer.depth]
+    deepest = _deepest_shown(sections, limit)
+    entries: list[OutlineEntry] = []
+    for each in sections:
+        if each.depth > deepest:
+            entries[-1]["folded"] = entries[-1].get("folded", 0) + 1
+            continue
+        entries.append(OutlineEntry(location=f"{found.location}#{each.anchor}", title=each.title, depth=each.depth))
+        if not found.edition.source.is_site:
+            entries[-1] |= {
+                "start_line": bisect_right(starts, each.start),
+                "end_line": bisect_right(starts, each.end - 1),
+            }
+    return entries
+
+
+def _deepest_shown(sections: list[Section], limit: int) -> int:
+    """A lone heading says nothing, so its parts are shown however many they are."""
+    shown = deepest = 0
+    for depth, count in sorted(Counter(each.depth for each in sections).items()):
+        if shown > 1 and shown + count > limit:
+            break
+        shown, deepest = shown + count, depth
+    return deepest

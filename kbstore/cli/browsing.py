@@ -1,0 +1,90 @@
+"""The commands that move around in what is stored."""
+
+from typing import Any
+
+import click
+
+from kbstore.cli import options
+from kbstore.cli.output import say, say_json, say_lines, say_report
+from kbstore.config import MAX_CHARS, MAX_ENTRIES
+from kbstore.knowledge_base import KnowledgeBase
+from kbstore.wording.browsing import changes_lines, excerpt_heading, link_lines, more_lines, outline_lines
+
+_max_chars = click.option("--max-chars", default=MAX_CHARS, show_default=True, help="Characters of text, at most.")
+_paging = options.group(
+    click.option("--max-entries", default=MAX_ENTRIES, show_default=True, help="Entries, at most."),
+    click.option("--offset", default=0, help="Go on from where the last output ended."),
+)
+
+
+@click.command()
+@click.argument("location", type=options.TEXT)
+@options.source_names
+@click.option("--start-line", type=int, help="Read from this line.")
+@click.option("--end-line", type=int, help="Read up to this line.")
+@click.option("--offset", type=int, help="Read from this character.")
+@_max_chars
+@options.as_json
+@options.with_knowledge_base
+def read(kb: KnowledgeBase, location: str, as_json: bool, **settings: Any) -> None:
+    """Show a page, file, section or definition, with its links.
+
+    LOCATION is URL#anchor, PATH#Class.method, PATH:FIRST-LAST, or a path and line from a traceback.
+
+    \b
+    kbstore read flask/app.py#Flask.make_response
+    """
+    report = kb.read(location, **settings)
+    if as_json:
+        say_json(report)
+        return
+    say(f"{excerpt_heading(report)}\n", fg="cyan")
+    say(report["text"].rstrip("\n"))
+    say_lines([*link_lines(report), *more_lines(report["next_offset"] if report["truncated"] else None)])
+
+
+@click.command()
+@click.argument("location", type=options.TEXT, required=False)
+@options.source_names
+@_paging
+@options.as_json
+@options.with_knowledge_base
+def outline(kb: KnowledgeBase, location: str | None, as_json: bool, **settings: Any) -> None:
+    """List the documents of a source or folder, or the headings and definitions of a document.
+
+    \b
+    kbstore outline flask/app.py
+    """
+    report = kb.outline(location, **settings)
+    say_report(report, as_json, outline_lines(report))
+
+
+@click.command()
+@click.argument("old", type=options.TEXT, required=False, metavar="[NAME[@A]]")
+@click.argument("new", type=options.TEXT, required=False, metavar="[NAME@B]")
+@click.option("--diff", "location", type=options.TEXT, metavar="LOCATION", help="Show the diff of this page or file.")
+@_paging
+@_max_chars
+@options.as_json
+@options.with_knowledge_base
+def changes(
+    kb: KnowledgeBase,
+    old: str | None,
+    new: str | None,
+    location: str | None,
+    offset: int,
+    max_entries: int,
+    max_chars: int,
+    as_json: bool,
+) -> None:
+    """List what the last refresh added, changed and removed, or what differs between two versions.
+
+    \b
+    kbstore changes flask@2.3.3 flask@3.0.0 --diff flask/json/provider.py
+    """
+    if location is None:
+        report = kb.changes(old, new, offset=offset, max_entries=max_entries)
+        say_report(report, as_json, changes_lines(report))
+    else:
+        diff = kb.diff(location, old, new, offset=offset, max_chars=max_chars)
+        say_report(diff, as_json, [diff["diff"].removesuffix("\n") or "No change.", *more_lines(diff["next_offset"])])

@@ -1,0 +1,130 @@
+import pytest
+from helpers import page, redirect, run, write_tree
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from kbstore import KbstoreError, NotFoundError, UsageError
+
+PADDING = "".join(f"        step_{n} = {n}\n" for n in range(80))
+APP = (
+    f"import os\n\n\nclass App:\n    def start(self):\n{PADDING}\n    def stop(self):\n        return 'stopped'\n\n\n"
+    "class Small:\n    def go(self):\n        pass\n"
+)
+GUIDE = """<h1>Guide</h1><p>Start here.</p>
+<section id="retries"><span id="retry-label"></span><h2>Retries</h2>
+<p>Failed calls are tried again, as <a href="../api/#Client.send">the send method</a> explains at some length.</p>
+<h3 id="jitter">Jitter</h3><p>Delays vary.</p></section><h2 id="limits">Limits</h2><p>Ten at most.</p>"""
+
+
+@pytest.fixture
+def lib(kb):
+    files = {"src/web/app.py": APP, "src/web/util.py": "x = 1\n", "docs/a.md": "# A\n\nSee [b](../b%20c.md#b).\n"}
+    kb.snapshot(write_tree("web", files | {"b c.md": "# B\n\nText.\n", "odd#name:3.txt": "Odd.\n"}), label="2.0")
+    kb.snapshot(write_tree("router", {"lib/util.js": "let a = 1;\nlet b = 2;\n", "util.py": "y = 2\n"}))
+    return kb
+
+
+@pytest.fixture
+async def site(serve, crawl):
+    api = '<h1>API</h1><dl><dt id="Client.send">send(request)</dt><dd>Sends it.</dd></dl>'
+    links = ["/guide/intro", "/old"]
+    site = serve({"/": page("Home", links=links), "/guide/intro": GUIDE, "/api/": api, "/old": redirect("/api/", 301)})
+    await crawl(site.url())
+    return site
+
+
+@pytest.mark.parametrize(
+    "location",
+    [
+        "src/web/app.py#App.stop",
+        "app.py#stop",
+        "web/app.py::App::stop",
+        "src/web/app.py:87-88  (web@2.0)",
+        "src/web/app.py#L87-L88",
+        '  File "/srv/.venv/lib/python3.12/site-packages/web/app.py", line 88, in stop',
+        r"C:\Python\Lib\site-packages\web\app.py:88: in stop",
+        "/home/ci/checkout/src/web/app.py:88:9",
+    ],
+)
+def test_a_definition_is_found_however_it_is_cited(lib, location):
+    found = lib.read(location)
+    assert found["text"] == "    def stop(self):\n        return 'stopped'\n"
+    assert (found["location"], found["version"], found["start_line"]) == ("src/web/app.py", "2.0", 87)
+
+
+def test_a_path_is_never_taken_for_another_packages_file(lib):
+    assert lib.read("    at next (/app/node_modules/router/lib/util.js:2:5)")["source"] == "router"
+    for foreign in ("/app/node_modules/other/lib/util.js:2", "/home/me/mine/app.py:3"):
+        with pytest.raises(NotFoundError, match="did you mean"):
+            lib.read(foreign)
+
+
+def test_what_is_not_there_is_said(lib):
+    with pytest.raises(NotFoundError, match=r"no section #App\.stpo; did you mean #App\.stop"):
+        lib.read("app.py#App.stpo")
+    with pytest.raises(NotFoundError, match=r"did you mean src/web/app\.py"):
+        lib.read("src/web/apps.py")
+    with pytest.raises(NotFoundError, match="ends at line 93"):
+        lib.read("app.py:500")
+    with pytest.raises(UsageError, match="must not end before"):
+        lib.read("app.py:9-3")
+
+
+def test_a_line_in_a_long_definition_is_within_the_excerpt(lib):
+    assert "step_60 = 60" in lib.read("app.py:66", max_chars=200)["text"]
+    assert lib.read("app.py#Small.go")["text"].startswith("class Small")
+    assert lib.read("odd#name:3.txt")["text"] == "Odd.\n"
+
+
+def test_reading_on_gives_the_rest_of_a_section(lib):
+    part = lib.read("app.py#App.start", max_chars=1000)
+    rest = lib.read("app.py#App.start", offset=part["next_offset"])
+    assert (part["truncated"], rest["truncated"]) == (True, False)
+    assert part["text"] + rest["text"] == f"    def start(self):\n{PADDING}"
+
+
+def test_links_lead_on(lib, site):
+    section = lib.read(site.url("/guide/intro#retries"))
+    assert "Delays vary" in section["text"] and "Ten at most" not in section["text"]
+    assert lib.read(site.url("/guide/intro#retry-label")) == section
+    assert section["links"] == [{"text": "the send method", "location": site.url("/api/#Client.send")}]
+    assert "Sends it" in lib.read(section["links"][0]["location"])["text"]
+    assert {lib.read(site.url(path))["location"] for path in ("/old", "/api/index.html")} == {site.url("/api/")}
+    assert lib.read(lib.read("docs/a.md")["links"][0]["location"])["text"] == "# B\n\nText.\n"
+
+
+@pytest.mark.parametrize("limit", [1, 2, 3, 5, 100])
+def test_outlines_reach_every_document_and_section_however_they_are_folded(lib, site, limit):
+    def leaves(location, source, offset=0):
+        report = lib.outline(location, source=source, offset=offset, max_entries=limit)
+        assert len(report["entries"]) <= limit
+        for entry in report["entries"]:
+            if ("folded" in entry and entry["location"] != location) or (location is None and "folded" in entry):
+                yield from leaves(entry["location"], entry.get("source", source))
+            else:
+                yield entry["location"]
+        if report["next_offset"]:
+            yield from leaves(location, source, report["next_offset"])
+
+    documents = list(leaves(None, None))
+    assert len(documents) == 10 and all(lib.read(each)["location"] == each for each in documents)
+    anchors = [each.partition("#")[2] for each in leaves("src/web/app.py", None)]
+    assert anchors == ["App", "App.start", "App.stop", "Small"]
+
+
+def test_the_commands_print_them(lib):
+    assert run("read", "app.py#stop").stdout.startswith("src/web/app.py:87-88  (web@2.0)\n\n    def stop")
+    assert "    #App.stop  lines 87-88\n" in run("outline", "app.py").stdout
+    assert run("outline", "router").stdout == "router@v1\n  lib/util.js\n  util.py\n"
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.sampled_from(["app.py", "src/", "#", ":", "-", "0", "7", "App", "*", " (", ")", "://", "\0", "at "]))
+)
+def test_any_location_gets_an_answer_or_a_clear_error(lib, parts):
+    try:
+        assert len(lib.read("".join(parts), max_chars=50)["text"]) <= 50
+        assert len(lib.outline("".join(parts), max_entries=2)["entries"]) <= 2
+    except KbstoreError as error:
+        assert str(error)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from kbstore.crawl.strategies.base import Assessment as Assessment
     from kbstore.crawl.strategies.base import Choice as Choice
     from kbstore.crawl.strategies.base import CrawlStrategy as CrawlStrategy
+    from kbstore.crawl.strategies.embedding import EmbeddingStrategy as EmbeddingStrategy
+    from kbstore.crawl.strategies.statistical import StatisticalStrategy as StatisticalStrategy
     from kbstore.errors import ContentError as ContentError
     from kbstore.errors import CrawlError as CrawlError
     from kbstore.errors import FetchError as FetchError
@@ -46,6 +48,8 @@ _NAMES = {
     "crawl.loop": "Progress",
     "crawl.state": "CrawlState",
     "crawl.strategies.base": "Assessment Choice CrawlStrategy",
+    "crawl.strategies.embedding": "EmbeddingStrategy",
+    "crawl.strategies.statistical": "StatisticalStrategy",
     "errors": "ContentError CrawlError FetchError KbstoreError ModelError NotFoundError "
     "ReaderError RefusedError StoreError UsageError",
     "fetch.messages": "Fetcher Request Response",

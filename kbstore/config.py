@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ from kbstore import __version__
 from kbstore.errors import UsageError
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
+LIST_FILE = "kbstore.toml"
 STRATEGIES = ("evidence", "statistical", "embedding")
 RENDER_MODES = ("auto", "always", "never")
 CONTEXT_TYPES = ("code", "doc", "all")
@@ -155,21 +156,26 @@ class AdaptiveConfig(_Storable):
     embedding_coverage_radius: float = 0.2
     query_llm_config: LLMConfig | None = None
     embedding_llm_config: LLMConfig | None = None
+    # Write a Crawl4AI state file whenever a crawl stops.
+    save_state: bool = False
+    state_path: str | os.PathLike[str] | None = None
 
-    _PRIVATE = ("query_llm_config", "embedding_llm_config")
+    _PRIVATE = ("query_llm_config", "embedding_llm_config", "save_state", "state_path")
 
     def __post_init__(self) -> None:
         check_choice("strategy", self.strategy, STRATEGIES)
         for name, low in (("max_pages", 1), ("max_rounds", 1), ("max_depth", 0)):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), low, whole=True)
+        if self.save_state and not self.state_path:
+            raise UsageError("save_state needs a state_path")
         check_number("top_k_links", self.top_k_links, 1, 1000, whole=True)
         check_number("n_query_variations", self.n_query_variations, 2, 100, whole=True)
         check_number("link_preview_timeout", self.link_preview_timeout, 0.001)
         for name, value in vars(self).items():
             if name.endswith(("_threshold", "_weight", "_improvement", "_score", "_radius")):
                 check_number(name, value, 0, 1)
-            elif name in self._PRIVATE and not isinstance(value, LLMConfig | None):
+            elif name.endswith("_llm_config") and not isinstance(value, LLMConfig | None):
                 raise UsageError(f"{name} must be an LLMConfig")
         for group in _WEIGHT_GROUPS:
             total = sum(getattr(self, name) for name in group)
@@ -226,6 +232,11 @@ class FetchConfig(_Storable):
     def restore(cls, stored: Mapping[str, Any], changes: Mapping[str, Any]) -> Self:
         given = {name.title(): value for name, value in changes.get("headers", {}).items()}
         return super().restore(stored, {**changes, "headers": _stored_headers(stored.get("headers", {})) | given})
+
+
+def check_settings(names: Iterable[str]) -> None:
+    if unknown := set(names) - vars(AdaptiveConfig()).keys() - vars(FetchConfig()).keys():
+        raise UsageError(f"there is no setting named {min(unknown)}")
 
 
 def _stored_headers(headers: Mapping[str, str]) -> dict[str, str]:

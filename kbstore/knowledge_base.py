@@ -1,4 +1,4 @@
-"""The facade: one method for each command that does not crawl or serve.
+"""The facade: one method for each command that does not serve.
 
 Methods import what they need on use, which keeps a cold `ask` quick.
 """
@@ -7,26 +7,33 @@ import json
 import os
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 from kbstore.config import (
     CONTEXT_TYPES,
+    LIST_FILE,
     MAX_CHARS,
     MAX_ENTRIES,
     MAX_RESULTS,
     SCORE_RATIO,
+    AdaptiveConfig,
+    FetchConfig,
     LLMConfig,
     check_choice,
     check_number,
+    check_settings,
 )
 from kbstore.content import Kind
 from kbstore.reports import (
     ChangesReport,
     CheckReport,
     CrawlReport,
+    CrawlSummary,
     DiffReport,
     ExportReport,
     ImportReport,
+    ListReport,
     OutlineReport,
     ReadReport,
     RefreshReport,
@@ -34,10 +41,13 @@ from kbstore.reports import (
     RemoveReport,
     SnapshotReport,
     StatusReport,
+    SyncReport,
+    TextReport,
 )
 from kbstore.store.database import Database
 
 if TYPE_CHECKING:
+    from kbstore.crawl.crawler import AdaptiveCrawler
     from kbstore.search.ask import Ranker
     from kbstore.search.searcher import Searcher
 
@@ -61,6 +71,10 @@ def kinds_of(context_type: str) -> list[Kind]:
     check_choice("type", context_type, CONTEXT_TYPES)
     kinds: list[Kind] = ["code", "doc"]
     return [kind for kind in kinds if context_type in (kind, "all")]
+
+
+def _listed(names: Names) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names or []
 
 
 def _check_window(offset: int, **counts: int | None) -> None:
@@ -211,6 +225,31 @@ class KnowledgeBase:
         with self.database.read() as connection:
             return diff_of(connection, old, new, location, offset, max_chars)
 
+    def crawl(self, url: str, **options: Any) -> CrawlSummary:
+        """Store a whole site. `options` are those of `AdaptiveCrawler.crawl`, and the fields of `FetchConfig`."""
+        own = {name: options.pop(name) for name in ("name", "label", "force") if name in options}
+        return _run(self._crawler(options).crawl(url, **own)).summary()
+
+    def digest(self, url: str, query: str, **options: Any) -> CrawlSummary:
+        """Crawl as far as `query` needs. `options` are `name`, `label`, and the fields of both configs."""
+        own = {name: options.pop(name) for name in ("name", "label") if name in options}
+        return _run(self._crawler(options).digest(url, query, **own)).summary()
+
+    def resume(self, crawl_id: int | None = None, **options: Any) -> CrawlSummary:
+        """Continue a crawl. `options` are those of `AdaptiveCrawler.resume`."""
+        from kbstore.crawl.crawler import AdaptiveCrawler
+
+        crawler = AdaptiveCrawler(self, on_progress=options.pop("on_progress", None))
+        return _run(crawler.resume(crawl_id, **options)).summary()
+
+    def _crawler(self, settings: dict[str, Any]) -> "AdaptiveCrawler":
+        from kbstore.crawl.crawler import AdaptiveCrawler
+
+        on_progress = settings.pop("on_progress", None)
+        check_settings(settings)
+        config, fetch = AdaptiveConfig.restore({}, settings), FetchConfig.restore({}, settings)
+        return AdaptiveCrawler(self, config, fetch=fetch, on_progress=on_progress)
+
     def snapshot(
         self,
         target: str | os.PathLike[str],
@@ -218,14 +257,21 @@ class KnowledgeBase:
         name: str | None = None,
         ref: str | None = None,
         label: str | None = None,
+        include: Names = None,
+        exclude: Names = None,
         on_progress: Callable[[int], None] | None = None,
     ) -> SnapshotReport:
-        """Store a version of a folder, file, packed context file or git repository."""
+        """Store a version of a folder, file, archive, packed context file, git repository or package."""
         from kbstore.snapshot.take import take_snapshot
 
-        return _run(
-            take_snapshot(self.database, os.fspath(target), name=name, ref=ref, label=label, on_progress=on_progress)
-        )
+        options: dict[str, Any] = {"include": _listed(include), "exclude": _listed(exclude), "on_progress": on_progress}
+        return _run(take_snapshot(self.database, os.fspath(target), name=name, ref=ref, label=label, **options))
+
+    def add_text(self, text: str, location: str, *, name: str = "notes") -> TextReport:
+        """Store a text of your own, in place of any at that location. Its suffix gives its format, or else Markdown."""
+        from kbstore.snapshot.texts import add_text
+
+        return add_text(self.database, text, location, name)
 
     def refresh(self, source: str | None = None, **options: Any) -> list[RefreshReport]:
         """Revalidate one source, or all that need no login and no local path.
@@ -235,6 +281,26 @@ class KnowledgeBase:
         from kbstore.refresh import refresh_sources
 
         return _run(refresh_sources(self.database, source, **options))
+
+    def sync(
+        self,
+        path: str | os.PathLike[str] = LIST_FILE,
+        *,
+        allow: Names = None,
+        prune: bool = False,
+        on_progress: Callable[[str, int], None] | None = None,
+    ) -> SyncReport:
+        """Make the file match a list of sources. One that fails is in the report, and raises nothing."""
+        from kbstore.sync.run import sync
+
+        file = Path(path).expanduser()
+        return _run(sync(self.database, file, allow=_listed(allow), prune=prune, on_progress=on_progress))
+
+    def write_list(self, path: str | os.PathLike[str] = LIST_FILE, *, force: bool = False) -> ListReport:
+        """Write the list from which `sync` would build these sources again."""
+        from kbstore.sync.writing import write_list
+
+        return write_list(self.database, Path(path).expanduser(), force=force)
 
     @overload
     def status(self, crawl_id: None = None, *, detailed: bool = False) -> StatusReport: ...
@@ -285,7 +351,7 @@ class KnowledgeBase:
             self.database,
             path,
             format,
-            [source] if isinstance(source, str) else source or [],
+            _listed(source),
             force=force,
             history=history,
         )

@@ -9,6 +9,7 @@ from kbstore.crawl.loop import Progress
 from kbstore.crawl.runner import Runner
 from kbstore.crawl.state import CrawlState
 from kbstore.errors import KbstoreError, UsageError
+from kbstore.fetch.packages import REGISTRIES
 from kbstore.reports import RefreshOutcome, RefreshReport, TreeRefresh
 from kbstore.snapshot.take import take_snapshot
 from kbstore.store import sources, versions
@@ -66,10 +67,23 @@ async def _refresh_tree(
     database: Database, version: Version, outcome: RefreshOutcome, asked: str | None, *, force: bool
 ) -> TreeRefresh:
     spec = version.tree
-    # A folder that has changed becomes a new version, unless its label was asked for. A ref stays what it is.
-    label = version.label if spec.ref or asked == f"{outcome['source']}@{version.label}" else None
+    # A folder that has changed becomes a new version, unless its label was asked for. A git ref stays what it is.
+    ref, label = spec.ref, version.label if spec.ref or asked == f"{outcome['source']}@{version.label}" else None
+    if spec.kind in REGISTRIES and version.label == spec.release:
+        # A newer release becomes a new version, and never takes the label of this one.
+        ref, label = ref if version.is_default else spec.release, None
+    elif spec.release and version.label != spec.release:
+        label = version.label
     report = await take_snapshot(
-        database, spec.origin, name=outcome["source"], ref=spec.ref, label=label, anonymous=not asked, force=force
+        database,
+        spec.origin,
+        name=outcome["source"],
+        ref=ref,
+        label=label,
+        include=spec.include,
+        exclude=spec.exclude,
+        anonymous=not asked,
+        force=force,
     )
     if report["failed"]:
         outcome |= {"status": "failed", "error": f"{len(report['failed']):,} of its files could not be read"}
@@ -80,6 +94,8 @@ def _reason_to_skip(source: Source, version: Version, *, is_named: bool) -> str 
     """The file may be a teammate's, so nothing in it may choose a local path or use the user's keys."""
     if source.kind == "imported":
         return "it was imported, and has no origin"
+    if source.kind == "text":
+        return "it holds texts that were added by hand"
     if is_named:
         return None
     if source.needs_login:

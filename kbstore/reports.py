@@ -26,6 +26,13 @@ class SnapshotReport(TypedDict):
     masked: dict[str, int]
 
 
+class TextReport(TypedDict):
+    source: str
+    location: str
+    # How many secrets were masked in it.
+    masked: int
+
+
 class VersionReport(TypedDict):
     label: str
     is_default: bool
@@ -260,3 +267,29 @@ class DiffReport(TypedDict):
     diff: str
     next_offset: int | None
     total_chars: int
+
+
+class SyncOutcome(TypedDict):
+    source: str
+    # None for a tree that failed before it had one.
+    version: str | None
+    address: str
+    # finished; incomplete, if some pages or files could not be read; or failed
+    status: str
+    # added, resumed or refreshed
+    action: str | None
+    changes: dict[str, int]
+    problems: list[str]
+
+
+class SyncReport(TypedDict):
+    ok: bool
+    sources: list[SyncOutcome]
+    unlisted: list[str]
+    removed: list[str]
+
+
+class ListReport(TypedDict):
+    path: str
+    sources: int
+    left_out: list[str]

@@ -129,7 +129,13 @@ class TreeSpec:
 
     kind: str
     origin: str
+    # A git ref, or the version of a package as it was asked for.
     ref: str | None = None
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    # The version that a package or archive turned out to have, and a digest of the readers that read a package.
+    release: str | None = None
+    readers: str | None = None
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -137,4 +143,6 @@ class TreeSpec:
     @classmethod
     def from_json(cls, text: str) -> Self:
         with _stored(text, "a tree") as saved:
-            return cls(str(saved["kind"]), str(saved["origin"]), saved["ref"] and str(saved["ref"]))
+            ref, release, readers = (saved.get(key) and str(saved[key]) for key in ("ref", "release", "readers"))
+            include, exclude = (tuple(map(str, saved.get(key, ()))) for key in ("include", "exclude"))
+            return cls(str(saved["kind"]), str(saved["origin"]), ref, include, exclude, release, readers)

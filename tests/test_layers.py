@@ -10,7 +10,7 @@ LAYERS = [
     "cli",
     "server",
     "knowledge_base",
-    "refresh",
+    "refresh sync",
     "crawl",
     "exchange",
     "browse search snapshot vetting",

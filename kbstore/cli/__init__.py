@@ -19,6 +19,7 @@ _MODULES = {
     "asking": ("ask",),
     "browsing": ("read", "outline", "changes"),
     "storing": ("snapshot", "export", "import", "remove", "reindex", "embed"),
+    "syncing": ("sync",),
     "inspecting": ("status", "sql", "check"),
     "serving": ("serve", "mcp"),
 }

@@ -13,16 +13,23 @@ from kbstore.wording.storage import export_lines, import_lines, snapshot_lines
 
 
 @click.command()
-@click.argument("target", metavar="PATH_OR_GIT_URL")
-@click.option("--name", help="The source's name.  [default: that of the folder or file]")
+@click.argument("target")
+@click.option("--name", help="The source's name.  [default: that of the folder, file or package]")
 @click.option("--ref", help="A branch, tag or commit.")
-@click.option("--label", help="This version's label.  [default: the ref, the commit, or v1, v2, ...]")
+@click.option("--label", help="This version's label.  [default: the release, the ref, the commit, or v1, v2, ...]")
+@click.option(
+    "--include", multiple=True, metavar="PATTERN", help="Only paths that match, as in .gitignore. Repeatable."
+)
+@click.option("--exclude", multiple=True, metavar="PATTERN", help="No paths that match. Repeatable.")
 @options.as_json
 @options.with_knowledge_base
 def snapshot(kb: KnowledgeBase, target: str, as_json: bool, **settings: Any) -> None:
-    """Store a version of a folder, file, git repository or packed context file.
+    """Store a version of a folder, file, git repository, package, archive or packed context file.
+
+    TARGET is a path, a git URL, pypi:NAME[==VERSION] or npm:NAME[@VERSION]. None of a package's code runs.
 
     \b
+    kbstore snapshot pypi:flask==3.0.0
     kbstore snapshot https://github.com/scrapy/scrapy --ref 2.11.2
     """
     with live_status() as show:

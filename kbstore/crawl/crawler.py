@@ -1,11 +1,11 @@
 """The Python interface to crawling."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any, Protocol
 
-from kbstore.config import AdaptiveConfig, FetchConfig, check_number
+from kbstore.config import STRATEGIES, AdaptiveConfig, FetchConfig, check_number, check_settings
 from kbstore.crawl.loop import Progress
 from kbstore.crawl.runner import Runner, checked_query
 from kbstore.crawl.state import CrawlState
@@ -15,6 +15,7 @@ from kbstore.fetch.messages import Fetcher
 from kbstore.specs import CrawlSettings
 from kbstore.store import crawls
 from kbstore.store.database import Database
+from kbstore.store.temporary import temporary_database
 
 _NO_METRICS = dict.fromkeys((*crawls.METRICS, "pages_crawled", "unique_terms", "total_terms"), 0) | {
     "total_content_length": 0,
@@ -28,11 +29,11 @@ class _HasDatabase(Protocol):
 
 
 class AdaptiveCrawler:
-    """Crawls into a `KnowledgeBase`. Its properties describe the crawl that it ran last."""
+    """Crawls into a `KnowledgeBase`, or else a temporary file. Its properties describe the crawl that it ran last."""
 
     def __init__(
         self,
-        kb: _HasDatabase,
+        kb: _HasDatabase | None = None,
         config: AdaptiveConfig | None = None,
         strategy: CrawlStrategy | None = None,
         fetcher: Fetcher | None = None,
@@ -43,8 +44,10 @@ class AdaptiveCrawler:
         self.config = config or AdaptiveConfig()
         self.fetch = fetch or FetchConfig()
         self._has_own_config = config is not None
-        self._database = kb.database
-        self._runner = Runner(kb.database, strategy, fetcher, on_progress)
+        if strategy and strategy.name in STRATEGIES:
+            self.config = replace(self.config, strategy=strategy.name, **getattr(strategy, "settings", {}))
+        self._database = kb.database if kb else temporary_database()
+        self._runner = Runner(self._database, strategy, fetcher, on_progress)
 
     async def digest(
         self,
@@ -59,7 +62,7 @@ class AdaptiveCrawler:
         query = checked_query(query)
         if resume_from is None:
             settings = CrawlSettings(self.config, self.fetch, name=name, label=label)
-            return self._outcome(await self._runner.begin(start_url, query, settings))
+            return await self._outcome(self._runner.begin(start_url, query, settings))
         if name or label:
             raise UsageError("a resumed crawl keeps its name and label")
         if not isinstance(resume_from, int) and not str(resume_from).isdecimal():
@@ -83,7 +86,7 @@ class AdaptiveCrawler:
             self.config, max_pages=pages, max_depth=own.get("max_depth") if max_depth is None else max_depth
         )
         settings = CrawlSettings(config, self.fetch, force=force, name=name, label=label)
-        return self._outcome(await self._runner.begin(start_url, None, settings))
+        return await self._outcome(self._runner.begin(start_url, None, settings))
 
     async def resume(
         self,
@@ -99,16 +102,19 @@ class AdaptiveCrawler:
         It keeps its stored settings, except where this crawler was given its own. `changes` are single fields of
         `AdaptiveConfig` or `FetchConfig`.
         """
-        if unknown := changes.keys() - vars(self.config).keys() - vars(self.fetch).keys():
-            raise UsageError(f"there is no setting named {min(unknown)}")
+        check_settings(changes)
         changes = (vars(self.config) if self._has_own_config else {}) | self.fetch.changes() | changes
         query = None if query is None else checked_query(query)
-        return self._outcome(
-            await self._runner.resume(crawl_id, changes, url=url, query=query, retry_failed=retry_failed)
+        return await self._outcome(
+            self._runner.resume(crawl_id, changes, url=url, query=query, retry_failed=retry_failed)
         )
 
-    def _outcome(self, crawl_id: int) -> CrawlState:
-        state = CrawlState(self._database, crawl_id)
+    async def _outcome(self, crawling: Awaitable[int]) -> CrawlState:
+        try:
+            state = CrawlState(self._database, await crawling)
+        finally:
+            if self.config.save_state and self.config.state_path and self.state and self.state.crawl_order:
+                self.state.save(self.config.state_path)
         if failure := {"unreachable": CrawlError, "refused": RefusedError}.get(state.stop_reason or ""):
             raise failure(state.summary()["error"])
         return state
@@ -167,9 +173,6 @@ class AdaptiveCrawler:
         await self._runner.absorb(self._runner.crawl_id or imported[-1], imported, self.config)
 
     def _import(self, path: str | os.PathLike[str]) -> list[int]:
-        from kbstore.exchange.imports import import_file
+        from kbstore.exchange.imports import import_crawls
 
-        crawl_ids = import_file(self._database, path)["crawl_ids"]
-        if not crawl_ids:
-            raise UsageError(f"{path} holds no crawled pages")
-        return crawl_ids
+        return import_crawls(self._database, path)

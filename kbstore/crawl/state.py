@@ -1,13 +1,20 @@
 """A crawl as it stands in the file."""
 
-from typing import Any, cast
+import os
+from collections.abc import Iterable
+from typing import Any, Self, cast
 
 from kbstore.reports import CrawlDetails, CrawlReport, CrawlSummary
 from kbstore.store import crawls, frontier, reports, reuse
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
-from kbstore.values import CrawlVerdict, Lead, Page, Passage
+from kbstore.store.temporary import temporary_database
+from kbstore.values import CrawlVerdict, Lead, Link, Page, Passage
 from kbstore.wording.crawls import continue_command
+
+
+def _as_hrefs(links: Iterable[Link]) -> list[dict[str, str]]:
+    return [{"href": link.url, "text": link.text} for link in links]
 
 
 class CrawlState:
@@ -19,6 +26,33 @@ class CrawlState:
 
     def __repr__(self) -> str:
         return f"CrawlState(crawl_id={self.crawl_id})"
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a Crawl4AI state file into a temporary knowledge base."""
+        from kbstore.exchange.imports import import_crawls
+
+        database = temporary_database()
+        return cls(database, import_crawls(database, path)[-1])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a Crawl4AI state file, in place of any that is there."""
+        from kbstore.exchange.exports import export_state
+
+        pages = [
+            {"url": page.url, "content": page.content, "links": {"internal": _as_hrefs(page.links), "external": []}}
+            | {"metadata": {"title": page.document.title, "description": page.description}}
+            for page in self.knowledge_base
+        ]
+        names = ("query", "metrics", "crawl_order", "term_frequencies", "document_frequencies", "new_terms_history")
+        state = {name: getattr(self, name) for name in names} | {
+            "knowledge_base": pages,
+            "crawled_urls": self.crawl_order,
+            "pending_links": _as_hrefs(Link(lead.url, lead.anchor_text) for lead in self.pending_links),
+            "documents_with_terms": {},
+            "total_documents": len(pages),
+        }
+        export_state(self._database, state, path)
 
     @property
     def _crawl(self) -> Crawl:
@@ -78,10 +112,12 @@ class CrawlState:
         verdict = crawl.verdict or CrawlVerdict()
         with self._database.read() as connection:
             round_count, page_count = crawls.progress_of(connection, crawl.id)
+            depth = crawls.depth_reached(connection, crawl.id)
         return {name: getattr(verdict, name) for name in crawls.METRICS} | {
             "is_sufficient": verdict.is_sufficient,
             "pages_crawled": page_count,
             "rounds": round_count,
+            "depth_reached": depth,
             "stop_reason": crawl.stop_reason,
         }
 

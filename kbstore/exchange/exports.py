@@ -1,8 +1,9 @@
 """Write a knowledge base, or some of its sources, to another file."""
 
+import json
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
@@ -62,6 +63,12 @@ def export(
 def export_crawl(database: Database, crawl_id: int, path: str | os.PathLike[str], *, force: bool) -> None:
     with _replacing(database, path, force) as temporary, database.read() as connection:
         _write_text(temporary, jsonl_lines(connection, Selection(crawl=crawl_id)))
+
+
+def export_state(database: Database, state: Mapping[str, object], path: str | os.PathLike[str]) -> None:
+    Path(path).expanduser().parent.mkdir(parents=True, exist_ok=True)
+    with _replacing(database, path, force=True) as temporary:
+        temporary.write_text(json.dumps(state, indent=1), "utf-8")
 
 
 @contextmanager

@@ -43,6 +43,13 @@ def import_file(database: Database, path: str | os.PathLike[str], *, force: bool
         raise ContentError(f"{path} cannot be read: {error.strerror}") from None
 
 
+def import_crawls(database: Database, path: str | os.PathLike[str]) -> list[int]:
+    crawl_ids = import_file(database, path)["crawl_ids"]
+    if not crawl_ids:
+        raise UsageError(f"{path} holds no crawled pages")
+    return crawl_ids
+
+
 def _import_database(database: Database, other: Database, force: bool) -> ImportReport:
     try:
         with other.read() as theirs:

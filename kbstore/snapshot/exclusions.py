@@ -40,5 +40,11 @@ def file_refusal(path: str, size: int, file_format: str) -> str | None:
     return f"larger than {limit >> 20} MB" if size > limit else None
 
 
+def path_refusal(path: str, size: int, file_format: str) -> str | None:
+    """For a file that is listed by its whole path, so that its folders have not been judged."""
+    folders = (path[: end + 1] for end, character in enumerate(path) if character == "/")
+    return next(filter(None, map(folder_refusal, folders)), None) or file_refusal(path, size, file_format)
+
+
 def content_refusal(data: bytes) -> str | None:
     return "Git LFS pointer" if _LFS_POINTER.fullmatch(data) else None

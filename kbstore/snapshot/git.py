@@ -143,11 +143,15 @@ def global_ignore_file() -> Path:
     return Path(named[0]) if named else Path(settings, "git/ignore")
 
 
+def check_ref(ref: str | None) -> None:
+    if ref is not None and not re.fullmatch(r"[^\s:+^*-][^\s:*~^]*", ref):
+        raise UsageError(f"{ref!r} is not a branch, tag or commit")
+
+
 @contextmanager
 def checkout(url: str, ref: str | None, *, anonymous: bool = False) -> Iterator[tuple[Path, str]]:
     """Yield a temporary folder with the files at `ref`, and the commit's hash."""
-    if ref is not None and not re.fullmatch(r"[^\s:+^*-][^\s:*~^]*", ref):
-        raise UsageError(f"{ref!r} is not a branch, tag or commit")
+    check_ref(ref)
     with TemporaryDirectory(prefix="kbstore-") as temporary:
         folder = Path(temporary)
         _git(folder, "init", "--quiet", "--template=")

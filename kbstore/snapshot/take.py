@@ -1,57 +1,36 @@
 """Store a version of a tree, reading only the files that changed."""
 
-import os
-from collections.abc import Callable, Iterator
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from itertools import count
-from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import unquote
 from uuid import uuid4
 
 from sqlalchemy import Connection
 
 from kbstore.config import check_names
-from kbstore.errors import ContentError, NotFoundError, StoreError, UsageError
-from kbstore.plain import storable
+from kbstore.content import text_digest
+from kbstore.errors import ContentError, StoreError
+from kbstore.fetch.packages import REGISTRIES, find_release, parse_package
+from kbstore.reading import READERS
 from kbstore.reports import SkippedFile, SnapshotReport
-from kbstore.snapshot import git, trees
 from kbstore.snapshot.intake import Intake
-from kbstore.snapshot.trees import Entry, Skipped
+from kbstore.snapshot.targets import PathFilter, Tree, open_package, open_tree, scratch_folder
+from kbstore.snapshot.trees import Skipped
 from kbstore.specs import TreeSpec
-from kbstore.store import drafts, files, sources, versions
+from kbstore.store import catalog, drafts, files, sources, versions
+from kbstore.store.catalog import Edition
 from kbstore.store.database import Database
+from kbstore.store.files import StoredFile
 from kbstore.store.removal import SNAPSHOT_LOCK, drop_abandoned_snapshots
+from kbstore.store.sources import Source
 from kbstore.store.versions import Version
 from kbstore.values import timestamp
 
-
-class Tree(NamedTuple):
-    kind: str
-    origin: str
-    default_name: str
-    entries: Iterator[Entry | Skipped]
-    commit: str | None = None
-
-
-def _open_tree(target: str, ref: str | None, cleanup: ExitStack, anonymous: bool) -> Tree:
-    path = Path(os.path.abspath(os.path.expanduser(target)))
-    if git.is_git_url(target) or (ref and path.is_dir()) or git.is_bare_repository(path):
-        url = target if git.is_git_url(target) else path.as_uri()
-        folder, commit = cleanup.enter_context(git.checkout(url, ref, anonymous=anonymous))
-        origin = git.public_url(url)
-        name = origin.rstrip("/").removesuffix(".git").rstrip("/").replace(":", "/").rpartition("/")[2]
-        return Tree("git", origin, name, trees.folder_entries(folder), commit)
-    if not target or not path.exists():
-        raise NotFoundError(f"there is no file or folder {target!r}, and it is not a git URL")
-    if ref:
-        raise UsageError("a ref applies only to a git repository")
-    origin, name = storable(str(path)), storable(path.name)
-    if path.is_dir():
-        return Tree("folder", origin, name, trees.folder_entries(path.resolve()))
-    if os.access(path, os.R_OK) and trees.is_packed_file(path):
-        return Tree("packed", origin, storable(path.stem), trees.packed_entries(path))
-    return Tree("file", origin, name, iter([trees.file_entry(path, name)]))
+_READERS = f"{text_digest(repr(READERS)):x}"
+_RELEASED_KINDS = {*REGISTRIES, "archive"}
 
 
 async def take_snapshot(
@@ -61,6 +40,8 @@ async def take_snapshot(
     name: str | None = None,
     ref: str | None = None,
     label: str | None = None,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
     anonymous: bool = False,
     force: bool = False,
     on_progress: Callable[[int], None] | None = None,
@@ -70,24 +51,69 @@ async def take_snapshot(
     `anonymous` keeps the user's git credentials out of it, and `force` reads unchanged files too.
     """
     check_names(name, label)
+    is_wanted = PathFilter(include, exclude)
     with ExitStack() as cleanup:
-        tree = _open_tree(target, ref, cleanup, anonymous)
-        cleanup.enter_context(database.writing(create=True))
-        owner = cleanup.enter_context(_own_draft(database))
+        if package := parse_package(target, ref):
+            spec = TreeSpec(
+                package.registry, package.origin, package.wanted, (*include,), (*exclude,), readers=_READERS
+            )
+            folder = scratch_folder(cleanup)
+            # A release never changes, so one that is stored is not downloaded again.
+            if package.is_pinned and not force and (report := _confirm(database, spec, name, label)):
+                return report
+            release = await asyncio.to_thread(find_release, package, folder)
+            spec = replace(spec, release=release)
+            if not force and (report := _confirm(database, spec, name, label)):
+                return report
+            tree = await asyncio.to_thread(open_package, package, release, folder)
+        else:
+            tree = await asyncio.to_thread(open_tree, target, ref, cleanup, anonymous)
+            spec = TreeSpec(tree.kind, tree.origin, ref, (*include,), (*exclude,), tree.release)
+        tree = tree._replace(entries=filter(is_wanted, tree.entries))
+        return await _store(database, tree, spec, name, label or tree.release or ref, force, on_progress)
+
+
+def _confirm(database: Database, spec: TreeSpec, name: str | None, label: str | None) -> SnapshotReport | None:
+    """Mark as checked the version that this spec would make again, if there is one."""
+
+    def is_same(edition: Edition) -> bool:
+        stored = edition.version.tree
+        is_ours = name in (None, edition.source.name) and edition.version.label == (label or stored.release)
+        return is_ours and stored == replace(spec, release=spec.release or stored.release)
+
+    if not database.path.exists():
+        return None
+    with database.write(create=True) as connection:
+        trees = (each for each in catalog.all_editions(connection) if not each.source.is_site)
+        for source, version in filter(is_same, trees):
+            versions.update_version(connection, version.id, checked_at=timestamp())
+            held = files.files_of(connection, version.id)
+            return _report(connection, source.id, version.id, held, held)
+    return None
+
+
+async def _store(
+    database: Database,
+    tree: Tree,
+    spec: TreeSpec,
+    name: str | None,
+    label: str | None,
+    force: bool,
+    on_progress: Callable[[int], None] | None,
+) -> SnapshotReport:
+    with database.writing(create=True), _own_draft(database) as owner:
         with database.read() as connection:
             source = sources.source_named(connection, name or _source_name(connection, tree), is_site=False)
             known = files.documents_by_fingerprint(connection, source.id) if source and not force else {}
         intake = Intake(database, owner, known)
         await intake.run(tree.entries, on_progress)
         with database.write() as connection:
-            source_id = sources.ensure_source(
-                connection, name or _source_name(connection, tree), tree.kind, tree.origin
-            )
+            name = name or _source_name(connection, tree)
+            source_id = sources.ensure_source(connection, name, tree.kind, tree.origin)
             if not known.items() <= files.documents_by_fingerprint(connection, source_id).items():
                 raise StoreError("another command changed the source while its files were read; run this one again")
-            report = _publish(
-                connection, source_id, TreeSpec(tree.kind, tree.origin, ref), tree.commit, label or ref, intake
-            )
+            spec = replace(spec, readers=None) if intake.failed else spec
+            report = _publish(connection, source_id, spec, tree.commit, label, intake)
             if draft_id := drafts.find_draft(connection, owner):
                 versions.delete_versions(connection, [draft_id])
     return report
@@ -119,28 +145,37 @@ def _publish(
     held = intake.files | {each.path: before[each.path] for each in intake.failed if each.path in before}
     if not held:
         why = "".join(f"; {each.path}: {each.reason}" for each in (intake.failed + intake.skipped)[:3])
-        raise ContentError(f"{spec.origin} holds no file that can be stored{why}")
+        chosen = " and that the patterns choose" if spec.include or spec.exclude else ""
+        raise ContentError(f"{spec.origin} holds no file that can be stored{chosen}{why}")
     if base and (held, commit) == (before, base.commit_hash) and label in (None, base.label):
-        version_id, label = base.id, base.label
+        version_id = base.id
         versions.update_version(connection, base.id, checked_at=timestamp(), spec=spec.to_json())
         versions.elect_default(connection, source_id)
     else:
         details = {"commit_hash": commit, "has_own_label": label is not None}
         label = label or (commit or "")[:12] or _next_label(known)
         version_id = files.save_snapshot(connection, source_id, label, spec, held, **details)
+    report = _report(connection, source_id, version_id, before, held)
+    return report | {"skipped": _listed(intake.skipped), "failed": _listed(intake.failed)}
+
+
+def _report(
+    connection: Connection, source_id: int, version_id: int, before: dict[str, StoredFile], held: dict[str, StoredFile]
+) -> SnapshotReport:
+    version = versions.version_by_id(connection, version_id)
     unchanged = sum(path in before and before[path].document_id == file.document_id for path, file in held.items())
     added = len(held.keys() - before.keys())
     return SnapshotReport(
         source=sources.source_by_id(connection, source_id).name,
-        label=label,
-        commit_hash=commit,
+        label=version.label,
+        commit_hash=version.commit_hash,
         files=len(held),
         added=added,
         changed=len(held) - added - unchanged,
         removed=len(before.keys() - held.keys()),
         unchanged=unchanged,
-        skipped=_listed(intake.skipped),
-        failed=_listed(intake.failed),
+        skipped=[],
+        failed=[],
         masked=files.masked_files(connection, version_id),
     )
 
@@ -157,7 +192,12 @@ def _listed(skipped: list[Skipped]) -> list[SkippedFile]:
 def _source_name(connection: Connection, tree: Tree) -> str:
     known = (each for each in sources.all_sources(connection) if not each.is_site)
     own = [source.name for source in known if _place(source.origin) == _place(tree.origin)]
-    return own[-1] if own else sources.free_name(connection, tree.default_name or "root", lambda _: False)
+
+    def is_other_release(source: Source) -> bool:
+        kinds = {source.kind, tree.kind}
+        return bool(tree.release) and "archive" in kinds and kinds <= _RELEASED_KINDS
+
+    return own[-1] if own else sources.free_name(connection, tree.default_name or "root", is_other_release)
 
 
 def _place(origin: str) -> str:

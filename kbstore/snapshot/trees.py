@@ -130,14 +130,7 @@ def _packed_entry(packed: PackedFile) -> Entry | Skipped:
     # Pages and converted files were packed as Markdown.
     if is_page or packed.language in ("markdown", "md") or name == "pdf":
         name = "markdown"
-    file_path = "" if is_page else path
-    folders = [file_path[: end + 1] for end, character in enumerate(file_path) if character == "/"]
-    reasons = (
-        *map(exclusions.folder_refusal, folders),
-        exclusions.file_refusal(file_path, len(data), name),
-        exclusions.content_refusal(data),
-    )
-    if reason := next(filter(None, reasons), None):
+    if reason := exclusions.path_refusal("" if is_page else path, len(data), name) or exclusions.content_refusal(data):
         return Skipped(path, reason)
     # The mark says that this is UTF-8 now, whatever encoding the text declares.
     return Entry(path, name, BOM_UTF8 + data)

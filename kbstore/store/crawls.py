@@ -15,7 +15,7 @@ from kbstore.store import sources
 from kbstore.store.bulk import insert_rows
 from kbstore.store.database import Database
 from kbstore.store.reuse import Shelf
-from kbstore.store.schema import crawl_notes, crawl_pages, crawls, documents, rounds, site_maps, terms, urls
+from kbstore.store.schema import crawl_notes, crawl_pages, crawls, documents, frontier, rounds, site_maps, terms, urls
 from kbstore.urls import folder_of
 from kbstore.values import CrawlVerdict, SiteMap, is_recent, timestamp
 
@@ -131,6 +131,12 @@ def progress_of(connection: Connection, crawl_id: int) -> tuple[int, int]:
     query = select(func.max(rounds.c.number), func.sum(rounds.c.pages)).where(rounds.c.crawl_id == crawl_id)
     number, pages = connection.execute(query).one()
     return number or 0, pages or 0
+
+
+def depth_reached(connection: Connection, crawl_id: int) -> int:
+    """How many links from the start page its deepest page lies."""
+    done = (frontier.c.crawl_id == crawl_id, frontier.c.state == "done", ~frontier.c.is_map)
+    return connection.scalar(select(func.max(frontier.c.depth)).where(*done)) or 0
 
 
 def last_position(connection: Connection, crawl_id: int) -> int:

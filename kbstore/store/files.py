@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, delete, func, select
 
 from kbstore.specs import TreeSpec
 from kbstore.store import versions
 from kbstore.store.bulk import insert_rows
-from kbstore.store.documents import settle_documents
+from kbstore.store.documents import mark_changed, settle_documents
 from kbstore.store.removal import ask_for_scrub
 from kbstore.store.schema import documents, files
 from kbstore.store.schema import versions as version_table
+from kbstore.values import timestamp
 
 
 class StoredFile(NamedTuple):
@@ -37,6 +38,19 @@ def documents_by_fingerprint(connection: Connection, source_id: int) -> dict[str
 
 def add_files(connection: Connection, version_id: int, new: Mapping[str, StoredFile]) -> None:
     insert_rows(connection, files, ((version_id, path, *file) for path, file in new.items()), "DO NOTHING")
+
+
+def put_file(connection: Connection, version_id: int, path: str, file: StoredFile) -> None:
+    """Add one file to a version. One with the same path is replaced, and leaves no trace."""
+    same = (files.c.snapshot_id == version_id, files.c.path == path)
+    replaced = connection.scalars(delete(files).where(*same).returning(files.c.document_id)).all()
+    add_files(connection, version_id, {path: file})
+    # A merge knows a version of a tree by this time.
+    now = timestamp()
+    versions.update_version(connection, version_id, created_at=now, checked_at=now)
+    mark_changed(connection)
+    if settle_documents(connection, {file.document_id, *replaced}):
+        ask_for_scrub(connection)
 
 
 def save_snapshot(

@@ -26,14 +26,14 @@ def ask_for_scrub(connection: Connection, mark: str = "") -> None:
     mark_changed(connection)
 
 
-def remove(database: Database, name: str) -> str:
+def remove(database: Database, name: str, *, only_source: int | None = None) -> str:
     """Gives the name of what was removed. Run again after an interruption, it finishes the job."""
     # The name itself would be a trace.
     mark = str(text_digest(name))
     with database.writing():
         try:
             with database.write() as connection:
-                removed = _delete(database, connection, name)
+                removed = _delete(database, connection, name, only_source)
                 ask_for_scrub(connection, mark)
         except NotFoundError:
             with database.read() as connection:
@@ -50,8 +50,8 @@ def remove(database: Database, name: str) -> str:
     return removed
 
 
-def _delete(database: Database, connection: Connection, name: str) -> str:
-    found = versions.find_versions(connection, name)
+def _delete(database: Database, connection: Connection, name: str, only_source: int | None) -> str:
+    found = [each for each in versions.find_versions(connection, name) if only_source in (None, each[0].id)]
     for source, version in found:
         doomed = [each.id for each in ([version] if version else versions.versions_of(connection, source.id))]
         theirs = crawls.c.version_id == version.id if version else crawls.c.source_id == source.id

@@ -1,0 +1,1 @@
+"""Make a file match a list of sources."""

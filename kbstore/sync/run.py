@@ -1,0 +1,144 @@
+"""Work through a list, several hosts at once, and report on each source."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from kbstore.crawl.loop import Progress
+from kbstore.crawl.state import CrawlState
+from kbstore.errors import KbstoreError
+from kbstore.reports import SyncOutcome, SyncReport
+from kbstore.snapshot.take import take_snapshot
+from kbstore.store import catalog, sources
+from kbstore.store.catalog import Edition
+from kbstore.store.database import Database
+from kbstore.store.removal import remove
+from kbstore.store.versions import LATEST
+from kbstore.sync.entries import Entry, SiteEntry, TreeEntry, read_list
+from kbstore.sync.permissions import Permissions
+from kbstore.sync.sites import sync_site
+from kbstore.sync.writing import UNLISTABLE_KINDS
+from kbstore.urls import host_of
+
+_AT_ONCE = 4
+# A site's own broken links are no failure of ours.
+_BROKEN_LINKS = ("HTTP 404", "HTTP 410")
+
+
+async def sync(
+    database: Database,
+    path: Path,
+    *,
+    allow: Sequence[str],
+    prune: bool,
+    on_progress: Callable[[str, int], None] | None,
+) -> SyncReport:
+    entries = read_list(path)
+    worker = _Worker(database, Permissions(path.absolute().parent, allow), on_progress or (lambda *_: None))
+    with database.writing(create=True), database.lock("sync", lambda: True) as is_alone:
+        if not is_alone:
+            raise KbstoreError(f"another sync of {database.path} is running")
+        tasks = [asyncio.create_task(worker.outcome_of(entry)) for entry in entries]
+        try:
+            outcomes = [await task for task in tasks]
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+        unlisted = _unlisted(database, entries, outcomes)
+        # A source that failed may be the one that was to replace them.
+        is_pruned = prune and all(each["status"] != "failed" for each in outcomes)
+        for edition in unlisted if is_pruned else ():
+            remove(database, edition.full_name, only_source=edition.source.id)
+    names = [f"{each.full_name} ({each.source.kind})" for each in unlisted]
+    return SyncReport(
+        ok=all(each["status"] == "finished" for each in outcomes),
+        sources=outcomes,
+        unlisted=[] if is_pruned else names,
+        removed=names if is_pruned else [],
+    )
+
+
+class _Worker:
+    def __init__(self, database: Database, permissions: Permissions, on_progress: Callable[[str, int], None]) -> None:
+        self._database = database
+        self._permissions = permissions
+        self._on_progress = on_progress
+        self._slots = asyncio.Semaphore(_AT_ONCE)
+        # One crawl at a time keeps to a host's pace, and a source takes one snapshot at a time.
+        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def outcome_of(self, entry: Entry) -> SyncOutcome:
+        is_site = isinstance(entry, SiteEntry)
+        address = entry.url if isinstance(entry, SiteEntry) else entry.target
+        outcome = SyncOutcome(
+            source=entry.name,
+            version=entry.label or (LATEST if is_site else None),
+            address=address,
+            status="finished",
+            action=None,
+            changes={},
+            problems=[],
+        )
+        async with self._turns[host_of(address) if is_site else f"tree {entry.name}"], self._slots:
+            try:
+                await (self._site(entry, outcome) if isinstance(entry, SiteEntry) else self._tree(entry, outcome))
+            except (KbstoreError, OSError) as error:
+                outcome["status"], outcome["problems"] = "failed", [str(error)]
+        if outcome["problems"] and outcome["status"] == "finished":
+            outcome["status"] = "incomplete"
+        return outcome
+
+    async def _site(self, entry: SiteEntry, outcome: SyncOutcome) -> None:
+        def on_progress(progress: Progress) -> None:
+            self._on_progress(entry.url, progress.pages)
+
+        changes: Counter[str] = Counter()
+        for step in await sync_site(self._database, entry, self._permissions.fetch_config(entry), on_progress):
+            summary = CrawlState(self._database, step.crawl_id).summary()
+            if summary["status"] != "finished":
+                raise KbstoreError(summary["error"] or f"crawl {step.crawl_id} is {summary['status']}")
+            changes.update({"added" if name == "new" else name: count for name, count in summary["changes"].items()})
+            for failure in summary["failures"]:
+                if (failure["error"] or "").startswith(_BROKEN_LINKS):
+                    changes["broken links"] += 1
+                else:
+                    outcome["problems"].append(f"{failure['url']}: {failure['error']}")
+            outcome["action"], outcome["changes"] = step.action, dict(+changes)
+
+    async def _tree(self, entry: TreeEntry, outcome: SyncOutcome) -> None:
+        target, anonymous = self._permissions.target(entry)
+        with self._database.read() as connection:
+            is_known = sources.source_named(connection, entry.name, is_site=False) is not None
+        report = await take_snapshot(
+            self._database,
+            target,
+            name=entry.name,
+            ref=entry.ref,
+            label=entry.label,
+            include=entry.include,
+            exclude=entry.exclude,
+            anonymous=anonymous,
+            on_progress=lambda count: self._on_progress(entry.target, count),
+        )
+        counts = {name: report[name] for name in ("added", "changed", "removed", "unchanged")}
+        outcome["version"], outcome["action"] = report["label"], "refreshed" if is_known else "added"
+        outcome["changes"] = {name: count for name, count in counts.items() if count}
+        outcome["problems"] = [f"{each['path']}: {each['reason']}" for each in report["failed"]]
+
+
+def _unlisted(database: Database, entries: Sequence[Entry], outcomes: Sequence[SyncOutcome]) -> list[Edition]:
+    listed = defaultdict(set)
+    for entry, outcome in zip(entries, outcomes, strict=True):
+        listed[entry.name, isinstance(entry, SiteEntry)].add(outcome["version"])
+
+    def is_listed(edition: Edition) -> bool:
+        source, version = edition
+        labels = listed[source.name, source.is_site]
+        # The versions that a changing tree has left behind are its history. None stands for one that failed.
+        is_history = bool(labels) and not source.is_site and not version.has_own_label
+        return source.kind in UNLISTABLE_KINDS or is_history or version.label in labels or None in labels
+
+    with database.read() as connection:
+        return [each for each in catalog.all_editions(connection) if not is_listed(each)]

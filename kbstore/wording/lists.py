@@ -1,0 +1,29 @@
+"""The reports of `sync`, as lines of text."""
+
+from collections.abc import Iterator
+
+from kbstore.reports import ListReport, SyncReport
+from kbstore.wording.crawls import counted, listed
+
+_SHOWN_PROBLEMS = 5
+
+
+def sync_lines(report: SyncReport) -> Iterator[str]:
+    for each in report["sources"]:
+        name = f"{each['source']}@{each['version']}" if each["version"] else each["source"]
+        counts = ", ".join(f"{count:,} {change}" for change, count in each["changes"].items())
+        state = each["action"] if each["status"] == "finished" else each["status"].upper()
+        yield f"{name} ({each['address']}): {state}{f'; {counts}' if counts else ''}."
+        yield from (f"  {problem}" for problem in each["problems"][:_SHOWN_PROBLEMS])
+        if (more := len(each["problems"]) - _SHOWN_PROBLEMS) > 0:
+            yield f"  ...and {more:,} more (--json lists them)"
+    if report["removed"]:
+        yield f"Removed, since they are not listed: {listed(report['removed'])}"
+    if report["unlisted"]:
+        yield f"Not listed (--prune removes them, if no source fails): {listed(report['unlisted'])}"
+
+
+def list_lines(report: ListReport) -> Iterator[str]:
+    yield f"Wrote {counted(report['sources'], 'source')} to {report['path']}."
+    if report["left_out"]:
+        yield f"Left out, since they have no address: {listed(report['left_out'])}"

@@ -271,7 +271,7 @@ class DiffReport(TypedDict):
 
 class SyncOutcome(TypedDict):
     source: str
-    # None for a tree that failed before it had one.
+    # None for a source that failed before it had one.
     version: str | None
     address: str
     # finished; incomplete, if some pages or files could not be read; or failed

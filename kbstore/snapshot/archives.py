@@ -18,7 +18,7 @@ from packaging.utils import canonicalize_name
 
 from kbstore.errors import ContentError
 from kbstore.formats.table import MB, file_format
-from kbstore.plain import storable
+from kbstore.plain import one_line, storable
 from kbstore.snapshot import exclusions
 from kbstore.snapshot.trees import DEEPEST_FOLDER, Entry, Skipped
 
@@ -71,7 +71,7 @@ def archive_entries(file: Path, shown_as: str) -> Iterator[Entry | Skipped]:
     except ContentError as error:
         raise ContentError(f"{shown_as} {error}") from None
     except _DAMAGE as error:
-        raise ContentError(f"{shown_as} cannot be unpacked: {str(error).splitlines()[0]}") from None
+        raise ContentError(f"{shown_as} cannot be unpacked: {one_line(str(error), 200) or 'it is cut short'}") from None
 
 
 def _within_limits(listed: Iterator[_Member]) -> list[_Member]:

@@ -44,7 +44,7 @@ def _home(connection: Connection, crawl: Crawl, scope: str) -> tuple[str, str, V
     name = crawl.settings.name or _name_for(connection, scope, bool(crawl.settings.login))
     source = sources.source_named(connection, name, is_site=True)
     known = versions.versions_of(connection, source.id) if source else []
-    label = crawl.settings.label or _label_for(known, scope)
+    label = crawl.settings.label or label_for(known, scope)
     return name, label, next((each for each in known if each.label == label), None)
 
 
@@ -60,7 +60,7 @@ def _name_for(connection: Connection, scope: str, has_login: bool) -> str:
     return holders[0] if holders and address not in holders else address
 
 
-def _label_for(known: list[Version], scope: str) -> str:
+def label_for(known: list[Version], scope: str) -> str:
     """That of a version which this crawl adds to, since a small new one would take its place in search."""
     related = [each for each in known if scope.startswith(each.site.scope)]
     return max(related, key=lambda each: (len(each.site.scope), each.is_default)).label if related else LATEST

@@ -10,11 +10,10 @@ from kbstore.crawl.state import CrawlState
 from kbstore.errors import KbstoreError
 from kbstore.reports import SyncOutcome, SyncReport
 from kbstore.snapshot.take import take_snapshot
-from kbstore.store import catalog, sources
+from kbstore.store import catalog, crawls, sources, versions
 from kbstore.store.catalog import Edition
 from kbstore.store.database import Database
 from kbstore.store.removal import remove
-from kbstore.store.versions import LATEST
 from kbstore.sync.entries import Entry, SiteEntry, TreeEntry, read_list
 from kbstore.sync.permissions import Permissions
 from kbstore.sync.sites import sync_site
@@ -74,7 +73,7 @@ class _Worker:
         address = entry.url if isinstance(entry, SiteEntry) else entry.target
         outcome = SyncOutcome(
             source=entry.name,
-            version=entry.label or (LATEST if is_site else None),
+            version=entry.label,
             address=address,
             status="finished",
             action=None,
@@ -99,13 +98,20 @@ class _Worker:
             summary = CrawlState(self._database, step.crawl_id).summary()
             if summary["status"] != "finished":
                 raise KbstoreError(summary["error"] or f"crawl {step.crawl_id} is {summary['status']}")
+            outcome["version"] = self._label_of(step.crawl_id)
             changes.update({"added" if name == "new" else name: count for name, count in summary["changes"].items()})
             for failure in summary["failures"]:
                 if (failure["error"] or "").startswith(_BROKEN_LINKS):
-                    changes["broken links"] += 1
+                    changes["not found"] += 1
                 else:
                     outcome["problems"].append(f"{failure['url']}: {failure['error']}")
             outcome["action"], outcome["changes"] = step.action, dict(+changes)
+
+    def _label_of(self, crawl_id: int) -> str | None:
+        """A crawl with no label may have joined a labelled version."""
+        with self._database.read() as connection:
+            version_id = crawls.find_crawl(connection, crawl_id).version_id
+            return versions.version_by_id(connection, version_id).label if version_id else None
 
     async def _tree(self, entry: TreeEntry, outcome: SyncOutcome) -> None:
         target, anonymous = self._permissions.target(entry)

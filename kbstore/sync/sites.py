@@ -8,12 +8,13 @@ from kbstore.crawl.loop import Progress
 from kbstore.crawl.runner import Runner
 from kbstore.errors import CrawlError
 from kbstore.specs import CrawlSettings
-from kbstore.store import catalog, crawls
+from kbstore.store import crawls, sources, versions
 from kbstore.store.catalog import Edition
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
-from kbstore.store.versions import LATEST
+from kbstore.store.placement import label_for
 from kbstore.sync.entries import SiteEntry
+from kbstore.urls import folder_of
 
 # These change how fast a site is read, and not what is stored.
 _PACING = ("concurrency", "delay", "timeout", "user_agent")
@@ -35,6 +36,8 @@ async def sync_site(
         return Step("resumed", await runner.resume(crawl.id, changes, url=entry.url, query=None, retry_failed=True))
 
     edition, past = _stored(database, entry)
+    if edition and all(each.start_url != entry.url for each in past):
+        _check_same_site(edition, entry.url)
     for query in entry.questions or (None,):
         limits = entry.limits if query else {"max_pages": None, "max_depth": None} | entry.limits
         settings = CrawlSettings(AdaptiveConfig.restore({}, limits), fetch, name=entry.name, label=entry.label)
@@ -58,15 +61,23 @@ async def sync_site(
 def _stored(database: Database, entry: SiteEntry) -> tuple[Edition | None, list[Crawl]]:
     """Its version, and its crawls with the newest first. One that never read its start page has no version."""
     with database.read() as connection:
-        sites = (each for each in catalog.all_editions(connection) if each.source.is_site)
-        wanted = (entry.name, entry.label or LATEST)
-        edition = next((each for each in sites if (each.source.name, each.version.label) == wanted), None)
+        source = sources.source_named(connection, entry.name, is_site=True)
+        known = versions.versions_of(connection, source.id) if source else []
+        label = entry.label or label_for(known, entry.url)
+        edition = next((Edition(source, each) for each in known if source and each.label == label), None)
         return edition, [
             each
             for each in reversed(crawls.all_crawls(connection))
             if (edition and each.version_id == edition.version.id)
             or (each.version_id, each.settings.name, each.settings.label) == (None, entry.name, entry.label)
         ]
+
+
+def _check_same_site(edition: Edition, url: str) -> None:
+    """Or a list whose address has moved on to the next release would mix two releases in one version."""
+    spec = edition.version.site
+    if not (url == spec.start_url or f"{url}/".startswith(spec.scope) or spec.scope.startswith(folder_of(url))):
+        raise CrawlError(f"{edition.full_name} is a crawl of {spec.scope}; list another `version`, or remove it first")
 
 
 def _extent(settings: CrawlSettings) -> dict[str, Any]:

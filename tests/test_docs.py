@@ -12,6 +12,8 @@ import pytest
 from cli_reference import reference
 from helpers import ROOT, column, demo_routes, kill, run, start, tree_site, wait_until, write_tree
 
+from kbstore.sync.entries import read_list
+
 DOCS = ROOT / "docs"
 EXAMPLE_SITE = "https://docs.example.com/"
 
@@ -51,9 +53,17 @@ def test_the_shell_examples(site):
 
 
 def test_the_python_examples(site):
-    first, second = (block.replace(EXAMPLE_SITE, site.url()) for block in blocks("python.md", "python"))
+    first, retriever, second = (block.replace(EXAMPLE_SITE, site.url()) for block in blocks("python.md", "python"))
     assert subprocess.check_output([sys.executable, "-c", first], text=True).startswith("True")
+    assert "[policies/retries.md, version latest]" in subprocess.check_output(
+        [sys.executable, "-c", retriever], text=True
+    )
     subprocess.run([sys.executable, "-c", second], check=True)
+
+
+def test_the_example_list_is_valid():
+    Path("kbstore.toml").write_text(blocks("libraries.md", "toml")[0])
+    assert [entry.name for entry in read_list(Path("kbstore.toml"))] == ["flask", "flask", "wiki", "ours"]
 
 
 async def test_the_ten_queries_run_in_the_plain_shell_during_a_crawl(site, serve, digest, kb):

@@ -1,5 +1,6 @@
 """A document's outline as nested stretches of its text, and the one that an anchor names."""
 
+import re
 from dataclasses import dataclass
 from difflib import get_close_matches
 from urllib.parse import unquote
@@ -49,8 +50,7 @@ def find_section(content: Content, anchor: str, location: str) -> Section:
         or [each for each in sections if each.anchor.endswith(f".{dotted}")]
         or [each for each in sections if letters and letters in (_letters(each.anchor), _letters(each.title))]
     )
-    if content.kind == "code" and not found:
-        found = _undivided_owner(content, sections, dotted)
+    found = found or _undivided_owner(content, sections, dotted)
     names = list(dict.fromkeys(each.anchor for each in found))
     if len(names) == 1:
         # Overloads are several definitions with one name, in a row.
@@ -63,9 +63,13 @@ def find_section(content: Content, anchor: str, location: str) -> Section:
 
 
 def _undivided_owner(content: Content, sections: list[Section], dotted: str) -> list[Section]:
-    """A small class is one section, with its methods."""
-    owner, _, member = dotted.rpartition(".")
-    return [each for each in sections if each.anchor == owner and f" {member}(" in content.text[each.start : each.end]]
+    """A small class is one section with its methods, and so is an API entry with its parameters."""
+    owners = [each for each in sections if dotted.startswith(f"{each.anchor}.")]
+    member = re.compile(rf"(?<!\w){re.escape(dotted.rpartition('.')[2])}(?!\w)")
+    is_divided = (
+        content.kind == "code" and owners and any(each.anchor.startswith(f"{owners[-1].anchor}.") for each in sections)
+    )
+    return [] if is_divided else [each for each in owners[-1:] if member.search(content.text, each.start, each.end)]
 
 
 def _letters(text: str) -> str:

@@ -89,6 +89,9 @@ def test_links_lead_on(lib, site):
     assert lib.read(site.url("/guide/intro#retry-label")) == section
     assert section["links"] == [{"text": "the send method", "location": site.url("/api/#Client.send")}]
     assert "Sends it" in lib.read(section["links"][0]["location"])["text"]
+    assert "Sends it" in lib.read(site.url("/api/#Client.send.params.request"))["text"]
+    with pytest.raises(NotFoundError, match=r"did you mean #Client\.send"):
+        lib.read(site.url("/api/#Client.send.params.body"))
     assert {lib.read(site.url(path))["location"] for path in ("/old", "/api/index.html")} == {site.url("/api/")}
     assert lib.read(lib.read("docs/a.md")["links"][0]["location"])["text"] == "# B\n\nText.\n"
 

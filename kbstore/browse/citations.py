@@ -12,7 +12,8 @@ _PYTHON_FRAME = re.compile(rf'File "([^"]+)", line {_NUMBER}')
 _JAVASCRIPT_FRAME = re.compile(r"at (?:[^(]*\()?(.+:\d+:\d+)\)?")
 _LINE_ANCHOR = re.compile(rf"L{_NUMBER}(?:-L?{_NUMBER})?")
 _LINES = re.compile(rf"(.+?):{_NUMBER}(?:-{_NUMBER}|:\d+)?(?::(?: .*)?)?")
-_WITH_SOURCE = re.compile(r"(.*\S) {1,4}\(([^()]+)\)")
+# As `ask` prints a place: perhaps its source in brackets, and perhaps a heading.
+_WITH_SOURCE = re.compile(r"(.*?\S)  (?:\(([^()]+)\))?.*")
 
 
 class Citation(NamedTuple):

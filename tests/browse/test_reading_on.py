@@ -40,6 +40,7 @@ async def site(serve, crawl):
         "app.py#stop",
         "web/app.py::App::stop",
         "src/web/app.py:87-88  (web@2.0)",
+        "src/web/app.py:87  (web@2.0)  App > stop",
         "src/web/app.py#L87-L88",
         '  File "/srv/.venv/lib/python3.12/site-packages/web/app.py", line 88, in stop',
         r"C:\Python\Lib\site-packages\web\app.py:88: in stop",

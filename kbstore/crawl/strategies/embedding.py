@@ -26,9 +26,18 @@ _VARIATIONS, _HISTORY = "variations", "confidence by page count"
 class EmbeddingStrategy(EvidenceStrategy):
     name = "embedding"
 
-    def __init__(self, embedding_model: str | None = None, llm_config: LLMConfig | None = None) -> None:
+    def __init__(
+        self,
+        embedding_model: str | None = None,
+        llm_config: LLMConfig | None = None,
+        query_llm_config: LLMConfig | None = None,
+    ) -> None:
         """These are Crawl4AI's arguments. They stand for fields of the crawler's `AdaptiveConfig`."""
-        given = {"embedding_model": embedding_model, "embedding_llm_config": llm_config}
+        given = {
+            "embedding_model": embedding_model,
+            "embedding_llm_config": llm_config,
+            "query_llm_config": query_llm_config,
+        }
         self.settings = {name: value for name, value in given.items() if value}
 
     async def start(self, context: CrawlContext) -> None:

@@ -10,17 +10,32 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from kbstore import __version__
-from kbstore.config import MAX_CHARS, MAX_RESULTS, SCORE_RATIO, AdaptiveConfig, FetchConfig
+from kbstore.config import ANSWER_CHARS, MAX_RESULTS, SCORE_RATIO, AdaptiveConfig, FetchConfig
 from kbstore.knowledge_base import KnowledgeBase
+from kbstore.meaning.wordings import EXPECTED, KEYWORDS
 from kbstore.reports import SourceReport
 from kbstore.server.browsing import add_browsing_tools
 from kbstore.server.replies import MOST_CHARS, READS_ONLY, Chars, Sources, reported
+from kbstore.values import Answer
+from kbstore.wording.answers import place_lines, verdict_line
 
 _MOST_RESULTS = 100
 _MOST_PAGES = 100
 _MOST_SOURCES = 200
 _VERDICT_KEYS = ("crawl_id", "status", "stop_reason", "pages_crawled", "pages_failed", "rounds", "source")
 _ANSWER_KEYS = ("confidence", "is_sufficient", "unseen_terms", "passages")
+
+
+def _brief(answer: Answer, *, has_wordings: bool) -> dict[str, Any]:
+    is_found = answer["verdict"] != "not_found"
+    advice = "" if has_wordings or answer["verdict"] == "answered" else " Ask again with `keywords` and `expected`."
+    return {
+        "verdict": answer["verdict"],
+        "confidence": answer["confidence"],
+        "note": verdict_line(answer) + advice,
+        "passages": answer["passages"] if is_found else [],
+        "further": place_lines(answer, shows_passages=is_found),
+    }
 
 
 def build_mcp_server(kb: KnowledgeBase, *, allow_crawl: bool = False, allow_private: bool = False) -> MCPServer:
@@ -34,18 +49,26 @@ def build_mcp_server(kb: KnowledgeBase, *, allow_crawl: bool = False, allow_priv
 
     @server.tool(annotations=READS_ONLY)
     def ask(
-        query: Annotated[str, Field(description="A symbol, keywords or a question")],
+        query: Annotated[str, Field(description="A question, an error message, keywords or a symbol")],
+        keywords: Annotated[str, Field(description=f"{KEYWORDS}. Give it with every question")] = "",
+        expected: Annotated[str, Field(description=f"{EXPECTED}. Give it with every question")] = "",
+        also: Annotated[list[str] | None, Field(description="More wordings, such as a rival guess")] = None,
         context_type: Literal["code", "doc", "all"] = "all",
         source: Sources = None,
         score_ratio: Annotated[float, Field(ge=0, le=1)] = SCORE_RATIO,
         max_results: Annotated[int, Field(ge=1)] = MAX_RESULTS,
-        max_chars: Chars = MAX_CHARS,
-        semantic: Annotated[bool | None, Field(description="Rank by meaning too; helps with sentences")] = None,
+        max_chars: Chars = ANSWER_CHARS,
+        semantic: Annotated[bool | None, Field(description="Rerank with a sentence model, which is slower")] = None,
     ) -> dict[str, Any]:
-        """Find cited passages of documentation and code, best first."""
+        """Find cited passages of documentation and code, best first, and `further` places to `read`.
+
+        With a question, always give `keywords` and `expected` too: they find the answer far more often, and a wrong
+        guess does little harm. `verdict` is `answered`, `related` (check the passages) or `not_found`.
+        """
         with reported():
-            return kb.ask(
+            answer = kb.answer(
                 query,
+                also=[wording for wording in (keywords, expected, *(also or ())) if wording],
                 type=context_type,
                 source=source,
                 score_ratio=score_ratio,
@@ -53,6 +76,7 @@ def build_mcp_server(kb: KnowledgeBase, *, allow_crawl: bool = False, allow_priv
                 max_chars=min(max_chars, MOST_CHARS),
                 semantic=semantic,
             )
+        return _brief(answer, has_wordings=bool(keywords or expected or also))
 
     add_browsing_tools(server, kb)
 

@@ -230,6 +230,7 @@ class Passage(TypedDict):
     text: str
     score: float
     source: str
+    version: str
     location: str
     title: str
     heading: str
@@ -245,6 +246,7 @@ class FurtherPlace(TypedDict):
     """A matching place for which the reply had no room."""
 
     source: str
+    version: str
     location: str
     heading: str
     line: NotRequired[int]

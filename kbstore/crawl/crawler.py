@@ -149,7 +149,7 @@ class AdaptiveCrawler:
         if self.state is None:
             return []
         scores = best_pages(self._database, self.state.crawl_id, self.state.query)
-        pages = sorted(enumerate(self.state.knowledge_base), key=lambda entry: -scores.get(entry[1].url, 0.0))
+        pages = sorted(enumerate(self.state.knowledge_base), key=lambda entry: -scores.get(entry[1].url, -1.0))
         return [
             {"url": page.url, "score": scores.get(page.url, 0.0), "content": page.content, "index": index}
             for index, page in pages[:top_k]

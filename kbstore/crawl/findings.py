@@ -35,20 +35,24 @@ def crawl_passages(
                 first = Hit(index.load_chunks(connection, [chunk_id])[chunk_id], support.url, score)
                 hits = [first, *(hit for hit in hits if hit.chunk.id != chunk_id)]
             else:
-                source = sources.source_by_id(connection, crawls.find_crawl(connection, crawl_id).source_id).name
-                earlier = [_earlier_passage(support.url, source, title, chunk, score)]
+                crawl = crawls.find_crawl(connection, crawl_id)
+                source = sources.source_by_id(connection, crawl.source_id).name
+                earlier = [
+                    _earlier_passage(support.url, source, crawl.settings.label or versions.LATEST, title, chunk, score)
+                ]
                 hits = [hit for hit in hits if hit.chunk.digest != chunk.digest]
         excerpts, _ = fit(searcher, hits[: count - len(earlier)], _DIGEST_CHARS)
         return earlier + [excerpt.passage(query) for excerpt in excerpts]
 
 
-def _earlier_passage(url: str, source: str, title: str, chunk: Chunk, score: float) -> Passage:
+def _earlier_passage(url: str, source: str, version: str, title: str, chunk: Chunk, score: float) -> Passage:
     """From a page that has changed since."""
     location = f"{url}#{chunk.anchor}" if chunk.anchor else url
     return Passage(
         text=chunk.text.strip("\n"),
         score=round(score, 4),
         source=source,
+        version=version,
         location=location,
         title=title,
         heading=chunk.heading,
@@ -56,19 +60,22 @@ def _earlier_passage(url: str, source: str, title: str, chunk: Chunk, score: flo
 
 
 def best_pages(database: Database, crawl_id: int, text: str) -> dict[str, float]:
-    """The score of each matching page's best passage."""
+    """From 0 to 1, by each page's best passage. The best scores the share of the query that it holds."""
+    query = Query(text)
     with database.read() as connection:
-        hits = _page_hits(Searcher(database, connection, Selection(crawl=crawl_id)), Query(text), 200)
-    return {url: round(hit.score, 4) for url, hit in reversed(hits)}
+        hits = _page_hits(Searcher(database, connection, Selection(crawl=crawl_id)), query, 200)
+    hits = [(url, hit) for url, hit in hits if hit.score > 0]
+    scale = _share(query, hits[0][1]) / hits[0][1].score if hits else 0
+    return {url: round(hit.score * scale, 4) for url, hit in reversed(hits)}
+
+
+def _share(query: Query, hit: Hit) -> float:
+    held = set(stems(f"{hit.chunk.heading} {hit.chunk.text}"))
+    return sum(term.weight for term in query.terms if term.stem in held) / sum(term.weight for term in query.terms)
 
 
 def promising_pages(database: Database, query: Query, scope: str, count: int = 5) -> list[str]:
     """Stored pages of a site with a passage that holds much of the query, those that hold most first."""
-
-    def share(hit: Hit) -> float:
-        held = set(stems(f"{hit.chunk.heading} {hit.chunk.text}"))
-        return sum(term.weight for term in query.terms if term.stem in held) / sum(term.weight for term in query.terms)
-
     with database.read() as connection:
         sites = (each for each in sources.all_sources(connection) if each.is_site)
         related = [
@@ -79,7 +86,7 @@ def promising_pages(database: Database, query: Query, scope: str, count: int = 5
         ]
         hits = _page_hits(Searcher(database, connection, Selection(tuple(related))), query, 20) if related else []
     shares = sorted(
-        ((share(hit), url) for url, hit in hits[:20] if hit.chunk.link_share < LINK_LIST_SHARE),
+        ((_share(query, hit), url) for url, hit in hits[:20] if hit.chunk.link_share < LINK_LIST_SHARE),
         key=lambda pair: -pair[0],
     )
     return list(dict.fromkeys(url for held, url in shares if held >= 0.5))[:count]

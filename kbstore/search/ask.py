@@ -137,7 +137,11 @@ def _further_places(searcher: Searcher, hits: Sequence[Hit], shown: Sequence[Exc
         chunk, place = hit.chunk, places[document_of(hit.chunk.id)]
         if hit.section not in seen:
             seen.add(hit.section)
-            further.append(FurtherPlace(source=place.source, location=cited(place, chunk), heading=chunk.heading))
+            further.append(
+                FurtherPlace(
+                    source=place.source, version=place.version, location=cited(place, chunk), heading=chunk.heading
+                )
+            )
             if not place.is_page:
                 further[-1]["line"] = chunk.start_line
     return further[:_MOST_FURTHER]

@@ -69,6 +69,7 @@ class Excerpt:
             text=lead + joined[start:end],
             score=round(max(0.0, self.hit.score), 4),
             source=place.source,
+            version=place.version,
             location=cited(place, chunk),
             title=(chunk.heading.replace(HEADING_SEPARATOR, ".") if is_code else place.title) or place.location,
             heading=chunk.heading,

@@ -25,6 +25,7 @@ class Place(NamedTuple):
     """Where a document was found."""
 
     source: str
+    version: str
     location: str
     title: str
     is_page: bool
@@ -58,12 +59,15 @@ def _placements(selection: Selection, condition: str = "1") -> str:
     if selection.crawl is not None:
         pages, files = f"u.id IN (SELECT url_id FROM crawl_pages WHERE crawl_id = {int(selection.crawl)})", "0"
     source = "iif(v.is_default OR v.label IS NULL, s.name, s.name || '@' || v.label)"
+    # A draft has no label, and stands for the version that its crawl fills.
+    filled = "SELECT f.label FROM crawls c JOIN versions f ON f.id = c.version_id WHERE c.uid = v.draft_for"
+    version = f"coalesce(v.label, ({filled}), '')"
     return f"""
-        SELECT document_id, {source} AS source, u.url AS location, 1 AS is_page
+        SELECT document_id, {source} AS source, {version} AS version, u.url AS location, 1 AS is_page
         FROM urls u CROSS JOIN versions v ON v.id = +u.version_id CROSS JOIN sources s ON s.id = v.source_id
         WHERE u.state = 'page' AND {pages} AND {condition}
         UNION ALL
-        SELECT document_id, {source}, f.path, 0
+        SELECT document_id, {source}, v.label, f.path, 0
         FROM files f CROSS JOIN versions v ON v.id = +f.snapshot_id CROSS JOIN sources s ON s.id = v.source_id
         WHERE {files} AND {condition}"""
 
@@ -124,7 +128,7 @@ def places(connection: Connection, selection: Selection, document_ids: Collectio
     """Of several places, the one with the shortest address."""
     wanted = "document_id IN (SELECT value FROM json_each(?1))"
     rows = connection.exec_driver_sql(
-        f"SELECT document_id, source, location, title, is_page FROM ({_placements(selection, wanted)}) "
+        f"SELECT document_id, source, version, location, title, is_page FROM ({_placements(selection, wanted)}) "
         "CROSS JOIN documents d ON d.id = document_id ORDER BY length(location) DESC, location DESC, source",
         (json.dumps(list(document_ids)),),
     )
@@ -134,7 +138,7 @@ def places(connection: Connection, selection: Selection, document_ids: Collectio
 def all_places(connection: Connection, selection: Selection, kind: Kind | None = None) -> list[tuple[int, Place]]:
     """By source and address, each page once."""
     rows = connection.exec_driver_sql(
-        f"SELECT document_id, min(source), location, title, is_page FROM ({_placements(selection)}) "
+        f"SELECT document_id, min(source), version, location, title, is_page FROM ({_placements(selection)}) "
         "CROSS JOIN documents d ON d.id = document_id WHERE kind = coalesce(?, kind) "
         "GROUP BY iif(is_page, document_id, source), location ORDER BY 2, 3",
         (kind,),

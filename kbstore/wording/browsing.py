@@ -3,15 +3,12 @@
 from collections.abc import Iterator
 
 from kbstore.reports import ChangesReport, OutlineEntry, OutlineReport, ReadReport
-
-
-def _full_name(source: str, version: str) -> str:
-    return source if source.endswith(f"@{version}") else f"{source}@{version}"
+from kbstore.wording.answers import full_name
 
 
 def excerpt_heading(report: ReadReport) -> str:
     lines = "" if "://" in report["location"] else f":{report['start_line']}-{report['end_line']}"
-    return f"{report['location']}{lines}  ({_full_name(report['source'], report['version'])})"
+    return f"{report['location']}{lines}  ({full_name(report['source'], report['version'])})"
 
 
 def link_lines(report: ReadReport) -> Iterator[str]:
@@ -29,12 +26,12 @@ def more_lines(next_offset: int | None) -> Iterator[str]:
 
 def outline_lines(report: OutlineReport) -> Iterator[str]:
     if "source" in report:
-        yield f"{report['location']}  ({_full_name(report['source'], report['version'])})"
+        yield f"{report['location']}  ({full_name(report['source'], report['version'])})"
     if not report["total"]:
         yield "It has no headings or definitions." if "source" in report else "The file holds no documents."
     last_name = ""
     for entry in report["entries"]:
-        if "source" in entry and (name := _full_name(entry["source"], entry["version"])) != last_name:
+        if "source" in entry and (name := full_name(entry["source"], entry["version"])) != last_name:
             yield (last_name := name)
         yield _entry_line(entry, report["location"] if "source" in report else None)
     yield from more_lines(report["next_offset"])

@@ -44,6 +44,9 @@ async def test_two_versions_of_docs_and_code(kb, serve):
         (["twenty.py"], [], ["ten.py"]),
     ]
     assert "-ten\n+twenty\n" in kb.diff(site.url("/1.0/limits"), "lib@1.0", "lib@2.0")["diff"]
+    cited = [kb.ask("limits", source=name)["doc_results"][0] for name in ("lib", "lib@1.0")]
+    assert [(each["source"], each["version"]) for each in cited] == [("lib", "2.0"), ("lib@1.0", "1.0")]
+    assert f"{site.url('/2.0/limits')}  (lib@2.0)" in run("ask", "limits").stdout
     assert kb.read(site.url("/1.0/limits"))["version"] == "1.0"
     with pytest.raises(NotFoundError, match=r"did you mean same\.py"):
         kb.diff("sames.py", "lib@1.0", "lib@2.0")

@@ -8,6 +8,8 @@ from sqlalchemy import Connection
 
 from kbstore.browse.citations import checked_location
 from kbstore.browse.finding import suggestion
+from kbstore.browse.sections import find_section
+from kbstore.content import Content
 from kbstore.errors import NotFoundError, UsageError
 from kbstore.reports import ChangesReport, DiffReport, SourceChanges
 from kbstore.store import catalog, versions
@@ -68,6 +70,8 @@ def diff_of(
     connection: Connection, old: str | None, new: str | None, location: str, offset: int, max_chars: int
 ) -> DiffReport:
     location, comparisons = checked_location(location), list(_comparisons(connection, old, new))
+    is_path = any(location in side.held for each in comparisons for side in (each.old, each.new))
+    location, _, anchor = (location, "", "") if is_path else location.partition("#")
     found = [
         (each, key)
         for each in comparisons
@@ -81,7 +85,7 @@ def diff_of(
         choices = ", ".join(each.edition.source.name for each, _ in found)
         raise UsageError(f"several sources hold {location!r}; name one of: {choices}")
     [((edition, before, after), key)] = found
-    lines = [_lines(connection, side.held.get(key)) for side in (before, after)]
+    lines = list(map(_lines, _texts(connection, [before.held.get(key), after.held.get(key)], anchor, location)))
     if max(map(len, lines)) > MOST_COMPARED_LINES:
         raise UsageError(f"{location} has over {MOST_COMPARED_LINES:,} lines, too many to compare; `read` each version")
     text = "".join(unified_diff(lines[0], lines[1], before.root + key, after.root + key, before.name, after.name))
@@ -96,8 +100,23 @@ def diff_of(
     )
 
 
-def _lines(connection: Connection, held: Held | None) -> list[str]:
-    text = load_content(connection, held.document_id).text if held else ""
+def _texts(connection: Connection, sides: list[Held | None], anchor: str, location: str) -> list[str]:
+    """Of each side's document or section. One side may lack it."""
+    texts, errors = [], []
+    for held in sides:
+        content = load_content(connection, held.document_id) if held else Content("doc", "")
+        try:
+            section = find_section(content, anchor, location) if anchor else None
+            texts.append(content.text[section.start : section.end] if section else content.text)
+        except NotFoundError as error:
+            texts.append("")
+            errors.append(error)
+    if len(errors) == len(sides):
+        raise errors[-1]
+    return texts
+
+
+def _lines(text: str) -> list[str]:
     return [f"{line}\n" for line in text.removesuffix("\n").split("\n")] if text else []
 
 

@@ -99,7 +99,9 @@ def add_browsing_tools(server: MCPServer, kb: KnowledgeBase) -> None:
     def changes(
         old: Annotated[str | None, Field(description="NAME@LABEL; alone, what its last refresh changed")] = None,
         new: Annotated[str | None, Field(description="NAME@LABEL")] = None,
-        location: Annotated[str | None, Field(description="Give the diff of this page or file")] = None,
+        location: Annotated[
+            str | None, Field(description="Give the diff of this page, file or PATH#Class.method")
+        ] = None,
         offset: _Offset = 0,
         max_entries: _Entries = _TOOL_ENTRIES,
         max_chars: Chars = _TOOL_CHARS,

@@ -50,3 +50,12 @@ async def test_two_versions_of_docs_and_code(kb, serve):
     assert kb.read(site.url("/1.0/limits"))["version"] == "1.0"
     with pytest.raises(NotFoundError, match=r"did you mean same\.py"):
         kb.diff("sames.py", "lib@1.0", "lib@2.0")
+
+
+def test_the_diff_of_one_definition(kb):
+    kb.snapshot(write_tree("lib", {"a.py": "def old():\n    pass\n\ndef run():\n    return 1\n"}))
+    kb.snapshot(write_tree("lib", {"a.py": "def run():\n    return 2\n"}))
+    assert kb.diff("a.py#run")["diff"].endswith("@@\n def run():\n-    return 1\n+    return 2\n")
+    assert kb.diff("a.py#old")["diff"].endswith("@@\n-def old():\n-    pass\n")
+    with pytest.raises(NotFoundError, match="did you mean #run"):
+        kb.diff("a.py#runs")

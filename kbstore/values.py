@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict
 from kbstore.content import Kind
 
 HEADING_SEPARATOR = " > "
+# Stands for the part of a section that comes before a passage.
+GAP = "[…]"
 # A chunk with this percentage of link text is a menu or a list of links.
 LINK_LIST_SHARE = 50
 REUSE_WINDOW = timedelta(days=1)

@@ -36,7 +36,7 @@ def read_document(
     if any(lines):
         start, end = _line_range(text, starts, lines[0] or 1, lines[1], found.location)
     else:
-        start, end = _cited_range(content, starts, citation, found.location, max_chars)
+        start, end = cited_range(content, starts, citation, found.location, max_chars)
     if offset is not None:
         start, end = min(offset, len(text)), end if offset < end else len(text)
     is_cut = end - start > max_chars
@@ -68,7 +68,7 @@ def _line_range(text: str, starts: list[int], first: int, last: int | None, loca
     return starts[first - 1], starts[last] if last is not None and last < len(starts) else len(text)
 
 
-def _cited_range(content: Content, starts: list[int], citation: Citation, location: str, room: int) -> tuple[int, int]:
+def cited_range(content: Content, starts: list[int], citation: Citation, location: str, room: int) -> tuple[int, int]:
     if citation.anchor:
         section = find_section(content, citation.anchor, location)
         return section.start, section.end
@@ -92,12 +92,12 @@ def _links(content: Content, location: str, start: int, end: int) -> Iterator[Li
     seen = set()
     for link in content.links:
         is_shown = link.address and link.start < end and link.end > start
-        if is_shown and (target := _target(location, link.address)) not in seen:
+        if is_shown and (target := link_target(location, link.address)) not in seen:
             seen.add(target)
             yield LinkReport(text=one_line(content.text[link.start : link.end], 100), location=target)
 
 
-def _target(location: str, address: str) -> str:
+def link_target(location: str, address: str) -> str:
     """A link's address as a location that `read` takes."""
     path, hash_sign, anchor = address.partition("#")
     if "://" in location:

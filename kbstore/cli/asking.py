@@ -6,13 +6,13 @@ from typing import Any
 import click
 
 from kbstore.cli import options
-from kbstore.cli.output import say, say_json, say_lines, say_passages
+from kbstore.cli.output import say, say_json, say_last, say_passages, say_prose
 from kbstore.config import ANSWER_CHARS, CONTEXT_TYPES, MAX_CHARS, MAX_RESULTS, SCORE_RATIO
 from kbstore.errors import UsageError
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
 from kbstore.plain import printable
 from kbstore.values import Answer
-from kbstore.wording.answers import place_lines, verdict_line
+from kbstore.wording.answers import address, place_lines, verdict_line
 
 
 @click.command(context_settings={"show_default": True})
@@ -64,7 +64,7 @@ def ask(kb: KnowledgeBase, query: str | None, max_chars: int | None, as_json: bo
 def _say_answer(answer: Answer, query: str, explain: bool) -> None:
     if "warning" in answer:
         say(f"Warning: {answer['warning']}", err=True)
-    say(verdict_line(answer), bold=True)
+    say_prose([verdict_line(answer)], bold=True)
     for wording in answer.get("wordings", []):
         say(f"Also searched: {wording}")
     if shows_passages := bool(answer["passages"]) and (explain or answer["verdict"] != "not_found"):
@@ -72,7 +72,10 @@ def _say_answer(answer: Answer, query: str, explain: bool) -> None:
         say_passages(answer["passages"], query)
     if places := place_lines(answer, shows_passages=shows_passages):
         say("Further places:" if shows_passages else "Closest places:", bold=True)
-        say_lines(f"  {line}" for line in places)
+        say_prose(f"  {line}" for line in places)
+    if shows_passages:
+        best = f"[1] is {address(answer['passages'][0])}"
+        say_last(f"{verdict_line(answer)} {best}", answer["verdict"] == "answered")
 
 
 def _say_context(kb: KnowledgeBase, context_type: str, source: tuple[str, ...], as_json: bool) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from kbstore.cli import options
-from kbstore.cli.output import say, say_json, say_lines, say_report
+from kbstore.cli.output import say, say_json, say_lines, say_report, say_stored
 from kbstore.config import MAX_CHARS, MAX_ENTRIES
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.wording.browsing import changes_lines, excerpt_heading, link_lines, more_lines, outline_lines
@@ -39,7 +39,7 @@ def read(kb: KnowledgeBase, location: str, as_json: bool, **settings: Any) -> No
         say_json(report)
         return
     say(f"{excerpt_heading(report)}\n", fg="cyan")
-    say(report["text"].rstrip("\n"))
+    say_stored(report["text"].rstrip("\n"), report["location"])
     say_lines([*link_lines(report), *more_lines(report["next_offset"] if report["truncated"] else None)])
 
 

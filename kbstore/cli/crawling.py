@@ -12,7 +12,7 @@ import click
 
 from kbstore.cli import crawl_options, options
 from kbstore.cli.crawl_options import given_settings, setting
-from kbstore.cli.output import live_status, say, say_json, say_lines, say_passages
+from kbstore.cli.output import live_status, say, say_json, say_last, say_lines, say_passages, say_prose
 from kbstore.config import AdaptiveConfig, FetchConfig
 from kbstore.errors import CrawlError, ModelError, RefusedError, StoreError
 from kbstore.knowledge_base import KnowledgeBase
@@ -102,9 +102,11 @@ def _say_summary(summary: CrawlSummary) -> None:
         )
         say(f"{verdict_line(summary)}; {lead_in}\n", fg="green" if sufficient else "yellow", bold=True)
         say_passages(passages, summary["query"])
-    say_lines(outcome_lines(summary))
+    say_prose(outcome_lines(summary))
     if summary["continue_with"]:
         say(f"Continue with: {summary['continue_with']}")
+    if summary.get("passages"):
+        say_last(f"{verdict_line(summary)}.", summary["is_sufficient"])
 
 
 @click.command()

@@ -1,8 +1,9 @@
 """Printing. Stored text always passes through `printable`, so that it stays text in a terminal."""
 
 import json
-import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,11 +12,27 @@ import click
 
 from kbstore.plain import CONTROL, printable
 from kbstore.values import Passage
-from kbstore.wording.answers import address
+from kbstore.wording.answers import address, passage_text, passage_title
 
 
 def say(text: str = "", *, err: bool = False, **style: Any) -> None:
-    click.secho(printable(text), err=err, **style)
+    # A live status line replaces the stream, so as to move out of the way. Click would write to the old one.
+    click.secho(printable(text), file=sys.stderr if err else None, **style)
+
+
+def say_prose(lines: Iterable[str], **style: Any) -> None:
+    """A terminal would break a long line inside a word. A command stays on one line, so that it can be copied."""
+    width = shutil.get_terminal_size().columns
+    for line in lines:
+        if sys.stdout.isatty() and ": kbstore " not in line:
+            line = textwrap.fill(line, width, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False)
+        say(line, **style)
+
+
+def say_last(verdict: str, is_good: bool) -> None:
+    """In a terminal, the passages push the verdict off the screen, so it is said again."""
+    if sys.stdout.isatty():
+        say_prose(["", verdict], fg="green" if is_good else "yellow", bold=True)
 
 
 def say_lines(lines: Iterable[str]) -> None:
@@ -36,23 +53,30 @@ def say_json(value: object) -> None:
     click.echo(CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
 
 
-def say_passages(passages: Iterable[Passage], query: str) -> None:
-    from kbstore.analysis.query import Query
-    from kbstore.analysis.terms import matching_words
+def say_stored(text: str, location: str) -> None:
+    """Rendered for a terminal, and as it is for a pipe."""
+    if not sys.stdout.isatty():
+        say(text)
+        return
+    from kbstore.cli.screen import show_document
 
-    wanted = Query(query).telling_stems if sys.stdout.isatty() else set()
+    show_document(text, location)
+
+
+def say_passages(passages: Iterable[Passage], query: str) -> None:
     for number, passage in enumerate(passages, 1):
-        is_code = "start_line" in passage
-        say(f"[{number}] {passage['title'] if is_code else passage['heading'] or passage['title']}", bold=True)
-        say(address(passage), fg="cyan")
+        say_prose([f"[{number}] {passage_title(passage)}"], bold=True)
+        say_prose([address(passage)], fg="cyan")
         if "parts" in passage:
             parts = ", ".join(f"{name} {points:+.2f}" for name, points in passage["parts"].items())
-            say(f"Score {passage['score']:.2f}: {parts}", dim=True)
-        text = printable(passage["text"].partition("\n")[2] if is_code else passage["text"])
-        if matches := wanted and matching_words(text, wanted):
-            pattern = "|".join(rf"\b{word}\b" if word.isascii() else word for word in matches)
-            text = re.sub(pattern, lambda word: click.style(word[0], fg="yellow", bold=True), text)
-        click.echo("".join(f"\n    {line}".rstrip(" ") for line in text.split("\n")))
+            say_prose([f"Score {passage['score']:.2f}: {parts}"], dim=True)
+        say()
+        if sys.stdout.isatty():
+            from kbstore.cli.screen import show_passage
+
+            show_passage(passage, query)
+        else:
+            say_lines(f"    {line}".rstrip(" ") for line in passage_text(passage).split("\n"))
         say("    [cut to fit]\n" if passage.get("truncated") else "")
 
 
@@ -65,5 +89,5 @@ def live_status() -> Iterator[Callable[[str], None]]:
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status("Starting") as status:
+    with Console(stderr=True, soft_wrap=True).status("Starting") as status:
         yield lambda text: status.update(Text(text))

@@ -7,7 +7,7 @@ import click
 
 from kbstore.cli import options
 from kbstore.cli.output import say
-from kbstore.errors import UsageError, needs_extra
+from kbstore.errors import NotFoundError, UsageError, needs_extra
 from kbstore.knowledge_base import KnowledgeBase
 
 _crawl_permissions = options.group(
@@ -45,8 +45,14 @@ def serve(kb: KnowledgeBase, host: str, port: int, **settings: Any) -> None:
         from kbstore.server.app import run_server
         from kbstore.server.guard import ServerConfig
     config = ServerConfig(host=host, token=os.environ.get("KBSTORE_API_TOKEN") or None, **settings)
-    _check_start(kb, config.allow_crawl, config.allow_private)
-    run_server(kb, config, port, lambda url: say(f"Serving {kb.database.path} at {url}", err=True))
+    note = ""
+    try:
+        _check_start(kb, config.allow_crawl, config.allow_private)
+    except NotFoundError as error:
+        if config.allow_crawl:
+            raise
+        note = f"\nNote: {error}. It is served as soon as it has content."
+    run_server(kb, config, port, lambda url: say(f"Serving {kb.database.path} at {url}{note}", err=True))
 
 
 @click.command()

@@ -7,9 +7,8 @@ from kbstore.analysis.query import Query
 from kbstore.analysis.terms import find_stems
 from kbstore.ranking.scorer import Hit
 from kbstore.store.index import Place
-from kbstore.values import HEADING_SEPARATOR, Passage, StoredChunk
+from kbstore.values import GAP, HEADING_SEPARATOR, Passage, StoredChunk
 
-GAP = "[…]"
 _TABLE_HEADER = re.compile(r"^\|.*\n\|[-:| ]+\|\n", re.MULTILINE)
 
 

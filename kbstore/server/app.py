@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import uvicorn
+from anyio import CapacityLimiter
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 from mcp.server.transport_security import TransportSecuritySettings
@@ -15,8 +16,12 @@ from kbstore.errors import KbstoreError, NotFoundError, UsageError
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.server.browsing import browsing_routes
 from kbstore.server.guard import Guard, ServerConfig
+from kbstore.server.page.routes import page_routes
 from kbstore.server.routes import build_routes
 from kbstore.server.tools import build_mcp_server
+
+# More searches at once would only queue for the GIL.
+_SEARCH_THREADS = 2
 
 
 def build_app(kb: KnowledgeBase, config: ServerConfig) -> Guard:
@@ -33,7 +38,9 @@ def build_app(kb: KnowledgeBase, config: ServerConfig) -> Guard:
 
     # The interactive docs are off, since they load scripts from elsewhere.
     app = FastAPI(title="kbstore", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None)
-    app.include_router(build_routes(kb))
+    searches = CapacityLimiter(_SEARCH_THREADS)
+    app.include_router(build_routes(kb, searches))
+    app.include_router(page_routes(kb, searches))
     app.include_router(browsing_routes(kb))
 
     @app.get("/mcp/schema", summary="The MCP tools and their arguments")

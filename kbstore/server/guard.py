@@ -14,9 +14,10 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kbstore.errors import UsageError
+from kbstore.server.page.routes import PAGE_PATHS
 
 # These give no stored content, so they need no token.
-_OPEN_PATHS = {"/", "/app.js", "/app.css", "/health", "/openapi.json"}
+_OPEN_PATHS = {"/health", "/openapi.json"}
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,9 @@ class Guard:
         host, origin = headers.get("host", ""), headers.get("origin")
         if not self._is_our_name(_hostname(f"//{host}")):
             return _refuse(421, "this server does not answer to that Host; see --allow-host")
+        # A browser sends its Origin for the page's own scripts, and a proxy may have rewritten the Host.
+        if scope["path"] in PAGE_PATHS:
+            return None
         if origin is not None and origin.partition("://")[2] != host and _hostname(origin) not in self._named_hosts:
             return _refuse(403, "requests from other origins are refused")
         if scope["path"] in _OPEN_PATHS:

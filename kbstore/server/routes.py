@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Annotated, Any, Literal
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Query
-from fastapi.responses import FileResponse, JSONResponse, Response, StreamingResponse
+from fastapi.responses import JSONResponse, Response, StreamingResponse
 
 from kbstore import __version__
 from kbstore.analysis.query import Query as Question
@@ -17,20 +16,11 @@ from kbstore.config import MAX_CHARS, MAX_RESULTS, SCORE_RATIO
 from kbstore.errors import NotFoundError
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
 
-_STATIC = Path(__file__).parent / "static"
-_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-}
-# More searches at once would only queue for the GIL.
-_SEARCH_THREADS = 2
 _MOST_PAGES_SHOWN = 1000
 
 
-def build_routes(kb: KnowledgeBase) -> APIRouter:
+def build_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
     router = APIRouter()
-    searches = CapacityLimiter(_SEARCH_THREADS)
 
     def answer(
         query: str | None, context_type: str, source: list[str] | None, highlight: bool, **options: Any
@@ -79,13 +69,7 @@ def build_routes(kb: KnowledgeBase) -> APIRouter:
     async def health() -> dict[str, str]:
         return {"status": "ok", "version": __version__}
 
-    for path, name in (("/", "index.html"), ("/app.js", "app.js"), ("/app.css", "app.css")):
-        router.add_api_route(path, _static(name), include_in_schema=False)
     return router
-
-
-def _static(name: str) -> Any:
-    return lambda: FileResponse(_STATIC / name, headers=_PAGE_HEADERS)
 
 
 def _spooled(pieces: Iterator[str]) -> Iterator[bytes]:

@@ -1,5 +1,8 @@
-"""What the terminal and MCP say of an answer."""
+"""What the terminal, the page and MCP say of an answer."""
 
+from collections.abc import Sequence
+
+from kbstore.content import Kind
 from kbstore.plain import one_line
 from kbstore.values import HEADING_SEPARATOR, Answer, FurtherPlace, Passage
 
@@ -19,10 +22,28 @@ def verdict_line(answer: Answer) -> str:
     return line
 
 
-def address(place: Passage | FurtherPlace) -> str:
-    """A URL, or a path with its lines; then its source and version. `read` takes it as it is."""
+def kind_of(passage: Passage) -> Kind:
+    return "code" if "start_line" in passage else "doc"
+
+
+def passage_title(passage: Passage) -> str:
+    return passage["title"] if kind_of(passage) == "code" else passage["heading"] or passage["title"]
+
+
+def passage_text(passage: Passage) -> str:
+    """Without the line that names a file of code, as its citation does too."""
+    return passage["text"].partition("\n")[2] if kind_of(passage) == "code" else passage["text"]
+
+
+def citation(place: Passage | FurtherPlace) -> str:
+    """A URL, or a path with its lines."""
     lines = "-".join(str(line) for line in map(place.get, ("line", "start_line", "end_line")) if line)
-    return f"{place['location']}{lines and ':'}{lines}  ({full_name(place['source'], place['version'])})"
+    return f"{place['location']}{lines and ':'}{lines}"
+
+
+def address(place: Passage | FurtherPlace) -> str:
+    """With its source and version. `read` takes it as it is."""
+    return f"{citation(place)}  ({full_name(place['source'], place['version'])})"
 
 
 def full_name(source: str, version: str) -> str:
@@ -30,10 +51,15 @@ def full_name(source: str, version: str) -> str:
     return source if source.endswith(f"@{version}") else f"{source}@{version}"
 
 
+def places(answer: Answer, *, shows_passages: bool) -> Sequence[Passage | FurtherPlace]:
+    """The further places, or in place of the passages, the closest few."""
+    closest: list[Passage | FurtherPlace] = [*answer["passages"], *answer["further"]]
+    return answer["further"] if shows_passages else closest[:_CLOSEST]
+
+
 def place_lines(answer: Answer, *, shows_passages: bool) -> list[str]:
-    """A line for each further place, or in place of the passages, for the closest few."""
-    places = answer["further"] if shows_passages else [*answer["passages"], *answer["further"]][:_CLOSEST]
-    return [f"{address(place)}  {_short_heading(place['heading'])}".rstrip() for place in places]
+    listed = places(answer, shows_passages=shows_passages)
+    return [f"{address(place)}  {_short_heading(place['heading'])}".rstrip() for place in listed]
 
 
 def _short_heading(heading: str) -> str:

@@ -100,13 +100,17 @@ def outcome_lines(report: CrawlSummary) -> Iterator[str]:
     if reason == "refused":
         return
     yield from masked_lines(report["masked"])
+    yield from failure_lines(report)
+    for name, skipped in report["skipped"].items():
+        if name in _SKIP_REASONS:
+            yield f"Left out: {counted(skipped['count'], 'link')} {_SKIP_REASONS[name]}, such as {skipped['example']}"
+
+
+def failure_lines(report: CrawlSummary) -> Iterator[str]:
     for failure in report["failures"][:_SHOWN_FAILURES]:
         yield f"Failed: {failure['url']} ({failure['error']})"
     if (more := report["pages_failed"] - _SHOWN_FAILURES) > 0:
         yield f"...and {more:,} more, in the table failed_links."
-    for name, skipped in report["skipped"].items():
-        if name in _SKIP_REASONS:
-            yield f"Left out: {counted(skipped['count'], 'link')} {_SKIP_REASONS[name]}, such as {skipped['example']}"
 
 
 def crawl_report_lines(report: CrawlReport) -> list[str]:

@@ -1,0 +1,1 @@
+"""The web page: what it asks for, and stored text as HTML."""

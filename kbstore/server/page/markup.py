@@ -1,0 +1,131 @@
+"""Stored text as HTML. All of it is escaped: the only tags are those written here and by the Markdown renderer."""
+
+import re
+import secrets
+from collections.abc import Collection, Iterable, Sequence
+from html import escape
+from typing import Any
+from urllib.parse import urlencode
+
+from markdown_it.renderer import RendererHTML
+from markdown_it.token import Token
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexer import Lexer
+
+from kbstore.browse.excerpts import link_target
+from kbstore.content import Kind, LinkSpan
+from kbstore.wording.display import lexer_for, markdown_parser
+
+# A converted page keeps its links beside its text. They pass through the parser between brackets that no text holds.
+_KEY = secrets.token_hex(8)
+_LINK_EDGE = re.compile(rf"⸢{_KEY}(\d*)⸣")
+# Markdown's own links, and stretches in which a bracket would undo a block.
+_UNMARKABLE = re.compile(r"\A(?:[\[<#>|\s]|[-*+] |\d+[.)] )|```|\n\s*\n")
+_SPANS = HtmlFormatter(nowrap=True)
+
+
+def reader_address(location: str, source: str) -> str:
+    return "#" + urlencode({"read": location, "source": source})
+
+
+def _highlighted(code: str, lexer: Lexer) -> str:
+    """No element spans two lines."""
+    return str(highlight(code, lexer, _SPANS)).removesuffix("\n")
+
+
+def source_html(text: str, location: str, first_line: int | None, kind: Kind) -> str:
+    """Line for line; numbered, if the first line's number is known."""
+    lines = _highlighted(text, lexer_for(text, location=location)).split("\n")
+    numbers = (f' data-line="{first_line + at}"' if first_line else "" for at in range(len(lines)))
+    rows = "".join(f'<span class="line"{number}>{line}\n</span>' for number, line in zip(numbers, lines, strict=True))
+    return f'<pre class="source {"prose" if kind == "doc" else kind}"><code>{rows}</code></pre>'
+
+
+def diff_html(diff: str) -> str:
+    kinds = {"+": "added", "-": "removed", "@": "hunk"}
+    lines = diff.removesuffix("\n").split("\n")
+    rows = "".join(f'<span class="line {kinds.get(line[:1], "")}">{escape(line)}\n</span>' for line in lines)
+    return f'<pre class="source diff"><code>{rows}</code></pre>'
+
+
+def markdown_html(
+    text: str,
+    location: str,
+    source: str,
+    *,
+    first_line: int = 1,
+    links: Sequence[LinkSpan] = (),
+    entry_lines: Collection[int] = (),
+) -> str:
+    """Each block has the number of its line. A paragraph on one of `entry_lines` is the signature of an API entry."""
+    parser = markdown_parser()
+    tokens = parser.parse("".join(_with_link_edges(text, links)))
+    for at, token in enumerate(tokens):
+        if token.map and token.type != "inline":
+            token.attrSet("data-line", line := first_line + token.map[0])
+            if token.type == "paragraph_open" and line in entry_lines:
+                token.attrSet("class", "entry")
+                tokens[at + 1].children = [Token("text", "", 0, content=tokens[at + 1].content.replace("`", ""))]
+        # The policy forbids inline styles.
+        if alignment := token.attrs.pop("style", None):
+            token.attrSet("class", str(alignment).rpartition(":")[2])
+    return _Renderer(location, source, links).render(tokens, parser.options, {})
+
+
+def _with_link_edges(text: str, links: Sequence[LinkSpan]) -> Iterable[str]:
+    done = 0
+    for number, (start, end, address) in enumerate(links):
+        if address and not _UNMARKABLE.search(text[start:end]):
+            yield f"{text[done:start]}⸢{_KEY}{number}⸣{text[start:end]}⸢{_KEY}⸣"
+            done = end
+    yield text[done:]
+
+
+class _Renderer(RendererHTML):
+    """A public method renders the tokens of its name."""
+
+    def __init__(self, location: str, source: str, links: Sequence[LinkSpan]) -> None:
+        super().__init__()
+        self._location, self._source, self._links = location, source, links
+
+    def _link(self, address: str) -> str:
+        """Within the site or tree, a link opens the stored copy. With an unknown scheme, it leads nowhere."""
+        target = link_target(self._location, address)
+        is_web = target.lower().startswith(("http://", "https://"))
+        is_own = (
+            target.split("/")[:3] == self._location.split("/")[:3]
+            if "://" in self._location
+            else not re.match(r"[^/#]*:|//", target)
+        )
+        if is_own:
+            return f'<a href="{escape(reader_address(target, self._source))}">'
+        if is_web or target.lower().startswith("mailto:"):
+            return f'<a class="outside" rel="noreferrer" href="{escape(target)}">'
+        return "<a>"
+
+    def _linked(self, text: str) -> str:
+        return _LINK_EDGE.sub(
+            lambda edge: self._link(self._links[int(edge[1])].address) if edge[1] else "</a>", escape(text)
+        )
+
+    def text(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:  # type: ignore[override]
+        return self._linked(tokens[idx].content)
+
+    def code_inline(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:  # type: ignore[override]
+        return f"<code>{self._linked(tokens[idx].content)}</code>"
+
+    def link_open(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
+        return self._link(str(tokens[idx].attrs["href"]))
+
+    def image(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:  # type: ignore[override]
+        return f'<span class="image">{self._linked(tokens[idx].content) or "image"}</span>'
+
+    def fence(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:  # type: ignore[override]
+        token = tokens[idx]
+        code = _LINK_EDGE.sub("", token.content)
+        spans = _highlighted(code, lexer_for(code, language=token.info))
+        return f"<pre{self.renderAttrs(token)}><code>{spans}</code></pre>\n"
+
+    def code_block(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:  # type: ignore[override]
+        return self.fence(tokens, idx)

@@ -1,0 +1,64 @@
+"""The page's files, and the routes that only the page uses. Those are no API, and may change with it."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+from anyio import CapacityLimiter, to_thread
+from fastapi import APIRouter, Query
+from fastapi.responses import FileResponse, JSONResponse, Response
+
+from kbstore.browse.parts import PART_CHARS
+from kbstore.knowledge_base import KnowledgeBase
+from kbstore.server.page.markup import diff_html
+from kbstore.server.page.views import answer_view, crawl_view, document_view
+
+_STATIC = Path(__file__).parent.parent / "static"
+_FILES = {"/": _STATIC / "index.html"} | {f"/static/{file.name}": file for file in _STATIC.iterdir()}
+PAGE_PATHS = frozenset(_FILES)
+# Some systems map `.js` to a type that browsers refuse for modules.
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+}
+_ANSWER_CHARS = 12_000
+_Position = Annotated[int, Query(ge=0, le=10**9)]
+
+
+def _file(path: Path) -> Callable[[], Response]:
+    return lambda: FileResponse(path, media_type=_MEDIA_TYPES.get(path.suffix), headers=_HEADERS)
+
+
+def page_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
+    router = APIRouter(include_in_schema=False)
+    for address, path in _FILES.items():
+        router.add_api_route(address, _file(path))
+
+    @router.get("/page/answer")
+    async def answer(
+        query: str, context_type: Literal["code", "doc", "all"] = "all", source: str | None = None
+    ) -> Response:
+        search = partial(kb.answer, query, type=context_type, source=source, max_chars=_ANSWER_CHARS)
+        return JSONResponse(await to_thread.run_sync(lambda: answer_view(search(), query), limiter=searches))
+
+    @router.get("/page/document")
+    def document(
+        read: str, source: str | None = None, part: Annotated[int | None, Query(ge=1)] = None, query: str = ""
+    ) -> Response:
+        return JSONResponse(document_view(kb, read, source, part, query))
+
+    @router.get("/page/diff")
+    def diff(diff: str, old: str | None = None, new: str | None = None, offset: _Position = 0) -> Response:
+        report = kb.diff(diff, old, new, offset=offset, max_chars=PART_CHARS)
+        return JSONResponse({**report, "diff": report["diff"] and diff_html(report["diff"])})
+
+    @router.get("/page/crawl")
+    def crawl(crawl: _Position, pages_from: _Position = 0, failures_from: _Position = 0) -> Response:
+        return JSONResponse(crawl_view(kb, crawl, pages_from, failures_from))
+
+    return router

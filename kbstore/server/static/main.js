@@ -1,0 +1,116 @@
+// Shows the view that the address names, and keeps it current.
+// A view gives its `title` and `content`, and perhaps `arrive`, which returns whether it has scrolled by itself.
+
+import { get } from "./api.js";
+import { changesView, diffView } from "./changes.js";
+import { crawlView } from "./crawl.js";
+import { byId, encoded } from "./dom.js";
+import { showLibrary, homeView, sourceView } from "./library.js";
+import { emptyView, errorView, loginView } from "./notices.js";
+import { readerView } from "./reader.js";
+import { searchView } from "./search.js";
+
+const VIEWS = { read: readerView, crawl: crawlView, diff: diffView, changes: changesView, browse: sourceView, query: searchView };
+const POLL_MS = 2000;
+const view = byId("view");
+let [turn, status, follows] = [0, null, false];
+
+const addressFields = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
+/** Returns whether the sources or crawls have changed. A missing file is an empty one. */
+async function loadStatus() {
+  const fresh = await get("status").catch((error) => {
+    if (error.status !== 404) throw error;
+    return { sources: [], crawls: [] };
+  });
+  const hasChanged = JSON.stringify(fresh) !== JSON.stringify(status);
+  if (hasChanged) showLibrary((status = fresh));
+  return hasChanged;
+}
+
+async function build(fields) {
+  try {
+    if (!status?.sources.length) await loadStatus();
+    if (!status.sources.length) return emptyView();
+    const name = Object.keys(VIEWS).find((each) => fields[each]);
+    return await (VIEWS[name] ?? homeView)(fields, status);
+  } catch (error) {
+    return error.status === 401 ? loginView(show) : errorView(error, fields, show);
+  }
+}
+
+function fillForm(fields) {
+  if (fields.read && !fields.query) return;
+  byId("query").value = fields.query ?? "";
+  if (fields.read) return;
+  for (const [id, value] of [["type", fields.context_type], ["source", fields.source ?? fields.browse]]) {
+    byId(id).value = value ?? "";
+    if (byId(id).selectedIndex < 0) byId(id).value = "";
+  }
+}
+
+function place(shown) {
+  const focused = view.contains(document.activeElement) && document.activeElement.getAttribute("href");
+  if (shown.content !== view.firstChild) view.replaceChildren(shown.content);
+  document.title = shown.title ? `${shown.title} · kbstore` : "kbstore";
+  follows = shown.follows;
+  [...view.querySelectorAll("a")].find((each) => focused && each.getAttribute("href") === focused)?.focus({ preventScroll: true });
+}
+
+async function show() {
+  const [mine, fields, scrolled] = [++turn, addressFields(), history.state?.scrolled];
+  view.ariaBusy = "true";
+  byId("menu").ariaExpanded = "false";
+  if (status) fillForm(fields);
+  const isFirst = !status;
+  const shown = await build(fields);
+  if (mine !== turn) return;
+  if (isFirst && location.hash) fillForm(fields);
+  place(shown);
+  view.ariaBusy = "false";
+  for (const each of byId("sidebar").querySelectorAll("a")) each.ariaCurrent = each.hash === location.hash ? "page" : null;
+  if (!byId("search").contains(document.activeElement)) (location.hash ? view : byId("query")).focus({ preventScroll: true });
+  if (!shown.arrive?.()) scrollTo(0, 0);
+  if (scrolled) scrollTo(0, scrolled);
+}
+
+async function follow() {
+  const mine = turn;
+  try {
+    if (!document.hidden && status && (await loadStatus()) && follows) {
+      const shown = await build(addressFields());
+      if (mine === turn) place(shown);
+    }
+    byId("notice").hidden = true;
+  } catch (error) {
+    Object.assign(byId("notice"), { hidden: false, textContent: `Not up to date. ${error.message}` });
+  }
+  setTimeout(follow, POLL_MS);
+}
+
+function ask() {
+  const hash = `#${encoded({ query: byId("query").value.trim(), context_type: byId("type").value, source: byId("source").value })}`;
+  if (hash === (location.hash || "#")) history.replaceState(null, "");
+  else history.pushState(null, "", hash);
+  show();
+}
+
+byId("search").addEventListener("submit", (event) => (event.preventDefault(), ask()));
+for (const id of ["type", "source"]) byId(id).addEventListener("change", () => byId("query").value.trim() && ask());
+byId("menu").addEventListener("click", ({ target }) => (target.ariaExpanded = String(target.ariaExpanded !== "true")));
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.matches("input, select")) return;
+  event.preventDefault();
+  byId("query").select();
+});
+addEventListener("click", (event) => {
+  const target = event.target.closest("a[href^='#']");
+  if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const isHere = target.hash === location.hash;
+  // Back then returns to the same place in the text.
+  history.replaceState(isHere ? null : { scrolled: scrollY }, "");
+  if (isHere) show();
+});
+history.scrollRestoration = "manual";
+addEventListener("hashchange", show);
+show().then(() => setTimeout(follow, POLL_MS));

@@ -1,0 +1,36 @@
+// The verdict, the passages, and further places.
+
+import { get } from "./api.js";
+import { encoded, html, mark, note, rendered } from "./dom.js";
+
+/** A signature's parameters are left to the passage. */
+export const shortName = (title) => title.replace(/(?<=\w)\(.*/, "()");
+
+function heading(tag, { steps, address }, query) {
+  const names = steps.map(shortName);
+  return html(tag, {}, html("a", { href: `${address}&${encoded({ query })}` },
+    names.length > 1 && html("span", { class: "steps" }, `${names.slice(0, -1).join(" › ")} › `), names.at(-1)));
+}
+
+function passageCard(passage, query, marked) {
+  const href = `${passage.address}&${encoded({ query })}`;
+  return html("article", {},
+    heading("h2", passage, query),
+    note(html("span", { class: "tag" }, passage.source), html("a", { href, class: "citation", tabindex: -1 }, passage.citation)),
+    mark(rendered(passage.html), marked),
+    passage.is_cut && html("p", { class: "cut" }, "Cut to fit. ", html("a", { href }, "Read all of it")));
+}
+
+export async function searchView({ query, context_type, source }) {
+  const answer = await get("page/answer", { query, context_type, source });
+  const row = (place) => html("li", {}, heading("div", place, query), note(`${place.source} · ${place.citation}`));
+  const content = html("div", { class: "page" },
+    html("h1", { class: `banner ${answer.verdict}`, role: "status" }, answer.verdict_line),
+    answer.passages.map((passage) => passageCard(passage, query, answer.marked)),
+    answer.places.length > 0 && [
+      html("h2", {}, answer.passages.length ? "Further places" : "Closest places"),
+      html("ul", { class: "rows" }, answer.places.map(row)),
+    ],
+    !answer.passages.length && note(source || context_type ? "Try all sources and both types, or other words." : "Try other words."));
+  return { title: query, content };
+}

@@ -1,0 +1,83 @@
+"""How stored text is to be shown, in the terminal and on the page alike."""
+
+import re
+from contextlib import suppress
+from functools import lru_cache
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
+from pygments.lexers.special import TextLexer
+from pygments.util import ClassNotFound
+
+from kbstore.analysis.query import Query
+from kbstore.analysis.terms import matching_words
+from kbstore.content import Kind
+from kbstore.formats.table import file_format
+from kbstore.values import GAP, HEADING_SEPARATOR, Passage
+
+# Some lexers take the square of a line's length.
+_LONGEST_HIGHLIGHTED_LINE = 2000
+_FENCE = re.compile(r"^( *)(`{3,})(.*)$", re.MULTILINE)
+
+
+def is_markdown(location: str, kind: Kind | None) -> bool:
+    """Otherwise it is shown line for line. `kind` tells OpenAPI from other JSON and YAML."""
+    if "://" in location:
+        return file_format(location.partition("#")[0]).name not in ("rst", "text") or location.count("/") < 3
+    found = file_format(location)
+    is_manual = kind == "doc" and found.name in ("json", "yaml")
+    return kind != "code" and (found.is_converted or is_manual or found.name in ("markdown", "mdx"))
+
+
+def markdown_parser() -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    parser.core.ruler.push("special_names", _keep_special_names)
+    return parser
+
+
+def _keep_special_names(state: StateCore) -> None:
+    """`__init__` is a name, and not a bold word."""
+    for tokens in (block.children for block in state.tokens if block.children):
+        for opening, name, closing in zip(tokens, tokens[1:], tokens[2:], strict=False):
+            if opening.type == "strong_open" and opening.markup == closing.markup == "__" and " " not in name.content:
+                for token in (opening, closing):
+                    token.type, token.tag, token.nesting, token.content = "text", "", 0, "__"
+
+
+def lexer_for(code: str, *, language: str = "", location: str = "") -> Lexer:
+    if max(map(len, code.split("\n"))) > _LONGEST_HIGHLIGHTED_LINE:
+        return _lexer("", "")
+    return _lexer("".join(language.split()[:1]), location.partition("#")[0].rpartition("/")[2])
+
+
+@lru_cache(maxsize=256)
+def _lexer(language: str, file_name: str) -> Lexer:
+    with suppress(ClassNotFound):
+        if language:
+            return get_lexer_by_name(language, stripnl=False)
+        if file_name:
+            return get_lexer_for_filename(file_name, stripnl=False)
+    return TextLexer(stripnl=False)
+
+
+def passage_markdown(passage: Passage) -> str:
+    """Without the heading that its title repeats, and with the start of a block of code that it was cut out of."""
+    first, _, rest = passage["text"].partition("\n")
+    last_step = passage["heading"].rpartition(HEADING_SEPARATOR)[2]
+    is_continued = rest.startswith(f"{GAP}\n")
+    is_repeated = last_step and first.replace("`", "").lstrip("#").strip() == last_step and "(" not in first
+    text = rest.removeprefix(f"{GAP}\n") if is_continued or (is_repeated and rest.strip()) else passage["text"]
+    fence = _FENCE.search(text)
+    # Only a closing fence has no language and no blank line above it.
+    if is_continued and fence and not fence[3] and text[: fence.start()].removesuffix("\n").rpartition("\n")[2].strip():
+        text = f"{fence[0]}\n{text}"
+    return f"{GAP}\n\n{text}" if is_continued else text
+
+
+def matches_pattern(text: str, query: str) -> str:
+    """A regular expression, for Python and JavaScript, that finds the query's words as the text has them."""
+    words = matching_words(text, Query(query).telling_stems) if query else ()
+    # They hold only letters, digits and underscores, so none needs escaping.
+    return "|".join(rf"\b{word}\b" if word.isascii() else word for word in sorted(words, reverse=True))

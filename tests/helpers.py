@@ -18,6 +18,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import httpx2
 import psutil
 
 ROOT = Path(__file__).parent.parent
@@ -167,6 +168,18 @@ def start(*arguments, command=KBSTORE, **options):
     return subprocess.Popen(
         [*command, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
     )
+
+
+@contextmanager
+def serving(*arguments, **environment):
+    process = start("serve", "--port", 0, *arguments, env=os.environ | environment)
+    try:
+        with httpx2.Client(base_url=process.stderr.readline().split()[-1], trust_env=False) as client:
+            yield client
+    finally:
+        process.terminate()
+        errors = process.communicate()[1]
+    assert "Traceback" not in errors
 
 
 def kill(process):

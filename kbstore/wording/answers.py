@@ -1,5 +1,6 @@
 """What the terminal, the page and MCP say of an answer."""
 
+import re
 from collections.abc import Sequence
 
 from kbstore.content import Kind
@@ -27,7 +28,13 @@ def kind_of(passage: Passage) -> Kind:
 
 
 def passage_title(passage: Passage) -> str:
-    return passage["title"] if kind_of(passage) == "code" else passage["heading"] or passage["title"]
+    title = passage["title"] if kind_of(passage) == "code" else passage["heading"] or passage["title"]
+    return HEADING_SEPARATOR.join(map(short_name, title.split(HEADING_SEPARATOR)))
+
+
+def short_name(title: str) -> str:
+    """A signature without its parameters, which the text below it has."""
+    return re.sub(r"(?<=\w)\(.*", "()", title)
 
 
 def passage_text(passage: Passage) -> str:

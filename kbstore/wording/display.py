@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from functools import lru_cache
+from urllib.parse import urlsplit
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
@@ -19,16 +20,22 @@ from kbstore.values import GAP, HEADING_SEPARATOR, Passage
 
 # Some lexers take the square of a line's length.
 _LONGEST_HIGHLIGHTED_LINE = 2000
+# For a block that names no language, as Sphinx leaves its Python. Pygments' own guess is slow, and poor on short code.
+_TELLTALES = {
+    "pycon": re.compile(r"^>>> ", re.MULTILINE),
+    "console": re.compile(r"\A\$ "),
+    "python": re.compile(r"^ *(?:from [\w.]+ import |(?:async def|def|class|with|for) \w.*:$)", re.MULTILINE),
+}
 _FENCE = re.compile(r"^( *)(`{3,})(.*)$", re.MULTILINE)
 
 
 def is_markdown(location: str, kind: Kind | None) -> bool:
-    """Otherwise it is shown line for line. `kind` tells OpenAPI from other JSON and YAML."""
-    if "://" in location:
-        return file_format(location.partition("#")[0]).name not in ("rst", "text") or location.count("/") < 3
-    found = file_format(location)
-    is_manual = kind == "doc" and found.name in ("json", "yaml")
-    return kind != "code" and (found.is_converted or is_manual or found.name in ("markdown", "mdx"))
+    """Otherwise it is shown line for line. Where the kind is not known, the name decides."""
+    is_page = "://" in location
+    found = file_format(urlsplit(location).path if is_page else location)
+    if is_page or kind == "doc":
+        return found.name not in ("rst", "text")
+    return kind is None and (found.is_converted or found.name in ("markdown", "mdx"))
 
 
 def markdown_parser() -> MarkdownIt:
@@ -49,6 +56,8 @@ def _keep_special_names(state: StateCore) -> None:
 def lexer_for(code: str, *, language: str = "", location: str = "") -> Lexer:
     if max(map(len, code.split("\n"))) > _LONGEST_HIGHLIGHTED_LINE:
         return _lexer("", "")
+    if not language and not location:
+        language = next((name for name, telltale in _TELLTALES.items() if telltale.search(code)), "")
     return _lexer("".join(language.split()[:1]), location.partition("#")[0].rpartition("/")[2])
 
 

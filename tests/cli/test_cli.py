@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import pty
+import re
 import subprocess
 import sys
 import time
@@ -75,7 +76,8 @@ def test_a_terminal_gets_progress_and_highlights_but_no_crawled_escapes(serve):
     site = serve({"/": page("Home", links=["/slow"]), "/slow": lambda _: time.sleep(1.5) or hostile})
     shown = in_terminal("digest", site.url(), "quokka")
     assert "1 page, 1 in the frontier, confidence" in shown
-    assert "\x1b[33m\x1b[1mquokka" in shown
+    assert "\x1b[1;33mquokka" in shown
+    assert "frontierScope" not in re.sub(r"\x1b\[[\d;]*m", "", shown)
     for output in (
         shown,
         in_terminal("sql", "SELECT * FROM pages"),
@@ -84,6 +86,25 @@ def test_a_terminal_gets_progress_and_highlights_but_no_crawled_escapes(serve):
     ):
         assert "hops" in output
         assert not any(escape in output for escape in ("\x1b]0;", "\x1b[2J", "\x9b"))
+
+
+def test_a_terminal_gets_rendered_text_and_the_verdict_last_while_a_pipe_gets_it_plain():
+    words = [f"unbroken_{n}" for n in range(30)]
+    table = f"|{'|'.join(words[:12])}|\n|{'-|' * 12}\n|{'|'.join(words[12:24])}|"
+    code = "```python\nif quokka:\n    hop()\n```"
+    text = f"# Quokka\n\nA **quokka** has <name>, __init__ and &#x202e;. {' '.join(words)}\n\n{code}\n\n{table}"
+    run("snapshot", write_tree("lib", {"a.md": text}))
+    answer, document = (
+        re.sub(r"\x1b\[[\d;]*m", "", in_terminal(*each)) for each in (["ask", "quokka"], ["read", "a.md"])
+    )
+    for shown in (answer, document):
+        assert "A quokka has <name>, __init__ and \ufffd." in shown
+        assert "│     hop()" in shown
+        assert max(map(len, shown.splitlines())) <= 100
+        assert sorted(re.findall(r"\bunb\w*", shown)) == sorted(words + words[:24])
+    assert answer.splitlines()[-1].startswith(answer.splitlines()[0])
+    assert run("read", "a.md").stdout.endswith(f"{text}\n")
+    assert "    A **quokka** has" in run("ask", "quokka").stdout
 
 
 def test_sql_formats():

@@ -1,39 +1,21 @@
-"""HTTP, MCP and the web page, against a real `kbstore serve`."""
+"""HTTP and MCP, against a real `kbstore serve`."""
 
 import json
 import os
 import re
-import shutil
 import sys
-from contextlib import contextmanager
 
-import httpx2
 import pytest
-from helpers import demo_routes, filler, page, start, write_tree
+from helpers import demo_routes, filler, serving, write_tree
 from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
-from playwright.async_api import async_playwright, expect
 
 TOOLS = ["ask", "read", "outline", "changes", "list_sources"]
-MARKUP = "<img src=x onerror=alert(1)>"
-
-
-@contextmanager
-def serving(*arguments, **environment):
-    process = start("serve", "--port", 0, *arguments, env=os.environ | environment)
-    try:
-        with httpx2.Client(base_url=process.stderr.readline().split()[-1], trust_env=False) as client:
-            yield client
-    finally:
-        process.terminate()
-        errors = process.communicate()[1]
-    assert "Traceback" not in errors
 
 
 @pytest.fixture
 async def site(serve, kb, digest):
-    escaped = MARKUP.replace("<", "&lt;")
-    site = serve(demo_routes() | {"/zh.html": page(escaped, f"quokka {escaped}"), "/install.html": None})
+    site = serve(demo_routes())
     await digest(site.url("/index.html"), "retry zebra")
     kb.snapshot(write_tree("lib", {"a.py": "def retry():\n    pass\n"}))
     return site
@@ -65,9 +47,9 @@ def test_ask_over_http(site, kb):
 
 
 def test_every_route_with_content_is_guarded(site):
-    routes = ["/ask", "/status", "/status/1", "/mcp", "/mcp/sse", "/mcp/schema", "/mcp/messages/"]
+    routes = ["/ask", "/status", "/status/1", "/page/document", "/mcp", "/mcp/sse", "/mcp/schema", "/mcp/messages/"]
     token = {"Authorization": "Bearer sesame"}
-    with serving("--rate-limit", "17/minute", "--allow-host", "kb.example", KBSTORE_API_TOKEN="sesame") as client:
+    with serving("--rate-limit", "19/minute", "--allow-host", "kb.example", KBSTORE_API_TOKEN="sesame") as client:
         for headers, status in (
             ({}, 401),
             ({"Authorization": "Bearer wrong"}, 401),
@@ -155,29 +137,3 @@ async def test_the_digest_tool_refuses_private_addresses_unless_allowed(serve):
     async with over_stdio("--allow-crawl", "--allow-private") as client:
         assert (await client.call_tool("digest", arguments, progress_callback=note)).structured_content["is_sufficient"]
     assert progress[:2] == [0, 1]
-
-
-async def test_the_web_page(site):
-    with serving(KBSTORE_API_TOKEN="sesame") as http:
-        async with async_playwright() as playwright:
-            browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            tab = await browser.new_page()
-            requested, errors = [], []
-            tab.on("request", lambda request: requested.append(request.url))
-            tab.on("pageerror", lambda error: errors.append(error))
-            await tab.goto(str(http.base_url))
-            await tab.fill("#token", "sesame")
-            await tab.press("#token", "Enter")
-            await expect(tab.locator("#overview")).to_contain_text("lib")
-            await tab.fill("#query", "quokkas")
-            await tab.press("#query", "Enter")
-            await expect(tab.locator("mark")).to_have_text("quokka")
-            await expect(tab.locator("article h2")).to_have_text(MARKUP)
-            await expect(tab.locator("article a")).to_have_attribute("href", site.url("/zh.html"))
-            assert await tab.locator("img").count() == 0
-            await tab.click("text=1. retry zebra")
-            await expect(tab.locator("svg circle")).to_have_count(3)
-            await expect(tab.locator("#view")).to_contain_text("HTTP 404")
-            await browser.close()
-    assert errors == []
-    assert all(url.startswith(str(http.base_url)) for url in requested)

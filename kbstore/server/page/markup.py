@@ -109,23 +109,23 @@ class _Renderer(RendererHTML):
             lambda edge: self._link(self._links[int(edge[1])].address) if edge[1] else "</a>", escape(text)
         )
 
-    def text(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:  # type: ignore[override]
+    def text(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         return self._linked(tokens[idx].content)
 
-    def code_inline(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:  # type: ignore[override]
+    def code_inline(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         return f"<code>{self._linked(tokens[idx].content)}</code>"
 
     def link_open(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         return self._link(str(tokens[idx].attrs["href"]))
 
-    def image(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:  # type: ignore[override]
+    def image(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         return f'<span class="image">{self._linked(tokens[idx].content) or "image"}</span>'
 
-    def fence(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:  # type: ignore[override]
+    def fence(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         token = tokens[idx]
         code = _LINK_EDGE.sub("", token.content)
         spans = _highlighted(code, lexer_for(code, language=token.info))
         return f"<pre{self.renderAttrs(token)}><code>{spans}</code></pre>\n"
 
-    def code_block(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:  # type: ignore[override]
+    def code_block(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         return self.fence(tokens, idx)

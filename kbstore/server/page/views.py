@@ -80,7 +80,7 @@ def answer_view(answer: Answer, query: str) -> AnswerView:
 def _place_view(place: Passage | FurtherPlace, heading: str) -> PlaceView:
     citation = answers.citation(place)
     return PlaceView(
-        steps=(heading or place["location"]).split(HEADING_SEPARATOR),
+        steps=[answers.short_name(step) for step in (heading or place["location"]).split(HEADING_SEPARATOR)],
         citation=citation,
         source=answers.full_name(place["source"], place["version"]),
         address=reader_address(citation, place["source"]),
@@ -116,7 +116,12 @@ def document_view(kb: KnowledgeBase, location: str, source: str | None, number: 
         title=part.content.title or part.found.location,
         html=_part_html(part),
         outline=[
-            SectionView(title=each.title, anchor=each.anchor, depth=each.depth, lines=lines(each.start, each.end))
+            SectionView(
+                title=answers.short_name(each.title),
+                anchor=each.anchor,
+                depth=each.depth,
+                lines=lines(each.start, each.end),
+            )
             for each in part.sections
             if part.start <= each.start < part.end
         ],

@@ -1,7 +1,7 @@
 // What the file holds: the sidebar, the first page, and a source with its versions and documents.
 
 import { get } from "./api.js";
-import { byId, counted, day, html, link, note, outside, table } from "./dom.js";
+import { byId, counted, day, html, link, note, outside } from "./dom.js";
 
 const CRAWLS_IN_SIDEBAR = 6;
 
@@ -39,27 +39,27 @@ export function showLibrary({ sources, crawls }) {
 export function homeView(_, { sources, crawls }) {
   const card = (source) => link({ browse: source.name }, html("strong", {}, source.name), html("span", { class: "tag" }, defaultLabel(source)),
     note(counted(source.documents, "document"), source.snapshots.length > 1 && ` · ${source.snapshots.length} versions`), note(source.origin));
-  const row = (crawl) => [link({ crawl: crawl.crawl_id }, crawlName(crawl)), crawlState(crawl), crawl.pages_crawled, day(crawl.started_at)];
+  const row = (crawl) => html("li", {}, link({ crawl: crawl.crawl_id }, crawlName(crawl)),
+    note(crawlState(crawl), ` · ${counted(crawl.pages_crawled, "page")} · ${day(crawl.started_at)}`));
   const content = html("div", { class: "page" },
     html("h1", {}, "Sources"),
     note("Ask above (press / to get there), or open a source to read it."),
     html("div", { class: "cards" }, sources.map(card)),
-    crawls.length > 0 && [html("h2", {}, "Crawls"), table(["Crawl", "State", "Pages", "Started"], crawls.toReversed().map(row))]);
+    crawls.length > 0 && [html("h2", {}, "Crawls"), html("ul", { class: "rows" }, crawls.toReversed().map(row))]);
   return { content, follows: true };
 }
 
 function versions(source) {
   const row = (version, at) => {
     const [name, earlier] = [`${source.name}@${version.label}`, source.snapshots[at - 1]];
-    return [
-      [link({ browse: nameOf(source, version) }, version.label), version.is_default && source.snapshots.length > 1 && " (default)"],
-      version.files.toLocaleString("en"),
-      day(version.checked_at),
-      [html("div", {}, earlier && link({ changes: name, old: `${source.name}@${earlier.label}` }, `since ${earlier.label}`)),
-        link({ changes: name }, "last refresh")],
-    ];
+    return html("li", {},
+      link({ browse: nameOf(source, version) }, version.label),
+      version.is_default && source.snapshots.length > 1 && " (default)",
+      note(`${counted(version.files, "document")} · checked ${day(version.checked_at)} · Changes: `,
+        earlier && [link({ changes: name, old: `${source.name}@${earlier.label}` }, `since ${earlier.label}`), ", "],
+        link({ changes: name }, "last refresh")));
   };
-  return table(["Version", "Documents", "Checked", "What changed"], source.snapshots.map(row).reverse());
+  return [html("h2", {}, "Versions"), html("ul", { class: "rows" }, source.snapshots.map(row).reverse())];
 }
 
 export async function sourceView({ browse, folder, offset }, { sources }) {

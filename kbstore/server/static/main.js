@@ -1,5 +1,6 @@
 // Shows the view that the address names, and keeps it current.
-// A view gives its `title` and `content`, and perhaps `arrive`, which returns whether it has scrolled by itself.
+// A view gives its `title` and `content`. It may add `follows`, to be built again when the file changes, and `arrive`,
+// which returns whether it has scrolled by itself.
 
 import { get } from "./api.js";
 import { changesView, diffView } from "./changes.js";
@@ -13,19 +14,20 @@ import { searchView } from "./search.js";
 const VIEWS = { read: readerView, crawl: crawlView, diff: diffView, changes: changesView, browse: sourceView, query: searchView };
 const POLL_MS = 2000;
 const view = byId("view");
-let [turn, status, follows] = [0, null, false];
+let turn = 0;
+let status = null;
+// The status from which the view was built, if it is one that follows the file.
+let followed = null;
 
 const addressFields = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
-/** Returns whether the sources or crawls have changed. A missing file is an empty one. */
+/** A missing file is an empty one. `status` stays the same object until something has changed. */
 async function loadStatus() {
   const fresh = await get("status").catch((error) => {
     if (error.status !== 404) throw error;
     return { sources: [], crawls: [] };
   });
-  const hasChanged = JSON.stringify(fresh) !== JSON.stringify(status);
-  if (hasChanged) showLibrary((status = fresh));
-  return hasChanged;
+  if (JSON.stringify(fresh) !== JSON.stringify(status)) showLibrary((status = fresh));
 }
 
 async function build(fields) {
@@ -49,11 +51,11 @@ function fillForm(fields) {
   }
 }
 
-function place(shown) {
+function place(shown, basis) {
   const focused = view.contains(document.activeElement) && document.activeElement.getAttribute("href");
   if (shown.content !== view.firstChild) view.replaceChildren(shown.content);
   document.title = shown.title ? `${shown.title} · kbstore` : "kbstore";
-  follows = shown.follows;
+  followed = shown.follows ? basis : null;
   [...view.querySelectorAll("a")].find((each) => focused && each.getAttribute("href") === focused)?.focus({ preventScroll: true });
 }
 
@@ -61,12 +63,13 @@ async function show() {
   const [mine, fields, scrolled] = [++turn, addressFields(), history.state?.scrolled];
   view.ariaBusy = "true";
   byId("menu").ariaExpanded = "false";
+  followed = null;
   if (status) fillForm(fields);
-  const isFirst = !status;
+  const basis = status;
   const shown = await build(fields);
   if (mine !== turn) return;
-  if (isFirst && location.hash) fillForm(fields);
-  place(shown);
+  if (!basis && location.hash) fillForm(fields);
+  place(shown, basis ?? status);
   view.ariaBusy = "false";
   for (const each of byId("sidebar").querySelectorAll("a")) each.ariaCurrent = each.hash === location.hash ? "page" : null;
   if (!byId("search").contains(document.activeElement)) (location.hash ? view : byId("query")).focus({ preventScroll: true });
@@ -77,9 +80,11 @@ async function show() {
 async function follow() {
   const mine = turn;
   try {
-    if (!document.hidden && status && (await loadStatus()) && follows) {
+    if (!document.hidden && status) await loadStatus();
+    if (followed && followed !== status) {
+      const basis = status;
       const shown = await build(addressFields());
-      if (mine === turn) place(shown);
+      if (mine === turn) place(shown, basis);
     }
     byId("notice").hidden = true;
   } catch (error) {
@@ -92,12 +97,15 @@ function ask() {
   const hash = `#${encoded({ query: byId("query").value.trim(), context_type: byId("type").value, source: byId("source").value })}`;
   if (hash === (location.hash || "#")) history.replaceState(null, "");
   else history.pushState(null, "", hash);
+  // A phone's keyboard would cover the answer.
+  if (matchMedia("(pointer: coarse)").matches) document.activeElement.blur();
   show();
 }
 
 byId("search").addEventListener("submit", (event) => (event.preventDefault(), ask()));
 for (const id of ["type", "source"]) byId(id).addEventListener("change", () => byId("query").value.trim() && ask());
 byId("menu").addEventListener("click", ({ target }) => (target.ariaExpanded = String(target.ariaExpanded !== "true")));
+byId("skip").addEventListener("click", () => view.focus());
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target.matches("input, select")) return;
   event.preventDefault();

@@ -32,7 +32,8 @@ export function errorView(error, { read = "" }, retry) {
   const again = html("button", {}, "Try again");
   again.addEventListener("click", retry);
   const isMissing = error.status === 404;
-  return titled(isMissing ? "Not in this file" : "That did not work",
+  const shown = titled(isMissing ? "Not in this file" : "That did not work",
     html("p", { class: "banner failed", role: "alert" }, error.message),
     isMissing && isWeb(read) ? html("p", {}, outside(read, "Open it on the web")) : again);
+  return { ...shown, follows: true };
 }

@@ -2,15 +2,15 @@
 
 import { get } from "./api.js";
 import { html, isWeb, link, mark, note, outside, rendered } from "./dom.js";
-import { shortName } from "./search.js";
 
 const isWide = matchMedia("(min-width: 70rem)");
 let open = null;
 
 function outline(stored, query) {
   const entry = ({ title, anchor, depth }) => html("li", { class: `depth-${Math.min(depth, 4)}` },
-    link({ read: `${stored.location}#${anchor}`, source: stored.source, query }, shortName(title)));
-  const box = html("details", { class: "outline" }, html("summary", {}, "Outline"), html("ul", {}, stored.outline.map(entry)));
+    link({ read: `${stored.location}#${anchor}`, source: stored.source, query }, title));
+  const summary = html("summary", { "aria-label": `Outline of ${stored.title}` }, stored.title);
+  const box = html("details", { class: "outline" }, summary, html("ul", {}, stored.outline.map(entry)));
   box.open = isWide.matches;
   return box;
 }
@@ -48,7 +48,8 @@ function pointAt({ stored, content }, cited) {
   if (box) box.open = isWide.matches;
   if (entry) {
     entry.ariaCurrent = "location";
-    entry.scrollIntoView({ block: "nearest" });
+    const offset = entry.offsetTop - box.scrollTop;
+    if (offset < 0 || offset > box.clientHeight - entry.offsetHeight) box.scrollTop = entry.offsetTop - box.clientHeight / 3;
   }
   const target = content.querySelector(`.text [data-line="${cited[0]}"]`) ?? inside[0];
   target?.scrollIntoView();

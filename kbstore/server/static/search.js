@@ -3,19 +3,15 @@
 import { get } from "./api.js";
 import { encoded, html, mark, note, rendered } from "./dom.js";
 
-/** A signature's parameters are left to the passage. */
-export const shortName = (title) => title.replace(/(?<=\w)\(.*/, "()");
-
 function heading(tag, { steps, address }, query) {
-  const names = steps.map(shortName);
   return html(tag, {}, html("a", { href: `${address}&${encoded({ query })}` },
-    names.length > 1 && html("span", { class: "steps" }, `${names.slice(0, -1).join(" › ")} › `), names.at(-1)));
+    steps.length > 1 && html("span", { class: "steps" }, `${steps.slice(0, -1).join(" › ")} › `), steps.at(-1)));
 }
 
 function passageCard(passage, query, marked) {
   const href = `${passage.address}&${encoded({ query })}`;
   return html("article", {},
-    heading("h2", passage, query),
+    mark(heading("h2", passage, query), marked),
     note(html("span", { class: "tag" }, passage.source), html("a", { href, class: "citation", tabindex: -1 }, passage.citation)),
     mark(rendered(passage.html), marked),
     passage.is_cut && html("p", { class: "cut" }, "Cut to fit. ", html("a", { href }, "Read all of it")));

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from kbstore import __version__
 from kbstore.errors import UsageError
+from kbstore.network.proxies import proxy_url
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
 STRATEGIES = ("evidence", "statistical", "embedding")
@@ -210,8 +211,8 @@ class FetchConfig(_Storable):
             object.__setattr__(self, name, (patterns,) if isinstance(patterns, str) else tuple(patterns))
         if self.wait_for and self.render == "never":
             raise UsageError("wait_for needs a browser, and render is 'never'")
-        if self.proxy and not self.proxy.startswith(("http://", "https://")):
-            raise UsageError("proxy must be an http:// or https:// URL")
+        if self.proxy:
+            object.__setattr__(self, "proxy", proxy_url(self.proxy, "proxy"))
         for name, value in {"User-Agent": self.user_agent, **self.headers}.items():
             # The message leaves the text out, since it may be a secret.
             if not _HEADER_NAME.fullmatch(name) or not value.isprintable():

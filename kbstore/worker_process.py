@@ -1,9 +1,9 @@
 """The program that each process of a `WorkerPool` runs: pickled calls in, pickled results out."""
 
+import faulthandler
 import gc
 import os
 import pickle
-import signal
 import struct
 import sys
 import traceback
@@ -29,8 +29,7 @@ def _answer(call: bytes) -> bytes:
 
 
 def _serve() -> None:
-    # The default action of SIGALRM ends the process even inside a C library.
-    set_alarm = getattr(signal, "alarm", lambda seconds: 0)
+    nowhere = os.open(os.devnull, os.O_WRONLY)
     calls, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     gc.set_threshold(50_000)
@@ -38,9 +37,10 @@ def _serve() -> None:
         import_module(module)
     while len(header := calls.read(FRAME.size)) == FRAME.size:
         call = calls.read(FRAME.unpack(header)[0])
-        set_alarm(TIME_LIMIT)
+        # This watchdog ends the process even inside a C library, and unlike SIGALRM it exists on Windows.
+        faulthandler.dump_traceback_later(TIME_LIMIT, file=nowhere, exit=True)
         result = _answer(call)
-        set_alarm(0)
+        faulthandler.cancel_dump_traceback_later()
         results.write(FRAME.pack(len(result)) + result)
         results.flush()
 

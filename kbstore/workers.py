@@ -16,6 +16,7 @@ from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar
 
 from kbstore.errors import ReaderError
+from kbstore.event_loops import has_subprocesses, with_subprocesses
 from kbstore.worker_process import FRAME, TIME_LIMIT
 
 _Arguments = ParamSpec("_Arguments")
@@ -53,7 +54,7 @@ class _Worker:
                     self._finish(False, ReaderError(f"reading it crashed or took over {TIME_LIMIT} s"))
                 else:
                     await asyncio.sleep(0.1)
-        except OSError as error:
+        except Exception as error:
             while self.jobs:
                 self._finish(False, error)
 
@@ -101,20 +102,28 @@ class WorkerPool:
 
     def warm_up(self, count: int, modules: str) -> None:
         """Start workers and have them import modules, while the caller waits for the network."""
-        for _ in range(min(count, self.size) - len(self._workers)):
+        for _ in range(min(count, self.size) - len(self._workers) if has_subprocesses() else 0):
             self._workers.append(_Worker(modules))
 
     async def run(
         self, function: Callable[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
     ) -> _Result:
+        call = pickle.dumps((function, args, kwargs))
+        result: _Result = await with_subprocesses(self._run(call, function.__module__))
+        return result
+
+    async def _run(self, call: bytes, module: str) -> Any:
         self._workers = [worker for worker in self._workers if not worker.task.done()]
         if all(len(worker.jobs) > 3 for worker in self._workers):
-            self.warm_up(len(self._workers) + 1, function.__module__)
-        future: asyncio.Future[_Result] = asyncio.get_running_loop().create_future()
-        min(self._workers, key=lambda worker: len(worker.jobs)).submit((pickle.dumps((function, args, kwargs)), future))
+            self.warm_up(len(self._workers) + 1, module)
+        future = asyncio.get_running_loop().create_future()
+        min(self._workers, key=lambda worker: len(worker.jobs)).submit((call, future))
         return await future
 
     async def close(self) -> None:
+        await with_subprocesses(self._close())
+
+    async def _close(self) -> None:
         workers, self._workers = self._workers, []
         for worker in workers:
             worker.task.cancel()

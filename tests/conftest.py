@@ -16,7 +16,7 @@ def own_folder(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("KBSTORE_") and "BROWSER" not in name]:
         if name != "KBSTORE_NO_SANDBOX":
             monkeypatch.delenv(name)
-    monkeypatch.setattr("kbstore.fetch.site.FIRST_BACKOFF", 0.02)
+    monkeypatch.setattr("kbstore.fetch.retries.FIRST_BACKOFF", 0.02)
 
 
 @pytest.fixture

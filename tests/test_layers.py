@@ -1,6 +1,7 @@
 """The layout of docs/architecture.md, checked against the imports that the source really makes."""
 
 import ast
+import re
 from graphlib import TopologicalSorter
 
 from helpers import ROOT
@@ -19,8 +20,8 @@ LAYERS = [
     "analysis screening",
     "formats",
     "specs reports workers",
-    "values config worker_process",
-    "content urls plain chunk_ids",
+    "values config worker_process event_loops",
+    "content urls plain chunk_ids network",
     "errors",
 ]
 RANK = {name: at for at, layer in enumerate(LAYERS) for name in layer.split()}
@@ -63,3 +64,13 @@ def test_imports_run_downward():
 def test_no_modules_import_each_other():
     graph = {name: {each for each in imports_of(file) if each in FILES} for name, file in FILES.items()}
     assert len(list(TopologicalSorter(graph).static_order())) == len(FILES)
+
+
+def test_the_sql_runs_on_sqlite_3_34():
+    """A quick guard against later syntax. CONTRIBUTING.md tells how to run the tests on the real library."""
+    later = re.compile(
+        r"RETURNING|\.returning\(|MATERIALIZED|DROP COLUMN|ON CONFLICT DO UPDATE|\) STRICT|(RIGHT|FULL)( OUTER)? JOIN"
+        r"|DISTINCT FROM|->> ?'|contentless_delete|'secure-delete'|\b(unixepoch|octet_length|concat_ws|string_agg)\("
+    )
+    files = (*FILES.values(), *(ROOT / "migrations").rglob("*.py"))
+    assert [(file.name, found[0]) for file in files if (found := later.search(file.read_text()))] == []

@@ -33,6 +33,7 @@ class CrawlContext:
         self._database = database
         self._crawl = crawl
         self._site = client
+        self._sitemap_origins: set[str] = set()
         with database.read() as connection:
             self._notes = crawls.notes_of(connection, crawl.id)
 
@@ -51,7 +52,7 @@ class CrawlContext:
 
     async def site_map(self, url: str, page_suffix: str = ".html") -> SiteMap:
         """A map from the file if it was read within a day, and otherwise from the site."""
-        if origin_of(url) != origin_of(self.scope):
+        if origin_of(url) not in (origin_of(self.scope), *self._sitemap_origins):
             return SiteMap()
         if (stored := self.stored_map(url)) is not None:
             return stored
@@ -67,6 +68,7 @@ class CrawlContext:
             urls, attempts = await self._client.declared_sitemaps(origin_of(self.scope))
             self.round.attempts += attempts
             stored = self.round.maps[robots] = SiteMap(child_maps=urls)
+        self._sitemap_origins = set(map(origin_of, stored.child_maps))
         return stored.child_maps
 
     def stored_map(self, url: str, *, of_any_age: bool = False) -> SiteMap | None:

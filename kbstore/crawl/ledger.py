@@ -10,6 +10,7 @@ from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 from kbstore.store.pages import UrlRecord, identity_of
 from kbstore.store.rounds import CrawledPage, Round
+from kbstore.urls import origin_of
 from kbstore.values import Lead, Page, Visit, timestamp
 
 _REMEMBERED_URLS = 200_000
@@ -73,7 +74,8 @@ class Ledger:
         self._meet(new, ((url, "") for url in listed), 1, None)
         # An index lists sitemaps, and no more indexes; one further level is allowed for sites that do.
         if lead.depth < 3:
-            children = (url for url in visit.site_map.child_maps if url.startswith(f"{self.scope.origin}/"))
+            origins = (self.scope.origin, origin_of(lead.url), origin_of(visit.url))
+            children = (url for url in visit.site_map.child_maps if origin_of(url) in origins)
             new.new_leads += [Lead(url, lead.depth + 1, is_map=True) for url in children]
 
     def _enter_page(self, new: Round, lead: Lead, visit: Visit) -> Page | None:

@@ -2,8 +2,7 @@
 
 import os
 from collections import defaultdict
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
+from functools import cache
 
 import aiohttp
 from yarl import URL
@@ -15,6 +14,8 @@ from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.messages import Request, Response
 from kbstore.fetch.site_maps import LARGEST_MAP
 from kbstore.formats.table import ACCEPT, FORMATS, page_format
+from kbstore.network.proxies import machine_proxy
+from kbstore.network.trust import tls_context
 from kbstore.plain import storable
 from kbstore.urls import origin_of, without_user_info
 
@@ -29,7 +30,7 @@ class HttpFetcher:
         self._credentials = credentials
         self._guard = AddressGuard(credentials.origin, config)
         # aiohttp's own use of the environment would also send passwords from ~/.netrc.
-        self._environment_proxies = getproxies()
+        self._machine_proxy = cache(machine_proxy)
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
         # A jar for each origin, since one jar shares cookies between ports and subdomains.
         self._jars: dict[str, aiohttp.CookieJar] = defaultdict(lambda: aiohttp.CookieJar(unsafe=True))
@@ -48,10 +49,10 @@ class HttpFetcher:
 
     async def _exchange(self, request: Request) -> Response:
         await self._guard.prepare()
-        proxy = self._proxy_for(request.url)
+        origin = origin_of(request.url)
+        proxy = self._config.proxy or self._machine_proxy(origin)
         if proxy:
             await self._guard.check(request.url)
-        origin = origin_of(request.url)
         is_trusted = request.with_credentials and origin == self._credentials.origin
         url = URL(self._credentials.signed(request.url) if is_trusted else request.url, encoded=True)
         async with self._session(proxied=bool(proxy)).request(
@@ -60,6 +61,7 @@ class HttpFetcher:
             headers=self._headers(request, url, origin, is_trusted),
             data=request.body,
             proxy=proxy,
+            ssl=tls_context() if "https:" in (origin[:6], (proxy or "")[:6]) else True,
             allow_redirects=False,
         ) as answer:
             if "Set-Cookie" in answer.headers:
@@ -78,18 +80,11 @@ class HttpFetcher:
             headers |= self._credentials.headers
             cookies = self._credentials.cookies_for(request.url)
         if request.with_credentials and origin in self._jars:
-            cookies |= {name: morsel.value for name, morsel in self._jars[origin].filter_cookies(url).items()}
+            cookies |= _cookies_as_set(self._jars[origin], url)
         if cookies:
             pairs = [headers.get("Cookie"), *(f"{name}={value}" for name, value in cookies.items())]
             headers["Cookie"] = "; ".join(filter(None, pairs))
         return headers
-
-    def _proxy_for(self, url: str) -> str | None:
-        if self._config.proxy or not self._environment_proxies:
-            return self._config.proxy
-        parts = urlsplit(url)
-        is_direct = parts.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(parts.netloc)
-        return None if is_direct else self._environment_proxies.get(parts.scheme)
 
     def _session(self, *, proxied: bool) -> aiohttp.ClientSession:
         if proxied not in self._sessions:
@@ -108,15 +103,24 @@ class HttpFetcher:
         if REFUSAL in f"{error} {getattr(error, 'os_error', '')}":
             return FetchError(REFUSAL)
         if isinstance(error, aiohttp.ClientConnectorCertificateError):
-            return FetchError(f"its TLS certificate is not valid: {error.certificate_error}", "connection")
+            cause = getattr(error.certificate_error, "verify_message", None) or error.certificate_error
+            advice = "if a private authority issued it, name that authority's certificate in SSL_CERT_FILE"
+            return FetchError(f"its TLS certificate is not valid ({cause}); {advice}", "connection")
         if isinstance(error, aiohttp.ClientConnectorDNSError):
             return FetchError(f"the host name {error.host} could not be resolved", "connection")
         if isinstance(error, aiohttp.ClientConnectorError) and not isinstance(error, aiohttp.ClientSSLError):
             cause = os.strerror(error.errno).lower() if error.errno else "no connection"
-            return FetchError(f"{cause} at {error.host}:{error.port}", "connection")
+            place = "the proxy " if isinstance(error, aiohttp.ClientProxyConnectionError) else ""
+            return FetchError(f"{cause} at {place}{error.host}:{error.port}", "connection")
         detail = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
         message = self._credentials.scrub(without_user_info(" ".join(detail.split())))[:300] or type(error).__name__
         return FetchError(storable(message), "final" if isinstance(error, ValueError) else "connection")
+
+
+def _cookies_as_set(jar: aiohttp.CookieJar, url: URL) -> dict[str, str]:
+    """A value goes back byte for byte. The jar's own selection drops quotes, or adds them."""
+    as_set = {(morsel.key, morsel.value): morsel.coded_value for morsel in jar}
+    return {name: as_set.get((name, morsel.value), morsel.value) for name, morsel in jar.filter_cookies(url).items()}
 
 
 async def _read_body(answer: aiohttp.ClientResponse, request: Request) -> bytes:

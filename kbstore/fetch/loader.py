@@ -137,7 +137,7 @@ class LocalLoader:
 
     def _get_browser(self) -> "Browser":
         if self._browser is None:
-            from kbstore.fetch.browser import Browser
+            from kbstore.fetch.portable_browser import PortableBrowser
 
-            self._browser = Browser(self._config, self._credentials, self._fetcher)
+            self._browser = PortableBrowser(self._config, self._credentials, self._fetcher)
         return self._browser

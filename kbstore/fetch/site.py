@@ -1,4 +1,4 @@
-"""A polite visitor: robots.txt, redirects, retries, and telling a failed page from a lost network."""
+"""A polite visitor: it keeps to robots.txt, follows redirects, and applies the policies on retries and outages."""
 
 import asyncio
 import logging
@@ -6,17 +6,18 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from http import HTTPStatus
-from typing import Literal
-
-from protego import Protego
 
 from kbstore.config import FetchConfig
 from kbstore.errors import ContentError
 from kbstore.fetch.challenges import is_challenge
 from kbstore.fetch.loader import Loader, Reply
 from kbstore.fetch.messages import Request, Response
+from kbstore.fetch.outages import OfflineError, OutageWatch
 from kbstore.fetch.pacing import HostClosedError, HostSlot
+from kbstore.fetch.retries import Retries, setback_of
+from kbstore.fetch.robots import RobotsRules
 from kbstore.fetch.site_maps import read_site_map
 from kbstore.urls import origin_of, resolve
 from kbstore.values import REUSE_WINDOW, Attempt, KnownPage, Redirect, SiteMap, Validators, Visit, timestamp
@@ -24,20 +25,10 @@ from kbstore.workers import WorkerPool
 
 _log = logging.getLogger(__name__)
 MOST_REDIRECTS = 10
-# How long a lost site is waited for before the crawl ends as resumable.
-OUTAGE_PATIENCE = 15.0
-FIRST_BACKOFF = 0.25
-_TRIES = 3
-_MOST_FAILURES_IN_A_ROW = 10
 _LOGIN_PATH = re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:in|on)(?![a-z])|/sso\b", re.IGNORECASE)
 _LOGIN_ADVICE = "log in with --header or --storage-state, or renew the login"
-_OVERLOADED = (429, 502, 503, 504)
 
 Refusal = Callable[[str], str | None]
-
-
-class _OfflineError(Exception):
-    """The whole site is out of reach, for now."""
 
 
 def _failure(reply: Reply) -> str | None:
@@ -63,14 +54,13 @@ class SiteClient:
         self._has_login = has_login
         self._loader = loader
         self._workers = workers
-        self._agent = config.user_agent.partition("/")[0]
         self._slots: dict[str, HostSlot] = defaultdict(lambda: HostSlot(config.concurrency, config.delay))
-        self._robots: dict[str, tuple[float, asyncio.Task[Protego]]] = {}
-        self._probes: dict[str, asyncio.Task[Literal["up", "back", "down"]]] = {}
-        self._failures_in_a_row: dict[str, int] = {}
+        self._robots: dict[str, tuple[float, asyncio.Task[RobotsRules]]] = {}
+        self._watches: dict[str, OutageWatch] = {}
 
     async def close(self) -> None:
-        tasks = [*(task for _, task in self._robots.values()), *self._probes.values()]
+        probes = (watch.probing for watch in self._watches.values() if watch.probing)
+        tasks = [*(task for _, task in self._robots.values()), *probes]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -98,7 +88,7 @@ class SiteClient:
                 if reason:
                     visit.outcome, visit.reason = "skipped", reason
                     break
-        except _OfflineError as error:
+        except OfflineError as error:
             visit.outcome, visit.reason = "offline", str(error)
         return visit
 
@@ -147,7 +137,7 @@ class SiteClient:
                 visit.site_map = await self._workers.run(read_site_map, visit.url, response.body, page_suffix)
         except ContentError:
             pass
-        except _OfflineError as error:
+        except OfflineError as error:
             visit.outcome, visit.reason = "offline", str(error)
         return visit
 
@@ -162,46 +152,48 @@ class SiteClient:
                     return await self._workers.run(read_preview, response.body, content_type), visit.attempts
         except TimeoutError:
             visit.attempts.append(Attempt(url, None, "the preview timed out", round(seconds * 1000), timestamp()))
-        except (ContentError, _OfflineError):
+        except (ContentError, OfflineError):
             pass
         return "", visit.attempts
 
     async def declared_sitemaps(self, origin: str) -> tuple[list[str], list[Attempt]]:
-        """Those that robots.txt names on the same origin."""
+        """Those that robots.txt names, on whatever origin."""
         visit = Visit(origin, origin)
         try:
             named = (resolve(f"{origin}/", sitemap) for sitemap in (await self._rules(origin, visit)).sitemaps)
-            return [url for url in named if url and origin_of(url) == origin], visit.attempts
-        except _OfflineError:
+            return [url for url in named if url], visit.attempts
+        except OfflineError:
             return [], visit.attempts
 
     async def _get(self, request: Request, visit: Visit) -> Response | None:
-        """A file that is not a page, through redirects within its origin. It gets one try."""
+        """A file that is not a page. Only a map may redirect to another origin."""
         for _ in range(MOST_REDIRECTS):
             if not await self._may_fetch(visit.url, visit):
                 break
-            reply = await self._request(Request(visit.url, purpose=request.purpose), visit, tries=1)
+            reply = await self._request(Request(visit.url, purpose=request.purpose), visit)
             if reply.response is None or _failure(reply):
                 break
             if not reply.response.location:
                 return reply.response
             target = resolve(visit.url, reply.response.location)
-            if target is None or origin_of(target) != origin_of(request.url):
+            if target is None:
+                break
+            if origin_of(target) != origin_of(request.url) and (request.purpose != "map" or _is_login(target)):
                 break
             visit.url = target
         return None
 
     async def _may_fetch(self, url: str, visit: Visit) -> bool:
-        return self._config.ignore_robots or (await self._rules(origin_of(url), visit)).can_fetch(url, self._agent)
+        return self._config.ignore_robots or (await self._rules(origin_of(url), visit)).allows(url)
 
-    async def _rules(self, origin: str, visit: Visit) -> Protego:
+    async def _rules(self, origin: str, visit: Visit) -> RobotsRules:
         expiry, task = self._robots.get(origin, (0.0, None))
         if task is None or time.time() > expiry:
             task = asyncio.create_task(self._read_robots(origin, visit))
             self._robots[origin] = (time.time() + REUSE_WINDOW.total_seconds(), task)
         return task.result() if task.done() else await asyncio.shield(task)
 
-    async def _read_robots(self, origin: str, visit: Visit) -> Protego:
+    async def _read_robots(self, origin: str, visit: Visit) -> RobotsRules:
         url: str | None = f"{origin}/robots.txt"
         for _ in range(6):
             if url is None:
@@ -209,54 +201,50 @@ class SiteClient:
             reply = await self._request(Request(url, purpose="robots"), visit)
             response = reply.response
             if response is None:
-                raise _OfflineError(reply.error)
+                raise OfflineError(reply.error)
             if response.status >= 500 or response.status == 429:
-                raise _OfflineError(f"robots.txt answers {_failure(reply)}, which forbids crawling for now")
+                raise OfflineError(f"robots.txt answers {_failure(reply)}, which forbids crawling for now")
             if not response.location:
-                rules = Protego.parse(response.body.decode("utf-8-sig", "replace") if response.status < 300 else "")
+                text = response.body.decode("utf-8-sig", "replace") if response.status < 300 else ""
+                rules = RobotsRules(text, self._config.user_agent)
                 if not self._config.ignore_robots:
-                    self._slots[origin].respect_crawl_delay(rules.crawl_delay(self._agent) or 0)
+                    self._slots[origin].respect_crawl_delay(rules.crawl_delay)
                 return rules
             url = resolve(url, response.location)
-        return Protego.parse("")
+        return RobotsRules("", self._config.user_agent)
 
-    async def _request(self, request: Request, visit: Visit, tries: int = _TRIES) -> Reply:
+    async def _request(self, request: Request, visit: Visit) -> Reply:
         origin = origin_of(request.url)
-        failures = 0.0
-        while True:
-            reply = await self._attempt(request, visit.attempts)
-            status = reply.response.status if reply.response else 0
-            if not (status >= 500 or status in (408, 429) or (reply.error and reply.error_kind != "final")):
-                self._failures_in_a_row[origin] = 0
-                return reply
+        watch, retries = self._watch(origin), Retries(request)
+        while setback := setback_of(reply := await self._attempt(request, visit.attempts)):
             # The page that closed the host fails, so that it cannot stop every resume. The others stay pending.
             if self._slots[origin].closure:
                 return reply
-            has_answered = origin in self._failures_in_a_row
-            may_be_outage = has_answered and (not status or (failures and status in _OVERLOADED))
-            condition = await self._site_condition(origin, visit) if may_be_outage else "up"
+            robots = Request(f"{origin}/robots.txt", purpose="robots")
+            probe = partial(self._attempt, robots, visit.attempts, jump_queue=True)
+            condition = await watch.condition(reply, probe, is_first_try=not retries.setbacks)
             if condition == "down":
-                raise _OfflineError(_failure(reply))
-            # An outage or being told to wait costs less than an error; a timeout, which is slow to repeat, more.
-            is_excused = condition == "back" or status == 429
-            failures += 0.5 if is_excused else 1.5 if reply.error_kind == "timeout" else 1
-            if failures >= tries:
-                break
-            _log.info("%s: trying again", request.url)
-            await asyncio.sleep(FIRST_BACKOFF * 4 ** (failures - 1))
-        # robots.txt may be a static file in front of an application that is down.
-        if has_answered and request.purpose == "page" and status in (0, *_OVERLOADED):
-            self._failures_in_a_row[origin] += 1
-            if self._failures_in_a_row[origin] > _MOST_FAILURES_IN_A_ROW:
-                raise _OfflineError(f"page after page fails with: {_failure(reply)}")
+                raise OfflineError(_failure(reply))
+            if (pause := retries.pause_after("outage" if condition == "back" else setback)) is None:
+                if request.purpose == "page" and watch.is_lost_with(reply):
+                    raise OfflineError(f"page after page fails with: {_failure(reply)}")
+                return reply
+            await asyncio.sleep(pause)
+        watch.note_answer()
         return reply
+
+    def _watch(self, origin: str) -> OutageWatch:
+        if origin not in self._watches:
+            slot = self._slots[origin]
+            self._watches[origin] = OutageWatch(origin, slot, any_answer_will_do=self._config.ignore_robots)
+        return self._watches[origin]
 
     async def _attempt(self, request: Request, attempts: list[Attempt], *, jump_queue: bool = False) -> Reply:
         slot = self._slots[origin_of(request.url)]
         try:
             reply = await self._loader.load(request, slot.ahead_of_queue() if jump_queue else slot)
         except HostClosedError as closure:
-            raise _OfflineError(str(closure)) from None
+            raise OfflineError(str(closure)) from None
         status = reply.response.status if reply.response else None
         if reply.response:
             slot.observe(reply.response.status, reply.response.headers.get("retry-after"))
@@ -266,26 +254,3 @@ class SiteClient:
         attempts.append(Attempt(request.url, status, error, reply.elapsed_ms, timestamp()))
         _log.info("%s: %s in %d ms", request.url, error or status, reply.elapsed_ms)
         return reply
-
-    async def _site_condition(self, origin: str, visit: Visit) -> Literal["up", "back", "down"]:
-        probe = self._probes.get(origin)
-        if probe is None or (probe.done() and probe.result() != "down"):
-            probe = self._probes[origin] = asyncio.create_task(self._probe(origin, visit))
-        return await asyncio.shield(probe)
-
-    async def _probe(self, origin: str, visit: Visit) -> Literal["up", "back", "down"]:
-        """Ask for robots.txt, past the queue of waiting pages, until the site answers or patience ends."""
-        deadline = time.monotonic() + OUTAGE_PATIENCE
-        request = Request(f"{origin}/robots.txt", purpose="robots")
-        wait = 0.0
-        while True:
-            try:
-                reply = await self._attempt(request, visit.attempts, jump_queue=True)
-            except _OfflineError:
-                return "down"
-            if reply.response and (reply.response.status not in _OVERLOADED or self._config.ignore_robots):
-                return "back" if wait else "up"
-            if time.monotonic() > deadline:
-                return "down"
-            wait = min(3.0, wait * 2 or FIRST_BACKOFF)
-            self._slots[origin].pause(wait)

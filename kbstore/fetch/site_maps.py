@@ -14,6 +14,10 @@ from kbstore.values import SiteMap
 
 LARGEST_MAP = 50 * 2**20
 _LOCATION = re.compile(r"<(?:\w+:)?(url|sitemap)[\s>]|<(?!image|video)(?:\w+:)?loc>\s*(?:<!\[CDATA\[)?([^<]*)")
+_FEED = re.compile(r"<(?:rss|feed|rdf:RDF)[\s>]")
+_FEED_ENTRY = re.compile(r"<(?:item|entry)[\s>]")
+_FEED_FIELD = re.compile(r"<(title|link)(\s[^<>]*)?>\s*(?:<!\[CDATA\[)?([^<]*)")
+_LINK_ATTRIBUTE = re.compile(r"""\s(rel|href)\s*=\s*["']([^"']*)""")
 _BARE_KEY = re.compile(r'("(?:[^"\\]|\\.)*")|(?<=[{,])([\w$]+)(?=:)')
 _INVENTORY_LINE = re.compile(r"^(.{1,300}?) \S+:\S+ -?\d+ (\S*) (.*)", re.MULTILINE)
 
@@ -53,6 +57,8 @@ def read_site_map(url: str, body: bytes, page_suffix: str = ".html") -> SiteMap:
             pass  # Many sites answer every path with a page.
         elif name == "llms.txt":
             _read_llms_txt(text, url, builder)
+        elif _FEED.search(text):
+            _read_feed(text, builder)
         else:
             _read_sitemap(text, url, builder)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, zlib.error):
@@ -71,13 +77,31 @@ def _read_sitemap(text: str, url: str, builder: _Builder) -> None:
                 builder.add(line)
     element = ""
     for opened, location in _LOCATION.findall(text):
-        location = unescape(location.strip().removesuffix("]]>"))
+        location = _xml_text(location)
         if opened:
             element = opened
         elif element == "url":
             builder.add(location)
         elif element == "sitemap" and (child := resolve(url, location)):
             builder.map.child_maps.append(child)
+
+
+def _read_feed(text: str, builder: _Builder) -> None:
+    """RSS has an entry's address as the text of its link, and Atom as an attribute."""
+    for entry in _FEED_ENTRY.split(text)[1:]:
+        fields: dict[str, str] = {}
+        for name, attributes, value in _FEED_FIELD.findall(entry):
+            link = dict(_LINK_ATTRIBUTE.findall(attributes))
+            if link.get("rel", "alternate") == "alternate":
+                fields.setdefault(name, _xml_text(link.get("href", value)))
+        if fields.get("link"):
+            builder.add(fields["link"], fields.get("title", ""))
+
+
+def _xml_text(text: str) -> str:
+    # Not `unescape` alone, which reads the `&copy` of `?a=1&copy=2` in a CDATA section as an entity.
+    text = text.strip()
+    return text.removesuffix("]]>").strip() if text.endswith("]]>") else unescape(text)
 
 
 def _read_llms_txt(text: str, url: str, builder: _Builder) -> None:

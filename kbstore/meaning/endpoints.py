@@ -10,6 +10,8 @@ import openai
 from kbstore.config import LLMConfig
 from kbstore.errors import ModelError
 from kbstore.meaning.matrices import Matrix, unit_rows
+from kbstore.network.proxies import machine_proxy
+from kbstore.network.trust import tls_context
 from kbstore.plain import one_line, storable
 from kbstore.urls import without_user_info
 
@@ -25,7 +27,11 @@ def _client(config: LLMConfig) -> Iterator[openai.OpenAI]:
     try:
         # A key is always given, or the SDK would send OPENAI_API_KEY to whichever endpoint this is.
         key = config.token() or "none"
-        with openai.OpenAI(api_key=key, base_url=config.url, timeout=config.timeout, max_retries=_RETRIES) as client:
+        verify = tls_context() if config.url.lower().startswith("https:") else True
+        http = openai.DefaultHttpxClient(verify=verify, proxy=machine_proxy(config.url), trust_env=False)
+        with openai.OpenAI(
+            api_key=key, base_url=config.url, timeout=config.timeout, max_retries=_RETRIES, http_client=http
+        ) as client:
             yield client
     except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
         raise ModelError(f"{where} refused the API key (HTTP {error.status_code})") from None
@@ -35,8 +41,10 @@ def _client(config: LLMConfig) -> Iterator[openai.OpenAI]:
         raise ModelError(f"{where} answered HTTP {error.status_code}; check the model's name and the URL") from None
     except openai.APITimeoutError:
         raise ModelError(f"{where} did not answer within {config.timeout:g} s") from None
-    except openai.APIConnectionError:
-        raise ModelError(f"{where} cannot be reached") from None
+    except openai.APIConnectionError as error:
+        is_untrusted = "certificate" in str(error.__cause__).lower()
+        cause = ": its TLS certificate is not valid; name a private authority in SSL_CERT_FILE" if is_untrusted else ""
+        raise ModelError(f"{where} cannot be reached{cause}") from None
     except (openai.OpenAIError, ValueError, TypeError, AttributeError, LookupError) as error:
         if type(error).__module__.startswith("kbstore"):
             raise
@@ -56,7 +64,10 @@ class EndpointEmbedder:
             for start in range(0, len(texts), _TEXTS_A_REQUEST):
                 batch = [storable(text) for text in texts[start : start + _TEXTS_A_REQUEST]]
                 reply = client.embeddings.create(model=self._config.model, input=batch, encoding_format="float")
-                by_position = {item.index: item.embedding for item in reply.data}
+                # Gemini leaves out an index of 0, and some servers leave out all.
+                is_numbered = any(item.index for item in reply.data)
+                positions = [item.index or 0 for item in reply.data] if is_numbered else range(len(reply.data))
+                by_position = {at: item.embedding for at, item in zip(positions, reply.data, strict=True)}
                 rows += [by_position[position] for position in range(len(batch))]
             matrix = np.array(rows, dtype=np.float32)
             if matrix.ndim != 2 or not matrix.size or not np.isfinite(matrix).all():

@@ -49,6 +49,8 @@ def insert_rows(
     names = table.columns.keys()[skip:]
     head = f"INSERT INTO {table.name} ({', '.join(names)}) VALUES "
     one_row = f"({','.join('?' * len(names))})"
-    tail = f" ON CONFLICT {on_conflict}" if on_conflict else ""
+    # Before SQLite 3.35, an update must name the key that it is about.
+    key = f"({', '.join(table.primary_key.columns.keys())})" if on_conflict.startswith("DO UPDATE") else ""
+    tail = f" ON CONFLICT {key} {on_conflict}" if on_conflict else ""
     for batch in batches(rows, _ROWS_A_STATEMENT):
         connection.exec_driver_sql(head + ",".join([one_row] * len(batch)) + tail, tuple(chain.from_iterable(batch)))

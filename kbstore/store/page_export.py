@@ -16,13 +16,14 @@ def exported_pages(connection: Connection, selection: Selection) -> Iterator[Row
     # Only ids pass through the sort; the content is joined on afterwards, a row at a time.
     yield from connection.exec_driver_sql(
         f"""
-        WITH latest AS MATERIALIZED (
+        WITH latest AS (
             SELECT url_id, crawl_id, position, round, max(iif(kind = 'refresh', -crawl_id, crawl_id))
             FROM crawl_pages JOIN crawls ON id = crawl_id WHERE {crawls} GROUP BY url_id
-        ), chosen AS MATERIALIZED (
+        ), chosen AS (
             SELECT min(u.id) AS url_id, crawl_id, position, round
             FROM urls u JOIN versions v ON v.id = u.version_id LEFT JOIN latest ON url_id = u.id
             WHERE u.state = 'page' AND {wanted} GROUP BY url, document_id, iif(has_own_label, v.id, 0) ORDER BY 2, 3
+            LIMIT -1 -- Without a limit, SQLite may drop the order of a subquery.
         )
         SELECT u.url, t.packed, u.description, u.links, u.fetched_at, c.query, p.position, r.confidence,
             iif(v.draft_for IS NULL, v.id, c.version_id) AS version_id, coalesce((

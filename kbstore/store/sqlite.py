@@ -5,7 +5,8 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 from sqlalchemy.exc import DBAPIError
 
@@ -15,6 +16,7 @@ from kbstore.errors import NotFoundError, StoreError
 APPLICATION_ID = 0x4B425354  # "KBST"
 REVISION = "0002"
 PATIENCE = 5.0
+_OLDEST_SQLITE = (3, 34)
 
 _CAUSES = {
     "SQLITE_NOTADB": "{path} is not a kbstore file (not a SQLite database)",
@@ -40,6 +42,8 @@ def translating(path: Path) -> Iterator[None]:
     except (DBAPIError, sqlite3.Error) as wrapped:
         error = wrapped.orig if isinstance(wrapped, DBAPIError) else wrapped
         cause = _CAUSES.get("SQLITE_CORRUPT" if str(error).startswith(_DAMAGE) else error_name(error))
+        if str(error).startswith(("no such module: fts5", "no such table: json_each", "no such function: json")):
+            cause = "this Python's SQLite was built without FTS5 or JSON, which kbstore needs ({error})"
         if cause is None:
             raise
         raise StoreError(cause.format(path=path, error=error)) from wrapped
@@ -53,9 +57,20 @@ def has_log(path: Path) -> bool:
     return os.path.exists(f"{path}-wal")
 
 
+def _uri(path: PurePath) -> str:
+    """`as_uri` makes the server of a Windows share, or of a mapped drive, an authority, which SQLite refuses."""
+    slashed = path.as_posix()
+    return f"file://{'' if slashed.startswith('/') else '/'}{quote(os.fsencode(slashed), safe='/:')}"
+
+
 def connect(path: Path, mode: str) -> sqlite3.Connection:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise StoreError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and kbstore needs {'.'.join(map(str, _OLDEST_SQLITE))} "
+            "or later; use a Python that brings its own, such as one from uv or conda"
+        )
     connection = sqlite3.connect(
-        f"{path.as_uri()}?mode={mode}", PATIENCE, uri=True, isolation_level=None, check_same_thread=False
+        f"{_uri(path)}?mode={mode}", PATIENCE, uri=True, isolation_level=None, check_same_thread=False
     )
     connection.execute("PRAGMA trusted_schema = OFF")
     return connection

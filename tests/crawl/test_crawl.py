@@ -304,7 +304,7 @@ async def test_long_pagination_is_no_trap(serve, crawl):
 
 @pytest.mark.parametrize("comes_back", [True, False])
 async def test_a_lost_network_burns_no_link(serve, crawl, kb, monkeypatch, comes_back):
-    monkeypatch.setattr("kbstore.fetch.site.OUTAGE_PATIENCE", 20 if comes_back else 0.3)
+    monkeypatch.setattr("kbstore.fetch.outages.OUTAGE_PATIENCE", 20 if comes_back else 0.3)
     site = serve(tree_site(40))
     answer = site.routes["/p7"]
 

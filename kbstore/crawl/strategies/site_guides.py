@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from kbstore.crawl.context import CrawlContext
 from kbstore.crawl.plans import usual_maps
+from kbstore.urls import origin_of
 from kbstore.values import Page, SiteMap
 
 _SEARCH_INDEXES = ("searchindex.js", "search/search_index.json")
@@ -40,7 +41,9 @@ class SiteGuides:
         await self._load(self._hints)
         if not self._has_search_index():
             await self._load(usual_maps(context.scope, "llms.txt"))
-            sitemaps = await context.declared_sitemaps() or usual_maps(context.scope, "sitemap.xml")
+            sitemaps = await context.declared_sitemaps()
+            if origin_of(context.scope) not in map(origin_of, sitemaps):
+                sitemaps = [*sitemaps, *usual_maps(context.scope, "sitemap.xml")]
             for _ in range(2):
                 sitemaps = sorted(sitemaps, key=lambda url: not url.startswith(context.scope))[:_MOST_SITEMAPS]
                 await self._load(sitemaps)

@@ -1,0 +1,1 @@
+"""What this machine says about reaching others, for every HTTP client."""

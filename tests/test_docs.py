@@ -31,7 +31,7 @@ def test_the_cli_reference_is_current():
 
 
 def test_links_lead_somewhere():
-    for file in (ROOT / "README.md", *DOCS.glob("*.md")):
+    for file in (*ROOT.glob("*.md"), *DOCS.glob("*.md")):
         for path, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", file.read_text()):
             assert (file.parent / path).exists(), (file, path)
             headings = re.findall(r"(?m)^#+ (.*)", (file.parent / path).read_text()) if anchor else [""]

@@ -37,7 +37,8 @@ DOCUMENTED = {
     "chunks WHERE text NOT LIKE '%Nothing secret%'": "document_id, kind, heading, anchor, text",
     "chunks_fts WHERE chunks_fts MATCH 'parcels'": "document_id, kind, heading, text",
     "corpus_terms WHERE term LIKE 'p%'": "term, tf, df",
-    "crawls": "id, start_url, query, strategy, config ->> 'max_pages', status, stop_reason, started_at, finished_at",
+    "crawls": "id, start_url, query, strategy, json_extract(config, '$.max_pages'), "
+    "status, stop_reason, started_at, finished_at",
     "rounds": "*",
     "crawl_pages JOIN urls ON id = url_id": "crawl_id, position, round, url, outcome, new_terms, chosen_because",
     **dict.fromkeys(("fetches", "pending_links", "skipped_links", "failed_links", "terms", "vectors"), "*"),

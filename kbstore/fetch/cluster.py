@@ -58,7 +58,8 @@ class ClusterLoader:
 
     async def _connect(self) -> Client:
         # Dask logs a traceback for each failure that is reported here in a line.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
             self._client = Client(self._address, asynchronous=True, timeout=PATIENCE / 2, set_as_default=False)
             await self._client

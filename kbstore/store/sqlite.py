@@ -70,7 +70,7 @@ def connect(path: Path, mode: str) -> sqlite3.Connection:
             "or later; use a Python that brings its own, such as one from uv or conda"
         )
     connection = sqlite3.connect(
-        f"{_uri(path)}?mode={mode}", PATIENCE, uri=True, isolation_level=None, check_same_thread=False
+        f"{_uri(path)}?mode={mode}", timeout=PATIENCE, uri=True, isolation_level=None, check_same_thread=False
     )
     connection.execute("PRAGMA trusted_schema = OFF")
     return connection

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from kbstore.config import AdaptiveConfig, FetchConfig, check_number
@@ -24,6 +24,23 @@ def _stored(text: str, what: str) -> Iterator[dict[str, Any]]:
 
 
 @dataclass(frozen=True)
+class Edition:
+    """The start page with what it declares, and the parts of its site that are in other languages or versions."""
+
+    url: str = ""
+    language: str = ""
+    version: str = ""
+    # The reason for each, by the key of the mark in its addresses.
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def restore(cls, stored: dict[str, Any]) -> Self:
+        saved = stored.get("edition", {})
+        left_out = {key: str(reason) for key, reason in saved.get("left_out", {}).items()}
+        return cls(str(saved.get("url", "")), str(saved.get("language", "")), str(saved.get("version", "")), left_out)
+
+
+@dataclass(frozen=True)
 class CrawlSettings:
     adaptive: AdaptiveConfig
     fetch: FetchConfig
@@ -35,6 +52,7 @@ class CrawlSettings:
     # The source and version that it was told to fill.
     name: str | None = None
     label: str | None = None
+    edition: Edition = field(default_factory=Edition)
 
     @property
     def way_of_reading(self) -> str:
@@ -48,7 +66,7 @@ class CrawlSettings:
         return self.adaptive.stored() | self.fetch.stored() | own | {"name": self.name, "label": self.label}
 
     def to_json(self) -> str:
-        return json.dumps(self.as_dict())
+        return json.dumps(self.as_dict() | {"edition": asdict(self.edition)})
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -59,7 +77,9 @@ class CrawlSettings:
                 tuple(map(str, saved.get("login", ()))),
                 bool(saved.get("follow_links", True)),
                 bool(saved.get("force")),
-                *(saved.get(key) and str(saved[key]) for key in ("name", "label")),
+                name=saved.get("name") and str(saved["name"]),
+                label=saved.get("label") and str(saved["label"]),
+                edition=Edition.restore(saved),
             )
 
 
@@ -74,6 +94,7 @@ class SiteSpec:
     # It was crawled whole, so a refresh also follows links to new pages.
     is_whole: bool = False
     max_depth: int | None = None
+    edition: Edition = field(default_factory=Edition)
 
     def after(self, later: "SiteSpec") -> "SiteSpec":
         """The spec once a later crawl has added to the version. No crawl narrows it, or drops its login."""
@@ -83,7 +104,8 @@ class SiteSpec:
         return replace(extent, fetch=replace(access.fetch, include=extent.fetch.include), login=access.login)
 
     def to_json(self) -> str:
-        return json.dumps(self.fetch.stored() | {name: value for name, value in vars(self).items() if name != "fetch"})
+        own = {name: value for name, value in vars(self).items() if name != "fetch"}
+        return json.dumps(self.fetch.stored() | own | {"edition": asdict(self.edition)})
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -93,7 +115,8 @@ class SiteSpec:
                 raise ValueError("its address is not a web address")
             check_number("max_depth", max_depth or 0, 0, whole=True)
             login = tuple(map(str, saved["login"]))
-            return cls(start_url, scope, FetchConfig.restore(saved, {}), login, bool(saved["is_whole"]), max_depth)
+            fetch = FetchConfig.restore(saved, {})
+            return cls(start_url, scope, fetch, login, bool(saved["is_whole"]), max_depth, Edition.restore(saved))
 
 
 @dataclass(frozen=True)

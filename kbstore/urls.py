@@ -1,4 +1,4 @@
-"""One spelling for each URL."""
+"""One spelling for each URL. It has a fragment only if that is a hash route, such as `#/guide`."""
 
 import re
 from functools import lru_cache
@@ -21,6 +21,11 @@ _PATH_SESSION = re.compile(r";jsessionid=[^?/]*", re.IGNORECASE)
 _USER_INFO = re.compile(r"(?<=://)[^/?#\s]*@")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _INDEX_FILE = re.compile(r"/(?:(?:index|default)\.(?:html?|php|aspx?))?$")
+_ROUTE = re.compile(r"!?/[^#]*")
+# docsify names a heading so.
+_ROUTE_ANCHOR = re.compile(r"(?<=[?&])id=(?!\d+(?:&|$))[^&]*")
+
+Standing = tuple[bool, bool, bool, int, str]
 
 
 def _canonical_escape(match: re.Match[str]) -> str:
@@ -60,6 +65,29 @@ def resolve(base: str, reference: str) -> str | None:
     reference = reference.partition("#")[0].strip()
     # Pages of one folder share most of their links, and so their cache entries.
     return _resolve(base if reference[:1] in ("", "?") else folder_of(base), reference)
+
+
+def with_route(url: str, reference: str) -> str:
+    """`url` with the reference's fragment, if that is a hash route which leads past the first page."""
+    match = _ROUTE.match(reference.partition("#")[2].strip())
+    if match is None:
+        return url
+    bang, _, rest = _ROUTE_ANCHOR.sub("", match[0]).partition("/")
+    # Spelled as a path is.
+    spelled = absolute(f"http://route/{rest}")
+    route = spelled.removeprefix("http://route/") if spelled else ""
+    return f"{url}#{bang}/{route}" if route and len(url + route) < LONGEST_URL else url
+
+
+def without_route(url: str) -> str:
+    return url.partition("#")[0]
+
+
+def split_location(location: str) -> tuple[str, str]:
+    """A page's URL, and the anchor in it."""
+    address, _, anchor = location.partition("#")
+    routed = with_route(address, location)
+    return (address, anchor) if routed == address else (routed, anchor.partition("#")[2])
 
 
 def citable(reference: str, base: str | None = None) -> str:
@@ -102,17 +130,22 @@ def host_of(url: str) -> str:
 
 
 def path_of(url: str) -> str:
-    return url[url.index("/", 8) :].partition("?")[0]
+    return without_route(url)[url.index("/", 8) :].partition("?")[0]
 
 
 def folder_of(url: str) -> str:
-    address = url.partition("?")[0]
+    address = without_route(url).partition("?")[0]
     return address[: address.rfind("/") + 1]
 
 
 def family_of(url: str) -> str:
-    """Equal for URLs that are often one page: they differ in the query, an index file or a trailing slash."""
-    return _INDEX_FILE.sub("", url.partition("?")[0])
+    """Equal for URLs that are often one page: they differ in the query, the route, an index file or a last slash."""
+    return _INDEX_FILE.sub("", without_route(url).partition("?")[0])
+
+
+def standing(url: str, canonical: str | None) -> Standing:
+    """Of the URLs of one page, the lowest stands for it: its canonical one, or else the plainest."""
+    return url != canonical, "#" in url, "?" in url, len(url), url
 
 
 def readable_path(url: str) -> str:

@@ -5,6 +5,7 @@ import shlex
 
 from sqlalchemy import Connection
 
+from kbstore.crawl.twins import fold_twins
 from kbstore.store import crawls, drafts, frontier, sources, versions
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
@@ -48,6 +49,7 @@ def conclude(connection: Connection, crawl: Crawl, stop_reason: str, judgement: 
     if draft:
         drafts.drop_held(connection, draft.id, [] if force else judgement.walled, WALL_REASON)
         drafts.apply_draft(connection, draft, force=force, doubted=judgement.doubted)
+    fold_twins(connection, crawl)
     crawls.update_crawl(connection, crawl, status="finished", stop_reason=stop_reason, finished_at=timestamp())
     spec = versions.version_by_id(connection, crawl.version_id).site
     spec = spec if crawl.kind in ("refresh", "import") else spec.after(crawl.spec)

@@ -43,6 +43,7 @@ class SitePlan:
         self._crawl = crawl
         self._ledger = ledger
         self._client = client
+        self._has_resorted = False
         self._needs_maps = crawl.kind == "refresh" and crawl.settings.follows_links and not ledger.round_count
 
     async def restore(self) -> None:
@@ -54,11 +55,26 @@ class SitePlan:
             maps = frontier.next_pending(connection, self._crawl.id, 4, maps=True)
             leads = frontier.next_pending(connection, self._crawl.id, room + len(taken))
         leads = [lead for lead in leads if lead.url not in taken][:room]
+        if room and not (leads or maps or underway):
+            leads = self._last_resort()
+        if self._ledger.editions:
+            leads = list(self._ledger.editions.without_doubtful(leads, underway))
         if self._crawl.settings.adaptive.max_depth is not None and leads:
             # A slow, shallow page may yet show a shorter way to a deep one.
             shallowest = min(lead.depth for lead in (*underway, leads[0]))
             leads = [lead for lead in leads if lead.depth <= shallowest + 1]
         return [(lead, None) for lead in maps + leads if lead.url not in taken]
+
+    def _last_resort(self) -> list[Lead]:
+        """The file that holds the whole site, if the site's own pages have given little."""
+        with self._database.read() as connection:
+            failed = frontier.count_leads(connection, self._crawl.id, "failed")
+            if self._ledger.page_count > max(1, failed):
+                return []
+            found = list(frontier.open_leads(connection, self._crawl.id, ["whole_site"], pending=False))
+        # In the order of their names, the full one comes before the small one.
+        is_first_try, self._has_resorted = not self._has_resorted, True
+        return found[:1] if is_first_try else []
 
     async def review(self, new: Round, pages: Sequence[Page]) -> None:
         if self._ledger.scope and (new.scope or self._needs_maps):

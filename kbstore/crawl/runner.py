@@ -117,8 +117,10 @@ class Runner:
         if credentials.kinds and not url and named_host and named_host[0] != host_of(spec.scope):
             raise CrawlError(f"the source {source.name} leads to another site, {spec.scope}; confirm it with --url")
         label = version.label if version.has_own_label else None
-        settings = CrawlSettings(config, fetch, credentials.kinds, spec.is_whole, force, source.name, label)
-        scope = Scope(spec.scope, fetch, None)
+        settings = CrawlSettings(
+            config, fetch, credentials.kinds, spec.is_whole, force, source.name, label, spec.edition
+        )
+        scope = Scope(spec.scope, fetch, None, spec.edition)
         left_out = ("excluded", "out_of_scope") if "include" in changes else ("excluded",)
         with self.database.writing():
             with self.database.write() as connection:
@@ -232,7 +234,7 @@ def _reopen(connection: Connection, crawl: Crawl, settings: CrawlSettings, strat
     config, fetch = settings.adaptive, settings.fetch
     before, now = crawl.settings.as_dict(), settings.as_dict()
     if crawl.scope and any(before[name] != now[name] for name in _SCOPE_SETTINGS):
-        scope = Scope(crawl.scope, fetch, config.max_depth)
+        scope = Scope(crawl.scope, fetch, config.max_depth, settings.edition)
 
         def judge(lead: Lead) -> str | None:
             stays = {"robots": not fetch.ignore_robots, "trap": config.max_pages is None}

@@ -2,14 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from fnmatch import translate
 
 from kbstore.config import FetchConfig
-from kbstore.urls import folder_of, origin_of
+from kbstore.crawl.marks import Mark, marks_of
+from kbstore.specs import Edition
+from kbstore.urls import folder_of, host_of, origin_of, path_of, without_route
 from kbstore.values import Link
 
+EDITION_REASONS = ("other_language", "other_version")
 # Skip reasons that other options could lift.
-SETTING_REASONS = ("out_of_scope", "excluded", "too_deep", "robots", "trap")
+SETTING_REASONS = ("out_of_scope", "excluded", "too_deep", "robots", "trap", "whole_site", *EDITION_REASONS)
+_WHOLE_SITE = ("/llms-full.txt", "/llms-small.txt")
+_FILE_NAME = re.compile(r"\.[a-z]{2,5}$")
 _NOT_A_PAGE = re.compile(
     r"\.(?:png|jpe?g|gif|webp|avif|svgz?|ico|bmp|tiff?|mp[34]|m4[av]|mov|avi|mkv|webm|ogg|wav|flac|woff2?|[ot]tf|eot"
     r"|css|zip|gz|tgz|bz2|xz|zst|7z|rar|tar|whl|jar|deb|rpm|dmg|iso|exe|msi|apk|wasm|epub|doc|xlsx?|pptx?)$",
@@ -17,10 +23,16 @@ _NOT_A_PAGE = re.compile(
 )
 
 
-def scope_folder(start_page: str, links: Sequence[Link]) -> str:
-    """The start page's folder. `/docs` is itself the folder when its links lead beneath it."""
-    beneath = start_page.partition("?")[0] + "/"
-    return beneath if any(link.url.startswith(beneath) for link in links) else folder_of(start_page)
+def scope_folder(typed: str, start_page: str, links: Sequence[Link]) -> str:
+    """The start page's folder, or the wider one that was typed. `/docs` is a folder when its links lead beneath it."""
+    beneath = without_route(start_page).partition("?")[0] + "/"
+    folder = beneath if any(link.url.startswith(beneath) for link in links) else folder_of(start_page)
+    if host_of(typed).removeprefix("www.") != host_of(start_page).removeprefix("www."):
+        return folder
+    meant = origin_of(start_page) + path_of(typed).removesuffix("/") + "/"
+    if not folder.startswith(meant) and _FILE_NAME.search(path_of(typed)):
+        meant = folder_of(meant[:-1])
+    return meant if folder.startswith(meant) else folder
 
 
 def _matcher(patterns: Sequence[str]) -> re.Pattern[str]:
@@ -30,15 +42,19 @@ def _matcher(patterns: Sequence[str]) -> re.Pattern[str]:
 
 
 class Scope:
-    def __init__(self, folder: str, config: FetchConfig, max_depth: int | None) -> None:
+    def __init__(self, folder: str, config: FetchConfig, max_depth: int | None, edition: Edition) -> None:
         self.folder = folder
         self.origin = origin_of(folder)
+        self.edition = replace(edition, left_out=dict(edition.left_out))
         self._max_depth = max_depth
-        included = [self._absolute(pattern) for pattern in config.include]
-        self._included = _matcher(included)
+        self._patterns = [self._absolute(pattern) for pattern in config.include]
+        self._included = _matcher(self._patterns)
         self._excluded = _matcher([p if p.startswith("*") else self._absolute(p) for p in config.exclude])
-        # A pattern inside the folder could add nothing, so it must be meant to narrow.
-        self._is_narrowed = any(pattern.startswith(folder) for pattern in included)
+        own = marks_of(edition.url, folder)
+        self._own_marks = {mark.key for mark in own}
+        # A folder named by a bare number is as often a chapter or a year.
+        versions = (mark for mark in own if not mark.is_language and not mark.word.isdecimal())
+        self._version_parents = {mark.parent for mark in versions if mark.parent}
 
     def _absolute(self, pattern: str) -> str:
         if "://" in pattern:
@@ -48,10 +64,35 @@ class Scope:
 
     def refusal(self, url: str, depth: int = 0) -> str | None:
         in_folder = url.startswith(self.folder) or url == self.folder[:-1]
-        if (self._is_narrowed or not in_folder) and not self._included.match(url):
+        is_included = self._included.match(url)
+        if not is_included and (not in_folder or self._is_narrowed()):
             return "out_of_scope"
         if self._excluded.match(url):
             return "excluded"
         if _NOT_A_PAGE.search(url.partition("?")[0][-6:]):
             return "file_type"
+        if not is_included and (reason := self._repeat_refusal(url)):
+            return reason
         return "too_deep" if self._max_depth is not None and depth > self._max_depth else None
+
+    def _is_narrowed(self) -> bool:
+        """A pattern inside the folder that could add nothing must be meant to narrow."""
+        return any(each.startswith(self.folder) and not self._repeat_refusal(each) for each in self._patterns)
+
+    def _repeat_refusal(self, url: str) -> str | None:
+        return "whole_site" if url.endswith(_WHOLE_SITE) and url != self.edition.url else self.edition_refusal(url)
+
+    def is_asked_for(self, url: str) -> bool:
+        return url == self.edition.url or bool(self._included.match(url))
+
+    def foreign_marks(self, url: str) -> list[Mark]:
+        """Those that the start page's address does not have."""
+        return [mark for mark in marks_of(url, self.folder) if mark.key not in self._own_marks]
+
+    def edition_refusal(self, url: str) -> str | None:
+        for mark in self.foreign_marks(url) if self.edition.left_out or self._version_parents else ():
+            if reason := self.edition.left_out.get(mark.key):
+                return reason
+            if not mark.is_language and mark.parent in self._version_parents:
+                return "other_version"
+        return None

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TextIO
 from kbstore.content import Content, LinkSpan, Mark, text_digest
 from kbstore.errors import ContentError
 from kbstore.plain import one_line, storable, unix_lines
-from kbstore.urls import absolute, resolve
+from kbstore.urls import absolute, resolve, with_route
 from kbstore.values import Link, timestamp
 
 LONGEST_LINE = 64 * 2**20
@@ -123,6 +123,7 @@ def _record(item: dict[str, Any]) -> Record | None:
     metadata: dict[str, Any] = item["metadata"] if isinstance(item.get("metadata"), dict) else {}
     is_file = url.startswith("file:") and bool(_text(metadata.get("source"), 200))
     address = storable(url.removeprefix("file:")) if is_file else absolute(storable(url.strip()))
+    address = with_route(address, storable(url)) if address and not is_file else address
     if not address:
         raise ContentError("`url` is not an http or https address")
     if not content and not is_file:

@@ -9,20 +9,22 @@ import asyncio
 import os
 import shutil
 import socket
-import time
 from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field
+from importlib.resources import files
 from typing import Any
+from urllib.parse import urlsplit
 
 from playwright.async_api import Browser as Chromium
-from playwright.async_api import Error, Page, Playwright, Route, async_playwright
+from playwright.async_api import BrowserContext, Error, Playwright, async_playwright
 
 from kbstore.config import FetchConfig
 from kbstore.errors import FetchError
 from kbstore.fetch.credentials import Credentials
-from kbstore.fetch.http import LARGEST_PAGE
-from kbstore.fetch.messages import Fetcher, Request, Response
-from kbstore.plain import decode_page
-from kbstore.urls import absolute, origin_of, resolve
+from kbstore.fetch.messages import Fetcher, Response
+from kbstore.fetch.relay import Relay
+from kbstore.fetch.tab import Rendered, Tab
+from kbstore.urls import origin_of, path_of
 
 NO_BROWSER = (
     "this page needs JavaScript, and no browser was found: run `python -m playwright install chromium`, "
@@ -34,23 +36,30 @@ _INSTALLED = (
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
     r"C:\Program Files\Google\Chrome\Application\chrome.exe",
 )
-_FLAGS = ["--disable-quic", "--force-webrtc-ip-handling-policy=disable_non_proxied_udp", "--dns-prefetch-disable"]
-_NEEDED_RESOURCES = {"script", "xhr", "fetch", "stylesheet"}
-_OUR_HEADERS = {"cookie", "host", "content-length", "accept-encoding", "connection", "user-agent"}
-_STALE_HEADERS = {"content-encoding", "content-length", "transfer-encoding", "set-cookie"}
+_FLAGS = [
+    *("--disable-quic", "--force-webrtc-ip-handling-policy=disable_non_proxied_udp", "--dns-prefetch-disable"),
+    *("--blink-settings=imagesEnabled=false", "--disable-remote-fonts"),
+]
 _TABS = 4
-_MOST_RESOURCES = 500
-_QUIET_SECONDS = 0.5
-_LONGEST_SETTLING = 10.0
-_HTML = "text/html; charset=utf-8"
-_LOOK = "() => document.body ? document.body.innerText.trim() : ''"
+
+
+@dataclass
+class _Profile:
+    """What the browser keeps for one origin. Its own rules would share cookies between ports and subdomains."""
+
+    context: BrowserContext
+    # From the user's login. The fetcher sends these itself.
+    given_cookies: dict[str, str]
+    idle_tabs: list[Tab] = field(default_factory=list)
 
 
 class Browser:
     def __init__(self, config: FetchConfig, credentials: Credentials, fetcher: Fetcher) -> None:
         self._config = config
         self._credentials = credentials
-        self._fetcher = fetcher
+        self._relay = Relay(fetcher)
+        self._profiles: dict[str, _Profile] = {}
+        self._script_cookies: dict[str, list[Any]] = {}
         self._tabs = asyncio.Semaphore(_TABS)
         self._starting = asyncio.Lock()
         self._cleanup = AsyncExitStack()
@@ -63,9 +72,15 @@ class Browser:
         with suppress(Error):
             if self._chromium:
                 await self._chromium.close()
+        await self._relay.close()
         await self._cleanup.aclose()
 
-    async def render(self, url: str, shell: Response) -> Response:
+    def cookies_for(self, url: str) -> dict[str, str]:
+        """Those that scripts have set."""
+        cookies = self._script_cookies.get(origin_of(url), ())
+        return {cookie["name"]: cookie["value"] for cookie in cookies if path_of(url).startswith(cookie["path"])}
+
+    async def render(self, url: str, shell: Response) -> Rendered:
         """The page as its scripts leave it, or a redirect if they lead elsewhere."""
         async with self._tabs:
             for is_last_try in (False, True):
@@ -84,6 +99,7 @@ class Browser:
     async def _running(self) -> Chromium:
         async with self._starting:
             if self._chromium is None or not self._chromium.is_connected():
+                self._profiles.clear()
                 self._playwright = self._playwright or await self._cleanup.enter_async_context(async_playwright())
                 self._chromium = await self._launch(self._playwright)
             return self._chromium
@@ -108,118 +124,42 @@ class Browser:
             advice = "; where it cannot be, set KBSTORE_NO_SANDBOX=1" if "sandbox" in str(error).lower() else ""
             raise FetchError(f"{executable} did not start sandboxed{advice}: {_first_line(error)}") from None
 
-    async def _render_in(self, chromium: Chromium, url: str, shell: Response) -> Response:
+    async def _render_in(self, chromium: Chromium, url: str, shell: Response) -> Rendered:
+        origin = origin_of(url)
+        async with self._starting:
+            if origin not in self._profiles:
+                self._profiles[origin] = await self._new_profile(chromium, origin)
+            profile = self._profiles[origin]
+        idle = profile.idle_tabs
+        tab = idle.pop() if idle else await Tab.open(profile.context, self._relay, profile.given_cookies)
+        try:
+            rendered = await tab.show(url, shell, self._config.wait_for)
+        except BaseException:
+            await tab.close()
+            raise
+        idle.append(tab)
+        host = urlsplit(origin).hostname
+        self._script_cookies[origin] = [
+            cookie
+            for cookie in await profile.context.cookies()
+            if f".{host}".endswith("." + cookie["domain"].lstrip("."))
+            and profile.given_cookies.get(cookie["name"]) != cookie["value"]
+        ]
+        return rendered
+
+    async def _new_profile(self, chromium: Chromium, origin: str) -> _Profile:
         state: Any = None
-        if origin_of(url) == self._credentials.origin:
-            cookies = [{"name": n, "value": v, "url": url} for n, v in self._credentials.cookies_for(url).items()]
-            state = {"origins": [{"origin": origin_of(url), "localStorage": self._credentials.local_storage}]}
+        given = self._credentials.cookies if origin == self._credentials.origin else []
+        if origin == self._credentials.origin and self._credentials.local_storage:
+            state = {"origins": [{"origin": origin, "localStorage": self._credentials.local_storage}]}
         context = await chromium.new_context(
             user_agent=self._config.user_agent, service_workers="block", accept_downloads=False, storage_state=state
         )
-        tab = _Tab(url, shell, self._fetcher)
-        try:
-            if state and cookies:
-                await context.add_cookies(cookies)  # type: ignore[arg-type]
-            await context.route("**/*", tab.answer)
-            return await tab.show(await context.new_page(), self._config.wait_for)
-        finally:
-            tab.abandon()
-            with suppress(Error):
-                await context.close()
-
-
-class _Tab:
-    def __init__(self, url: str, shell: Response, fetcher: Fetcher) -> None:
-        self._url = url
-        self._shell: Response | None = shell
-        self._fetcher = fetcher
-        self._moved_to: str | None = None
-        self._loading: set[asyncio.Task[Response]] = set()
-        self._requests = 0
-
-    def abandon(self) -> None:
-        for task in self._loading:
-            task.cancel()
-
-    async def show(self, page: Page, wait_for: str | None) -> Response:
-        await page.goto(self._url, wait_until="commit", timeout=0)
-        if wait_for:
-            while not self._moved_to and not await page.query_selector(f"css={wait_for}"):
-                await asyncio.sleep(0.05)
-        await self._settle(page)
-        if self._moved_to:
-            return Response(302, {"location": self._moved_to})
-        html = (await page.content()).encode(errors="replace")
-        if len(html) > LARGEST_PAGE:
-            raise FetchError(f"larger than the limit of {LARGEST_PAGE >> 20} MB once rendered")
-        return Response(200, {"content-type": _HTML}, html)
-
-    async def _settle(self, page: Page) -> None:
-        """Wait until nothing is loading and the text has stopped changing. A page with next to no text gets longer."""
-        started = changed = time.monotonic()
-        text = None
-        while not self._moved_to and (now := time.monotonic()) - started < _LONGEST_SETTLING:
-            seen = await page.evaluate(_LOOK)
-            if seen != text or self._loading:
-                text, changed = seen, now
-            elif now - changed > (_QUIET_SECONDS if len(seen) > 20 else 6 * _QUIET_SECONDS):
-                return
-            await asyncio.sleep(0.05)
-
-    async def answer(self, route: Route) -> None:
-        # The page may close at any moment.
-        with suppress(Error, asyncio.CancelledError):
-            request = route.request
-            self._requests += 1
-            if request.is_navigation_request():
-                await self._navigate(route)
-            elif request.resource_type in _NEEDED_RESOURCES and self._requests <= _MOST_RESOURCES:
-                await self._relay(route)
-            else:
-                await route.abort()
-
-    async def _navigate(self, route: Route) -> None:
-        shell, self._shell = self._shell, None
-        if shell:
-            html = decode_page(shell.body, shell.headers.get("content-type", ""))
-            await route.fulfill(status=200, content_type=_HTML, body=html)
-            return
-        frame = route.request.frame
-        if frame.parent_frame is None and frame.url != "about:blank" and absolute(route.request.url) != self._url:
-            self._moved_to = route.request.url
-        # No content: the page stays as it is.
-        await route.fulfill(status=204)
-
-    async def _relay(self, route: Route) -> None:
-        request = route.request
-        headers = {name: value for name, value in request.headers.items() if name not in _OUR_HEADERS}
-        task = asyncio.create_task(self._follow(request.url, request.method, headers, request.post_data_buffer))
-        self._loading.add(task)
-        try:
-            response = await task
-            kept = {name: value for name, value in response.headers.items() if name not in _STALE_HEADERS}
-            await route.fulfill(status=response.status, headers=kept, body=response.body)
-        except FetchError:
-            await route.abort()
-        finally:
-            self._loading.discard(task)
-
-    async def _follow(self, url: str, method: str, headers: dict[str, str], body: bytes | None) -> Response:
-        """Chromium would follow a redirect without asking, so it is never shown one."""
-        for _ in range(10):
-            if not url.startswith(("http://", "https://")):
-                break
-            is_home = origin_of(url) == origin_of(self._url)
-            if not is_home:
-                # A script may have copied the user's token from storage into a header.
-                headers = {name: value for name, value in headers.items() if name != "authorization"}
-            response = await self._fetcher.fetch(Request(url, headers, "resource", method, body, is_home))
-            if not response.location:
-                return response
-            url = resolve(url, response.location) or ""
-            if response.status < 307:
-                method, body = "GET", None
-        raise FetchError("too many redirects")
+        place = {"domain": urlsplit(origin).hostname, "secure": origin.startswith("https:")}
+        cookies: Any = [{"name": c["name"], "value": c["value"], "path": c.get("path", "/"), **place} for c in given]
+        await context.add_cookies(cookies)
+        await context.add_init_script(files("kbstore.fetch").joinpath("in_page.js").read_text())
+        return _Profile(context, {cookie["name"]: cookie["value"] for cookie in given})
 
 
 def _first_line(error: Error) -> str:

@@ -1,6 +1,7 @@
 """The default fetcher: one HTTP request, with its limits, its credentials and the address guard."""
 
 import os
+import re
 from collections import defaultdict
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -21,6 +22,9 @@ from kbstore.urls import origin_of, without_user_info
 LARGEST_PAGE = FORMATS["html"].largest
 _ENOUGH_TO_READ = {"preview": 64 * 1024, "robots": 500 * 1024}
 _LONGEST_HEADER = 64 * 1024
+# Other JSON and YAML is no page, and is not downloaded further.
+_API_SHOWS_WITHIN = 64 * 1024
+_API_KEY = re.compile(rb"""\b(?:openapi|swagger|basePath|paths|components|definitions|webhooks)["']?\s*:""")
 
 
 class HttpFetcher:
@@ -73,13 +77,13 @@ class HttpFetcher:
 
     def _headers(self, request: Request, url: URL, origin: str, is_trusted: bool) -> dict[str, str]:
         headers = {name.title(): value for name, value in request.headers.items()}
-        cookies = {}
+        cookies: dict[str, str] = {}
         if is_trusted:
             headers |= self._credentials.headers
             cookies = self._credentials.cookies_for(request.url)
         if request.with_credentials and origin in self._jars:
             cookies |= {name: morsel.value for name, morsel in self._jars[origin].filter_cookies(url).items()}
-        if cookies:
+        if cookies := cookies | dict(request.cookies if request.with_credentials else {}):
             pairs = [headers.get("Cookie"), *(f"{name}={value}" for name, value in cookies.items())]
             headers["Cookie"] = "; ".join(filter(None, pairs))
         return headers
@@ -124,14 +128,15 @@ async def _read_body(answer: aiohttp.ClientResponse, request: Request) -> bytes:
     if request.purpose != "resource" and answer.status >= 300:
         # A short body is read so that the connection can be used again.
         return await answer.content.read(4096) if answer.content.is_eof() else b""
+    must_be_api = False
     if request.purpose in ("page", "preview"):
         found = page_format(request.url, answer.headers.get("Content-Type", ""))
         if found is None:
             return b""
-        limit = found.largest
+        limit, must_be_api = found.largest, found.name in ("json", "yaml")
     enough = _ENOUGH_TO_READ.get(request.purpose)
     too_large = FetchError(f"larger than the limit of {limit >> 20} MB")
-    if not enough and (answer.content_length or 0) > limit:
+    if not (enough or must_be_api) and (answer.content_length or 0) > limit:
         raise too_large
     pieces = []
     size = 0
@@ -141,6 +146,10 @@ async def _read_body(answer: aiohttp.ClientResponse, request: Request) -> bytes:
         size += len(piece)
         if enough and size >= enough:
             return b"".join(pieces)[:enough]
+        if must_be_api and size >= _API_SHOWS_WITHIN:
+            if not _API_KEY.search(start := b"".join(pieces)):
+                return start
+            must_be_api = False
         if size > limit:
             raise too_large
     return b"".join(pieces)

@@ -1,9 +1,10 @@
 """One hop: request a URL, render it if need be, and read it. The same code runs locally and on a cluster."""
 
 import asyncio
+import re
 import time
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
 from kbstore.config import FetchConfig
@@ -16,6 +17,7 @@ from kbstore.fetch.pacing import HostClosedError
 from kbstore.formats.reader import Body, Reading
 from kbstore.formats.table import page_format
 from kbstore.reading import read_page
+from kbstore.urls import without_route
 from kbstore.values import Page
 from kbstore.workers import WorkerPool
 
@@ -24,6 +26,10 @@ if TYPE_CHECKING:
 
 # Downloads wait while this much is queued for reading.
 _MOST_UNREAD_BYTES = 6 * 2**20
+_NEEDS_SCRIPTS = "the page is empty until JavaScript runs; use --render auto"
+# A page this short may hold no more than an application's frame, or its apology.
+_SHORT_PAGE = 300
+_NO_SUCH_ROUTE = re.compile(r"\W*(?:error\W*)?(?:404\W*)?(?:page )?not found\W*|\W*404\W*", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -58,6 +64,8 @@ class LocalLoader:
         self._http = HttpFetcher(config, credentials)
         self._fetcher = fetcher or self._http
         self._browser: Browser | None = None
+        self._shell: tuple[str, Response] | None = None
+        self._fetching_shell = asyncio.Lock()
         self._unread_bytes = 0
         self._has_room = asyncio.Event()
         self._has_room.set()
@@ -74,7 +82,7 @@ class LocalLoader:
                 await self._has_room.wait()
                 started = time.monotonic()
                 try:
-                    reply.response = response = await self._fetcher.fetch(request)
+                    reply.response = response = await self._fetch(request)
                 finally:
                     reply.elapsed_ms = round((time.monotonic() - started) * 1000)
             if self._credentials.secrets:
@@ -94,6 +102,18 @@ class LocalLoader:
             reply.error = f"{type(error).__name__}: {error}"
         return reply
 
+    async def _fetch(self, request: Request) -> Response:
+        address = without_route(request.url)
+        if self._browser:
+            request = replace(request, cookies=self._browser.cookies_for(address))
+        if address == request.url:
+            return await self._fetcher.fetch(request)
+        # All routes of an application share one shell.
+        async with self._fetching_shell:
+            if self._shell is None or self._shell[0] != address or self._shell[1].status != 200:
+                self._shell = address, await self._fetcher.fetch(replace(request, url=address))
+            return replace(self._shell[1])
+
     async def _read(self, url: str, response: Response, reply: Reply, slot: AbstractAsyncContextManager[None]) -> None:
         if failure := status_failure(response.status):
             raise ContentError(failure)
@@ -101,7 +121,9 @@ class LocalLoader:
         if found is None:
             return
         mode = self._config.render
-        if found.name != "html" or not (mode == "always" or self._config.wait_for):
+        if "#" in url and mode == "never":
+            raise ContentError(_NEEDS_SCRIPTS)
+        if found.name != "html" or not (mode == "always" or self._config.wait_for or "#" in url):
             reply.page = await self._extract(url, found.name, response, self._reading)
             if reply.page.left_out == "file_type":
                 reply.page = None
@@ -109,18 +131,25 @@ class LocalLoader:
                 response.body = b""
                 return
             if mode == "never":
-                raise ContentError("the page is empty until JavaScript runs; use --render auto")
+                raise ContentError(_NEEDS_SCRIPTS)
         async with slot:
-            rendered = await self._get_browser().render(url, response)
+            rendered, missing = await self._get_browser().render(url, response)
         # The shell's validators say nothing about what its scripts load.
         robots = response.headers.get("x-robots-tag", "")
         reply.response = Response(rendered.status, {**rendered.headers, "x-robots-tag": robots})
-        if not rendered.location:
-            reply.page = await self._extract(
-                url, "html", Response(200, reply.response.headers, rendered.body), self._reading._replace(rendered=True)
-            )
-            if reply.page.is_shell:
-                raise ContentError("the page was still empty after its scripts ran; try --wait-for")
+        if rendered.location:
+            return
+        page = await self._extract(
+            url, "html", Response(200, reply.response.headers, rendered.body), self._reading._replace(rendered=True)
+        )
+        if missing and len(page.content) < _SHORT_PAGE:
+            raise ContentError(f"its scripts could not load {self._credentials.scrub(missing)}")
+        if page.is_shell:
+            raise ContentError("the page was still empty after its scripts ran; try --wait-for")
+        if "#" in url and _NO_SUCH_ROUTE.fullmatch(page.content):
+            reply.response = Response(404)
+        else:
+            reply.page = page
 
     async def _extract(self, url: str, format_name: str, response: Response, reading: Reading) -> Page:
         body = self._credentials.scrub_bytes(response.body)

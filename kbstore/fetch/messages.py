@@ -14,6 +14,8 @@ class Request:
     method: str = "GET"
     body: bytes | None = None
     with_credentials: bool = True
+    # Those that the site's own scripts have set.
+    cookies: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(slots=True)

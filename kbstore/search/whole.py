@@ -13,6 +13,7 @@ from kbstore.formats.table import stored_format
 from kbstore.search.searcher import select_sources
 from kbstore.store import index
 from kbstore.store.index import Selection
+from kbstore.urls import split_location
 
 
 def packed_documents(connection: Connection, selection: Selection, kind: Kind | None = None) -> Iterator[str]:
@@ -33,7 +34,7 @@ def read_document(
     max_chars: int,
 ) -> dict[str, Any]:
     selection = select_sources(connection, source)
-    address, _, anchor = location.partition("#") if "://" in location else (location, "", "")
+    address, anchor = split_location(location) if "://" in location else (location, "")
     found = dict(index.documents_at(connection, selection, address))
     if not found:
         raise NotFoundError(f"no stored document has the location {address!r}")

@@ -53,7 +53,8 @@ class Crawl:
         limits = self.settings.adaptive
         is_whole = self.kind == "crawl" and (limits.max_pages is None or self.stop_reason == "no_links")
         depth = limits.max_depth if is_whole else None
-        return SiteSpec(self.start_url, self.scope, self.settings.fetch, self.settings.login, is_whole, depth)
+        settings = self.settings
+        return SiteSpec(self.start_url, self.scope, settings.fetch, settings.login, is_whole, depth, settings.edition)
 
 
 def _crawl(row: Row[Any]) -> Crawl:
@@ -133,6 +134,15 @@ def progress_of(connection: Connection, crawl_id: int) -> tuple[int, int]:
     return number or 0, pages or 0
 
 
+def recount_rounds(connection: Connection, crawl_id: int) -> None:
+    connection.exec_driver_sql("UPDATE rounds SET pages = 0 WHERE crawl_id = ?", (crawl_id,))
+    connection.exec_driver_sql(
+        "UPDATE rounds SET pages = p.total FROM (SELECT round, count(*) AS total FROM crawl_pages "
+        "WHERE crawl_id = ?1 GROUP BY round) p WHERE crawl_id = ?1 AND number = p.round",
+        (crawl_id,),
+    )
+
+
 def last_position(connection: Connection, crawl_id: int) -> int:
     return connection.scalar(select(func.max(crawl_pages.c.position)).where(crawl_pages.c.crawl_id == crawl_id)) or 0
 
@@ -146,7 +156,7 @@ def count_added(connection: Connection, crawl: Crawl) -> int:
 def pages_of(connection: Connection, crawl_id: int) -> Iterator[Row[Any]]:
     """A crawl's pages in order, without their text."""
     yield from connection.execute(
-        select(crawl_pages, urls.c.url, urls.c.identity, documents.c.length)
+        select(crawl_pages, urls.c.url, urls.c.identity, urls.c.declared, documents.c.length)
         .select_from(crawl_pages.join(urls).outerjoin(documents))
         .where(crawl_pages.c.crawl_id == crawl_id)
         .order_by(crawl_pages.c.position)

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, delete, select
 
 from kbstore.store import versions
 from kbstore.store.bulk import batches, each_of
+from kbstore.store.crawls import recount_rounds
 from kbstore.store.documents import settle_documents
 from kbstore.store.pages import IMPORTED, UrlRow, change_of, is_news, put_rows, rows_at, rows_by_id
 from kbstore.store.reuse import shared_rows
@@ -111,9 +112,4 @@ def drop_held(connection: Connection, draft_id: int, url_ids: Collection[int] | 
         "UPDATE frontier SET state = ?, reason = ? WHERE crawl_id = ? AND url = ? AND state != 'failed'",
         [("failed" if reason else "pending", reason, crawl_id, row.url) for row in dropped],
     )
-    connection.exec_driver_sql("UPDATE rounds SET pages = 0 WHERE crawl_id = ?", (crawl_id,))
-    connection.exec_driver_sql(
-        "UPDATE rounds SET pages = p.total FROM (SELECT round, count(*) AS total FROM crawl_pages "
-        "WHERE crawl_id = ?1 GROUP BY round) p WHERE crawl_id = ?1 AND number = p.round",
-        (crawl_id,),
-    )
+    recount_rounds(connection, crawl_id)

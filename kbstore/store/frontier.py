@@ -1,11 +1,11 @@
 """Every URL that a crawl has met, and what became of it."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from sqlalchemy import Connection, Integer, func, literal_column, select, update
 
 from kbstore.specs import WITH_LOGIN
-from kbstore.store.bulk import insert_rows
+from kbstore.store.bulk import batches, each_of, insert_rows
 from kbstore.store.schema import frontier
 from kbstore.values import Lead
 
@@ -53,6 +53,27 @@ def find_lead(connection: Connection, crawl_id: int, url: str) -> Lead | None:
     return Lead._make(row) if row else None
 
 
+def find_leads(connection: Connection, crawl_id: int, urls: Collection[str]) -> list[Lead]:
+    query = _LEADS.where(frontier.c.crawl_id == crawl_id, frontier.c.url.in_(each_of(urls)))
+    return list(map(Lead._make, connection.execute(query)))
+
+
+def urls_beneath(connection: Connection, crawl_id: int, folder: str) -> list[str]:
+    beneath = frontier.c.url.between(folder, f"{folder}\x7f")
+    return list(connection.scalars(select(frontier.c.url).where(frontier.c.crawl_id == crawl_id, beneath)))
+
+
+def open_leads(connection: Connection, crawl_id: int, reasons: Collection[str], *, pending: bool) -> Iterator[Lead]:
+    """Those skipped for one of `reasons`, and perhaps the pending ones. They may be changed along the way."""
+    is_open = (frontier.c.state == "skipped") & frontier.c.reason.in_(reasons)
+    is_open = is_open | (frontier.c.state == "pending") if pending else is_open
+    query = _LEADS.where(frontier.c.crawl_id == crawl_id, is_open, ~frontier.c.is_map).order_by(frontier.c.url)
+    after = ""
+    while leads := list(map(Lead._make, connection.execute(query.where(frontier.c.url > after).limit(5000)))):
+        yield from leads
+        after = leads[-1].url
+
+
 def count_leads(connection: Connection, crawl_id: int, state: str) -> int:
     ours = (frontier.c.crawl_id == crawl_id, frontier.c.state == state, ~frontier.c.is_map)
     return connection.scalar(select(func.count()).where(*ours)) or 0
@@ -96,11 +117,6 @@ def judge_again(
     connection: Connection, crawl_id: int, reasons: Collection[str], judge: Callable[[Lead], str | None]
 ) -> None:
     """Apply changed settings to the pending links and to those skipped for one of `reasons`."""
-    is_open = (frontier.c.state == "pending") | ((frontier.c.state == "skipped") & frontier.c.reason.in_(reasons))
-    query = _LEADS.where(frontier.c.crawl_id == crawl_id, is_open, ~frontier.c.is_map).order_by(frontier.c.url)
-    after = ""
-    while leads := list(map(Lead._make, connection.execute(query.where(frontier.c.url > after).limit(5000)))):
+    for leads in batches(open_leads(connection, crawl_id, reasons, pending=True), 5000):
         judged = ((lead, judge(lead)) for lead in leads)
-        changed = (lead.judged(reason) for lead, reason in judged if reason != lead.reason)
-        update_leads(connection, crawl_id, changed)
-        after = leads[-1].url
+        update_leads(connection, crawl_id, (lead.judged(reason) for lead, reason in judged if reason != lead.reason))

@@ -29,7 +29,8 @@ _INVARIANTS = {
         SELECT count(*) FROM (SELECT 1 FROM versions
         WHERE draft_for IS NULL GROUP BY source_id HAVING total(is_default) != 1)""",
     "URLs whose stored details cannot be read": """
-        SELECT count(*) FROM urls WHERE NOT (json_valid(links) AND json_valid(map_hints) AND url GLOB 'http*://*/*')
+        SELECT count(*) FROM urls WHERE NOT (json_valid(links) AND json_valid(map_hints) AND json_valid(declared)
+        AND url GLOB 'http*://*/*')
         OR (state = 'page' AND document_id IS NULL)""",
 }
 # What holds for the part of the file that is derived.

@@ -2,19 +2,22 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import count
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, select, update
 
 from kbstore.content import text_digest
 from kbstore.specs import WITH_LOGIN
 from kbstore.store.bulk import each_of, insert_rows
 from kbstore.store.documents import add_documents, mark_changed, settle_documents
 from kbstore.store.schema import url_history, urls, versions
-from kbstore.urls import family_of
+from kbstore.urls import Standing, family_of, standing
 from kbstore.values import Page, Validators, timestamp
 
 IMPORTED = "imported"
+# The facts of a page that `urls.declared` holds.
+DECLARED = ("language", "version", "canonical", "alternates")
 _REPLACE_ALL = "(id) DO UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in urls.columns.keys()[3:])
 
 
@@ -51,6 +54,7 @@ class UrlRow(NamedTuple):
     description: str
     map_hints: str
     links: str
+    declared: str
 
     @property
     def has_login(self) -> bool:
@@ -100,13 +104,27 @@ def as_rows(connection: Connection, records: Sequence[UrlRecord]) -> list[UrlRow
     rows = []
     for url, state, settings, fetched_at, page, redirect, validators, depth in records:
         document = page.document if page and state == "page" else None
-        held = (ids[document.digest], identity_of(url, document.text_digest)) if document else (None, None)
-        facts = (page.description, json.dumps(page.map_hints), page.packed_links) if page else ("", "[]", "[]")
+        held = (ids[document.digest], page_identity(page)) if page and document else (None, None)
+        facts = _facts(page) if page else ("", "[]", "[]", "{}")
         reader = page.reader if page else ""
         rows.append(
             UrlRow._make((0, 0, url, state, *held, redirect, settings, reader, *validators, fetched_at, depth, *facts))
         )
     return rows
+
+
+def _facts(page: Page) -> tuple[str, str, str, str]:
+    declared = {name: value for name in DECLARED if (value := getattr(page, name))}
+    return page.description, json.dumps(page.map_hints), page.packed_links, json.dumps(declared)
+
+
+def page_identity(page: Page) -> int:
+    """The text is part of it, so a canonical link joins only pages that say the same."""
+    return identity_of(page.canonical or page.url, page.document.text_digest)
+
+
+def standing_of(url: str, declared: str) -> Standing:
+    return standing(url, json.loads(declared).get("canonical"))
 
 
 def identity_of(url: str, digest_of_text: int) -> int:
@@ -143,36 +161,70 @@ def put_rows(connection: Connection, version_id: int, rows: Iterable[UrlRow]) ->
             url: old[url] if url in old and old[url].fetched_at > row.fetched_at else row for url, row in latest.items()
         }
     last_id = connection.scalar(select(func.max(urls.c.id))) or 0
-    originals = _originals(connection, version_id, latest)
+    new_ids = count(last_id + 1)
+    numbered = [
+        row._replace(id=old[url].id if url in old else next(new_ids), version_id=version_id)
+        for url, row in latest.items()
+    ]
+    rivals = _rivals(connection, version_id, latest)
+    originals = _originals([*rivals, *numbered])
     saved, written = {}, []
-    # A URL that was the page stays so.
-    for url, row in sorted(latest.items(), key=lambda pair: pair[0] not in old or old[pair[0]].state != "page"):
-        last_id += url not in old
-        row = row._replace(id=old[url].id if url in old else last_id, version_id=version_id)
-        original = originals.setdefault(row.identity, (row.id, row.document_id)) if row.identity else (row.id, None)
+    for row in numbered:
+        original = originals[row.identity] if row.identity else row
         if row.identity:
-            row = row._replace(state="page" if original[0] == row.id else "duplicate", document_id=original[1])
-        saved[url] = Saved(original[0], change_of(row, old.get(url)))
+            row = row._replace(state="page" if original.id == row.id else "duplicate", document_id=original.document_id)
+        saved[row.url] = Saved(original.id, change_of(row, old.get(row.url)))
         written.append(row)
     insert_rows(connection, urls, written, _REPLACE_ALL)
+    for row in (*rivals, *old.values()):
+        if row.state == "page" and row.identity in originals and _is_displaced(row, originals[row.identity], latest):
+            _give_way(connection, row, originals[row.identity])
     if version.draft_for is None:
         _keep_history(connection, [(old[row.url], row) for row in written if row.url in old])
-    touched = {row.document_id for row in (*old.values(), *given) if row.document_id}
+    touched = {row.document_id for row in (*old.values(), *given, *rivals) if row.document_id}
     # Outside a default version, being placed changes no document's state.
     settle_documents(connection, touched if version.is_default else touched - {row.document_id for row in written})
     mark_changed(connection)
     return saved
 
 
-def _originals(connection: Connection, version_id: int, new: dict[str, UrlRow]) -> dict[int, tuple[int, int | None]]:
-    """By identity, the id and document of each stored page that one of these rows repeats."""
+def _rivals(connection: Connection, version_id: int, new: dict[str, UrlRow]) -> list[UrlRow]:
+    """The stored pages that one of these rows repeats."""
     identities = each_of({row.identity for row in new.values() if row.identity})
     found = connection.execute(
-        select(urls.c.url, urls.c.identity, urls.c.id, urls.c.document_id).where(
-            urls.c.version_id == version_id, urls.c.state == "page", urls.c.identity.in_(identities)
-        )
+        select(urls).where(urls.c.version_id == version_id, urls.c.state == "page", urls.c.identity.in_(identities))
     )
-    return {row.identity: (row.id, row.document_id) for row in found if row.url not in new}
+    return [UrlRow(*row) for row in found if row.url not in new]
+
+
+def _originals(rows: Iterable[UrlRow]) -> dict[int, UrlRow]:
+    """By identity, the row that stands for the others, in whichever order they came."""
+    best: dict[int, UrlRow] = {}
+    for row in rows:
+        if row.identity and (other := best.setdefault(row.identity, row)) is not row:
+            best[row.identity] = min(other, row, key=lambda each: standing_of(each.url, each.declared))
+    return best
+
+
+def _is_displaced(page: UrlRow, original: UrlRow, new: dict[str, UrlRow]) -> bool:
+    return page.id != original.id and new.get(page.url, page).identity == page.identity
+
+
+def _give_way(connection: Connection, page: UrlRow, better: UrlRow) -> None:
+    alike = (urls.c.version_id == better.version_id, urls.c.state.in_(("page", "duplicate")), urls.c.id != better.id)
+    demote = update(urls).where(*alike, urls.c.identity == better.identity)
+    connection.execute(demote.values(state="duplicate", document_id=better.document_id))
+    connection.exec_driver_sql("UPDATE crawl_pages SET url_id = ? WHERE url_id = ?", (better.id, page.id))
+
+
+def as_originals(connection: Connection, saved: dict[str, Saved]) -> dict[str, Saved]:
+    """For pages that may have given way since they were saved."""
+    query = (
+        "SELECT d.id, p.id FROM json_each(?) j CROSS JOIN urls d ON d.id = j.value AND +d.state = 'duplicate' "
+        "CROSS JOIN urls p ON p.version_id = d.version_id AND p.state = 'page' AND p.identity = d.identity"
+    )
+    moved = dict(connection.exec_driver_sql(query, (json.dumps([each.url_id for each in saved.values()]),)).all())
+    return {url: each._replace(url_id=moved.get(each.url_id, each.url_id)) for url, each in saved.items()}
 
 
 def _keep_history(connection: Connection, pairs: list[tuple[UrlRow, UrlRow]]) -> None:
@@ -182,7 +234,7 @@ def _keep_history(connection: Connection, pairs: list[tuple[UrlRow, UrlRow]]) ->
         for before, row in pairs
         if before.state == "page"
         and before.document_id != row.document_id
-        and (before.identity != row.identity or before.reader == row.reader)
+        and (before.identity != row.identity or (before.reader == row.reader and row.state == "page"))
     ]
     entries = ((row.id, row.fetched_at, before.fetched_at, before.document_id) for before, row in replaced)
     insert_rows(connection, url_history, entries, "DO NOTHING")

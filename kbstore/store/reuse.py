@@ -14,7 +14,7 @@ from kbstore.reading import READERS
 from kbstore.specs import WITH_LOGIN
 from kbstore.store.bulk import batches, each_of
 from kbstore.store.documents import NO_DOCUMENT, load_documents
-from kbstore.store.pages import Saved, UrlRow, put_rows, rows_at, rows_by_id
+from kbstore.store.pages import DECLARED, Saved, UrlRow, put_rows, rows_at, rows_by_id
 from kbstore.store.schema import documents, urls, versions
 from kbstore.store.sources import mark_needs_login
 from kbstore.store.versions import version_by_id
@@ -80,6 +80,7 @@ def as_pages(connection: Connection, rows: Collection[UrlRow]) -> list[Page]:
             description=row.description,
             map_hints=json.loads(row.map_hints),
             left_out=row.state if row.state in ("noindex", "unselected") else None,
+            **{name: value for name, value in json.loads(row.declared).items() if name in DECLARED},
         )
         for row in rows
     ]

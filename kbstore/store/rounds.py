@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
+from kbstore.specs import Edition
 from kbstore.store import crawls, drafts, frontier, reuse
 from kbstore.store.bulk import insert_rows
 from kbstore.store.crawls import METRICS, Crawl
 from kbstore.store.documents import settle_documents
-from kbstore.store.pages import Saved, UrlRecord, UrlRow, as_rows, change_of, is_news, put_rows, rows_at
+from kbstore.store.pages import Saved, UrlRecord, UrlRow, as_originals, as_rows, change_of, is_news, put_rows, rows_at
 from kbstore.store.placement import place_crawl
 from kbstore.store.schema import crawl_pages, fetches, rounds, site_maps, terms
 from kbstore.values import Attempt, CrawlVerdict, Lead, SiteMap, timestamp
@@ -33,6 +34,8 @@ class Round:
     number: int
     # Set by the round that stores the start page.
     scope: str | None = None
+    # Set by a round that has learnt more of it.
+    edition: Edition | None = None
     records: list[UrlRecord] = field(default_factory=list)
     confirmed: dict[str, bool] = field(default_factory=dict)
     pages: list[CrawledPage] = field(default_factory=list)
@@ -46,6 +49,8 @@ class Round:
 
 
 def save_round(connection: Connection, crawl: Crawl, new: Round) -> None:
+    if new.edition:
+        crawls.update_crawl(connection, crawl, settings=replace(crawl.settings, edition=new.edition))
     if new.scope:
         place_crawl(connection, crawl, new.scope)
     _save_pages(connection, crawl, new, _save_urls(connection, crawl, new))
@@ -94,7 +99,7 @@ def _save_urls(connection: Connection, crawl: Crawl, new: Round) -> dict[str, Sa
     }
     saved |= put_rows(connection, crawl.version_id, (row.as_applied() for row in direct))
     settle_documents(connection, {row.document_id for row in by_change["stale"] if row.document_id})
-    return saved
+    return as_originals(connection, saved)
 
 
 def _hold(connection: Connection, crawl: Crawl, rows: list[UrlRow]) -> dict[str, Saved]:

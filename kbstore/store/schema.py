@@ -136,6 +136,7 @@ urls = Table(
     _required("description"),
     _required("map_hints"),
     _required("links"),
+    _required("declared"),
     UniqueConstraint("url", "version_id"),
     Index("ix_urls_document_id", "document_id", "state"),
     Index("ix_urls_version_id", "version_id", "state", "identity"),

@@ -23,6 +23,9 @@ _STOP_REASONS = {
 }
 _SKIP_REASONS = {
     "out_of_scope": "out of scope (--include PATTERN adds them)",
+    "other_language": "in another language (--include PATTERN adds them)",
+    "other_version": "of another version (--include PATTERN adds them)",
+    "whole_site": "to all of the site's pages in one file (--include PATTERN adds it)",
     "excluded": "excluded (by --exclude)",
     "too_deep": "too deep (raise --max-depth)",
     "robots": "forbidden by robots.txt (see --ignore-robots)",

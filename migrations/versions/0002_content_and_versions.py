@@ -98,6 +98,7 @@ CREATE TABLE urls (
     description TEXT NOT NULL,
     map_hints TEXT NOT NULL,
     links TEXT NOT NULL, -- JSON: [[url, text, context], ...]
+    declared TEXT NOT NULL, -- JSON: the language, version, canonical URL and alternates that the page names
     UNIQUE (url, version_id),
     FOREIGN KEY (version_id) REFERENCES versions (id) ON DELETE CASCADE
 );
@@ -152,10 +153,10 @@ SELECT new_id, version_id, url, u.state, document_id, page_identity(url, text_di
     etag, last_modified, fetched_at, coalesce((
         SELECT min(depth) FROM crawls c JOIN frontier f ON f.crawl_id = c.id AND f.url = u.url
         WHERE c.version_id = m.version_id
-    ), 1), description, map_hints, links
+    ), 1), description, map_hints, links, '{}'
 FROM moves m JOIN old_urls u ON u.id = old_id LEFT JOIN documents d ON d.id = document_id WHERE NOT is_barred;
 INSERT INTO urls
-SELECT new_id, version_id, url, 'gone', NULL, NULL, NULL, '', '', NULL, NULL, fetched_at, 1, '', '[]', '[]'
+SELECT new_id, version_id, url, 'gone', NULL, NULL, NULL, '', '', NULL, NULL, fetched_at, 1, '', '[]', '[]', '{}'
 FROM moves JOIN old_urls u ON u.id = old_id WHERE is_barred;
 
 INSERT INTO url_history

@@ -7,7 +7,7 @@ from itertools import accumulate
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from kbstore.errors import ContentError, UsageError
-from kbstore.formats.html.nodes import HEADINGS, next_element, outermost, remove
+from kbstore.formats.html.nodes import HEADINGS, element, next_element, outermost, remove
 
 DEEPEST_NESTING = 1000
 TOO_DEEP = f"the markup is nested over {DEEPEST_NESTING:,} levels deep"
@@ -22,18 +22,24 @@ _TEXT_BLOCKS = {*HEADINGS, "p", "pre", "code", "table", "ul", "ol", "dl", "block
 
 
 def parse(html: str) -> LexborHTMLParser:
-    # The parser's time is quadratic in depth, so a large page is measured first.
-    if len(html) > 100_000 and _may_be_deep(html):
-        depths = accumulate(-1 if closing else 1 for closing in _BLOCK_TAG.findall(html))
-        if max(depths, default=0) > 10 * DEEPEST_NESTING:
-            raise ContentError(TOO_DEEP)
+    _refuse_deep(html)
     has_shadows = "shadowroot" in html
     tree = LexborHTMLParser(_with_shadows_open(html) if has_shadows else html)
     if has_shadows:
         _fill_slots(tree)
+    if "srcdoc" in html:
+        _place_inline_frames(tree)
     if "$R" in html:
         _place_streamed_parts(tree, html)
     return tree
+
+
+def _refuse_deep(html: str) -> None:
+    """The parser's time is quadratic in depth, so a large page is measured first."""
+    if len(html) > 100_000 and _may_be_deep(html):
+        depths = accumulate(-1 if closing else 1 for closing in _BLOCK_TAG.findall(html))
+        if max(depths, default=0) > 10 * DEEPEST_NESTING:
+            raise ContentError(TOO_DEEP)
 
 
 def _may_be_deep(html: str) -> bool:
@@ -68,6 +74,17 @@ def _fill_slots(tree: LexborHTMLParser) -> None:
         remove(filled.values())
         for slot in shadow.css("slot"):
             slot.unwrap(delete_empty=True)
+
+
+def _place_inline_frames(tree: LexborHTMLParser) -> None:
+    """A frame with an address is a page of its own. One that carries its document is part of this page."""
+    for frame in tree.css("iframe[srcdoc]"):
+        source = frame.attrs.get("srcdoc") or ""
+        _refuse_deep(source)
+        if body := LexborHTMLParser(source).body:
+            # Its own main content is not the page's.
+            body.unwrap_tags(["main"])
+            frame.replace_with(element(frame, "div", body))
 
 
 def _place_streamed_parts(tree: LexborHTMLParser, html: str) -> None:

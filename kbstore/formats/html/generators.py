@@ -47,3 +47,5 @@ LINE_TABLES = "table.memberdecls"
 GRIDS = "div.summary-table"
 # The `<meta>` names under which a page declares its version.
 VERSION_NAMES = ("docusaurus_version", "docsearch:version", "readthedocs-version-slug", "doc-version", "version")
+# What uses hash routes as anchors within one page.
+ROUTES_TO_OWN_PARTS = ".swagger-ui"

@@ -4,8 +4,9 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser
 
+from kbstore.formats.html import generators
 from kbstore.plain import one_line, visible
-from kbstore.urls import resolve
+from kbstore.urls import resolve, with_route
 from kbstore.values import Link
 
 MOST_LINKS = 100_000
@@ -70,6 +71,18 @@ def other_addresses(tree: LexborHTMLParser, base: str) -> tuple[str | None, dict
 def language_tag(declared: str | None) -> str:
     """In lower case, as `pt-br`."""
     return one_line((declared or "").partition(",")[0], 35).lower().replace("_", "-")
+
+
+def route_links(tree: LexborHTMLParser, url: str, base: str) -> list[Link]:
+    """Links such as `#/guide`, each of which is a page of its own to the scripts that draw it."""
+    if tree.css_first(generators.ROUTES_TO_OWN_PARTS):
+        return []
+    links: dict[str, Link] = {}
+    for node in tree.css('a[href*="#/"], a[href*="#!/"]')[:MOST_LINKS]:
+        reference = node.attrs.get("href") or ""
+        if (address := resolve(base, reference)) and (target := with_route(address, reference)) != url:
+            links.setdefault(target, Link(target, one_line(visible(node.text()), _LONGEST_TEXT)))
+    return list(links.values())
 
 
 def page_links(tree: LexborHTMLParser, url: str, base: str, *, obey_nofollow: bool) -> list[Link]:

@@ -21,6 +21,8 @@ def read(body: Body) -> Parsed:
     tree = content.parse(html)
     base = links.base_of(tree, url)
     found = links.page_links(tree, url, base, obey_nofollow=reading.obey_robots)
+    routes = links.route_links(tree, url, base) if reading.rendered else []
+    found = list({link.url: link for link in (*routes, *found)}.values()) if routes else found
     facts = _declared_facts(tree, url, base)
     viewer = api_viewers.find(tree, base)
     facts.packed_links = pack_links([*found, *(Link(target, "OpenAPI") for target in viewer.urls)])
@@ -31,6 +33,9 @@ def read(body: Body) -> Parsed:
         converted = conversion.convert(root, title, base if base != url else None, is_marked=is_marked)
     else:
         converted, facts.left_out = Content("doc", "", title), "unselected"
+    if "#" in url or any(link.url.startswith(f"{url}#") for link in routes):
+        # The fragment is the router's, so an anchor would lead nowhere.
+        converted.outline = [mark._replace(anchor="") for mark in converted.outline]
     # A viewer's own text, where it has any, leaves out what is folded.
     if viewer.content and not reading.selector and (len(converted.text) < 300 or "__redoc_state" in html):
         return Parsed(viewer.content, facts)

@@ -2,7 +2,7 @@
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from kbstore.content import Content
 
@@ -11,11 +11,14 @@ _PLACEHOLDER = re.compile(r"\W*(?:loading|please wait)\b.{0,40}|.{0,80}enable ja
 _ROOMS = "main, article, [role=main], div[id], section[id]"
 _FOR_FURNITURE = re.compile("nav|search|menu|bar|side|toc", re.IGNORECASE)
 _HEADING = re.compile(r"(?m)^#.*")
+_DEFINED_ELEMENT = re.compile(r"""customElements\.define\(\s*["'`]([a-z][a-z\d]*-[a-z\d-]+)["'`]""")
 LONGEST_PLACEHOLDER = 300
 
 
 def is_shell(html: str, content: Content, link_count: int, *, rendered: bool) -> bool:
     text = content.text
+    if not rendered and "attachShadow" in html and _has_undrawn_element(html):
+        return True
     if len(text) > LONGEST_PLACEHOLDER:
         return False
     # Reading has changed the first tree.
@@ -23,8 +26,10 @@ def is_shell(html: str, content: Content, link_count: int, *, rendered: bool) ->
     if tree.tags("frame") or all("json" in (script.attrs.get("type") or "") for script in tree.tags("script")):
         return False
     if rendered:
-        has_picture = not text.strip() and bool(tree.css_first("img, video"))
+        has_picture = not text.strip() and bool(tree.css_first("img, video, iframe[src]"))
         return bool(_PLACEHOLDER.fullmatch(text.strip())) and not has_picture
+    if tree.css_first('a[href^="#/"], a[href^="#!/"]') or any(map(_is_undrawn, tree.css("main *, article *"))):
+        return True
     tree.strip_tags(["script", "style", "noscript", "template"])
     if any(_PLACEHOLDER.fullmatch(mount.text()) for mount in tree.css(_MOUNT_POINTS)):
         return True
@@ -32,6 +37,21 @@ def is_shell(html: str, content: Content, link_count: int, *, rendered: bool) ->
     if not _PLACEHOLDER.fullmatch(prose):
         return False
     return any(map(str.isalpha, prose)) or not _is_contents_page(tree, content, link_count)
+
+
+def _is_undrawn(node: LexborNode) -> bool:
+    """A custom element with nothing in it. Icons are such too."""
+    tag = node.tag or ""
+    return "-" in tag[1:] and "icon" not in tag and not (node.inner_html or "").strip()
+
+
+def _has_undrawn_element(html: str) -> bool:
+    """Whether the page's own script gives a shadow root to an element of its main content."""
+    tree = LexborHTMLParser(html)
+    scripts = " ".join(text for script in tree.tags("script") if "attachShadow" in (text := script.text()))
+    root = tree.css_first("main, article") or tree.body
+    names = set(_DEFINED_ELEMENT.findall(scripts)[:100])
+    return root is not None and any(not node.css_first("template") for name in names for node in root.css(name))
 
 
 def _outside_links(content: Content) -> str:

@@ -10,6 +10,7 @@ from kbstore.store import crawls, drafts, frontier, sources, versions
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 from kbstore.store.drafts import Draft
+from kbstore.store.furniture import set_furniture_apart
 from kbstore.values import timestamp
 from kbstore.vetting.judge import WALL_REASON, Judgement, judge
 
@@ -50,6 +51,9 @@ def conclude(connection: Connection, crawl: Crawl, stop_reason: str, judgement: 
         drafts.drop_held(connection, draft.id, [] if force else judgement.walled, WALL_REASON)
         drafts.apply_draft(connection, draft, force=force, doubted=judgement.doubted)
     fold_twins(connection, crawl)
+    # A digest's notes name chunks by their positions.
+    if not crawl.query:
+        set_furniture_apart(connection, crawl.version_id)
     crawls.update_crawl(connection, crawl, status="finished", stop_reason=stop_reason, finished_at=timestamp())
     spec = versions.version_by_id(connection, crawl.version_id).site
     spec = spec if crawl.kind in ("refresh", "import") else spec.after(crawl.spec)

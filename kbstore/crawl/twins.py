@@ -1,6 +1,7 @@
 """Markdown that a site offers beside each page, for language models. The page stands for both."""
 
 import re
+from itertools import pairwise
 
 from sqlalchemy import Connection
 
@@ -46,7 +47,7 @@ def find_twins(connection: Connection, version_id: int) -> list[tuple[UrlRow, Ur
 def _word_pairs(connection: Connection, row: UrlRow) -> set[tuple[str, str]]:
     assert row.document_id
     words = _WORD.findall(_MARKUP.sub(" ", load_content(connection, row.document_id).text).lower())
-    return set(zip(words, words[1:], strict=False))
+    return set(pairwise(words))
 
 
 def fold_twins(connection: Connection, crawl: Crawl) -> None:

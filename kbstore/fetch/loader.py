@@ -132,10 +132,14 @@ class LocalLoader:
                 return
             if mode == "never":
                 raise ContentError(_NEEDS_SCRIPTS)
+        await self._render(url, response, reply, slot)
+
+    async def _render(self, url: str, shell: Response, reply: Reply, slot: AbstractAsyncContextManager[None]) -> None:
+        self._shell = self._shell or (without_route(url), shell)
         async with slot:
-            rendered, missing = await self._get_browser().render(url, response)
+            rendered, missing = await self._get_browser().render(url, shell)
         # The shell's validators say nothing about what its scripts load.
-        robots = response.headers.get("x-robots-tag", "")
+        robots = shell.headers.get("x-robots-tag", "")
         reply.response = Response(rendered.status, {**rendered.headers, "x-robots-tag": robots})
         if rendered.location:
             return
@@ -146,7 +150,8 @@ class LocalLoader:
             raise ContentError(f"its scripts could not load {self._credentials.scrub(missing)}")
         if page.is_shell:
             raise ContentError("the page was still empty after its scripts ran; try --wait-for")
-        if "#" in url and _NO_SUCH_ROUTE.fullmatch(page.content):
+        last_line = page.content.strip().rpartition("\n")[2]
+        if "#" in url and len(page.content) < _SHORT_PAGE and _NO_SUCH_ROUTE.fullmatch(last_line):
             reply.response = Response(404)
         else:
             reply.page = page

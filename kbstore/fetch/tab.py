@@ -10,6 +10,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from http.client import responses
 from typing import Any, NamedTuple, Self
 
 from playwright.async_api import BrowserContext, CDPSession, Error, Page
@@ -140,7 +141,7 @@ class Tab:
             answer = {
                 "requestId": event["requestId"],
                 "responseCode": response.status,
-                "responsePhrase": "Relayed",
+                "responsePhrase": responses.get(response.status, "Unknown"),
                 "responseHeaders": [{"name": name, "value": value} for name, value in response.headers.items()],
                 "body": b64encode(response.body).decode(),
             }
@@ -171,7 +172,8 @@ class Tab:
         try:
             response = await self._relay.fetch(request, home, is_asset=is_asset)
         except FetchError as error:
-            showing.missing = f"{request.url.partition('?')[0]} ({error})" if is_needed else showing.missing
+            if is_needed and error.kind != "final":
+                showing.missing = f"{request.url.partition('?')[0]} ({error})"
             return None
         if is_needed and (response.status >= 500 or response.status == 429):
             showing.missing = f"{request.url.partition('?')[0]} (HTTP {response.status})"

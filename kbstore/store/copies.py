@@ -25,7 +25,8 @@ def fold(connection: Connection, crawl_id: int, pairs: Sequence[tuple[UrlRow, Ur
         values = {"state": "duplicate", "identity": page.identity, "document_id": document_id}
         connection.execute(update(urls).where(urls.c.id == copy.id).values(values))
         connection.exec_driver_sql(
-            "DELETE FROM crawl_pages WHERE url_id = ? AND crawl_id IN (SELECT crawl_id FROM crawl_pages WHERE url_id = ?)",
+            "DELETE FROM crawl_pages WHERE url_id = ? "
+            "AND crawl_id IN (SELECT crawl_id FROM crawl_pages WHERE url_id = ?)",
             (copy.id, page.id),
         )
         connection.exec_driver_sql("UPDATE crawl_pages SET url_id = ? WHERE url_id = ?", (page.id, copy.id))

@@ -150,7 +150,7 @@ def _settle(connection: Connection, ids: list[int]) -> int:
             (json.dumps(archived),),
         )
     if unindexed := [row.id for row in changed if row.due in ("history", None)]:
-        _drop_chunks(connection, unindexed)
+        drop_chunks(connection, unindexed)
     if unwanted := [row.id for row in changed if row.due is None]:
         # Foreign keys are off during an upgrade.
         connection.execute(delete(contents).where(contents.c.document_id.in_(each_of(unwanted))))
@@ -168,7 +168,7 @@ def _index_path(connection: Connection, document_id: int, path: str | None, inde
             connection.exec_driver_sql("INSERT INTO paths_fts (rowid, words) VALUES (?, ?)", (document_id, due))
 
 
-def _drop_chunks(connection: Connection, document_ids: list[int]) -> None:
+def drop_chunks(connection: Connection, document_ids: list[int]) -> None:
     ids = (json.dumps(sorted(document_ids)),)
     count, length = connection.exec_driver_sql(
         f"SELECT count(*), total(length(c.text)) {_CHUNKS_OF_DOCUMENTS}", ids

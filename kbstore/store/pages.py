@@ -223,7 +223,9 @@ def as_originals(connection: Connection, saved: dict[str, Saved]) -> dict[str, S
         "SELECT d.id, p.id FROM json_each(?) j CROSS JOIN urls d ON d.id = j.value AND +d.state = 'duplicate' "
         "CROSS JOIN urls p ON p.version_id = d.version_id AND p.state = 'page' AND p.identity = d.identity"
     )
-    moved = dict(connection.exec_driver_sql(query, (json.dumps([each.url_id for each in saved.values()]),)).all())
+    moved: dict[int, int] = dict(
+        connection.exec_driver_sql(query, (json.dumps([each.url_id for each in saved.values()]),)).all()
+    )
     return {url: each._replace(url_id=moved.get(each.url_id, each.url_id)) for url, each in saved.items()}
 
 

@@ -7,6 +7,7 @@ from itertools import accumulate
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from kbstore.errors import ContentError, UsageError
+from kbstore.formats.html import generators
 from kbstore.formats.html.nodes import HEADINGS, element, next_element, outermost, remove
 
 DEEPEST_NESTING = 1000
@@ -128,7 +129,7 @@ def main_content(tree: LexborHTMLParser, selector: str | None) -> tuple[LexborNo
     if selector:
         roots = outermost(tree.css(selector))
         return (_gathered(roots) if roots else None), True
-    roots = [node for node in outermost(tree.css("main, [role=main]")) if node.first_child]
+    roots = [node for node in outermost(tree.css(f"main, [role=main], {generators.COVERS}")) if node.first_child]
     if not roots:
         return tree.body or _gathered([]), False
     if not (roots[0].css_first("h1") or roots[0].css_first("h2:first-child")):

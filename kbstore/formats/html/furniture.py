@@ -45,7 +45,7 @@ _CONTENTS = rule(names=r"(?:.*-)?(?:toc|table-of-contents)", tags="div ul ol")
 _STEPS = rule("a[rel=prev], a[rel=previous], a[rel=next], a[rel=up]")
 _BUTTONS = rule("button")
 _FORMS = rule("form, fieldset")
-_UNSEEN = rule(names=r"sr-only|visually-?hidden|screen-reader-(?:text|only)")
+_UNSEEN = rule(names=r"(?!not-)(?:\w+-|x:)?sr-only|visually-?hidden|screen-reader-(?:text|only)")
 _HIDDEN = rule("[hidden], [style*=none], [style*=hidden]")
 _UNSPOKEN = rule("[aria-hidden]")
 

@@ -6,7 +6,8 @@ FURNITURE = ",".join(
         "Doxygen": """#titlearea, #MSearchSelectWindow, #MSearchResultsWindow, #nav-path, #side-nav, #main-nav,
             .navpath, .title .ingroups, .title .mlabels, span.legend,
             .header > div.summary, address.footer, hr.footer, div.ttc, div.dynheader, div.levels,
-            .tabs > ul.tablist, .tabs2 > ul.tablist, td.memSeparator""",
+            .tabs > ul.tablist, .tabs2 > ul.tablist, td.memSeparator, div.section_buttons""",
+        "docsify": "main > aside.sidebar, button.sidebar-toggle",
         "Docsy": ".taxonomy-terms-article",
         "gi-docgen": "a.srclink",
         "Haddock": "#package-header, #synopsis, p.src > a.link, summary.hide-when-js-enabled",
@@ -29,6 +30,8 @@ CODE_LINES = "div.fragment > div.line, div.cm-line, div.view-line, div.ec-line, 
 # What wraps the several renderings of one formula, and what MathJax 2 draws beside a formula's source.
 FORMULA_WRAPPERS = {"katex", "katex-display", "mwe-math-element", "MathJax", "MathJax_Display", "MathJax_CHTML"}
 DRAWN_FORMULAS = ".MathJax_Preview, span.MathJax, .MathJax_Display, .MathJax_SVG, .MathJax_SVG_Display, .MathJax_CHTML"
+# Content that stands beside `<main>`.
+COVERS = "section.cover.show"
 # A page's title that is not a heading.
 TITLES = ".headertitle > div.title, #module-header > p.caption"
 # What heads an API entry and is neither a heading nor a `<dt>`.

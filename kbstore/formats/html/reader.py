@@ -9,7 +9,7 @@ from kbstore.formats.html.nodes import inside
 from kbstore.formats.reader import Body, Parsed
 from kbstore.formats.table import FORMATS, page_format
 from kbstore.plain import decode_page, one_line, storable, visible
-from kbstore.urls import folder_of
+from kbstore.urls import folder_of, resolve
 from kbstore.values import Link, PageFacts, pack_links
 
 
@@ -39,6 +39,8 @@ def read(body: Body) -> Parsed:
     # A viewer's own text, where it has any, leaves out what is folded.
     if viewer.content and not reading.selector and (len(converted.text) < 300 or "__redoc_state" in html):
         return Parsed(viewer.content, facts)
+    if _only_points_to(facts.canonical, converted, base) and facts.canonical != url:
+        facts.redirect = facts.redirect or facts.canonical
     facts.asks_for_password = has_password_field and len(converted.text) < 1000
     if root or _is_blank(tree):
         facts.is_shell = shells.is_shell(html, converted, len(found), rendered=reading.rendered)
@@ -46,6 +48,13 @@ def read(body: Body) -> Parsed:
     if facts.is_shell and len(viewer.urls) == 1 and viewer.urls[0].startswith(folder_of(url)):
         facts.redirect = facts.redirect or viewer.urls[0]
     return Parsed(converted, facts)
+
+
+def _only_points_to(target: str | None, text: Content, base: str) -> bool:
+    """As a page does whose script leads on: all that it says is one link."""
+    if len(text.links) != 1 or resolve(base, text.links[0].address) != target:
+        return False
+    return not (text.text[: text.links[0].start] + text.text[text.links[0].end :]).strip()
 
 
 def _title(tree: LexborHTMLParser) -> str:

@@ -5,6 +5,8 @@ import re
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from kbstore.content import Content
+from kbstore.formats.html import generators
+from kbstore.formats.html.nodes import remove
 
 _MOUNT_POINTS = "#root, #app, #__next, #__nuxt, #___gatsby, #swagger-ui, app-root, redoc, [ng-app], [data-reactroot]"
 _PLACEHOLDER = re.compile(r"\W*(?:loading|please wait)\b.{0,40}|.{0,80}enable javascript.{0,80}|\W*", re.I | re.DOTALL)
@@ -28,7 +30,9 @@ def is_shell(html: str, content: Content, link_count: int, *, rendered: bool) ->
     if rendered:
         has_picture = not text.strip() and bool(tree.css_first("img, video, iframe[src]"))
         return bool(_PLACEHOLDER.fullmatch(text.strip())) and not has_picture
-    if tree.css_first('a[href^="#/"], a[href^="#!/"]') or any(map(_is_undrawn, tree.css("main *, article *"))):
+    if tree.css_first('a[href^="#/"], a[href^="#!/"]'):
+        return True
+    if not content.links and any(map(_is_undrawn, tree.css("main *, article *"))):
         return True
     tree.strip_tags(["script", "style", "noscript", "template"])
     if any(_PLACEHOLDER.fullmatch(mount.text()) for mount in tree.css(_MOUNT_POINTS)):
@@ -63,5 +67,6 @@ def _is_contents_page(tree: LexborHTMLParser, content: Content, link_count: int)
     """Its links are its content; or they are in a menu, and it leaves no room that a script could fill."""
     if content.links and _HEADING.sub("", content.text).strip():
         return True
+    remove(tree.css(generators.FURNITURE))
     rooms = (room for room in tree.css(_ROOMS) if not _FOR_FURNITURE.search(room.id or ""))
     return link_count > 0 and bool(content.text.strip()) and all(room.text(strip=True) for room in rooms)

@@ -1,0 +1,86 @@
+"""Find the paragraphs with which most of a site's pages start or end, and give them chunks of their own."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise, takewhile
+
+from kbstore.analysis.chunker import fence_edges
+from kbstore.analysis.terms import extra_terms
+from kbstore.content import text_digest
+from kbstore.values import Chunk
+
+_FEWEST_PAGES, _LEAST_SHARE = 5, 0.6
+# A longer stretch is content that pages share, such as inherited methods.
+_LONGEST = 1500
+_MOST_BLOCKS = 8
+_BLOCK = re.compile(r"(?s).+?(?:\n\n+|\Z)")
+_NUMBER = re.compile(r"\d+")
+_DATED = re.compile(r"\b(?:19|20)\d\d\b")
+
+Span = tuple[int, int]
+
+
+def _key(block: str) -> str:
+    """A line such as "Updated on 2024-05-01" is the same on every page but for its numbers."""
+    return _NUMBER.sub("0", block.strip()) if _DATED.search(block) else block.strip()
+
+
+def _edges(text: str) -> tuple[list[re.Match[str]], list[re.Match[str]]]:
+    """The first blocks, and the last ones in reverse, up to any code or table."""
+
+    def is_prose(block: re.Match[str]) -> bool:
+        return not (fence_edges(block[0]) or block[0].startswith("|"))
+
+    first = list(_BLOCK.finditer(text, 0, 2 * _LONGEST))
+    last = list(_BLOCK.finditer(text, max(0, len(text) - 2 * _LONGEST)))
+    return list(takewhile(is_prose, first[:_MOST_BLOCKS])), list(takewhile(is_prose, last[::-1][:_MOST_BLOCKS]))
+
+
+def repeated_blocks(texts: Collection[str]) -> set[str]:
+    """Only the start and the end of each text are read."""
+    counts = Counter(key for text in texts for key in {_key(block[0]) for edge in _edges(text) for block in edge})
+    return {key for key, count in counts.items() if count >= max(_FEWEST_PAGES, _LEAST_SHARE * len(texts))}
+
+
+def furniture_in(text: str, repeated: Collection[str]) -> list[Span]:
+    """What is repeated before or right after the title, and at the end."""
+    first, last = _edges(text)
+    title = next((at for at, block in enumerate(first) if _key(block[0]) not in repeated), len(first))
+    after_title = first[title + 1 :] if title < len(first) and first[title][0].startswith("#") else []
+    runs = [_run(first, repeated), _run(after_title, repeated), _run(last, repeated)[::-1]]
+    spans = []
+    for run in runs:
+        # A heading belongs to what follows it.
+        while run and run[-1][0].startswith("#") and run[-1].end() < len(text):
+            run.pop()
+        start, end = (run[0].start(), run[-1].end()) if run else (0, 0)
+        if end - start <= _LONGEST and any(map(str.isalpha, text[start:end])):
+            spans.append((start, end))
+    return sorted(spans)
+
+
+def _run(blocks: Iterable[re.Match[str]], repeated: Collection[str]) -> list[re.Match[str]]:
+    return list(takewhile(lambda block: _key(block[0]) in repeated, blocks))
+
+
+def set_apart(chunks: Sequence[Chunk], spans: Sequence[Span]) -> list[Chunk]:
+    """Furniture belongs to no section, and weighs as little as a menu."""
+    parted = []
+    start = 0
+    for chunk in chunks:
+        end = start + len(chunk.text)
+        cuts = sorted({start, end, *(edge for span in spans for edge in span if start < edge < end)})
+        for low, high in pairwise(cuts):
+            piece = chunk._replace(
+                text=chunk.text[low - start : high - start],
+                start_line=chunk.start_line + chunk.text.count("\n", 0, low - start),
+            )
+            if any(first <= low < last for first, last in spans):
+                piece = piece._replace(heading="", anchor="", link_share=100)
+            whole = f"{piece.heading}\n{piece.text}"
+            parted.append(
+                chunk if piece == chunk else piece._replace(extra_terms=extra_terms(whole), digest=text_digest(whole))
+            )
+        start = end
+    return parted

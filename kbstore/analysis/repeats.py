@@ -44,19 +44,19 @@ def repeated_blocks(texts: Collection[str]) -> set[str]:
 
 
 def furniture_in(text: str, repeated: Collection[str]) -> list[Span]:
-    """What is repeated before or right after the title, and at the end."""
+    """Each block that is repeated before or right after the title, and at the end."""
     first, last = _edges(text)
     title = next((at for at, block in enumerate(first) if _key(block[0]) not in repeated), len(first))
     after_title = first[title + 1 :] if title < len(first) and first[title][0].startswith("#") else []
     runs = [_run(first, repeated), _run(after_title, repeated), _run(last, repeated)[::-1]]
-    spans = []
+    spans: list[Span] = []
     for run in runs:
         # A heading belongs to what follows it.
         while run and run[-1][0].startswith("#") and run[-1].end() < len(text):
             run.pop()
         start, end = (run[0].start(), run[-1].end()) if run else (0, 0)
         if end - start <= _LONGEST and any(map(str.isalpha, text[start:end])):
-            spans.append((start, end))
+            spans += (block.span() for block in run)
     return sorted(spans)
 
 

@@ -42,7 +42,11 @@ class EditionFinder:
                 yield lead
 
     def _untried(self, url: str) -> list[str]:
-        return [mark.key for mark in self._scope.foreign_marks(url) if mark.key not in self._visits]
+        marks = (mark for mark in self._scope.foreign_marks(url) if mark.key not in self._visits)
+        # Folders named by a bare number are too many to wait for, and seldom versions.
+        return [
+            mark.key for mark in marks if (self._edition.language if mark.is_language else not mark.word.isdecimal())
+        ]
 
     def learn(self, visit: Visit) -> bool:
         """Whether a further part is left out."""

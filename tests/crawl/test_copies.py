@@ -1,0 +1,152 @@
+"""Several addresses for one page, and text that a site repeats."""
+
+import json
+import time
+from itertools import permutations
+
+import pytest
+from helpers import Answer, column, filler, page, paths, run, run_json, searched, texts
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kbstore.analysis.chunker import cut_into_chunks
+from kbstore.analysis.repeats import furniture_in, set_apart
+from kbstore.content import Content
+
+
+def markdown(text):
+    return Answer(text, type="text/markdown")
+
+
+def in_turn(order, html):
+    """Each address is found only on a page that comes after the one before it."""
+    routes = dict.fromkeys(order, html)
+    for n, path in enumerate(order):
+        routes["/" if n == 0 else f"/step{n}"] = page(f"Step {n}", links=[path, f"/step{n + 1}"][: len(order) - n])
+    return routes
+
+
+@pytest.mark.parametrize("order", list(permutations(["/a/", "/a/index.html", "/a?x=1"])))
+async def test_the_plainest_address_stands_for_a_page(serve, crawl, kb, order):
+    site = serve(in_turn(order, page("A", "one text")))
+    assert (await crawl(site.url()))["pages_crawled"] == 4
+    assert paths(site) == ["/", "/a/", "/step1", "/step2"]
+    assert paths(site, "skipped_links") == ["/a/index.html", "/a?x=1"]
+    assert site.url("/a/") in column("SELECT url FROM crawl_pages JOIN urls ON id = url_id")
+    assert kb.check()["ok"]
+
+
+@pytest.mark.parametrize("order", list(permutations(["/b", "/guide/limits"])))
+def test_the_canonical_address_stands_for_its_copies(serve, order):
+    site = serve(in_turn(order, page("A", "one text", head='<link rel=canonical href="/guide/limits">')))
+    run("crawl", site.url())
+    assert paths(site) == ["/", "/guide/limits", "/step1"]
+    [report] = run_json("refresh")
+    assert {name for name, count in report["changes"].items() if count} == {"unchanged"}
+    site.routes["/guide/limits"] = None
+    run("refresh")
+    run("refresh")
+    assert paths(site) == ["/", "/b", "/step1"]
+
+
+async def test_a_canonical_link_hides_no_other_text(serve, crawl):
+    head = '<link rel=canonical href="/">'
+    site = serve(
+        {"/": page("Home", links=["/a", "/b"], head=head), "/a": page("A", head=head), "/b": page("B", head=head)}
+    )
+    await crawl(site.url())
+    assert column("SELECT title FROM pages ORDER BY url") == ["Home", "A", "B"]
+
+
+@pytest.mark.parametrize("twin_is_first", [False, True])
+@pytest.mark.parametrize(("html", "twin"), [("/a", "/a.md"), ("/a/", "/a/index.md"), ("/a.html", "/a.html.md")])
+async def test_a_markdown_twin_gives_way_to_its_page(serve, crawl, kb, html, twin, twin_is_first):
+    routes = in_turn([twin, html] if twin_is_first else [html, twin], page("Limits", f"kestrel {filler(1)}"))
+    site = serve(routes | {twin: markdown(f"---\nslug: a\n---\n# Limits\n\n[kestrel](/birds/small) {filler(1)}\n")})
+    assert (await crawl(site.url()))["pages_crawled"] == 3
+    assert paths(site) == ["/", html, "/step1"]
+    assert len(texts(kb.ask("kestrel"))) == 1
+    [report] = run_json("refresh")
+    assert {name for name, count in report["changes"].items() if count} == {"unchanged"}
+    assert paths(site) == ["/", html, "/step1"]
+    assert kb.check()["ok"]
+
+
+async def test_markdown_that_says_something_else_is_no_twin(serve, crawl):
+    site = serve({"/": page("Home", links=["/a", "/a.md"]), "/a": page("A", filler(1)), "/a.md": markdown(filler(2))})
+    await crawl(site.url())
+    assert paths(site) == ["/", "/a", "/a.md"]
+
+
+async def test_twins_in_llms_txt_are_asked_for_only_where_the_page_fails(serve, crawl):
+    def late_failure(_):
+        time.sleep(0.3)
+        return Answer("", 403)
+
+    routes = {f"/{name}.md": markdown(f"# {name}\n\n{filler(name)}") for name in "abc"}
+    routes["/llms.txt"] = markdown("".join(f"- [Page]({path})\n" for path in [*routes, "/llms-full.txt"]))
+    site = serve({"/": page("Home", links=["/a", "/b"]), "/a": page("a", filler("a")), "/b": late_failure, **routes})
+    report = await crawl(site.url())
+    assert paths(site) == ["/", "/a", "/b.md", "/c.md"]
+    assert not {"/a.md", "/llms-full.txt"} & set(site.requested())
+    assert report["skipped"]["whole_site"]["count"] == 1
+
+
+@pytest.mark.parametrize(
+    ("start", "links", "include"), [("/", [], []), ("/llms-full.txt", [], []), ("/", ["/a"], ["/llms-full.txt"])]
+)
+async def test_the_whole_site_in_one_file_is_read_if_asked_for_or_alone(serve, crawl, start, links, include):
+    routes = {"/a": page("A"), "/llms-full.txt": markdown("# All\n\nof it")}
+    site = serve({"/": page("Home", links=[*links, "/llms-full.txt"]), **routes})
+    await crawl(site.url(start), include=include)
+    assert paths(site) == sorted({start, *links, "/llms-full.txt"})
+
+
+async def test_other_json_is_not_downloaded_whole(serve, crawl):
+    def endless(_):
+        return Answer(iter(lambda: b"[1, 2, 3]," * 1000, None), type="application/json")
+
+    api = {"info": {"title": "Wren", "description": filler(1, 20_000)}, "paths": {"/parcels": {"get": {}}}}
+    routes = {"/data.json": endless, "/api.json": Answer(json.dumps({"openapi": "3.0.0", **api}), type="text/plain")}
+    site = serve({"/": page("Home", links=routes), **routes})
+    report = await crawl(site.url())
+    assert (paths(site), report["pages_failed"]) == (["/", "/api.json"], 0)
+
+
+def furnished(n):
+    return (
+        f"<title>Page {n}</title><p>Join us at WrenConf!</p><h1>Page {n}</h1><p>You read the manual of Wren.</p>"
+        f"<h2>Usage</h2><p>topic{n} {filler(n)}</p><h2>Need help?</h2><p>Write to the depot team.</p>"
+        f"<p>Checked on 2024-05-{n + 10}.</p>"
+    )
+
+
+def test_what_a_site_repeats_stays_out_of_passages(serve, kb):
+    routes = {f"/p{n}": furnished(n) for n in range(8)}
+    site = serve({"/": page("Home", links=routes), **routes})
+    run("crawl", site.url())
+    before = searched(), column("SELECT id || heading || text FROM chunks")
+    assert column("SELECT text FROM chunks WHERE text LIKE '%topic3%'") == [f"## Usage\n\ntopic3 {filler(3)}\n\n"]
+    for words in ("WrenConf", "manual of", "depot team", "Checked on"):
+        assert set(column("SELECT heading || link_share FROM chunks WHERE instr(text, ?)", words)) == {"100"}
+    assert len([text for text in texts(kb.ask("depot team")) if "depot team" in text]) == 1
+    for command in ("refresh", "reindex"):
+        run(command)
+        assert (searched(), column("SELECT id || heading || text FROM chunks")) == before
+    assert kb.check()["ok"]
+
+
+async def test_what_a_few_pages_share_is_content(serve, crawl):
+    routes = {f"/p{n}": furnished(n) if n < 5 else page(f"Page {n}", filler(n)) for n in range(12)}
+    await crawl(serve({"/": page("Home", links=routes), **routes}).url())
+    assert column("SELECT count(*) FROM chunks WHERE heading = ''") == [0]
+
+
+@given(st.lists(st.sampled_from(["# T", "banner", "footer", "own", "```", "| a |", "\n", "x" * 900])))
+def test_setting_apart_keeps_the_text_and_settles(blocks):
+    text = "\n\n".join(blocks)
+    spans = furniture_in(text, {"banner", "footer"})
+    chunks = set_apart(cut_into_chunks(Content("doc", text, "Title")), spans)
+    assert "".join(chunk.text for chunk in chunks) == text
+    assert all("own" not in chunk.text for chunk in chunks if not chunk.heading)
+    assert set_apart(chunks, spans) == chunks

@@ -15,3 +15,19 @@ from kbstore import urls
 )
 def test_url_spelling(reference, expected):
     assert urls.resolve("http://site.test/a/b", reference) == expected
+
+
+@pytest.mark.parametrize(
+    ("fragment", "route"),
+    [
+        ("#/a b", "#/a%20b"),
+        ("#!/a?id=top", "#!/a"),
+        ("#/a?id=7#top", "#/a?id=7"),
+        ("#/", ""),
+        ("#/?id=top", ""),
+        ("#a", ""),
+    ],
+)
+def test_only_a_hash_route_stays_in_an_address(fragment, route):
+    assert with_route("http://a.test/", fragment) == f"http://a.test/{route}"
+    assert split_location(f"http://a.test/{route}#top") == (f"http://a.test/{route}", "top")

@@ -393,3 +393,11 @@ async def test_daily_reports_that_differ_in_numbers_are_no_trap(serve, crawl):
 async def test_a_limit_counts_even_if_it_is_the_digests_default(serve, kb, config, pages):
     site = serve(tree_site(30, fanout=1))
     assert len((await AdaptiveCrawler(kb, AdaptiveConfig(**config)).crawl(site.url())).crawl_order) == pages
+
+
+async def test_frames_and_empty_links_lead_to_pages(serve, crawl):
+    frames = '<head><script>var a</script></head><frameset><frame src="list"><frame src="overview"></frameset>'
+    site = serve({"/": frames, "/list": '<a href="a#m"/><a href="b#m"/>' * 20, "/overview": page("Overview")})
+    site.routes |= {"/a": page("A"), "/b": page("B")}
+    await crawl(site.url())
+    assert {"/a", "/b", "/overview"} <= set(paths(site))

@@ -180,3 +180,29 @@ def test_what_a_page_declares_of_itself():
 )
 def test_any_mixture_is_read_with_no_marker_left(html):
     assert not set(read(html).content) & set("\0\ufdd0\ufdd1\ufdd2")
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ('<p><a href="/a">Manual<span class="nx-sr-only"> (opens in a new tab)</span></a></p>', "Manual"),
+        ('<p class="not-sr-only">Seen.</p>', "Seen."),
+        (
+            '<p>End.</p><div class="section_buttons"><table><tr><th>Next<tr><td><a href="b">Tips</a></table></div>',
+            "End.",
+        ),
+        ('<div>File <a href="a"><div class="icon"></div></a><a href="b">a.hpp</a></div>', "File a.hpp"),
+    ],
+)
+def test_aids_to_navigation_go(html, expected):
+    assert markdown(html) == expected
+
+
+@pytest.mark.parametrize(("text", "target"), [("", "http://site.test/docs/b.html"), ("It is explained in ", None)])
+def test_a_page_that_is_only_a_link_to_its_canonical_address_leads_there(text, target):
+    assert read(f'<link rel=canonical href="b.html"><p>{text}<a href="b.html">b.html</a></p>').redirect == target
+
+
+def test_an_empty_search_box_makes_no_shell():
+    search = '<div id="MSearchResultsWindow"><div id="SRResults"></div></div>'
+    assert not read(f'<script src="a.js"></script><nav><a href="b">b</a></nav>{search}<h1>a.md</h1>').is_shell

@@ -23,6 +23,7 @@ _PERMALINK_WORD = re.compile(r'<a [^>]*href="#[^>]*>(?:<i[^>]*>)?(?:[Pp]erma)?li
 _DROPPED_TAG = re.compile(r"<(?:/span|span[^>]*|wbr)>")
 # Style sheets set such words apart.
 _WORDS_IN_SPANS = re.compile(r"</span><span(?<=[A-Za-z]{3}</span><span)[^>]*>(?=[A-Za-z]{3})")
+_DRAWN_ICON = re.compile(r"<div[^>]*></div>(?=</a>)")
 _IMAGE_TAG = re.compile(r'<img(?:[^>]*? alt="([^"]*)")?[^>]*>')
 _FILE_NAME = re.compile(r"\.{0,2}/\S*|\S*\.(?:png|jpe?g|gif|svg|webp)", re.IGNORECASE)
 _NAMING_LINE = re.compile(rf"{PLACE}{SECTION}\d+{PLACE}[^<]*(?:<(?!/?(?:d[tdl]|h\d|p|div)\b)[^<]*)*")
@@ -83,6 +84,8 @@ def _simplify(html: str) -> str:
     html = html.replace("<summary", "<div").replace("</summary>", "</div>")
     html = html.replace("</code><code>", "").replace("<tt> </tt>", " ")
     html = _IMAGE_TAG.sub(_alt_text, html)
+    if "</div></a>" in html:
+        html = _DRAWN_ICON.sub("", html)
     if "link</" in html:
         html = _PERMALINK_WORD.sub("", html)
     # With no emphasis in a heading, its asterisks are its own.

@@ -6,7 +6,6 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from kbstore.content import Content
 from kbstore.formats.html import generators
-from kbstore.formats.html.nodes import remove
 
 _MOUNT_POINTS = "#root, #app, #__next, #__nuxt, #___gatsby, #swagger-ui, app-root, redoc, [ng-app], [data-reactroot]"
 _PLACEHOLDER = re.compile(r"\W*(?:loading|please wait)\b.{0,40}|.{0,80}enable javascript.{0,80}|\W*", re.I | re.DOTALL)
@@ -67,6 +66,8 @@ def _is_contents_page(tree: LexborHTMLParser, content: Content, link_count: int)
     """Its links are its content; or they are in a menu, and it leaves no room that a script could fill."""
     if content.links and _HEADING.sub("", content.text).strip():
         return True
-    remove(tree.css(generators.FURNITURE))
-    rooms = (room for room in tree.css(_ROOMS) if not _FOR_FURNITURE.search(room.id or ""))
+    furniture = {room.mem_id for node in tree.css(generators.FURNITURE) for room in node.css(_ROOMS)}
+    rooms = (
+        room for room in tree.css(_ROOMS) if not (room.mem_id in furniture or _FOR_FURNITURE.search(room.id or ""))
+    )
     return link_count > 0 and bool(content.text.strip()) and all(room.text(strip=True) for room in rooms)

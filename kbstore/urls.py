@@ -25,7 +25,7 @@ _ROUTE = re.compile(r"!?/[^#]*")
 # docsify names a heading so.
 _ROUTE_ANCHOR = re.compile(r"(?<=[?&])id=(?!\d+(?:&|$))[^&]*")
 
-Standing = tuple[bool, bool, bool, int, str]
+Standing = tuple[bool, bool, bool, bool, int, str]
 
 
 def _canonical_escape(match: re.Match[str]) -> str:
@@ -145,7 +145,7 @@ def family_of(url: str) -> str:
 
 def standing(url: str, canonical: str | None) -> Standing:
     """Of the URLs of one page, the lowest stands for it: its canonical one, or else the plainest."""
-    return url != canonical, "#" in url, "?" in url, len(url), url
+    return url.endswith((".md", ".mdx")), url != canonical, "#" in url, "?" in url, len(url), url
 
 
 def readable_path(url: str) -> str:

@@ -1,6 +1,7 @@
 import pytest
 
 from kbstore import urls
+from kbstore.urls import split_location, with_route
 
 
 @pytest.mark.parametrize(

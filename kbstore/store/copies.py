@@ -1,5 +1,6 @@
 """Turn stored pages into duplicates of others."""
 
+import json
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, select, update
@@ -22,7 +23,9 @@ def fold(connection: Connection, crawl_id: int, pairs: Sequence[tuple[UrlRow, Ur
         return
     for copy, page in pairs:
         document_id = copy.document_id if keeps_text else page.document_id
-        values = {"state": "duplicate", "identity": page.identity, "document_id": document_id}
+        # So it has the page's identity when it is read from the file.
+        declared = json.dumps({"canonical": json.loads(page.declared).get("canonical", page.url)})
+        values = {"state": "duplicate", "identity": page.identity, "document_id": document_id, "declared": declared}
         connection.execute(update(urls).where(urls.c.id == copy.id).values(values))
         connection.exec_driver_sql(
             "DELETE FROM crawl_pages WHERE url_id = ? "

@@ -63,7 +63,10 @@ async def test_a_canonical_link_hides_no_other_text(serve, crawl):
 async def test_a_markdown_twin_gives_way_to_its_page(serve, crawl, kb, html, twin, twin_is_first):
     routes = in_turn([twin, html] if twin_is_first else [html, twin], page("Limits", f"kestrel {filler(1)}"))
     site = serve(routes | {twin: markdown(f"---\nslug: a\n---\n# Limits\n\n[kestrel](/birds/small) {filler(1)}\n")})
-    assert (await crawl(site.url()))["pages_crawled"] == 3
+    if twin_is_first:
+        site.routes[twin].headers["ETag"] = '"1"'
+    for _ in ("fetched", "reused"):
+        assert (await crawl(site.url()))["pages_crawled"] == 3
     assert paths(site) == ["/", html, "/step1"]
     assert len(texts(kb.ask("kestrel"))) == 1
     [report] = run_json("refresh")

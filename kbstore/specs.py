@@ -1,14 +1,14 @@
 """What a file keeps of how its content was fetched. It may be a teammate's, so it is checked when it is read."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from kbstore.config import AdaptiveConfig, FetchConfig, check_number
 from kbstore.errors import StoreError
-from kbstore.urls import absolute, path_of
+from kbstore.urls import absolute
 
 # How the `way_of_reading` of a crawl with credentials starts.
 WITH_LOGIN = "login "
@@ -111,24 +111,21 @@ class SiteSpec:
     max_depth: int | None = None
     edition: Edition = field(default_factory=Edition)
 
-    def after(self, later: "SiteSpec") -> "SiteSpec":
+    def after(self, later: "SiteSpec", narrows: Callable[[str], bool]) -> "SiteSpec":
         """The spec once a later crawl has added to the version. No crawl narrows it, or drops its login."""
         covers = self.scope.partition("://")[2].startswith(later.scope.partition("://")[2])
         extent = later if (later.is_whole, covers) > (self.is_whole, False) else self
         access = later if later.login else self if self.login else extent
-        include = self._joint_patterns(later) if self.is_whole and later.is_whole else extent.fetch.include
+        include = self._joint_patterns(later, narrows) if self.is_whole and later.is_whole else extent.fetch.include
         depths = [each.max_depth for each in (self, later) if each.is_whole]
         max_depth = None if None in depths else max(filter(None, depths), default=extent.max_depth)
         fetch = replace(access.fetch, include=list(dict.fromkeys(include)))
         return replace(extent, fetch=fetch, login=access.login, max_depth=max_depth)
 
-    def _joint_patterns(self, later: "SiteSpec") -> list[str]:
-        """A pattern inside the scope narrows it, and so stays only if both crawls were narrowed."""
-        inside = (self.scope, path_of(self.scope))
-        are_narrowed = all(any(pattern.startswith(inside) for pattern in each.fetch.include) for each in (self, later))
-        return [
-            each for each in (*self.fetch.include, *later.fetch.include) if are_narrowed or not each.startswith(inside)
-        ]
+    def _joint_patterns(self, later: "SiteSpec", narrows: Callable[[str], bool]) -> list[str]:
+        """A pattern that narrows the scope stays only if both crawls were narrowed."""
+        are_narrowed = all(any(map(narrows, each.fetch.include)) for each in (self, later))
+        return [each for each in (*self.fetch.include, *later.fetch.include) if are_narrowed or not narrows(each)]
 
     def to_json(self) -> str:
         own = {name: value for name, value in vars(self).items() if name != "fetch"}

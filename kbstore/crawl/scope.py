@@ -65,7 +65,7 @@ class Scope:
     def refusal(self, url: str, depth: int = 0) -> str | None:
         in_folder = url.startswith(self.folder) or url == self.folder[:-1]
         is_included = self._included.match(url)
-        if not is_included and (not in_folder or self._is_narrowed()):
+        if not is_included and (not in_folder or any(map(self.narrows, self._patterns))):
             return "out_of_scope"
         if self._excluded.match(url):
             return "excluded"
@@ -75,9 +75,10 @@ class Scope:
             return reason
         return "too_deep" if self._max_depth is not None and depth > self._max_depth else None
 
-    def _is_narrowed(self) -> bool:
+    def narrows(self, pattern: str) -> bool:
         """A pattern inside the folder that could add nothing must be meant to narrow."""
-        return any(each.startswith(self.folder) and not self._repeat_refusal(each) for each in self._patterns)
+        start = self._absolute(pattern)
+        return start.startswith(self.folder) and start.rstrip("*") != self.folder and not self._repeat_refusal(start)
 
     def _repeat_refusal(self, url: str) -> str | None:
         return "whole_site" if url.endswith(_WHOLE_SITE) and url != self.edition.url else self.edition_refusal(url)

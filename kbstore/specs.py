@@ -1,9 +1,9 @@
 """What a file keeps of how its content was fetched. It may be a teammate's, so it is checked when it is read."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from kbstore.config import AdaptiveConfig, FetchConfig, check_number
@@ -39,6 +39,23 @@ def _stored(text: str, what: str) -> Iterator[dict[str, Any]]:
 
 
 @dataclass(frozen=True)
+class Edition:
+    """The start page with what it declares, and the parts of its site that are in other languages or versions."""
+
+    url: str = ""
+    language: str = ""
+    version: str = ""
+    # The reason for each, by the key of the mark in its addresses.
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def restore(cls, stored: dict[str, Any]) -> Self:
+        saved = stored.get("edition", {})
+        left_out = {key: str(reason) for key, reason in saved.get("left_out", {}).items()}
+        return cls(str(saved.get("url", "")), str(saved.get("language", "")), str(saved.get("version", "")), left_out)
+
+
+@dataclass(frozen=True)
 class CrawlSettings:
     adaptive: AdaptiveConfig
     fetch: FetchConfig
@@ -50,6 +67,7 @@ class CrawlSettings:
     # The source and version that it was told to fill.
     name: str | None = None
     label: str | None = None
+    edition: Edition = field(default_factory=Edition)
 
     @property
     def way_of_reading(self) -> str:
@@ -63,7 +81,7 @@ class CrawlSettings:
         return self.adaptive.stored() | self.fetch.stored() | own | {"name": self.name, "label": self.label}
 
     def to_json(self) -> str:
-        return json.dumps(self.as_dict())
+        return json.dumps(self.as_dict() | {"edition": asdict(self.edition)})
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -74,7 +92,9 @@ class CrawlSettings:
                 tuple(map(str, saved.get("login", ()))),
                 bool(saved.get("follow_links", True)),
                 bool(saved.get("force")),
-                *(saved.get(key) and str(saved[key]) for key in ("name", "label")),
+                name=saved.get("name") and str(saved["name"]),
+                label=saved.get("label") and str(saved["label"]),
+                edition=Edition.restore(saved),
             )
 
 
@@ -89,28 +109,34 @@ class SiteSpec:
     # It was crawled whole, so a refresh also follows links to new pages.
     is_whole: bool = False
     max_depth: int | None = None
+    edition: Edition = field(default_factory=Edition)
 
-    def after(self, later: "SiteSpec") -> "SiteSpec":
+    def after(self, later: "SiteSpec", narrows: Callable[[str], bool] | None = None) -> "SiteSpec":
         """The spec once a later crawl has added to the version. No crawl narrows it, or drops its login."""
         covers = self.scope.partition("://")[2].startswith(later.scope.partition("://")[2])
         extent = later if (later.is_whole, covers) > (self.is_whole, False) else self
         access = later if later.login else self if self.login else extent
-        include = self._joint_patterns(later) if self.is_whole and later.is_whole else extent.fetch.include
+        include = (
+            self._joint_patterns(later, narrows or self._holds)
+            if self.is_whole and later.is_whole
+            else extent.fetch.include
+        )
         depths = [each.max_depth for each in (self, later) if each.is_whole]
         max_depth = None if None in depths else max(filter(None, depths), default=extent.max_depth)
         fetch = replace(access.fetch, include=list(dict.fromkeys(include)))
         return replace(extent, fetch=fetch, login=access.login, max_depth=max_depth)
 
-    def _joint_patterns(self, later: "SiteSpec") -> list[str]:
-        """A pattern inside the scope narrows it, and so stays only if both crawls were narrowed."""
-        inside = (self.scope, path_of(self.scope))
-        are_narrowed = all(any(pattern.startswith(inside) for pattern in each.fetch.include) for each in (self, later))
-        return [
-            each for each in (*self.fetch.include, *later.fetch.include) if are_narrowed or not each.startswith(inside)
-        ]
+    def _holds(self, pattern: str) -> bool:
+        return pattern.startswith((self.scope, path_of(self.scope)))
+
+    def _joint_patterns(self, later: "SiteSpec", narrows: Callable[[str], bool]) -> list[str]:
+        """A pattern that narrows the scope stays only if both crawls were narrowed."""
+        are_narrowed = all(any(map(narrows, each.fetch.include)) for each in (self, later))
+        return [each for each in (*self.fetch.include, *later.fetch.include) if are_narrowed or not narrows(each)]
 
     def to_json(self) -> str:
-        return json.dumps(self.fetch.stored() | {name: value for name, value in vars(self).items() if name != "fetch"})
+        own = {name: value for name, value in vars(self).items() if name != "fetch"}
+        return json.dumps(self.fetch.stored() | own | {"edition": asdict(self.edition)})
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -120,7 +146,8 @@ class SiteSpec:
                 raise ValueError("its address is not a web address")
             check_number("max_depth", max_depth or 0, 0, whole=True)
             login = tuple(map(str, saved["login"]))
-            return cls(start_url, scope, FetchConfig.restore(saved, {}), login, bool(saved["is_whole"]), max_depth)
+            fetch = FetchConfig.restore(saved, {})
+            return cls(start_url, scope, fetch, login, bool(saved["is_whole"]), max_depth, Edition.restore(saved))
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,13 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
+from kbstore.crawl.scope import Scope
+from kbstore.crawl.twins import fold_twins
 from kbstore.store import crawls, drafts, frontier, pages, sources, versions
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 from kbstore.store.drafts import Draft
+from kbstore.store.furniture import set_furniture_apart
 from kbstore.values import timestamp
 from kbstore.vetting.judge import WALL_REASON, Judgement, judge, shortfall
 
@@ -46,10 +49,14 @@ def conclude(connection: Connection, crawl: Crawl, stop_reason: str, judgement: 
     if draft:
         drafts.drop_held(connection, draft.id, [] if force else judgement.walled, WALL_REASON)
         drafts.apply_draft(connection, draft, force=force, doubted=judgement.doubted)
+    fold_twins(connection, crawl)
+    # A digest's notes name chunks by their positions.
+    if not crawl.query:
+        set_furniture_apart(connection, crawl.version_id)
     crawls.update_crawl(connection, crawl, status="finished", stop_reason=stop_reason, finished_at=timestamp())
     spec = versions.version_by_id(connection, crawl.version_id).site
     if crawl.kind in ("crawl", "digest"):
-        spec = spec.after(crawl.spec)
+        spec = spec.after(crawl.spec, Scope(spec.scope, spec.fetch, None, crawl.settings.edition).narrows)
     spec = replace(spec, login=crawl.settings.login or spec.login)
     versions.update_version(connection, crawl.version_id, spec=spec.to_json())
     if _may_become_default(connection, crawl):

@@ -7,6 +7,7 @@ from kbstore.event_loops import run_on, with_subprocesses
 from kbstore.fetch.browser import Browser
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.messages import Fetcher, Request, Response
+from kbstore.fetch.tab import Rendered
 
 
 class _CallersFetcher:
@@ -24,7 +25,7 @@ class PortableBrowser(Browser):
     def __init__(self, config: FetchConfig, credentials: Credentials, fetcher: Fetcher) -> None:
         super().__init__(config, credentials, _CallersFetcher(fetcher))
 
-    async def render(self, url: str, shell: Response) -> Response:
+    async def render(self, url: str, shell: Response) -> Rendered:
         return await with_subprocesses(super().render(url, shell))
 
     async def close(self) -> None:

@@ -2,7 +2,8 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kbstore.analysis.signals import squeezed
@@ -43,7 +44,8 @@ def cut_into_chunks(content: Content) -> list[Chunk]:
     text, blanked = content.text, _with_links_blanked(content)
     chunks = []
     line = 1
-    for start, section_end, heading, anchor in _sections(text, content.outline, content.kind):
+    outline = _without_labels(content.outline) if content.kind == "doc" else content.outline
+    for start, section_end, heading, anchor in _sections(text, outline, content.kind):
         path = heading or content.title
         for part in _apart_from_menus(text[start:section_end], blanked[start:section_end]):
             for piece in _split(part):
@@ -65,7 +67,19 @@ def _with_links_blanked(content: Content) -> str:
     return "".join(pieces) + content.text[done:]
 
 
-def _sections(text: str, marks: Sequence[Mark], kind: Kind) -> Iterator[_Section]:
+def _without_labels(marks: Sequence[Mark]) -> Iterator[Mark]:
+    """An API entry's "Parameters" and "Returns" are no sections: they have no anchor, and recur or end in a colon."""
+    repeats = Counter(mark.title for mark in marks)
+    levels: list[int] = []
+    for mark in marks:
+        is_inside = bool(levels) and mark.level > levels[-1]
+        is_label = not mark.anchor and (not mark.title or mark.title.endswith(":") or repeats[mark.title] > 2)
+        if not (is_inside and is_label):
+            levels = [level for level in levels if level < mark.level] + [mark.level] * bool(mark.title)
+            yield mark
+
+
+def _sections(text: str, marks: Iterable[Mark], kind: Kind) -> Iterator[_Section]:
     path: list[Mark] = []
     start = last_mark = 0
     heading = anchor = ""
@@ -100,7 +114,7 @@ def _apart_from_menus(section: str, blanked: str) -> Iterator[str]:
     menus = list(_LINK_LINES.finditer(blanked)) if _LINKED in blanked else []
     fences = fence_edges(section) if menus else []
     for menu in menus:
-        is_lone_link = len(_LINK.findall(menu[0])) == 1 and menu.end() < len(section)
+        is_lone_link = len(_LINK.findall(menu[0])) == 1
         if is_lone_link or bisect_right(fences, menu.start()) % 2:
             continue
         before = section[start : menu.start() + 1]

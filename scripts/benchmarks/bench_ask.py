@@ -55,13 +55,13 @@ def large():
     sentences = [
         each["query"] for each in answerable("dev-docs") + answerable("wider-docs") if each["kind"] == "question"
     ]
-    methods = (lambda query: ask("large", query), plain_fts(opened("large")))
+    methods = (lambda query: ask("rust", query), plain_fts(opened("large")))
     ours, theirs = (quantiles(times_of(method, sentences), n=20)[-1] for method in methods)
     say("large, 95th percentile", f"{ours:.0f} ms, plain FTS5 {theirs:.0f} ms: {ours / theirs:.2f} of it")
 
 
 def cold():
-    for site in ("scrapy", "large"):
+    for site in ("scrapy", "rust"):
         commands = (
             [*KBSTORE, "ask", "How do I read a file line by line?", "--no-semantic", "--db", database_of(site)],
             [sys.executable, "-c", "import click, sqlalchemy, rank_bm25"],

@@ -45,7 +45,7 @@ def against_scrapy(site, repeats):
 
 
 def at_scale():
-    run = store_whole("large")
+    run = store_whole("rust")
     with KnowledgeBase(WORK / "db/large.db") as kb:
         rounds = kb.sql(
             "SELECT (julianday(committed_at) - julianday(started_at)) * 86400 AS at, total(length) AS size "

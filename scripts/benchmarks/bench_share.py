@@ -69,7 +69,7 @@ async def load():
         while time.monotonic() < deadline:
             statuses[await get(session, port, next(queries))] += 1
 
-    with serving(path, port), nginx("large") as url, running([*KBSTORE, "crawl", url, "--db", path]) as crawl:
+    with serving(path, port), nginx("rust") as url, running([*KBSTORE, "crawl", url, "--db", path]) as crawl:
         async with aiohttp.ClientSession() as session:
             await asyncio.gather(*(client(session, time.monotonic() + 30) for _ in range(32)))
         assert crawl.poll() is None, "the crawl ended early"
@@ -84,7 +84,7 @@ async def exchange():
     say("large: crawl", f"{store_whole('large').seconds:.0f} s")
     for suffix in ("db", "jsonl"):
         file = WORK / f"exported.{suffix}"
-        out = timed(*KBSTORE, "export", file, "--force", "--db", database_of("large"), watch=True)
+        out = timed(*KBSTORE, "export", file, "--force", "--db", database_of("rust"), watch=True)
         back = timed(*KBSTORE, "import", file, "--db", new_database("imported"), watch=True)
         costs = (
             f"{name} {run.seconds:.0f} s, {run.megabytes:.0f} MB" for name, run in (("export", out), ("import", back))

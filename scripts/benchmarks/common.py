@@ -3,16 +3,17 @@
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
 import time
-import zipfile
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory, TemporaryFile
+from typing import NamedTuple
 
 import psutil
 
@@ -22,46 +23,99 @@ KBSTORE = [str(Path(sys.executable).parent / "kbstore")]
 # Peers are installed with their bytecode, so the checkout may write its own.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
-# Debian 12 packages, and the site's folder under usr/share.
+
+class Site(NamedTuple):
+    """`package` is Debian 12's, or starts with `pypi:` or `npm:`. A tree of code has no start page."""
+
+    package: str
+    folder: str
+    start: str | None = "index.html"
+    # Its answers lie three or more clicks from the start.
+    is_deep: bool = False
+
+
+# A site's folder is under usr/share, and a tree's is in its package.
 SITES = {
-    "python": ("python3.11-doc", "doc/python3.11/html"),
-    "postgres": ("postgresql-doc-15", "doc/postgresql-doc-15/html"),
-    "git": ("git-doc", "doc/git-doc"),
-    "scrapy": ("python-scrapy-doc", "doc/python-scrapy-doc/html"),
-    "large": ("rust-doc", "doc/rust-doc/html"),
-    "chinese": ("debian-reference-zh-cn", "debian-reference"),
-    "django": ("python-django-doc", "doc/python-django-doc/html"),
-    "sqlite": ("sqlite3-doc", "doc/sqlite3"),
-    "celery": ("python-celery-doc", "doc/python-celery-doc/html"),
-    "apache": ("apache2-doc", "doc/apache2-doc/manual/en"),
-    "sqlalchemy": ("python-sqlalchemy-doc", "doc/python-sqlalchemy-doc/html"),
-    "cmake": ("cmake-doc", "doc/cmake-data/html"),
-    "gnuplot": ("gnuplot-doc", "doc/gnuplot/htmldocs"),
-    "postfix": ("postfix-doc", "doc/postfix/html"),
+    "python": Site("python3.11-doc", "doc/python3.11/html"),
+    "postgres": Site("postgresql-doc-15", "doc/postgresql-doc-15/html"),
+    "git": Site("git-doc", "doc/git-doc"),
+    "scrapy": Site("python-scrapy-doc", "doc/python-scrapy-doc/html"),
+    "chinese": Site("debian-reference-zh-cn", "debian-reference", "index.zh-cn.html"),
+    "django": Site("python-django-doc", "doc/python-django-doc/html"),
+    "sqlite": Site("sqlite3-doc", "doc/sqlite3"),
+    "celery": Site("python-celery-doc", "doc/python-celery-doc/html"),
+    "apache": Site("apache2-doc", "doc/apache2-doc/manual/en"),
+    "sqlalchemy": Site("python-sqlalchemy-doc", "doc/python-sqlalchemy-doc/html"),
+    "cmake": Site("cmake-doc", "doc/cmake-data/html"),
+    "gnuplot": Site("gnuplot-doc", "doc/gnuplot/htmldocs"),
+    "postfix": Site("postfix-doc", "doc/postfix/html"),
+    "exim": Site("exim4-doc-html", "doc/exim4-doc-html/spec_html"),
+    "flask": Site("python-flask-doc", "doc/python-flask-doc/html"),
+    "maxima": Site("maxima-doc", "doc/maxima-doc/html", "maxima_toc.html"),
+    "racket": Site("racket-doc", "doc/racket", is_deep=True),
+    "rust": Site("rust-doc", "doc/rust-doc/html", is_deep=True),
+    "wx": Site("wx3.2-doc", "doc/wx3.2-doc/html"),
+    "ghc": Site("ghc-doc", "doc/ghc-doc/html/users_guide"),
+    "gtk": Site("libgtk-4-doc", "doc/libgtk-4-doc/gtk4"),
+    "jdk": Site("openjdk-17-doc", "doc/openjdk-17-jre-headless/api", is_deep=True),
+    "opencv": Site("opencv-doc", "doc/opencv-doc/opencv4/html", is_deep=True),
+    "pytest": Site("python-pytest-doc", "doc/python-pytest-doc/html"),
+    "qt": Site("qtbase5-doc-html", "qt5/doc/qtcore", "qtcore-index.html"),
+    "scrapy-src": Site("pypi:scrapy==2.11.2", "scrapy", None),
+    "werkzeug-src": Site("pypi:werkzeug==3.0.3", "werkzeug", None),
+    "celery-src": Site("pypi:celery==5.3.6", "celery", None),
+    "tornado-src": Site("pypi:tornado==6.4.1", "tornado", None),
+    "cobra-src": Site("golang-github-spf13-cobra-dev", "usr/share/gocode/src/github.com/spf13/cobra", None),
+    "express-src": Site("npm:express@4.21.2", "package", None),
+    "regex-src": Site("librust-regex-dev", "usr/share/cargo/registry/regex-1.7.1", None),
+    "tokio-src": Site("librust-tokio-dev", "usr/share/cargo/registry/tokio-1.24.2", None),
+    "websocket-src": Site(
+        "golang-github-gorilla-websocket-dev", "usr/share/gocode/src/github.com/gorilla/websocket", None
+    ),
+    "zod-src": Site("npm:zod@3.25.76", "package/src/v4", None),
 }
-PACKAGES = {"scrapy-src": "2.11.2", "werkzeug-src": "3.0.3", "celery-src": "5.3.6", "tornado-src": "6.4.1"}
+FIRST_RELEASE = "a050c30"
 
 
 def folder_of(site):
     """Downloads the site or package on first use."""
-    name = site.removesuffix("-src")
-    sites = WORK / "sites"
-    folder = sites / site / name if site in PACKAGES else sites / "root/usr/share" / SITES[site][1]
+    package, inside, start, _ = SITES[site]
+    root = WORK / "sites" / ("root" if start else site)
+    folder = root / ("usr/share" if start else "") / inside
     if not folder.exists():
-        sites.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory() as download:
-            if site in PACKAGES:
-                pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", f"{name}=={PACKAGES[site]}"]
-                subprocess.run(pip, cwd=download, check=True)
-                zipfile.ZipFile(next(Path(download).iterdir())).extractall(sites / site)
-            else:
-                subprocess.run(["apt-get", "download", "-qq", SITES[site][0]], cwd=download, check=True)
-                subprocess.run(["dpkg", "-x", next(Path(download).iterdir()), sites / "root"], check=True)
+        root.mkdir(parents=True, exist_ok=True)
+        _unpack(package, root)
     return folder
 
 
+def _unpack(package, root):
+    registry, _, name = package.rpartition(":")
+    fetch = {
+        "": ["apt-get", "download", "-qq"],
+        "pypi": [sys.executable, "-m", "pip", "download", "-q", "--no-deps"],
+        "npm": ["npm", "pack", "--silent"],
+    }
+    with TemporaryDirectory() as download:
+        subprocess.run([*fetch[registry], name], cwd=download, check=True, stdout=subprocess.DEVNULL)
+        [archive] = Path(download).iterdir()
+        if registry:
+            shutil.unpack_archive(archive, root, "zip" if registry == "pypi" else "gztar")
+        else:
+            subprocess.run(["dpkg", "-x", archive, root], check=True)
+
+
 def start_page(site):
-    return "index.zh-cn.html" if site == "chinese" else "index.html"
+    return SITES[site].start
+
+
+def first_release():
+    """A command that runs Python with release 0.1.0, which it takes from git's history, in place of this checkout."""
+    folder = WORK / FIRST_RELEASE
+    if not folder.exists():
+        archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=HERE.parent.parent, check=True, stdout=subprocess.PIPE)
+        folder.mkdir(parents=True)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return ["env", f"PYTHONPATH={folder}", sys.executable, "-P"]
 
 
 def peer(program):
@@ -142,20 +196,24 @@ def new_database(name):
     return WORK / "db" / f"{name}.db"
 
 
-def store_whole(site, name=None, *options):
+def store_whole(site, name=None, *options, program=KBSTORE):
     """Crawl or snapshot a site into a new file."""
     path = new_database(name or site)
-    if site in PACKAGES:
-        return timed(*KBSTORE, "snapshot", folder_of(site), "--db", path, watch=True)
+    if not start_page(site):
+        return timed(*program, "snapshot", folder_of(site), "--db", path, watch=True)
     with nginx(site) as url:
-        return timed(*KBSTORE, "crawl", url, "--concurrency", 16, "--json", "--db", path, *options, watch=True)
+        return timed(*program, "crawl", url, "--concurrency", 16, "--json", "--db", path, *options, watch=True)
 
 
-def database_of(site):
-    """Kept between runs. Delete the folder after a change to how text is stored."""
-    if not (WORK / "db" / f"{site}.db").exists():
-        store_whole(site)
-    return WORK / "db" / f"{site}.db"
+def database_of(site, *, is_old=False):
+    """Kept between runs. Delete the folder after a change to how text is stored. An old one is release 0.1.0's."""
+    name = f"{site}-{FIRST_RELEASE}" if is_old else site
+    path = WORK / "db" / f"{name}.db"
+    if not path.exists():
+        program = [*first_release(), "-m", "kbstore"] if is_old else KBSTORE
+        store_whole(site, f"{name}-unfinished", "--render", "never", program=program)
+        path.with_stem(f"{name}-unfinished").rename(path)
+    return path
 
 
 def questions(name):

@@ -14,6 +14,9 @@ STRATEGIES = ("evidence", "statistical", "embedding")
 RENDER_MODES = ("auto", "always", "never")
 CONTEXT_TYPES = ("code", "doc", "all")
 SCORE_RATIO, MAX_RESULTS, MAX_CHARS = 0.5, 20, 20_000
+# The size of a reply that a person or a model reads.
+ANSWER_CHARS = 4000
+MOST_WORDINGS = 8
 
 _PROVIDER_URLS = {
     "openai": "https://api.openai.com/v1",

@@ -7,9 +7,18 @@ import json
 import os
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
+from typing import Any, Self, TypeVar, overload
 
-from kbstore.config import CONTEXT_TYPES, MAX_CHARS, MAX_RESULTS, SCORE_RATIO, LLMConfig, check_choice, check_number
+from kbstore.config import (
+    ANSWER_CHARS,
+    CONTEXT_TYPES,
+    MAX_CHARS,
+    MAX_RESULTS,
+    SCORE_RATIO,
+    LLMConfig,
+    check_choice,
+    check_number,
+)
 from kbstore.content import Kind
 from kbstore.reports import (
     CheckReport,
@@ -23,14 +32,10 @@ from kbstore.reports import (
     StatusReport,
 )
 from kbstore.store.database import Database
-
-if TYPE_CHECKING:
-    from kbstore.search.ask import Ranker
-    from kbstore.search.searcher import Searcher
+from kbstore.values import Answer
 
 _Result = TypeVar("_Result")
 Names = str | Sequence[str] | None
-MOST_RESULTS = 1000
 
 
 def _run(coroutine: Coroutine[Any, Any, _Result]) -> _Result:
@@ -74,44 +79,56 @@ class KnowledgeBase:
         query: str | None = None,
         *,
         type: str = "all",
-        score_ratio: float = SCORE_RATIO,
-        max_results: int = MAX_RESULTS,
         max_chars: int = MAX_CHARS,
         source: Names = None,
-        semantic: bool | None = None,
+        **options: Any,
     ) -> dict[str, Any]:
-        """Cited passages under `code_results` and `doc_results`; with no query, `code_context` and `doc_context`.
+        """Cited passages under `code_results` and `doc_results`, with `verdict` and `confidence`.
 
-        By default, meaning is used where `embed` has run and its model is on this machine.
+        The options are those of `answer`. With no query, all of the text under `code_context` and `doc_context`.
         """
-        from kbstore.search.ask import ask
+        from kbstore.search.ask import by_kind
 
-        kinds = kinds_of(type)
-        check_number("score_ratio", score_ratio, 0, 1)
-        check_number("max_results", max_results, 1, whole=True)
-        check_number("max_chars", max_chars, 1, whole=True)
+        answer = self.answer(query or "", type=type, max_chars=max_chars, source=source, **options)
         if query is None:
-            return {f"{kind}_context": "".join(self.context(kind, source=source)) for kind in kinds}
-        found = ask(
-            self.database,
-            query,
-            kinds,
-            score_ratio=score_ratio,
-            max_results=min(max_results, MOST_RESULTS),
-            max_chars=max_chars,
+            return {f"{kind}_context": "".join(self.context(kind, source=source)) for kind in kinds_of(type)}
+        return by_kind(answer, kinds_of(type))
+
+    def answer(
+        self,
+        query: str,
+        *,
+        also: Names = None,
+        type: str = "all",
+        score_ratio: float = SCORE_RATIO,
+        max_results: int = MAX_RESULTS,
+        max_chars: int = ANSWER_CHARS,
+        source: Names = None,
+        semantic: bool | None = None,
+        llm: LLMConfig | None = None,
+        explain: bool = False,
+    ) -> Answer:
+        """A verdict, one ranked list of cited passages, and further places to `read`.
+
+        `also` gives other wordings of the question, and `llm` writes more. By default, a sentence model is used where
+        `embed` has run and its model is on this machine.
+        """
+        from kbstore.search.ask import Request, ask
+
+        request = Request(
+            question=query,
+            also=[also] if isinstance(also, str) else also or [],
+            kinds=kinds_of(type),
             source=source,
-            choose_ranker=lambda searcher: self._ranker(searcher, semantic),
+            score_ratio=score_ratio,
+            max_results=max_results,
+            max_chars=max_chars,
+            semantic=semantic,
+            embedding_model=self.embedding_model,
+            llm=llm,
+            explain=explain,
         )
-        return {f"{kind}_results": passages for kind, passages in found.items()}
-
-    def _ranker(self, searcher: "Searcher", semantic: bool | None) -> "Ranker":
-        from kbstore.search.ask import rank_by_words
-
-        if semantic is False or not (semantic or searcher.corpus.embedded_with):
-            return rank_by_words
-        from kbstore.search.semantic import semantic_ranker
-
-        return semantic_ranker(searcher, self.embedding_model, is_asked_for=bool(semantic)) or rank_by_words
+        return ask(self.database, request)
 
     def context(self, kind: Kind, *, source: Names = None) -> Iterator[str]:
         """Every document of a kind in the packed format, a document at a time."""

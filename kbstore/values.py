@@ -12,6 +12,8 @@ HEADING_SEPARATOR = " > "
 LINK_LIST_SHARE = 50
 REUSE_WINDOW = timedelta(days=1)
 
+Verdict = Literal["answered", "related", "not_found"]
+
 
 def timestamp(moment: datetime | None = None) -> str:
     """ISO 8601 in UTC at a fixed width, so that times sort as text."""
@@ -33,6 +35,17 @@ class Chunk(NamedTuple):
     # How much of the text is link text, in percent.
     link_share: int
     digest: int
+
+
+class StoredChunk(NamedTuple):
+    id: int
+    kind: Kind
+    start_line: int
+    link_share: int
+    digest: int
+    anchor: str
+    heading: str
+    text: str
 
 
 @dataclass(slots=True)
@@ -224,3 +237,28 @@ class Passage(TypedDict):
     end_line: NotRequired[int]
     line: NotRequired[int]
     truncated: NotRequired[bool]
+    # With `explain`: what each feature adds to the score.
+    parts: NotRequired[dict[str, float]]
+
+
+class FurtherPlace(TypedDict):
+    """A matching place for which the reply had no room."""
+
+    source: str
+    location: str
+    heading: str
+    line: NotRequired[int]
+
+
+class Answer(TypedDict):
+    """Code and documents in one list, best first."""
+
+    verdict: Verdict
+    confidence: float
+    passages: list[Passage]
+    further: list[FurtherPlace]
+    # The question's telling words that nothing searched holds.
+    missing_words: list[str]
+    # With a language model: the other wordings that it wrote, or why there are none.
+    wordings: NotRequired[list[str]]
+    warning: NotRequired[str]

@@ -189,7 +189,7 @@ def paths(site, table="pages", path="kb.db"):
 
 
 def texts(found):
-    return [passage["text"] for passages in found.values() for passage in passages]
+    return [passage["text"] for key in ("code_results", "doc_results") for passage in found.get(key, ())]
 
 
 def wait_until(condition, seconds=60):

@@ -2,13 +2,19 @@
 
 import re
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from kbstore.analysis.related_words import related_words
 from kbstore.analysis.terms import fold, is_unspaced, parts, raw_words, stem, tokens, words
 
-MOST_TERMS = 48
-_LONGEST_QUERY = 4000
+MOST_TERMS = 128
+_LONGEST_QUERY = 8000
+_MOST_TYPED_WORDS = 50
+# How much a term of a pasted text counts beside one of its first line.
+_ERROR_SHARE, _BODY_SHARE, _FRAME_SHARE = 0.8, 0.4, 0.15
+_REPEAT_SHARE, _HEAVIEST = 0.4, 1.6
+
+Form = Literal["name", "keywords", "sentence", "pasted"]
 
 STOP_WORDS = frozenset(
     """a about am an and any anyone anything are aren as at be because been being but by can cannot could couldn d did
@@ -32,7 +38,31 @@ _WEAK_WEIGHT = 0.35
 _UNSPACED_FILLER = re.compile(
     "为什么|怎么样|怎么办|是什么|如何|怎么|怎样|什么|哪些|哪里|可以|能否|是否|请问|一个|一下|我想|[的了吗呢吧我把]|[\u3041-\u3096]+"
 )
-_COMPOUND = re.compile(r"\w+(?:(?:[-./=]|::)\w+)+")
+_COMPOUND = re.compile(r"\b\w++(?:(?:[-./=]|::)\w++)+")
+_NAME = r"\w++(?:(?:\.|::)\w++)*(?:\(\))?"
+_SORT = r"(?:the )?(?:(?:function|method|class|type|struct|constant|macro) )?"
+_DEFINITION_SOUGHT = re.compile(
+    rf"(?:where(?: is| are|'s)? {_SORT}`?(?P<before>{_NAME})`? (?:\w+ ){{0,2}}(?:defined|declared|implemented)"
+    rf"|(?:(?:find|show|show me|where is) )?(?:the )?(?:definition|implementation|source|source code) of {_SORT}"
+    rf"`?(?P<after>{_NAME})`?)(?: in [\w .-]+)?[?.]?",
+    re.IGNORECASE,
+)
+_STACK_FRAME = re.compile(
+    r'\s*(?:Traceback \(|File ".*", line \d|at \S.*[:(]|#\d+ |goroutine \d|\S+:\d+\S*(?: \+0x\w+)?$)'
+)
+_ERROR_LINE = re.compile(r"(?:error|exception|warning|fatal|panic|failed)\b\S*:|panicked at|\?\s*$", re.IGNORECASE)
+_SPELLINGS = [
+    (re.compile(rf"(?<=[a-z]{{3}}){one}(?=(?:{endings})$)"), other)
+    for british, american, endings in (
+        ("enc", "ens", "e|es|ed|ing"),
+        ("is", "iz", "e|es|ed|er|ing|ation|able"),
+        ("ys", "yz", "e|es|ed|er|ing"),
+        ("our", "or", "|s|ed|ing|ite"),
+        ("tre", "ter", "|s"),
+        ("ogue", "og", "|s"),
+    )
+    for one, other in ((british, american), (american, british))
+]
 
 
 class Term(NamedTuple):
@@ -47,22 +77,55 @@ class Term(NamedTuple):
 
 class Query:
     def __init__(self, text: str) -> None:
-        self.text = text = text[:_LONGEST_QUERY].strip()
-        found = _terms(text, keep_all=False) or _terms(text, keep_all=True)
-        self.terms: list[Term] = list(found.values())[:MOST_TERMS]
+        self.text = text = _shortened(text.strip())
+        sought = _DEFINITION_SOUGHT.fullmatch(text) if len(text) < 300 else None
+        self.wants_definition = sought is not None
+        # What is searched for: of "where is X defined?", only X.
+        self.subject = subject = (sought["before"] or sought["after"]) if sought else text
+        self.words = words(subject)
+        is_pasted = len(self.words) > _MOST_TYPED_WORDS or ("\n" in subject and len(self.words) > 8)
+        found = _pasted_terms(subject) if is_pasted else _terms(subject, keep_all=False)
+        self.terms = sorted(
+            (found or _terms(subject, keep_all=True)).values(), key=lambda term: -term.weight * is_pasted
+        )
+        del self.terms[MOST_TERMS:]
         # Runs such as `os.path` and `dry-run`, as their words.
-        compounds = ([fold(word) for word in re.findall(r"[^\W_]+", run)] for run in _COMPOUND.findall(text))
-        self.compounds: list[list[str]] = [compound for compound in compounds if len(compound) > 1][:8]
-        self.words = words(text)[: 4 * MOST_TERMS]
-        is_name = re.fullmatch(r"\w+(?:(?:\.|::)\w+)*(?:\(\))?", text)
+        compounds = (tuple(map(fold, re.findall(r"[^\W_]+", run))) for run in _COMPOUND.findall(subject))
+        self.compounds = [compound for compound in dict.fromkeys(compounds) if len(compound) > 1][:8]
         # For a query that is one name, perhaps qualified: its last part, as a term.
-        self.last_name = "".join(parts(re.findall(r"\w+", text)[-1])) if is_name else None
+        is_name = re.fullmatch(_NAME, subject)
+        self.last_name = "".join(parts(re.findall(r"\w+", subject)[-1])) if is_name else None
         self.telling_stems = {term.stem for term in self.terms if term.weight > 0.5}
-        # A pasted error message has stop words too, but is worded as the manual words it.
-        is_asking = text.endswith("?") or not _ASKING_WORDS.isdisjoint(self.words)
+        # An error message has stop words too, but is worded as the manual words it.
+        is_asking = subject.endswith("?") or not _ASKING_WORDS.isdisjoint(self.words)
         stop_words = sum(word in STOP_WORDS for word in self.words)
         self.is_prose = stop_words > 1
         self.is_sentence = self.is_prose and (is_asking or stop_words > 3)
+        self.form: Form = (
+            "pasted" if is_pasted else "name" if is_name else "sentence" if self.is_prose or is_asking else "keywords"
+        )
+
+
+def _shortened(text: str) -> str:
+    """A ticket's point is at its start, and a traceback's at its end."""
+    half = _LONGEST_QUERY // 2
+    return text if len(text) <= _LONGEST_QUERY else f"{text[:half]}\n{text[-half:]}"
+
+
+def _pasted_terms(text: str) -> dict[str, Term]:
+    """The title and the error messages lead. A term of the rest gains by being repeated."""
+    terms: dict[str, Term] = {}
+    for number, line in enumerate(filter(str.strip, text.split("\n"))):
+        if _STACK_FRAME.match(line):
+            share = _FRAME_SHARE
+        else:
+            share = 1.0 if number == 0 else _ERROR_SHARE if _ERROR_LINE.search(line[:200]) else _BODY_SHARE
+        for key, term in _terms(line, keep_all=False).items():
+            weight = share * term.weight
+            if earlier := terms.get(key):
+                weight = max(weight, earlier.weight) + _REPEAT_SHARE * min(weight, earlier.weight)
+            terms[key] = (earlier or term)._replace(weight=min(weight, _HEAVIEST))
+    return terms
 
 
 def _terms(text: str, *, keep_all: bool) -> dict[str, Term]:
@@ -71,7 +134,8 @@ def _terms(text: str, *, keep_all: bool) -> dict[str, Term]:
     def add(word: str, weight: float, *, is_symbol: bool = False) -> None:
         key = stem(word)
         if key not in terms or terms[key].weight < weight:
-            terms[key] = Term(word, key, weight, related_words(key) if weight == 1 and not is_symbol else (), is_symbol)
+            related = (*related_words(key), *_other_spellings(word)) if weight == 1 and not is_symbol else ()
+            terms[key] = Term(word, key, weight, related, is_symbol)
 
     for raw in raw_words(text if keep_all else _UNSPACED_FILLER.sub(" ", text)):
         for token in tokens(raw):
@@ -91,3 +155,9 @@ def _terms(text: str, *, keep_all: bool) -> dict[str, Term]:
         if (term := terms.get(stem(first))) and first not in STOP_WORDS and second not in STOP_WORDS:
             terms[term.stem] = term._replace(related=(*term.related, first + second))
     return terms
+
+
+def _other_spellings(word: str) -> list[str]:
+    """British for American, and the reverse. A form that is no word finds nothing."""
+    spellings = (pattern.sub(ending, word) for pattern, ending in _SPELLINGS)
+    return [spelling for spelling in spellings if spelling != word]

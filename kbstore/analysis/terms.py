@@ -82,7 +82,7 @@ def parts(token: str) -> list[str]:
     return [part for part in map(fold, _CAMEL_JOINT.sub("_", token).split("_")) if part]
 
 
-def _words(raw: bytes) -> tuple[str, ...]:
+def words_of(raw: bytes) -> tuple[str, ...]:
     if raw.isalpha() and (raw.islower() or raw.istitle() or raw.isupper()):
         return (raw.decode().lower(),)
     found = []
@@ -97,7 +97,7 @@ def _words(raw: bytes) -> tuple[str, ...]:
 
 
 def _hidden_words(raw: bytes) -> tuple[str, ...]:
-    words = _words(raw)
+    words = words_of(raw)
     if len(words) == 1 and raw.isascii():
         return ()
     seen_by_index = re.findall(r"[^\W_]+", raw.decode().lower())
@@ -110,9 +110,15 @@ def stem(word: str) -> str:
     return word if len(word) < 3 else str(Stemmer.Stemmer("porter", 0).stemWord(word))
 
 
-_WORDS = _WordCache(_words)
+def stems_of(words: Sequence[str]) -> list[str]:
+    """As `stem`, for many words that are new."""
+    found = Stemmer.Stemmer("porter", 0).stemWords(words)
+    return [word if len(word) < 3 else each for word, each in zip(words, found, strict=True)]
+
+
+_WORDS = _WordCache(words_of)
 _HIDDEN_WORDS = _WordCache(_hidden_words)
-_STEMS = _WordCache(lambda raw: tuple(map(stem, _words(raw))))
+_STEMS = _WordCache(lambda raw: tuple(map(stem, words_of(raw))))
 
 
 def words(text: str) -> list[str]:

@@ -6,41 +6,73 @@ from typing import Any
 import click
 
 from kbstore.cli import options
-from kbstore.cli.output import say, say_json, say_passages
-from kbstore.config import CONTEXT_TYPES, MAX_CHARS, MAX_RESULTS, SCORE_RATIO
+from kbstore.cli.output import say, say_json, say_lines, say_passages
+from kbstore.config import ANSWER_CHARS, CONTEXT_TYPES, MAX_CHARS, MAX_RESULTS, SCORE_RATIO
+from kbstore.errors import UsageError
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
 from kbstore.plain import printable
+from kbstore.values import Answer
+from kbstore.wording.answers import place_lines, verdict_line
 
 
 @click.command(context_settings={"show_default": True})
 @click.argument("query", type=options.TEXT, required=False)
+@click.option(
+    "--also",
+    type=options.TEXT,
+    multiple=True,
+    help="Another wording: likely keywords, or the answer as a manual might put it. Repeatable.",
+)
 @click.option("--type", type=click.Choice(CONTEXT_TYPES), default="all", help="Code, documents or both.")
-@click.option("--score-ratio", default=SCORE_RATIO, help="Drop hits under this share of the best score.")
+@click.option("--score-ratio", default=SCORE_RATIO, help="Drop hits under this share of their type's best score.")
 @click.option("--max-results", default=MAX_RESULTS, help="Hits of each type, at most.")
-@click.option("--max-chars", default=MAX_CHARS, help="Characters in all passages together, at most.")
+@click.option(
+    "--max-chars",
+    type=int,
+    help=f"Characters in all passages together, at most.  [default: {ANSWER_CHARS}; with --json, {MAX_CHARS}]",
+)
 @options.source_names
-@click.option("--semantic/--no-semantic", default=None, help="Rank by meaning too.  [default: once `embed` has run]")
+@click.option("--explain", is_flag=True, help="Show what each feature adds to each score.")
+@click.option(
+    "--semantic/--no-semantic", default=None, help="Rerank with a sentence model.  [default: once `embed` has run]"
+)
 @options.model_options
+@options.endpoint_options("llm", "other wordings")
 @options.as_json
 @options.with_knowledge_base
-def ask(kb: KnowledgeBase, query: str | None, as_json: bool, **settings: Any) -> None:
-    """Find cited passages. With no QUERY, print everything, packed.
+def ask(kb: KnowledgeBase, query: str | None, max_chars: int | None, as_json: bool, **settings: Any) -> None:
+    """Find cited passages, and say whether they answer. With no QUERY, print everything, packed.
 
     \b
-    kbstore ask "partial index" --type doc --max-chars 4000
+    kbstore ask "partial index" --type doc --max-chars 8000
+    kbstore ask "undo my last commit" --also "reset --soft HEAD^"
     kbstore ask -- --force-with-lease
     """
+    settings["llm"] = options.endpoint(*(settings.pop(f"llm_{name}") for name in ("provider", "base_url", "api_token")))
+    if max_chars is not None:
+        settings["max_chars"] = max_chars
     if query is None:
+        if settings["also"] or settings["explain"]:
+            raise UsageError("--also and --explain need a QUERY")
         _say_context(kb, settings["type"], settings["source"], as_json)
-        return
-    found = kb.ask(query, **settings)
-    if as_json:
-        say_json(found)
-    elif groups := [passages for passages in found.values() if passages]:
-        groups.sort(key=lambda passages: -passages[0]["score"])
-        say_passages((passage for passages in groups for passage in passages), query)
+    elif as_json:
+        say_json(kb.ask(query, **settings))
     else:
-        say("No passage matches.", err=True)
+        _say_answer(kb.answer(query, **settings), query, settings["explain"])
+
+
+def _say_answer(answer: Answer, query: str, explain: bool) -> None:
+    if "warning" in answer:
+        say(f"Warning: {answer['warning']}", err=True)
+    say(verdict_line(answer), bold=True)
+    for wording in answer.get("wordings", []):
+        say(f"Also searched: {wording}")
+    if shows_passages := bool(answer["passages"]) and (explain or answer["verdict"] != "not_found"):
+        say()
+        say_passages(answer["passages"], query)
+    if places := place_lines(answer, shows_passages=shows_passages):
+        say("Further places:" if shows_passages else "Closest places:", bold=True)
+        say_lines(f"  {line}" for line in places)
 
 
 def _say_context(kb: KnowledgeBase, context_type: str, source: tuple[str, ...], as_json: bool) -> None:

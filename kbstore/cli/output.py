@@ -11,6 +11,7 @@ import click
 
 from kbstore.plain import CONTROL, printable
 from kbstore.values import Passage
+from kbstore.wording.answers import address
 
 
 def say(text: str = "", *, err: bool = False, **style: Any) -> None:
@@ -35,11 +36,11 @@ def say_passages(passages: Iterable[Passage], query: str) -> None:
     wanted = Query(query).telling_stems if sys.stdout.isatty() else set()
     for number, passage in enumerate(passages, 1):
         is_code = "start_line" in passage
-        lines = f":{passage['start_line']}-{passage['end_line']}" if is_code else ""
-        lines = f":{passage['line']}" if "line" in passage else lines
-        source = "" if "://" in passage["location"] else f"  ({passage['source']})"
         say(f"[{number}] {passage['title'] if is_code else passage['heading'] or passage['title']}", bold=True)
-        say(f"{passage['location']}{lines}{source}", fg="cyan")
+        say(address(passage), fg="cyan")
+        if "parts" in passage:
+            parts = ", ".join(f"{name} {points:+.2f}" for name, points in passage["parts"].items())
+            say(f"Score {passage['score']:.2f}: {parts}", dim=True)
         text = printable(passage["text"].partition("\n")[2] if is_code else passage["text"])
         if matches := wanted and matching_words(text, wanted):
             pattern = "|".join(rf"\b{word}\b" if word.isascii() else word for word in matches)

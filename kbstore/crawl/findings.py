@@ -3,9 +3,8 @@
 from kbstore.analysis.query import Query
 from kbstore.analysis.terms import stems
 from kbstore.chunk_ids import document_of
-from kbstore.search.ask import rank_by_words
+from kbstore.ranking.scorer import Hit, rank
 from kbstore.search.budget import fit
-from kbstore.search.rerank import Hit
 from kbstore.search.searcher import Searcher
 from kbstore.store import crawls, documents, index, sources, versions
 from kbstore.store.database import Database
@@ -16,9 +15,7 @@ _DIGEST_CHARS = 6000
 
 
 def _page_hits(searcher: Searcher, query: Query, count: int) -> list[tuple[str, Hit]]:
-    hits = rank_by_words(searcher, query, ["doc"], count)["doc"] if query.terms else []
-    places = index.places(searcher.connection, searcher.selection, {document_of(hit.chunk.id) for hit in hits})
-    return [(places[document_of(hit.chunk.id)].location, hit) for hit in hits]
+    return [(hit.location, hit) for hit in rank(searcher, query, kinds=["doc"], count=count).hits]
 
 
 def crawl_passages(
@@ -35,13 +32,14 @@ def crawl_passages(
         if support and judged:
             chunk_id, title, chunk = judged
             if index.places(connection, searcher.selection, [document_of(chunk_id)]):
-                first = Hit(index.load_chunks(connection, [chunk_id])[chunk_id], score)
+                first = Hit(index.load_chunks(connection, [chunk_id])[chunk_id], support.url, score)
                 hits = [first, *(hit for hit in hits if hit.chunk.id != chunk_id)]
             else:
                 source = sources.source_by_id(connection, crawls.find_crawl(connection, crawl_id).source_id).name
                 earlier = [_earlier_passage(support.url, source, title, chunk, score)]
                 hits = [hit for hit in hits if hit.chunk.digest != chunk.digest]
-        return earlier + fit(searcher, query, {"doc": hits[: count - len(earlier)]}, _DIGEST_CHARS)["doc"]
+        excerpts, _ = fit(searcher, hits[: count - len(earlier)], _DIGEST_CHARS)
+        return earlier + [excerpt.passage(query) for excerpt in excerpts]
 
 
 def _earlier_passage(url: str, source: str, title: str, chunk: Chunk, score: float) -> Passage:

@@ -19,13 +19,15 @@ _LIST_MARKER = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s*")
 
 
 @contextmanager
-def _client(config: LLMConfig) -> Iterator[openai.OpenAI]:
+def _client(config: LLMConfig, *, retries: bool = True) -> Iterator[openai.OpenAI]:
     """Messages never quote the endpoint's reply, which may echo the key."""
     where = f"{config.model} at {without_user_info(config.url)}"
     try:
         # A key is always given, or the SDK would send OPENAI_API_KEY to whichever endpoint this is.
         key = config.token() or "none"
-        with openai.OpenAI(api_key=key, base_url=config.url, timeout=config.timeout, max_retries=_RETRIES) as client:
+        with openai.OpenAI(
+            api_key=key, base_url=config.url, timeout=config.timeout, max_retries=_RETRIES * retries
+        ) as client:
             yield client
     except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
         raise ModelError(f"{where} refused the API key (HTTP {error.status_code})") from None
@@ -69,7 +71,11 @@ def ask_for_variations(config: LLMConfig, query: str, count: int) -> list[str]:
         f"Write {count} different ways to ask the question below, some in the words that a manual would use. "
         f"Give one on each line, and nothing else.\n\n{query}"
     )
-    with _client(config) as client:
+    return ask_for_lines(config, prompt)[:count]
+
+
+def ask_for_lines(config: LLMConfig, prompt: str, *, retries: bool = True) -> list[str]:
+    with _client(config, retries=retries) as client:
         reply = client.chat.completions.create(
             model=config.model,
             messages=[{"role": "user", "content": prompt}],
@@ -83,4 +89,4 @@ def ask_for_variations(config: LLMConfig, query: str, count: int) -> list[str]:
         variations = [one_line(storable(line), 500) for line in lines if line and not line.startswith("```")]
         if not variations:
             raise ValueError("no variations")
-        return variations[:count]
+        return variations

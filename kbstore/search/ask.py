@@ -1,50 +1,143 @@
-"""The one road for questions: terms, FTS5 candidates, the BM25 rerank, and the budget."""
+"""The one road for questions: terms, FTS5 candidates, the scorer, the verdict, and the budget."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from kbstore.analysis.query import Query
+from kbstore.chunk_ids import document_of
+from kbstore.config import MOST_WORDINGS, LLMConfig, check_number
 from kbstore.content import Kind
+from kbstore.errors import KbstoreError, UsageError
+from kbstore.meaning.wordings import write_wordings
+from kbstore.ranking.scorer import Hit, Ranking, rank
+from kbstore.ranking.verdict import judge
 from kbstore.search.budget import fit
-from kbstore.search.candidates import Matches
-from kbstore.search.rerank import Hit, rerank
+from kbstore.search.excerpt import Excerpt, cited
 from kbstore.search.searcher import Searcher, select_sources
 from kbstore.store.database import Database
-from kbstore.values import Passage
+from kbstore.values import Answer, FurtherPlace, Passage
 
-# The wide number is for sentences, where the first stage is least sure: of code, and before a rerank by meaning.
-CANDIDATES, WIDE_CANDIDATES = 40, 100
+if TYPE_CHECKING:
+    from kbstore.search.semantic import SemanticRanker
 
-Ranker = Callable[[Searcher, Query, Sequence[Kind], int], dict[Kind, list[Hit]]]
-
-
-def rank_by_words(searcher: Searcher, query: Query, kinds: Sequence[Kind], count: int) -> dict[Kind, list[Hit]]:
-    matches = Matches(searcher, query)
-    ranked = {}
-    for kind in kinds:
-        usual = WIDE_CANDIDATES if query.is_sentence and kind == "code" else CANDIDATES
-        ranked[kind] = rerank(searcher, query, matches, matches.best(kind, max(usual, 2 * count)))
-    return ranked
+_MOST_RESULTS = 1000
+_MOST_FURTHER = 8
 
 
-def ask(
-    database: Database,
-    text: str,
-    kinds: Sequence[Kind],
-    *,
-    score_ratio: float,
-    max_results: int,
-    max_chars: int,
-    source: str | Sequence[str] | None,
-    choose_ranker: Callable[[Searcher], Ranker],
-) -> dict[Kind, list[Passage]]:
-    query = Query(text)
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    question: str
+    also: Sequence[str]
+    kinds: Sequence[Kind]
+    source: str | Sequence[str] | None
+    score_ratio: float
+    max_results: int
+    max_chars: int
+    semantic: bool | None
+    embedding_model: str | LLMConfig | None
+    llm: LLMConfig | None
+    explain: bool
+
+    def __post_init__(self) -> None:
+        check_number("score_ratio", self.score_ratio, 0, 1)
+        check_number("max_results", self.max_results, 1, whole=True)
+        check_number("max_chars", self.max_chars, 1, whole=True)
+        is_list = isinstance(self.also, list | tuple) and all(isinstance(each, str) for each in self.also)
+        if not is_list or len(self.also) > MOST_WORDINGS:
+            raise UsageError(f"also must be a list of at most {MOST_WORDINGS} other wordings")
+        if not isinstance(self.llm, LLMConfig | None):
+            raise UsageError("llm must be an LLMConfig")
+
+    @property
+    def most_hits(self) -> int:
+        return min(self.max_results, _MOST_RESULTS)
+
+
+def ask(database: Database, request: Request) -> Answer:
+    if request.llm is None or not request.question.strip():
+        return _search(database, request, request.also)
+    # A wrong file or source fails before the model is paid, and no read is held while it writes.
     with database.read() as connection:
-        searcher = Searcher(database, connection, select_sources(connection, source))
-        if not query.terms:
-            return {kind: [] for kind in kinds}
-        ranked = choose_ranker(searcher)(searcher, query, kinds, max_results)
-        kept = {
-            kind: [hit for hit in hits[:max_results] if hit.score >= score_ratio * hits[0].score]
-            for kind, hits in ranked.items()
-        }
-        return fit(searcher, query, kept, max_chars)
+        select_sources(connection, request.source)
+    try:
+        written = write_wordings(request.llm, request.question)
+    except KbstoreError as error:
+        answer = _search(database, request, request.also)
+        answer["warning"] = f"searched without the language model's wordings: {error}"
+        return answer
+    answer = _search(database, request, [*request.also, *written])
+    answer["wordings"] = written
+    return answer
+
+
+def by_kind(answer: Answer, kinds: Sequence[Kind]) -> dict[str, Any]:
+    """The reply of `/ask`."""
+    reply: dict[str, Any] = {
+        f"{kind}_results": [each for each in answer["passages"] if ("start_line" in each) == (kind == "code")]
+        for kind in kinds
+    }
+    keys = ["verdict", "confidence", "wordings", "warning", *["missing_words"] * (answer["verdict"] == "not_found")]
+    return reply | {key: value for key, value in answer.items() if key in keys}
+
+
+def _search(database: Database, request: Request, also: Sequence[str]) -> Answer:
+    query = Query(request.question)
+    with database.read() as connection:
+        searcher = Searcher(database, connection, select_sources(connection, request.source))
+        ranking = _rank(searcher, query, also, request)
+        excerpts, left_out = fit(searcher, _kept(ranking.hits, request), request.max_chars)
+        further = _further_places(searcher, left_out, excerpts)
+    verdict, confidence, missing = judge(ranking)
+    passages = [_passage(excerpt, query, request.explain) for excerpt in excerpts]
+    return Answer(verdict=verdict, confidence=confidence, passages=passages, further=further, missing_words=missing)
+
+
+def _rank(searcher: Searcher, query: Query, also: Sequence[str], request: Request) -> Ranking:
+    ranker = _semantic_ranker(searcher, request) if query.terms else None
+    others = [Query(text) for text in dict.fromkeys(also) if text != request.question]
+    return (ranker or rank)(searcher, query, others, kinds=request.kinds, count=request.most_hits)
+
+
+def _semantic_ranker(searcher: Searcher, request: Request) -> "SemanticRanker | None":
+    if request.semantic is False or not (request.semantic or searcher.corpus.embedded_with):
+        return None
+    from kbstore.search.semantic import semantic_ranker
+
+    return semantic_ranker(searcher, request.embedding_model, is_asked_for=bool(request.semantic))
+
+
+def _kept(hits: Sequence[Hit], request: Request) -> list[Hit]:
+    """The limits hold for each kind."""
+    scores: dict[Kind, list[float]] = defaultdict(list)
+    kept = []
+    for hit in hits:
+        better, score = scores[hit.chunk.kind], max(0.0, hit.score)
+        if not better or (len(better) < request.most_hits and score >= request.score_ratio * better[0]):
+            better.append(score)
+            kept.append(hit)
+    return kept
+
+
+def _passage(excerpt: Excerpt, query: Query, explain: bool) -> Passage:
+    passage = excerpt.passage(query)
+    if explain:
+        parts = sorted(excerpt.hit.parts.items(), key=lambda part: -part[1])
+        passage["parts"] = {name: round(points, 2) for name, points in parts if round(points, 2)}
+    return passage
+
+
+def _further_places(searcher: Searcher, hits: Sequence[Hit], shown: Sequence[Excerpt]) -> list[FurtherPlace]:
+    """One for each section that is not shown in part."""
+    seen = {(excerpt.hit.location, excerpt.hit.chunk.heading) for excerpt in shown}
+    places = searcher.places(hit.chunk.id for hit in hits)
+    further = []
+    for hit in hits:
+        chunk, place = hit.chunk, places[document_of(hit.chunk.id)]
+        if (hit.location, chunk.heading) not in seen:
+            seen.add((hit.location, chunk.heading))
+            further.append(FurtherPlace(source=place.source, location=cited(place, chunk), heading=chunk.heading))
+            if not place.is_page:
+                further[-1]["line"] = chunk.start_line
+    return further[:_MOST_FURTHER]

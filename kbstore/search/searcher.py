@@ -1,16 +1,19 @@
 """One search's view of the file: its statistics, and which documents count."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
+from kbstore.analysis.terms import is_unspaced
+from kbstore.chunk_ids import document_of
 from kbstore.content import Kind
+from kbstore.ranking.index import Candidate, Field, Lookup, Size
 from kbstore.store import index
 from kbstore.store.database import Database
-from kbstore.store.index import Ids, Selection
+from kbstore.store.index import Ids, Place, Selection
 
 _Value = TypeVar("_Value")
 _MOST_CACHED = 64
@@ -28,12 +31,23 @@ def select_sources(connection: Connection, names: str | Sequence[str] | None) ->
     )
 
 
+def _expression(lookup: Lookup) -> str:
+    """Terms hold only letters and digits, and inside quotes none of them is FTS5 syntax."""
+    phrases = (" ".join(words) for words in lookup)
+    return " OR ".join(f'"{phrase}"' + "*" * (len(phrase) == 1 and is_unspaced(phrase)) for phrase in phrases)
+
+
 class Searcher:
+    """The ranker's `Index`, over FTS5."""
+
     def __init__(self, database: Database, connection: Connection, selection: Selection) -> None:
         self.database = database
         self.connection = connection
         self.selection = selection
+        self._places: dict[int, Place] = {}
         self.corpus = index.corpus_of(connection)
+        documents = self.cached("documents", lambda: index.document_count(connection))
+        self.size = Size(documents, self.corpus.chunk_count, self.corpus.total_length)
         self._code, self._older, self.has_files = self.cached("kinds", lambda: index.document_kinds(connection))
 
     def cached(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
@@ -45,6 +59,32 @@ class Searcher:
                 cache.clear()
             entry = cache[key] = (self.corpus.generation, compute())
         return entry[1]
+
+    def find(self, field: Field, lookups: Sequence[Lookup]) -> list[Ids]:
+        if not lookups or (field == "path" and not self.has_files):
+            return [np.zeros(0, np.int64)] * len(lookups)
+        expressions = [f"heading: ({each})" if field == "heading" else each for each in map(_expression, lookups)]
+        return index.postings(self.connection, expressions, "paths_fts" if field == "path" else "chunks_fts")
+
+    def chunk_ids(self, kinds: Sequence[Kind]) -> list[int]:
+        return self.admitted(index.all_chunk_ids(self.connection), kinds)
+
+    def admitted(self, chunk_ids: Ids, kinds: Sequence[Kind]) -> list[int]:
+        admitted: list[int] = chunk_ids[
+            np.any([self.admits(document_of(chunk_ids), k) for k in kinds], axis=0)
+        ].tolist()
+        return admitted
+
+    def load(self, chunk_ids: Sequence[int]) -> list[Candidate]:
+        chunks = index.load_chunks(self.connection, chunk_ids)
+        places = self.places(chunks)
+        return [Candidate(chunks[each], places[document_of(each)].location) for each in chunk_ids if each in chunks]
+
+    def places(self, chunk_ids: Iterable[int]) -> dict[int, Place]:
+        """By document id: those of these chunks, among others."""
+        if unknown := set(map(document_of, chunk_ids)) - self._places.keys():
+            self._places |= index.places(self.connection, self.selection, unknown)
+        return self._places
 
     def admits(self, document_ids: Ids, kind: Kind) -> NDArray[np.bool_]:
         """Which of these documents are selected and of this kind."""

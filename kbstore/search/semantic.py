@@ -1,7 +1,6 @@
-"""Rank by meaning as well as by words."""
+"""A sentence model beside the scorer, and the vectors that `embed` stores for it."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,29 +8,23 @@ from typing import Any
 import numpy as np
 
 from kbstore.analysis.query import Query
-from kbstore.chunk_ids import document_of
 from kbstore.config import LLMConfig
 from kbstore.content import Kind
 from kbstore.errors import KbstoreError, UsageError
 from kbstore.meaning.embedders import Embedder, load_embedder, passage_text
 from kbstore.meaning.matrices import Matrix, from_bytes, to_bytes
-from kbstore.search.ask import CANDIDATES, WIDE_CANDIDATES
-from kbstore.search.candidates import Matches
-from kbstore.search.rerank import Hit, rerank, without_copies
+from kbstore.ranking.scorer import Ranking, by_meaning, rank, with_sentence_model
 from kbstore.search.searcher import Searcher
 from kbstore.store import index, vectors
 from kbstore.store.bulk import batches
 from kbstore.store.database import Database
 from kbstore.store.documents import mark_changed
 from kbstore.store.index import Ids
+from kbstore.values import StoredChunk
 
-# The share of a hit's score that comes from meaning, by the kind of query.
-_SENTENCE_WEIGHT, _KEYWORD_WEIGHT, _SYMBOL_WEIGHT = 0.65, 0.35, 0.15
-# Cosines this far under the best count as nothing.
-_SIMILARITY_RANGE = 0.5
-_DOCUMENT_SHARE = 0.3
-# Sentence models understand code less well.
-_CODE_FACTOR = 0.3
+# The model reads this many of the best hits, and this many of the chunks that `embed` has not seen.
+SHORT_LIST, _NEW_LIST = 24, 8
+_MOST_NEW = 2000
 NEAREST = 30
 # A chunk that shares no word with the query needs this cosine to count as a match.
 LEAST_SIMILARITY = 0.25
@@ -40,26 +33,26 @@ _MOST_REMEMBERED = 20_000
 
 
 class SemanticRanker:
-    def __init__(self, embedder: Embedder, *, embeds_missing: bool) -> None:
-        """With `embeds_missing`, candidates that have no stored vector are embedded on the spot."""
-        self._embedder = embedder
-        self._embeds_missing = embeds_missing
+    """As `rank`, with the chunks nearest to the question among the candidates, and the model's opinion of the best."""
 
-    def __call__(self, searcher: Searcher, query: Query, kinds: Sequence[Kind], count: int) -> dict[Kind, list[Hit]]:
+    def __init__(self, embedder: Embedder) -> None:
+        self._embedder = embedder
+
+    def __call__(
+        self, searcher: Searcher, query: Query, also: Sequence[Query], *, kinds: Sequence[Kind], count: int
+    ) -> Ranking:
         point = self._embedder.embed([query.text])[0]
         ids, matrix = searcher.cached(("vectors", self._embedder.name), lambda: self._load(searcher))
-        similarities = matrix @ point if len(ids) else np.zeros(0, np.float32)
-        matches = Matches(searcher, query)
-        ranked = {}
-        for kind in kinds:
-            candidates = matches.best(kind, max(WIDE_CANDIDATES if query.is_sentence else CANDIDATES, 2 * count))
-            close = np.flatnonzero(similarities >= LEAST_SIMILARITY)
-            close = close[searcher.admits(document_of(ids[close]), kind)]
-            nearest = ids[close[np.argsort(-similarities[close])[:NEAREST]]]
-            candidates += matches.lookup(np.setdiff1d(nearest, [candidate.id for candidate in candidates]))
-            hits = rerank(searcher, query, matches, candidates)
-            ranked[kind] = _fuse(query, hits, self._similarities(searcher, hits, point, ids, similarities))
-        return ranked
+        stored = matrix @ point if len(ids) else np.zeros(0, np.float32)
+        close = np.flatnonzero(stored >= LEAST_SIMILARITY)
+        nearby = searcher.admitted(ids[close[np.argsort(-stored[close])]], kinds)[:NEAREST]
+        new = self._cosines(searcher, self._new_chunks(searcher, query, kinds, ids), point)
+        nearby += [chunk_id for chunk_id, cosine in new.items() if cosine >= LEAST_SIMILARITY]
+        ranking = rank(searcher, query, also, kinds=kinds, count=count, nearby=nearby)
+        _, at, _ = np.intersect1d(ids, [hit.chunk.id for hit in ranking.hits], assume_unique=True, return_indices=True)
+        cosines = new | dict(zip(ids[at].tolist(), stored[at].tolist(), strict=True))
+        unread = [hit.chunk for hit in ranking.hits[:SHORT_LIST] if hit.chunk.id not in cosines]
+        return with_sentence_model(ranking, cosines | self._cosines(searcher, unread, point))
 
     def _load(self, searcher: Searcher) -> tuple[Ids, Matrix]:
         ids, data = [], bytearray()
@@ -68,26 +61,25 @@ class SemanticRanker:
             data += vector
         return np.array(ids, dtype=np.int64), from_bytes(data, len(ids))
 
-    def _similarities(
-        self, searcher: Searcher, hits: list[Hit], point: Matrix, ids: Ids, stored: Matrix
-    ) -> list[float | None]:
-        places = np.searchsorted(ids, [hit.chunk.id for hit in hits]).tolist()
-        found = [
-            float(stored[at]) if at < len(ids) and ids[at] == hit.chunk.id else None
-            for at, hit in zip(places, hits, strict=True)
-        ]
-        if self._embeds_missing:
-            # Reading never writes the file, so these vectors are kept in memory only.
-            remembered = searcher.database.cache.setdefault(("embedded", self._embedder.name), {})
-            if len(remembered) > _MOST_REMEMBERED:
-                remembered = searcher.database.cache["embedded", self._embedder.name] = {}
-            missing = [at for at, similarity in enumerate(found[:WIDE_CANDIDATES]) if similarity is None]
-            new = [hits[at].chunk for at in missing if hits[at].chunk.digest not in remembered]
-            embedded = self._embedder.embed([passage_text(chunk.heading, chunk.text) for chunk in new])
-            remembered.update(zip((chunk.digest for chunk in new), embedded, strict=True))
-            for at in missing:
-                found[at] = float(remembered[hits[at].chunk.digest] @ point)
-        return found
+    def _new_chunks(self, searcher: Searcher, query: Query, kinds: Sequence[Kind], embedded: Ids) -> list[StoredChunk]:
+        """Of what was added since `embed`, the chunks that the static vectors find closest."""
+        if not len(embedded) or len(embedded) == searcher.size.chunks:
+            return []
+        new = searcher.cached(
+            ("new", self._embedder.name), lambda: np.setdiff1d(index.all_chunk_ids(searcher.connection), embedded)
+        )
+        candidates = searcher.load(searcher.admitted(new, kinds)[-_MOST_NEW:])
+        return [candidate.chunk for _, candidate in by_meaning(candidates, query)[:_NEW_LIST]]
+
+    def _cosines(self, searcher: Searcher, chunks: Sequence[StoredChunk], point: Matrix) -> dict[int, float]:
+        """Reading never writes the file, so these vectors are kept in memory only."""
+        remembered = searcher.database.cache.setdefault(("embedded", self._embedder.name), {})
+        if len(remembered) > _MOST_REMEMBERED:
+            remembered = searcher.database.cache["embedded", self._embedder.name] = {}
+        new = [chunk for chunk in chunks if chunk.digest not in remembered]
+        embedded = self._embedder.embed([passage_text(chunk.heading, chunk.text) for chunk in new])
+        remembered.update(zip((chunk.digest for chunk in new), embedded, strict=True))
+        return {chunk.id: float(remembered[chunk.digest] @ point) for chunk in chunks}
 
 
 def _model_for(embedded_with: str | None, chosen: str | LLMConfig | None) -> str | LLMConfig | None:
@@ -111,31 +103,8 @@ def semantic_ranker(searcher: Searcher, chosen: str | LLMConfig | None, *, is_as
 
     embedder = searcher.cached(("embedder", chosen), already_here) if stored else None
     if is_asked_for:
-        return SemanticRanker(embedder or load_embedder(_model_for(stored, chosen)), embeds_missing=True)
-    return SemanticRanker(embedder, embeds_missing=False) if embedder else None
-
-
-def _fuse(query: Query, hits: list[Hit], similarities: list[float | None]) -> list[Hit]:
-    """Both scores are taken relative to their best, since each model has its own range of cosines."""
-    highest = max((similarity for similarity in similarities if similarity is not None), default=None)
-    if highest is None:
-        return hits
-    is_symbolic = len(query.text.split()) == 1 or any(term.is_symbol for term in query.terms) or query.compounds
-    weight = _SENTENCE_WEIGHT if query.is_sentence else _SYMBOL_WEIGHT if is_symbolic else _KEYWORD_WEIGHT
-    weight *= _CODE_FACTOR if hits[0].chunk.kind == "code" else 1
-    best = hits[0].score or 1.0
-    meanings = []
-    of_documents: dict[int, float] = defaultdict(float)
-    for hit, similarity in zip(hits, similarities, strict=True):
-        hit.score /= best
-        meaning = hit.score if similarity is None else max(0, 1 - (highest - similarity) / _SIMILARITY_RANGE)
-        meanings.append(1.0 if hit.is_exact else meaning * (1 - hit.chunk.link_share / 100))
-        document = document_of(hit.chunk.id)
-        of_documents[document] = max(of_documents[document], meanings[-1])
-    for hit, meaning in zip(hits, meanings, strict=True):
-        meaning += _DOCUMENT_SHARE * (of_documents[document_of(hit.chunk.id)] - meaning)
-        hit.score += weight * (meaning - hit.score)
-    return without_copies(hits)
+        embedder = embedder or load_embedder(_model_for(stored, chosen))
+    return SemanticRanker(embedder) if embedder else None
 
 
 def embed_all(

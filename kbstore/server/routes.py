@@ -36,13 +36,14 @@ def build_routes(kb: KnowledgeBase) -> APIRouter:
         query: str | None, context_type: str, source: list[str] | None, highlight: bool, **options: Any
     ) -> Response:
         found = kb.ask(query, type=context_type, source=source, **options) if query else {}
-        if not any(found.values()) and not any(kb.has_content(kind, source=source) for kind in kinds_of("all")):
+        passages = [*found.get("code_results", ()), *found.get("doc_results", ())]
+        if not passages and not any(kb.has_content(kind, source=source) for kind in kinds_of("all")):
             raise NotFoundError("the knowledge base holds no content yet")
         if not query:
             return StreamingResponse(
                 _spooled(kb.context_json(context_type, source=source)), media_type="application/json"
             )
-        for passage in (passage for passages in found.values() for passage in passages) if highlight else ():
+        for passage in passages if highlight else ():
             passage["matches"] = sorted(matching_words(passage["text"], Question(query).telling_stems))
         return JSONResponse(found)
 
@@ -50,16 +51,19 @@ def build_routes(kb: KnowledgeBase) -> APIRouter:
     async def ask(
         context_type: Literal["code", "doc", "all"] = "all",
         query: str | None = None,
+        also: Annotated[list[str] | None, Query(description="Another wording of the query; repeatable")] = None,
         score_ratio: Annotated[float, Query(ge=0, le=1)] = SCORE_RATIO,
         max_results: Annotated[int, Query(ge=1)] = MAX_RESULTS,
         max_chars: Annotated[int, Query(ge=1)] = MAX_CHARS,
         source: Annotated[list[str] | None, Query(description="NAME or NAME@LABEL; repeatable")] = None,
         semantic: bool | None = None,
         highlight: Annotated[bool, Query(description="Add each passage's matching words")] = False,
+        explain: Annotated[bool, Query(description="Add what each feature adds to each score")] = False,
     ) -> Response:
         options = {"score_ratio": score_ratio, "max_results": max_results, "max_chars": max_chars, "semantic": semantic}
         return await to_thread.run_sync(
-            partial(answer, query, context_type, source, highlight, **options), limiter=searches
+            partial(answer, query, context_type, source, highlight, also=also, explain=explain, **options),
+            limiter=searches,
         )
 
     @router.get("/status", summary="The sources and crawls")

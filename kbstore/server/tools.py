@@ -12,9 +12,12 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from kbstore import __version__
-from kbstore.config import MAX_CHARS, MAX_RESULTS, SCORE_RATIO, AdaptiveConfig, FetchConfig
+from kbstore.config import ANSWER_CHARS, MAX_CHARS, MAX_RESULTS, SCORE_RATIO, AdaptiveConfig, FetchConfig
 from kbstore.errors import KbstoreError
 from kbstore.knowledge_base import KnowledgeBase
+from kbstore.meaning.wordings import EXPECTED, KEYWORDS
+from kbstore.values import Answer
+from kbstore.wording.answers import place_lines, verdict_line
 
 MOST_CHARS = 50_000
 _MOST_RESULTS = 100
@@ -37,6 +40,18 @@ def _reported() -> Iterator[None]:
         raise ToolError(str(error)[:2000]) from error
 
 
+def _brief(answer: Answer, *, has_wordings: bool) -> dict[str, Any]:
+    is_found = answer["verdict"] != "not_found"
+    advice = "" if has_wordings or answer["verdict"] == "answered" else " Ask again with `keywords` and `expected`."
+    return {
+        "verdict": answer["verdict"],
+        "confidence": answer["confidence"],
+        "note": verdict_line(answer) + advice,
+        "passages": answer["passages"] if is_found else [],
+        "further": place_lines(answer, shows_passages=is_found),
+    }
+
+
 def build_mcp_server(kb: KnowledgeBase, *, allow_crawl: bool = False, allow_private: bool = False) -> MCPServer:
     server: MCPServer = MCPServer(
         "kbstore",
@@ -48,18 +63,26 @@ def build_mcp_server(kb: KnowledgeBase, *, allow_crawl: bool = False, allow_priv
 
     @server.tool(annotations=_READS_ONLY)
     def ask(
-        query: Annotated[str, Field(description="A symbol, keywords or a question")],
+        query: Annotated[str, Field(description="A question, an error message, keywords or a symbol")],
+        keywords: Annotated[str, Field(description=f"{KEYWORDS}. Give it with every question")] = "",
+        expected: Annotated[str, Field(description=f"{EXPECTED}. Give it with every question")] = "",
+        also: Annotated[list[str] | None, Field(description="More wordings, such as a rival guess")] = None,
         context_type: Literal["code", "doc", "all"] = "all",
         source: _Source = None,
         score_ratio: Annotated[float, Field(ge=0, le=1)] = SCORE_RATIO,
         max_results: Annotated[int, Field(ge=1)] = MAX_RESULTS,
-        max_chars: _Chars = MAX_CHARS,
-        semantic: Annotated[bool | None, Field(description="Rank by meaning too; helps with sentences")] = None,
+        max_chars: _Chars = ANSWER_CHARS,
+        semantic: Annotated[bool | None, Field(description="Rerank with a sentence model, which is slower")] = None,
     ) -> dict[str, Any]:
-        """Find cited passages of documentation and code, best first."""
+        """Find cited passages of documentation and code, best first, and `further` places to `read`.
+
+        With a question, always give `keywords` and `expected` too: they find the answer far more often, and a wrong
+        guess does little harm. `verdict` is `answered`, `related` (check the passages) or `not_found`.
+        """
         with _reported():
-            return kb.ask(
+            answer = kb.answer(
                 query,
+                also=[wording for wording in (keywords, expected, *(also or ())) if wording],
                 type=context_type,
                 source=source,
                 score_ratio=score_ratio,
@@ -67,6 +90,7 @@ def build_mcp_server(kb: KnowledgeBase, *, allow_crawl: bool = False, allow_priv
                 max_chars=min(max_chars, MOST_CHARS),
                 semantic=semantic,
             )
+        return _brief(answer, has_wordings=bool(keywords or expected or also))
 
     @server.tool(annotations=_READS_ONLY)
     def read(

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from kbstore.chunk_ids import MOST_CHUNKS, first_chunk
 from kbstore.content import Kind
+from kbstore.values import StoredChunk
 
 Ids = NDArray[np.int64]
 
@@ -19,17 +20,6 @@ class Corpus(NamedTuple):
     chunk_count: int
     total_length: int
     embedded_with: str | None
-
-
-class StoredChunk(NamedTuple):
-    id: int
-    kind: Kind
-    start_line: int
-    link_share: int
-    digest: int
-    anchor: str
-    heading: str
-    text: str
 
 
 class Place(NamedTuple):
@@ -90,6 +80,14 @@ def document_kinds(connection: Connection) -> tuple[Ids, Ids, bool]:
         "(SELECT group_concat(id) FROM documents WHERE state = 'older'), EXISTS (SELECT 1 FROM files)"
     ).one()
     return _ids(code), _ids(older), bool(has_files)
+
+
+def document_count(connection: Connection) -> int:
+    return int(connection.exec_driver_sql("SELECT count(*) FROM documents").scalar_one())
+
+
+def all_chunk_ids(connection: Connection) -> Ids:
+    return _ids(connection.exec_driver_sql("SELECT group_concat(id) FROM chunks").scalar())
 
 
 def selected_documents(connection: Connection, selection: Selection) -> Ids:

@@ -61,6 +61,8 @@ SITES = {
     "opencv": Site("opencv-doc", "doc/opencv-doc/opencv4/html", is_deep=True),
     "pytest": Site("python-pytest-doc", "doc/python-pytest-doc/html"),
     "qt": Site("qtbase5-doc-html", "qt5/doc/qtcore", "qtcore-index.html"),
+    "boost": Site("libboost1.81-doc", "doc/libboost1.81-doc/doc/html", is_deep=True),
+    "libstdcxx": Site("libstdc++-12-doc", "doc/gcc-12-base/libstdc++", is_deep=True),
     "scrapy-src": Site("pypi:scrapy==2.11.2", "scrapy", None),
     "werkzeug-src": Site("pypi:werkzeug==3.0.3", "werkzeug", None),
     "celery-src": Site("pypi:celery==5.3.6", "celery", None),
@@ -75,6 +77,8 @@ SITES = {
     "zod-src": Site("npm:zod@3.25.76", "package/src/v4", None),
 }
 FIRST_RELEASE = "a050c30"
+# The sets of questions that weights are fitted to. `report` is never one of them.
+TUNING = ("dev", "wider", "fresh", "tune")
 
 
 def folder_of(site):
@@ -112,7 +116,9 @@ def first_release():
     """A command that runs Python with release 0.1.0, which it takes from git's history, in place of this checkout."""
     folder = WORK / FIRST_RELEASE
     if not folder.exists():
-        archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=HERE.parent.parent, check=True, stdout=subprocess.PIPE)
+        archive = subprocess.run(
+            ["git", "archive", FIRST_RELEASE], cwd=HERE.parent.parent, check=True, stdout=subprocess.PIPE
+        )
         folder.mkdir(parents=True)
         subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     return ["env", f"PYTHONPATH={folder}", sys.executable, "-P"]
@@ -224,6 +230,11 @@ def answerable(name):
     return [question for question in questions(name) if question.get("evidence")]
 
 
+def wordings_of(group):
+    """By a question's id: `keywords` and `expected` as a caller who knows the product gives them, and `plain`."""
+    return {row["id"]: row for row in questions(f"{group}-wordings")}
+
+
 def holds_evidence(question, texts):
     def squeezed(text):
         return re.sub(r"[\W_]+", "", text.lower())
@@ -232,7 +243,7 @@ def holds_evidence(question, texts):
 
 
 def passage_texts(found):
-    return [passage["text"] for passages in found.values() for passage in passages]
+    return [passage["text"] for key in ("code_results", "doc_results") for passage in found[key]]
 
 
 def report_hits(label, asked, answer):

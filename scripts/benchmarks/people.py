@@ -17,7 +17,9 @@ def people_questions(folder):
         if not (WORK / "people" / file.stem).exists():
             shutil.unpack_archive(file.with_suffix(".tar.xz"), WORK / "people" / file.stem)
         for row in map(json.loads, file.read_text().splitlines()):
-            asked.append(row | {"kind": file.stem, "site": f"{file.stem}/corpus/{row.get('root', '')}".rstrip("/")})
+            root = row.get("root", "")
+            paths = [path.removeprefix(f"{root}/") for path in row["paths"]]
+            asked.append(row | {"kind": file.stem, "site": f"{file.stem}/corpus/{root}".rstrip("/"), "paths": paths})
     return asked
 
 

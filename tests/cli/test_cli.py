@@ -53,7 +53,7 @@ def test_digest_ask_and_status_as_json(serve, monkeypatch):
     assert {"text", "score", "source", "location", "title"} < set(run_json("ask", "moult")["doc_results"][0])
     assert run_json("status")["sources"][0]["name"] == site.name
     assert "Top terms" in run("status", "--detailed").stdout
-    assert run("ask", "zebra").stdout == ""
+    assert run("ask", "zebra").stdout == "Not found (confidence 0.00). No passage holds: zebra.\n"
     assert [each.name for each in Path().iterdir()] == ["named.db"]
 
 

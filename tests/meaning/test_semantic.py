@@ -46,6 +46,10 @@ def first(found, kind="doc"):
     return found[f"{kind}_results"][0]
 
 
+def parts(kb, **options):
+    return first(kb.ask("Automobiles walk", explain=True, **options))["parts"]
+
+
 def test_semantic_works_at_once_and_writes_nothing(lib):
     before = Path("kb.db").read_bytes()
     assert first(run_json("ask", "Which animal needs a walk of the day?", "--semantic"))["location"] == "pets.md"
@@ -54,16 +58,27 @@ def test_semantic_works_at_once_and_writes_nothing(lib):
 
 
 def test_after_embed_meaning_is_the_default_and_travels(lib):
-    assert not texts(lib.ask("gasoline vehicle"))
+    assert "sentence_model" not in parts(lib)
     assert [lib.embed()["embedded"] for _ in range(2)] == [5, 0]
     lib.export("team.db")
     with KnowledgeBase("other.db") as other:
         other.import_file("team.db")
         assert first(other.ask("gasoline vehicle"))["location"] == "cars.md"
-    assert not texts(lib.ask("gasoline vehicle", semantic=False))
+        assert "sentence_model" in parts(other)
+    assert "sentence_model" not in parts(lib, semantic=False)
     assert not texts(lib.ask("zqxj"))
     lib.remove("lib")
     assert column("SELECT count(*) FROM vectors") == [0]
+
+
+def test_content_added_after_embed_is_found_in_other_words(kb):
+    kb.snapshot(write_tree("lib", DOCS))
+    kb.embed()
+    noise = {f"{n}.md": filler(n, 5) for n in range(450)}
+    kb.snapshot(write_tree("later", noise | {"ill.md": "Physicians prescribe antibiotics against infections."}))
+    found = kb.ask("doctor medicine disease")
+    assert first(found)["location"] == "ill.md"
+    assert found["verdict"] != "not_found"
 
 
 def test_without_the_model_ask_stays_lexical_and_downloads_nothing(lib, serve):
@@ -124,9 +139,19 @@ def test_an_endpoint_is_used_only_when_named_and_its_vectors_stay_apart(lib, end
     assert endpoint.site.seen[0].headers["Authorization"] == "Bearer sk-right"
     assert first(run_json("ask", "gasoline vehicle", *endpoint.options("embedding")))["location"] == "cars.md"
     endpoint.site.seen.clear()
-    assert not texts(lib.ask("gasoline vehicle", semantic=True))
+    assert not texts(lib.ask("zqxj", semantic=True))
     assert endpoint.site.seen == []
     assert b"sk-right" not in Path("kb.db").read_bytes()
+
+
+def test_a_language_model_writes_other_wordings_and_ask_goes_on_without_it(lib, endpoint):
+    found = run_json("ask", "zqxj", *endpoint.options("llm"))
+    assert (first(found)["location"], found["wordings"][0]) == ("pets.md", "caring for a puppy, part 1")
+    endpoint.site.routes["/v1/chat/completions"] = Answer("{}", 500)
+    failed = run("ask", "petrol", *endpoint.options("llm"))
+    assert "cars.md" in failed.stdout
+    assert "without the language model's wordings" in failed.stderr
+    assert "HTTP 500" in lib.ask("petrol", llm=endpoint.config)["warning"]
 
 
 def test_embed_goes_on_after_a_failure(kb, endpoint):

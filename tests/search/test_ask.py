@@ -6,8 +6,6 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from kbstore import KbstoreError
-from kbstore.search.candidates import idf
-from kbstore.search.rerank import K1, B, CorpusBM25
 
 
 def sections(*bodies):
@@ -22,6 +20,7 @@ FILES = {
     "cpp.md": "Written in C++ for speed.",
     "c.md": "Plain C is fine, a dry C run.",
     "retry.md": "set the retry delay",
+    "legal.md": "The license covers each color that we serialize.",
     "accents.md": "Le café est fermé.",
     "zh.md": "任务失败后会自动重试，使用apt命令。",
     "ja.md": "ジョブは自動的に再試行されます。",
@@ -49,6 +48,7 @@ def test_terms_of_every_kind_find_their_text(lib):
         "os.md": ["os", "what's \"this"],
         "cpp.md": ["C++"],
         "retry.md": ["retry delay zebra", "retrying delays"],
+        "legal.md": ["licence", "colours", "serialise"],
         "accents.md": ["cafe", "FERMÉ"],
         "zh.md": ["重试", "如何自动重试？", "败", "apt"],
         "ja.md": ["再試行", "ジョブ"],
@@ -57,7 +57,7 @@ def test_terms_of_every_kind_find_their_text(lib):
     for path, queries in expected.items():
         assert {query: locations(lib, query)[:1] for query in queries} == {query: [path] for query in queries}
     for query in ("zebra", "", "?!", "\0"):
-        assert lib.ask(query) == {"code_results": [], "doc_results": []}
+        assert (texts(found := lib.ask(query)), found["verdict"], found["confidence"]) == ([], "not_found", 0)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -77,18 +77,37 @@ def test_a_class_name_gives_its_whole_definition(lib):
     assert lib.ask("Scheduler.step_3")["code_results"][0]["title"] == "Scheduler.step_3"
 
 
-def test_a_document_hit_takes_in_its_neighbours_where_there_is_room(lib):
-    [roomy] = texts(lib.ask("quokka", type="doc"))
-    assert all(text in roomy for text in ("Before it", "quokka", "After it"))
-    assert "Far away" not in roomy
-    assert texts(lib.ask("quokka", type="doc", max_chars=50)) == ["## Part 1\n\nThe Scheduler holds a quokka."]
+def test_code_and_documents_share_one_list_and_one_budget(lib):
+    passages = lib.answer("Scheduler quokka")["passages"]
+    assert {"guide.md", "use.py"} <= {each["location"] for each in passages}
+    assert [each["score"] for each in passages] == sorted((each["score"] for each in passages), reverse=True)
+    [cut] = lib.answer("Scheduler quokka", max_chars=30)["passages"]
+    assert (cut["location"], cut["truncated"]) == (passages[0]["location"], True)
+    assert list(lib.ask("quokka", type="code")) == ["code_results", "verdict", "confidence"]
 
 
-def test_each_type_gets_room_and_a_cut_is_marked(lib):
-    found = lib.ask("Scheduler quokka", max_chars=70)
-    assert [len(passages) for passages in found.values()] == [1, 1]
-    assert found["code_results"][0]["truncated"] is True
-    assert list(lib.ask("quokka", type="code")) == ["code_results"]
+def test_the_terminal_gets_a_small_reply_and_json_keeps_its_limit(kb):
+    kb.snapshot(write_tree("d", {f"{n}.md": f"# Pool {n}\n\nThe pool timeout. {filler(n, 200)}" for n in range(30)}))
+    shown, _, further = run("ask", "pool timeout").stdout.partition("Further places:\n")
+    assert 3800 < len(shown) < 4500
+    assert len(further.splitlines()) == 8
+    assert 19_000 < sum(map(len, texts(run_json("ask", "pool timeout")))) <= 20_000
+    lost = run("ask", "How do I configure Kubernetes ingress TLS termination for a pool?").stdout.splitlines()
+    assert lost[0].startswith("Not found")
+    assert "Kubernetes, ingress, TLS" in lost[0]
+    assert (lost[1], len(lost)) == ("Closest places:", 5)
+
+
+def test_explain_gives_the_parts_of_each_score(lib):
+    for passage in lib.answer("Scheduler", also=["orders jobs"], explain=True)["passages"]:
+        assert sum(passage["parts"].values()) == pytest.approx(passage["score"], abs=0.1)
+    assert "name +" in run("ask", "Scheduler", "--explain").stdout
+    assert "need a QUERY" in run("ask", "--explain", status=2).stderr
+
+
+def test_another_wording_finds_what_the_question_cannot(lib):
+    assert run_json("ask", "zebra", "--also", "retry delay")["doc_results"][0]["location"] == "retry.md"
+    assert locations(lib, "?", also="retry delay")[0] == "retry.md"
 
 
 def test_the_best_hit_comes_first_wherever_it_stands(kb):
@@ -119,13 +138,6 @@ def test_filters_apply_before_the_limit(kb):
         kb.ask("retry", source="other")
 
 
-def test_bm25_uses_the_corpus_statistics():
-    rarity = idf(2, 1000)
-    assert rarity == pytest.approx(math.log(1 + 998.5 / 2.5))
-    scores = CorpusBM25([{"a": 3}, {"a": 1}], [100, 100], {"a": rarity}, 200).get_scores(["a"])
-    assert list(scores) == pytest.approx([rarity * tf * (K1 + 1) / (tf + K1 * (1 - B / 2)) for tf in (3, 1)])
-
-
 def test_without_a_query_everything_is_packed(lib):
     whole = run_json("ask")
     assert whole == lib.ask()
@@ -139,7 +151,18 @@ def test_read_goes_on_from_a_citation(lib):
     assert lib.read("core.py", offset=first["next_offset"])["text"].startswith("\n    '''Orders")
 
 
-@pytest.mark.parametrize("options", [{"score_ratio": 2}, {"score_ratio": math.nan}, {"max_chars": 0}, {"type": "x"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"score_ratio": 2},
+        {"score_ratio": math.nan},
+        {"max_chars": 0},
+        {"type": "x"},
+        {"also": [1]},
+        {"also": ["x"] * 9},
+        {"llm": "x"},
+    ],
+)
 def test_bad_options_are_named(lib, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         lib.ask("x", **options)
@@ -162,4 +185,4 @@ def test_a_cut_keeps_the_match_and_a_files_hit_can_be_read_on(kb):
     [hit] = kb.ask("quokka", max_chars=300)["doc_results"]
     assert hit["truncated"]
     assert hit["text"].endswith("quokka")
-    assert hit["text"] in kb.read("m.md", start_line=hit["line"], max_chars=1100)["text"]
+    assert hit["text"].removeprefix("Part 1\n[…]\n") in kb.read("m.md", start_line=hit["line"], max_chars=1100)["text"]

@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from contextlib import contextmanager
 
 import httpx2
 import pytest
-from helpers import demo_routes, page, start, write_tree
+from helpers import demo_routes, filler, page, start, write_tree
 from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
 from playwright.async_api import async_playwright, expect
@@ -83,7 +84,7 @@ async def use_tools(client, site):
         return json.loads((await client.call_tool(name, arguments)).content[0].text)
 
     assert [tool.name for tool in (await client.list_tools()).tools] == ["ask", "read", "list_sources"]
-    location = (await call("ask", query="moult pile"))["doc_results"][0]["location"]
+    location = (await call("ask", query="moult pile"))["passages"][0]["location"]
     assert (await call("read", location=location))["text"].startswith("## Giving up")
     assert [source["name"] for source in (await call("list_sources"))["sources"]] == [site.name, "lib"]
     missing = await client.call_tool("read", {"location": "/etc/hostname"})
@@ -98,6 +99,26 @@ async def test_mcp_over_each_transport(site):
         for transport in (f"{http.base_url}mcp", sse_client(f"{http.base_url}mcp/sse")):
             async with Client(transport) as client:
                 await use_tools(client, site)
+
+
+async def test_the_ask_tool_takes_other_wordings_and_replies_briefly(kb):
+    notes = {f"{n}.md": f"# Pool {n}\n\nThe pool timeout. {filler(n, 150)}" for n in range(12)}
+    kb.snapshot(write_tree("lib", notes | {"retry.md": "# Retries\n\nSet backoff_factor to wait between attempts."}))
+    async with over_stdio() as client:
+
+        async def ask(query, **wordings):
+            return (await client.call_tool("ask", {"query": query, **wordings})).structured_content
+
+        full, lost = await ask("pool timeout"), await ask("Kubernetes ingress certificate pool")
+        helped = await ask(
+            "Why is it hammering my server?", keywords="backoff_factor", expected="Wait between attempts."
+        )
+    assert 3500 < sum(len(passage["text"]) for passage in full["passages"]) <= 4000
+    assert all(re.fullmatch(r"\d+\.md:1  \(lib\)  Pool \d+", line) for line in full["further"])
+    assert len(full["passages"]) + len(full["further"]) == 12
+    assert (lost["verdict"], lost["passages"], len(lost["further"])) == ("not_found", [], 3)
+    assert "Kubernetes, ingress, certificate" in lost["note"]
+    assert helped["passages"][0]["location"] == "retry.md"
 
 
 async def test_mcp_replies_are_bounded(kb):

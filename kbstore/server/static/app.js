@@ -35,17 +35,22 @@ function highlighted({ text, matches }) {
   return text.split(new RegExp(`(${words.join("|")})`)).map((piece, at) => (at % 2 ? html("mark", {}, piece) : piece));
 }
 
+const VERDICTS = { answered: "Answered", related: "Related, but perhaps not the answer", not_found: "Not found" };
+
 async function searchView(parameters) {
   const found = await get(`ask?${parameters}&highlight=true`);
-  const passages = Object.values(found).flat().sort((a, b) => b.score - a.score);
-  if (!passages.length) return [html("p", {}, "No passage matches.")];
-  return passages.map((passage) => {
+  const passages = [...(found.code_results ?? []), ...(found.doc_results ?? [])].sort((a, b) => b.score - a.score);
+  const isFound = found.verdict !== "not_found";
+  const missing = found.missing_words?.length ? ` No passage holds: ${found.missing_words.join(", ")}.` : "";
+  const verdict = `${VERDICTS[found.verdict]} (confidence ${found.confidence.toFixed(2)}).${missing}`;
+  const articles = (isFound ? passages : passages.slice(0, 3)).map((passage) => {
     const lines = passage.start_line ? `:${passage.start_line}-${passage.end_line}` : "";
     return html("article", {},
       html("h2", {}, passage.heading || passage.title),
       html("small", {}, cited(passage.location), `${lines} · ${passage.source}`),
-      html("pre", { tabindex: 0 }, highlighted(passage)));
+      isFound ? html("pre", { tabindex: 0 }, highlighted(passage)) : "");
   });
+  return [html("p", {}, verdict), ...articles];
 }
 
 function plot(label, rounds, values, top) {

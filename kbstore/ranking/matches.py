@@ -1,0 +1,154 @@
+"""The first stage: score every chunk that holds a term by how much of the query it, and its document, hold.
+
+FTS5's own `bm25()` costs a lookup for each matching row. Plain lists of row ids, added up in NumPy, are over ten
+times cheaper, and bring each term's document frequency with them. The shares here only choose what the scorer sees.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kbstore.analysis.query import Query
+from kbstore.chunk_ids import document_of, first_chunk, position_of
+from kbstore.content import Kind
+from kbstore.ranking.index import Ids, Index
+
+_RELATED_SHARE, _HEADING_SHARE, _PHRASE_SHARE, _DOCUMENT_SHARE, _PATH_SHARE, _SPELLED_SHARE = 0.6, 0.5, 0.7, 0.6, 0.7, 3
+_MOST_TERMS = 48
+_HEADING_TERMS = 2
+_LONGEST_PHRASE = 12
+
+Scores = NDArray[np.float64]
+
+
+class Context(NamedTuple):
+    """For some chunks, what their own words cannot show."""
+
+    document: Scores
+    is_spelled: Scores
+
+
+def idf(document_frequency: float, corpus_size: float) -> float:
+    """Never negative, unlike the IDF that rank-bm25 would work out."""
+    return math.log(1 + (max(0, corpus_size - document_frequency) + 0.5) / (document_frequency + 0.5))
+
+
+def _starts_run(values: Ids) -> NDArray[np.bool_]:
+    starts = np.ones(len(values), dtype=bool)
+    starts[1:] = values[1:] != values[:-1]
+    return starts
+
+
+def _phrases(query: Query) -> list[tuple[str, ...]]:
+    is_phrase = 1 < len(query.words) <= _LONGEST_PHRASE and not query.is_sentence
+    is_phrase &= not any(term.is_symbol for term in query.terms)
+    return list(dict.fromkeys([*query.compounds, *[tuple(query.words)] * is_phrase]))
+
+
+class Matches:
+    """`terms` are those that count, and the arrays beside it follow their order."""
+
+    def __init__(self, index: Index, query: Query, kinds: Sequence[Kind]) -> None:
+        self._index, self.query = index, query
+        size = index.size.chunks
+        own = self._choose_terms()
+        phrases = [[phrase] for phrase in _phrases(query)]
+        is_expanded = [at for at, term in enumerate(self.terms) if term.related and term.weight >= 1]
+        lists = index.find("text", [*([[word] for word in self.terms[at].related] for at in is_expanded), *phrases])
+        related = dict(zip(is_expanded, lists, strict=False))
+        # A related word counts for less, and for less again if it is the more common.
+        self.related_shares = np.zeros(len(own))
+        for at, ids in related.items():
+            self.related_shares[at] = _RELATED_SHARE * idf(len(ids) + len(own[at]), size) / idf(len(own[at]), size)
+        # A query that spells a file's path finds the start of that file.
+        spelled = [first_chunk(ids) for ids in index.find("path", phrases)] if query.compounds else []
+
+        # A stable sort merges lists that are sorted already.
+        merged = np.sort(np.concatenate([*own, *lists, *spelled]), kind="stable")
+        self._ids = merged[_starts_run(merged)]
+        is_first = _starts_run(document_of(self._ids))
+        self._documents, self._document_of = document_of(self._ids[is_first]), np.cumsum(is_first) - 1
+        self._admitted = {kind: index.admits(self._documents, kind) for kind in kinds}
+        self._scores = np.zeros(len(self._ids))
+        self._add_terms(own, related)
+        self._add_paths(spelled)
+        self._add_headings()
+        for ids in lists[len(related) :]:
+            self._scores[self._ids.searchsorted(ids)] += _PHRASE_SHARE * idf(len(ids), size)
+
+    def _choose_terms(self) -> list[Ids]:
+        """Of a long text's terms, the rarest that occur."""
+        terms = self.query.terms
+        lists = self._index.find("text", [[[term.word]] for term in terms])
+        weights = [term.weight * idf(len(ids), self._index.size.chunks) for term, ids in zip(terms, lists, strict=True)]
+        kept = sorted(sorted(range(len(terms)), key=lambda at: -weights[at] * bool(len(lists[at])))[:_MOST_TERMS])
+        self.terms, self.weights = [terms[at] for at in kept], np.array([weights[at] for at in kept])
+        return [lists[at] for at in kept]
+
+    def _add_terms(self, own: list[Ids], related: dict[int, Ids]) -> None:
+        """Documents get BM25, counting chunks in place of words."""
+        count = len(self._documents)
+        # The last matching position is a free estimate of a document's length.
+        ends = self._document_of.searchsorted(np.arange(count), side="right") - 1
+        damping = 0.94 + 0.04 * position_of(self._ids[ends])
+        chunks = np.zeros((len(own), count))
+        for at, ids in enumerate(own):
+            presence = np.zeros(len(self._ids))
+            if at in related:
+                presence[self._ids.searchsorted(related[at])] = self.related_shares[at]
+            presence[self._ids.searchsorted(ids)] = 1
+            self._scores += self.weights[at] * presence
+            chunks[at] = np.bincount(self._document_of, presence, count)
+        # How many of the searched chunks hold each term.
+        self.frequencies = chunks @ np.any(list(self._admitted.values()), axis=0)
+        rarities = [idf(held, self._index.size.documents) for held in np.count_nonzero(chunks, axis=1).tolist()]
+        chunks /= chunks + damping
+        self._of_documents = np.multiply(rarities, [term.weight for term in self.terms]) @ chunks
+        self._scores += _DOCUMENT_SHARE * (self.weights @ chunks)[self._document_of]
+
+    def _add_paths(self, spelled: list[Ids]) -> None:
+        found = self._index.find("path", [[[term.word]] for term in self.terms])
+        for weight, documents in zip(self.weights, found, strict=True):
+            if len(documents):
+                self._scores += _PATH_SHARE * weight * np.isin(self._documents, documents)[self._document_of]
+        self._spelled = np.concatenate([self._ids[:0], *spelled])
+        for ids in spelled:
+            self._scores[self._ids.searchsorted(ids)] += _SPELLED_SHARE * idf(len(ids), self._index.size.chunks)
+
+    def _add_headings(self) -> None:
+        last_name = self.query.last_name
+        present = np.flatnonzero(self.frequencies).tolist()
+        # In `package.module.name`, the name is what a heading holds.
+        chosen = sorted(present, key=lambda at: (self.terms[at].word != last_name, -self.weights[at]))[:_HEADING_TERMS]
+        found = self._index.find("heading", [[[self.terms[at].word]] for at in chosen])
+        for at, ids in zip(chosen, found, strict=True):
+            # Of a run of chunks under one name, such as a class and its methods, the first defines it.
+            defines = _starts_run(ids - np.arange(len(ids))) * (1 if last_name is None else 4)
+            self._scores[self._ids.searchsorted(ids)] += _HEADING_SHARE * self.weights[at] * (1 + defines / 2)
+
+    def best(self, count: int, count_of_each_kind: int) -> list[int]:
+        ranked = [self._best_of(admitted, max(count, count_of_each_kind)) for admitted in self._admitted.values()]
+        rows = np.concatenate(ranked)
+        rows = rows[np.argsort(-self._scores[rows], kind="stable")[:count]]
+        ids: list[int] = self._ids[np.concatenate([rows, *(each[:count_of_each_kind] for each in ranked)])].tolist()
+        return ids
+
+    def _best_of(self, documents: NDArray[np.bool_], count: int) -> Ids:
+        rows = np.flatnonzero(documents[self._document_of])
+        if len(rows) > count:
+            scores = self._scores[rows]
+            rows = rows[scores >= np.partition(scores, -count)[-count]]
+        best: Ids = rows[np.argsort(-self._scores[rows], kind="stable")[:count]]
+        return best
+
+    def context(self, chunk_ids: Ids) -> Context:
+        if not len(self._documents):
+            return Context(*np.zeros((2, len(chunk_ids))))
+        documents = document_of(chunk_ids)
+        at = np.minimum(self._documents.searchsorted(documents), len(self._documents) - 1)
+        is_held = self._documents[at] == documents
+        is_spelled = np.isin(chunk_ids, self._spelled) if len(self._spelled) else np.zeros(len(chunk_ids))
+        return Context(self._of_documents[at] * is_held, is_spelled * 1.0)

@@ -1,0 +1,66 @@
+"""An index of a few documents in memory, whose ranking depends on nothing else in the file."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kbstore.analysis.terms import stem, stems
+from kbstore.chunk_ids import document_of, first_chunk
+from kbstore.content import Kind
+from kbstore.ranking.index import Candidate, Field, Ids, Lookup, Size
+from kbstore.values import Chunk, StoredChunk
+
+
+class _Postings:
+    def __init__(self) -> None:
+        self._holders: dict[str, set[int]] = defaultdict(set)
+        self._texts: dict[int, str] = {}
+
+    def add(self, row: int, text: str) -> None:
+        found = stems(text)
+        self._texts[row] = f" {' '.join(found)} "
+        for each in set(found):
+            self._holders[each].add(row)
+
+    def find(self, lookup: Lookup) -> Ids:
+        rows: set[int] = set()
+        for phrase in ([stem(word) for word in words] for words in lookup):
+            holders, run = min((self._holders.get(each, set()) for each in phrase), key=len), f" {' '.join(phrase)} "
+            rows.update(holders if len(phrase) == 1 else (row for row in holders if run in self._texts[row]))
+        return np.array(sorted(rows), np.int64)
+
+
+class MemoryIndex:
+    """Documents are numbered from 0 as they are added, and a chunk's id holds that number and its position."""
+
+    def __init__(self) -> None:
+        self.size = Size(0, 0, 0)
+        self._kinds: list[Kind] = []
+        self._candidates: dict[int, Candidate] = {}
+        self._fields: dict[Field, _Postings] = defaultdict(_Postings)
+
+    def add(self, location: str, kind: Kind, chunks: Sequence[Chunk | StoredChunk]) -> None:
+        number, count, characters = self.size
+        self.size = Size(number + 1, count + len(chunks), characters + sum(len(chunk.text) for chunk in chunks))
+        self._kinds.append(kind)
+        if "://" not in location:
+            self._fields["path"].add(number, location)
+        for at, c in enumerate(chunks, first_chunk(number)):
+            stored = StoredChunk(at, kind, c.start_line, c.link_share, c.digest, c.anchor, c.heading, c.text)
+            self._candidates[at] = Candidate(stored, location)
+            self._fields["text"].add(at, f"{c.heading}\n{c.text}")
+            self._fields["heading"].add(at, c.heading)
+
+    def find(self, field: Field, lookups: Sequence[Lookup]) -> list[Ids]:
+        return list(map(self._fields[field].find, lookups))
+
+    def admits(self, document_ids: Ids, kind: Kind) -> NDArray[np.bool_]:
+        return np.array([self._kinds[number] == kind for number in document_ids.tolist()], bool)
+
+    def chunk_ids(self, kinds: Sequence[Kind]) -> list[int]:
+        return [each for each in self._candidates if self._kinds[document_of(each)] in kinds]
+
+    def load(self, chunk_ids: Sequence[int]) -> list[Candidate]:
+        return [self._candidates[each] for each in chunk_ids if each in self._candidates]

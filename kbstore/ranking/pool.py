@@ -1,0 +1,51 @@
+"""The candidates of one search, read once for all of its wordings."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kbstore.analysis.query import Term
+from kbstore.chunk_ids import document_of
+from kbstore.ranking.index import Candidate
+from kbstore.ranking.lexicon import Floats, look_up, read, unit
+from kbstore.values import HEADING_SEPARATOR
+
+_WINDOW = 20
+
+
+class Pool:
+    """Its reading holds each chunk's text, then each one's own heading, then for each its file's name and the headings above."""
+
+    def __init__(self, candidates: Sequence[Candidate]) -> None:
+        self.candidates = candidates
+        self.chunks = chunks = [candidate.chunk for candidate in candidates]
+        self.size = size = len(chunks)
+        self.ids = np.array([chunk.id for chunk in chunks], np.int64)
+        self.lengths = np.array([len(chunk.text) for chunk in chunks], np.float32)
+        above, _, own = zip(*(chunk.heading.rpartition(HEADING_SEPARATOR) for chunk in chunks), strict=True)
+        above = tuple(f"{_file_name(each.location)} {steps}" for each, steps in zip(candidates, above, strict=True))
+        # NumPy cannot reduce an empty stretch, so each text gains a word that says nothing.
+        self.distinct, self.words, starts = read([f"{text} a" for text in (*(c.text for c in chunks), *own, *above)])
+        self.text_starts, self.heading_starts = starts[: size + 1], starts[size:]
+        self.chunk_of_word = np.repeat(np.arange(3 * size) % size, np.diff(starts))
+
+        width = len(self.distinct.stems)
+        self.counts = np.zeros((size, width), np.float32)
+        np.add.at(self.counts.reshape(-1), self.chunk_of_word * width + self.words, np.float32(1))
+        self.vectors = unit((np.sqrt(self.counts) * self.distinct.lengths) @ self.distinct.directions)
+        documents = document_of(self.ids)
+        self.document_vectors = unit((documents[:, None] == documents).astype(np.float32) @ self.vectors)
+
+        in_texts = self.chunk_of_word[: starts[size]]
+        self.window_starts = np.flatnonzero((np.arange(len(in_texts)) - starts[in_texts]) % _WINDOW == 0)
+
+
+def _file_name(location: str) -> str:
+    """With its folder, and without its suffix or any host."""
+    path = location.partition("://")[2].partition("/")[2] if "://" in location else location
+    return " ".join(path.split("/")[-2:]).rsplit(".", 1)[0][:200]
+
+
+def meaning_of(terms: Sequence[Term]) -> Floats:
+    words = look_up(term.word for term in terms)
+    return unit((words.lengths * np.array([term.weight for term in terms], np.float32)) @ words.directions)

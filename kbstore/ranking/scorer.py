@@ -1,0 +1,127 @@
+"""The one scorer. A chunk's score is the sum of its features, each times its weight, so it explains itself."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+import numpy as np
+
+from kbstore.analysis.query import Query
+from kbstore.content import Kind
+from kbstore.ranking.fusion import lone_support, trust
+from kbstore.ranking.index import Candidate, Index, Size
+from kbstore.ranking.matches import Matches
+from kbstore.ranking.pool import Pool, meaning_of
+from kbstore.ranking.relevance import EXACT_ENDING, relevance
+from kbstore.ranking.standing import standing
+from kbstore.ranking.weights import WEIGHTS
+from kbstore.values import StoredChunk
+
+# How many chunks the scorer reads for a name, for any other question, and for each other wording.
+_NAME_POOL, _POOL, _WORDING_POOL = 40, 64, 32
+# Where few chunks hold a word of the query, this many others are read for their meaning, which needs this cosine.
+_MOST_UNMATCHED, _LEAST_MEANING = 400, 0.25
+
+
+@dataclass(slots=True)
+class Hit:
+    chunk: StoredChunk
+    location: str
+    score: float
+    features: dict[str, float] = field(default_factory=dict)
+    # What each feature adds to the score.
+    parts: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def is_exact(self) -> bool:
+        """The chunk defines the very name that was asked for."""
+        return self.features.get("name", 0) >= EXACT_ENDING
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """`hits` are best first, with each text once. The question is the first wording."""
+
+    hits: list[Hit]
+    wordings: list[Matches]
+    # How much each wording counts. They sum to 1.
+    shares: list[float]
+    size: Size
+
+
+def rank(
+    index: Index,
+    question: Query,
+    also: Sequence[Query] = (),
+    *,
+    kinds: Sequence[Kind] = ("code", "doc"),
+    count: int = 20,
+    nearby: Sequence[int] = (),
+) -> Ranking:
+    """At least `count` chunks of each kind are scored if they match, and those of `nearby` in any case."""
+    wordings = [Matches(index, query, kinds) for query in (question, *also) if query.terms]
+    candidates = _candidates(index, wordings, kinds, count, nearby) if wordings else []
+    if not candidates:
+        return Ranking([], wordings, [1 / len(wordings) for _ in wordings], index.size)
+    pool = Pool(candidates)
+    of_texts = standing(pool, question)
+    columns = [relevance(pool, matches, index.size) | of_texts for matches in wordings]
+    names = list(columns[0])
+    features = np.array([list(each.values()) for each in columns])
+    weights = np.array([[WEIGHTS["scorer"][name][each.query.form] for name in names] for each in wordings])
+    parts = features * weights[:, :, None]
+    shares = trust(wordings)
+    points = dict(zip(names, np.tensordot(shares, parts, 1), strict=True))
+    if len(wordings) > 1:
+        points["best_of_one_wording"] = lone_support(parts.sum(axis=1), shares)
+    values, rows = np.tensordot(shares, features, 1).T.tolist(), np.array(list(points.values())).T.tolist()
+    hits = [
+        Hit(*candidate, sum(row), dict(zip(names, own, strict=True)), dict(zip(points, row, strict=True)))
+        for candidate, own, row in zip(candidates, values, rows, strict=True)
+    ]
+    return Ranking(_best_first(hits), wordings, shares.tolist(), index.size)
+
+
+def _candidates(
+    index: Index, wordings: list[Matches], kinds: Sequence[Kind], count: int, nearby: Sequence[int]
+) -> list[Candidate]:
+    first, *others = wordings
+    is_name = first.query.form == "name"
+    size = max(_NAME_POOL if is_name else _POOL, count + count // 2)
+    lists = [first.best(size, count), *(each.best(_WORDING_POOL, 0) for each in others), nearby]
+    ids = dict.fromkeys(chain.from_iterable(lists))
+    candidates = index.load(list(ids))
+    if len(ids) < _NAME_POOL and not is_name and index.size.chunks <= _MOST_UNMATCHED:
+        unmatched = index.load([each for each in index.chunk_ids(kinds) if each not in ids])
+        candidates += [each for cosine, each in by_meaning(unmatched, first.query) if cosine >= _LEAST_MEANING][:count]
+    return candidates
+
+
+def by_meaning(candidates: Sequence[Candidate], query: Query) -> list[tuple[float, Candidate]]:
+    """With the cosines of their static vectors, closest first."""
+    meaning = meaning_of(query.terms)
+    batches = (Pool(candidates[at : at + _POOL]) for at in range(0, len(candidates), _POOL))
+    cosines = chain.from_iterable((pool.vectors @ meaning).tolist() for pool in batches)
+    return sorted(zip(cosines, candidates, strict=True), key=lambda pair: -pair[0])
+
+
+def with_sentence_model(ranking: Ranking, cosines: Mapping[int, float]) -> Ranking:
+    """Adds a sentence model's opinion of some hits, by chunk id. Models differ in range, so only the spread counts."""
+    if not cosines:
+        return ranking
+    lowest, spread = min(cosines.values()), max(float(np.std(list(cosines.values()))), 0.03)
+    weight = WEIGHTS["sentence_model"][ranking.wordings[0].query.form]
+    hits = []
+    for hit in ranking.hits:
+        cosine = cosines.get(hit.chunk.id, lowest)
+        points = weight * (cosine - lowest) / spread
+        features, parts = hit.features | {"sentence_model": cosine}, hit.parts | {"sentence_model": points}
+        hits.append(replace(hit, score=hit.score + points, features=features, parts=parts))
+    return replace(ranking, hits=_best_first(hits))
+
+
+def _best_first(hits: list[Hit]) -> list[Hit]:
+    by_text: dict[str, Hit] = {}
+    for hit in sorted(hits, key=lambda hit: (-round(hit.score, 4), hit.chunk.id)):
+        by_text.setdefault(hit.chunk.text.strip(), hit)
+    return [hit for text, hit in by_text.items() if text]

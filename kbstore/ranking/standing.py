@@ -1,0 +1,64 @@
+"""The features that say what sort of text a candidate is. What is asked for counts the other way, or not at all."""
+
+import re
+from functools import lru_cache
+
+import numpy as np
+
+from kbstore.analysis.query import Query
+from kbstore.analysis.signals import CHANGELOG, read_heading
+from kbstore.chunk_ids import position_of
+from kbstore.ranking.pool import Pool
+from kbstore.ranking.relevance import Column
+from kbstore.values import StoredChunk
+
+_TESTS = re.compile(
+    r"(?:^|/)(?:tests?|__tests__|specs?|testdata|benches|benchmarks?)/"
+    r"|(?:^|/)(?:test_[^/]*|conftest\.py|tests?\.\w+)$|[._-](?:tests?|spec)\.\w+$|Tests?\.\w+$"
+)
+# Pages that repeat others: source listings, indexes and whole books for printing.
+_REPEATS = re.compile(r"://.*(?:/_modules/|/_sources/|\.rs\.html|_source\.html|/src-html/|/print\.html|/genindex)")
+_IMPORT = re.compile(r"^(?:import\b|from \S+ import|(?:pub )?use \w|#include|.{0,200}\brequire\()", re.MULTILINE)
+_ASKS_FOR_CHANGES = re.compile(
+    r"\bwhat(?:[’']s| has| have| is| was)? (?:changed|new)\b|\b(?:changes?|new features?) (?:in|since|between)\b.*\d"
+    r"|\b(?:which|what) (?:version|release)\b|\bwhen was\b",
+    re.IGNORECASE,
+)
+_ASKS_FOR_TESTS = re.compile(
+    r"\btests? (?:for|of|that|cover)|\b(?:tested|which tests?|unit tests?)\b|^test_?[A-Z_]", re.I
+)
+# Chunks whose vectors have a higher cosine say the same.
+_SAME = 0.93
+
+
+@lru_cache(maxsize=10_000)
+def _read_location(location: str) -> tuple[bool, bool, bool]:
+    return bool(CHANGELOG.search(location)), bool(_TESTS.search(location)), bool(_REPEATS.search(location))
+
+
+def standing(pool: Pool, query: Query) -> dict[str, Column]:
+    chunks = pool.chunks
+    is_code = np.array([chunk.kind == "code" for chunk in chunks])
+    in_changelog, in_tests, is_repeat = np.array([_read_location(each.location) for each in pool.candidates]).T
+    in_changelog |= [read_heading(chunk.heading, chunk.kind == "code").is_changelog for chunk in chunks]
+    # Pasted text says "test" and "changelog" without asking for them.
+    asked = query.text.partition("\n")[0]
+    wants_changes = CHANGELOG.search(asked) or _ASKS_FOR_CHANGES.search(asked)
+    return {
+        "changelog": (in_changelog & ~is_code) * (-1.0 if wants_changes else 1.0),
+        "tests": (in_tests & is_code) * (-0.5 if _ASKS_FOR_TESTS.search(asked) else 1.0),
+        "imports": np.array(list(map(_import_share, chunks))) * ("import" not in query.telling_stems),
+        "not_a_definition": ~is_code * float(query.wants_definition),
+        "repeating_page": is_repeat * 1.0,
+        "links": np.array([chunk.link_share / 100 for chunk in chunks]) ** 2,
+        "listing": np.array([sum(map(len, chunk.text.split("```")[1::2])) for chunk in chunks]) / pool.lengths,
+        "short": np.exp(-pool.lengths / 120),
+        "boilerplate": np.log(np.maximum(1, np.count_nonzero(pool.vectors @ pool.vectors.T > _SAME, axis=1))) / 2,
+        "opening": 3 / (3 + position_of(pool.ids)),
+    }
+
+
+def _import_share(chunk: StoredChunk) -> float:
+    if chunk.kind != "code" or chunk.heading:
+        return 0.0
+    return min(1.0, 3 * len(_IMPORT.findall(chunk.text)) / (1 + chunk.text.count("\n")))

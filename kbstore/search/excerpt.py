@@ -1,0 +1,96 @@
+"""A hit with the chunks around it, as a passage that stands alone."""
+
+import re
+from dataclasses import dataclass
+
+from kbstore.analysis.query import Query
+from kbstore.analysis.terms import find_stems
+from kbstore.ranking.scorer import Hit
+from kbstore.store.index import Place
+from kbstore.values import HEADING_SEPARATOR, Passage, StoredChunk
+
+GAP = "[…]"
+_TABLE_HEADER = re.compile(r"^\|.*\n\|[-:| ]+\|\n", re.MULTILINE)
+
+
+def open_table(text: str) -> str | None:
+    """The header of the table in which a text ends; "" if it ends in none; None if all of it is rows."""
+    lines = text.removesuffix("\n").split("\n")
+    start = next((at + 1 for at in reversed(range(len(lines))) if not lines[at].startswith("|")), 0)
+    header = _TABLE_HEADER.match("".join(f"{line}\n" for line in lines[start : start + 2]))
+    return header[0] if header else "" if start else None
+
+
+@dataclass(slots=True)
+class Excerpt:
+    hit: Hit
+    place: Place
+    chunks: list[StoredChunk]
+    # Whether the first chunk opens the section, and the header of the table in which it starts.
+    is_at_start: bool = True
+    table_header: str = ""
+    # The length to which the passage is cut, if it must be.
+    limit: int | None = None
+
+    @property
+    def size(self) -> int:
+        whole = len(self._lead(self.is_at_start, self.table_header)) + sum(len(each.text) for each in self.chunks)
+        return min(whole, self.limit or whole)
+
+    def _lead(self, is_at_start: bool, table_header: str) -> str:
+        chunk = self.hit.chunk
+        if chunk.kind == "code":
+            return f"# File: {self.place.location}\n"
+        title = "" if is_at_start else chunk.heading.rpartition(HEADING_SEPARATOR)[2]
+        return (title and f"{title}\n{GAP}\n") + table_header
+
+    def _stretch(self, joined: str, query: Query) -> tuple[str, int, int]:
+        """The lead, and where the text starts and ends."""
+        lead, start = self._lead(self.is_at_start, self.table_header), len(joined) - len(joined.lstrip("\n"))
+        if self.limit is None or len(lead) + len(joined) - start <= self.limit:
+            return lead, start, len(joined)
+        found = find_stems([joined], query.telling_stems)[0]
+        match = max(start, len(joined.encode()[: found[0][0]].decode(errors="ignore")) if found else 0)
+        if match > start + (self.limit - len(lead)) * 3 // 4:
+            header = open_table(joined[: joined.rfind("\n", 0, match) + 1] or "\n")
+            lead = self._lead(False, self.table_header if header is None else header)
+        if self.hit.chunk.kind == "doc" and len(lead) > self.limit // 2:
+            lead = ""
+        lead = lead[: self.limit]
+        return lead, *_window(joined, start, self.limit - len(lead), match)
+
+    def passage(self, query: Query) -> Passage:
+        chunk, place = self.hit.chunk, self.place
+        joined = "".join(each.text for each in self.chunks).rstrip()
+        lead, start, end = self._stretch(joined, query)
+        first_line = self.chunks[0].start_line + joined.count("\n", 0, start)
+        is_code = chunk.kind == "code"
+        passage = Passage(
+            text=lead + joined[start:end],
+            score=round(max(0.0, self.hit.score), 4),
+            source=place.source,
+            location=cited(place, chunk),
+            title=(chunk.heading.replace(HEADING_SEPARATOR, ".") if is_code else place.title) or place.location,
+            heading=chunk.heading,
+        )
+        if is_code:
+            passage["start_line"], passage["end_line"] = first_line, first_line + joined.count("\n", start, end)
+        elif not place.is_page:
+            passage["line"] = first_line
+        if end < len(joined) or joined[:start].strip():
+            passage["truncated"] = True
+        return passage
+
+
+def cited(place: Place, chunk: StoredChunk) -> str:
+    return f"{place.location}#{chunk.anchor}" if chunk.anchor and place.is_page else place.location
+
+
+def _window(text: str, start: int, room: int, match: int) -> tuple[int, int]:
+    """Where to cut: the text's start if the match is in it, and else around the match. At line ends if near."""
+    if match > start + room * 3 // 4:
+        start = max(start, min(match - room // 4, len(text) - room))
+        start = text.find("\n", start, match) + 1 or text.find(" ", start, match) + 1 or start
+    end = min(start + room, len(text))
+    line_end = text.rfind("\n", max(match, end - room // 2), end)
+    return start, line_end if line_end > 0 and end < len(text) else end

@@ -1,0 +1,168 @@
+"""Fit kbstore/ranking/weights.json to the tuning questions. Each part uses the weights of the parts before it."""
+
+import argparse
+import json
+import random
+from collections import defaultdict
+from statistics import mean
+from typing import get_args
+
+import numpy as np
+from common import TUNING, database_of, holds_evidence, questions, say, wordings_of
+from regression import Example, fit, yes_or_no
+
+from kbstore import KnowledgeBase
+from kbstore.analysis.query import Form, Query
+from kbstore.chunk_ids import document_of
+from kbstore.meaning.embedders import load_embedder
+from kbstore.ranking.memory import MemoryIndex
+from kbstore.ranking.scorer import rank
+from kbstore.ranking.verdict import chance, signals
+from kbstore.ranking.weights import FILE, WEIGHTS
+from kbstore.search.searcher import Searcher, select_sources
+from kbstore.search.semantic import SemanticRanker
+from kbstore.store.index import document_chunks
+
+FORMS = get_args(Form)
+# The questions hardly exercise these features, or overrate them, so they are held near what is wanted of them.
+PRIORS = {"name": 6, "path_spelled": 8, "not_a_definition": -4, "short": -3}
+# The share of a site's own questions that may get `not_found`, and of `answered` plain-word ones that must be right.
+FALSE_ALARMS, PRECISION = 0.035, 0.87
+ASKED = [q for group in TUNING for kind in ("docs", "code") for q in questions(f"{group}-{kind}")]
+ANSWERABLE = [question for question in ASKED if question.get("evidence")]
+
+
+def by_site(asked):
+    for site in dict.fromkeys(question["site"] for question in asked):
+        with KnowledgeBase(database_of(site)) as kb, kb.database.read() as connection:
+            searcher = Searcher(kb.database, connection, select_sources(connection, None))
+            yield searcher, [question for question in asked if question["site"] == site]
+
+
+def labels(question, hits):
+    return np.array([holds_evidence(question, [hit.chunk.text]) for hit in hits])
+
+
+def is_form(ranking):
+    return np.array([ranking.wordings[0].query.form == form for form in FORMS])
+
+
+def scorer():
+    """A feature has one weight, and for each form of query a correction that is dearer."""
+    WEIGHTS["scorer"] = defaultdict(lambda: dict.fromkeys(FORMS, 0))
+    sites = []
+    for searcher, asked in by_site(ANSWERABLE):
+        sites.append([])
+        for question in asked:
+            if (ranking := rank(searcher, Query(question["query"]))).hits:
+                rows = np.array([list(hit.features.values()) for hit in ranking.hits])
+                sites[-1].append(Example(np.kron([1, *is_form(ranking)], rows), labels(question, ranking.hits)))
+    names = list(WEIGHTS["scorer"])
+    prior = np.array([PRIORS.get(name, 0) for name in names] + [0] * len(names) * len(FORMS))
+    penalties = np.array([3 if name in PRIORS else 0.15 for name in names] + [1.5] * len(names) * len(FORMS))
+    held_out = []
+    for fold in range(3):
+        weights = fit([each for at, site in enumerate(sites) if at % 3 != fold for each in site], prior, penalties)
+        examples = (each for site in sites[fold::3] for each in site)
+        held_out += [each.is_right[np.argsort(-each.rows @ weights)[:3]].any() for each in examples]
+    say("in the best three, on sites left out", f"{np.mean(held_out):.3f}")
+    shared, *corrections = fit([each for site in sites for each in site], prior, penalties).reshape(-1, len(names))
+    by_name = (shared + corrections).T.round(2).tolist()
+    WEIGHTS["scorer"] = {name: dict(zip(FORMS, row, strict=True)) for name, row in zip(names, by_name, strict=True)}
+
+
+def sentence_model():
+    """Needs the extra `semantic`, and takes minutes."""
+    WEIGHTS["sentence_model"] = dict.fromkeys(FORMS, 1e-6)
+    ranker, examples = SemanticRanker(load_embedder(None)), []
+    for searcher, asked in by_site([question for question in ANSWERABLE if question["id"][-1] in "147"]):
+        for question in asked:
+            ranking = ranker(searcher, Query(question["query"]), [], kinds=["code", "doc"], count=20)
+            hits = [hit for hit in ranking.hits if hit.parts["sentence_model"]]
+            rows = [
+                [hit.score, *(1e6 * hit.parts["sentence_model"] * np.array([1, *is_form(ranking)]))] for hit in hits
+            ]
+            examples.append(Example(np.array(rows), labels(question, hits)))
+    of_score, shared, *corrections = fit(examples, np.zeros(2 + len(FORMS)), np.array([0.1, 0.1, *[5] * len(FORMS)]))
+    weights = (max(0, round(float((shared + each) / of_score), 2)) for each in corrections)
+    WEIGHTS["sentence_model"] = dict(zip(FORMS, weights, strict=True))
+
+
+def few_pages(searcher, hits, chooser):
+    """As a digest or a small folder holds them: some of the documents that a question finds."""
+    index = MemoryIndex()
+    found = {document_of(hit.chunk.id): hit for hit in hits}
+    for document, hit in list(found.items())[: chooser.choice([1, 2, 4, 8])]:
+        index.add(hit.location, hit.chunk.kind, document_chunks(searcher.connection, document)[:300])
+    return index
+
+
+def verdict_cases():
+    """Each question on its site, with its wordings, and on a few pages; and in its place, one of another site."""
+    chooser, wordings = random.Random(1), wordings_of("tune")
+    for searcher, asked in by_site(ASKED):
+        subject = asked[0]["site"].removesuffix("-src")
+        others = [question for question in ANSWERABLE if not question["site"].startswith(subject)]
+        for at, own in enumerate(asked):
+            hits = rank(searcher, Query(own["query"])).hits
+            is_few = at % 3 == 0 and hits and own.get("evidence")
+            for index in [searcher, few_pages(searcher, hits, chooser)] if is_few else [searcher]:
+                for question in (own, chooser.choice(others)):
+                    given = wordings.get(question["id"], {}) if index is searcher else {}
+                    for keys in [[], chooser.choice([["plain"], ["keywords", "expected"]])][: 1 + bool(given)]:
+                        ranking = rank(index, Query(question["query"]), [Query(given[key]) for key in keys])
+                        if ranking.hits:
+                            is_own = question is own and own["kind"] != "offtopic"
+                            yield case(question, ranking, is_own, is_usual=index is searcher and not keys)
+
+
+def case(question, ranking, is_own, is_usual):
+    ends = np.cumsum([len(hit.chunk.text) for hit in ranking.hits])
+    shown = [
+        hit.chunk.text[: max(0, 3000 - end + len(hit.chunk.text))] for hit, end in zip(ranking.hits, ends, strict=True)
+    ]
+    is_answerable = is_own and bool(question.get("evidence"))
+    return {
+        "signals": signals(ranking),
+        "kind": question["kind"],
+        "site": question["site"],
+        "is_own": is_own,
+        "is_usual": is_usual,
+        "is_answerable": is_answerable,
+        "is_hit": is_answerable and holds_evidence(question, shown[:10]),
+    }
+
+
+def logistic(name, cases, label):
+    names = list(cases[0]["signals"])
+    examples = [yes_or_no(list(each["signals"].values()), each[label]) for each in cases]
+    weights = fit(examples, np.zeros(len(names)), np.full(len(names), 0.05))
+    WEIGHTS[name] = dict(zip(names, weights.round(2).tolist(), strict=True))
+
+
+def verdict():
+    cases = list(verdict_cases())
+    logistic("on_topic", cases, "is_own")
+    logistic("answers", [each for each in cases if each["is_own"]], "is_hit")
+    usual = [each for each in cases if each["is_usual"]]
+    for each in usual:
+        each["on_topic"] = chance(WEIGHTS["on_topic"], each["signals"])
+        each["confidence"] = each["on_topic"] * chance(WEIGHTS["answers"], each["signals"])
+    least = float(np.quantile([each["on_topic"] for each in usual if each["is_answerable"]], FALSE_ALARMS))
+    WEIGHTS["least_on_topic"] = round(least, 2)
+    say("not_found, other sites' questions", f"{mean(e['on_topic'] < least for e in usual if not e['is_own']):.2f}")
+    plain = [each for each in usual if each["is_answerable"] and each["kind"] == "question"]
+    plain.sort(key=lambda each: -each["confidence"])
+    precisions = np.cumsum([each["is_hit"] for each in plain]) / np.arange(1, len(plain) + 1)
+    last = max(np.flatnonzero(precisions >= PRECISION), default=0)
+    WEIGHTS["least_answered"] = round(plain[last]["confidence"], 2)
+    say("answered, plain-word questions", f"{(last + 1) / len(plain):.2f}, right for {precisions[last]:.2f}")
+
+
+if __name__ == "__main__":
+    PARTS = {part.__name__: part for part in (scorer, sentence_model, verdict)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=" ".join(PARTS))
+    for part in parser.parse_args().parts:
+        PARTS[part]()
+        FILE.write_text(json.dumps(WEIGHTS, indent=1) + "\n")

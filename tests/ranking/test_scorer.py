@@ -1,0 +1,117 @@
+"""The scorer on chunks in memory. Each case is one that a single feature decides."""
+
+import math
+
+import numpy as np
+import pytest
+from helpers import filler, write_tree
+from readers import read_text
+
+from kbstore.analysis.query import Query
+from kbstore.ranking.matches import idf
+from kbstore.ranking.memory import MemoryIndex
+from kbstore.ranking.relevance import K1, B, CorpusBM25
+from kbstore.ranking.scorer import rank
+from kbstore.ranking.verdict import judge
+from kbstore.ranking.weights import WEIGHTS
+
+PAD = " It is described here at some length, so that the passage has the size of an ordinary paragraph in a manual."
+TIMEOUT = "The pool timeout is how long a caller waits." + PAD
+
+
+def index_of(files):
+    index = MemoryIndex()
+    for location, text in files.items():
+        document = read_text(text, "python" if location.endswith(".py") else "markdown")
+        index.add(location, document.kind, document.chunks)
+    return index
+
+
+def ranked(files, query, *also):
+    return [hit.location for hit in rank(index_of(files), Query(query), list(map(Query, also))).hits]
+
+
+def function(name, comment):
+    return f"def {name}():\n    '''{comment}{PAD}'''\n"
+
+
+# A feature, a query, a text that is wanted, and a rival that the feature scores lower.
+CASES = [
+    ("words", "pool timeout", {"b.md": TIMEOUT}, {"a.md": "The pool is how long a caller waits." + PAD}),
+    ("similar_words", "shut the automobile", {"b.md": "Shut the car." + PAD}, {"a.md": "Shut the oven." + PAD}),
+    ("meaning", "open a sick patient", {"b.md": "Open hospital doctor." + PAD}, {"a.md": "Open guitar song." + PAD}),
+    ("document_meaning", "open a sick patient", {"b.md": "Open hospital." + PAD}, {"a.md": "Open guitar." + PAD}),
+    ("word_pairs", "pool timeout", {"b.md": "A pool timeout." + PAD}, {"a.md": "A timeout pool." + PAD}),
+    ("close_together", "pool timeout", {"b.md": f"pool of timeout {filler(1)}"}, {"a.md": f"pool {filler(1)} timeout"}),
+    ("heading", "pool timeout", {"b.md": f"# Pool\n\nThe timeout.{PAD}"}, {"a.md": f"# The\n\nPool timeout.{PAD}"}),
+    ("heading_asked", "pool", {"b.md": f"# A pool\n\nSize.{PAD}"}, {"a.md": f"# A pool size\n\n{PAD}"}),
+    ("name", "get_pool", {"b.py": function("get_pool", "")}, {"a.py": function("pool_get", "get_pool get_pool")}),
+    ("document_words", "pool timeout", {"b.md": f"# A\n\npool{PAD}\n# B\n\n{TIMEOUT}"}, {"a.md": f"# C\n\n{TIMEOUT}"}),
+    ("path_spelled", "web/core.py", {"web/core.py": function("f", "")}, {"a.py": function("g", "See web/core.py")}),
+    ("changelog", "pool timeout", {"b.md": TIMEOUT}, {"CHANGES.md": f"Pool timeout. {TIMEOUT}"}),
+    ("changelog", "What changed in 2.2?", {"CHANGES.md": f"# 2.2\n\n{PAD}"}, {"a.md": f"Changed in 2.2.{PAD}"}),
+    ("tests", "pool timeout", {"b.py": function("f", TIMEOUT)}, {"tests/a.py": function("timeout", TIMEOUT)}),
+    ("tests", "tests for the pool", {"test_b.py": function("f", TIMEOUT)}, {"a.py": function("test_pool", TIMEOUT)}),
+    ("imports", "pool timeout", {"b.py": f"x = '{TIMEOUT}'"}, {"a.py": "from pool import timeout\n" * 6}),
+    ("not_a_definition", "Where is pool defined?", {"b.py": function("pool", "")}, {"a.md": f"# pool\n\n{TIMEOUT}"}),
+    ("repeating_page", "pool timeout", {"http://x/b": TIMEOUT}, {"http://x/_modules/a": f"{TIMEOUT}."}),
+    ("links", "pool timeout", {"b.md": TIMEOUT}, {"a.md": "- [The pool timeout](c.md)\n" * 6}),
+    ("listing", "How long is the pool timeout?", {"b.md": TIMEOUT}, {"a.md": f"```\n{TIMEOUT}\n```"}),
+    ("short", "pool timeout", {"b.md": TIMEOUT * 2}, {"a.md": "timeout of a pool"}),
+    ("boilerplate", "timeout", {"b.md": f"timeout {filler(1, 30)}"}, {f"{n}.md": f"{TIMEOUT} {n}" for n in range(9)}),
+    ("opening", "pool timeout", {"b.md": f"# A\n\n{TIMEOUT}"}, {"a.md": "# C\n\nx\n" * 9 + f"# B\n\n{TIMEOUT}"}),
+]
+
+
+@pytest.mark.parametrize(("feature", "query", "wanted", "rivals"), CASES, ids=[case[0] for case in CASES])
+def test_each_feature_pulls_its_way(feature, query, wanted, rivals):
+    hits = rank(index_of(rivals | wanted), Query(query)).hits
+    rival = next(hit for hit in hits if hit.location in rivals)
+    assert hits[0].location in wanted
+    assert hits[0].parts[feature] > rival.parts[feature]
+
+
+def test_each_weighted_feature_has_a_case():
+    assert {case[0] for case in CASES} == set(WEIGHTS["scorer"])
+
+
+def test_bm25_uses_the_corpus_statistics():
+    rarity = idf(2, 1000)
+    assert rarity == pytest.approx(math.log(1 + 998.5 / 2.5))
+    scores = CorpusBM25(np.array([[3], [1]]), np.array([100, 100]), np.array([rarity]), 200).scores()
+    assert list(scores) == pytest.approx([rarity * tf * (K1 + 1) / (tf + K1 * (1 - B / 2)) for tf in (3, 1)])
+
+
+def test_meaning_finds_a_text_that_shares_no_word():
+    assert ranked({"a.md": "Tune the guitar.", "b.md": "Automobiles burn petrol."}, "gasoline vehicle") == ["b.md"]
+
+
+def test_a_traceback_is_searched_by_its_message_and_a_ticket_by_its_title():
+    frames = "".join(f'  File "/srv/site-packages/werkzeug/local.py", line {n}, in get_object\n' for n in range(200))
+    files = {
+        "a.md": "The local module of werkzeug is in site-packages. Its get_object reads a file, line by line." + PAD,
+        "b.md": "Push a context, or you are working outside of application context." + PAD,
+    }
+    error = f"Traceback (most recent call last):\n{frames}RuntimeError: Working outside of application context."
+    assert ranked(files, error)[0] == "b.md"
+    assert (
+        ranked(files, f"Pushing an application context\n{filler(1, 300)}\nI use werkzeug's local module")[0] == "b.md"
+    )
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["Where is res.redirect defined in express?", "definition of `res.redirect`", "where's res.redirect declared"],
+)
+def test_a_question_for_a_definition_is_a_search_for_its_name(query):
+    assert (Query(query).subject, Query(query).wants_definition) == ("res.redirect", True)
+
+
+def test_memory_and_the_file_rank_alike(kb):
+    files = {f"{n}.md": f"# Pool {n}\n\n{TIMEOUT} {filler(n, n)}" for n in range(9)}
+    kb.snapshot(write_tree("d", files))
+    ranking, answer = rank(index_of(files), Query("caller's pool timeout")), kb.answer("caller's pool timeout")
+    assert [each["score"] for each in answer["passages"]] == pytest.approx(
+        [hit.score for hit in ranking.hits], abs=1e-3
+    )
+    assert judge(ranking)[:2] == (answer["verdict"], answer["confidence"])

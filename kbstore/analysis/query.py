@@ -108,22 +108,22 @@ class Query:
 
 def _shortened(text: str) -> str:
     """A ticket's point is at its start, and a traceback's at its end."""
-    half = _LONGEST_QUERY // 2
-    return text if len(text) <= _LONGEST_QUERY else f"{text[:half]}\n{text[-half:]}"
+    if len(text) <= _LONGEST_QUERY:
+        return text
+    start, end = text[: _LONGEST_QUERY // 2], text[-_LONGEST_QUERY // 2 :]
+    return "\n".join([start.rsplit("\n", 1)[0], end.split("\n", 1)[-1]])
 
 
 def _pasted_terms(text: str) -> dict[str, Term]:
-    """The title and the error messages lead. A term of the rest gains by being repeated."""
+    """The title and the error messages lead. A term gains by being on several lines, unless they are stack frames."""
     terms: dict[str, Term] = {}
-    for number, line in enumerate(filter(str.strip, text.split("\n"))):
-        if _STACK_FRAME.match(line):
-            share = _FRAME_SHARE
-        else:
-            share = 1.0 if number == 0 else _ERROR_SHARE if _ERROR_LINE.search(line[:200]) else _BODY_SHARE
+    for number, line in enumerate(dict.fromkeys(filter(str.strip, text.split("\n")))):
+        is_frame = bool(_STACK_FRAME.match(line[:300]))
+        share = 1.0 if number == 0 else _ERROR_SHARE if _ERROR_LINE.search(line[:300]) else _BODY_SHARE
         for key, term in _terms(line, keep_all=False).items():
-            weight = share * term.weight
+            weight = term.weight * (_FRAME_SHARE if is_frame else share)
             if earlier := terms.get(key):
-                weight = max(weight, earlier.weight) + _REPEAT_SHARE * min(weight, earlier.weight)
+                weight = max(weight, earlier.weight) + _REPEAT_SHARE * min(weight, earlier.weight) * (not is_frame)
             terms[key] = (earlier or term)._replace(weight=min(weight, _HEAVIEST))
     return terms
 

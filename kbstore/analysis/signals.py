@@ -2,9 +2,7 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
 
-from kbstore.analysis.terms import stems
 from kbstore.values import HEADING_SEPARATOR
 
 CHANGELOG = re.compile(
@@ -22,7 +20,7 @@ def squeezed(name: str) -> str:
     return _NOT_A_LETTER.sub("", name).lower()
 
 
-def _defined_names(heading: str, is_code: bool) -> list[str]:
+def defined_names(heading: str, is_code: bool) -> list[str]:
     """The ways to name what a section defines, squeezed: `a.b.c` gives c, bc and abc."""
     steps = heading.split(HEADING_SEPARATOR)
     declared = None if is_code else _DECLARATION.search(steps[-1])
@@ -30,12 +28,11 @@ def _defined_names(heading: str, is_code: bool) -> list[str]:
     return [squeezed("".join(pieces[at:])) for at in range(len(pieces))] + [squeezed(steps[-1])]
 
 
-class Heading(NamedTuple):
-    stems: frozenset[str]
-    names: list[str]
-    is_changelog: bool
-
-
 @lru_cache(maxsize=10_000)
-def read_heading(heading: str, is_code: bool) -> Heading:
-    return Heading(frozenset(stems(heading)), _defined_names(heading, is_code), bool(CHANGELOG.search(heading[:80])))
+def _names_changes(title: str) -> bool:
+    return bool(CHANGELOG.search(title[:80]))
+
+
+def is_changelog(heading: str) -> bool:
+    """By the document's title and its main section's."""
+    return any(map(_names_changes, heading.split(HEADING_SEPARATOR, 2)[:2]))

@@ -5,6 +5,7 @@ import mmap
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,9 @@ from numpy.typing import NDArray
 
 from kbstore.errors import ModelError
 
-# The vectors were trained so that their first dimensions work alone.
 DIMENSIONS = 256
 _WORD_START = "▁"
-_LONGEST_PIECE = 16
+_LONGEST_WORD, _LONGEST_PIECE, _MOST_PIECES = 18, 15, 4
 
 
 class WordVectors:
@@ -32,18 +32,19 @@ class WordVectors:
     def of(self, words: Sequence[str]) -> NDArray[np.float32]:
         """A row for each word: the sum of its pieces. A word that says more has a longer one."""
         pieces = list(map(self._cut, words))
+        counts = np.array(list(map(len, pieces)))
+        rows = self._table.take(np.fromiter(chain.from_iterable(pieces), np.intp), axis=0).astype(np.float32)
+        owners, firsts = np.arange(len(words)), np.cumsum(counts) - counts
         vectors = np.zeros((len(words), DIMENSIONS), np.float32)
-        rows = list(range(len(words)))
-        place = 0
-        while rows := [row for row in rows if len(pieces[row]) > place]:
-            vectors[rows] += self._table[[pieces[row][place] for row in rows], :DIMENSIONS]
-            place += 1
+        for place in range(counts.max(initial=0)):
+            owners = owners[counts[owners] > place]
+            vectors[owners] += rows[firsts[owners] + place]
         return vectors
 
     def _cut(self, word: str) -> list[int]:
-        """Into the longest known pieces, from the left."""
-        rest, found = _WORD_START + word, []
-        while rest:
+        """Into the longest known pieces, from the left. What is very long, or takes many pieces, is no word."""
+        rest, found = _WORD_START + word if len(word) <= _LONGEST_WORD else "", list[int]()
+        while rest and len(found) < _MOST_PIECES:
             length = min(len(rest), _LONGEST_PIECE)
             while length and rest[:length] not in self._pieces:
                 length -= 1

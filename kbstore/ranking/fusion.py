@@ -21,9 +21,10 @@ def trust(wordings: Sequence[Matches]) -> Column:
         return np.ones(1)
     meanings = np.array([meaning_of(each.terms) for each in wordings])
     missed = question.weights @ (question.frequencies == 0) / question.weights.sum()
-    shares = np.clip((meanings @ meanings[0] - _UNRELATED) / (_RELATED - _UNRELATED), missed**2, 1)
+    shares: Column = np.clip((meanings @ meanings[0] - _UNRELATED) / (_RELATED - _UNRELATED), missed**2, 1)
     shares[0] = 1 - missed**2
-    return shares / shares.sum()
+    shares /= shares.sum()
+    return shares
 
 
 def lone_support(scores: Column, shares: Column) -> Column:

@@ -13,6 +13,8 @@ from kbstore.meaning.word_vectors import DIMENSIONS, word_vectors
 Floats = NDArray[np.float32]
 Numbers = NDArray[np.int64]
 _MOST_WORDS = 60_000
+# Texts are read in one go. This noncharacter opens each, as word 0, which has no meaning. So no text is empty.
+_START = "\ufdd0"
 
 
 class Words(NamedTuple):
@@ -51,6 +53,7 @@ class _Lexicon(dict[bytes, bytes]):
         self._numbers: dict[str, bytes] = {}
         self._new: list[str] = []
         self._known = _room_for(0)
+        self[_START.encode()] = self._number("")
 
     @property
     def is_full(self) -> bool:
@@ -71,28 +74,30 @@ class _Lexicon(dict[bytes, bytes]):
         return self._learned().at(numbers)
 
     def read(self, texts: Sequence[str]) -> Reading:
-        packed = [b"".join(map(self.__getitem__, raw_words(text))) for text in texts]
-        numbers = np.frombuffer(b"".join(packed), "<i8")
+        raw = raw_words("".join(f" {_START} {text.replace(_START, ' ')}" for text in texts))
+        numbers = np.frombuffer(b"".join(map(self.__getitem__, raw)), "<i8")
         is_used = np.zeros(len(self._numbers), bool)
         is_used[numbers] = True
         used = np.flatnonzero(is_used)
         renumbered = np.empty(len(is_used), np.int64)
         renumbered[used] = np.arange(len(used))
-        return Reading(self._learned().at(used), renumbered[numbers], np.cumsum([0, *map(len, packed)]) // 8)
+        starts = np.append(np.flatnonzero(numbers == 0), len(numbers))
+        return Reading(self._learned().at(used), renumbered[numbers], starts)
 
     def _learned(self) -> Words:
         end = len(self._numbers)
         start = end - len(self._new)
         if end > len(self._known.stems):
             larger = _room_for(4 * end)
-            for new, old in zip(larger, self._known, strict=True):
-                new[:start] = old[:start]
+            larger.stems[:start] = self._known.stems[:start]
+            larger.directions[:start] = self._known.directions[:start]
+            larger.lengths[:start] = self._known.lengths[:start]
             self._known = larger
         if self._new:
             vectors = word_vectors().of(self._new)
             self._known.stems[start:end] = list(map(hash, stems_of(self._new)))
-            self._known.directions[start:end] = unit(vectors)
-            self._known.lengths[start:end] = np.linalg.norm(vectors, axis=1)
+            lengths = self._known.lengths[start:end] = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+            np.divide(vectors, np.maximum(lengths, 1e-9)[:, None], out=self._known.directions[start:end])
             self._new = []
         return self._known
 

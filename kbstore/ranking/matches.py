@@ -94,14 +94,17 @@ class Matches:
         # The last matching position is a free estimate of a document's length.
         ends = self._document_of.searchsorted(np.arange(count), side="right") - 1
         damping = 0.94 + 0.04 * position_of(self._ids[ends])
-        chunks = np.zeros((len(own), count))
+        chunks, holders = np.zeros((len(own), count)), np.full(len(self._ids), -1, np.int8)
         for at, ids in enumerate(own):
-            presence = np.zeros(len(self._ids))
+            rows = self._ids.searchsorted(ids)
+            self._scores[rows] += self.weights[at]
+            chunks[at] = np.bincount(self._document_of[rows], minlength=count)
             if at in related:
-                presence[self._ids.searchsorted(related[at])] = self.related_shares[at]
-            presence[self._ids.searchsorted(ids)] = 1
-            self._scores += self.weights[at] * presence
-            chunks[at] = np.bincount(self._document_of, presence, count)
+                holders[rows] = at
+                rows = self._ids.searchsorted(related[at])
+                rows = rows[holders[rows] != at]
+                self._scores[rows] += self.weights[at] * self.related_shares[at]
+                chunks[at] += self.related_shares[at] * np.bincount(self._document_of[rows], minlength=count)
         # How many of the searched chunks hold each term.
         self.frequencies = chunks @ np.any(list(self._admitted.values()), axis=0)
         rarities = [idf(held, self._index.size.documents) for held in np.count_nonzero(chunks, axis=1).tolist()]
@@ -137,7 +140,7 @@ class Matches:
         return ids
 
     def _best_of(self, documents: NDArray[np.bool_], count: int) -> Ids:
-        rows = np.flatnonzero(documents[self._document_of])
+        rows = np.flatnonzero(documents[self._document_of]) if documents.any() else self._ids[:0]
         if len(rows) > count:
             scores = self._scores[rows]
             rows = rows[scores >= np.partition(scores, -count)[-count]]
@@ -151,4 +154,4 @@ class Matches:
         at = np.minimum(self._documents.searchsorted(documents), len(self._documents) - 1)
         is_held = self._documents[at] == documents
         is_spelled = np.isin(chunk_ids, self._spelled) if len(self._spelled) else np.zeros(len(chunk_ids))
-        return Context(self._of_documents[at] * is_held, is_spelled * 1.0)
+        return Context(self._of_documents[at] * is_held, is_spelled.astype(np.float64))

@@ -1,6 +1,7 @@
 """The candidates of one search, read once for all of its wordings."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from kbstore.ranking.lexicon import Floats, look_up, read, unit
 from kbstore.values import HEADING_SEPARATOR
 
 _WINDOW = 20
+# The vectors were trained so that their first half works alone, and that is enough for whole texts.
+_DIMENSIONS = 128
 
 
 class Pool:
-    """Its reading holds each chunk's text, then each one's own heading, then for each its file's name and the headings above."""
+    """`words` holds each chunk's text, then each one's own heading, then each one's file name and upper headings."""
 
     def __init__(self, candidates: Sequence[Candidate]) -> None:
         self.candidates = candidates
@@ -24,15 +27,14 @@ class Pool:
         self.lengths = np.array([len(chunk.text) for chunk in chunks], np.float32)
         above, _, own = zip(*(chunk.heading.rpartition(HEADING_SEPARATOR) for chunk in chunks), strict=True)
         above = tuple(f"{_file_name(each.location)} {steps}" for each, steps in zip(candidates, above, strict=True))
-        # NumPy cannot reduce an empty stretch, so each text gains a word that says nothing.
-        self.distinct, self.words, starts = read([f"{text} a" for text in (*(c.text for c in chunks), *own, *above)])
+        self.distinct, self.words, starts = read([*(chunk.text for chunk in chunks), *own, *above])
         self.text_starts, self.heading_starts = starts[: size + 1], starts[size:]
         self.chunk_of_word = np.repeat(np.arange(3 * size) % size, np.diff(starts))
 
         width = len(self.distinct.stems)
         self.counts = np.zeros((size, width), np.float32)
         np.add.at(self.counts.reshape(-1), self.chunk_of_word * width + self.words, np.float32(1))
-        self.vectors = unit((np.sqrt(self.counts) * self.distinct.lengths) @ self.distinct.directions)
+        self.vectors = unit((np.sqrt(self.counts) * self.distinct.lengths) @ self.distinct.directions[:, :_DIMENSIONS])
         documents = document_of(self.ids)
         self.document_vectors = unit((documents[:, None] == documents).astype(np.float32) @ self.vectors)
 
@@ -40,6 +42,7 @@ class Pool:
         self.window_starts = np.flatnonzero((np.arange(len(in_texts)) - starts[in_texts]) % _WINDOW == 0)
 
 
+@lru_cache(maxsize=10_000)
 def _file_name(location: str) -> str:
     """With its folder, and without its suffix or any host."""
     path = location.partition("://")[2].partition("/")[2] if "://" in location else location
@@ -48,4 +51,5 @@ def _file_name(location: str) -> str:
 
 def meaning_of(terms: Sequence[Term]) -> Floats:
     words = look_up(term.word for term in terms)
-    return unit((words.lengths * np.array([term.weight for term in terms], np.float32)) @ words.directions)
+    weights = words.lengths * np.array([term.weight for term in terms], np.float32)
+    return unit(weights @ words.directions[:, :_DIMENSIONS])

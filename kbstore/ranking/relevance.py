@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from rank_bm25 import BM25Okapi
 
 from kbstore.analysis.query import Query
-from kbstore.analysis.signals import read_heading, squeezed
+from kbstore.analysis.signals import defined_names, squeezed
 from kbstore.ranking.index import Size
 from kbstore.ranking.lexicon import Floats, Numbers, Words, look_up
 from kbstore.ranking.matches import Matches
@@ -48,7 +48,7 @@ def relevance(pool: Pool, matches: Matches, size: Size) -> dict[str, Column]:
     meaning, context = meaning_of(matches.terms), matches.context(pool.ids)
     return {
         "words": _relative(CorpusBM25(counts, pool.lengths, shares, average_length).scores()),
-        "similar_words": _relative(CorpusBM25(pool.counts @ alike, pool.lengths, shares, average_length).scores()),
+        "similar_words": _relative(_saturated(pool.counts @ alike, pool.lengths / average_length) @ shares),
         "coverage": np.minimum(counts, 1) @ shares,
         "close_together": _best_window(pool, held, in_headings, shares),
         "word_pairs": _word_pairs(pool, matches, terms),
@@ -66,8 +66,13 @@ def _relative(scores: Column) -> Column:
     return scores / max(float(scores.max()), 1e-9)
 
 
+def _saturated(counts: Floats, relative_lengths: Floats) -> Column:
+    """Each further mention adds less, and a long text needs more of them."""
+    return counts / (counts + (K1 * (1 - B + B * relative_lengths))[:, None])
+
+
 def _same_words(distinct: Words, terms: Words, matches: Matches) -> Floats:
-    same = (distinct.stems[:, None] == terms.stems).astype(np.float32)
+    same: Floats = (distinct.stems[:, None] == terms.stems).astype(np.float32)
     owners = np.array([at for at, term in enumerate(matches.terms) for _ in term.related], np.int64)
     related = look_up(word for term in matches.terms for word in term.related)
     rows, found = np.nonzero(distinct.stems[:, None] == related.stems)
@@ -117,7 +122,7 @@ def _heading_asked(pool: Pool, same: Floats) -> Column:
 def _names(pool: Pool, query: Query) -> Column:
     """How surely a chunk defines a name that is asked for. A part of the query counts by its share of it."""
     pieces = [squeezed(piece) for piece in re.split(r"[\s.:]+", query.subject)]
-    if len(pieces) > 8:
+    if query.is_sentence or len(pieces) > 8:
         return np.zeros(pool.size)
     whole = "".join(pieces)
     runs = ("".join(pieces[start:end]) for start in range(len(pieces)) for end in range(start + 1, len(pieces) + 1))
@@ -125,7 +130,7 @@ def _names(pool: Pool, query: Query) -> Column:
     if query.last_name:
         asked |= {"".join(pieces[start:]): EXACT_ENDING for start in range(len(pieces))}
     asked |= {whole: 1.0, "": 0.0}
-    defined = (read_heading(chunk.heading, chunk.kind == "code").names for chunk in pool.chunks)
+    defined = (defined_names(chunk.heading, chunk.kind == "code") for chunk in pool.chunks)
     return np.array([max(asked.get(name, 0.0) for name in names) for names in defined])
 
 

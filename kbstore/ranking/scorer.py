@@ -18,7 +18,7 @@ from kbstore.ranking.weights import WEIGHTS
 from kbstore.values import StoredChunk
 
 # How many chunks the scorer reads for a name, for any other question, and for each other wording.
-_NAME_POOL, _POOL, _WORDING_POOL = 40, 64, 32
+_NAME_POOL, _POOL, _WORDING_POOL = 32, 50, 30
 # Where few chunks hold a word of the query, this many others are read for their meaning, which needs this cosine.
 _MOST_UNMATCHED, _LEAST_MEANING = 400, 0.25
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from kbstore.analysis.query import Query
-from kbstore.analysis.signals import CHANGELOG, read_heading
+from kbstore.analysis.signals import CHANGELOG, is_changelog
 from kbstore.chunk_ids import position_of
 from kbstore.ranking.pool import Pool
 from kbstore.ranking.relevance import Column
@@ -40,7 +40,7 @@ def standing(pool: Pool, query: Query) -> dict[str, Column]:
     chunks = pool.chunks
     is_code = np.array([chunk.kind == "code" for chunk in chunks])
     in_changelog, in_tests, is_repeat = np.array([_read_location(each.location) for each in pool.candidates]).T
-    in_changelog |= [read_heading(chunk.heading, chunk.kind == "code").is_changelog for chunk in chunks]
+    in_changelog |= [is_changelog(chunk.heading) for chunk in chunks]
     # Pasted text says "test" and "changelog" without asking for them.
     asked = query.text.partition("\n")[0]
     wants_changes = CHANGELOG.search(asked) or _ASKS_FOR_CHANGES.search(asked)

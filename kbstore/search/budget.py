@@ -1,7 +1,7 @@
 """Fit hits, best first, and then the rest of their sections, into a number of characters."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count, takewhile
+from itertools import takewhile
 
 from kbstore.chunk_ids import document_of
 from kbstore.ranking.scorer import Hit
@@ -11,7 +11,7 @@ from kbstore.store import index
 from kbstore.values import HEADING_SEPARATOR, StoredChunk
 
 _SHORTEST_CUT = 200
-_STEP = 8
+_STEP = 4
 _REACH = 48
 
 
@@ -35,11 +35,14 @@ class _Budget:
         unknown = dict.fromkeys(each for each in ids if each not in self._loaded)
         self._loaded |= unknown | (index.load_chunks(self._connection, unknown) if unknown else {})
 
+    def _chunk(self, chunk_id: int, step: int) -> StoredChunk | None:
+        if chunk_id not in self._loaded:
+            self._load(range(chunk_id, chunk_id + _STEP * step, step))
+        return self._loaded[chunk_id]
+
     def _walk(self, start: int, step: int) -> Iterator[StoredChunk]:
-        for chunk_id in takewhile(lambda each: abs(each - start) < _REACH, count(start + step, step)):
-            if chunk_id not in self._loaded:
-                self._load(range(chunk_id, chunk_id + _STEP * step, step))
-            if (chunk := self._loaded[chunk_id]) is None:
+        for chunk_id in range(start + step, start + _REACH * step, step):
+            if (chunk := self._chunk(chunk_id, step)) is None:
                 return
             yield chunk
 
@@ -52,14 +55,11 @@ class _Budget:
 
     def _opened(self, hit: Hit, chunks: list[StoredChunk]) -> Excerpt:
         excerpt = Excerpt(hit, self._places[document_of(hit.chunk.id)], chunks)
-        excerpt.is_at_start = not _is_part(self._loaded_before(chunks[0]), hit.chunk.heading)
+        excerpt.is_at_start = not _is_part(self._chunk(chunks[0].id - 1, -1), hit.chunk.heading)
         if chunks[0].text.startswith("|") and hit.chunk.kind == "doc":
             headers = (open_table(chunk.text) for chunk in self._walk(chunks[0].id, -1))
             excerpt.table_header = next((header for header in headers if header is not None), "")
         return excerpt
-
-    def _loaded_before(self, chunk: StoredChunk) -> StoredChunk | None:
-        return next(self._walk(chunk.id, -1), None)
 
     def is_new(self, chunk: StoredChunk) -> bool:
         return chunk.id not in self._owners and chunk.text.strip() not in self._texts
@@ -87,12 +87,12 @@ class _Budget:
         return True
 
     def extend(self, excerpt: Excerpt, chunk: StoredChunk, reserve: int = 0) -> bool:
-        if excerpt.limit or not self.is_new(chunk):
+        if excerpt.limit or len(chunk.text) > self.left - reserve + _SHORTEST_CUT or not self.is_new(chunk):
             return False
         longer = self._opened(excerpt.hit, sorted([*excerpt.chunks, chunk]))
-        if longer.size - excerpt.size > self.left - reserve:
+        if (cost := longer.size - excerpt.size) > self.left - reserve:
             return False
-        self.left -= longer.size - excerpt.size
+        self.left -= cost
         excerpt.chunks, excerpt.is_at_start, excerpt.table_header = (
             longer.chunks,
             longer.is_at_start,

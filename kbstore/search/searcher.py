@@ -17,6 +17,8 @@ from kbstore.store.index import Ids, Place, Selection
 
 _Value = TypeVar("_Value")
 _MOST_CACHED = 64
+# Lists of ids longer than this are kept, until their number times the corpus's size passes the second.
+_LONG_LIST, _MOST_KEPT = 100, 10**8
 
 
 def select_sources(connection: Connection, names: str | Sequence[str] | None) -> Selection:
@@ -64,21 +66,29 @@ class Searcher:
         if not lookups or (field == "path" and not self.has_files):
             return [np.zeros(0, np.int64)] * len(lookups)
         expressions = [f"heading: ({each})" if field == "heading" else each for each in map(_expression, lookups)]
-        return index.postings(self.connection, expressions, "paths_fts" if field == "path" else "chunks_fts")
+        table = "paths_fts" if field == "path" else "chunks_fts"
+        kept: dict[str, Ids] = self.cached(table, dict)
+        found = {each: ids for each in expressions if (ids := kept.get(each)) is not None}
+        if unknown := [each for each in expressions if each not in found]:
+            found.update(zip(unknown, index.postings(self.connection, unknown, table), strict=True))
+            # Common words come up in many questions, and their long lists take the most time to fetch.
+            if len(kept) * self.size.chunks > _MOST_KEPT:
+                kept.clear()
+            kept.update((each, found[each]) for each in unknown if len(found[each]) > _LONG_LIST)
+        return [found[each] for each in expressions]
 
     def chunk_ids(self, kinds: Sequence[Kind]) -> list[int]:
         return self.admitted(index.all_chunk_ids(self.connection), kinds)
 
     def admitted(self, chunk_ids: Ids, kinds: Sequence[Kind]) -> list[int]:
-        admitted: list[int] = chunk_ids[
-            np.any([self.admits(document_of(chunk_ids), k) for k in kinds], axis=0)
-        ].tolist()
-        return admitted
+        is_admitted = np.any([self.admits(document_of(chunk_ids), kind) for kind in kinds], axis=0)
+        return list(chunk_ids[is_admitted].tolist())
 
     def load(self, chunk_ids: Sequence[int]) -> list[Candidate]:
         chunks = index.load_chunks(self.connection, chunk_ids)
         places = self.places(chunks)
-        return [Candidate(chunks[each], places[document_of(each)].location) for each in chunk_ids if each in chunks]
+        found = (each for each in chunk_ids if each in chunks and document_of(each) in places)
+        return [Candidate(chunks[each], places[document_of(each)].location) for each in found]
 
     def places(self, chunk_ids: Iterable[int]) -> dict[int, Place]:
         """By document id: those of these chunks, among others."""

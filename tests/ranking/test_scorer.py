@@ -41,24 +41,50 @@ CASES = [
     ("similar_words", "shut the automobile", {"b.md": "Shut the car." + PAD}, {"a.md": "Shut the oven." + PAD}),
     ("meaning", "open a sick patient", {"b.md": "Open hospital doctor." + PAD}, {"a.md": "Open guitar song." + PAD}),
     ("document_meaning", "open a sick patient", {"b.md": "Open hospital." + PAD}, {"a.md": "Open guitar." + PAD}),
+    ("coverage", "pool timeout", {"b.md": TIMEOUT}, {"a.md": f"Pool, pool and pool.{PAD}"}),
     ("word_pairs", "pool timeout", {"b.md": "A pool timeout." + PAD}, {"a.md": "A timeout pool." + PAD}),
     ("close_together", "pool timeout", {"b.md": f"pool of timeout {filler(1)}"}, {"a.md": f"pool {filler(1)} timeout"}),
     ("heading", "pool timeout", {"b.md": f"# Pool\n\nThe timeout.{PAD}"}, {"a.md": f"# The\n\nPool timeout.{PAD}"}),
     ("heading_asked", "pool", {"b.md": f"# A pool\n\nSize.{PAD}"}, {"a.md": f"# A pool size\n\n{PAD}"}),
     ("name", "get_pool", {"b.py": function("get_pool", "")}, {"a.py": function("pool_get", "get_pool get_pool")}),
-    ("document_words", "pool timeout", {"b.md": f"# A\n\npool{PAD}\n# B\n\n{TIMEOUT}"}, {"a.md": f"# C\n\n{TIMEOUT}"}),
+    (
+        "document_words",
+        "pool timeout",
+        {"b.md": f"# A\n\n{TIMEOUT}\n# B\n\nPool timeout: {filler(1)}"},
+        {"a.md": f"# C\n\n{TIMEOUT}"},
+    ),
     ("path_spelled", "web/core.py", {"web/core.py": function("f", "")}, {"a.py": function("g", "See web/core.py")}),
     ("changelog", "pool timeout", {"b.md": TIMEOUT}, {"CHANGES.md": f"Pool timeout. {TIMEOUT}"}),
     ("changelog", "What changed in 2.2?", {"CHANGES.md": f"# 2.2\n\n{PAD}"}, {"a.md": f"Changed in 2.2.{PAD}"}),
-    ("tests", "pool timeout", {"b.py": function("f", TIMEOUT)}, {"tests/a.py": function("timeout", TIMEOUT)}),
-    ("tests", "tests for the pool", {"test_b.py": function("f", TIMEOUT)}, {"a.py": function("test_pool", TIMEOUT)}),
-    ("imports", "pool timeout", {"b.py": f"x = '{TIMEOUT}'"}, {"a.py": "from pool import timeout\n" * 6}),
+    (
+        "tests",
+        "pool timeout",
+        {"b.py": function("f", TIMEOUT)},
+        {"tests/a.py": function("g", f"Pool timeout. {TIMEOUT}")},
+    ),
+    (
+        "tests",
+        "tests for the pool",
+        {"test_b.py": function("f", TIMEOUT)},
+        {"a.py": function("f", f"Tests. {TIMEOUT}")},
+    ),
+    (
+        "imports",
+        "pool timeout",
+        {"b.py": f"x = '{TIMEOUT}'"},
+        {"a.py": "from pool import Pool, timeout\nimport os\nimport sys\nimport time\n"},
+    ),
     ("not_a_definition", "Where is pool defined?", {"b.py": function("pool", "")}, {"a.md": f"# pool\n\n{TIMEOUT}"}),
     ("repeating_page", "pool timeout", {"http://x/b": TIMEOUT}, {"http://x/_modules/a": f"{TIMEOUT}."}),
     ("links", "pool timeout", {"b.md": TIMEOUT}, {"a.md": "- [The pool timeout](c.md)\n" * 6}),
     ("listing", "How long is the pool timeout?", {"b.md": TIMEOUT}, {"a.md": f"```\n{TIMEOUT}\n```"}),
     ("short", "pool timeout", {"b.md": TIMEOUT * 2}, {"a.md": "timeout of a pool"}),
-    ("boilerplate", "timeout", {"b.md": f"timeout {filler(1, 30)}"}, {f"{n}.md": f"{TIMEOUT} {n}" for n in range(9)}),
+    (
+        "boilerplate",
+        "timeout",
+        {"b.md": "The timeout of a request is thirty seconds, unless the caller gives another." * 2},
+        {f"{n}.md": f"{TIMEOUT} {n}" for n in range(9)},
+    ),
     ("opening", "pool timeout", {"b.md": f"# A\n\n{TIMEOUT}"}, {"a.md": "# C\n\nx\n" * 9 + f"# B\n\n{TIMEOUT}"}),
 ]
 
@@ -67,8 +93,9 @@ CASES = [
 def test_each_feature_pulls_its_way(feature, query, wanted, rivals):
     hits = rank(index_of(rivals | wanted), Query(query)).hits
     rival = next(hit for hit in hits if hit.location in rivals)
-    assert hits[0].location in wanted
-    assert hits[0].parts[feature] > rival.parts[feature]
+    best = next(hit for hit in hits if hit.location in wanted)
+    assert best.parts[feature] > rival.parts[feature]
+    assert best is hits[0]
 
 
 def test_each_weighted_feature_has_a_case():

@@ -76,7 +76,9 @@ def test_every_route_with_content_is_guarded(site):
 
 
 def over_stdio(*arguments):
-    return Client(StdioServerParameters(command=sys.executable, args=["-m", "kbstore", "mcp", *arguments]))
+    return Client(
+        StdioServerParameters(command=sys.executable, args=["-m", "kbstore", "mcp", *arguments], env=dict(os.environ))
+    )
 
 
 async def use_tools(client, site):

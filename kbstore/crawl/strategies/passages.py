@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kbstore.analysis.query import Query
-from kbstore.analysis.signals import CHANGELOG, read_heading, squeezed
+from kbstore.analysis.signals import CHANGELOG, is_changelog, squeezed
 from kbstore.crawl.strategies.hubs import is_sideline
 from kbstore.crawl.strategies.term_finder import Floats, Rows, TermFinder
 from kbstore.values import LINK_LIST_SHARE, Chunk, Page
@@ -57,7 +57,7 @@ class PassageLog:
         return terms
 
     def _standing(self, chunk: Chunk, is_aside: bool) -> float:
-        is_aside = is_aside or read_heading(chunk.heading, False).is_changelog
+        is_aside = is_aside or is_changelog(chunk.heading)
         standing = _SIDELINE_FACTOR if is_aside and not self._wants_changes else 1.0
         if not self._compounds:
             return standing

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kbstore.analysis.terms import raw_words, stems_of, words_of
-from kbstore.meaning.word_vectors import DIMENSIONS, word_vectors
+from kbstore.ranking.word_vectors import DIMENSIONS, word_vectors
 
 Floats = NDArray[np.float32]
 Numbers = NDArray[np.int64]

@@ -25,9 +25,10 @@ Scores = NDArray[np.float64]
 
 
 class Context(NamedTuple):
-    """For some chunks, what their own words cannot show."""
+    """For some chunks, what the index knows of them."""
 
     document: Scores
+    phrases: Scores
     is_spelled: Scores
 
 
@@ -40,6 +41,15 @@ def _starts_run(values: Ids) -> NDArray[np.bool_]:
     starts = np.ones(len(values), dtype=bool)
     starts[1:] = values[1:] != values[:-1]
     return starts
+
+
+def _looked_up(keys: Ids, values: Scores, wanted: Ids) -> Scores:
+    """0 for what the sorted keys lack."""
+    if not len(keys):
+        return np.zeros(len(wanted))
+    at = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
+    found: Scores = values[at] * (keys[at] == wanted)
+    return found
 
 
 def _phrases(query: Query) -> list[tuple[str, ...]]:
@@ -76,8 +86,7 @@ class Matches:
         self._add_terms(own, related)
         self._add_paths(spelled)
         self._add_headings()
-        for ids in lists[len(related) :]:
-            self._scores[self._ids.searchsorted(ids)] += _PHRASE_SHARE * idf(len(ids), size)
+        self._add_phrases(lists[len(related) :])
 
     def _choose_terms(self) -> list[Ids]:
         """Of a long text's terms, the rarest that occur."""
@@ -117,9 +126,15 @@ class Matches:
         for weight, documents in zip(self.weights, found, strict=True):
             if len(documents):
                 self._scores += _PATH_SHARE * weight * np.isin(self._documents, documents)[self._document_of]
-        self._spelled = np.concatenate([self._ids[:0], *spelled])
+        self._spelled = np.sort(np.concatenate([self._ids[:0], *spelled]))
         for ids in spelled:
             self._scores[self._ids.searchsorted(ids)] += _SPELLED_SHARE * idf(len(ids), self._index.size.chunks)
+
+    def _add_phrases(self, lists: list[Ids]) -> None:
+        self._of_phrases = np.zeros(len(self._ids))
+        for ids in lists:
+            self._of_phrases[self._ids.searchsorted(ids)] += idf(len(ids), self._index.size.chunks)
+        self._scores += _PHRASE_SHARE * self._of_phrases
 
     def _add_headings(self) -> None:
         last_name = self.query.last_name
@@ -148,10 +163,8 @@ class Matches:
         return best
 
     def context(self, chunk_ids: Ids) -> Context:
-        if not len(self._documents):
-            return Context(*np.zeros((2, len(chunk_ids))))
-        documents = document_of(chunk_ids)
-        at = np.minimum(self._documents.searchsorted(documents), len(self._documents) - 1)
-        is_held = self._documents[at] == documents
-        is_spelled = np.isin(chunk_ids, self._spelled) if len(self._spelled) else np.zeros(len(chunk_ids))
-        return Context(self._of_documents[at] * is_held, is_spelled.astype(np.float64))
+        return Context(
+            _looked_up(self._documents, self._of_documents, document_of(chunk_ids)),
+            _looked_up(self._ids, self._of_phrases, chunk_ids),
+            _looked_up(self._spelled, np.ones(len(self._spelled)), chunk_ids),
+        )

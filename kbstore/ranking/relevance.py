@@ -52,6 +52,7 @@ def relevance(pool: Pool, matches: Matches, size: Size) -> dict[str, Column]:
         "coverage": np.minimum(counts, 1) @ shares,
         "close_together": _best_window(pool, held, in_headings, shares),
         "word_pairs": _word_pairs(pool, matches, terms),
+        "phrase": np.minimum(1, 2 * context.phrases / matches.weights.sum()),
         "meaning": pool.vectors @ meaning,
         "heading": in_headings @ shares,
         "heading_asked": _heading_asked(pool, same),

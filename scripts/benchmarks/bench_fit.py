@@ -24,8 +24,17 @@ from kbstore.search.semantic import SemanticRanker
 from kbstore.store.index import document_chunks
 
 FORMS = get_args(Form)
-# The questions hardly exercise these features, or overrate them, so they are held near what is wanted of them.
-PRIORS = {"name": 6, "path_spelled": 8, "not_a_definition": -4, "short": -3}
+# The questions hardly exercise these features, or misjudge them, so they are held near what is wanted of them.
+PRIORS = {
+    "name": 6,
+    "path_spelled": 14,
+    "not_a_definition": -4,
+    "short": -3,
+    "phrase": 2.5,
+    "links": -7,
+    "imports": -3,
+    "tests": -4,
+}
 # The share of a site's own questions that may get `not_found`, and of `answered` plain-word ones that must be right.
 FALSE_ALARMS, PRECISION = 0.035, 0.87
 ASKED = [q for group in TUNING for kind in ("docs", "code") for q in questions(f"{group}-{kind}")]
@@ -59,7 +68,7 @@ def scorer():
                 sites[-1].append(Example(np.kron([1, *is_form(ranking)], rows), labels(question, ranking.hits)))
     names = list(WEIGHTS["scorer"])
     prior = np.array([PRIORS.get(name, 0) for name in names] + [0] * len(names) * len(FORMS))
-    penalties = np.array([3 if name in PRIORS else 0.15 for name in names] + [1.5] * len(names) * len(FORMS))
+    penalties = np.array([5 if name in PRIORS else 0.15 for name in names] + [1.5] * len(names) * len(FORMS))
     held_out = []
     for fold in range(3):
         weights = fit([each for at, site in enumerate(sites) if at % 3 != fold for each in site], prior, penalties)

@@ -192,7 +192,7 @@ def test_a_teammates_tree_of_the_same_name_stays_apart(kb, other, name):
     other.snapshot(write_tree("them/docs", {"a.md": "quokka"}))
     other.export(name)
     assert [kb.import_file(name)["sources"] for _ in range(2)] == [["docs-2"]] * 2
-    assert texts(kb.ask("zebra quokka", score_ratio=0)) == ["zebra", "quokka"]
+    assert sorted(texts(kb.ask("zebra quokka", score_ratio=0))) == ["quokka", "zebra"]
 
 
 def test_a_moved_label_follows_the_newer_snapshot_and_the_old_text_is_not_exported(kb, other):

@@ -42,6 +42,7 @@ CASES = [
     ("meaning", "open a sick patient", {"b.md": "Open hospital doctor." + PAD}, {"a.md": "Open guitar song." + PAD}),
     ("document_meaning", "open a sick patient", {"b.md": "Open hospital." + PAD}, {"a.md": "Open guitar." + PAD}),
     ("coverage", "pool timeout", {"b.md": TIMEOUT}, {"a.md": f"Pool, pool and pool.{PAD}"}),
+    ("phrase", "--dry-run", {"b.md": f"Pass --dry-run.{PAD}"}, {"a.md": f"A dry first run.{PAD}"}),
     ("word_pairs", "pool timeout", {"b.md": "A pool timeout." + PAD}, {"a.md": "A timeout pool." + PAD}),
     ("close_together", "pool timeout", {"b.md": f"pool of timeout {filler(1)}"}, {"a.md": f"pool {filler(1)} timeout"}),
     ("heading", "pool timeout", {"b.md": f"# Pool\n\nThe timeout.{PAD}"}, {"a.md": f"# The\n\nPool timeout.{PAD}"}),
@@ -78,7 +79,7 @@ CASES = [
     ("repeating_page", "pool timeout", {"http://x/b": TIMEOUT}, {"http://x/_modules/a": f"{TIMEOUT}."}),
     ("links", "pool timeout", {"b.md": TIMEOUT}, {"a.md": "- [The pool timeout](c.md)\n" * 6}),
     ("listing", "How long is the pool timeout?", {"b.md": TIMEOUT}, {"a.md": f"```\n{TIMEOUT}\n```"}),
-    ("short", "pool timeout", {"b.md": TIMEOUT * 2}, {"a.md": "timeout of a pool"}),
+    ("short", "pool timeout", {"b.md": TIMEOUT * 2}, {"a.md": "Timeout, in a pool of any other kind."}),
     (
         "boilerplate",
         "timeout",

@@ -1,63 +1,101 @@
-"""`ask`: hits and speed beside the baselines, cold start, and snapshots."""
+"""`ask` beside release 0.1.0 and bm25s: hits, other wordings, the verdict, speed and snapshots."""
 
 import argparse
+import random
 import sys
 import sysconfig
-from functools import cache
-from statistics import median, quantiles
+from pathlib import Path
+from statistics import mean, median
 
-from baselines import BUDGET, crawl4ai_method, documents_of, plain_fts
-from common import KBSTORE, answerable, database_of, new_database, passage_texts, report_hits, say, timed, times_of
+from answering import METHODS, answers
+from common import KBSTORE, answerable, database_of, new_database, questions, report_hits, say, timed, wordings_of
+from people import ndcg, people_database, people_questions
 
-from kbstore import KnowledgeBase
-
-
-@cache
-def opened(site):
-    return KnowledgeBase(database_of(site))
+SMALL = {"max_chars": 3000}
 
 
-def ask(site, query):
-    return passage_texts(opened(site).ask(query, max_chars=BUDGET, semantic=False))
-
-
-@cache
-def documents(site):
-    return documents_of(opened(site))
-
-
-def their_method(site, query):
-    return crawl4ai_method(documents(site), site.endswith("-src"), query)
+def asked_of(kind):
+    return answerable(f"{arguments.set}-{kind}")
 
 
 def hits():
-    for name in (f"{group}-{kind}" for group in ("dev", "wider", "fresh") for kind in ("docs", "code")):
-        methods = {"kbstore": ask, "plain FTS5": lambda site, query: plain_fts(opened(site))(query)}
-        methods |= {"Crawl4AI's method": their_method} if name.startswith("dev") else {}
-        for label, method in methods.items():
-            report_hits(f"{name}: {label}", answerable(name), lambda q, method=method: method(q["site"], q["query"]))
+    for kind in ("docs", "code"):
+        for label, (method, is_old) in METHODS.items():
+            requests = [(database_of(q["site"], is_old=is_old), q["query"], SMALL) for q in asked_of(kind)]
+            report_hits(f"{kind}: {label}", asked_of(kind), method(requests))
+
+
+def wordings():
+    """Wrong ones are those of another question about the same site."""
+    given, chooser = wordings_of(arguments.set), random.Random(1)
+
+    def of_another(question):
+        return chooser.choice(
+            [w for w in given.values() if w["site"] == question["site"] and w["id"] != question["id"]]
+        )
+
+    for kind in ("docs", "code"):
+        asked = [question for question in asked_of(kind) if question["id"] in given and question["kind"] == "question"]
+        for keys, is_wrong in (("keywords expected", False), ("plain", False), ("keywords expected", True)):
+            rows = [of_another(question) if is_wrong else given[question["id"]] for question in asked]
+            options = [SMALL | {"also": [row[key] for key in keys.split()]} for row in rows]
+            requests = [(database_of(q["site"]), q["query"], each) for q, each in zip(asked, options, strict=True)]
+            for label in ("kbstore", "bm25s"):
+                report_hits(f"{kind}, {'wrong ' * is_wrong}{keys}: {label}", asked, METHODS[label][0](requests))
+
+
+def verdict():
+    def share(verdict, replies):
+        return f"{mean(reply['verdict'] == verdict for reply in replies):.2f}"
+
+    for kind in ("docs", "code"):
+        asked, chooser = asked_of(kind), random.Random(1)
+        own = answers([(database_of(q["site"]), q["query"], SMALL) for q in asked])
+        others = [chooser.choice([other for other in asked if other["site"] != q["site"]]) for q in asked]
+        foreign = answers([(database_of(q["site"]), o["query"], SMALL) for q, o in zip(asked, others, strict=True)])
+        say(
+            f"{kind}: not_found", f"{share('not_found', foreign)} of other sites', {share('not_found', own)} of its own"
+        )
+        near = [question for question in questions(f"{arguments.set}-{kind}") if question["kind"] == "nearmiss"]
+        if near := answers([(database_of(q["site"]), q["query"], SMALL) for q in near]):
+            say(f"{kind}: answered", f"{share('answered', near)} of the near misses")
+        plain = [
+            (question, reply) for question, reply in zip(asked, own, strict=True) if question["kind"] == "question"
+        ]
+        say(f"{kind}: answered", f"{share('answered', [reply for _, reply in plain])} of the plain-word questions")
+        if sure := [(question, reply) for question, reply in plain if reply["verdict"] == "answered"]:
+            report_hits(f"{kind}: of those", *zip(*sure, strict=True))
+
+
+def people():
+    if not arguments.people:
+        return say("people", "left out: give --people FOLDER")
+    asked, wide = people_questions(arguments.people), {"score_ratio": 0, "max_results": 50, "max_chars": 10**6}
+    asked.sort(key=lambda question: question["site"])
+    for label, (method, is_old) in METHODS.items():
+        replies = method([(people_database(q["site"], is_old=is_old), q["query"], wide) for q in asked])
+        gains = {question["kind"]: [] for question in asked}
+        for question, reply in zip(asked, replies, strict=True):
+            gains[question["kind"]].append(ndcg(question, [passage["location"] for passage in reply["passages"]]))
+        each = ", ".join(f"{name} {mean(values):.3f}" for name, values in gains.items())
+        say(f"people: {label}", f"nDCG@10 {mean(map(mean, gains.values())):.3f} ({each})")
+    return None
 
 
 def warm():
-    asked = answerable("dev-docs") + answerable("dev-code")
-    for site in ("scrapy-src", "scrapy", "postgres"):
-        queries = [question["query"] for question in asked if question["site"] == site]
-        # Warmed by other questions, so that no timed one has been asked before.
-        times_of(lambda q, site=site: ask(site, q["query"]), [q for q in asked if q["site"] != site])
-        ours = median(times_of(lambda query, site=site: ask(site, query), queries))
-        theirs = median(times_of(lambda query, site=site: their_method(site, query), queries[::3]))
-        size = sum(map(len, documents(site))) / 1e3
-        result = f"{ours:.1f} ms, Crawl4AI's method {theirs:.0f} ms: {theirs / ours:.0f}x"
-        say(f"warm, {site} ({size:,.0f} kB)", result)
-
-
-def large():
-    sentences = [
-        each["query"] for each in answerable("dev-docs") + answerable("wider-docs") if each["kind"] == "question"
-    ]
-    methods = (lambda query: ask("rust", query), plain_fts(opened("large")))
-    ours, theirs = (quantiles(times_of(method, sentences), n=20)[-1] for method in methods)
-    say("large, 95th percentile", f"{ours:.0f} ms, plain FTS5 {theirs:.0f} ms: {ours / theirs:.2f} of it")
+    """Warmed by other questions, so that no timed one has been asked before."""
+    warming, timed_ones = (
+        answerable("wider-docs") + answerable("fresh-docs"),
+        answerable("dev-docs") + answerable("tune-docs"),
+    )
+    for site in ("postgres", "wx"):
+        times = {}
+        for label, (method, is_old) in METHODS.items():
+            replies = method([(database_of(site, is_old=is_old), q["query"], {}) for q in warming + timed_ones])
+            times[label] = median(reply["ms"] for reply in replies[len(warming) :])
+        say(
+            f"warm, {site}", ", ".join(f"{name} {ms:.2f} ms ({ms / times['bm25s']:.0f}x)" for name, ms in times.items())
+        )
 
 
 def cold():
@@ -82,8 +120,11 @@ def snapshot():
     say("again, unchanged", f"{again.seconds:.1f} s: {again.seconds / first.seconds:.2f} of it")
 
 
-PARTS = {part.__name__: part for part in (warm, hits, large, cold, snapshot)}
+PARTS = {part.__name__: part for part in (hits, wordings, verdict, people, warm, cold, snapshot)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", default=list(PARTS), help=" ".join(PARTS))
-for part in parser.parse_args().parts:
+parser.add_argument("--set", default="tune", choices=["tune", "report"], help="`report` is for final figures alone")
+parser.add_argument("--people", type=Path, metavar="FOLDER", help="question sets that people wrote: see people.py")
+arguments = parser.parse_args()
+for part in arguments.parts:
     PARTS[part]()

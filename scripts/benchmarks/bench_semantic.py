@@ -5,8 +5,8 @@ import shutil
 from functools import cache, partial
 from statistics import median
 
-from baselines import BUDGET
-from common import KBSTORE, WORK, answerable, database_of, passage_texts, questions, report_hits, say, timed, times_of
+from answering import answers, old_answers
+from common import KBSTORE, WORK, answerable, database_of, questions, report_hits, say, timed, times_of
 from digests import report, run_digests, with_kbstore
 
 from kbstore import KnowledgeBase
@@ -23,22 +23,25 @@ def embedded(site):
     return path
 
 
-def hits(label, path_of):
-    opened = cache(lambda site: KnowledgeBase(path_of(site)))
-
-    def answer(question):
-        return passage_texts(opened(question["site"]).ask(question["query"], max_chars=BUDGET, semantic=True))
-
-    for name in ("dev-docs", "dev-code"):
-        report_hits(f"{name}: {label}", answerable(name), answer)
+def hits(label, method, path_of):
+    for kind in ("docs", "code"):
+        asked = [question for question in answerable(f"{arguments.set}-{kind}") if question["kind"] in arguments.kinds]
+        replies = method([(path_of(q["site"]), q["query"], {"max_chars": 3000, "semantic": True}) for q in asked])
+        report_hits(f"{kind}: {label}", asked, replies)
+        say("", ", ".join(f"{median(reply[key] for reply in replies):.0f} {key}" for key in ("ms", "cpu_ms")))
 
 
 def before():
-    hits("--semantic, before embed", database_of)
+    hits("--semantic", answers, database_of)
+
+
+def old():
+    hits("--semantic, 0.1.0", old_answers, partial(database_of, is_old=True))
 
 
 def after():
-    hits("after embed", embedded)
+    """Takes an hour or more, for the deep sites."""
+    hits("after embed", answers, embedded)
 
 
 def speed():
@@ -58,8 +61,11 @@ def strategy():
         report(f"{name}, sentences", [each for each in outcomes if each.question["kind"] == "question"])
 
 
-PARTS = {part.__name__: part for part in (before, after, speed, strategy)}
+PARTS = {part.__name__: part for part in (before, old, after, speed, strategy)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", default=list(PARTS), help=" ".join(PARTS))
-for part in parser.parse_args().parts:
+parser.add_argument("--set", default="tune", choices=["dev", "tune", "report"])
+parser.add_argument("--kinds", nargs="+", default=["question", "pasted", "keywords", "symbol"])
+arguments = parser.parse_args()
+for part in arguments.parts:
     PARTS[part]()

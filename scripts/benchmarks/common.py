@@ -242,15 +242,11 @@ def holds_evidence(question, texts):
     return any(squeezed(phrase) in text for text in map(squeezed, texts) for phrase in question["evidence"])
 
 
-def passage_texts(found):
-    return [passage["text"] for key in ("code_results", "doc_results") for passage in found[key]]
-
-
-def report_hits(label, asked, answer):
-    """`answer` gives the texts for a question."""
-    hits = [(question["kind"], holds_evidence(question, answer(question))) for question in asked]
+def report_hits(label, asked, replies):
+    texts = ([passage["text"] for passage in reply["passages"]] for reply in replies)
+    hits = [(question["kind"], holds_evidence(question, shown)) for question, shown in zip(asked, texts, strict=True)]
     kinds = ", ".join(f"{kind} {mean(hit for each, hit in hits if each == kind):.2f}" for kind in sorted(dict(hits)))
-    say(label, f"hit {mean(hit for _, hit in hits):.2f} ({kinds})")
+    say(label, f"hit {mean(hit for _, hit in hits):.2f} of {len(hits)} ({kinds})")
 
 
 def times_of(function, inputs):

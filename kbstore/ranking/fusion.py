@@ -9,7 +9,7 @@ from kbstore.ranking.pool import meaning_of
 from kbstore.ranking.relevance import Column
 
 # The cosines to the question between which a wording goes from counting nothing to counting in full.
-_UNRELATED, _RELATED = 0.05, 0.25
+_UNRELATED, _RELATED = 0.15, 0.3
 # The odds that the question alone is right and the average wrong, and that another wording alone is.
 _QUESTION_ODDS, _WORDING_ODDS = 0.4, 0.05
 

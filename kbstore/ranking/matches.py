@@ -69,10 +69,12 @@ class Matches:
         is_expanded = [at for at, term in enumerate(self.terms) if term.related and term.weight >= 1]
         lists = index.find("text", [*([[word] for word in self.terms[at].related] for at in is_expanded), *phrases])
         related = dict(zip(is_expanded, lists, strict=False))
-        # A related word counts for less, and for less again if it is the more common.
+        # A related word counts for less, and for less again if it is the more common. It stands in for an absent term.
         self.related_shares = np.zeros(len(own))
         for at, ids in related.items():
             self.related_shares[at] = _RELATED_SHARE * idf(len(ids) + len(own[at]), size) / idf(len(own[at]), size)
+            if len(ids) and not len(own[at]):
+                self.related_shares[at], self.weights[at] = 1, self.terms[at].weight * idf(len(ids), size)
         # A query that spells a file's path finds the start of that file.
         spelled = [first_chunk(ids) for ids in index.find("path", phrases)] if query.compounds else []
 

@@ -33,6 +33,10 @@ class Hit:
     parts: dict[str, float] = field(default_factory=dict)
 
     @property
+    def section(self) -> tuple[str, str, str]:
+        return self.location, self.chunk.heading, self.chunk.anchor
+
+    @property
     def is_exact(self) -> bool:
         """The chunk defines the very name that was asked for."""
         return self.features.get("name", 0) >= EXACT_ENDING

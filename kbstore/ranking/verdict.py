@@ -33,20 +33,20 @@ def judge(ranking: Ranking) -> Judgement:
     missing = _missing_words(ranking.wordings[0]) if ranking.wordings else []
     if not ranking.hits:
         return Judgement("not_found", 0.0, missing)
-    found = signals(ranking)
-    on_topic = chance(WEIGHTS["on_topic"], found)
+    confidence = confidence_of(signals(ranking))
     best = ranking.hits[0].features
     if "sentence_model" in best and (best["sentence_model"] >= _CLOSE_MEANING or not best["coverage"]):
-        on_topic = max(on_topic, WEIGHTS["least_on_topic"])
-    confidence = on_topic * chance(WEIGHTS["answers"], found)
-    if on_topic < WEIGHTS["least_on_topic"]:
-        return Judgement("not_found", round(confidence, 3), missing)
-    return Judgement(
-        "answered" if confidence >= WEIGHTS["least_answered"] else "related", round(confidence, 3), missing
-    )
+        confidence = max(confidence, WEIGHTS["least_related"])
+    if confidence < WEIGHTS["least_related"]:
+        return Judgement("not_found", confidence, missing)
+    return Judgement("answered" if confidence >= WEIGHTS["least_answered"] else "related", confidence, missing)
 
 
-def chance(weights: Mapping[str, float], values: Mapping[str, float]) -> float:
+def confidence_of(found: Mapping[str, float]) -> float:
+    return round(_chance(WEIGHTS["on_topic"], found) * _chance(WEIGHTS["answers"], found), 3)
+
+
+def _chance(weights: Mapping[str, float], values: Mapping[str, float]) -> float:
     return (1 + math.tanh(sum(weight * values[name] for name, weight in weights.items()) / 2)) / 2
 
 

@@ -13,10 +13,10 @@ class Weights(TypedDict):
     # For each feature, its points under each form of query.
     scorer: dict[str, dict[Form, float]]
     sentence_model: dict[Form, float]
-    # Two logistic models over the verdict's signals.
+    # Two logistic models over the verdict's signals, and the confidence that each verdict needs.
     on_topic: dict[str, float]
     answers: dict[str, float]
-    least_on_topic: float
+    least_related: float
     least_answered: float
 
 

@@ -130,13 +130,13 @@ def _passage(excerpt: Excerpt, query: Query, explain: bool) -> Passage:
 
 def _further_places(searcher: Searcher, hits: Sequence[Hit], shown: Sequence[Excerpt]) -> list[FurtherPlace]:
     """One for each section that is not shown in part."""
-    seen = {(excerpt.hit.location, excerpt.hit.chunk.heading) for excerpt in shown}
+    seen = {excerpt.hit.section for excerpt in shown}
     places = searcher.places(hit.chunk.id for hit in hits)
     further = []
     for hit in hits:
         chunk, place = hit.chunk, places[document_of(hit.chunk.id)]
-        if (hit.location, chunk.heading) not in seen:
-            seen.add((hit.location, chunk.heading))
+        if hit.section not in seen:
+            seen.add(hit.section)
             further.append(FurtherPlace(source=place.source, location=cited(place, chunk), heading=chunk.heading))
             if not place.is_page:
                 further[-1]["line"] = chunk.start_line

@@ -1,7 +1,7 @@
 """Fit hits, best first, and then the rest of their sections, into a number of characters."""
 
-from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, takewhile
 
 from kbstore.chunk_ids import document_of
 from kbstore.ranking.scorer import Hit
@@ -76,6 +76,9 @@ class _Budget:
         for beside in filter(None, map(self._owners.get, (chunk.id - 1, chunk.id + 1))):
             if beside.hit.chunk.heading == chunk.heading and self.extend(beside, chunk):
                 return True
+        # Every chunk of a name's entry scores high, and the entry is shown once.
+        if hit.is_exact and any(each.hit.section == hit.section for each in self.excerpts):
+            return False
         excerpt = self._opened(hit, [chunk])
         if excerpt.size > self.left:
             if self.left < _SHORTEST_CUT and self.excerpts:
@@ -101,9 +104,21 @@ class _Budget:
         self._claim(excerpt, chunk)
         return True
 
+    def _take(self, excerpt: Excerpt, chunks: Iterable[StoredChunk], reserve: int = 0) -> None:
+        for chunk in chunks:
+            if not self.extend(excerpt, chunk, reserve):
+                return
+
+    def open_at_start(self, excerpt: Excerpt, most_chars: int) -> None:
+        """Code is quoted line for line, so it opens at its definition only by taking in all that lies between."""
+        before = takewhile(lambda chunk: chunk.heading == excerpt.hit.chunk.heading, self._rest(excerpt, -1))
+        missing = list(islice(before, _STEP))
+        if sum(len(chunk.text) for chunk in missing) <= min(most_chars, self.left):
+            self._take(excerpt, missing)
+
     def complete(self, excerpt: Excerpt, steps: Sequence[int], reserve: int = 0) -> None:
         for step in steps:
-            all(self.extend(excerpt, chunk, reserve) for chunk in self._rest(excerpt, step))
+            self._take(excerpt, self._rest(excerpt, step), reserve)
 
 
 def fit(searcher: Searcher, hits: Sequence[Hit], max_chars: int) -> tuple[list[Excerpt], list[Hit]]:
@@ -114,7 +129,9 @@ def fit(searcher: Searcher, hits: Sequence[Hit], max_chars: int) -> tuple[list[E
         if not budget.add(hit):
             left_out.append(hit)
         elif hit.is_exact and at < 2:
-            budget.complete(budget.excerpts[-1], (-1, 1), reserve=max_chars // 4)
+            budget.complete(budget.excerpts[-1], (-1, 1), reserve=at * max_chars // 4)
+        elif hit.chunk.kind == "code":
+            budget.open_at_start(budget.excerpts[-1], max_chars // 3)
     for step in (-1, 1):
         for excerpt in budget.excerpts if budget.left else ():
             budget.complete(excerpt, [step])

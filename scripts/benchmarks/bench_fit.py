@@ -17,7 +17,7 @@ from kbstore.chunk_ids import document_of
 from kbstore.meaning.embedders import load_embedder
 from kbstore.ranking.memory import MemoryIndex
 from kbstore.ranking.scorer import rank
-from kbstore.ranking.verdict import chance, signals
+from kbstore.ranking.verdict import confidence_of, signals
 from kbstore.ranking.weights import FILE, WEIGHTS
 from kbstore.search.searcher import Searcher, select_sources
 from kbstore.search.semantic import SemanticRanker
@@ -36,7 +36,9 @@ PRIORS = {
     "tests": -4,
 }
 # The share of a site's own questions that may get `not_found`, and of `answered` plain-word ones that must be right.
-FALSE_ALARMS, PRECISION = 0.035, 0.87
+FALSE_ALARMS, PRECISION = 0.045, 0.85
+# On sites left out, more signals told no better whether the best hits answer.
+ANSWER_SIGNALS = ["constant", "is_name", "is_keywords", "is_pasted", "other_wordings", "lead", "spread", "missing"]
 ASKED = [q for group in TUNING for kind in ("docs", "code") for q in questions(f"{group}-{kind}")]
 ANSWERABLE = [question for question in ASKED if question.get("evidence")]
 
@@ -122,10 +124,11 @@ def verdict_cases():
                         ranking = rank(index, Query(question["query"]), [Query(given[key]) for key in keys])
                         if ranking.hits:
                             is_own = question is own and own["kind"] != "offtopic"
-                            yield case(question, ranking, is_own, is_usual=index is searcher and not keys)
+                            is_usual = index is searcher and not keys
+                            yield case(question, ranking, is_own) | {"on": own["site"], "is_usual": is_usual}
 
 
-def case(question, ranking, is_own, is_usual):
+def case(question, ranking, is_own):
     ends = np.cumsum([len(hit.chunk.text) for hit in ranking.hits])
     shown = [
         hit.chunk.text[: max(0, 3000 - end + len(hit.chunk.text))] for hit, end in zip(ranking.hits, ends, strict=True)
@@ -134,37 +137,34 @@ def case(question, ranking, is_own, is_usual):
     return {
         "signals": signals(ranking),
         "kind": question["kind"],
-        "site": question["site"],
         "is_own": is_own,
-        "is_usual": is_usual,
         "is_answerable": is_answerable,
         "is_hit": is_answerable and holds_evidence(question, shown[:10]),
     }
 
 
-def logistic(name, cases, label):
-    names = list(cases[0]["signals"])
-    examples = [yes_or_no(list(each["signals"].values()), each[label]) for each in cases]
+def logistic(cases, label, names):
+    examples = [yes_or_no([each["signals"][name] for name in names], each[label]) for each in cases]
     weights = fit(examples, np.zeros(len(names)), np.full(len(names), 0.05))
-    WEIGHTS[name] = dict(zip(names, weights.round(2).tolist(), strict=True))
+    return dict(zip(names, weights.round(2).tolist(), strict=True))
 
 
 def verdict():
+    """The thresholds are set on `tune`, since the older sets avoid their manuals' words on purpose."""
     cases = list(verdict_cases())
-    logistic("on_topic", cases, "is_own")
-    logistic("answers", [each for each in cases if each["is_own"]], "is_hit")
-    usual = [each for each in cases if each["is_usual"]]
-    for each in usual:
-        each["on_topic"] = chance(WEIGHTS["on_topic"], each["signals"])
-        each["confidence"] = each["on_topic"] * chance(WEIGHTS["answers"], each["signals"])
-    least = float(np.quantile([each["on_topic"] for each in usual if each["is_answerable"]], FALSE_ALARMS))
-    WEIGHTS["least_on_topic"] = round(least, 2)
-    say("not_found, other sites' questions", f"{mean(e['on_topic'] < least for e in usual if not e['is_own']):.2f}")
+    WEIGHTS["on_topic"] = logistic(cases, "is_own", list(cases[0]["signals"]))
+    WEIGHTS["answers"] = logistic([each for each in cases if each["is_own"]], "is_hit", ANSWER_SIGNALS)
+    sites = {question["site"] for kind in ("docs", "code") for question in questions(f"tune-{kind}")}
+    usual = [each for each in cases if each["is_usual"] and each["on"] in sites]
+    usual = [each | {"confidence": confidence_of(each["signals"])} for each in usual]
+    usual.sort(key=lambda each: -each["confidence"])
+    least = round(float(np.quantile([each["confidence"] for each in usual if each["is_answerable"]], FALSE_ALARMS)), 3)
+    WEIGHTS["least_related"] = least
+    say("not_found, other sites' questions", f"{mean(e['confidence'] < least for e in usual if not e['is_own']):.2f}")
     plain = [each for each in usual if each["is_answerable"] and each["kind"] == "question"]
-    plain.sort(key=lambda each: -each["confidence"])
     precisions = np.cumsum([each["is_hit"] for each in plain]) / np.arange(1, len(plain) + 1)
     last = max(np.flatnonzero(precisions >= PRECISION), default=0)
-    WEIGHTS["least_answered"] = round(plain[last]["confidence"], 2)
+    WEIGHTS["least_answered"] = plain[last]["confidence"]
     say("answered, plain-word questions", f"{(last + 1) / len(plain):.2f}, right for {precisions[last]:.2f}")
 
 

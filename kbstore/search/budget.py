@@ -109,16 +109,22 @@ class _Budget:
             if not self.extend(excerpt, chunk, reserve):
                 return
 
+    def _own_rest(self, excerpt: Excerpt, step: int) -> Iterator[StoredChunk]:
+        """Without subsections and members."""
+        return takewhile(lambda chunk: chunk.heading == excerpt.hit.chunk.heading, self._rest(excerpt, step))
+
     def open_at_start(self, excerpt: Excerpt, most_chars: int) -> None:
         """Code is quoted line for line, so it opens at its definition only by taking in all that lies between."""
-        before = takewhile(lambda chunk: chunk.heading == excerpt.hit.chunk.heading, self._rest(excerpt, -1))
-        missing = list(islice(before, _STEP))
+        missing = list(islice(self._own_rest(excerpt, -1), _STEP))
         if sum(len(chunk.text) for chunk in missing) <= min(most_chars, self.left):
             self._take(excerpt, missing)
 
-    def complete(self, excerpt: Excerpt, steps: Sequence[int], reserve: int = 0) -> None:
-        for step in steps:
-            self._take(excerpt, self._rest(excerpt, step), reserve)
+    def complete_entry(self, excerpt: Excerpt) -> None:
+        for step in (-1, 1):
+            self._take(excerpt, self._own_rest(excerpt, step))
+
+    def complete(self, excerpt: Excerpt, step: int, reserve: int = 0) -> None:
+        self._take(excerpt, self._rest(excerpt, step), reserve)
 
 
 def fit(searcher: Searcher, hits: Sequence[Hit], max_chars: int) -> tuple[list[Excerpt], list[Hit]]:
@@ -129,10 +135,11 @@ def fit(searcher: Searcher, hits: Sequence[Hit], max_chars: int) -> tuple[list[E
         if not budget.add(hit):
             left_out.append(hit)
         elif hit.is_exact and at < 2:
-            budget.complete(budget.excerpts[-1], (-1, 1), reserve=at * max_chars // 4)
+            budget.complete_entry(budget.excerpts[-1])
+            budget.complete(budget.excerpts[-1], 1, reserve=max_chars // 2)
         elif hit.chunk.kind == "code":
             budget.open_at_start(budget.excerpts[-1], max_chars // 3)
     for step in (-1, 1):
         for excerpt in budget.excerpts if budget.left else ():
-            budget.complete(excerpt, [step])
+            budget.complete(excerpt, step)
     return budget.excerpts, [hit for hit in left_out if budget.is_new(hit.chunk)]

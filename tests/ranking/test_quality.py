@@ -9,9 +9,9 @@ import pytest
 
 from kbstore import KnowledgeBase
 
-MODULES = """argparse base64 bisect calendar configparser copy csv difflib filecmp fnmatch fractions functools getpass glob
-gzip heapq hmac ipaddress mimetypes netrc pprint queue random sched secrets shlex shutil smtplib statistics string
-tempfile textwrap timeit uuid webbrowser""".split()
+MODULES = """argparse base64 bisect calendar configparser copy csv difflib filecmp fnmatch fractions functools
+getpass glob gzip heapq hmac ipaddress mimetypes netrc pprint queue random sched secrets shlex shutil smtplib
+statistics string tempfile textwrap timeit uuid webbrowser""".split()
 # A question, the definition that answers it, and the keywords that a caller might guess.
 QUESTIONS = [
     ("How do I delete a folder and everything inside it?", "rmtree", "recursively delete directory tree"),

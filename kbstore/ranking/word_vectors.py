@@ -1,0 +1,63 @@
+"""WordLlama's static vectors, read straight from its package's files. Importing it would take longer than a search."""
+
+import json
+import mmap
+from collections.abc import Sequence
+from functools import cache
+from importlib.util import find_spec
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kbstore.errors import ModelError
+
+DIMENSIONS = 256
+_WORD_START = "▁"
+_LONGEST_WORD, _LONGEST_PIECE, _MOST_PIECES = 18, 15, 4
+
+
+class WordVectors:
+    def __init__(self, folder: Path) -> None:
+        tokenizer = (folder / "tokenizers/l2_supercat_tokenizer_config.json").read_bytes()
+        # Two thirds of the file are the merges, which are not needed.
+        vocabulary = tokenizer[tokenizer.index(b'"vocab":') : tokenizer.rindex(b'"merges": [')]
+        self._pieces: dict[str, int] = json.loads(b"{%b}" % vocabulary.rstrip(b", \r\n"))["vocab"]
+        with open(folder / "weights/l2_supercat_256.safetensors", "rb") as file:
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        start = 8 + int.from_bytes(data[:8], "little")
+        self._table = np.frombuffer(data, "<f2", offset=start).reshape(len(self._pieces), -1)
+
+    def of(self, words: Sequence[str]) -> NDArray[np.float32]:
+        """A row for each word: the sum of its pieces. A word that says more has a longer one."""
+        pieces = list(map(self._cut, words))
+        counts = np.array(list(map(len, pieces)))
+        rows = self._table.take(np.fromiter(chain.from_iterable(pieces), np.intp), axis=0).astype(np.float32)
+        owners, firsts = np.arange(len(words)), np.cumsum(counts) - counts
+        vectors = np.zeros((len(words), DIMENSIONS), np.float32)
+        for place in range(counts.max(initial=0)):
+            owners = owners[counts[owners] > place]
+            vectors[owners] += rows[firsts[owners] + place]
+        return vectors
+
+    def _cut(self, word: str) -> list[int]:
+        """Into the longest known pieces, from the left. What is very long, or takes many pieces, is no word."""
+        rest, found = _WORD_START + word if len(word) <= _LONGEST_WORD else "", list[int]()
+        while rest and len(found) < _MOST_PIECES:
+            length = min(len(rest), _LONGEST_PIECE)
+            while length and rest[:length] not in self._pieces:
+                length -= 1
+            if length and rest[:length] != _WORD_START:
+                found.append(self._pieces[rest[:length]])
+            rest = rest[length or 1 :]
+        return found
+
+
+@cache
+def word_vectors() -> WordVectors:
+    package = find_spec("wordllama")
+    try:
+        return WordVectors(Path(package.origin).parent if package and package.origin else Path("wordllama"))
+    except (OSError, ValueError) as error:
+        raise ModelError(f"the word vectors of the package wordllama cannot be read ({error}); reinstall it") from None

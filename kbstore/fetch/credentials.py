@@ -47,10 +47,7 @@ class Credentials:
             user, _, password = map(unquote, user_info[1].partition(":"))
             found.headers["Authorization"] = "Basic " + b64encode(f"{user}:{password}".encode()).decode()
             values += [found.headers["Authorization"], password]
-        address, _, query = url.partition("?")
-        found.parameters = [pair for pair in query.split("&") if _SECRET_PARAMETER.fullmatch(pair)]
-        if found.parameters:
-            url = f"{address}?{'&'.join(pair for pair in query.split('&') if pair not in found.parameters)}".rstrip("?")
+        url, found.parameters = split_tokens(url)
         if config.storage_state:
             found._read_storage_state(config.storage_state)
         values += [pair.partition("=")[2] for pair in found.parameters]
@@ -110,6 +107,14 @@ class Credentials:
         for secret in self.secrets:
             body = body.replace(secret.encode(), REDACTED.encode())
         return body
+
+
+def split_tokens(url: str) -> tuple[str, list[str]]:
+    """The URL without the parameters that are credentials, and those parameters."""
+    address, _, query = url.partition("?")
+    tokens = [pair for pair in query.split("&") if _SECRET_PARAMETER.fullmatch(pair)]
+    rest = "&".join(pair for pair in query.split("&") if pair not in tokens)
+    return (f"{address}?{rest}".rstrip("?") if tokens else url), tokens
 
 
 def _secrets_in(name: str, value: str) -> list[str]:

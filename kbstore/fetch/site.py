@@ -6,12 +6,14 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
 
 from kbstore.config import FetchConfig
 from kbstore.errors import ContentError
 from kbstore.fetch.challenges import is_challenge
+from kbstore.fetch.credentials import split_tokens
 from kbstore.fetch.loader import Loader, Reply
 from kbstore.fetch.messages import Request, Response
 from kbstore.fetch.outages import OfflineError, OutageWatch
@@ -57,6 +59,8 @@ class SiteClient:
         self._slots: dict[str, HostSlot] = defaultdict(lambda: HostSlot(config.concurrency, config.delay))
         self._robots: dict[str, tuple[float, asyncio.Task[RobotsRules]]] = {}
         self._watches: dict[str, OutageWatch] = {}
+        # A token that a redirect hands out is sent back once, and never stored.
+        self._signed: dict[str, str] = {}
 
     async def close(self) -> None:
         probes = (watch.probing for watch in self._watches.values() if watch.probing)
@@ -103,6 +107,7 @@ class SiteClient:
             visit.outcome, visit.reason = "skipped", "robots"
             return None
         reply = await self._request(Request(url, _conditions(known)), visit)
+        self._signed.pop(url, None)
         response, visit.page = reply.response, reply.page
         if (failure := _failure(reply)) or response is None:
             visit.outcome = "gone" if response and response.status in (404, 410) else "failed"
@@ -113,7 +118,10 @@ class SiteClient:
             visit.outcome = "unchanged"
             return Redirect(url, known.redirect, True, known.validators) if known.redirect else None
         if response.location and (target := resolve(url, response.location)):
-            return Redirect(url, target, response.status in (301, 308), Validators())
+            public, tokens = split_tokens(target)
+            if tokens:
+                self._signed[public] = target
+            return Redirect(url, public, response.status in (301, 308), Validators())
         if reply.page and reply.page.redirect:
             return Redirect(url, reply.page.redirect, True, visit.validators)
         if response.status >= 300:
@@ -241,10 +249,13 @@ class SiteClient:
 
     async def _attempt(self, request: Request, attempts: list[Attempt], *, jump_queue: bool = False) -> Reply:
         slot = self._slots[origin_of(request.url)]
+        sent = replace(request, url=self._signed[request.url]) if request.url in self._signed else request
         try:
-            reply = await self._loader.load(request, slot.ahead_of_queue() if jump_queue else slot)
+            reply = await self._loader.load(sent, slot.ahead_of_queue() if jump_queue else slot)
         except HostClosedError as closure:
             raise OfflineError(str(closure)) from None
+        if reply.page:
+            reply.page.url = request.url
         status = reply.response.status if reply.response else None
         if reply.response:
             slot.observe(reply.response.status, reply.response.headers.get("retry-after"))

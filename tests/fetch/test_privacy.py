@@ -147,3 +147,11 @@ async def test_an_expired_login_fails_pages_and_replaces_none(serve, crawl, kb, 
     await crawl(site.url())
     kb.refresh(site.name, headers={"Cookie": "JSESSIONID=old"})
     assert column("SELECT content FROM pages WHERE title = 'A'") == ["# A\n\nSet JSESSIONID\n"]
+
+
+async def test_a_token_that_a_redirect_hands_out_is_used_and_not_stored(serve, crawl):
+    site = serve({"/": page("Home", links=["/a"]), "/a": redirect(f"/b?v=1&access_token={SECRET}")})
+    site.routes["/b"] = behind_login(lambda request: SECRET in request.path, page("B"))
+    await crawl(site.url())
+    assert paths(site) == ["/", "/b?v=1"]
+    assert SECRET.encode() not in Path("kb.db").read_bytes()

@@ -127,7 +127,7 @@ async def test_the_ask_tool_takes_other_wordings_and_replies_briefly(kb):
             "Why is it hammering my server?", keywords="backoff_factor", expected="Wait between attempts."
         )
     assert 3500 < sum(len(passage["text"]) for passage in full["passages"]) <= 4000
-    assert all(re.fullmatch(r"\d+\.md:1  \(lib\)  Pool \d+", line) for line in full["further"])
+    assert all(re.fullmatch(r"\d+\.md:1  \(lib@v1\)  Pool \d+", line) for line in full["further"])
     assert len(full["passages"]) + len(full["further"]) == 12
     assert (lost["verdict"], lost["passages"], len(lost["further"])) == ("not_found", [], 3)
     assert "Kubernetes, ingress, certificate" in lost["note"]

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from kbstore.browse.citations import checked_location
+from kbstore.browse.citations import checked_location, parse_citation
 from kbstore.browse.finding import suggestion
 from kbstore.browse.sections import find_section
 from kbstore.content import Content
 from kbstore.errors import NotFoundError, UsageError
 from kbstore.reports import ChangesReport, DiffReport, SourceChanges
 from kbstore.store import catalog, versions
-from kbstore.store.catalog import Edition, Held
+from kbstore.store.catalog import Held, SourceVersion
 from kbstore.store.documents import load_content
 
 # Comparing takes up to the square of this.
@@ -28,7 +28,7 @@ class _Side(NamedTuple):
 
 
 class _Comparison(NamedTuple):
-    edition: Edition
+    home: SourceVersion
     old: _Side
     new: _Side
 
@@ -36,7 +36,7 @@ class _Comparison(NamedTuple):
 def list_changes(connection: Connection, old: str | None, new: str | None, offset: int, limit: int) -> ChangesReport:
     """`offset` and `limit` count locations, through all sources."""
     reports, seen = [], 0
-    for edition, before, after in _comparisons(connection, old, new):
+    for home, before, after in _comparisons(connection, old, new):
         shared = (key for key in after.held if key in before.held)
         lists = {
             "added": [after.root + key for key in after.held if key not in before.held],
@@ -49,8 +49,8 @@ def list_changes(connection: Connection, old: str | None, new: str | None, offse
             seen += len(listed)
         reports.append(
             SourceChanges(
-                source=edition.source.name,
-                kind=edition.source.kind,
+                source=home.source.name,
+                kind=home.source.kind,
                 old=before.name,
                 new=after.name,
                 counts=counts,
@@ -71,7 +71,7 @@ def diff_of(
 ) -> DiffReport:
     location, comparisons = checked_location(location), list(_comparisons(connection, old, new))
     is_path = any(location in side.held for each in comparisons for side in (each.old, each.new))
-    location, _, anchor = (location, "", "") if is_path else location.partition("#")
+    location, anchor, *_ = (location, "") if is_path else parse_citation(location)
     found = [
         (each, key)
         for each in comparisons
@@ -82,16 +82,16 @@ def diff_of(
         held = {side.root + key for each in comparisons for side in (each.old, each.new) for key in side.held}
         raise NotFoundError(f"neither version has the location {location!r}{suggestion(location, held)}")
     if len(found) > 1:
-        choices = ", ".join(each.edition.source.name for each, _ in found)
+        choices = ", ".join(each.home.source.name for each, _ in found)
         raise UsageError(f"several sources hold {location!r}; name one of: {choices}")
-    [((edition, before, after), key)] = found
+    [((home, before, after), key)] = found
     lines = list(map(_lines, _texts(connection, [before.held.get(key), after.held.get(key)], anchor, location)))
     if max(map(len, lines)) > MOST_COMPARED_LINES:
         raise UsageError(f"{location} has over {MOST_COMPARED_LINES:,} lines, too many to compare; `read` each version")
     text = "".join(unified_diff(lines[0], lines[1], before.root + key, after.root + key, before.name, after.name))
     return DiffReport(
         location=after.root + key,
-        source=edition.source.name,
+        source=home.source.name,
         old=before.name,
         new=after.name,
         diff=text[offset : offset + max_chars],
@@ -122,9 +122,9 @@ def _lines(text: str) -> list[str]:
 
 def _comparisons(connection: Connection, old: str | None, new: str | None) -> Iterator[_Comparison]:
     if not (old and new):
-        yield from (_since_refresh(connection, each) for each in catalog.chosen_editions(connection, old or new))
+        yield from (_since_refresh(connection, each) for each in catalog.selected_versions(connection, old or new))
         return
-    earlier, later = (catalog.chosen_editions(connection, name) for name in (old, new))
+    earlier, later = (catalog.selected_versions(connection, name) for name in (old, new))
     pairs = [(one, other) for one in earlier for other in later if one.source.is_site == other.source.is_site]
     if not pairs:
         raise UsageError(f"of {old} and {new}, one is a site and the other a tree, so they cannot be compared")
@@ -132,23 +132,23 @@ def _comparisons(connection: Connection, old: str | None, new: str | None) -> It
         yield _Comparison(other, _side(connection, one), _side(connection, other))
 
 
-def _side(connection: Connection, edition: Edition) -> _Side:
-    held = catalog.holdings(connection, edition)
-    scope = edition.version.site.scope if edition.source.is_site else ""
+def _side(connection: Connection, home: SourceVersion) -> _Side:
+    held = catalog.holdings(connection, home)
+    scope = home.version.site.scope if home.source.is_site else ""
     root = scope if all(location.startswith(scope) for location in held) else ""
-    return _Side(edition.full_name, root, {location.removeprefix(root): each for location, each in held.items()})
+    return _Side(home.full_name, root, {location.removeprefix(root): each for location, each in held.items()})
 
 
-def _since_refresh(connection: Connection, edition: Edition) -> _Comparison:
-    version, now = edition.version, _Side(edition.full_name, "", catalog.holdings(connection, edition))
-    if edition.source.is_site:
+def _since_refresh(connection: Connection, home: SourceVersion) -> _Comparison:
+    version, now = home.version, _Side(home.full_name, "", catalog.holdings(connection, home))
+    if home.source.is_site:
         moment = catalog.last_refresh(connection, version.id) or version.created_at
-        before = _Side(f"{now.name} before {moment}", "", catalog.pages_before(connection, edition, moment))
+        before = _Side(f"{now.name} before {moment}", "", catalog.pages_before(connection, home, moment))
     elif version.checked_at and version.checked_at > version.created_at:
         # A tree that has changed becomes a new version, so this check found nothing.
         before = now._replace(name=f"{now.name} before {version.checked_at}")
     else:
-        known = versions.versions_of(connection, edition.source.id)
+        known = versions.versions_of(connection, home.source.id)
         earlier = known[: known.index(version)]
-        before = _side(connection, Edition(edition.source, earlier[-1])) if earlier else _Side("", "", {})
-    return _Comparison(edition, before, now)
+        before = _side(connection, SourceVersion(home.source, earlier[-1])) if earlier else _Side("", "", {})
+    return _Comparison(home, before, now)

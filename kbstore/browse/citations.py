@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from kbstore.errors import UsageError
 from kbstore.plain import storable
+from kbstore.urls import split_location
 
 LONGEST_LOCATION = 4000
 _NUMBER = r"(\d{1,9})"
@@ -40,10 +41,11 @@ def parse_citation(typed: str) -> Citation:
     elif cited := _WITH_SOURCE.fullmatch(text):
         text, source = cited.groups()
     text = text.removeprefix("file://")
-    is_page = "://" in text
-    address, _, anchor = text.partition("::" if "::" in text and not is_page and "#" not in text else "#")
-    if not is_page and (lines := _LINE_ANCHOR.fullmatch(anchor)):
+    if "://" in text:
+        return Citation(*split_location(text), source=source)
+    address, _, anchor = text.partition("::" if "::" in text and "#" not in text else "#")
+    if lines := _LINE_ANCHOR.fullmatch(anchor):
         return Citation(address, "", int(lines[1]), int(lines[2]) if lines[2] else None, source)
-    if not is_page and (lines := _LINES.fullmatch(address)):
+    if lines := _LINES.fullmatch(address):
         return Citation(lines[1], "", int(lines[2]), int(lines[3]) if lines[3] else None, source)
     return Citation(address, anchor, source=source)

@@ -15,7 +15,7 @@ from kbstore.errors import NotFoundError, UsageError
 from kbstore.plain import one_line
 from kbstore.reports import LinkReport, ReadReport
 from kbstore.store.documents import load_content
-from kbstore.urls import resolve
+from kbstore.urls import resolve, with_route
 
 _LINES_AROUND = 30
 _LEAST_ROOM_FOR_LINKS = 1000
@@ -45,8 +45,8 @@ def read_document(
     kept = _within(links, max(max_chars // 2, _LEAST_ROOM_FOR_LINKS))
     return ReadReport(
         location=found.location,
-        source=found.edition.name,
-        version=found.edition.version.label,
+        source=found.home.name,
+        version=found.home.version.label,
         title=content.title,
         text=text[start:end],
         start_line=bisect_right(starts, start),
@@ -100,10 +100,12 @@ def _links(content: Content, location: str, start: int, end: int) -> Iterator[Li
 def _target(location: str, address: str) -> str:
     """A link's address as a location that `read` takes."""
     path, hash_sign, anchor = address.partition("#")
-    if "://" in location:
-        path = resolve(location, path) or path
-    elif not path:
+    if "://" in location and anchor.startswith(("/", "!/")):
+        return with_route(resolve(location, path) or path, address)
+    if not path:
         path = location
+    elif "://" in location:
+        path = resolve(location, path) or path
     elif ":" not in path and not path.startswith("//"):
         path = posixpath.normpath(posixpath.join(posixpath.dirname(location), unquote(path))).lstrip("/")
     return path + hash_sign + anchor

@@ -14,10 +14,10 @@ from kbstore.browse.sections import Section, find_section, line_starts, sections
 from kbstore.errors import NotFoundError
 from kbstore.reports import OutlineEntry, OutlineReport
 from kbstore.store import catalog
-from kbstore.store.catalog import Edition, Held
+from kbstore.store.catalog import Held, SourceVersion
 from kbstore.store.documents import load_content
 
-_Listing = dict[Edition, dict[str, Held]]
+_Listing = dict[SourceVersion, dict[str, Held]]
 _DEEPEST_FOLD = 20
 
 
@@ -32,7 +32,7 @@ def outline(
     else:
         found, citation = find_document(connection, location, names)
         entries = _headings(connection, found, citation.anchor, limit)
-        report |= {"location": found.location, "source": found.edition.name, "version": found.edition.version.label}
+        report |= {"location": found.location, "source": found.home.name, "version": found.home.version.label}
     end = offset + limit
     return report | {
         "entries": entries[offset:end],
@@ -54,10 +54,10 @@ def _named_listing(connection: Connection, location: str, names: str | Sequence[
 
 def _listing(connection: Connection, names: str | Sequence[str] | None, prefix: str) -> _Listing:
     listing = {}
-    for edition in catalog.chosen_editions(connection, names):
-        held = catalog.holdings(connection, edition, prefix)
+    for home in catalog.selected_versions(connection, names):
+        held = catalog.holdings(connection, home, prefix)
         if inside := {location: each for location, each in held.items() if location.startswith(prefix)}:
-            listing[edition] = inside
+            listing[home] = inside
     return listing
 
 
@@ -65,7 +65,7 @@ def _documents(listing: _Listing, limit: int) -> list[OutlineEntry]:
     """Folders are opened as deep as the list still fits."""
     entries: list[OutlineEntry] = []
     for depth in range(len(listing) == 1, _DEEPEST_FOLD):
-        deeper = [entry for edition, held in listing.items() for entry in _folded(edition, held, depth)]
+        deeper = [entry for home, held in listing.items() for entry in _folded(home, held, depth)]
         if entries and len(deeper) > limit:
             break
         entries = deeper
@@ -74,7 +74,7 @@ def _documents(listing: _Listing, limit: int) -> list[OutlineEntry]:
     return entries
 
 
-def _folded(edition: Edition, held: dict[str, Held], depth: int) -> Iterator[OutlineEntry]:
+def _folded(home: SourceVersion, held: dict[str, Held], depth: int) -> Iterator[OutlineEntry]:
     shared = os.path.commonprefix(list(held))  # noqa: RUF071
     root = shared[: shared.rfind("/") + 1]
     groups: dict[str, list[str]] = {}
@@ -83,7 +83,7 @@ def _folded(edition: Edition, held: dict[str, Held], depth: int) -> Iterator[Out
         key = root + "".join(f"{name}/" for name in folders) + "*" if len(folders) == depth else location
         groups.setdefault(key, []).append(location)
     for key, locations in groups.items():
-        entry = OutlineEntry(location=key, title="", source=edition.name, version=edition.version.label)
+        entry = OutlineEntry(location=key, title="", source=home.name, version=home.version.label)
         if len(locations) == 1:
             yield entry | {"location": locations[0], "title": held[locations[0]].title}
         else:
@@ -103,7 +103,7 @@ def _headings(connection: Connection, found: Found, anchor: str, limit: int) -> 
             entries[-1]["folded"] = entries[-1].get("folded", 0) + 1
             continue
         entries.append(OutlineEntry(location=f"{found.location}#{each.anchor}", title=each.title, depth=each.depth))
-        if not found.edition.source.is_site:
+        if not found.home.source.is_site:
             entries[-1] |= {
                 "start_line": bisect_right(starts, each.start),
                 "end_line": bisect_right(starts, each.end - 1),

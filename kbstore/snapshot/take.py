@@ -21,7 +21,7 @@ from kbstore.snapshot.targets import PathFilter, Tree, open_package, open_tree, 
 from kbstore.snapshot.trees import Skipped
 from kbstore.specs import TreeSpec
 from kbstore.store import catalog, drafts, files, sources, versions
-from kbstore.store.catalog import Edition
+from kbstore.store.catalog import SourceVersion
 from kbstore.store.database import Database
 from kbstore.store.files import StoredFile
 from kbstore.store.removal import SNAPSHOT_LOCK, drop_abandoned_snapshots
@@ -76,15 +76,15 @@ async def take_snapshot(
 def _confirm(database: Database, spec: TreeSpec, name: str | None, label: str | None) -> SnapshotReport | None:
     """Mark as checked the version that this spec would make again, if there is one."""
 
-    def is_same(edition: Edition) -> bool:
-        stored = edition.version.tree
-        is_ours = name in (None, edition.source.name) and edition.version.label == (label or stored.release)
+    def is_same(home: SourceVersion) -> bool:
+        stored = home.version.tree
+        is_ours = name in (None, home.source.name) and home.version.label == (label or stored.release)
         return is_ours and stored == replace(spec, release=spec.release or stored.release)
 
     if not database.path.exists():
         return None
     with database.write(create=True) as connection:
-        trees = (each for each in catalog.all_editions(connection) if not each.source.is_site)
+        trees = (each for each in catalog.all_versions(connection) if not each.source.is_site)
         for source, version in filter(is_same, trees):
             versions.update_version(connection, version.id, checked_at=timestamp())
             held = files.files_of(connection, version.id)

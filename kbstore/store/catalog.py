@@ -10,7 +10,7 @@ from kbstore.store.sources import Source
 from kbstore.store.versions import Version
 
 
-class Edition(NamedTuple):
+class SourceVersion(NamedTuple):
     """One version of one site or tree."""
 
     source: Source
@@ -32,31 +32,33 @@ class Held(NamedTuple):
     text_digest: int
 
 
-def all_editions(connection: Connection) -> list[Edition]:
+def all_versions(connection: Connection) -> list[SourceVersion]:
     known = sources.all_sources(connection)
-    return [Edition(source, version) for source in known for version in versions.versions_of(connection, source.id)]
+    return [
+        SourceVersion(source, version) for source in known for version in versions.versions_of(connection, source.id)
+    ]
 
 
-def chosen_editions(connection: Connection, names: str | Sequence[str] | None) -> list[Edition]:
+def selected_versions(connection: Connection, names: str | Sequence[str] | None) -> list[SourceVersion]:
     """Each name is `NAME` or `NAME@LABEL`. With none, every source's default version."""
     if not names:
-        return [each for each in all_editions(connection) if each.version.is_default]
+        return [each for each in all_versions(connection) if each.version.is_default]
     listed = [names] if isinstance(names, str) else names
     found = (each for name in listed for each in versions.chosen_versions(connection, name))
-    return list(dict.fromkeys(Edition(source, version) for source, version in found if version))
+    return list(dict.fromkeys(SourceVersion(source, version) for source, version in found if version))
 
 
-def holdings(connection: Connection, edition: Edition, containing: str = "") -> dict[str, Held]:
+def holdings(connection: Connection, home: SourceVersion, containing: str = "") -> dict[str, Held]:
     """By location, in order."""
     places = (
         "SELECT url AS location, document_id FROM urls WHERE version_id = ?1 AND state = 'page'"
-        if edition.source.is_site
+        if home.source.is_site
         else "SELECT path AS location, document_id FROM files WHERE snapshot_id = ?1"
     )
     rows = connection.exec_driver_sql(
         f"SELECT location, d.id, title, text_digest FROM ({places}) CROSS JOIN documents d ON d.id = document_id "
         "WHERE instr(location, ?2) ORDER BY location",
-        (edition.version.id, containing),
+        (home.version.id, containing),
     )
     return {row[0]: Held(*row[1:]) for row in rows}
 
@@ -70,10 +72,10 @@ def last_refresh(connection: Connection, version_id: int) -> str | None:
     ).scalar()
 
 
-def pages_before(connection: Connection, edition: Edition, moment: str) -> dict[str, Held]:
+def pages_before(connection: Connection, home: SourceVersion, moment: str) -> dict[str, Held]:
     """A site's pages as they were at a moment."""
-    arguments = (edition.version.id, moment)
-    pages = holdings(connection, edition)
+    arguments = (home.version.id, moment)
+    pages = holdings(connection, home)
     earlier = connection.exec_driver_sql(
         "SELECT url, d.id, title, text_digest FROM urls u JOIN url_history h ON h.url_id = u.id "
         "CROSS JOIN documents d ON d.id = h.document_id WHERE version_id = ? AND replaced_at >= ? "

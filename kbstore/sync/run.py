@@ -11,7 +11,7 @@ from kbstore.errors import KbstoreError
 from kbstore.reports import SyncOutcome, SyncReport
 from kbstore.snapshot.take import take_snapshot
 from kbstore.store import catalog, crawls, sources, versions
-from kbstore.store.catalog import Edition
+from kbstore.store.catalog import SourceVersion
 from kbstore.store.database import Database
 from kbstore.store.removal import remove
 from kbstore.sync.entries import Entry, SiteEntry, TreeEntry, read_list
@@ -48,8 +48,8 @@ async def sync(
         unlisted = _unlisted(database, entries, outcomes)
         # A source that failed may be the one that was to replace them.
         is_pruned = prune and all(each["status"] != "failed" for each in outcomes)
-        for edition in unlisted if is_pruned else ():
-            remove(database, edition.full_name, only_source=edition.source.id)
+        for home in unlisted if is_pruned else ():
+            remove(database, home.full_name, only_source=home.source.id)
     names = [f"{each.full_name} ({each.source.kind})" for each in unlisted]
     return SyncReport(
         ok=all(each["status"] == "finished" for each in outcomes),
@@ -134,17 +134,17 @@ class _Worker:
         outcome["problems"] = [f"{each['path']}: {each['reason']}" for each in report["failed"]]
 
 
-def _unlisted(database: Database, entries: Sequence[Entry], outcomes: Sequence[SyncOutcome]) -> list[Edition]:
+def _unlisted(database: Database, entries: Sequence[Entry], outcomes: Sequence[SyncOutcome]) -> list[SourceVersion]:
     listed = defaultdict(set)
     for entry, outcome in zip(entries, outcomes, strict=True):
         listed[entry.name, isinstance(entry, SiteEntry)].add(outcome["version"])
 
-    def is_listed(edition: Edition) -> bool:
-        source, version = edition
+    def is_listed(home: SourceVersion) -> bool:
+        source, version = home
         labels = listed[source.name, source.is_site]
         # The versions that a changing tree has left behind are its history. None stands for one that failed.
         is_history = bool(labels) and not source.is_site and not version.has_own_label
         return source.kind in UNLISTABLE_KINDS or is_history or version.label in labels or None in labels
 
     with database.read() as connection:
-        return [each for each in catalog.all_editions(connection) if not is_listed(each)]
+        return [each for each in catalog.all_versions(connection) if not is_listed(each)]

@@ -9,7 +9,7 @@ from kbstore.crawl.runner import Runner
 from kbstore.errors import CrawlError
 from kbstore.specs import CrawlSettings
 from kbstore.store import crawls, sources, versions
-from kbstore.store.catalog import Edition
+from kbstore.store.catalog import SourceVersion
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 from kbstore.store.placement import label_for
@@ -35,9 +35,9 @@ async def sync_site(
     async def resumed(crawl: Crawl) -> Step:
         return Step("resumed", await runner.resume(crawl.id, changes, url=entry.url, query=None, retry_failed=True))
 
-    edition, past = _stored(database, entry)
-    if edition and all(each.start_url != entry.url for each in past):
-        _check_same_site(edition, entry.url)
+    home, past = _stored(database, entry)
+    if home and all(each.start_url != entry.url for each in past):
+        _check_same_site(home, entry.url)
     for query in entry.questions or (None,):
         limits = entry.limits if query else {"max_pages": None, "max_depth": None} | entry.limits
         settings = CrawlSettings(AdaptiveConfig.restore({}, limits), fetch, name=entry.name, label=entry.label)
@@ -51,33 +51,33 @@ async def sync_site(
         return steps
     if past[0].kind == "refresh" and past[0].status != "finished" and past[0].stop_reason != "refused":
         return [await resumed(past[0])]
-    if edition is None:
+    if home is None:
         raise CrawlError(f"{entry.name} has no stored page; remove it, and sync again")
     # A stored spec may be a teammate's, and wider than the list's.
     changes |= {name: getattr(fetch, name) for name in ("exclude", "ignore_robots")}
-    return [Step("refreshed", await runner.refresh(*edition, changes, url=entry.url, force=False))]
+    return [Step("refreshed", await runner.refresh(*home, changes, url=entry.url, force=False))]
 
 
-def _stored(database: Database, entry: SiteEntry) -> tuple[Edition | None, list[Crawl]]:
+def _stored(database: Database, entry: SiteEntry) -> tuple[SourceVersion | None, list[Crawl]]:
     """Its version, and its crawls with the newest first. One that never read its start page has no version."""
     with database.read() as connection:
         source = sources.source_named(connection, entry.name, is_site=True)
         known = versions.versions_of(connection, source.id) if source else []
         label = entry.label or label_for(known, entry.url)
-        edition = next((Edition(source, each) for each in known if source and each.label == label), None)
-        return edition, [
+        home = next((SourceVersion(source, each) for each in known if source and each.label == label), None)
+        return home, [
             each
             for each in reversed(crawls.all_crawls(connection))
-            if (edition and each.version_id == edition.version.id)
+            if (home and each.version_id == home.version.id)
             or (each.version_id, each.settings.name, each.settings.label) == (None, entry.name, entry.label)
         ]
 
 
-def _check_same_site(edition: Edition, url: str) -> None:
+def _check_same_site(home: SourceVersion, url: str) -> None:
     """Or a list whose address has moved on to the next release would mix two releases in one version."""
-    spec = edition.version.site
+    spec = home.version.site
     if not (url == spec.start_url or f"{url}/".startswith(spec.scope) or spec.scope.startswith(folder_of(url))):
-        raise CrawlError(f"{edition.full_name} is a crawl of {spec.scope}; list another `version`, or remove it first")
+        raise CrawlError(f"{home.full_name} is a crawl of {spec.scope}; list another `version`, or remove it first")
 
 
 def _extent(settings: CrawlSettings) -> dict[str, Any]:

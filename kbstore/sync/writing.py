@@ -11,7 +11,7 @@ from kbstore.errors import KbstoreError
 from kbstore.fetch.packages import REGISTRIES, Package
 from kbstore.reports import ListReport
 from kbstore.store import catalog, crawls
-from kbstore.store.catalog import Edition
+from kbstore.store.catalog import SourceVersion
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 
@@ -23,12 +23,12 @@ def write_list(database: Database, path: Path, *, force: bool) -> ListReport:
     if path.exists() and (path.samefile(database.path) or not force):
         raise KbstoreError(f"{path} exists; name another file, or use --force to replace a list")
     with database.read() as connection:
-        editions, past = catalog.all_editions(connection), crawls.all_crawls(connection)
-    left_out = [each for each in editions if each.source.kind in UNLISTABLE_KINDS]
+        homes, past = catalog.all_versions(connection), crawls.all_crawls(connection)
+    left_out = [each for each in homes if each.source.kind in UNLISTABLE_KINDS]
     folder = Path(os.path.realpath(path.absolute().parent))
     tables = [
         {"name": each.source.name} | (_site(each, past) if each.source.is_site else _tree(each, folder))
-        for each in editions
+        for each in homes
         if each not in left_out and (each.source.is_site or each.version.has_own_label or each.version.is_default)
     ]
     if not tables:
@@ -37,8 +37,8 @@ def write_list(database: Database, path: Path, *, force: bool) -> ListReport:
     return ListReport(path=str(path), sources=len(tables), left_out=[each.full_name for each in left_out])
 
 
-def _site(edition: Edition, past: list[Crawl]) -> dict[str, Any]:
-    version, spec = edition.version, edition.version.site
+def _site(home: SourceVersion, past: list[Crawl]) -> dict[str, Any]:
+    version, spec = home.version, home.version.site
     own = [each for each in past if each.version_id == version.id and each.kind in ("crawl", "digest")]
     whole = [each for each in own if each.kind == "crawl" and each.start_url == spec.start_url]
     questions = [] if whole or spec.is_whole else [each.query for each in own if each.query]
@@ -59,17 +59,17 @@ def _site(edition: Edition, past: list[Crawl]) -> dict[str, Any]:
     # Of a login, the file knows only its kind: a header's name, or some words.
     headers = {kind if " " not in kind else "Authorization" for kind in spec.login if kind != "storage state"}
     return table | {
-        "header_env": {name: _variable(edition, name) for name in sorted(headers)},
-        "storage_state_env": _variable(edition, "storage state") if "storage state" in spec.login else None,
+        "header_env": {name: _variable(home, name) for name in sorted(headers)},
+        "storage_state_env": _variable(home, "storage state") if "storage state" in spec.login else None,
     }
 
 
-def _variable(edition: Edition, purpose: str) -> str:
-    return re.sub(r"^(?=\d)|[^A-Z0-9]+", "_", f"{edition.source.name} {purpose}".upper())
+def _variable(home: SourceVersion, purpose: str) -> str:
+    return re.sub(r"^(?=\d)|[^A-Z0-9]+", "_", f"{home.source.name} {purpose}".upper())
 
 
-def _tree(edition: Edition, folder: Path) -> dict[str, Any]:
-    version, spec = edition.version, edition.version.tree
+def _tree(home: SourceVersion, folder: Path) -> dict[str, Any]:
+    version, spec = home.version, home.version.tree
     target, ref = spec.origin, spec.ref
     if spec.kind in REGISTRIES:
         wanted = ref if version.is_default else spec.release

@@ -4,6 +4,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from kbstore import KbstoreError, NotFoundError, UsageError
+from kbstore.browse.citations import parse_citation
 
 PADDING = "".join(f"        step_{n} = {n}\n" for n in range(80))
 APP = (
@@ -114,6 +115,10 @@ def test_outlines_reach_every_document_and_section_however_they_are_folded(lib, 
     assert len(documents) == 10 and all(lib.read(each)["location"] == each for each in documents)
     anchors = [each.partition("#")[2] for each in leaves("src/web/app.py", None)]
     assert anchors == ["App", "App.start", "App.stop", "Small"]
+
+
+def test_a_hash_route_is_a_page_and_no_anchor():
+    assert parse_citation("http://a.test/#/guide#retries")[:2] == ("http://a.test/#/guide", "retries")
 
 
 def test_the_commands_print_them(lib):

@@ -17,7 +17,9 @@ from kbstore.plain import printable
 _MODULES = {
     "crawling": ("digest", "crawl", "resume", "refresh"),
     "asking": ("ask",),
+    "browsing": ("read", "outline", "changes"),
     "storing": ("snapshot", "export", "import", "remove", "reindex", "embed"),
+    "syncing": ("sync",),
     "inspecting": ("status", "sql", "check"),
     "serving": ("serve", "mcp"),
 }

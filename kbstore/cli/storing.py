@@ -1,41 +1,40 @@
 """The commands that put files in, take them out, and delete."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import click
 
 from kbstore.cli import options
-from kbstore.cli.output import live_status, say_json, say_lines
+from kbstore.cli.output import live_status, say_report
 from kbstore.errors import ReaderError
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.wording.crawls import counted
 from kbstore.wording.storage import export_lines, import_lines, snapshot_lines
 
 
-def _report(report: object, as_json: bool, lines: Iterable[str]) -> None:
-    if as_json:
-        say_json(report)
-    else:
-        say_lines(lines)
-
-
 @click.command()
-@click.argument("target", metavar="PATH_OR_GIT_URL")
-@click.option("--name", help="The source's name.  [default: that of the folder or file]")
+@click.argument("target")
+@click.option("--name", help="The source's name.  [default: that of the folder, file or package]")
 @click.option("--ref", help="A branch, tag or commit.")
-@click.option("--label", help="This version's label.  [default: the ref, the commit, or v1, v2, ...]")
+@click.option("--label", help="This version's label.  [default: the release, the ref, the commit, or v1, v2, ...]")
+@click.option(
+    "--include", multiple=True, metavar="PATTERN", help="Only paths that match, as in .gitignore. Repeatable."
+)
+@click.option("--exclude", multiple=True, metavar="PATTERN", help="No paths that match. Repeatable.")
 @options.as_json
 @options.with_knowledge_base
 def snapshot(kb: KnowledgeBase, target: str, as_json: bool, **settings: Any) -> None:
-    """Store a version of a folder, file, git repository or packed context file.
+    """Store a version of a folder, file, git repository, package, archive or packed context file.
+
+    TARGET is a path, a git URL, pypi:NAME[==VERSION] or npm:NAME[@VERSION]. None of a package's code runs.
 
     \b
+    kbstore snapshot pypi:flask==3.0.0
     kbstore snapshot https://github.com/scrapy/scrapy --ref 2.11.2
     """
     with live_status() as show:
         report = kb.snapshot(target, on_progress=lambda count: show(counted(count, "file")), **settings)
-    _report(report, as_json, snapshot_lines(report))
+    say_report(report, as_json, snapshot_lines(report))
     if report["failed"]:
         raise ReaderError(f"{counted(len(report['failed']), 'file')} could not be read; earlier copies are kept")
 
@@ -65,7 +64,7 @@ def export(kb: KnowledgeBase, file: str, as_json: bool, **settings: Any) -> None
     with live_status() as show:
         show("Exporting")
         report = kb.export(file, **settings)
-    _report(report, as_json, export_lines(report))
+    say_report(report, as_json, export_lines(report))
 
 
 @click.command("import")
@@ -82,7 +81,7 @@ def import_file(kb: KnowledgeBase, file: str, force: bool, as_json: bool) -> Non
     with live_status() as show:
         show("Importing")
         report = kb.import_file(file, force=force)
-    _report(report, as_json, import_lines(report))
+    say_report(report, as_json, import_lines(report))
 
 
 @click.command()
@@ -96,7 +95,7 @@ def remove(kb: KnowledgeBase, source: str, as_json: bool) -> None:
     kbstore remove docs.python.org/3
     """
     report = kb.remove(source)
-    _report(report, as_json, [f"Removed {report['removed']}."])
+    say_report(report, as_json, [f"Removed {report['removed']}."])
 
 
 @click.command()
@@ -110,7 +109,7 @@ def reindex(kb: KnowledgeBase, as_json: bool) -> None:
     """
     with live_status() as show:
         report = kb.reindex(on_progress=lambda done, total: show(f"{done:,} of {total:,} documents"))
-    _report(
+    say_report(
         report,
         as_json,
         [f"Indexed {counted(report['chunks'], 'passage')} of {counted(report['documents'], 'document')}."],
@@ -131,4 +130,4 @@ def embed(kb: KnowledgeBase, as_json: bool) -> None:
     """
     with live_status() as show:
         report = kb.embed(on_progress=lambda done, total: show(f"{done:,} of {total:,} passages"))
-    _report(report, as_json, [f"Embedded {counted(report['embedded'], 'passage')} with {report['model']}."])
+    say_report(report, as_json, [f"Embedded {counted(report['embedded'], 'passage')} with {report['model']}."])

@@ -1,14 +1,13 @@
 """The reads behind a search. Plain SQL, so that a cold `ask` need not build the schema's tables."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from kbstore.chunk_ids import MOST_CHUNKS, first_chunk
 from kbstore.content import Kind
 from kbstore.values import StoredChunk
 
@@ -26,6 +25,7 @@ class Place(NamedTuple):
     """Where a document was found."""
 
     source: str
+    version: str
     location: str
     title: str
     is_page: bool
@@ -59,12 +59,15 @@ def _placements(selection: Selection, condition: str = "1") -> str:
     if selection.crawl is not None:
         pages, files = f"u.id IN (SELECT url_id FROM crawl_pages WHERE crawl_id = {int(selection.crawl)})", "0"
     source = "iif(v.is_default OR v.label IS NULL, s.name, s.name || '@' || v.label)"
+    # A draft has no label, and stands for the version that its crawl fills.
+    filled = "SELECT f.label FROM crawls c JOIN versions f ON f.id = c.version_id WHERE c.uid = v.draft_for"
+    version = f"coalesce(v.label, ({filled}), '')"
     return f"""
-        SELECT document_id, {source} AS source, u.url AS location, 1 AS is_page
+        SELECT document_id, {source} AS source, {version} AS version, u.url AS location, 1 AS is_page
         FROM urls u CROSS JOIN versions v ON v.id = +u.version_id CROSS JOIN sources s ON s.id = v.source_id
         WHERE u.state = 'page' AND {pages} AND {condition}
         UNION ALL
-        SELECT document_id, {source}, f.path, 0
+        SELECT document_id, {source}, v.label, f.path, 0
         FROM files f CROSS JOIN versions v ON v.id = +f.snapshot_id CROSS JOIN sources s ON s.id = v.source_id
         WHERE {files} AND {condition}"""
 
@@ -121,17 +124,11 @@ def load_chunks(connection: Connection, ids: Collection[int]) -> dict[int, Store
     return {row[0]: StoredChunk._make(row) for row in rows.all()}
 
 
-def document_chunks(connection: Connection, document_id: int) -> list[StoredChunk]:
-    first = first_chunk(document_id)
-    query = f"SELECT {', '.join(StoredChunk._fields)} FROM chunks WHERE id BETWEEN ? AND ? ORDER BY id"
-    return list(map(StoredChunk._make, connection.exec_driver_sql(query, (first, first + MOST_CHUNKS))))
-
-
 def places(connection: Connection, selection: Selection, document_ids: Collection[int]) -> dict[int, Place]:
     """Of several places, the one with the shortest address."""
     wanted = "document_id IN (SELECT value FROM json_each(?1))"
     rows = connection.exec_driver_sql(
-        f"SELECT document_id, source, location, title, is_page FROM ({_placements(selection, wanted)}) "
+        f"SELECT document_id, source, version, location, title, is_page FROM ({_placements(selection, wanted)}) "
         "CROSS JOIN documents d ON d.id = document_id ORDER BY length(location) DESC, location DESC, source",
         (json.dumps(list(document_ids)),),
     )
@@ -141,18 +138,12 @@ def places(connection: Connection, selection: Selection, document_ids: Collectio
 def all_places(connection: Connection, selection: Selection, kind: Kind | None = None) -> list[tuple[int, Place]]:
     """By source and address, each page once."""
     rows = connection.exec_driver_sql(
-        f"SELECT document_id, min(source), location, title, is_page FROM ({_placements(selection)}) "
+        f"SELECT document_id, min(source), version, location, title, is_page FROM ({_placements(selection)}) "
         "CROSS JOIN documents d ON d.id = document_id WHERE kind = coalesce(?, kind) "
         "GROUP BY iif(is_page, document_id, source), location ORDER BY 2, 3",
         (kind,),
     )
     return [(row[0], Place._make(row[1:])) for row in rows]
-
-
-def documents_at(connection: Connection, selection: Selection, location: str) -> Iterator[tuple[int, str]]:
-    """The id and source of each document with this URL or path."""
-    query = f"SELECT document_id, source FROM ({_placements(selection)}) WHERE location = ?"
-    yield from connection.exec_driver_sql(query, (location,))
 
 
 def document_text(connection: Connection, document_id: int) -> str:

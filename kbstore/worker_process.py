@@ -14,6 +14,7 @@ from kbstore.errors import KbstoreError, ReaderError
 
 FRAME = struct.Struct("<Q")
 TIME_LIMIT = 60
+PIPE_BYTES = 2**20
 
 
 def _answer(call: bytes) -> bytes:
@@ -28,13 +29,25 @@ def _answer(call: bytes) -> bytes:
         return pickle.dumps((False, failure))
 
 
+def _widen(*pipes: int) -> None:
+    """A page should fit in a pipe whole, or the worker idles while its parent is busy. Only Linux can do this."""
+    if sys.platform == "linux":
+        import fcntl
+
+        for pipe in pipes:
+            with suppress(OSError):
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+
+
 def _serve() -> None:
     nowhere = os.open(os.devnull, os.O_WRONLY)
     calls, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    _widen(calls.fileno(), results.fileno())
     gc.set_threshold(50_000)
     for module in sys.argv[1].split():
         import_module(module)
+    gc.freeze()
     while len(header := calls.read(FRAME.size)) == FRAME.size:
         call = calls.read(FRAME.unpack(header)[0])
         # This watchdog ends the process even inside a C library, and unlike SIGALRM it exists on Windows.

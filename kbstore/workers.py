@@ -17,7 +17,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from kbstore.errors import ReaderError
 from kbstore.event_loops import has_subprocesses, with_subprocesses
-from kbstore.worker_process import FRAME, TIME_LIMIT
+from kbstore.worker_process import FRAME, PIPE_BYTES, TIME_LIMIT
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -66,7 +66,7 @@ class _Worker:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
             # Ctrl-C goes to the parent alone.
             start_new_session=True,
-            limit=2**20,
+            limit=PIPE_BYTES,
         )
         assert process.stdin and process.stdout
         self._input = process.stdin

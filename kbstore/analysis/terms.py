@@ -21,6 +21,7 @@ _CAMEL_JOINT = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _PLUS_PLUS = re.compile(rb"\+\+(?<=[A-Za-z]\+\+)")
 _SHARP = re.compile(rb"#(?<=\b[CFcf]#)(?!\w)")
+_RESPELLED = re.compile(rb"(?i)plusplus|sharp")
 _LETTERS_BEYOND_ASCII = bytes(1 if b > 0xC2 and b != 0xE2 else 0 for b in range(256))
 _ASCII_PUNCTUATION_TO_SPACE = bytes(b if b > 127 or chr(b).isalnum() or b == ord("_") else 32 for b in range(256))
 
@@ -97,6 +98,10 @@ def words_of(raw: bytes) -> tuple[str, ...]:
 
 
 def _hidden_words(raw: bytes) -> tuple[str, ...]:
+    # Most words have no capital after their first letter, and take a shorter way.
+    if raw.isascii() and len(raw) <= _LONGEST_WORD and raw[1:] == raw[1:].lower() and not _RESPELLED.search(raw):
+        pieces = raw.lower().decode().split("_")
+        return ("".join(pieces),) if len(pieces) - pieces.count("") > 1 else ()
     words = words_of(raw)
     if len(words) == 1 and raw.isascii():
         return ()

@@ -51,7 +51,7 @@ def conclude(connection: Connection, crawl: Crawl, stop_reason: str, judgement: 
         drafts.apply_draft(connection, draft, force=force, doubted=judgement.doubted)
     fold_twins(connection, crawl)
     # A digest's notes name chunks by their positions.
-    if not crawl.query:
+    if not crawl.query and crawls.has_news(connection, crawl.id):
         set_furniture_apart(connection, crawl.version_id)
     crawls.update_crawl(connection, crawl, status="finished", stop_reason=stop_reason, finished_at=timestamp())
     spec = versions.version_by_id(connection, crawl.version_id).site

@@ -1,5 +1,6 @@
 """Begin or reopen a crawl, put its parts together, and run it."""
 
+import asyncio
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
@@ -166,6 +167,9 @@ class Runner:
         async with AsyncExitStack() as cleanup:
             workers = WorkerPool()
             cleanup.push_async_callback(workers.close)
+            if not fetch.cluster:
+                workers.warm_up(1 if crawl.query else 2, "kbstore.reading kbstore.formats.html.reader")
+                await asyncio.sleep(0)
             client = SiteClient(
                 fetch, self._loader(crawl, fetch, credentials, workers), workers, has_login=bool(credentials.kinds)
             )
@@ -181,7 +185,6 @@ class Runner:
     def _loader(self, crawl: Crawl, fetch: FetchConfig, credentials: Credentials, workers: WorkerPool) -> Loader:
         reading = Reading(fetch.selector, obey_robots=not fetch.ignore_robots)
         if not fetch.cluster:
-            workers.warm_up(1 if crawl.query else 2, "kbstore.reading kbstore.formats.html.reader")
             return LocalLoader(fetch, credentials, reading, workers, self.fetcher)
         if self.fetcher:
             raise UsageError("a custom fetcher cannot be used with a cluster")

@@ -11,7 +11,6 @@ from kbstore.config import FetchConfig
 from kbstore.errors import ContentError, FetchError
 from kbstore.fetch.challenges import status_failure
 from kbstore.fetch.credentials import Credentials
-from kbstore.fetch.http import HttpFetcher
 from kbstore.fetch.messages import Fetcher, Request, Response
 from kbstore.fetch.pacing import HostClosedError
 from kbstore.formats.reader import Body, Reading
@@ -61,6 +60,9 @@ class LocalLoader:
         self._credentials = credentials
         self._reading = reading
         self._workers = workers
+        # aiohttp is slow to load, and by now the workers are starting beside it.
+        from kbstore.fetch.http import HttpFetcher
+
         self._http = HttpFetcher(config, credentials)
         self._fetcher = fetcher or self._http
         self._browser: Browser | None = None

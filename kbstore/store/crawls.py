@@ -153,6 +153,12 @@ def last_position(connection: Connection, crawl_id: int) -> int:
     return connection.scalar(select(func.max(crawl_pages.c.position)).where(crawl_pages.c.crawl_id == crawl_id)) or 0
 
 
+def has_news(connection: Connection, crawl_id: int) -> bool:
+    """Whether any of its pages is other than unchanged."""
+    query = select(crawl_pages).where(crawl_pages.c.crawl_id == crawl_id, crawl_pages.c.outcome != "unchanged")
+    return connection.execute(query.limit(1)).first() is not None
+
+
 def count_added(connection: Connection, crawl: Crawl) -> int:
     """The new pages that it has put straight into its version."""
     ours = (crawl_pages.c.crawl_id == crawl.id, crawl_pages.c.outcome == "new", urls.c.version_id == crawl.version_id)

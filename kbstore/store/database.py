@@ -19,7 +19,7 @@ from typing import Any
 from sqlalchemy import Connection, NullPool, QueuePool, create_engine
 
 from kbstore.errors import NotFoundError, StoreError
-from kbstore.store import sqlite
+from kbstore.store import blank, sqlite
 
 _log = logging.getLogger(__name__)
 
@@ -239,7 +239,11 @@ class Database:
             for setting in ("page_size = 8192", "synchronous = FULL", "wal_autocheckpoint = 0", "cache_size = -32000"):
                 driver.execute(f"PRAGMA {setting}")
             driver.execute("PRAGMA secure_delete = OFF")
-            if sqlite.condition(driver, self.path) != "current":
+            condition = sqlite.condition(driver, self.path)
+            if condition == "blank":
+                with _transaction(writer):
+                    blank.create(writer)
+            elif condition == "outdated":
                 if path == self.path and self.held_locks("crawl-"):
                     raise StoreError(f"{path} cannot be upgraded while another version of kbstore is crawling into it")
                 from kbstore.store import migrate

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from blank_schema import blank_schema
 from helpers import (
     Answer,
     as_another_user,
@@ -27,7 +28,7 @@ from helpers import (
 
 from kbstore import KbstoreError, KnowledgeBase
 from kbstore.errors import ReaderError
-from kbstore.store import schema, sqlite
+from kbstore.store import blank, schema, sqlite
 from kbstore.workers import WorkerPool
 
 
@@ -46,6 +47,10 @@ def test_the_schema_matches_its_migration(filled):
         assert compare_metadata(context, schema.metadata) == []
     assert column("SELECT version_num FROM alembic_version") == [sqlite.REVISION]
     assert column("SELECT name FROM sqlite_master WHERE type = 'trigger'") == []
+
+
+def test_a_new_file_gets_what_the_migrations_make():
+    assert blank.SCRIPT.read_text() == blank_schema(), "run scripts/blank-schema"
 
 
 def test_the_documented_names_work_in_a_plain_client(filled):

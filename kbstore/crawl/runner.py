@@ -1,5 +1,6 @@
 """Begin or reopen a crawl, put its parts together, and run it."""
 
+import asyncio
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
@@ -122,8 +123,10 @@ class Runner:
         if credentials.kinds and not url and named_host and named_host[0] != host_of(spec.scope):
             raise CrawlError(f"the source {source.name} leads to another site, {spec.scope}; confirm it with --url")
         label = version.label if version.has_own_label else None
-        settings = CrawlSettings(config, fetch, credentials.kinds, spec.is_whole, force, source.name, label)
-        scope = Scope(spec.scope, fetch, None)
+        settings = CrawlSettings(
+            config, fetch, credentials.kinds, spec.is_whole, force, source.name, label, spec.edition
+        )
+        scope = Scope(spec.scope, fetch, None, spec.edition)
         left_out = ("excluded", "out_of_scope") if "include" in changes else ("excluded",)
         with self.database.writing():
             with self.database.write() as connection:
@@ -164,6 +167,9 @@ class Runner:
         async with AsyncExitStack() as cleanup:
             workers = WorkerPool()
             cleanup.push_async_callback(workers.close)
+            if not fetch.cluster:
+                workers.warm_up(1 if crawl.query else 2, "kbstore.reading kbstore.formats.html.reader")
+                await asyncio.sleep(0)
             client = SiteClient(
                 fetch, self._loader(crawl, fetch, credentials, workers), workers, has_login=bool(credentials.kinds)
             )
@@ -179,7 +185,6 @@ class Runner:
     def _loader(self, crawl: Crawl, fetch: FetchConfig, credentials: Credentials, workers: WorkerPool) -> Loader:
         reading = Reading(fetch.selector, obey_robots=not fetch.ignore_robots)
         if not fetch.cluster:
-            workers.warm_up(1 if crawl.query else 2, "kbstore.reading kbstore.formats.html.reader")
             return LocalLoader(fetch, credentials, reading, workers, self.fetcher)
         if self.fetcher:
             raise UsageError("a custom fetcher cannot be used with a cluster")
@@ -237,7 +242,7 @@ def _reopen(connection: Connection, crawl: Crawl, settings: CrawlSettings, strat
     config, fetch = settings.adaptive, settings.fetch
     before, now = crawl.settings.as_dict(), settings.as_dict()
     if crawl.scope and any(before[name] != now[name] for name in _SCOPE_SETTINGS):
-        scope = Scope(crawl.scope, fetch, config.max_depth)
+        scope = Scope(crawl.scope, fetch, config.max_depth, settings.edition)
 
         def judge(lead: Lead) -> str | None:
             stays = {"robots": not fetch.ignore_robots, "trap": config.max_pages is None}

@@ -1,9 +1,9 @@
 """The default fetcher: one HTTP request, with its limits, its credentials and the address guard."""
 
 import os
+import re
 from collections import defaultdict
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
+from functools import cache
 
 import aiohttp
 from yarl import URL
@@ -15,12 +15,17 @@ from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.messages import Request, Response
 from kbstore.fetch.site_maps import LARGEST_MAP
 from kbstore.formats.table import ACCEPT, FORMATS, page_format
+from kbstore.network.proxies import machine_proxy
+from kbstore.network.trust import tls_context
 from kbstore.plain import storable
 from kbstore.urls import origin_of, without_user_info
 
 LARGEST_PAGE = FORMATS["html"].largest
 _ENOUGH_TO_READ = {"preview": 64 * 1024, "robots": 500 * 1024}
 _LONGEST_HEADER = 64 * 1024
+# Other JSON and YAML is no page, and is not downloaded further.
+_API_SHOWS_WITHIN = 64 * 1024
+_API_KEY = re.compile(rb"""\b(?:openapi|swagger|basePath|paths|components|definitions|webhooks)["']?\s*:""")
 
 
 class HttpFetcher:
@@ -29,7 +34,7 @@ class HttpFetcher:
         self._credentials = credentials
         self._guard = AddressGuard(credentials.origin, config)
         # aiohttp's own use of the environment would also send passwords from ~/.netrc.
-        self._environment_proxies = getproxies()
+        self._machine_proxy = cache(machine_proxy)
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
         # A jar for each origin, since one jar shares cookies between ports and subdomains.
         self._jars: dict[str, aiohttp.CookieJar] = defaultdict(lambda: aiohttp.CookieJar(unsafe=True))
@@ -48,10 +53,10 @@ class HttpFetcher:
 
     async def _exchange(self, request: Request) -> Response:
         await self._guard.prepare()
-        proxy = self._proxy_for(request.url)
+        origin = origin_of(request.url)
+        proxy = self._config.proxy or self._machine_proxy(origin)
         if proxy:
             await self._guard.check(request.url)
-        origin = origin_of(request.url)
         is_trusted = request.with_credentials and origin == self._credentials.origin
         url = URL(self._credentials.signed(request.url) if is_trusted else request.url, encoded=True)
         async with self._session(proxied=bool(proxy)).request(
@@ -60,6 +65,7 @@ class HttpFetcher:
             headers=self._headers(request, url, origin, is_trusted),
             data=request.body,
             proxy=proxy,
+            ssl=tls_context() if "https:" in (origin[:6], (proxy or "")[:6]) else True,
             allow_redirects=False,
         ) as answer:
             if "Set-Cookie" in answer.headers:
@@ -73,23 +79,16 @@ class HttpFetcher:
 
     def _headers(self, request: Request, url: URL, origin: str, is_trusted: bool) -> dict[str, str]:
         headers = {name.title(): value for name, value in request.headers.items()}
-        cookies = {}
+        cookies: dict[str, str] = {}
         if is_trusted:
             headers |= self._credentials.headers
             cookies = self._credentials.cookies_for(request.url)
         if request.with_credentials and origin in self._jars:
-            cookies |= {name: morsel.value for name, morsel in self._jars[origin].filter_cookies(url).items()}
-        if cookies:
+            cookies |= _cookies_as_set(self._jars[origin], url)
+        if cookies := cookies | dict(request.cookies if request.with_credentials else {}):
             pairs = [headers.get("Cookie"), *(f"{name}={value}" for name, value in cookies.items())]
             headers["Cookie"] = "; ".join(filter(None, pairs))
         return headers
-
-    def _proxy_for(self, url: str) -> str | None:
-        if self._config.proxy or not self._environment_proxies:
-            return self._config.proxy
-        parts = urlsplit(url)
-        is_direct = parts.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(parts.netloc)
-        return None if is_direct else self._environment_proxies.get(parts.scheme)
 
     def _session(self, *, proxied: bool) -> aiohttp.ClientSession:
         if proxied not in self._sessions:
@@ -108,15 +107,24 @@ class HttpFetcher:
         if REFUSAL in f"{error} {getattr(error, 'os_error', '')}":
             return FetchError(REFUSAL)
         if isinstance(error, aiohttp.ClientConnectorCertificateError):
-            return FetchError(f"its TLS certificate is not valid: {error.certificate_error}", "connection")
+            cause = getattr(error.certificate_error, "verify_message", None) or error.certificate_error
+            advice = "if a private authority issued it, name that authority's certificate in SSL_CERT_FILE"
+            return FetchError(f"its TLS certificate is not valid ({cause}); {advice}", "connection")
         if isinstance(error, aiohttp.ClientConnectorDNSError):
             return FetchError(f"the host name {error.host} could not be resolved", "connection")
         if isinstance(error, aiohttp.ClientConnectorError) and not isinstance(error, aiohttp.ClientSSLError):
             cause = os.strerror(error.errno).lower() if error.errno else "no connection"
-            return FetchError(f"{cause} at {error.host}:{error.port}", "connection")
+            place = "the proxy " if isinstance(error, aiohttp.ClientProxyConnectionError) else ""
+            return FetchError(f"{cause} at {place}{error.host}:{error.port}", "connection")
         detail = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
         message = self._credentials.scrub(without_user_info(" ".join(detail.split())))[:300] or type(error).__name__
         return FetchError(storable(message), "final" if isinstance(error, ValueError) else "connection")
+
+
+def _cookies_as_set(jar: aiohttp.CookieJar, url: URL) -> dict[str, str]:
+    """A value goes back byte for byte. The jar's own selection drops quotes, or adds them."""
+    as_set = {(morsel.key, morsel.value): morsel.coded_value for morsel in jar}
+    return {name: as_set.get((name, morsel.value), morsel.value) for name, morsel in jar.filter_cookies(url).items()}
 
 
 async def _read_body(answer: aiohttp.ClientResponse, request: Request) -> bytes:
@@ -124,14 +132,15 @@ async def _read_body(answer: aiohttp.ClientResponse, request: Request) -> bytes:
     if request.purpose != "resource" and answer.status >= 300:
         # A short body is read so that the connection can be used again.
         return await answer.content.read(4096) if answer.content.is_eof() else b""
+    must_be_api = False
     if request.purpose in ("page", "preview"):
         found = page_format(request.url, answer.headers.get("Content-Type", ""))
         if found is None:
             return b""
-        limit = found.largest
+        limit, must_be_api = found.largest, found.name in ("json", "yaml")
     enough = _ENOUGH_TO_READ.get(request.purpose)
     too_large = FetchError(f"larger than the limit of {limit >> 20} MB")
-    if not enough and (answer.content_length or 0) > limit:
+    if not (enough or must_be_api) and (answer.content_length or 0) > limit:
         raise too_large
     pieces = []
     size = 0
@@ -141,6 +150,10 @@ async def _read_body(answer: aiohttp.ClientResponse, request: Request) -> bytes:
         size += len(piece)
         if enough and size >= enough:
             return b"".join(pieces)[:enough]
+        if must_be_api and size >= _API_SHOWS_WITHIN:
+            if not _API_KEY.search(start := b"".join(pieces)):
+                return start
+            must_be_api = False
         if size > limit:
             raise too_large
     return b"".join(pieces)

@@ -43,7 +43,8 @@ def add_files(connection: Connection, version_id: int, new: Mapping[str, StoredF
 def put_file(connection: Connection, version_id: int, path: str, file: StoredFile) -> None:
     """Add one file to a version. One with the same path is replaced, and leaves no trace."""
     same = (files.c.snapshot_id == version_id, files.c.path == path)
-    replaced = connection.scalars(delete(files).where(*same).returning(files.c.document_id)).all()
+    replaced = connection.scalars(select(files.c.document_id).where(*same)).all()
+    connection.execute(delete(files).where(*same))
     add_files(connection, version_id, {path: file})
     # A merge knows a version of a tree by this time.
     now = timestamp()

@@ -304,7 +304,7 @@ async def test_long_pagination_is_no_trap(serve, crawl):
 
 @pytest.mark.parametrize("comes_back", [True, False])
 async def test_a_lost_network_burns_no_link(serve, crawl, kb, monkeypatch, comes_back):
-    monkeypatch.setattr("kbstore.fetch.site.OUTAGE_PATIENCE", 20 if comes_back else 0.3)
+    monkeypatch.setattr("kbstore.fetch.outages.OUTAGE_PATIENCE", 20 if comes_back else 0.3)
     site = serve(tree_site(40))
     answer = site.routes["/p7"]
 
@@ -393,3 +393,11 @@ async def test_daily_reports_that_differ_in_numbers_are_no_trap(serve, crawl):
 async def test_a_limit_counts_even_if_it_is_the_digests_default(serve, kb, config, pages):
     site = serve(tree_site(30, fanout=1))
     assert len((await AdaptiveCrawler(kb, AdaptiveConfig(**config)).crawl(site.url())).crawl_order) == pages
+
+
+async def test_frames_and_empty_links_lead_to_pages(serve, crawl):
+    frames = '<head><script>var a</script></head><frameset><frame src="list"><frame src="overview"></frameset>'
+    site = serve({"/": frames, "/list": '<a href="a#m"/><a href="b#m"/>' * 20, "/overview": page("Overview")})
+    site.routes |= {"/a": page("A"), "/b": page("B")}
+    await crawl(site.url())
+    assert {"/a", "/b", "/overview"} <= set(paths(site))

@@ -31,7 +31,8 @@ GUIDE = f"""<h1>Guide</h1><p>{filler(30, 400)}</p><h2 id="limits">Wombat limits<
 HOSTILE = f"""# Quokka {MARKUP}
 
 A quokka {MARKUP} <script>alert(1)</script> calls __init__, ![a picture](http://pictures.invalid/a.png),
-[one](javascript:alert(1)), [two](vbscript:x), [three](tel:1), [web](https://elsewhere.invalid/"x) and [code](app.py#L3).
+[one](javascript:alert(1)), [two](vbscript:x),
+[three](tel:1), [web](https://elsewhere.invalid/"x) and [code](app.py#L3).
 
 | a |
 |--:|

@@ -61,7 +61,7 @@ def library(tmp_path_factory):
     folder = tmp_path_factory.mktemp("library")
     home = page("Home", "Welcome.", ["config.html", "guide.html", "https://elsewhere.invalid/"])
     site = Site({"/": home, "/config.html": f"<h1>Settings</h1>{SETTINGS}", "/guide.html": GUIDE})
-    long = "".join(f"# Chapter {n}\n\n{filler(n, 2000)}\n\n" for n in range(PART_CHARS // 10_000 + 5))
+    long = "".join(f"# Chapter {n}\n\nThe numbat {filler(n, 2000)}\n\n" for n in range(PART_CHARS // 10_000 + 5))
     with KnowledgeBase(folder / "kb.db") as kb:
         kb.crawl(site.url(), name="docs")
         kb.digest(site.url(), "kubernetes autoscaling", name="docs")
@@ -140,9 +140,9 @@ def test_a_citation_of_code_opens_its_file_at_those_lines(library, visit):
 
 
 def test_a_cut_passage_says_so_and_a_long_document_comes_in_parts(library, visit):
-    tab = visit(library.url, query="Chapter", source="book")
+    tab = visit(library.url, query="numbat", source="book")
     expect(tab.locator(".cut")).to_contain_text("Cut to fit")
-    tab = visit(library.url, read="book.md#chapter-43")
+    tab.goto(f"{library.url}#read=book.md%23chapter-43")
     expect(tab.locator(".cited")).to_have_text("Chapter 43")
     expect(tab.locator(".pager").first).to_contain_text("Part 2 of 2")
     later = tab.locator(".text h1").count()
@@ -196,18 +196,18 @@ def test_asking_again_and_changing_a_filter_search_anew(library, visit):
 def test_a_crawl_says_all_that_status_says(library, visit):
     said = run("status", 2, "--db", library.db).stdout.partition("\n\n")[0].splitlines()
     assert {"Never seen on a stored page", "Left out"} <= {line.partition(":")[0] for line in said}
-    expect(visit(library.url, crawl=2).locator(".report p")).to_have_text(said)
+    assert visit(library.url, crawl=2).locator(".report p").all_text_contents() == said
 
 
 def test_a_crawl_is_a_tap_or_a_few_keys_from_a_search(library, visit):
-    tab = visit(library.url, {"viewport": PHONE, "has_touch": True}, query="Chapter")
+    tab = visit(library.url, {"viewport": PHONE, "has_touch": True}, query="numbat")
     tab.mouse.wheel(0, 2000)
     tab.tap("#menu")
     tab.tap("#sidebar >> text=kubernetes")
     expect(tab.locator(".report")).to_be_in_viewport()
     expect(tab.locator("#sidebar")).to_be_hidden()
     assert tab.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
-    tab = visit(library.url, query="Chapter")
+    tab = visit(library.url, query="numbat")
     for key in ["/", *["Tab"] * 8, "Enter"]:
         tab.keyboard.press(key)
     expect(tab).to_have_title("Crawl 2: kubernetes autoscaling · kbstore")
@@ -215,12 +215,14 @@ def test_a_crawl_is_a_tap_or_a_few_keys_from_a_search(library, visit):
 
 
 def test_a_bad_address_is_explained(library, visit):
+    tab = visit(library.url)
     for fields, said in (
         ({"query": "a", "context_type": "x"}, "Bad value for context_type: Input should be 'code', 'doc' or 'all'"),
         ({"crawl": "x"}, "Bad value for crawl"),
         ({"browse": "nope"}, "nope"),
     ):
-        expect(visit(library.url, **fields).get_by_role("alert")).to_contain_text(said)
+        tab.goto(f"{library.url}#{urlencode(fields)}")
+        expect(tab.get_by_role("alert")).to_contain_text(said)
 
 
 def contrast(*colours):

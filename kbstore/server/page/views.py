@@ -9,6 +9,7 @@ from kbstore.knowledge_base import KnowledgeBase
 from kbstore.reports import CrawlReport, Failure
 from kbstore.server.page.markup import markdown_html, reader_address, source_html
 from kbstore.store import frontier
+from kbstore.urls import split_location
 from kbstore.values import HEADING_SEPARATOR, Answer, FurtherPlace, Passage, Verdict
 from kbstore.wording import answers, crawls
 from kbstore.wording.display import is_markdown, matches_pattern, passage_markdown
@@ -93,7 +94,7 @@ def _passage_view(passage: Passage) -> PassageView:
         html = source_html(answers.passage_text(passage), location, passage["start_line"], "code")
     elif is_markdown(location, "doc"):
         text, name = passage_markdown(passage), passage["heading"].rpartition(HEADING_SEPARATOR)[2]
-        document = location.partition("#")[0] if "://" in location else location
+        document = split_location(location)[0] if "://" in location else location
         html = markdown_html(
             text, document, passage["source"], entry_lines=[1] if name and text.startswith(name) else []
         )
@@ -111,8 +112,8 @@ def document_view(kb: KnowledgeBase, location: str, source: str | None, number: 
 
     return DocumentView(
         location=part.found.location,
-        source=part.found.edition.name,
-        full_name=part.found.edition.full_name,
+        source=part.found.home.name,
+        full_name=part.found.home.full_name,
         title=part.content.title or part.found.location,
         html=_part_html(part),
         outline=[
@@ -141,7 +142,7 @@ def _part_html(part: Part) -> str:
     return markdown_html(
         text,
         location,
-        part.found.edition.name,
+        part.found.home.name,
         first_line=first_line,
         links=[LinkSpan(each.start - start, each.end - start, each.address) for each in inside],
         entry_lines={part.line_at(each.start) for each in part.sections},

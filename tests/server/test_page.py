@@ -61,7 +61,7 @@ def library(tmp_path_factory):
     folder = tmp_path_factory.mktemp("library")
     home = page("Home", "Welcome.", ["config.html", "guide.html", "https://elsewhere.invalid/"])
     site = Site({"/": home, "/config.html": f"<h1>Settings</h1>{SETTINGS}", "/guide.html": GUIDE})
-    long = "".join(f"# Chapter {n}\n\nThe numbat {filler(n, 2000)}\n\n" for n in range(PART_CHARS // 10_000 + 5))
+    long = "".join(f"# Chapter {n}\n\n{filler(n, 2000)}\n\n" for n in range(PART_CHARS // 10_000 + 5))
     with KnowledgeBase(folder / "kb.db") as kb:
         kb.crawl(site.url(), name="docs")
         kb.digest(site.url(), "kubernetes autoscaling", name="docs")
@@ -71,6 +71,8 @@ def library(tmp_path_factory):
         files["app.py"] = files["app.py"].replace("return 1", "return 2")
         kb.snapshot(write_tree(folder / "lib", files), label="2.0")
         kb.add_text(long, "book.md", name="book")
+        for n in range(14):
+            kb.add_text(f"def numbat():\n    return '{filler(n, 180)}'\n", f"{n}.py", name="book")
     with serving("--db", folder / "kb.db", "--rate-limit", "9999/minute") as client:
         yield SimpleNamespace(url=str(client.base_url), db=folder / "kb.db", site=site)
 
@@ -196,7 +198,9 @@ def test_asking_again_and_changing_a_filter_search_anew(library, visit):
 def test_a_crawl_says_all_that_status_says(library, visit):
     said = run("status", 2, "--db", library.db).stdout.partition("\n\n")[0].splitlines()
     assert {"Never seen on a stored page", "Left out"} <= {line.partition(":")[0] for line in said}
-    assert visit(library.url, crawl=2).locator(".report p").all_text_contents() == said
+    tab = visit(library.url, crawl=2)
+    expect(tab.locator(".report p")).to_have_text([line for line in said if not line.startswith("Failed: ")])
+    expect(tab.locator("#failures_from td")).to_have_text([library.site.url("/lost.html"), "HTTP 404 Not Found"])
 
 
 def test_a_crawl_is_a_tap_or_a_few_keys_from_a_search(library, visit):

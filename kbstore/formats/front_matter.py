@@ -12,8 +12,13 @@ _YAML_TITLE = re.compile(r"^title[ \t]*:.*(?:\n[ \t]+.*)*", re.MULTILINE)
 _TOML_TITLE = re.compile(r"""^title\s*=\s*(["'])(.*)\1""", re.MULTILINE)
 
 
+def front_matter(text: str) -> re.Match[str] | None:
+    """Its groups are the delimiter and what it encloses."""
+    return _BLOCK.match(text, 0, _LONGEST)
+
+
 def front_matter_title(text: str) -> str:
-    block = _BLOCK.match(text, 0, _LONGEST)
+    block = front_matter(text)
     if block and block[1] == "+++":
         title = _TOML_TITLE.search(block[2].partition("\n[")[0])
         return one_line(title[2].replace('\\"', '"'), 300) if title else ""

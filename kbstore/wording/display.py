@@ -15,6 +15,7 @@ from pygments.util import ClassNotFound
 from kbstore.analysis.query import Query
 from kbstore.analysis.terms import matching_words
 from kbstore.content import Kind
+from kbstore.formats.front_matter import front_matter
 from kbstore.formats.table import file_format
 from kbstore.values import GAP, HEADING_SEPARATOR, Passage
 
@@ -40,8 +41,15 @@ def is_markdown(location: str, kind: Kind | None) -> bool:
 
 def markdown_parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    parser.core.ruler.before("block", "front_matter", _fence_front_matter)
     parser.core.ruler.push("special_names", _keep_special_names)
     return parser
+
+
+def _fence_front_matter(state: StateCore) -> None:
+    """Markdown would make a heading of it."""
+    if block := front_matter(state.src):
+        state.src = f"```yaml\n{block[2]}\n```\n{state.src[block.end() :]}"
 
 
 def _keep_special_names(state: StateCore) -> None:

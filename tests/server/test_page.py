@@ -72,7 +72,7 @@ def library(tmp_path_factory):
         kb.snapshot(write_tree(folder / "lib", files), label="2.0")
         kb.add_text(long, "book.md", name="book")
         for n in range(14):
-            kb.add_text(f"def numbat():\n    return '{filler(n, 180)}'\n", f"{n}.py", name="book")
+            kb.add_text(f"def feed_numbat():\n    return '{filler(n, 180)}'\n", f"{n}.py", name="book")
     with serving("--db", folder / "kb.db", "--rate-limit", "9999/minute") as client:
         yield SimpleNamespace(url=str(client.base_url), db=folder / "kb.db", site=site)
 
@@ -142,7 +142,7 @@ def test_a_citation_of_code_opens_its_file_at_those_lines(library, visit):
 
 
 def test_a_cut_passage_says_so_and_a_long_document_comes_in_parts(library, visit):
-    tab = visit(library.url, query="numbat", source="book")
+    tab = visit(library.url, query="feed_numbat", source="book")
     expect(tab.locator(".cut")).to_contain_text("Cut to fit")
     tab.goto(f"{library.url}#read=book.md%23chapter-43")
     expect(tab.locator(".cited")).to_have_text("Chapter 43")
@@ -204,14 +204,14 @@ def test_a_crawl_says_all_that_status_says(library, visit):
 
 
 def test_a_crawl_is_a_tap_or_a_few_keys_from_a_search(library, visit):
-    tab = visit(library.url, {"viewport": PHONE, "has_touch": True}, query="numbat")
+    tab = visit(library.url, {"viewport": PHONE, "has_touch": True}, query="feed_numbat")
     tab.mouse.wheel(0, 2000)
     tab.tap("#menu")
     tab.tap("#sidebar >> text=kubernetes")
     expect(tab.locator(".report")).to_be_in_viewport()
     expect(tab.locator("#sidebar")).to_be_hidden()
     assert tab.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
-    tab = visit(library.url, query="numbat")
+    tab = visit(library.url, query="feed_numbat")
     for key in ["/", *["Tab"] * 8, "Enter"]:
         tab.keyboard.press(key)
     expect(tab).to_have_title("Crawl 2: kubernetes autoscaling · kbstore")

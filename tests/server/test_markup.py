@@ -1,0 +1,46 @@
+"""Stored text as HTML, without a browser."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from selectolax.lexbor import LexborHTMLParser
+
+from kbstore.content import LinkSpan
+from kbstore.server.page.markup import markdown_html, source_html
+from kbstore.wording.display import passage_markdown
+
+PAGE = "https://docs.invalid/a/b.html"
+ADDRESSES = ["javascript:alert(1)", " JaVaScript:x", "data:text/html,x", '"onclick="x', "//b.invalid/", "c.html#d", ""]
+PIECES = [*"[]()<>`*_|\"'&\\!#- \n", "\n\n", "```", "](", "|-|", "<img src=x>", "&lt;", "word", *ADDRESSES]
+TAGS = "html head body p a em strong s code pre span br hr ul ol li blockquote table thead tbody tr th td".split()
+texts = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)
+
+
+@given(texts, texts, texts, st.sampled_from(ADDRESSES), st.sampled_from([PAGE, "a/b.md"]))
+def test_any_text_gives_only_harmless_markup(before, label, after, address, location):
+    link = LinkSpan(len(before), len(before + label), address)
+    html = markdown_html(before + label + after, location, '"><b', links=[link], entry_lines=[3])
+    for node in LexborHTMLParser(html).css("*"):
+        assert node.tag in (*TAGS, *(f"h{level}" for level in range(1, 7)))
+        assert node.attributes.keys() <= {"class", "data-line", "href", "rel", "start"}
+        assert node.attributes.get("href", "#").startswith(("#", "https://"))
+
+
+@given(texts, st.sampled_from(["a.py", "a.rst", "a.unknown"]))
+def test_a_file_keeps_every_line(text, location):
+    lines = LexborHTMLParser(source_html(text, location, 1, "code")).css(".line")
+    assert [line.text()[:-1] for line in lines] == text.removesuffix("\n").split("\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("Usage\n[…]\n# a comment\nrun()\n```\n\nThen stop.", "# a comment\nrun()"),
+        ("Usage\n[…]\nFirst:\n\n```\nrun()\n```\n\nThen stop.", "run()"),
+        ("---\ntitle: Usage\n---\n\nThen stop.", "title: Usage"),
+    ],
+)
+def test_code_that_a_passage_starts_in_and_front_matter_stay_apart_from_prose(text, code):
+    shown = LexborHTMLParser(markdown_html(passage_markdown({"text": text, "heading": "Guide > Usage"}), PAGE, "docs"))
+    assert [block.text() for block in shown.css("pre")] == [code]
+    assert shown.css("p")[-1].text() == "Then stop."

@@ -32,6 +32,8 @@ DRAWINGS = {
     "unnamed gutter": f"<table><tr><td><pre>1\n2</pre></td><td><pre>{CODE}</pre></td></tr></table>",
     "gutter cell": '<table><td class="gutter">1<br>2<td><div>' + lines("<div>{line}</div>") + "</div></table>",
     "row a line": "<table>" + lines('<tr><td data-line-number="{n}"></td><td>{line}</td></tr>') + "</table>",
+    "named cells": "<pre><table>" + lines('<tr><td class="a-line"><td class="a-line">{line}') + "</table></pre>",
+    "list with no pre": '<div style="font-family:monospace"><ol>' + lines("<li>{line}</li>") + "</ol></div>",
     "copy button": f"<pre><button>Copy</button><code>{CODE}</code></pre>",
     "pre in pre": f"<pre><div><pre>{CODE}</pre></div></pre>",
 }
@@ -46,6 +48,7 @@ def test_each_drawing_gives_one_exact_block(drawing):
     ("html", "language"),
     [
         ('<pre data-language="Kotlin">x</pre>', "kotlin"),
+        ('<pre data-syntaxhighlighter-params="brush: sql; gutter: false">x</pre>', "sql"),
         ('<pre><code data-lang="c++">x</code></pre>', "c++"),
         ('<div class="language-ts"><span class="lang">ts</span><pre>x</pre></div>', "ts"),
         ('<div class="highlight-python3 notranslate"><div class="highlight"><pre>x</pre></div></div>', "python"),
@@ -98,3 +101,8 @@ def test_any_code_comes_back_exactly(middle):
     fence, _, rest = markdown(f"<pre>{escape(code)}</pre>").partition("\n")
     assert rest == f"{code}\n{fence}"
     assert fence not in code
+
+
+def test_a_line_that_is_a_number_is_no_gutter():
+    rows = (f'<tr><td class="hl-ln-n">{n}<td class="hl-ln-code">{line}' for n, line in enumerate(["6 * 7", "42"], 1))
+    assert markdown(f"<table>{''.join(rows)}</table>") == "```\n6 * 7\n42\n```"

@@ -28,6 +28,11 @@ HIDDEN_ADDRESS = "11" + bytes(byte ^ 0x11 for byte in b"kiln@3").hex()
         ("<p>ther&shy;mo\u200bco<wbr>u\u200dple می\u200cشود</p>", "thermocouple می\u200cشود"),
         ('<div class="alert alert-warning">It burns.</div>', "**Warning**\n\nIt burns."),
         ('<div class="admonition danger"><p class="title">Hot</p><p>Wait.</p></div>', "**Danger: Hot**\n\nWait."),
+        ('<div class="warning"><p class="title">Warning</p><p>Wait.</p></div>', "**Warning**\n\nWait."),
+        (
+            '<div class="admonitionblock tip"><table><td><i title="Tip"></i><td>Wait.</table></div>',
+            "Tip\n\nWait.",
+        ),
         ('<div class="note"><h3>Note</h3><p>Wait.</p></div>', "**Note**\n\nWait."),
         ("<div><button><span>post</span><span>/firings</span></button><button>Copy</button></div>", "post /firings"),
         ('<button aria-expanded="false" aria-controls="a">Glazes</button><p id="a" hidden>Ash.</p>', "Glazes\n\nAsh."),
@@ -100,6 +105,9 @@ def test_headings_and_their_anchors(html, title, anchor):
         '<a class="theme-edit-this-page" href="/edit">Edit</a>',
         '<ul class="table-of-contents"><li><a href="#use">Use</a></ul>',
         '<div id="MSearchResultsWindow">No Matches</div>',
+        '<div aria-label="Breadcrumb"><a href="/">Home</a> / Kiln</div>',
+        '<div class="pager">Page 1 of 3 <a href="b.html">Next</a></div>',
+        '<div class="feedback">Was this page helpful? Tell us. <a href="#">Yes</a></div>',
     ],
 )
 def test_furniture_goes(furniture):
@@ -111,6 +119,11 @@ def test_furniture_goes(furniture):
     [
         '<div id="pagination"><h2>Pagination</h2><p>Kept words</p></div>',
         '<div class="section" id="cookie-consent"><p>Kept words</p></div>',
+        '<div id="pagination"><p>Kept words come in pages of fifty.</p></div>',
+        '<section class="feedback-loop"><h2>The loop</h2><p>Kept words.</p></section>',
+        '<p class="helpful-tip">Kept words.</p>',
+        '<table><tr><td id="opt-pagination">Kept words<td>true</table>',
+        '<div id="menu"><h2>Menu</h2><a href="a">Kept words</a> <a href="b">MenuItem</a></div>',
         '<div class="has-breadcrumbs"><p>Kept words</p></div>',
         '<div class="feedback"><pre>Kept words</pre></div>',
         '<p>Kept words, and see <a rel="next" href="b.html">glazes</a>.</p>',

@@ -76,7 +76,8 @@ def _counts_up(text: str) -> bool:
 
 def _is_gutter(node: LexborNode) -> bool:
     text = node.text(separator=" ")
-    if not _NUMBERS.fullmatch(text):
+    # A row's last cell is its code, which may be a number too.
+    if not _NUMBERS.fullmatch(text) or (node.tag == "td" and node.prev and not next_element(node)):
         return False
     # Such a name also marks a block that has line numbers, or one of its lines.
     if node.tag in ("pre", "code") or (node.tag == "div" and node.css_first("pre")):
@@ -125,7 +126,7 @@ def _stands_alone(code: LexborNode) -> bool:
 def _is_styled_as_block(node: LexborNode) -> bool:
     is_styled = _BLOCK_STYLE.search(attribute(node, "style"))
     if node.tag == "div":
-        return bool(is_styled) and not node.css_first("pre, h1, h2, h3")
+        return bool(is_styled or node.css_first("ol:only-child > li")) and not node.css_first("pre, h1, h2, h3")
     has_own_line = "\n" in node.text().strip() or (node.parent is not None and node.parent.tag in ("div", "figure"))
     return bool((is_styled or attribute(node, "class")) and has_own_line) and _stands_alone(node)
 
@@ -211,7 +212,7 @@ class _Lines:
             if not (filler and filler.is_element_node and filler.text() == "\n"):
                 self._lines.append([])
             return []
-        is_line = node.tag in _LINE_TAGS or (self._spans_are_lines and _is_line(node))
+        is_line = node.tag in _LINE_TAGS or (self._spans_are_lines and node.tag != "td" and _is_line(node))
         # A cell's own wrapper goes on with its row's line.
         is_line = is_line and not (node.parent and node.parent.tag == "td" and not next_element(node) and not node.prev)
         if is_line and self._lines[-1]:

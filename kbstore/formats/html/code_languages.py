@@ -44,7 +44,8 @@ def _named_by(node: LexborNode, *, is_code: bool) -> str | None:
     """Empty if the node says that there is no language, and None if it says nothing."""
     get = node.attributes.get
     declared = get("data-language") or get("data-lang") or get("data-code-language") or ""
-    return _language(declared, get("class") or "", get("lang") or "", is_code)
+    classes = get("data-syntaxhighlighter-params") or get("class") or ""
+    return _language(declared, classes, get("lang") or "", is_code)
 
 
 @lru_cache(maxsize=1024)

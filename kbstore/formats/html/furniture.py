@@ -25,14 +25,20 @@ _CERTAIN = rule(
 )
 _NAMED = rule(
     names=r"""(?!(?:has|with|no|is|show|hide)-)(?:.*-)?
-    (?: breadcrumbs? | feedback | helpful | pagination | pager | prev-?next | (?:prev|previous|next)-(?:page|link)
+    (?: (?:bread)?crumbs? | prev-?next | (?:prev|previous|next)-(?:page|link)
       | (?:cookies?|consent|gdpr|privacy)-?(?:banner|bar|consent|notice|popup|law|dialog|message|notification)
       | onetrust | cookiebot | (?:announcement|version|promo)-(?:banner|bar|badge)
-      | newsletter | social-share | share-buttons
+      | social-share | share-buttons
       | edit-(?:this-)?(?:page|link|meta) | page-meta | last-?(?:updated?|mod) | skip-?(?:link|to|nav) | back-to-top
       | no-?print | print-none | hidden-print | print:(?:\w+-)?hidden | toc-mobile | copy-?(?:button|btn)
     )(?:-.*)?""",
     tags="div ul ol p td table form aside section footer a span",
+    ids=True,
+)
+# Pages are also written about these.
+_TOPICAL = rule(
+    names=r"(?!(?:has|with|no|is|show|hide)-)(?:.*-)?(?:feedback|helpful|pagination|pager|newsletter)(?:-.*)?",
+    tags="div ul ol p table form aside section footer a",
     ids=True,
 )
 _LIKELY = rule(
@@ -42,6 +48,7 @@ _LIKELY = rule(
     ids=True,
 )
 _CONTENTS = rule(names=r"(?:.*-)?(?:toc|table-of-contents)", tags="div ul ol")
+_LABELLED = rule("div[aria-label], ol[aria-label], ul[aria-label]")
 _STEPS = rule("a[rel=prev], a[rel=previous], a[rel=next], a[rel=up]")
 _BUTTONS = rule("button")
 _FORMS = rule("form, fieldset")
@@ -68,10 +75,11 @@ def drop_non_text(survey: Survey) -> None:
 def strip(survey: Survey, *, is_marked: bool) -> None:
     """`is_marked` says that the page or the user has named the root as the main content."""
     remove(node for node in survey.select(_CERTAIN) if not _swallows_page(node))
-    if named := survey.select(_NAMED):
+    if named := [*survey.select(_NAMED), *filter(_has_controls, survey.select(_TOPICAL))]:
         longest = min(_LONGEST_NAMED, 0.9 * len(survey.root.text(strip=True)))
         remove(node for node in named if _is_as_named(node, longest))
     remove(node for node in survey.select(_LIKELY) if _is_furniture(node, is_marked))
+    remove(node for node in survey.select(_LABELLED) if _is_trail(node))
     remove(filter(_lists_own_sections, survey.select(_CONTENTS)))
     lines = (inside(link, "p", "div", "td", "li", most=3) for link in survey.select(_STEPS))
     remove(filter(_is_step_bar, survey.each_once(lines)))
@@ -89,10 +97,20 @@ def _is_as_named(node: LexborNode, longest: float) -> bool:
     """False for a section about such a thing, or a wrapper that only has one."""
     if _holds_content(node) or len(node.text(strip=True)) > longest or inside(node, "pre", "code", *HEADINGS):
         return False
-    heading = node.css_first("h2, h3, h4, h5, h6")
-    if heading and node.id:
-        return re.sub(r"\W", "", name_in_words(node.id)) not in re.sub(r"\W", "", heading.text().lower())
-    return True
+    return not _is_titled_as_its_id(node)
+
+
+def _is_titled_as_its_id(node: LexborNode) -> bool:
+    heading, name = node.css_first("h2, h3, h4, h5, h6"), re.sub(r"\W", "", name_in_words(node.id or ""))
+    return bool(heading and name and name in re.sub(r"\W", "", heading.text().lower()))
+
+
+def _has_controls(node: LexborNode) -> bool:
+    """Prose with no button, and with few links or none, is about the thing that it is named after."""
+    if node.css_first("button, form, textarea") or _asks_opinion(node):
+        return True
+    links, linked, other = _lengths(node)
+    return "." not in node.text() or (links > 0 and other < 60 + linked)
 
 
 def _holds_content(node: LexborNode) -> bool:
@@ -107,7 +125,7 @@ def _lengths(node: LexborNode) -> tuple[int, int, int]:
 
 
 def _is_furniture(node: LexborNode, inside_main: bool) -> bool:
-    if _holds_content(node):
+    if _holds_content(node) or (inside_main and _is_titled_as_its_id(node)):
         return False
     links, linked, other = _lengths(node)
     if inside_main or inside(node, "article", "section", "blockquote", "figure"):
@@ -120,6 +138,10 @@ def _lists_own_sections(node: LexborNode) -> bool:
         return False
     links, _, other = _lengths(node)
     return links > 0 and other < 30
+
+
+def _is_trail(node: LexborNode) -> bool:
+    return attribute(node, "aria-label").lower() in ("breadcrumb", "breadcrumbs") and not _holds_content(node)
 
 
 def _is_step_bar(line: LexborNode) -> bool:

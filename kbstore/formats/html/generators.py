@@ -44,7 +44,7 @@ SIGNATURES = {"memproto"}
 DOTS = "h1 > span.sep"
 # Lists and quotations that only position their content.
 LAYOUT = """ul.summary-list, ul.details-list, ul.member-list, ul.blockList, ul.blockListLast, blockquote.SVInsetFlow,
-    blockquote.refcolumn, blockquote.refcontent"""
+    blockquote.refcolumn, blockquote.refcontent, div.admonitionblock > table"""
 # Tables whose rows are lines of text, and style sheets' grids that are tables.
 LINE_TABLES = "table.memberdecls"
 GRIDS = "div.summary-table"

@@ -91,7 +91,8 @@ def _label_box(box: LexborNode) -> None:
     """A box says what kind it is. Its heading becomes a plain line, since it does not govern the text after the box."""
     names = (attribute(box, "data-callout"), attribute(box, "data-callout-type"), *attribute(box, "class").split())
     kinds = [match[1] for name in names if (match := re.fullmatch(_BOX_NAME, name_in_words(name)))]
-    first, text = next((child for child in children(box) if child.text(strip=True)), None), box.text().lstrip()
+    first = next((child for child in children(box) if child.text(strip=True)), None)
+    text = box.text(separator=" ").lstrip()
     if not kinds or not text or not box.first_child or box.css_first("h1"):
         return
     kind, is_named = kinds[0].title(), re.match(rf"\W*(?:{_KINDS})\b", text[:40], re.IGNORECASE)

@@ -27,8 +27,9 @@ REGISTRIES = ("pypi", "npm")
 LARGEST_DOWNLOAD = 2**30
 _LARGEST_LISTING = 2**26
 _TIME_LIMIT = 900
+# No slash may pass: pip would take what holds one for a folder, and run its build code.
 _TARGETS = {
-    "pypi": re.compile(r"([a-z\d](?:[\w.-]*[a-z\d])?) *(?:==(?=[^=*,]+$))?([^\n]*)", re.IGNORECASE | re.ASCII),
+    "pypi": re.compile(r"([a-z\d](?:[\w.-]*[a-z\d])?) *(?:==(?=[^=*,]+$))?([\w.!+*,<>=~ -]*)", re.I | re.ASCII),
     "npm": re.compile(r"((?:@\w[\w.-]*/)?\w[\w.-]*)(?:@([\w^~<>=*][\w.+^~<>=*| -]*))?", re.ASCII),
 }
 _NPM_RELEASE = re.compile(r"\d+\.\d+\.\d+(?:[-+][\w.+-]+)?", re.ASCII)
@@ -51,7 +52,7 @@ class Package(NamedTuple):
 
     @property
     def is_pinned(self) -> bool:
-        return bool(re.fullmatch(_NPM_RELEASE if self.registry == "npm" else r"\w.*", self.wanted or ""))
+        return bool(re.fullmatch(_NPM_RELEASE if self.registry == "npm" else r"\w[\w.!+-]*", self.wanted or ""))
 
     @property
     def target(self) -> str:
@@ -73,7 +74,7 @@ def parse_package(target: str, ref: str | None = None) -> Package | None:
         package = Package(registry, canonicalize_name(match[1]), match[2].strip() or None)
         if _specifiers(package) is not None:
             return package
-    raise UsageError(f"{target!r} is not a package; write pypi:NAME==VERSION or npm:NAME@VERSION")
+    raise UsageError(f"{without_user_info(target)!r} is not a package; write pypi:NAME==VERSION or npm:NAME@VERSION")
 
 
 def _specifiers(package: Package) -> SpecifierSet | None:

@@ -59,6 +59,11 @@ def name_and_release(file_name: str) -> tuple[str, str | None]:
     return (match[1], match[2]) if match else (stem, None)
 
 
+def release_in(target: str) -> str | None:
+    """The version in an archive's name."""
+    return name_and_release(Path(target).name)[1] if _SUFFIX.search(target) else None
+
+
 def archive_entries(file: Path, shown_as: str) -> Iterator[Entry | Skipped]:
     with file.open("rb") as stream:
         opener = _zip_members if stream.read(2) == b"PK" else _tar_members

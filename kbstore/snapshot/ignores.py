@@ -1,6 +1,7 @@
 """What is ignored. In a repository git decides; elsewhere, or where git cannot say, the ignore files are read here."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -101,7 +102,7 @@ def _read_rules(file: Path, folder: Path) -> _Rules:
     for line in data.decode(file_encoding(data), "replace").splitlines():
         try:
             patterns += GitIgnoreSpec.from_lines([line]).patterns
-        except ValueError:
+        except (ValueError, re.error):
             continue  # Git, too, passes over a pattern that it cannot read.
     return ((f"{folder.as_posix().rstrip('/')}/", GitIgnoreSpec(patterns)),)
 

@@ -1,6 +1,7 @@
 """Open what `snapshot` is given: a folder, file, archive, git repository or package."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,6 +16,7 @@ from kbstore.fetch.packages import Package
 from kbstore.plain import storable
 from kbstore.snapshot import archives, git, trees
 from kbstore.snapshot.trees import Entry, Skipped
+from kbstore.urls import without_user_info
 
 
 class Tree(NamedTuple):
@@ -36,7 +38,8 @@ def open_tree(target: str, ref: str | None, cleanup: ExitStack, anonymous: bool)
         name = origin.rstrip("/").removesuffix(".git").rstrip("/").replace(":", "/").rpartition("/")[2]
         return Tree("git", origin, name, trees.folder_entries(folder), commit)
     if not target or not path.exists():
-        raise NotFoundError(f"there is no file or folder {target!r}, and it is not a git URL, pypi:NAME or npm:NAME")
+        shown = without_user_info(target)
+        raise NotFoundError(f"there is no file or folder {shown!r}, and it is not a git URL, pypi:NAME or npm:NAME")
     if ref:
         raise UsageError("a ref applies only to a git repository")
     origin, name = storable(str(path)), storable(path.name)
@@ -66,7 +69,7 @@ class PathFilter:
         try:
             self._include = GitIgnoreSpec.from_lines(include) if include else None
             self._exclude = GitIgnoreSpec.from_lines(exclude)
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, re.error) as error:
             raise UsageError(f"a pattern to include or exclude is wrong: {error}") from None
 
     def __call__(self, entry: Entry | Skipped) -> bool:

@@ -14,12 +14,13 @@ from kbstore.crawl.runner import checked_query
 from kbstore.errors import KbstoreError, NotFoundError, UsageError
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.packages import parse_package
-from kbstore.snapshot import git
+from kbstore.snapshot import archives, git
 from kbstore.snapshot.targets import PathFilter
 from kbstore.store.versions import LATEST
 
 LARGEST_LIST = 2**20
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_LOGIN_IN_URL = re.compile(r"https?://[^/]*@", re.IGNORECASE)
 _SHARED = {"name": str, "version": str, "include": list, "exclude": list}
 _TREE_KEYS = _SHARED | {"snapshot": str, "ref": str, "login": bool}
 _SITE_KEYS = _SHARED | {
@@ -78,7 +79,7 @@ def read_list(path: Path) -> list[Entry]:
         with _blaming(f"{path}: source {number}{name}"):
             entry = _entry(table)
             if entries.setdefault(_identity(entry), entry) is not entry:
-                raise UsageError("key `version`: an earlier source has the same name and version")
+                raise UsageError("key `version`: an earlier source has the same name and version; change one of them")
     return list(entries.values())
 
 
@@ -86,7 +87,9 @@ def _identity(entry: Entry) -> object:
     if isinstance(entry, SiteEntry):
         return "site", entry.name, entry.label
     package = parse_package(entry.target, entry.ref)
-    return "tree", entry.name, entry.label or (package.wanted if package else entry.ref) or entry.target
+    release = package.wanted if package else entry.ref or archives.release_in(entry.target)
+    # Two trees with no label would each take the other out of search.
+    return "tree", entry.name, entry.label or release
 
 
 def _tables(path: Path) -> list[dict[str, Any]]:
@@ -176,8 +179,8 @@ def _check_site_value(key: str, value: Any) -> None:
         raise UsageError("the URL holds a password or token; name its variable in `header_env`")
     if key == "headers" and any(name.title() not in STORED_HEADERS for name in value):
         raise UsageError(f"only {' and '.join(STORED_HEADERS)} may stand here; name a variable in `header_env`")
-    if key == "header_env":
-        FetchConfig(headers=dict.fromkeys(value, ""))
+    if key == "header_env" and (stored := FetchConfig(headers=dict.fromkeys(value, "")).stored()["headers"]):
+        raise UsageError(f"{min(stored)} is stored with the pages, so it can hold no secret; give it in `headers`")
     variables = value.values() if key == "header_env" else [value] if key == "storage_state_env" else []
     if not all(map(_VARIABLE.fullmatch, variables)):
         raise UsageError("give the name of an environment variable, and never its value")
@@ -193,8 +196,10 @@ def _tree(table: dict[str, Any]) -> TreeEntry:
     target, ref = table["snapshot"], table.get("ref")
     with _blaming("key `snapshot`"):
         parse_package(target)
-        if git.is_git_url(target) and git.public_url(target) != target:
+        if _LOGIN_IN_URL.search(target) or (git.is_git_url(target) and git.public_url(target) != target):
             raise UsageError("the URL holds a password or token; set `login = true`, and git will use your own")
+        if "%00" in target and target.startswith("file://"):
+            raise UsageError("a path cannot hold a NUL")
     with _blaming("key `ref`"):
         if not parse_package(target, ref):
             git.check_ref(ref)

@@ -60,9 +60,12 @@ class Permissions:
 def _may_lead_away(path: Path, *, is_fetched: bool) -> bool:
     """A bare repository can be committed like any folder, and name another place for its objects.
 
-    So can one at `NAME.git`, which git tries when `NAME` is no repository.
+    So can one at `NAME.git`, which git tries when `NAME` is no repository, and a `.git` that came in an archive.
     """
-    return git.is_bare_repository(path) or (is_fetched and not (path / ".git").exists())
+    store = path / ".git"
+    pointers = (store / "commondir", store / "objects/info/alternates")
+    is_plain = all(_real(each) == each and each.is_dir() for each in (store, store / "objects"))
+    return git.is_bare_repository(path) or (is_fetched and (not is_plain or any(map(os.path.lexists, pointers))))
 
 
 def _real(path: Path) -> Path:

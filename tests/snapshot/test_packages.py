@@ -90,6 +90,9 @@ def test_npm(kb, index):
         "npm:a@..",
         "npm:a@file:b",
         "npm:a.tgz",
+        "pypi:a 1.0,===/../../b",
+        "pypi:a===../b",
+        "pypi:a 1.0,===b.zip",
     ],
 )
 def test_only_a_name_and_a_version_reach_pip_or_npm(kb, index, target):
@@ -149,3 +152,9 @@ def test_a_text_of_ones_own(kb):
     kb.snapshot(write_tree("lib", {"a.py": "a\n"}))
     with pytest.raises(UsageError, match="lib is a snapshot"):
         kb.add_text("Text.", "a.md", name="lib")
+
+
+def test_a_pattern_that_git_cannot_read_is_passed_over(kb):
+    write_tree("lib", {".gitignore": "[z-a]\nb.py\n", "a.py": "a = 1\n", "b.py": "b = 1\n"})
+    kb.snapshot("lib")
+    assert stored(kb, "lib") == [".gitignore", "a.py"]

@@ -1,4 +1,5 @@
 import json
+import subprocess
 import threading
 import tomllib
 from pathlib import Path
@@ -140,6 +141,39 @@ def test_a_folder_outside_the_lists_own_needs_permission(kb):
     assert states(kb.sync("repo/kbstore.toml", allow="private"))[:4] == ["refreshed", "added", "added", "added"]
 
 
+def test_a_repository_that_points_outside_the_lists_folder_needs_permission(kb):
+    for folder in ("private", "repo", "repo/borrower"):
+        write_tree(folder, {"plan.md": f"In {folder}.\n"})
+        for command in ("init -q", "add plan.md", "-c user.name=a -c user.email=a@b commit -qm one"):
+            subprocess.run(["git", "-C", folder, *command.split()], check=True)
+    alternates = {"borrower/.git/objects/info/alternates": "../../../../private/.git/objects\n"}
+    write_tree("repo", {"file/.git": "gitdir: ../../private/.git\n", "link/a": "", **alternates})
+    Path("repo/link/.git").symlink_to("../../private/.git")
+    tables = ({"name": each, "snapshot": each, "ref": "HEAD"} for each in (".", "file", "link", "borrower"))
+    write_list(*tables, path="repo/kbstore.toml")
+    report = kb.sync("repo/kbstore.toml")
+    assert states(report) == ["added", *["failed"] * 3]
+    assert all("--allow" in each["problems"][0] for each in report["sources"][1:])
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ({"name": "lib"}, "key `version`: an earlier source has the same name"),
+        ({"include": ["[z-a]"]}, "key `include`: a pattern"),
+        ({"snapshot": "file:///a%00"}, "key `snapshot`: a path cannot"),
+        ({"snapshot": "git+https://me:hunter2@127.0.0.1/a"}, "key `snapshot`: the URL holds a password"),
+        ({"snapshot": "pypi:a @ https://me:hunter2@127.0.0.1/a"}, "key `snapshot`: .* is not a package"),
+    ],
+)
+def test_a_mistake_in_a_tree_names_its_key(kb, mistake, message):
+    releases = ({"name": "lib", "snapshot": each} for each in ("src", "lib-1.0.zip", "lib-2.0.zip"))
+    write_list(*releases, {"name": "other", "snapshot": "docs"} | mistake)
+    with pytest.raises(UsageError, match=rf"source 4 \(\w+\): {message}") as raised:
+        kb.sync()
+    assert "hunter2" not in str(raised.value)
+
+
 def test_git_uses_the_users_login_only_with_permission(kb, serve):
     url = serve().url("/team.git")
     write_list({"name": "team", "snapshot": url, "login": True})
@@ -160,6 +194,7 @@ def test_git_uses_the_users_login_only_with_permission(kb, serve):
         ({"crawl": "http://me:hunter2@127.0.0.1/"}, "key `crawl`: the URL holds a password"),
         ({"headers": {"Cookie": "hunter2"}}, "key `headers`: only Accept"),
         ({"header_env": {"Cookie": "id=hunter2"}}, "key `header_env`: give the name of an environment variable"),
+        ({"header_env": {"accept": "TOKEN"}}, "key `header_env`: Accept is stored"),
         ({"name": "good"}, "key `version`: an earlier source has the same name"),
     ],
 )

@@ -65,6 +65,7 @@ _COMMAND = re.compile(
     r"\W*(?:copy|copied|toggle|expand|collapse|show|hide|close|menu|search|on this page|ask ai)\b", re.I
 )
 _ASKS_OPINION = re.compile(r"\W*(?:was|is|did) this \w+ ?(?:help|useful)", re.IGNORECASE)
+_STEP_WORDS = re.compile(r"\W*(?:Previous|Prev|Next)(?: [Pp]age)?(?:\W*$| ?[:\n])")
 _LONGEST_NAMED = 1200
 
 
@@ -83,6 +84,7 @@ def strip(survey: Survey, *, is_marked: bool) -> None:
     remove(filter(_lists_own_sections, survey.select(_CONTENTS)))
     lines = (inside(link, "p", "div", "td", "li", most=3) for link in survey.select(_STEPS))
     remove(filter(_is_step_bar, survey.each_once(lines)))
+    remove(_last_step_links(survey.root))
     remove(node for node in survey.select(_UNSEEN) if not _is_whole_cell(node))
     _sort_controls(survey)
     _sort_hidden(survey)
@@ -149,6 +151,25 @@ def _is_step_bar(line: LexborNode) -> bool:
     if line.tag == "li" or line.css_first("h1, h2, h3, h4, pre, li"):
         return False
     return _lengths(line)[2] < 30 and not words(line).endswith(".")
+
+
+def _last_step_links(root: LexborNode) -> list[LexborNode]:
+    """Links that end the page, stand in no sentence or list, and call themselves the previous or the next."""
+    node: LexborNode | None = root
+    while node and node.tag != "a":
+        node = node.last_child
+        while node and not node.is_element_node and not node.text().strip():
+            node = node.prev
+    if not (node and node.parent and _is_step(node)) or inside(node, "li", "pre", "td"):
+        return []
+    if any(map(str.isalnum, node.parent.text(deep=False))):
+        return []
+    parts = node.parent.iter(include_text=True)
+    return [each for each in parts if each.is_text_node or (each.tag == "a" and _is_step(each))]
+
+
+def _is_step(link: LexborNode) -> bool:
+    return bool(_STEP_WORDS.match(link.text(separator="\n")))
 
 
 def _is_whole_cell(node: LexborNode) -> bool:

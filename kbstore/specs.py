@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from kbstore.config import AdaptiveConfig, FetchConfig, check_number
 from kbstore.errors import StoreError
-from kbstore.urls import absolute, path_of
+from kbstore.urls import absolute
 
 # How the `way_of_reading` of a crawl with credentials starts.
 WITH_LOGIN = "login "
@@ -111,23 +111,16 @@ class SiteSpec:
     max_depth: int | None = None
     edition: Edition = field(default_factory=Edition)
 
-    def after(self, later: "SiteSpec", narrows: Callable[[str], bool] | None = None) -> "SiteSpec":
+    def after(self, later: "SiteSpec", narrows: Callable[[str], bool]) -> "SiteSpec":
         """The spec once a later crawl has added to the version. No crawl narrows it, or drops its login."""
         covers = self.scope.partition("://")[2].startswith(later.scope.partition("://")[2])
         extent = later if (later.is_whole, covers) > (self.is_whole, False) else self
         access = later if later.login else self if self.login else extent
-        include = (
-            self._joint_patterns(later, narrows or self._holds)
-            if self.is_whole and later.is_whole
-            else extent.fetch.include
-        )
+        include = self._joint_patterns(later, narrows) if self.is_whole and later.is_whole else extent.fetch.include
         depths = [each.max_depth for each in (self, later) if each.is_whole]
         max_depth = None if None in depths else max(filter(None, depths), default=extent.max_depth)
         fetch = replace(access.fetch, include=list(dict.fromkeys(include)))
         return replace(extent, fetch=fetch, login=access.login, max_depth=max_depth)
-
-    def _holds(self, pattern: str) -> bool:
-        return pattern.startswith((self.scope, path_of(self.scope)))
 
     def _joint_patterns(self, later: "SiteSpec", narrows: Callable[[str], bool]) -> list[str]:
         """A pattern that narrows the scope stays only if both crawls were narrowed."""

@@ -16,7 +16,7 @@ LAYERS = [
     "exchange",
     "browse search snapshot vetting",
     "fetch store meaning",
-    "ranking reading wording",
+    "ranking reading scoping wording",
     "analysis screening",
     "formats",
     "specs reports workers",

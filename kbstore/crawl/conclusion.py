@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from kbstore.crawl.scope import Scope
 from kbstore.crawl.twins import fold_twins
+from kbstore.scoping.scope import joined
 from kbstore.store import crawls, drafts, frontier, pages, sources, versions
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
@@ -56,7 +56,7 @@ def conclude(connection: Connection, crawl: Crawl, stop_reason: str, judgement: 
     crawls.update_crawl(connection, crawl, status="finished", stop_reason=stop_reason, finished_at=timestamp())
     spec = versions.version_by_id(connection, crawl.version_id).site
     if crawl.kind in ("crawl", "digest"):
-        spec = spec.after(crawl.spec, Scope(spec.scope, spec.fetch, None, crawl.settings.edition).narrows)
+        spec = joined(spec, crawl.spec)
     spec = replace(spec, login=crawl.settings.login or spec.login)
     versions.update_version(connection, crawl.version_id, spec=spec.to_json())
     if _may_become_default(connection, crawl):

@@ -6,8 +6,8 @@ Sites declare both carelessly, so no declaration counts alone. The page's addres
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from kbstore.crawl.marks import Mark, marks_of
-from kbstore.crawl.scope import Scope
+from kbstore.scoping.marks import Mark, marks_of
+from kbstore.scoping.scope import Scope
 from kbstore.urls import family_of
 from kbstore.values import Lead, Page, Visit
 
@@ -109,7 +109,8 @@ class EditionFinder:
         is_beside_start = start.url.startswith(mark.parent) and start.url != mark.parent
         if is_beside_start and start.version not in ("", page.version):
             return True
-        if not mark.parent:
+        # In the start page's own version, `dev` or `next` is a chapter's name.
+        if not mark.parent or (mark.is_unreleased and page.version == start.version):
             return False
         linked = [page.url, *(link.url for link in page.links)]
         own = {family_of(url).removeprefix(mark.key[:-1]) for url in linked if url.startswith(mark.key)}

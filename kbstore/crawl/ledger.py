@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from kbstore.crawl import twins
 from kbstore.crawl.editions import EditionFinder
-from kbstore.crawl.scope import EDITION_REASONS, Scope, scope_folder
 from kbstore.crawl.traps import TrapGuard
+from kbstore.scoping.scope import EDITION_REASONS, Scope, scope_folder
 from kbstore.specs import Edition
 from kbstore.store import crawls, frontier, reuse
 from kbstore.store.crawls import Crawl

@@ -15,7 +15,6 @@ from kbstore.crawl import conclusion
 from kbstore.crawl.ledger import Ledger
 from kbstore.crawl.loop import CrawlLoop, Progress
 from kbstore.crawl.plans import Plan, SitePlan
-from kbstore.crawl.scope import SETTING_REASONS, Scope
 from kbstore.crawl.strategies.base import CrawlStrategy
 from kbstore.errors import CrawlError, UsageError, needs_extra
 from kbstore.fetch.credentials import Credentials
@@ -24,6 +23,7 @@ from kbstore.fetch.messages import Fetcher
 from kbstore.fetch.site import SiteClient
 from kbstore.formats.reader import Reading
 from kbstore.plain import storable
+from kbstore.scoping.scope import SETTING_REASONS, Scope
 from kbstore.specs import CrawlSettings, is_same_login
 from kbstore.store import crawls, frontier, pages, rounds, sources
 from kbstore.store.crawls import Crawl

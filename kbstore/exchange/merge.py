@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from kbstore.exchange.admission import admit, import_report
 from kbstore.reports import ImportReport
+from kbstore.scoping.scope import joined
 from kbstore.store import crawls, drafts, files, sources, versions
 from kbstore.store.copying import Copier
 from kbstore.store.sources import Source
@@ -62,7 +63,7 @@ class Merge:
         if ours is None:
             version_id = versions.add_version(self._ours, source_id, theirs.label, theirs.spec, **_dates(theirs))
         else:
-            version_id, spec = ours.id, theirs.site.after(ours.site)
+            version_id, spec = ours.id, joined(theirs.site, ours.site)
             checked_at = max(ours.checked_at or "", theirs.checked_at or "") or None
             versions.update_version(self._ours, version_id, spec=spec.to_json(), checked_at=checked_at)
         versions.elect_default(self._ours, source_id)

@@ -163,3 +163,21 @@ def test_a_digest_answers_in_the_start_pages_language(serve):
     run_json("digest", site.url(), "trimQueue")
     assert paths(site) == ["/", "/trim"]
     assert column("SELECT count(*) FROM skipped_links WHERE reason = 'other_language'") == [2]
+
+
+def test_an_import_keeps_a_language_that_was_included(serve):
+    site = serve(listing(translated("/de/p{}", "de", 2)))
+    run("crawl", site.url(), "--include", "/de/", "--db", "theirs.db")
+    run("crawl", site.url())
+    run("import", "theirs.db")
+    site.routes |= {"/": doc("Home", [*site.routes, "/de/new"]), "/de/new": doc("neu", lang="de")}
+    run("refresh")
+    assert "/de/new" in paths(site)
+
+
+@pytest.mark.parametrize("folder", ["dev", "next", "main"])
+async def test_a_chapter_that_is_named_like_an_unreleased_version_stays(serve, crawl, folder):
+    routes = {path: doc(path, version="3.0") for path in ("/testing", f"/{folder}/testing", f"/{folder}/style")}
+    site = serve(listing(routes, version="3.0"))
+    await crawl(site.url())
+    assert paths(site) == sorted(["/", *routes])

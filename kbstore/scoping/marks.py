@@ -41,9 +41,13 @@ class Mark(NamedTuple):
         return self.word == declared.lower() or _numbers(declared)[: len(numbers)] == numbers
 
     @property
+    def is_unreleased(self) -> bool:
+        return self.word in _UNRELEASED
+
+    @property
     def rank(self) -> tuple[int, ...]:
         """Highest for the version that a reader most likely wants."""
-        return (2,) if self.word in _RELEASED else (0,) if self.word in _UNRELEASED else (1, *_numbers(self.word))
+        return (2,) if self.word in _RELEASED else (0,) if self.is_unreleased else (1, *_numbers(self.word))
 
 
 def _numbers(version: str) -> list[int]:

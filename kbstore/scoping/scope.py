@@ -6,8 +6,8 @@ from dataclasses import replace
 from fnmatch import translate
 
 from kbstore.config import FetchConfig
-from kbstore.crawl.marks import Mark, marks_of
-from kbstore.specs import Edition
+from kbstore.scoping.marks import Mark, marks_of
+from kbstore.specs import Edition, SiteSpec
 from kbstore.urls import folder_of, host_of, origin_of, path_of, without_route
 from kbstore.values import Link
 
@@ -97,3 +97,9 @@ class Scope:
             if not mark.is_language and mark.parent in self._version_parents:
                 return "other_version"
         return None
+
+
+def joined(earlier: SiteSpec, later: SiteSpec) -> SiteSpec:
+    """The spec of a version that holds the pages of both. Either may know what an included pattern adds."""
+    scopes = [Scope(earlier.scope, earlier.fetch, None, each.edition) for each in (earlier, later)]
+    return earlier.after(later, lambda pattern: all(scope.narrows(pattern) for scope in scopes))

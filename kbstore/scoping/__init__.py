@@ -1,0 +1,1 @@
+"""Which addresses belong to a site, its language and its version."""

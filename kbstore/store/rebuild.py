@@ -10,7 +10,7 @@ from kbstore.content import Content
 from kbstore.store.bulk import sized_batches
 from kbstore.store.documents import index_chunks, settle_documents
 from kbstore.store.furniture import set_furniture_apart
-from kbstore.store.schema import chunks, contents, corpus, documents, versions
+from kbstore.store.schema import chunks, contents, corpus, crawls, documents, versions
 
 _TOKENIZER = "tokenize = \"porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'\""
 _INDEXES = {
@@ -40,6 +40,8 @@ def rebuild_index(connection: Connection, on_progress: Callable[[int, int], None
         done += len(batch)
         if on_progress:
             on_progress(done, len(sizes))
-    for version_id in connection.scalars(select(versions.c.id).where(versions.c.draft_for.is_(None))).all():
+    # As when they were stored: a digest or an import sets nothing apart.
+    whole = crawls.c.kind.in_(("crawl", "refresh")), crawls.c.status == "finished"
+    for version_id in connection.scalars(select(versions.c.id).join(crawls).where(*whole).distinct()).all():
         set_furniture_apart(connection, version_id)
     return done

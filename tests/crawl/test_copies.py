@@ -139,6 +139,14 @@ def test_what_a_site_repeats_stays_out_of_passages(serve, kb):
     assert kb.check()["ok"]
 
 
+async def test_a_reindex_after_a_digest_changes_no_passage(serve, digest, kb):
+    routes = {f"/p{n}": furnished(n) for n in range(8)}
+    await digest(serve({"/": page("Home", links=routes), **routes}).url(), "zebra", top_k_links=8)
+    before = column("SELECT id || heading || text FROM chunks")
+    kb.reindex()
+    assert (len(searched()), column("SELECT id || heading || text FROM chunks")) == (9, before)
+
+
 async def test_what_a_few_pages_share_is_content(serve, crawl):
     routes = {f"/p{n}": furnished(n) if n < 5 else page(f"Page {n}", filler(n)) for n in range(12)}
     await crawl(serve({"/": page("Home", links=routes), **routes}).url())

@@ -91,7 +91,8 @@ def page_format(url: str, content_type: str) -> Format | None:
     return _BY_MEDIA_TYPE.get(media_type)
 
 
-def stored_format(location: str) -> Format:
-    """The format of a document's stored text."""
+def stored_format(location: str, *, is_code: bool = True) -> Format:
+    """The format of a document's stored text. JSON or YAML that is not code was OpenAPI."""
     original = file_format(location)
-    return FORMATS["markdown"] if original.is_converted or "://" in location else original
+    is_manual = original.reader == "openapi.reader" and not is_code
+    return FORMATS["markdown"] if original.is_converted or is_manual or "://" in location else original

@@ -15,6 +15,8 @@ def packed_documents(connection: Connection, selection: Selection, kind: Kind | 
     """With several trees, each path starts with its source's name, so that none collide."""
     places = index.all_places(connection, selection, kind)
     has_many_trees = len({place.source for _, place in places if not place.is_page}) > 1
+    code = {document_id for document_id, _ in index.all_places(connection, selection, "code")}
     for document_id, place in places:
         path = f"{place.source}/{place.location}" if has_many_trees and not place.is_page else place.location
-        yield pack(PackedFile(path, index.document_text(connection, document_id), stored_format(path).name))
+        language = stored_format(path, is_code=document_id in code).name
+        yield pack(PackedFile(path, index.document_text(connection, document_id), language))

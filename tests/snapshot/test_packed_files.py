@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from helpers import write_tree
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -83,3 +84,14 @@ def test_an_export_of_one_file_reads_back(kb):
 @given(st.lists(st.lists(st.sampled_from([PROSE, "```\n", "## File: x\n", "\n"])).map("".join), min_size=1, max_size=3))
 def test_whatever_we_pack_is_packed(texts):
     assert is_packed("".join(pack(PackedFile("a.md", text)) for text in texts).splitlines(keepends=True))
+
+
+@pytest.mark.parametrize("exported", ["out.md", "out.jsonl"])
+def test_an_openapi_file_comes_back_as_a_manual(kb, exported):
+    api = '{"openapi": "3.0.0", "info": {"title": "Kiln"}, "paths": {"/firings": {"get": {}}}}'
+    kb.snapshot(write_tree("api", {"api.json": api, "plain.json": "{}"}))
+    kb.export(exported)
+    with KnowledgeBase("other.db") as other:
+        (other.snapshot if exported.endswith(".md") else other.import_file)(exported)
+        assert [entry["title"] for entry in other.outline("api.json")["entries"]] == ["Kiln", "GET /firings"]
+        assert other.ask("plain.json")["code_results"]

@@ -27,6 +27,7 @@ LARGEST_UNPACKED = 2048 * MB
 _LARGEST_READ = 64 * MB
 _SUFFIX = re.compile(r"\.(?:whl|zip|tar|tgz|tar\.(?:gz|bz2|xz))$", re.IGNORECASE)
 _NAME_AND_VERSION = re.compile(r"(.+?)-v?(\d+\.\d.*)")
+_IDLE_STEPS = re.compile(r"(?:^|(?<=/))\./|(?<=/)/")
 _WHEEL_RECORDS = re.compile(r"[^/]+\.dist-info/(.*)")
 _DAMAGE = (
     tarfile.TarError,
@@ -86,8 +87,8 @@ def _within_limits(listed: Iterator[_Member]) -> list[_Member]:
         size += member.size
         if count > MOST_MEMBERS or size > LARGEST_UNPACKED:
             raise ContentError(f"holds over {MOST_MEMBERS:,} files or {LARGEST_UNPACKED // MB:,} MB")
-        path = re.sub(r"^(?:\./)+", "", storable(member.path).replace("\\", "/"))
-        if not path.endswith("/") and path not in ("", "."):
+        path = _IDLE_STEPS.sub("", storable(member.path).replace("\\", "/"))
+        if not path.endswith("/") and path not in ("", ".") and not path.startswith("__MACOSX/"):
             members[path] = member._replace(path=path)
     return [members[path] for path in sorted(members)]
 

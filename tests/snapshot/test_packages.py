@@ -158,3 +158,8 @@ def test_a_pattern_that_git_cannot_read_is_passed_over(kb):
     write_tree("lib", {".gitignore": "[z-a]\nb.py\n", "a.py": "a = 1\n", "b.py": "b = 1\n"})
     kb.snapshot("lib")
     assert stored(kb, "lib") == [".gitignore", "a.py"]
+
+
+def test_an_archive_is_read_as_it_would_be_unpacked(kb):
+    Path("lib.zip").write_bytes(zipped({"./lib//a.py": "a = 1\n", "lib/./b.py": "b = 1\n", "__MACOSX/lib/._a": "\0"}))
+    assert (kb.snapshot("lib.zip")["skipped"], stored(kb, "lib")) == ([], ["a.py", "b.py"])

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -80,3 +81,9 @@ def in_characters(data: bytes, marks: Iterable[Mark]) -> list[Mark]:
     listed = list(marks)
     offsets = character_offsets(data, (mark.offset for mark in listed))
     return [mark._replace(offset=offset) for mark, offset in zip(listed, offsets, strict=True)]
+
+
+def distinct_anchor(anchor: str, used: Counter[str]) -> str:
+    """One that comes again is numbered, as GitHub does: `usage`, `usage-1`."""
+    used[anchor] += 1
+    return f"{anchor}-{used[anchor] - 1}" if anchor and used[anchor] > 1 else anchor

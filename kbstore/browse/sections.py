@@ -1,11 +1,12 @@
 """A document's outline as nested stretches of its text, and the one that an anchor names."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from difflib import get_close_matches
 from urllib.parse import unquote
 
-from kbstore.content import Content
+from kbstore.content import Content, distinct_anchor
 from kbstore.errors import NotFoundError
 from kbstore.plain import one_line
 
@@ -27,6 +28,7 @@ class Section:
 def sections_of(content: Content) -> list[Section]:
     sections: list[Section] = []
     unclosed: list[tuple[int, Section]] = []
+    used: Counter[str] = Counter()
     for mark in content.outline:
         while unclosed and unclosed[-1][0] >= mark.level:
             unclosed.pop()[1].end = mark.offset
@@ -34,6 +36,7 @@ def sections_of(content: Content) -> list[Section]:
             title = one_line(mark.title, _LONGEST_TITLE)
             outer = f"{unclosed[-1][1].anchor}." if unclosed and content.kind == "code" else ""
             anchor = mark.anchor or (outer + title)[-2 * _LONGEST_TITLE :]
+            anchor = anchor if content.kind == "code" else distinct_anchor(anchor, used)
             sections.append(Section(mark.offset, len(content.text), len(unclosed) + 1, title, anchor))
             unclosed.append((mark.level, sections[-1]))
     return sections

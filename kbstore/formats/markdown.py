@@ -1,12 +1,13 @@
 """The outline and links of Markdown."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyromark
 
-from kbstore.content import Content, LinkSpan, Mark, character_offsets, in_characters
+from kbstore.content import Content, LinkSpan, Mark, character_offsets, distinct_anchor, in_characters
 from kbstore.formats.front_matter import front_matter_title
 from kbstore.formats.reader import Body, Parsed
 from kbstore.plain import one_line
@@ -40,6 +41,8 @@ def read_markdown(text: str, title: str = "", *, parsed_as: str | None = None) -
             for found, name, start, _ in _elements(events, "Heading")
         ),
     )
+    used: Counter[str] = Counter()
+    marks = [mark._replace(anchor=distinct_anchor(mark.anchor, used)) for mark in marks]
     if declared := front_matter_title(text):
         title = title or declared
         if not marks or marks[0].title != declared:

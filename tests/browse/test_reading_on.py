@@ -137,3 +137,10 @@ def test_any_location_gets_an_answer_or_a_clear_error(lib, parts):
         assert len(lib.outline("".join(parts), max_entries=2)["entries"]) <= 2
     except KbstoreError as error:
         assert str(error)
+
+
+@pytest.mark.parametrize(("name", "section"), [("a.md", "## Usage\n\n{}\n\n"), ("a.html", "<h2>Usage</h2><p>{}</p>")])
+def test_sections_with_one_title_each_have_a_location(kb, name, section):
+    kb.snapshot(write_tree("twice", {name: section.format("First.") + section.format("Second.")}))
+    locations = [entry["location"] for entry in kb.outline(name)["entries"]]
+    assert [kb.read(each)["text"].split()[-1] for each in locations] == ["First.", "Second."]

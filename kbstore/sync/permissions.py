@@ -12,6 +12,7 @@ from kbstore.config import FetchConfig
 from kbstore.errors import KbstoreError
 from kbstore.fetch.packages import parse_package
 from kbstore.snapshot import git
+from kbstore.snapshot.exclusions import VERSION_CONTROL
 from kbstore.sync.entries import SiteEntry, TreeEntry
 from kbstore.urls import origin_of
 
@@ -49,12 +50,15 @@ class Permissions:
             return target, is_anonymous
         is_url = target.startswith("file://")
         path = _real(self._own_folder / os.path.expanduser(unquote(target[len("file://") :]) if is_url else target))
-        is_own = path.is_relative_to(self._own_folder) and not _may_lead_away(
-            path, is_fetched=is_url or bool(entry.ref)
-        )
+        is_own = self._came_with_list(path) and not _may_lead_away(path, is_fetched=is_url or bool(entry.ref))
         if not is_own and not any(map(path.is_relative_to, self._folders)):
             raise _refusal(f"read {path}", str(path))
         return path.as_uri() if is_url else str(path), False
+
+    def _came_with_list(self, path: Path) -> bool:
+        """What is in `.git` is the user's own, and may hold a token."""
+        inner = path.as_posix().removeprefix(self._own_folder.as_posix()).lower().split("/")
+        return path.is_relative_to(self._own_folder) and VERSION_CONTROL.isdisjoint(inner)
 
 
 def _may_lead_away(path: Path, *, is_fetched: bool) -> bool:

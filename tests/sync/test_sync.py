@@ -150,9 +150,9 @@ def test_a_repository_that_points_outside_the_lists_folder_needs_permission(kb):
     write_tree("repo", {"file/.git": "gitdir: ../../private/.git\n", "link/a": "", **alternates})
     Path("repo/link/.git").symlink_to("../../private/.git")
     tables = ({"name": each, "snapshot": each, "ref": "HEAD"} for each in (".", "file", "link", "borrower"))
-    write_list(*tables, path="repo/kbstore.toml")
+    write_list(*tables, {"name": "settings", "snapshot": ".git/config"}, path="repo/kbstore.toml")
     report = kb.sync("repo/kbstore.toml")
-    assert states(report) == ["added", *["failed"] * 3]
+    assert states(report) == ["added", *["failed"] * 4]
     assert all("--allow" in each["problems"][0] for each in report["sources"][1:])
 
 

@@ -27,6 +27,7 @@ LARGEST_UNPACKED = 2048 * MB
 _LARGEST_READ = 64 * MB
 _SUFFIX = re.compile(r"\.(?:whl|zip|tar|tgz|tar\.(?:gz|bz2|xz))$", re.IGNORECASE)
 _NAME_AND_VERSION = re.compile(r"(.+?)-v?(\d+\.\d.*)")
+_IDLE_STEPS = re.compile(r"(?:^|(?<=/))\./|(?<=/)/")
 _WHEEL_RECORDS = re.compile(r"[^/]+\.dist-info/(.*)")
 _DAMAGE = (
     tarfile.TarError,
@@ -59,6 +60,11 @@ def name_and_release(file_name: str) -> tuple[str, str | None]:
     return (match[1], match[2]) if match else (stem, None)
 
 
+def release_in(target: str) -> str | None:
+    """The version in an archive's name."""
+    return name_and_release(Path(target).name)[1] if _SUFFIX.search(target) else None
+
+
 def archive_entries(file: Path, shown_as: str) -> Iterator[Entry | Skipped]:
     with file.open("rb") as stream:
         opener = _zip_members if stream.read(2) == b"PK" else _tar_members
@@ -81,8 +87,8 @@ def _within_limits(listed: Iterator[_Member]) -> list[_Member]:
         size += member.size
         if count > MOST_MEMBERS or size > LARGEST_UNPACKED:
             raise ContentError(f"holds over {MOST_MEMBERS:,} files or {LARGEST_UNPACKED // MB:,} MB")
-        path = re.sub(r"^(?:\./)+", "", storable(member.path).replace("\\", "/"))
-        if not path.endswith("/") and path not in ("", "."):
+        path = _IDLE_STEPS.sub("", storable(member.path).replace("\\", "/"))
+        if not path.endswith("/") and path not in ("", ".") and not path.startswith("__MACOSX/"):
             members[path] = member._replace(path=path)
     return [members[path] for path in sorted(members)]
 

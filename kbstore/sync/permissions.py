@@ -12,6 +12,7 @@ from kbstore.config import FetchConfig
 from kbstore.errors import KbstoreError
 from kbstore.fetch.packages import parse_package
 from kbstore.snapshot import git
+from kbstore.snapshot.exclusions import VERSION_CONTROL
 from kbstore.sync.entries import SiteEntry, TreeEntry
 from kbstore.urls import origin_of
 
@@ -49,20 +50,26 @@ class Permissions:
             return target, is_anonymous
         is_url = target.startswith("file://")
         path = _real(self._own_folder / os.path.expanduser(unquote(target[len("file://") :]) if is_url else target))
-        is_own = path.is_relative_to(self._own_folder) and not _may_lead_away(
-            path, is_fetched=is_url or bool(entry.ref)
-        )
+        is_own = self._came_with_list(path) and not _may_lead_away(path, is_fetched=is_url or bool(entry.ref))
         if not is_own and not any(map(path.is_relative_to, self._folders)):
             raise _refusal(f"read {path}", str(path))
         return path.as_uri() if is_url else str(path), False
+
+    def _came_with_list(self, path: Path) -> bool:
+        """What is in `.git` is the user's own, and may hold a token."""
+        inner = path.as_posix().removeprefix(self._own_folder.as_posix()).lower().split("/")
+        return path.is_relative_to(self._own_folder) and VERSION_CONTROL.isdisjoint(inner)
 
 
 def _may_lead_away(path: Path, *, is_fetched: bool) -> bool:
     """A bare repository can be committed like any folder, and name another place for its objects.
 
-    So can one at `NAME.git`, which git tries when `NAME` is no repository.
+    So can one at `NAME.git`, which git tries when `NAME` is no repository, and a `.git` that came in an archive.
     """
-    return git.is_bare_repository(path) or (is_fetched and not (path / ".git").exists())
+    store = path / ".git"
+    pointers = (store / "commondir", store / "objects/info/alternates")
+    is_plain = all(_real(each) == each and each.is_dir() for each in (store, store / "objects"))
+    return git.is_bare_repository(path) or (is_fetched and (not is_plain or any(map(os.path.lexists, pointers))))
 
 
 def _real(path: Path) -> Path:

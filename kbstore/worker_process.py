@@ -43,7 +43,7 @@ def _serve() -> None:
     nowhere = os.open(os.devnull, os.O_WRONLY)
     calls, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    _widen(calls.fileno(), results.fileno())
+    _widen(0, results.fileno())
     gc.set_threshold(50_000)
     for module in sys.argv[1].split():
         import_module(module)

@@ -23,7 +23,8 @@ from kbstore import (
 def test_the_public_names():
     assert sorted(kbstore.__all__) == sorted(
         """KnowledgeBase AdaptiveCrawler AdaptiveConfig CrawlState CrawlStrategy LLMConfig FetchConfig Assessment Choice
-        Fetcher Request Response CrawlContext Progress Page Document Chunk Link Lead SiteMap Passage""".split()
+        Fetcher Request Response CrawlContext Progress Page Document Chunk Link Lead SiteMap Passage
+            StatisticalStrategy EmbeddingStrategy""".split()
         + [name for name, value in vars(errors).items() if isinstance(value, type) and issubclass(value, Exception)]
     )
     assert all(getattr(kbstore, name).__name__ == name for name in kbstore.__all__)

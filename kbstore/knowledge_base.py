@@ -32,6 +32,7 @@ from kbstore.reports import (
     CrawlReport,
     CrawlSummary,
     DiffReport,
+    EmbedReport,
     ExportReport,
     ImportReport,
     ListReport,
@@ -394,7 +395,7 @@ class KnowledgeBase:
         with self.database.write() as connection:
             return {"documents": rebuild_index(connection, on_progress), "chunks": corpus_of(connection).chunk_count}
 
-    def embed(self, *, on_progress: Callable[[int, int], None] | None = None) -> dict[str, Any]:
+    def embed(self, *, on_progress: Callable[[int, int], None] | None = None) -> EmbedReport:
         """Compute the vectors that are missing."""
         from kbstore.search.semantic import embed_all
 

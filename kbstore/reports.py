@@ -191,6 +191,11 @@ class CheckReport(TypedDict):
     problems: list[str]
 
 
+class EmbedReport(TypedDict):
+    model: str
+    embedded: int
+
+
 class ReindexReport(TypedDict):
     documents: int
     chunks: int

@@ -77,7 +77,7 @@ def outcome(arguments, report):
     if arguments[0] == "digest":
         # A second digest starts from the pages that the first stored, so only its answer must be the same.
         return files, report["is_sufficient"], report["passages"][0]["text"]
-    return files, traces, [sorted(column(view, path=path)) for path in files for view in VIEWS]
+    return files, traces, [sorted(column(view, path=path)) for path in files if path.endswith(".db") for view in VIEWS]
 
 
 def undisturbed(root, arguments):

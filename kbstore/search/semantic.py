@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from kbstore.errors import KbstoreError, UsageError
 from kbstore.meaning.embedders import Embedder, load_embedder, passage_text
 from kbstore.meaning.matrices import Matrix, from_bytes, to_bytes
 from kbstore.ranking.scorer import Ranking, by_meaning, rank, with_sentence_model
+from kbstore.reports import EmbedReport
 from kbstore.search.searcher import Searcher
 from kbstore.store import index, vectors
 from kbstore.store.bulk import batches
@@ -109,7 +109,7 @@ def semantic_ranker(searcher: Searcher, chosen: str | LLMConfig | None, *, is_as
 
 def embed_all(
     database: Database, model: str | LLMConfig | None, on_progress: Callable[[int, int], None] | None
-) -> dict[str, Any]:
+) -> EmbedReport:
     """Commits a batch at a time, so an interrupted run loses little."""
     with database.writing():
         with database.read() as connection:

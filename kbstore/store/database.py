@@ -265,6 +265,8 @@ class Database:
         is_stillborn = False
         try:
             if not has_failed:
+                # Looking at the locks that kills have left removes their files.
+                self.held_locks("crawl-")
                 self.scrub()
             elif self._made_file:
                 with suppress(sqlite3.Error):

@@ -68,8 +68,6 @@ def _check_and_tidy(database: Database) -> list[str]:
             if problems := index_problems(connection):
                 return problems
             drop_abandoned_snapshots(database, connection)
-            # Looking at the locks that kills have left removes their files.
-            database.held_locks("crawl-")
         try:
             database.scrub()
         except StoreError as error:

@@ -51,6 +51,20 @@ def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
         raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
+def check_wordings(also: object) -> None:
+    is_list = isinstance(also, list | tuple) and all(isinstance(each, str) for each in also)
+    if not is_list or len(also) > MOST_WORDINGS:  # type: ignore[arg-type]
+        raise UsageError(f"also must be a list of at most {MOST_WORDINGS} other wordings")
+
+
+def strategies_that_use(setting: str) -> Sequence[str]:
+    if setting.startswith("embedding_") or setting == "n_query_variations":
+        return ("embedding",)
+    if setting in ("also", "query_llm_config") or setting.startswith("llm_"):
+        return ("evidence", "embedding")
+    return ("statistical",) if setting == "saturation_threshold" else STRATEGIES
+
+
 def check_names(name: str | None, label: str | None) -> None:
     for what, value in (("name", name), ("label", label)):
         if value is not None and not (isinstance(value, str) and value.strip() and value.isprintable()):

@@ -2,7 +2,7 @@
 
 from typing import Any, NotRequired, TypedDict
 
-from kbstore.values import Passage
+from kbstore.values import PartVerdict, Passage
 
 
 class SkippedFile(TypedDict):
@@ -75,6 +75,10 @@ class CrawlOverview(TypedDict):
     consistency: NotRequired[float]
     saturation: NotRequired[float]
     unseen_terms: NotRequired[list[str]]
+    # Where there are any: the other wordings, the subjects that the query compares, and a language model's failure.
+    wordings: NotRequired[list[str]]
+    parts: NotRequired[list[PartVerdict]]
+    warning: NotRequired[str]
 
 
 class Failure(TypedDict):
@@ -95,7 +99,16 @@ class CrawlOutcomes(TypedDict):
     masked: dict[str, int]
 
 
+class OutsideLead(TypedDict):
+    """A link out of scope that looks better than any within it."""
+
+    url: str
+    text: str
+    follow_with: str
+
+
 class CrawlSummary(CrawlOverview, CrawlOutcomes):
+    outside_lead: NotRequired[OutsideLead]
     passages: NotRequired[list[Passage]]
     continue_with: str | None
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
-from kbstore.config import AdaptiveConfig, FetchConfig, check_number
+from kbstore.config import MOST_WORDINGS, AdaptiveConfig, FetchConfig, check_number
 from kbstore.errors import StoreError
 from kbstore.urls import absolute
 
@@ -68,6 +68,8 @@ class CrawlSettings:
     name: str | None = None
     label: str | None = None
     edition: Edition = field(default_factory=Edition)
+    # Other wordings of a digest's question.
+    also: tuple[str, ...] = ()
 
     @property
     def way_of_reading(self) -> str:
@@ -77,7 +79,12 @@ class CrawlSettings:
         return WITH_LOGIN * bool(self.login) + json.dumps([*way, *sorted(fetch.stored()["headers"].items())])
 
     def as_dict(self) -> dict[str, Any]:
-        own = {"login": list(self.login), "follow_links": self.follows_links, "force": self.force}
+        own = {
+            "also": list(self.also),
+            "login": list(self.login),
+            "follow_links": self.follows_links,
+            "force": self.force,
+        }
         return self.adaptive.stored() | self.fetch.stored() | own | {"name": self.name, "label": self.label}
 
     def to_json(self) -> str:
@@ -95,6 +102,7 @@ class CrawlSettings:
                 name=saved.get("name") and str(saved["name"]),
                 label=saved.get("label") and str(saved["label"]),
                 edition=Edition.restore(saved),
+                also=tuple(map(str, saved.get("also", ())))[:MOST_WORDINGS],
             )
 
 

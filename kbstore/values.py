@@ -12,6 +12,9 @@ HEADING_SEPARATOR = " > "
 GAP = "[…]"
 # A chunk with this percentage of link text is a menu or a list of links.
 LINK_LIST_SHARE = 50
+# A page's only map hint, if its generator is known to write no maps.
+NO_MAPS = "none"
+SHOWN_PASSAGES = 5
 REUSE_WINDOW = timedelta(days=1)
 
 Verdict = Literal["answered", "related", "not_found"]
@@ -128,9 +131,16 @@ class SiteMap:
     """What a site says about its own pages. Numbers are positions in `urls`."""
 
     urls: list[str] = field(default_factory=list)
+    # A page's name or that of something on it, and on a second line perhaps a description.
     labels: list[tuple[int, str]] = field(default_factory=list)
     pages_by_term: dict[str, list[int]] = field(default_factory=dict)
     child_maps: list[str] = field(default_factory=list)
+    # Further maps, each of the names that start with one letter.
+    maps_by_initial: dict[str, str] = field(default_factory=dict)
+    # Where the folders that the site's other maps name really lie.
+    moved_folders: dict[str, str] = field(default_factory=dict)
+    # A script draws it as the site's menu.
+    is_menu: bool = False
 
 
 class Attempt(NamedTuple):
@@ -204,6 +214,16 @@ class PassageRef(NamedTuple):
     offset: int
 
 
+class PartVerdict(TypedDict):
+    """For one of the subjects that a question compares."""
+
+    question: str
+    is_sufficient: bool
+    confidence: float
+    # The page of its best passage.
+    url: str | None
+
+
 @dataclass
 class CrawlVerdict:
     """A strategy's last assessment, as it is stored."""
@@ -218,6 +238,14 @@ class CrawlVerdict:
     details: dict[str, Any] = field(default_factory=dict)
     # On how many pages each of the query's words occurs.
     query_terms: dict[str, int] = field(default_factory=dict)
+    # The passages that were judged, with their scores.
+    shown: list[tuple[PassageRef, float]] = field(default_factory=list)
+    parts: list[PartVerdict] = field(default_factory=list)
+    has_promise: bool = True
+    outside_lead: Link | None = None
+    # The other wordings that were given or written, and why a language model wrote none.
+    wordings: list[str] = field(default_factory=list)
+    warning: str | None = None
 
     def to_json(self) -> str:
         return json.dumps(vars(self))
@@ -225,7 +253,10 @@ class CrawlVerdict:
     @classmethod
     def from_json(cls, text: str) -> Self:
         saved = json.loads(text)
-        return cls(**saved | {"support": saved["support"] and PassageRef(*saved["support"])})
+        saved["support"] = saved["support"] and PassageRef(*saved["support"])
+        saved["shown"] = [(PassageRef(*place), float(score)) for place, score in saved.get("shown", ())]
+        saved["outside_lead"] = Link(*saved["outside_lead"]) if saved.get("outside_lead") else None
+        return cls(**saved)
 
 
 class Passage(TypedDict):

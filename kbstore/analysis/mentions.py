@@ -1,41 +1,58 @@
 """How a page speaks of the pages that it links to. It is worked out from stored content, whichever crawl stored it."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from typing import NamedTuple
 
 from kbstore.content import Content
 from kbstore.plain import one_line
 from kbstore.urls import resolve
-from kbstore.values import Link, Page
+from kbstore.values import Page
 
-_BEFORE, _AFTER, _RELATED = 100, 120, 150
-_INDENT = re.compile(r" *(?:[-*+] |\d+\. )?")
+_BEFORE, _AFTER, _RELATED = 100, 200, 150
+# A reference page links the same type in every signature.
+_MOST_REPEATS = 2
+# An entry's depth shows in its indent, or in a number such as 14.2.
+_LEAD_IN = re.compile(r"(?P<number>\d+(?:\.\d+)*)\\?\.?\s| *(?:[-*+] |\d+\. )?")
+_NEXT_LINE = re.compile(r"\s{0,40}(?![\s#|`]|[-*+] |\d+\. )(.{1,200})")
 
 
-def mentions(page: Page) -> list[Link]:
-    """Each distinct mention of a link, with the words around it. Links outside the content have their text alone."""
+class Mention(NamedTuple):
+    url: str
+    text: str = ""
+    # The words around it, and the entry or heading that it stands under.
+    context: str = ""
+    # Where it is in the page's text. A menu's links are not in it.
+    offset: int | None = None
+
+
+def mentions(page: Page) -> list[Mention]:
     listed = page.links
     followed = {link.url for link in listed}
     content = Content.unpack(page.document.packed)
     surroundings = _Surroundings(content)
-    found: dict[Link, None] = {}
+    found = []
+    repeats: Counter[tuple[str, str]] = Counter()
     for at, (start, end, address) in enumerate(content.links):
-        if address and (url := resolve(page.url, address)) in followed:
-            text = content.text[start:end].removeprefix("[").partition("](")[0].replace("`", "")
-            found[Link(url or "", one_line(text, _RELATED), surroundings.of(at))] = None
-    described = {(link.url, link.text) for link in found}
-    return [*found, *(link for link in listed if (link.url, link.text) not in described)]
+        if address and (url := resolve(page.url, address) or "") in followed:
+            text = content.text[start:end].removeprefix("[").partition("](")[0].replace("`", "")[:_RELATED]
+            repeats[url, text] += 1
+            if repeats[url, text] <= _MOST_REPEATS:
+                found.append(Mention(url, text, surroundings.of(at), start))
+    return found + [Mention(*link) for link in listed if (link.url, link.text) not in repeats]
 
 
 class _Surroundings:
-    """A link's own line and, in a list, the entry above it. Ask for the links in order."""
+    """Ask for the links in order."""
 
     def __init__(self, content: Content) -> None:
         self._text, self._links = content.text, content.links
         self._starts = [link.start for link in content.links]
+        self._marks, self._mark_starts = content.outline, [mark.offset for mark in content.outline]
         self._line = (0, -1)
-        # The indent and text of each list entry that the current line lies under.
-        self._parents: list[tuple[int, str]] = []
+        # The indent and text of the current line, after those of the list entries that it lies under.
+        self._entries: list[tuple[int, str]] = []
 
     def of(self, at: int) -> str:
         start, end, _ = self._links[at]
@@ -44,15 +61,28 @@ class _Surroundings:
         low, high = max(line_start, start - _BEFORE), min(line_end, end + _AFTER)
         first, last = bisect_left(self._starts, line_start), bisect_left(self._starts, line_end) - 1
         linked = self._links[last].end - self._links[first].start
-        if last - first > 2 or (last > first and linked > (line_end - line_start) / 2):
+        lead_in = definition = ""
+        if last - first > 2 and linked > (line_end - line_start) / 2:
             # In a run of links, as after a term in a book's index, the links say nothing about each other.
             lead_in = self._text[line_start : min(self._starts[first], line_start + _BEFORE)]
             low = max(low, self._links[at - 1].end) if at > first else start
             high = min(high, self._starts[at + 1]) if at < last else high
-        else:
-            lead_in = ""
-        parent = self._parents[-2][1] if len(self._parents) > 1 else ""
-        return one_line(f"{lead_in} {self._text[low:start]} {self._text[end:high]} {parent}", 400).strip("-*+|, ")
+        elif at == last and line_end - end < 4 and start - line_start < 20:
+            definition = self._definition(at)
+        around = f"{lead_in} {self._text[low:start]} {self._text[end:high]} {definition} {self._above(start)}"
+        return one_line(around, 500).strip("-*+|, ")
+
+    def _definition(self, at: int) -> str:
+        """The line after a link that stands alone, unless it is the next entry."""
+        line = _NEXT_LINE.match(self._text, self._line[1])
+        is_entry = line and at + 1 < len(self._starts) and self._starts[at + 1] < line.start(1) + 12
+        return line[1] if line and not is_entry else ""
+
+    def _above(self, offset: int) -> str:
+        if len(self._entries) > 1:
+            return self._entries[-2][1]
+        section = bisect_right(self._mark_starts, offset) - 1
+        return self._marks[section].title[:_BEFORE] if section >= 0 else ""
 
     def _advance_to(self, offset: int) -> None:
         while self._line[1] < offset:
@@ -60,8 +90,10 @@ class _Surroundings:
             end = self._text.find("\n", start)
             self._line = (start, len(self._text) if end < 0 else end)
             if line := self._text[start : min(self._line[1], start + _RELATED)].rstrip():
-                indent = len(_INDENT.match(line)[0])  # type: ignore[index]
-                self._parents = [each for each in self._parents if each[0] < indent]
+                lead_in = _LEAD_IN.match(line)
+                assert lead_in
+                indent = len(lead_in[0]) if lead_in["number"] is None else 2 + lead_in["number"].count(".")
+                self._entries = [each for each in self._entries if each[0] < indent]
                 # A paragraph says nothing about the entries of a list that follows it.
                 if indent:
-                    self._parents.append((indent, line[indent:]))
+                    self._entries.append((indent, line[lead_in.end() :]))

@@ -17,12 +17,7 @@ from kbstore.wording.answers import address, place_lines, verdict_line
 
 @click.command(context_settings={"show_default": True})
 @click.argument("query", type=options.TEXT, required=False)
-@click.option(
-    "--also",
-    type=options.TEXT,
-    multiple=True,
-    help="Another wording: likely keywords, or the answer as a manual might put it. Repeatable.",
-)
+@options.also
 @click.option("--type", type=click.Choice(CONTEXT_TYPES), default="all", help="Code, documents or both.")
 @click.option("--score-ratio", default=SCORE_RATIO, help="Drop hits under this share of their type's best score.")
 @click.option("--max-results", default=MAX_RESULTS, help="Hits of each type, at most.")

@@ -3,9 +3,10 @@
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from kbstore.cli.options import TEXT, Decorator, endpoint, endpoint_options, group, model_options
-from kbstore.config import RENDER_MODES, STRATEGIES, AdaptiveConfig, FetchConfig, LLMConfig
+from kbstore.cli.options import TEXT, Decorator, also, endpoint, endpoint_options, group, model_options
+from kbstore.config import RENDER_MODES, STRATEGIES, AdaptiveConfig, FetchConfig, LLMConfig, strategies_that_use
 from kbstore.errors import UsageError
 
 _DEFAULTS = vars(AdaptiveConfig()) | vars(FetchConfig())
@@ -59,6 +60,7 @@ force = click.option("--force", is_flag=True, help="Fetch every page whole, and 
 login_url = click.option("--url", metavar="URL", help="The start URL again, if it carried a password or token.")
 
 strategy_options = group(
+    also,
     setting("strategy", "How links are chosen and answers judged.", type=click.Choice(STRATEGIES)),
     setting("max_rounds", "Rounds in all, across resumes.", type=int),
     setting("top_k_links", "Pages a round."),
@@ -80,8 +82,18 @@ strategy_options = group(
     setting("embedding_overlap_threshold", "Links more like stored text than this are penalised."),
     setting("embedding_coverage_radius", "Variations farther than this from stored text are gaps."),
     model_options,
-    endpoint_options("llm", "query variations"),
+    endpoint_options("llm", "other wordings"),
 )
+
+
+def refuse_ignored(strategy: str) -> None:
+    """What the environment sets is meant for whichever commands can use it."""
+    context = click.get_current_context()
+    for name in context.params:
+        users = strategies_that_use(name)
+        if strategy not in users and context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
+            option = name.replace("_", "-")
+            raise UsageError(f"the {strategy} strategy ignores --{option}; it is for --strategy {' or '.join(users)}")
 
 
 def given_settings(options: dict[str, Any], embedding_model: str | LLMConfig | None = None) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from kbstore.config import AdaptiveConfig, FetchConfig
 from kbstore.errors import CrawlError, ModelError, RefusedError, StoreError
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.reports import CrawlSummary
-from kbstore.wording.crawls import counted, outcome_lines, verdict_line
+from kbstore.wording.crawls import advice_lines, counted, outcome_lines, part_lines, verdict_line
 from kbstore.wording.storage import refresh_lines
 
 if TYPE_CHECKING:
@@ -28,15 +28,19 @@ if TYPE_CHECKING:
 _UNSTORED = {"header": "'...'", "storage_state": "FILE", "proxy": "URL", "cluster": "ADDRESS"}
 
 
+def _with_file(command: str, kb: KnowledgeBase) -> str:
+    is_default = kb.database.path == Path(os.environ.get("KBSTORE_DB") or "kb.db").resolve()
+    return command if is_default else f"{command} --db {shlex.quote(click.get_current_context().params['db'])}"
+
+
 def _with_context(command: str, kb: KnowledgeBase) -> str:
     from kbstore.fetch.credentials import Credentials
 
     given = click.get_current_context().params
-    is_default = kb.database.path == Path(os.environ.get("KBSTORE_DB") or "kb.db").resolve()
     again = [f"--{name.replace('_', '-')} {placeholder}" for name, placeholder in _UNSTORED.items() if given.get(name)]
     if given.get("url") and Credentials.gather(given["url"], FetchConfig())[1].kinds:
         again.append("--url URL")
-    return " ".join([command, *([] if is_default else ["--db", shlex.quote(given["db"])]), *again])
+    return " ".join([_with_file(command, kb), *again])
 
 
 @contextmanager
@@ -91,20 +95,36 @@ def _crawl(
     summary = state.summary()
     if summary["continue_with"]:
         summary["continue_with"] = _with_context(summary["continue_with"], kb)
+    if lead := summary.get("outside_lead"):
+        lead["follow_with"] = _with_file(lead["follow_with"], kb)
+    if "warning" in summary:
+        say(f"Warning: {summary['warning']}", err=True)
     (say_json if as_json else _say_summary)(summary)
+
+
+def _stored_strategy(kb: KnowledgeBase, crawl_id: int | None) -> str:
+    from kbstore.store import crawls
+
+    with kb.database.read() as connection:
+        crawl = crawls.crawl_to_resume(connection) if crawl_id is None else crawls.find_crawl(connection, crawl_id)
+    return crawl.settings.adaptive.strategy
 
 
 def _say_summary(summary: CrawlSummary) -> None:
     if "passages" in summary:
-        sufficient, passages = summary["is_sufficient"], summary["passages"][:3]
+        sufficient, passages = summary["is_sufficient"], summary["passages"]
         lead_in = (
-            "no stored passage matches." if not passages else "see [1]." if sufficient else "the closest passages:"
+            "no stored passage matches."
+            if not passages
+            else "the answer is in:"
+            if sufficient
+            else "the closest passages:"
         )
-        say(f"{verdict_line(summary)}; {lead_in}\n", fg="green" if sufficient else "yellow", bold=True)
+        say(f"{verdict_line(summary)}; {lead_in}", fg="green" if sufficient else "yellow", bold=True)
+        say_lines([*part_lines(summary), ""])
         say_passages(passages, summary["query"])
     say_prose(outcome_lines(summary))
-    if summary["continue_with"]:
-        say(f"Continue with: {summary['continue_with']}")
+    say_lines(advice_lines(summary))
     if summary.get("passages"):
         say_last(f"{verdict_line(summary)}.", summary["is_sufficient"])
 
@@ -119,18 +139,19 @@ def _say_summary(summary: CrawlSummary) -> None:
 @crawl_options.fetch_options
 @options.as_json
 @options.with_knowledge_base
-def digest(
-    kb: KnowledgeBase, url: str, query: str, name: str | None, label: str | None, as_json: bool, **given: Any
-) -> None:
+def digest(kb: KnowledgeBase, url: str, query: str, as_json: bool, **given: Any) -> None:
     """Crawl from URL only as far as QUERY needs.
 
     \b
     kbstore digest https://www.postgresql.org/docs/15/ "partial index WHERE predicate"
+    kbstore digest https://git-scm.com/docs "undo my last commit" --also "reset --soft"
     """
+    crawl_options.refuse_ignored(given["strategy"] or AdaptiveConfig.strategy)
+    own = {name: given.pop(name) for name in ("also", "name", "label")}
     _crawl(
         kb,
         as_json,
-        lambda crawler: crawler.digest(url, query, name=name, label=label),
+        lambda crawler: crawler.digest(url, query, **own),
         given_settings(given, kb.embedding_model),
     )
 
@@ -181,11 +202,13 @@ def resume(
     \b
     kbstore resume 3 --max-pages 50
     """
+    crawl_options.refuse_ignored(given["strategy"] or _stored_strategy(kb, crawl_id))
+    also = given.pop("also") or None
     changes = given_settings(given, kb.embedding_model)
     _crawl(
         kb,
         as_json,
-        lambda crawler: crawler.resume(crawl_id, url=url, query=query, retry_failed=retry_failed, **changes),
+        lambda crawler: crawler.resume(crawl_id, url=url, query=query, also=also, retry_failed=retry_failed, **changes),
     )
 
 

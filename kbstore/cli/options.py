@@ -53,6 +53,12 @@ def endpoint_options(prefix: str, purpose: str) -> Decorator:
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+also = click.option(
+    "--also",
+    type=TEXT,
+    multiple=True,
+    help="Another wording: likely keywords, or the answer as a manual might put it. Repeatable.",
+)
 source_names = click.option(
     "--source", type=TEXT, multiple=True, metavar="NAME[@LABEL]", help="Only this source. Repeatable."
 )

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
-from kbstore.errors import CrawlError
+from kbstore.errors import CrawlError, KbstoreError
 from kbstore.fetch.site import SiteClient
+from kbstore.meaning.wordings import write_wordings
 from kbstore.store import crawls, placement, vectors
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
@@ -13,6 +14,7 @@ from kbstore.store.rounds import Round
 from kbstore.urls import origin_of
 from kbstore.values import SiteMap
 
+WORDINGS = "wordings"
 _PREVIEWS_AT_ONCE = 5
 
 
@@ -23,11 +25,16 @@ class CrawlContext:
         crawl: Crawl,
         client: SiteClient | None,
         is_open: Callable[[str], bool],
+        is_out_of_scope: Callable[[str], bool],
     ) -> None:
         self.query = crawl.query or ""
+        # The caller's other wordings of the query.
+        self.also = crawl.settings.also
         self.config = crawl.settings.adaptive
         # Whether a URL is in scope and has not been visited.
         self.is_open = is_open
+        self.is_out_of_scope = is_out_of_scope
+        self.warning: str | None = None
         self.scope = crawl.scope or ""
         self.round = Round(0)
         self._database = database
@@ -49,6 +56,17 @@ class CrawlContext:
     def remember(self, name: str, value: Any) -> None:
         """Keep any JSON value across a resume."""
         self._notes[name] = self.round.notes[name] = value
+
+    async def written_wordings(self) -> list[str]:
+        """A language model's other wordings of the query. It is asked once, and the digest goes on if it fails."""
+        if self.recall(WORDINGS) is None and self.config.query_llm_config and self._site:
+            try:
+                written = await asyncio.to_thread(write_wordings, self.config.query_llm_config, self.query)
+            except KbstoreError as error:
+                self.warning = f"went on without the language model's wordings: {error}"
+            else:
+                self.keep_note(WORDINGS, written)
+        return list(self.recall(WORDINGS, []))
 
     async def site_map(self, url: str, page_suffix: str = ".html") -> SiteMap:
         """A map from the file if it was read within a day, and otherwise from the site."""

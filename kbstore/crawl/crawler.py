@@ -1,17 +1,18 @@
 """The Python interface to crawling."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
-from kbstore.config import STRATEGIES, AdaptiveConfig, FetchConfig, check_number, check_settings
+from kbstore.config import STRATEGIES, AdaptiveConfig, FetchConfig, check_number, check_settings, check_wordings
 from kbstore.crawl.loop import Progress
 from kbstore.crawl.runner import Runner, checked_query
 from kbstore.crawl.state import CrawlState
 from kbstore.crawl.strategies.base import CrawlStrategy
 from kbstore.errors import CrawlError, RefusedError, UsageError
 from kbstore.fetch.messages import Fetcher
+from kbstore.plain import storable
 from kbstore.specs import CrawlSettings
 from kbstore.store import crawls
 from kbstore.store.database import Database
@@ -26,6 +27,13 @@ _NO_METRICS = dict.fromkeys((*crawls.METRICS, "pages_crawled", "unique_terms", "
 class _HasDatabase(Protocol):
     @property
     def database(self) -> Database: ...
+
+
+def _wordings(also: Sequence[str] | None) -> tuple[str, ...] | None:
+    if also is None:
+        return None
+    check_wordings(also)
+    return tuple(storable(each.strip()) for each in also if each.strip())
 
 
 class AdaptiveCrawler:
@@ -55,19 +63,23 @@ class AdaptiveCrawler:
         query: str,
         resume_from: int | str | os.PathLike[str] | None = None,
         *,
+        also: Sequence[str] | None = None,
         name: str | None = None,
         label: str | None = None,
     ) -> CrawlState:
-        """Crawl only as far as `query` needs. `resume_from` is a crawl id or a Crawl4AI state file."""
+        """Crawl only as far as `query` needs. `resume_from` is a crawl id or a Crawl4AI state file.
+
+        `also` has other wordings of the query: likely keywords, or the answer as a manual might put it.
+        """
         query = checked_query(query)
         if resume_from is None:
-            settings = CrawlSettings(self.config, self.fetch, name=name, label=label)
+            settings = CrawlSettings(self.config, self.fetch, name=name, label=label, also=_wordings(also) or ())
             return await self._outcome(self._runner.begin(start_url, query, settings))
         if name or label:
             raise UsageError("a resumed crawl keeps its name and label")
         if not isinstance(resume_from, int) and not str(resume_from).isdecimal():
             resume_from = self._import(resume_from)[-1]
-        return await self.resume(int(str(resume_from)), url=start_url, query=query)
+        return await self.resume(int(str(resume_from)), url=start_url, query=query, also=also)
 
     async def crawl(
         self,
@@ -94,6 +106,7 @@ class AdaptiveCrawler:
         *,
         url: str | None = None,
         query: str | None = None,
+        also: Sequence[str] | None = None,
         retry_failed: bool = False,
         **changes: Any,
     ) -> CrawlState:
@@ -106,7 +119,9 @@ class AdaptiveCrawler:
         changes = (vars(self.config) if self._has_own_config else {}) | self.fetch.changes() | changes
         query = None if query is None else checked_query(query)
         return await self._outcome(
-            self._runner.resume(crawl_id, changes, url=url, query=query, retry_failed=retry_failed)
+            self._runner.resume(
+                crawl_id, changes, url=url, query=query, also=_wordings(also), retry_failed=retry_failed
+            )
         )
 
     async def _outcome(self, crawling: Awaitable[int]) -> CrawlState:

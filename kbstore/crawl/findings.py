@@ -1,48 +1,60 @@
 """Search on a crawl's behalf: the passages that it shows, and the stored pages that it should read first."""
 
+from collections.abc import Sequence
+
 from kbstore.analysis.query import Query
 from kbstore.analysis.terms import stems
-from kbstore.chunk_ids import document_of
 from kbstore.ranking.scorer import Hit, rank
 from kbstore.search.budget import fit
 from kbstore.search.searcher import Searcher
-from kbstore.store import crawls, documents, index, sources, versions
+from kbstore.store import crawls, documents, sources, versions
 from kbstore.store.database import Database
 from kbstore.store.index import Selection
-from kbstore.values import LINK_LIST_SHARE, Chunk, Passage, PassageRef
+from kbstore.values import LINK_LIST_SHARE, SHOWN_PASSAGES, Chunk, CrawlVerdict, Passage, PassageRef
 
-_DIGEST_CHARS = 6000
+# For each passage asked for. Five fill about a screen.
+_CHARS_A_PASSAGE = 600
 
 
 def _page_hits(searcher: Searcher, query: Query, count: int) -> list[tuple[str, Hit]]:
     return [(hit.location, hit) for hit in rank(searcher, query, kinds=["doc"], count=count).hits]
 
 
-def crawl_passages(
-    database: Database, crawl_id: int, text: str, support: PassageRef | None, count: int
-) -> list[Passage]:
-    """The best passages of one crawl's pages. `support` goes first, as it was when it was judged."""
+def crawl_passages(database: Database, crawl_id: int, text: str, verdict: CrawlVerdict, count: int) -> list[Passage]:
+    """Those behind the verdict, as they were when they were judged, and then the best others of the crawl's pages."""
     with database.read() as connection:
         searcher, query = Searcher(database, connection, Selection(crawl=crawl_id)), Query(text)
-        hits = [hit for _, hit in _page_hits(searcher, query, count)]
-        hits = [hit for hit in hits if hit.score >= hits[0].score / 2]
-        score = hits[0].score if hits else 1.0
-        judged = documents.passage_at(connection, support) if support else None
-        earlier = []
-        if support and judged:
-            chunk_id, title, chunk = judged
-            if index.places(connection, searcher.selection, [document_of(chunk_id)]):
-                first = Hit(index.load_chunks(connection, [chunk_id])[chunk_id], support.url, score)
-                hits = [first, *(hit for hit in hits if hit.chunk.id != chunk_id)]
+        needs_more = not verdict.shown or count > SHOWN_PASSAGES
+        others = [hit for _, hit in _page_hits(searcher, query, count)] if needs_more else []
+        judged = verdict.shown
+        if not judged and verdict.support and verdict.is_sufficient:
+            judged = [(verdict.support, others[0].score if others else 1.0)]
+        hits, earlier = _load(searcher, judged[:count], crawls.find_crawl(connection, crawl_id))
+        known = {hit.chunk.id for hit in hits}
+        hits += [hit for hit in others if hit.chunk.id not in known and hit.score >= others[0].score / 2]
+        room = _CHARS_A_PASSAGE * max(count, SHOWN_PASSAGES, 2 * len(verdict.parts))
+        excerpts, _ = fit(searcher, hits[: count - len(earlier)], room)
+        passages = [excerpt.passage(query) for excerpt in excerpts]
+    for at, passage in earlier.items():
+        passages.insert(at, passage)
+    return passages
+
+
+def _load(
+    searcher: Searcher, judged: Sequence[tuple[PassageRef, float]], crawl: crawls.Crawl
+) -> tuple[list[Hit], dict[int, Passage]]:
+    """Those that are still searched, and by their places in the list, those whose pages have changed."""
+    hits, earlier = [], {}
+    for at, (reference, score) in enumerate(judged):
+        if found := documents.passage_at(searcher.connection, reference):
+            chunk_id, title, chunk = found
+            if current := searcher.load([chunk_id]):
+                hits.append(Hit(*current[0], score))
             else:
-                crawl = crawls.find_crawl(connection, crawl_id)
-                source = sources.source_by_id(connection, crawl.source_id).name
-                earlier = [
-                    _earlier_passage(support.url, source, crawl.settings.label or versions.LATEST, title, chunk, score)
-                ]
-                hits = [hit for hit in hits if hit.chunk.digest != chunk.digest]
-        excerpts, _ = fit(searcher, hits[: count - len(earlier)], _DIGEST_CHARS)
-        return earlier + [excerpt.passage(query) for excerpt in excerpts]
+                source = sources.source_by_id(searcher.connection, crawl.source_id).name
+                version = crawl.settings.label or versions.LATEST
+                earlier[at] = _earlier_passage(reference.url, source, version, title, chunk, score)
+    return hits, earlier
 
 
 def _earlier_passage(url: str, source: str, version: str, title: str, chunk: Chunk, score: float) -> Passage:

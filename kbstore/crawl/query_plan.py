@@ -3,12 +3,12 @@
 from array import array
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, replace
+from dataclasses import fields
 from itertools import accumulate
 
 from kbstore.analysis.query import Query
 from kbstore.analysis.terms import stem, words
-from kbstore.crawl.context import CrawlContext
+from kbstore.crawl.context import WORDINGS, CrawlContext
 from kbstore.crawl.findings import promising_pages
 from kbstore.crawl.ledger import Ledger
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
@@ -21,6 +21,7 @@ from kbstore.store.rounds import Round
 from kbstore.values import CrawlVerdict, Lead, Link, Page, PassageRef
 
 _STORED_PAGES = "stored pages"
+_GIVING_UP = ("irrelevant", "low_gain", "saturated")
 
 
 class QueryPlan:
@@ -41,10 +42,11 @@ class QueryPlan:
         self._ledger = ledger
         self._config = crawl.settings.adaptive
         self._strategy = strategy
-        self._context = CrawlContext(database, crawl, client, self._is_open)
+        self._context = CrawlContext(database, crawl, client, self._is_open, self._is_out_of_scope)
         self._query = Query(crawl.query or "")
         self._leads: dict[str, Lead] = {}
         self._pending: dict[str, Link] = {}
+        self._refusals: dict[str, str | None] = {}
         self._term_totals: Counter[str] = Counter()
         self._term_pages: Counter[str] = Counter()
         self._stem_pages: Counter[str] = Counter()
@@ -87,6 +89,8 @@ class QueryPlan:
         if self._ledger.scope is None:
             return
         self._context.round, self._context.scope = new, self._ledger.scope.folder
+        if new.edition:
+            self._refusals.clear()
         for lead in new.new_leads:
             known = self._leads.get(lead.url)
             if known is None or (lead.depth < known.depth and (known.state == "pending" or known.reason == "too_deep")):
@@ -115,7 +119,15 @@ class QueryPlan:
     def _is_open(self, url: str) -> bool:
         if url in self._leads:
             return url in self._pending
-        return self._ledger.scope is not None and self._ledger.scope.refusal(url, 1) is None
+        return self._ledger.scope is not None and self._refusal(url) is None
+
+    def _is_out_of_scope(self, url: str) -> bool:
+        return self._refusal(url) == "out_of_scope"
+
+    def _refusal(self, url: str) -> str | None:
+        if url not in self._refusals and self._ledger.scope:
+            self._refusals[url] = self._ledger.scope.refusal(url, 1)
+        return self._refusals.get(url)
 
     def _learn(self, page: Page) -> set[str]:
         """Gives the page's terms."""
@@ -129,35 +141,56 @@ class QueryPlan:
 
     async def _decide(self, new: Round) -> None:
         """Rank, assess, and put both in the round."""
-        stored = self._stored_leads()
+        stored = self._stored_leads() if self._is_follow_up() else []
         ranked = stored or [
             choice for choice in await self._strategy.rank_links(self._pending) if self._is_open(choice.url)
         ]
         ranked = list({choice.url: choice for choice in ranked}.values())
         assessment = await self._strategy.assess()
-        self._next = ranked if stored else ranked[: self._config.top_k_links]
-        for choice in ranked:
+        reason = self._strategy.stop_reason(assessment, ranked)
+        if not stored and not assessment.is_sufficient and (reason in _GIVING_UP or self._is_last_round()):
+            stored = self._stored_leads()
+        self._next = stored or ranked[: self._config.top_k_links]
+        for choice in stored or ranked:
             # A page known from a site map or from the file counts as one link from the start.
             known = self._leads.get(choice.url)
             lead = (known or Lead(choice.url, 1))._replace(score=round(choice.score, 4))
             if lead != known:
                 self._note(lead)
                 new.changed_leads.append(lead)
-        is_deferred = bool(stored) and not assessment.is_sufficient
-        self._stop_reason = None if is_deferred else self._strategy.stop_reason(assessment, ranked)
+        self._stop_reason = None if stored and not assessment.is_sufficient else reason
         new.verdict = self._verdict(assessment)
 
     def _verdict(self, assessment: Assessment) -> CrawlVerdict:
-        term_pages = {term.word: self._stem_pages[term.stem] for term in self._query.terms}
-        support = None
-        if assessment.support and assessment.support[0] in self._chunk_starts:
-            url, position = assessment.support
-            digest, starts = self._chunk_starts[url]
-            support = PassageRef(url, digest, starts[min(position, len(starts) - 1)])
-        return replace(CrawlVerdict(**asdict(assessment)), support=support, query_terms=term_pages)
+        support = assessment.support and self._reference(*assessment.support)
+        shown = [(place, score) for url, at, score in assessment.shown if (place := self._reference(url, at))]
+        return CrawlVerdict(
+            **{field.name: getattr(assessment, field.name) for field in fields(Assessment)}
+            | {"support": support, "shown": shown},
+            query_terms={term.word: self._stem_pages[term.stem] for term in self._query.terms},
+            wordings=[*self._context.also, *self._context.recall(WORDINGS, [])],
+            warning=self._context.warning,
+        )
+
+    def _reference(self, url: str, position: int) -> PassageRef | None:
+        if url not in self._chunk_starts:
+            return None
+        digest, starts = self._chunk_starts[url]
+        return PassageRef(url, digest, starts[min(position, len(starts) - 1)])
+
+    def _is_follow_up(self) -> bool:
+        with self._database.read() as connection:
+            return crawls.follows_a_digest(connection, self._crawl.id, self._context.scope)
+
+    def _is_last_round(self) -> bool:
+        budget = self._config.max_pages
+        return budget is not None and 0 < budget - self._ledger.page_count <= self._config.top_k_links
 
     def _stored_leads(self) -> list[Choice]:
-        """Pages that earlier crawls stored, and that match the query. They are read before any link is ranked."""
+        """Pages that earlier crawls stored, and that match the query.
+
+        A second question starts from them. A first one takes the way that it would on a new file, and ends with them.
+        """
         if self._context.recall(_STORED_PAGES) is None:
             self._context.remember(_STORED_PAGES, promising_pages(self._database, self._query, self._context.scope))
         urls = self._context.recall(_STORED_PAGES)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import Connection
 
 from kbstore.analysis.query import Query
-from kbstore.config import STRATEGIES, AdaptiveConfig, FetchConfig, check_names
+from kbstore.config import STRATEGIES, AdaptiveConfig, FetchConfig, check_names, strategies_that_use
 from kbstore.crawl import conclusion
 from kbstore.crawl.ledger import Ledger
 from kbstore.crawl.loop import CrawlLoop, Progress
@@ -58,6 +58,7 @@ class Runner:
 
     async def begin(self, url: str, query: str | None, settings: CrawlSettings) -> int:
         check_names(settings.name, settings.label)
+        self._check_wordings_are_used(settings.also, settings.adaptive, query)
         url, credentials = Credentials.gather(url, settings.fetch)
         _check_settings(settings.fetch, credentials)
         kind, strategy = ("digest", self._strategy_name(settings.adaptive)) if query else ("crawl", None)
@@ -79,6 +80,7 @@ class Runner:
         *,
         url: str | None,
         query: str | None,
+        also: tuple[str, ...] | None,
         retry_failed: bool,
     ) -> int:
         """`url`, if given, must be on the crawl's site; it may carry credentials."""
@@ -92,6 +94,9 @@ class Runner:
             )
         stored = crawl.settings.as_dict()
         config, fetch = AdaptiveConfig.restore(stored, changes), FetchConfig.restore(stored, changes)
+        self._check_wordings_are_used(also, config, query or crawl.query)
+        if also is None:
+            also = crawl.settings.also if query in (None, crawl.query) else ()
         credentials = _credentials_again(crawl.start_url, crawl.scope, crawl.settings.login, url, fetch)
         with self.database.writing(), crawls.running(self.database, crawl.id):
             with self.database.write() as connection:
@@ -100,7 +105,7 @@ class Runner:
                     config = _change_question(connection, crawl, query, config, "max_pages" in changes)
                 if retry_failed or crawl.stop_reason == "refused":
                     frontier.retry_failed(connection, crawl.id)
-                settings = replace(crawl.settings, adaptive=config, fetch=fetch, login=credentials.kinds)
+                settings = replace(crawl.settings, adaptive=config, fetch=fetch, login=credentials.kinds, also=also)
                 _reopen(connection, crawl, settings, self._strategy_name(config) if crawl.query else None)
             await self._run(crawl, credentials)
         return crawl.id
@@ -156,6 +161,12 @@ class Runner:
             findings = await self._query_plan(crawl, Ledger(self.database, crawl), None).reassess()
             with self.database.write() as connection:
                 rounds.save_findings(connection, crawl, findings)
+
+    def _check_wordings_are_used(self, also: Sequence[str] | None, config: AdaptiveConfig, query: str | None) -> None:
+        if also and not query:
+            raise UsageError("other wordings need a question, and this crawl has none")
+        if also and not self.strategy and config.strategy not in strategies_that_use("also"):
+            raise UsageError(f"the {config.strategy} strategy takes no other wordings")
 
     def _strategy_name(self, config: AdaptiveConfig) -> str:
         return self.strategy.name if self.strategy else config.strategy

@@ -9,8 +9,8 @@ from kbstore.store import crawls, frontier, reports, reuse
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 from kbstore.store.temporary import temporary_database
-from kbstore.values import CrawlVerdict, Lead, Link, Page, Passage
-from kbstore.wording.crawls import continue_command
+from kbstore.values import SHOWN_PASSAGES, CrawlVerdict, Lead, Link, Page, Passage
+from kbstore.wording.crawls import continue_command, digest_command
 
 
 def _as_hrefs(links: Iterable[Link]) -> list[dict[str, str]]:
@@ -133,13 +133,12 @@ class CrawlState:
             "pending_links": pending,
         }
 
-    def passages(self, count: int = 5) -> list[Passage]:
-        """The passage behind the verdict, then the next best from this crawl's pages."""
+    def passages(self, count: int = SHOWN_PASSAGES) -> list[Passage]:
+        """The passages behind the verdict, then the next best from this crawl's pages."""
         from kbstore.crawl.findings import crawl_passages
 
         crawl = self._crawl
-        support = crawl.verdict.support if crawl.verdict and crawl.verdict.is_sufficient else None
-        return crawl_passages(self._database, crawl.id, crawl.query or "", support, count)
+        return crawl_passages(self._database, crawl.id, crawl.query or "", crawl.verdict or CrawlVerdict(), count)
 
     def summary(self) -> CrawlSummary:
         """What `digest`, `crawl` and `resume` print as JSON."""
@@ -147,10 +146,15 @@ class CrawlState:
         with self._database.read() as connection:
             overview = reports.crawl_overview(self._database, connection, crawl)
             outcomes = reports.crawl_outcomes(connection, crawl)
-        command = continue_command(overview, crawl.settings.adaptive.max_pages)
+        command = continue_command(
+            overview, crawl.settings.adaptive.max_pages, (crawl.verdict or CrawlVerdict()).has_promise
+        )
         summary = cast(CrawlSummary, {**overview, **outcomes, "continue_with": command})
         if crawl.query:
             summary["passages"] = self.passages()
+            if crawl.verdict and (lead := crawl.verdict.outside_lead):
+                command = digest_command(lead.url, crawl.query, crawl.settings.also)
+                summary["outside_lead"] = {"url": lead.url, "text": lead.text, "follow_with": command}
         return summary
 
     def report(self, *, detailed: bool = False) -> CrawlReport:

@@ -14,21 +14,22 @@ from kbstore.values import Chunk, StoredChunk
 
 
 class _Postings:
+    """A digest asks for the same few phrases again and again, so each text is searched once for each."""
+
     def __init__(self) -> None:
-        self._holders: dict[str, set[int]] = defaultdict(set)
-        self._texts: dict[int, str] = {}
+        self._texts: list[tuple[int, str]] = []
+        self._found: dict[str, tuple[int, list[int]]] = {}
 
     def add(self, row: int, text: str) -> None:
-        found = stems(text)
-        self._texts[row] = f" {' '.join(found)} "
-        for each in set(found):
-            self._holders[each].add(row)
+        self._texts.append((row, f" {' '.join(stems(text))} "))
 
     def find(self, lookup: Lookup) -> Ids:
         rows: set[int] = set()
-        for phrase in ([stem(word) for word in words] for words in lookup):
-            holders, run = min((self._holders.get(each, set()) for each in phrase), key=len), f" {' '.join(phrase)} "
-            rows.update(holders if len(phrase) == 1 else (row for row in holders if run in self._texts[row]))
+        for run in (f" {' '.join(map(stem, words))} " for words in lookup):
+            searched, holders = self._found.get(run, (0, []))
+            holders += [row for row, text in self._texts[searched:] if run in text]
+            self._found[run] = len(self._texts), holders
+            rows.update(holders)
         return np.array(sorted(rows), np.int64)
 
 

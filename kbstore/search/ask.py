@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from kbstore.analysis.query import Query
 from kbstore.chunk_ids import document_of
-from kbstore.config import MOST_WORDINGS, LLMConfig, check_number
+from kbstore.config import LLMConfig, check_number, check_wordings
 from kbstore.content import Kind
 from kbstore.errors import KbstoreError, UsageError
 from kbstore.meaning.wordings import write_wordings
@@ -44,9 +44,7 @@ class Request:
         check_number("score_ratio", self.score_ratio, 0, 1)
         check_number("max_results", self.max_results, 1, whole=True)
         check_number("max_chars", self.max_chars, 1, whole=True)
-        is_list = isinstance(self.also, list | tuple) and all(isinstance(each, str) for each in self.also)
-        if not is_list or len(self.also) > MOST_WORDINGS:
-            raise UsageError(f"also must be a list of at most {MOST_WORDINGS} other wordings")
+        check_wordings(self.also)
         if not isinstance(self.llm, LLMConfig | None):
             raise UsageError("llm must be an LLMConfig")
 

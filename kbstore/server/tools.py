@@ -23,7 +23,15 @@ _MOST_RESULTS = 100
 _MOST_PAGES = 100
 _MOST_SOURCES = 200
 _VERDICT_KEYS = ("crawl_id", "status", "stop_reason", "pages_crawled", "pages_failed", "rounds", "source")
-_ANSWER_KEYS = ("confidence", "is_sufficient", "unseen_terms", "passages")
+_ANSWER_KEYS = ("confidence", "is_sufficient", "unseen_terms", "parts", "passages")
+
+_Keywords = Annotated[str, Field(description=f"{KEYWORDS}. Give it with every question")]
+_Expected = Annotated[str, Field(description=f"{EXPECTED}. Give it with every question")]
+_Also = Annotated[list[str] | None, Field(description="More wordings, such as a rival guess")]
+
+
+def _wordings(keywords: str, expected: str, also: list[str] | None) -> list[str]:
+    return [wording for wording in (keywords, expected, *(also or ())) if wording]
 
 
 def _brief(answer: Answer, *, has_wordings: bool) -> dict[str, Any]:
@@ -51,9 +59,9 @@ def build_mcp_server(kb: KnowledgeBase, *, allow_crawl: bool = False, allow_priv
     @server.tool(annotations=READS_ONLY)
     def ask(
         query: Annotated[str, Field(description="A question, an error message, keywords or a symbol")],
-        keywords: Annotated[str, Field(description=f"{KEYWORDS}. Give it with every question")] = "",
-        expected: Annotated[str, Field(description=f"{EXPECTED}. Give it with every question")] = "",
-        also: Annotated[list[str] | None, Field(description="More wordings, such as a rival guess")] = None,
+        keywords: _Keywords = "",
+        expected: _Expected = "",
+        also: _Also = None,
         context_type: Literal["code", "doc", "all"] = "all",
         source: Sources = None,
         score_ratio: Annotated[float, Field(ge=0, le=1)] = SCORE_RATIO,
@@ -69,7 +77,7 @@ def build_mcp_server(kb: KnowledgeBase, *, allow_crawl: bool = False, allow_priv
         with reported():
             answer = kb.answer(
                 query,
-                also=[wording for wording in (keywords, expected, *(also or ())) if wording],
+                also=_wordings(keywords, expected, also),
                 type=context_type,
                 source=source,
                 score_ratio=score_ratio,
@@ -110,9 +118,19 @@ def _add_digest(server: MCPServer, kb: KnowledgeBase, allow_private: bool) -> No
 
     @server.tool(annotations=ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True))
     async def digest(
-        url: str, query: str, ctx: Context[Any, Any], max_pages: Annotated[int, Field(ge=1, le=_MOST_PAGES)] = 20
+        url: str,
+        query: str,
+        ctx: Context[Any, Any],
+        keywords: _Keywords = "",
+        expected: _Expected = "",
+        also: _Also = None,
+        max_pages: Annotated[int, Field(ge=1, le=_MOST_PAGES)] = 20,
     ) -> dict[str, Any]:
-        """Crawl a site only as far as the query needs, store what was read, and say whether it answers the query."""
+        """Crawl a site only as far as the query needs, store what was read, and say whether it answers the query.
+
+        With a question, always give `keywords` and `expected` too: they steer the crawl, and support its verdict. If
+        the reply has an `outside_lead`, digest its `url` next.
+        """
         news: asyncio.Queue[Progress] = asyncio.Queue()
 
         async def relay() -> None:
@@ -130,7 +148,10 @@ def _add_digest(server: MCPServer, kb: KnowledgeBase, allow_private: bool) -> No
         try:
             async with turns:
                 with reported():
-                    summary = (await crawler.digest(url, query)).summary()
+                    summary = (await crawler.digest(url, query, also=_wordings(keywords, expected, also))).summary()
         finally:
             relaying.cancel()
-        return {key: value for key, value in summary.items() if key in (*_VERDICT_KEYS, *_ANSWER_KEYS)}
+        reply = {key: value for key, value in summary.items() if key in (*_VERDICT_KEYS, *_ANSWER_KEYS)}
+        if lead := summary.get("outside_lead"):
+            reply["outside_lead"] = {"url": lead["url"], "text": lead["text"]}
+        return reply | {"more_pages_may_help": bool(summary["continue_with"])}

@@ -109,6 +109,12 @@ def crawl_to_resume(connection: Connection) -> Crawl:
     return _crawl(row)
 
 
+def follows_a_digest(connection: Connection, crawl_id: int, scope: str) -> bool:
+    """Whether an earlier question was put to the same part of a site."""
+    earlier = select(crawls.c.scope).where(crawls.c.id < crawl_id, crawls.c.query.is_not(None), crawls.c.scope != "")
+    return any(each.startswith(scope) or scope.startswith(each) for each in connection.scalars(earlier))
+
+
 @contextmanager
 def running(database: Database, crawl_id: int) -> Iterator[None]:
     with database.lock(f"crawl-{crawl_id}", lambda: True) as acquired:

@@ -87,6 +87,12 @@ def crawl_overview(database: Database, connection: Connection, crawl: Crawl) -> 
     if not crawl.query:
         return overview
     verdict = crawl.verdict or CrawlVerdict()
+    if verdict.wordings:
+        overview["wordings"] = verdict.wordings
+    if verdict.parts:
+        overview["parts"] = verdict.parts
+    if verdict.warning:
+        overview["warning"] = verdict.warning
     return {
         **overview,
         "query": crawl.query,

@@ -1,10 +1,12 @@
 """A crawl's report as lines of text, for `status` and `print_stats`."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from kbstore.plain import printable
 from kbstore.reports import CrawlOverview, CrawlReport, CrawlSummary
+from kbstore.values import PartVerdict
 
 _SHOWN_FAILURES = 10
 _SHOWN_NAMES = 8
@@ -62,14 +64,16 @@ def masked_lines(masked: Mapping[str, int]) -> Iterator[str]:
         yield f"Masked {counted(sum(masked.values()), 'secret')} in: {listed(list(masked))}"
 
 
-def continue_command(crawl: CrawlOverview, budget: int | None) -> str | None:
-    """The command that takes a crawl past whatever stopped it."""
+def continue_command(crawl: CrawlOverview, budget: int | None, has_promise: bool) -> str | None:
+    """The command that takes a crawl past whatever stopped it, unless no link that is left promises anything."""
     reason = crawl["stop_reason"]
     if crawl["status"] == "running" or crawl.get("is_sufficient") or reason in ("refused", "superseded"):
         return None
     command = f"kbstore resume {crawl['crawl_id']}"
     if reason == "no_links" or (reason and not crawl["pending_links"]):
         return f"{command} --retry-failed" if crawl["pages_failed"] else None
+    if not has_promise and crawl["status"] == "finished":
+        return None
     is_by_meaning = crawl.get("strategy") == "embedding"
     lifted = {
         "max_rounds": f" --max-rounds {2 * crawl['rounds']}",
@@ -82,7 +86,29 @@ def continue_command(crawl: CrawlOverview, budget: int | None) -> str | None:
     return command + more + lifted.get(reason or "", "")
 
 
-def verdict_line(report: CrawlOverview) -> str:
+def digest_command(url: str, query: str, also: Sequence[str]) -> str:
+    words = [url, *(f"--also={wording}" for wording in also)]
+    # A question that starts with a dash would be taken for an option.
+    return shlex.join(["kbstore", "digest", *words, f" {query}" if query.startswith("-") else query])
+
+
+def part_lines(report: CrawlOverview) -> Iterator[str]:
+    for part in report.get("parts", ()):
+        yield f"  {part['question']}: {verdict_line(part).lower()}" + (f", in {part['url']}" if part["url"] else "")
+
+
+def advice_lines(report: CrawlSummary) -> Iterator[str]:
+    if lead := report.get("outside_lead"):
+        yield f'The best lead is out of scope: "{lead["text"]}", {lead["url"]}'
+        yield f"Follow it with: {lead['follow_with']}"
+    if report["continue_with"]:
+        yield f"Continue with: {report['continue_with']}"
+    elif report.get("is_sufficient") is False and report["pending_links"] and report["status"] == "finished":
+        hint = "" if lead or "wordings" in report else " Try the manual's likely words, with --also."
+        yield f"No pending link promises an answer.{hint}"
+
+
+def verdict_line(report: CrawlOverview | PartVerdict) -> str:
     verdict = "Sufficient" if report["is_sufficient"] else "Not sufficient"
     return f"{verdict} (confidence {report['confidence']:.2f})"
 
@@ -123,11 +149,11 @@ def crawl_report_lines(report: CrawlReport) -> list[str]:
             report
         )
         lines += [f"Query: {report['query']} (strategy {report['strategy']})", f"{verdict_line(report)}: {layers}"]
+        lines += [*part_lines(report), *(f"Also: {wording}" for wording in report.get("wordings", ()))]
     lines += outcome_lines(report)
     if report["error"]:
         lines.append(f"Error: {report['error']}")
-    if report["continue_with"]:
-        lines.append(f"Continue with: {report['continue_with']}")
+    lines += advice_lines(report)
     is_detailed = "pages" in report
     history = report["round_history"] if is_detailed else report["round_history"][-20:]
     columns = [

@@ -1,20 +1,31 @@
-"""`digest`: reach, honesty, requests and time beside Crawl4AI, and cost as a digest grows."""
+"""`digest`: reach, honesty and requests beside release 0.1.0, time beside Crawl4AI, and cost as a digest grows."""
 
 import argparse
 import asyncio
+from functools import partial
 from statistics import mean
 
 from common import new_database, nginx, questions, say
-from digests import report, run_digests, with_crawl4ai, with_kbstore
+from digests import report, run_digests, run_old_digests, with_crawl4ai, with_kbstore, with_wordings
 
 from kbstore import AdaptiveConfig, AdaptiveCrawler, KnowledgeBase
 
+METHODS = {"kbstore": partial(run_digests, with_kbstore), "0.1.0": run_old_digests}
 
-def quality():
+
+def compare(label, asked):
+    for name in arguments.methods:
+        report(f"{label}: {name}", METHODS[name](asked[:: arguments.every], hide_indexes=arguments.hide_indexes))
+
+
+def alone():
     for name in arguments.sets:
-        asked = questions(f"{name}-docs")
-        report(f"{name}: kbstore", run_digests(with_kbstore, asked))
-        report(f"{name}: kbstore, search indexes hidden", run_digests(with_kbstore, asked, hide_indexes=True))
+        compare(f"{name}, the question alone", questions(f"{name}-docs"))
+
+
+def worded():
+    for name in arguments.sets:
+        compare(f"{name}, with keywords and expected", with_wordings(name))
 
 
 def peer():
@@ -42,11 +53,15 @@ def growth():
         say(f"500 pages, {strategy}: ms a page", f"first fifth {early:.1f}, last {late:.1f}: {late / early:.2f}x")
 
 
-PARTS = {part.__name__: part for part in (quality, peer, growth)}
+PARTS = {part.__name__: part for part in (alone, worded, peer, growth)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", default=list(PARTS), help=" ".join(PARTS))
-parser.add_argument("--sets", nargs="+", default=["dev", "fresh"], help="dev, wider or fresh")
-parser.add_argument("--every", type=int, default=1, help="give Crawl4AI, which is slow, only every Nth question")
+parser.add_argument(
+    "--sets", nargs="+", default=["report"], help="report or tune; for `alone` also dev, wider or fresh"
+)
+parser.add_argument("--methods", nargs="+", default=list(METHODS), choices=list(METHODS))
+parser.add_argument("--hide-indexes", action="store_true", help="serve no search index")
+parser.add_argument("--every", type=int, default=1, help="ask only every Nth question")
 arguments = parser.parse_args()
 for part in arguments.parts:
     PARTS[part]()

@@ -70,15 +70,15 @@ async def test_each_kind_of_lead_reaches_the_answer(serve, digest, lead):
     assert report["pages_crawled"] <= 7
 
 
-def test_an_uncovered_question_is_given_up_with_a_way_to_go_on(serve):
+def test_an_uncovered_question_is_given_up(serve):
     site = serve(with_noise())
     done = run("digest", site.url(), "sourdough proofing temperature")
     assert "Not sufficient" in done.stdout
     assert "7 stored" in done.stdout
     assert "irrelevant" in done.stdout
     assert "Never seen on a stored page: sourdough, proofing, temperature" in done.stdout
-    command = done.stdout.rpartition("Continue with: kbstore ")[2].split()
-    assert run_json(*command)["pages_crawled"] == 20
+    assert "No pending link promises an answer" in done.stdout
+    assert run_json("resume", "--min-gain-threshold", 0)["pages_crawled"] == 20
 
 
 async def test_a_near_miss_is_not_sufficient(serve, digest):

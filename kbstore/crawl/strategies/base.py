@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from kbstore.crawl.context import CrawlContext
-from kbstore.values import Link, Page
+from kbstore.values import Link, Page, PartVerdict
 
 # A strategy need rank no more links than this, or than a round takes.
 RANKED_LINKS = 30
@@ -29,6 +29,12 @@ class Assessment:
     support: tuple[str, int] | None = None
     # Any JSON, for `status --detailed`.
     details: dict[str, Any] = field(default_factory=dict)
+    # The passages to show, each as `support` and a score. Without them, the crawl's pages are searched.
+    shown: list[tuple[str, int, float]] = field(default_factory=list)
+    parts: list[PartVerdict] = field(default_factory=list)
+    # Whether more pages might help, and a link out of scope that looks better than any within it.
+    has_promise: bool = True
+    outside_lead: Link | None = None
 
 
 class CrawlStrategy(ABC):

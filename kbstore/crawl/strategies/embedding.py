@@ -1,26 +1,44 @@
 """A strategy that compares meanings: it reads on until stored text lies close to each variation of the query."""
 
 import asyncio
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from kbstore.analysis.mentions import Mention
+from kbstore.analysis.query import Query
+from kbstore.analysis.terms import words
 from kbstore.config import LLMConfig
 from kbstore.content import text_digest
-from kbstore.crawl.context import CrawlContext
+from kbstore.crawl.context import WORDINGS, CrawlContext
 from kbstore.crawl.strategies.base import Assessment, Choice
 from kbstore.crawl.strategies.evidence import EvidenceStrategy
+from kbstore.crawl.strategies.passages import is_prose
 from kbstore.crawl.strategies.variations import make_variations, split_variations
 from kbstore.errors import ModelError, needs_extra
 from kbstore.meaning.embedders import load_embedder, passage_text
 from kbstore.meaning.matrices import Matrix, from_bytes, to_bytes
+from kbstore.urls import readable_path
 from kbstore.values import Link, Page
 
 # Embedding is slow, so words draw up a shortlist, and meaning decides within it.
 PASSAGES_A_PAGE = 3
 SHORTLIST = 100
 DUPLICATE_SIMILARITY = 0.95
+# Meaning multiplies the odds that words give a link, by e to this power for a cosine of 1.
+_MEANING_POINTS, _LEAST_SCORE = 4, 0.001
 _VARIATIONS, _HISTORY = "variations", "confidence by page count"
+
+
+async def _make_variations(context: CrawlContext) -> list[str]:
+    llm, count = context.config.query_llm_config, context.config.n_query_variations
+    if llm is None:
+        return make_variations(Query(context.query), context.also, count)
+    with needs_extra("semantic"):
+        from kbstore.meaning.endpoints import ask_for_variations
+    return await asyncio.to_thread(ask_for_variations, llm, context.query, count)
 
 
 class EmbeddingStrategy(EvidenceStrategy):
@@ -41,7 +59,6 @@ class EmbeddingStrategy(EvidenceStrategy):
         self.settings = {name: value for name, value in given.items() if value}
 
     async def start(self, context: CrawlContext) -> None:
-        await super().start(context)
         config = context.config
         self._embedder = await asyncio.to_thread(load_embedder, config.embedding_llm_config or config.embedding_model)
         if context.recall("model", self._embedder.name) != self._embedder.name:
@@ -51,7 +68,10 @@ class EmbeddingStrategy(EvidenceStrategy):
             )
         self._vectors: dict[int, Matrix] = {}
         if context.recall(_VARIATIONS) is None:
-            context.keep_note(_VARIATIONS, await self._make_variations(config.query_llm_config))
+            context.keep_note(_VARIATIONS, await _make_variations(context))
+            # A language model's variations serve as the other wordings too, so that it is asked only once.
+            context.keep_note(WORDINGS, context.recall(_VARIATIONS)[:3] if config.query_llm_config else [])
+        await super().start(context)
         self._working_texts, self._validation_texts = split_variations(context.query, context.recall(_VARIATIONS))
         points = await self._embed([*self._working_texts, *self._validation_texts])
         context.keep_note("model", self._embedder.name)
@@ -59,14 +79,6 @@ class EmbeddingStrategy(EvidenceStrategy):
         self._known: Matrix = np.zeros((0, points.shape[1]), np.float32)
         self._known_places: list[tuple[str, int]] = []
         self._best_promise = 0.0
-
-    async def _make_variations(self, llm: LLMConfig | None) -> list[str]:
-        count = self.context.config.n_query_variations
-        if llm is None:
-            return make_variations(self._query, count)
-        with needs_extra("semantic"):
-            from kbstore.meaning.endpoints import ask_for_variations
-        return await asyncio.to_thread(ask_for_variations, llm, self.context.query, count)
 
     async def _embed(self, texts: Sequence[str], digests: Sequence[int] = ()) -> Matrix:
         """From memory, else from the file, else from the model."""
@@ -81,8 +93,18 @@ class EmbeddingStrategy(EvidenceStrategy):
         self._vectors |= {digest: from_bytes(data, 1)[0] for digest, data in stored.items()}
         return np.array([self._vectors[digest] for digest in digests])
 
-    async def _take_in_passages(self, page: Page, positions: Sequence[int]) -> None:
-        positions = positions[:PASSAGES_A_PAGE]
+    async def take_in(self, pages: Sequence[Page]) -> None:
+        await super().take_in(pages)
+        for page in pages:
+            await self._take_in_passages(page)
+
+    async def _take_in_passages(self, page: Page) -> None:
+        """Rarity is left out of the shortlist, so that what a page adds does not depend on when it was read."""
+        prose = {at: f"{c.heading}\n{c.text}" for at, c in enumerate(page.document.chunks) if is_prose(c)}
+        if not prose:
+            return
+        held = self.board.yardstick.measure(list(prose.values())).terms @ self.board.yardstick.typed.sum(axis=1)
+        positions = np.array(list(prose))[np.argsort(-held.round(4), kind="stable")[:PASSAGES_A_PAGE]].tolist()
         chunks = [page.document.chunks[at] for at in positions]
         rows = await self._embed([passage_text(c.heading, c.text) for c in chunks], [c.digest for c in chunks])
         for position, row in zip(positions, rows, strict=True):
@@ -108,8 +130,8 @@ class EmbeddingStrategy(EvidenceStrategy):
         shortlist = await super().rank_links(pending)
         if not shortlist:
             return []
-        config, weights = self.context.config, self._weights()
-        rows = await self._embed([self._leads.description(choice.url, weights) for choice in shortlist])
+        config = self.context.config
+        rows = await self._embed(self._descriptions([choice.url for choice in shortlist], pending))
         gaps = self._gaps()
         similarity = rows @ self._working.T
         closing = similarity @ gaps / gaps.sum() if gaps.any() else np.zeros(len(rows))
@@ -118,22 +140,36 @@ class EmbeddingStrategy(EvidenceStrategy):
         choices = [
             Choice(
                 choice.url,
-                choice.score + gain - penalty,
+                max(choice.score, _LEAST_SCORE) * math.exp(_MEANING_POINTS * (gain - penalty)),
                 f"{gain:.2f} similar to the gaps; {choice.reason}",
             )
             for choice, gain, penalty in zip(shortlist, closing.tolist(), overlap.tolist(), strict=True)
         ]
         return sorted(choices, key=lambda choice: -choice.score)
 
+    def _descriptions(self, urls: Sequence[str], pending: Mapping[str, Link]) -> list[str]:
+        """A short text that stands for each page."""
+        rows = [self.board.row_of[url] for url in urls]
+        said = self.look()[1][0].best_mentions(rows)
+        found = (
+            said.get(row) or Mention(url, pending[url].text if url in pending else "")
+            for url, row in zip(urls, rows, strict=True)
+        )
+        return [
+            " ".join([text, context[:100], *words(readable_path(url))[-4:]]).strip() or url
+            for url, text, context, _ in found
+        ]
+
     async def assess(self) -> Assessment:
         config, by_words = self.context.config, await super().assess()
         coverage = float(self._closeness(self._working).mean())
         validation = float(self._closeness(self._validation).mean())
-        history = self.context.recall(_HISTORY, {}) | {str(self._page_count): coverage}
+        history = self.context.recall(_HISTORY, {}) | {str(self.board.page_count): coverage}
         self.context.remember(_HISTORY, history)
-        earlier = [value for count, value in history.items() if int(count) < self._page_count]
+        earlier = [value for count, value in history.items() if int(count) < self.board.page_count]
         gain = coverage - earlier[-1] if earlier else coverage
-        has_converged = gain < config.embedding_min_relative_improvement * coverage or not self._ranked()[1]
+        is_exhausted = not self.board.urls or not self.look()[0].any()
+        has_converged = gain < config.embedding_min_relative_improvement * coverage or is_exhausted
         # Similar text is often on the subject without being the answer, so its words must bear it out.
         is_borne_out = by_words.confidence + self._meaning_credit(validation) >= config.confidence_threshold
         is_validated = has_converged and validation >= config.embedding_validation_min_score and is_borne_out
@@ -146,7 +182,19 @@ class EmbeddingStrategy(EvidenceStrategy):
             "validation_score": round(validation, 4),
         }
         confidence = 0.7 + 0.25 * min(1.0, validation) if is_validated else coverage
-        return Assessment(confidence, is_validated, coverage, validation, by_words.saturation, support, details)
+        shown = sorted(by_words.shown, key=lambda each: each[:2] != support)
+        if support and is_validated and support not in (each[:2] for each in shown):
+            shown.insert(0, (*support, shown[0][2] if shown else 1.0))
+        return replace(
+            by_words,
+            confidence=confidence,
+            is_sufficient=is_validated,
+            coverage=coverage,
+            consistency=validation,
+            support=support,
+            details=details,
+            shown=shown if is_validated else by_words.shown,
+        )
 
     def _meaning_credit(self, validation: float) -> float:
         return max(-0.1, min(0.1, (validation - 0.5) / 2))

@@ -1,34 +1,31 @@
-"""The default strategy. "Sufficient" means that a stored passage answers the query."""
+"""The default strategy. "Sufficient" means that the passages shown answer the query."""
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
+from itertools import chain
 
 import numpy as np
 
-from kbstore.analysis.mentions import mentions
+from kbstore.analysis.mentions import Mention, mentions
 from kbstore.analysis.query import Query
+from kbstore.analysis.question_parts import compared_subjects, surveyed_subject
 from kbstore.crawl.context import CrawlContext
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
-from kbstore.crawl.strategies.hubs import is_index
-from kbstore.crawl.strategies.leads import LeadBoard, LeadScores
-from kbstore.crawl.strategies.passages import PassageLog, Support, is_prose
+from kbstore.crawl.strategies.lead_features import Flags
+from kbstore.crawl.strategies.leads import Fact, LeadBoard
+from kbstore.crawl.strategies.outlook import Outlook
+from kbstore.crawl.strategies.passages import PassageLog
 from kbstore.crawl.strategies.previews import LinkPreviews
 from kbstore.crawl.strategies.site_guides import SiteGuides
-from kbstore.crawl.strategies.term_finder import Floats
-from kbstore.values import Link, Page, SiteMap
+from kbstore.ranking.lexicon import Floats
+from kbstore.values import SHOWN_PASSAGES, Link, Page, PartVerdict, SiteMap
 
-_MOST_RARITY = 3.5
-# Under this coverage, support and spent leads count for less: they cannot make a poor passage an answer.
-_FAIR_COVERAGE = 0.6
-_FULL_COVERAGE = 0.9
-# Sets the scale so that the default threshold of 0.7 is right at least 92% of the time.
-_CALIBRATION = 1.17
-# The plain words of a sentence meet in one passage by chance more often than keywords do.
-_PROSE_FACTOR = 0.9
-_UNSEEN_PENALTY = 0.25
-_IRRELEVANT_SHARE, _PLAINLY_IRRELEVANT_SHARE = 0.5, 0.85
-_PASSAGES_TO_JUDGE = 100
-_PAGES_BEFORE_GIVING_UP = 7
+# Beside the chance that a page holds the answer: what it is worth to lead there, and to be linked from every page.
+_LEADING, _POPULARITY = 1.0, 0.001
+_PAGES_BEFORE_GIVING_UP, _OFF_TOPIC_SHARE = 7, 0.75
+# A page is a subject's own if this much of its name is the subject, or its address holds this much of the subject.
+_OWN_NAME, _MOST_OWN_PAGES = 0.9, 5
+# A link out of scope is named if it holds this much of the question.
+_TELLING_MENTION = 0.45
 
 
 class EvidenceStrategy(CrawlStrategy):
@@ -36,149 +33,166 @@ class EvidenceStrategy(CrawlStrategy):
 
     async def start(self, context: CrawlContext) -> None:
         await super().start(context)
-        self._query = Query(context.query)
-        self._typed_weights = np.array([term.weight for term in self._query.terms])
-        self._passages = PassageLog(self._query)
-        self._leads = LeadBoard(self._query)
-        self._guides = SiteGuides(context)
+        self._subject = surveyed_subject(context.query)
+        self._parts = compared_subjects(context.query)
+        texts = dict.fromkeys([self._subject or context.query, *context.also, *await context.written_wordings()])
+        whole = dict(enumerate(query for query in map(Query, texts) if query.terms))
+        # The whole question, and then each of its parts, as wordings by their number on the board.
+        self._aims = [whole, *({at: Query(part)} for at, part in enumerate(self._parts, len(whole)))]
+        self.board = LeadBoard([query for aim in self._aims for query in aim.values()])
+        self._passages = PassageLog()
+        self._guides = SiteGuides(context, list(whole.values()))
         self._previews = LinkPreviews(context)
-        self._page_count = 0
-        self._pending_count = 0
-        self._ranking: tuple[LeadScores, list[int]] | None = None
+        self._view: tuple[Flags, list[Outlook]] | None = None
 
     async def take_in(self, pages: Sequence[Page]) -> None:
-        self._ranking = None
+        self._view, self.board.root = None, self.context.scope
         for page in pages:
-            self._page_count += 1
-            await self._take_in_page(page)
+            self._passages.add(page)
+            self.board.add_page(page.url, mentions(page))
             # A resume must meet everything in the first run's order, to rank as that run would have.
             self._add_guides(self._guides.take_in(page), self._previews.take_in(page))
 
     def _add_guides(self, maps: Sequence[SiteMap], previews: Mapping[str, str]) -> None:
         for site_map in maps:
-            self._leads.add_map(site_map)
-        self._leads.add_mentions([Link(url, text) for url, text in previews.items()])
+            self.board.add_map(site_map)
+        if maps or previews:
+            self.board.add_mentions([Mention(url, text) for url, text in previews.items()])
+            self._view = None
 
-    async def _take_in_page(self, page: Page) -> None:
-        links, chunks = mentions(page), page.document.chunks
-        if is_index(links, len(page.content)):
-            self._leads.add_index_page(links)
-            return
-        # Plain weights here, so that what a page adds does not depend on what was known when it was read.
-        coverage = self._passages.add(page) @ self._typed_weights / self._typed_weights.sum()
-        order = [int(at) for at in np.argsort(-coverage, kind="stable")]
-        good = [(chunks[at].text, coverage[at]) for at in order[:3] if coverage[at] > 0.3]
-        self._leads.add_page(page.url, links, good)
-        await self._take_in_passages(page, [at for at in order if is_prose(chunks[at])])
-
-    async def _take_in_passages(self, page: Page, positions: Sequence[int]) -> None:
-        """For subclasses: the positions of a page's passages, those with most of the query first."""
-
-    def _weights(self) -> Floats:
-        """Each term's share of the query, by its rarity in all that has been seen of the site."""
-        leads, passages = self._leads, self._passages
-        total, holding = passages.count + leads.mention_count / 4, passages.with_term + leads.mentions_with_term / 4
-        rarity = np.minimum(_MOST_RARITY, np.log((total + 20) / (holding + 0.5)))
-        if leads.indexed_pages:
-            by_index = np.log((leads.indexed_pages + 1) / (leads.indexed_with_term + 0.5))
-            rarity = (rarity + np.minimum(_MOST_RARITY, by_index)) / 2
-        weights: Floats = self._typed_weights * np.maximum(rarity, 0.1)
-        return weights / float(weights.sum())
+    def look(self) -> tuple[Flags, list[Outlook]]:
+        """Which pages are open, and how the whole question and each of its parts stand."""
+        if self._view is None:
+            is_open = np.fromiter(map(self.context.is_open, self.board.urls), bool, len(self.board.urls))
+            self._view = is_open, [Outlook(aim, self.board, self._passages, is_open) for aim in self._aims]
+        return self._view
 
     async def rank_links(self, pending: Mapping[str, Link]) -> list[Choice]:
-        self._pending_count = len(pending)
         # Links that came with an import were on no stored page.
-        self._leads.add_mentions([pending[url] for url in self._leads.unknown(pending)])
-        support = self._passages.best(self._weights())
-        if not (support and self._is_complete(support)):
+        self.board.add_mentions([Mention(*pending[url]) for url in self.board.unknown(pending)])
+        self._view = None
+        if not self.board.urls:
+            return []
+        if not self._verdict().is_sufficient:
             self._add_guides(await self._guides.new_maps(has_links=bool(pending)), await self._previews.read(pending))
-        self._ranking = None
-        scores, rows = self._ranked()
-        total, weights = self._total(scores), self._weights()
-        return [Choice(self._leads.urls[row], float(total[row]), self._reason(scores, row, weights)) for row in rows]
+        (is_open, outlooks), aims = self.look(), self._unmet()
+        scores = np.max([self._scores(outlook) for outlook in aims], axis=0)
+        scores[self._own_pages()] += 1
+        order = np.argsort(-scores, kind="stable")
+        rows = self._unlike(order[is_open[order]][: self._ranking_size()].tolist())
+        said = outlooks[0].best_mentions(rows)
+        return [Choice(self.board.urls[row], float(scores[row]), self._reason(row, said.get(row))) for row in rows]
 
-    def _total(self, scores: LeadScores) -> Floats:
-        """Here novelty is the promise of new leads, and authority is how often a page is linked."""
+    def _unmet(self) -> list[Outlook]:
+        """The parts that lack an answer, or else the whole."""
+        whole, *parts = self.look()[1]
         config = self.context.config
-        return (
-            config.relevance_weight * scores.relevance
-            + config.novelty_weight * scores.hub
-            + config.authority_weight * scores.popularity / 10
+        return [part for part in parts if part.confidence(config)["confidence"] < config.confidence_threshold] or [
+            whole
+        ]
+
+    def _scores(self, outlook: Outlook) -> Floats:
+        """With the usual weights, about the chance that the page is worth reading."""
+        config = self.context.config
+        scores: Floats = 2 * (
+            config.relevance_weight * outlook.holds
+            + config.novelty_weight * _LEADING * (1 - outlook.promise) * outlook.leads
+            + config.authority_weight * _POPULARITY * outlook.features["mentions"]
         )
+        return scores
 
-    def _ranked(self) -> tuple[LeadScores, list[int]]:
-        if self._ranking is None:
-            scores, urls = self._leads.score(self._weights()), self._leads.urls
-            order = map(int, np.argsort(-self._total(scores), kind="stable"))
-            is_open = self.context.is_open
-            self._ranking = scores, list(islice((row for row in order if is_open(urls[row])), self._ranking_size()))
-        return self._ranking
+    def _unlike(self, rows: list[int]) -> list[int]:
+        """Pages of one name in several folders are often copies, so all but the best of them wait."""
+        names = self.board.facts.values[rows, Fact.NAME].tolist()
+        firsts = dict(zip(reversed(names), reversed(rows), strict=True))
+        return sorted(rows, key=set(firsts.values()).__contains__, reverse=True)
 
-    def _reason(self, scores: LeadScores, row: int, weights: Floats) -> str:
-        if scores.hub[row] > 1.5 * scores.relevance[row]:
-            return "an index or overview, for more leads"
-        if scores.indexed[row] > scores.best_mention[row]:
+    def _own_pages(self) -> list[int]:
+        """For "everything about Z", those of Z's own pages that are still to be read."""
+        if not self._subject:
+            return []
+        is_open, (outlook, *_) = self.look()
+        features, is_read = outlook.features, self.board.facts.values[:, Fact.READ] > 0
+        is_own = (np.maximum(features["named"], features["address"]) >= _OWN_NAME) & (is_open | is_read)
+        rows = np.flatnonzero(is_own & (features["listing"] + features["changelog"] == 0))
+        best = rows[np.argsort(-outlook.match[rows], kind="stable")[:_MOST_OWN_PAGES]]
+        own: list[int] = best[is_open[best]].tolist()
+        return own
+
+    def _reason(self, row: int, mention: Mention | None) -> str:
+        outlook = self.look()[1][0]
+        features = {name: outlook.features[name][row] for name in ("index", "letter", "search_index", "mention")}
+        if features["index"] or features["letter"]:
+            return "an index, for more leads"
+        if features["search_index"] > features["mention"]:
             return "the site's search index has the query's terms on it"
-        if scores.best_mention[row]:
-            link = self._leads.best_mention(row, weights)
-            return f'linked as "{link.text[:60]}"' + (f' near "{link.context[:60]}"' if link.context else "")
-        return (
-            "its address or a relevant page points to it" if scores.relevance[row] else "no lead matches; often linked"
-        )
+        if mention:
+            return f'linked as "{mention.text[:60]}"' + (f' near "{mention.context[:60]}"' if mention.context else "")
+        return "its address or its place in the site"
 
     async def assess(self) -> Assessment:
-        weights = self._weights()
-        support = self._passages.best(weights)
-        if support is None:
-            return Assessment(0.0)
-        coverage = min(1.0, support.coverage)
-        consistency = min(1.0, 0.45 * support.in_others + 0.3 * support.in_heading)
-        saturation = self._saturation(support)
-        confidence = (
-            _CALIBRATION * self._weighted(coverage, consistency, saturation) * min(1, coverage / _FAIR_COVERAGE)
+        return self._verdict() if self.board.urls else Assessment(0.0)
+
+    def _verdict(self) -> Assessment:
+        config, (whole, *parts) = self.context.config, self.look()[1]
+        measures = [outlook.confidence(config) for outlook in parts or [whole]]
+        weakest = min(measures, key=lambda each: each["confidence"])
+        firsts = [hit for outlook in parts for hit in outlook.ranking.hits[:1]]
+        hits = {hit.chunk.id: hit for hit in reversed([*firsts, *whole.ranking.hits[:SHOWN_PASSAGES]])}
+        order = dict.fromkeys(hit.chunk.id for hit in chain(firsts, whole.ranking.hits[:SHOWN_PASSAGES]))
+        shown = [(*self._passages.place(hits[each])[:2], hits[each].score) for each in order]
+        is_sufficient = weakest["confidence"] >= config.confidence_threshold and not self._own_pages()
+        return Assessment(
+            weakest["confidence"],
+            is_sufficient,
+            weakest["coverage"],
+            weakest["consistency"],
+            weakest["saturation"],
+            support=shown[0][:2] if shown else None,
+            shown=shown,
+            parts=[
+                PartVerdict(
+                    question=part,
+                    is_sufficient=each["confidence"] >= config.confidence_threshold,
+                    confidence=round(each["confidence"], 4),
+                    url=next((hit.location for hit in outlook.ranking.hits), None),
+                )
+                for part, outlook, each in zip(self._parts, parts, measures, strict=False)
+            ],
+            has_promise=self._has_promise(),
+            outside_lead=None if is_sufficient else self._outside_lead(),
         )
-        confidence *= 1 - _UNSEEN_PENALTY * float(weights @ ~self._passages.has_seen)
-        confidence = min(1.0, confidence * (_PROSE_FACTOR if self._query.is_prose else 1))
-        is_sufficient = confidence >= self.context.config.confidence_threshold
-        return Assessment(confidence, is_sufficient, coverage, consistency, saturation, (support.url, support.position))
 
-    def _is_complete(self, support: Support) -> bool:
-        """Whether a passage has the whole query, and not by the chance that a sentence's plain words give."""
-        return support.coverage > _FULL_COVERAGE and (not self._query.is_sentence or support.in_heading > 0.5)
+    def _has_promise(self) -> bool:
+        best = max(float(np.sort(self._scores(outlook))[-3:].sum()) for outlook in self._unmet())
+        return best >= self.context.config.min_gain_threshold or bool(self._own_pages())
 
-    def _saturation(self, support: Support) -> float:
-        """How little the best pending link promises. Promises count for less once many have been followed."""
-        scores, rows = self._ranked()
-        promise = float(scores.best_mention[rows].max(initial=0))
-        saturation = 1 - 2.4 * promise * (1 - min(0.5, self._page_count / 40))
-        if self._is_complete(support):
-            # Only a link that names nearly the whole query could lead to better.
-            saturation = max(saturation, 1.3 * (support.coverage - promise))
-        return max(0.0, min(1.0, saturation))
+    def _outside_lead(self) -> Link | None:
+        """A link out of scope, if no page in scope is spoken of as well."""
+        is_open, (outlook, *_) = self.look()
+        said = outlook.features["text"] + outlook.features["mention"]
+        rows = np.flatnonzero(said >= max(2 * _TELLING_MENTION, said[is_open].max(initial=0)))
+        for row in rows[np.argsort(-said[rows], kind="stable")].tolist():
+            if self.context.is_out_of_scope(url := self.board.urls[row]):
+                return Link(url, outlook.best_mentions([row])[row].text)
+        return None
 
     def stop_reason(self, assessment: Assessment, ranked: Sequence[Choice]) -> str | None:
-        config = self.context.config
         if assessment.is_sufficient:
             return "confident"
-        # A site that the budget can finish is read to the end, since a blank link may hide the answer.
-        can_finish = self._pending_count <= (config.max_pages or 0) - self._page_count
-        has_looked = self._page_count >= (1 if self._leads.indexed_pages else _PAGES_BEFORE_GIVING_UP)
-        if not ranked or can_finish or not has_looked:
+        if not ranked or assessment.has_promise or not self._may_give_up():
             return None
-        if self._is_off_topic() and ranked[0].score < 3 * config.min_gain_threshold:
+        if self._is_off_topic():
             return "irrelevant"
-        is_spent = self._page_count >= 2 * _PAGES_BEFORE_GIVING_UP and ranked[0].score < config.min_gain_threshold / 10
-        return "low_gain" if is_spent else None
+        return "low_gain" if self.board.page_count >= 2 * _PAGES_BEFORE_GIVING_UP else None
+
+    def _may_give_up(self) -> bool:
+        """A site that the budget can finish is read to the end, since a blank link may hide the answer."""
+        config, pages = self.context.config, self.board.page_count
+        can_finish = self.look()[0].sum() <= (config.max_pages or 0) - pages
+        return config.min_gain_threshold > 0 and pages >= _PAGES_BEFORE_GIVING_UP and not can_finish
 
     def _is_off_topic(self) -> bool:
-        """Most of the query is nowhere: in no passage, link or map. A rare symbol alone does not show that."""
-        leads = self._leads
-        is_unknown = ~(self._passages.has_seen | (leads.mentions_with_term > 0) | (leads.indexed_with_term > 0))
-        plain = [
-            term for term, unknown in zip(self._query.terms, is_unknown, strict=True) if unknown and not term.is_symbol
-        ]
-        # After only a little text, a word's absence says little.
-        has_read_enough = leads.indexed_pages or self._passages.count >= _PASSAGES_TO_JUDGE
-        needed = _IRRELEVANT_SHARE if has_read_enough else _PLAINLY_IRRELEVANT_SHARE
-        has_symbol = bool(self._query.compounds and len(self._query.terms) < 6)
-        return len(plain) >= 2 and not has_symbol and float(self._weights() @ is_unknown) >= needed
+        """A single rare word that is nowhere does not show it."""
+        count, share = self.look()[1][0].unknown_words
+        return count > 1 and share >= _OFF_TOPIC_SHARE

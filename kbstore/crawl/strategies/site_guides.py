@@ -2,21 +2,29 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 
+from kbstore.analysis.query import Query
 from kbstore.crawl.context import CrawlContext
 from kbstore.crawl.plans import usual_maps
-from kbstore.urls import origin_of
-from kbstore.values import Page, SiteMap
+from kbstore.urls import folder_of, origin_of
+from kbstore.values import NO_MAPS, Page, SiteMap
 
 _SEARCH_INDEXES = ("searchindex.js", "search/search_index.json")
-_MOST_SITEMAPS = 4
-_PAGES_BEFORE_GUESSING = 7
+# Its parts list names by their first letter, so it serves only a question that spells a name.
+_INDEX_OF_NAMES = "search/searchdata.js"
+_MOST_SITEMAPS, _MOST_HINTS, _MOST_INITIALS = 4, 8, 2
 
 
 class SiteGuides:
-    def __init__(self, context: CrawlContext) -> None:
+    def __init__(self, context: CrawlContext, wordings: Sequence[Query]) -> None:
         self._context = context
-        self._hints: list[str] = []
+        names = [query.last_name for query in wordings if query.last_name]
+        names = names or [term.word for query in wordings for term in query.terms if term.is_symbol]
+        self._initials = list(dict.fromkeys(name[0] for name in names))[:_MOST_INITIALS]
+        # A site may be several manuals, each with maps of its own.
+        self._hints: dict[str, None] = {}
+        self._knows_generator = False
         self._page_suffix = ".html"
         self._page_count = 0
         self._read: dict[str, SiteMap] = {}
@@ -25,12 +33,16 @@ class SiteGuides:
         """On a resume, gives the maps that were read after this page."""
         self._page_count += 1
         if page.map_hints and not self._hints:
-            self._hints = page.map_hints
             own = [link.url for link in page.links if link.url.startswith(self._context.scope)]
             self._page_suffix = "/" if 2 * sum(url.endswith("/") for url in own) > len(own) else ".html"
+        self._knows_generator |= bool(page.map_hints)
+        self._hints |= dict.fromkeys(filter(self._is_of_use, page.map_hints))
         urls = self._context.recall(self._note, [])
         self._read |= {url: self._context.stored_map(url, of_any_age=True) or SiteMap() for url in urls}
-        return [self._read[url] for url in urls]
+        return list(map(self._placed, urls))
+
+    def _is_of_use(self, hint: str) -> bool:
+        return hint != NO_MAPS and bool(self._initials or not hint.endswith(_INDEX_OF_NAMES))
 
     @property
     def _note(self) -> str:
@@ -38,26 +50,40 @@ class SiteGuides:
 
     async def new_maps(self, *, has_links: bool) -> list[SiteMap]:
         context, known = self._context, len(self._read)
-        await self._load(self._hints)
-        if not self._has_search_index():
-            await self._load(usual_maps(context.scope, "llms.txt"))
-            sitemaps = await context.declared_sitemaps()
-            if origin_of(context.scope) not in map(origin_of, sitemaps):
-                sitemaps = [*sitemaps, *usual_maps(context.scope, "sitemap.xml")]
-            for _ in range(2):
-                sitemaps = sorted(sitemaps, key=lambda url: not url.startswith(context.scope))[:_MOST_SITEMAPS]
-                await self._load(sitemaps)
-                sitemaps = [child for url in sitemaps for child in self._read[url].child_maps]
-            if not self._hints and (not has_links or self._page_count >= _PAGES_BEFORE_GUESSING):
+        await self._load(list(self._hints)[:_MOST_HINTS])
+        parts = (each.maps_by_initial.get(letter) for each in self._read.values() for letter in self._initials)
+        await self._load(list(filter(None, parts)))
+        if not any(site_map.pages_by_term for site_map in self._read.values()):
+            await self._load_general_maps()
+            if not self._knows_generator and not has_links:
                 await self._load([context.scope + name for name in _SEARCH_INDEXES])
         if new := list(self._read)[known:]:
             context.remember(self._note, [*context.recall(self._note, []), *new])
-        return [self._read[url] for url in new]
+        return list(map(self._placed, new))
 
-    def _has_search_index(self) -> bool:
-        return any(site_map.pages_by_term for site_map in self._read.values())
+    async def _load_general_maps(self) -> None:
+        """Where the generator is known to write none, only those that robots.txt names."""
+        scope, sitemaps = self._context.scope, await self._context.declared_sitemaps()
+        if not self._knows_generator:
+            await self._load(usual_maps(scope, "llms.txt"))
+            if origin_of(scope) not in map(origin_of, sitemaps):
+                sitemaps = [*sitemaps, *usual_maps(scope, "sitemap.xml")]
+        for _ in range(2):
+            sitemaps = sorted(sitemaps, key=lambda url: not url.startswith(scope))[:_MOST_SITEMAPS]
+            await self._load(sitemaps)
+            sitemaps = [child for url in sitemaps for child in self._read[url].child_maps]
 
     async def _load(self, urls: Sequence[str]) -> None:
         unread = [url for url in dict.fromkeys(urls) if url not in self._read]
         maps = await asyncio.gather(*(self._context.site_map(url, self._page_suffix) for url in unread))
         self._read.update(zip(unread, maps, strict=True))
+
+    def _placed(self, url: str) -> SiteMap:
+        """One map may know where the folders that another names really lie."""
+        site_map = self._read[url]
+        moves = {old: new for each in self._read.values() for old, new in each.moved_folders.items()}
+        if not moves:
+            return site_map
+        folders = map(folder_of, site_map.urls)
+        urls = [moves.get(old, old) + page[len(old) :] for old, page in zip(folders, site_map.urls, strict=True)]
+        return replace(site_map, urls=urls)

@@ -1,23 +1,21 @@
 """A query as a cloud of variations."""
 
+from collections.abc import Sequence
+
 from kbstore.analysis.query import Query
-from kbstore.analysis.related_words import related_words
 
 _FRAMES = ("{}", "How to {}", "{} explained", "Example of {}", "What is {}?", "Reference for {}", "{}: how it works")
 
 
-def make_variations(query: Query, count: int) -> list[str]:
-    """Without an LLM: the query's keywords in other frames, with related words, and with one word left out."""
+def make_variations(query: Query, also: Sequence[str], count: int) -> list[str]:
+    """Without an LLM: the other wordings, and the query's keywords in other frames and with one word left out."""
     terms = [term for term in query.terms if term.weight == 1] or query.terms
     is_plain = query.is_sentence and not any(term.is_symbol for term in terms)
     keywords = " ".join(term.word for term in terms) if is_plain else query.text
-    reworded = [keywords.replace(term.word, word) for term in terms for word in related_words(term.stem)[:1]]
     shortened = [keywords.replace(term.word, "") for term in terms if len(terms) > 3]
     framed = [frame.format(keywords) for frame in _FRAMES]
     # The kinds take turns, so that a small cloud has some of each.
-    by_turn = sorted(
-        (at, " ".join(text.split())) for kind in (framed, reworded, shortened) for at, text in enumerate(kind)
-    )
+    by_turn = sorted((at, " ".join(text.split())) for kind in (framed, also, shortened) for at, text in enumerate(kind))
     spare = [frame.format(text) for _, text in by_turn for frame in _FRAMES[1:]]
     return [text for text in dict.fromkeys([*(text for _, text in by_turn), *spare]) if text != query.text][:count]
 

@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborHTMLParser
 from kbstore.formats.html import generators
 from kbstore.plain import one_line, visible
 from kbstore.urls import resolve, with_route
-from kbstore.values import Link
+from kbstore.values import NO_MAPS, Link
 
 MOST_LINKS = 100_000
 _LONGEST_TEXT = 150
@@ -16,7 +16,17 @@ _REFRESH = re.compile(r"""\s*(\d+)[\d.]*\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""
 _GENERATOR_MAPS = (
     (re.compile(r"(.*)_static/(?:documentation_options|doctools)\.js"), ("searchindex.js", "objects.inv")),
     (re.compile(r"(.*)(?:search/main|assets/javascripts/bundle\.[\w.]+)\.js"), ("search/search_index.json",)),
+    (re.compile(r"((?:.*/)?)book\.js$"), ("searchindex.js",)),
+    (re.compile(r"((?:.*/)?)menudata\.js$"), ("menudata.js",)),
+    (re.compile(r"((?:.*/)?)navtreedata\.js$"), ("navtreedata.js",)),
+    (re.compile(r"((?:.*/)?)search/searchdata\.js$"), ("search/searchdata.js",)),
 )
+_JAVADOC_SCRIPT = re.compile(r"(.*?)(?:script-files/)?(?<![^/])script\.js$")
+_JAVADOC_MAPS = ("allclasses-index.html", "member-search-index.js")
+_MDBOOK_INDEX = re.compile(r'path_to_searchindex_js = "([^"]+)"')
+# These write neither a sitemap nor llms.txt. Some name themselves, and some are known by their scripts.
+_MAPLESS_GENERATORS = re.compile(r"docbook|texinfo|texi2|makeinfo|asciidoc|doxygen|javadoc|rustdoc|gtk-doc|gi-docgen")
+_MAPLESS_SCRIPTS = ("scribble-common.js", "urlmap.js", "haddock-bundle.min.js")
 
 
 def base_of(tree: LexborHTMLParser, url: str) -> str:
@@ -42,15 +52,33 @@ def refresh_target(content: str, base: str) -> str | None:
     return resolve(base, match[2]) if match and int(match[1][:9]) <= 10 else None
 
 
-def map_hints(tree: LexborHTMLParser, base: str) -> list[str]:
-    hints = [
-        resolve(base, match[1] + name)
-        for script in tree.tags("script")
-        for pattern, names in _GENERATOR_MAPS
-        if (match := pattern.match(script.attrs.get("src") or ""))
+def map_hints(tree: LexborHTMLParser, base: str, generator: str) -> list[str]:
+    scripts = [script.attrs.get("src") or "" for script in tree.tags("script")]
+    known = [*_GENERATOR_MAPS, *[(_JAVADOC_SCRIPT, _JAVADOC_MAPS)] * ("javadoc" in generator)]
+    references = [
+        match[1] + name
+        for script in scripts
+        for pattern, names in known
+        if (match := pattern.match(script[:500]))
         for name in names
     ]
-    return list(dict.fromkeys(filter(None, hints)))
+    if any("searcher" in script for script in scripts):
+        references += [name for script in tree.tags("script") for name in _MDBOOK_INDEX.findall(script.text())]
+    if "rustdoc" in generator:
+        references += _rustdoc_maps(tree)
+    hints = list(dict.fromkeys(filter(None, (resolve(base, reference) for reference in references))))
+    is_known = _MAPLESS_GENERATORS.search(generator.lower()) or any(src.endswith(_MAPLESS_SCRIPTS) for src in scripts)
+    return hints or [NO_MAPS] * bool(is_known)
+
+
+def _rustdoc_maps(tree: LexborHTMLParser) -> list[str]:
+    """The search index changes its form often after 1.67, while the list of all items does not."""
+    node = tree.css_first("#rustdoc-vars, meta[name=rustdoc-vars]")
+    values = {name.removeprefix("data-"): value or "" for name, value in node.attributes.items()} if node else {}
+    root, crate = values.get("root-path", ""), values.get("current-crate")
+    if re.match(r"1\.(?:5[2-9]|6[0-7])\.", values.get("rustdoc-version", "")):
+        return [f"{root}search-index{values.get('resource-suffix', '')}.js"]
+    return [f"{root}{crate}/all.html"] if crate else []
 
 
 def other_addresses(tree: LexborHTMLParser, base: str) -> tuple[str | None, dict[str, str]]:

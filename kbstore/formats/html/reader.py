@@ -74,7 +74,7 @@ def _declared_facts(tree: LexborHTMLParser, url: str, base: str) -> PageFacts:
     language = tree.root and (tree.root.attrs.get("lang") or tree.root.attrs.get("xml:lang"))
     return PageFacts(
         description=one_line(f"{meta.get('description', '')} {meta.get('keywords', '')}", 500),
-        map_hints=links.map_hints(tree, base),
+        map_hints=links.map_hints(tree, base, meta.get("generator", "")),
         robots=f"{meta.get('robots', '')}, {meta.get('kbstore', '')}",
         redirect=redirect if redirect != url else None,
         language=links.language_tag(language or meta.get("content-language")),

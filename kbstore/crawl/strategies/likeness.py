@@ -1,0 +1,72 @@
+"""How far short texts, such as those of links, say what some wordings of a question say."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kbstore.analysis.query import Query, Term
+from kbstore.ranking.lexicon import Floats, look_up, read, unit
+
+_TERMS_A_WORDING = 24
+# Words whose vectors have a lower cosine have little to do with each other.
+_UNRELATED = 0.3
+_RELATED_SHARE = 0.7
+
+
+class Likeness(NamedTuple):
+    """A row for each text."""
+
+    # For each term: 1 if the text holds it, and less for a word of like meaning.
+    terms: Floats
+    # The share of the text that was asked for.
+    asked: Floats
+    # For each wording, the dot product of its direction with the text's vector; and that vector's squared length.
+    along: Floats
+    mass: Floats
+
+
+def cosines(along: Floats, mass: Floats) -> Floats:
+    """Takes a text's words to be at right angles, which spares adding up their vectors."""
+    return np.minimum(1, along / np.sqrt(mass + 1e-6)[:, None])
+
+
+class Yardstick:
+    def __init__(self, wordings: Sequence[Query]) -> None:
+        chosen = [query.terms[:_TERMS_A_WORDING] for query in wordings]
+        self.terms: list[Term] = list({term.stem: term for terms in reversed(chosen) for term in terms}.values())
+        self.columns = {term.stem: at for at, term in enumerate(self.terms)}
+        # What each term weighs in each wording, before its rarity is known.
+        self.typed = np.zeros((len(self.terms), len(wordings)), np.float32)
+        for at, terms in enumerate(chosen):
+            self.typed[[self.columns[term.stem] for term in terms], at] = [term.weight for term in terms]
+        self._words = look_up(term.word for term in self.terms)
+        self._meanings = unit((self.typed.T * self._words.lengths) @ self._words.directions)
+        self._related = look_up(word for term in self.terms for word in term.related).stems
+        self._owners = np.array([at for at, term in enumerate(self.terms) for _ in term.related], np.int64)
+
+    def measure(self, texts: Sequence[str]) -> Likeness:
+        distinct, words, starts = read(texts)
+        alike = (distinct.directions @ self._words.directions.T - _UNRELATED) / (1 - _UNRELATED)
+        rows, found = np.nonzero(distinct.stems[:, None] == self._related)
+        np.maximum.at(alike, (rows, self._owners[found]), _RELATED_SHARE)
+        alike = np.maximum(0.9 * alike, distinct.stems[:, None] == self._words.stems)
+        closest = alike.max(axis=1)
+
+        def total(values: Floats) -> Floats:
+            summed: Floats = np.add.reduceat(values[words], starts[:-1])
+            return summed
+
+        terms = np.zeros((len(texts), len(self.terms)), np.float32)
+        if len(places := np.flatnonzero(closest[words] > 0.05)):
+            holders, firsts = np.unique(starts.searchsorted(places, side="right") - 1, return_index=True)
+            terms[holders] = np.maximum.reduceat(alike[words[places]], firsts)
+        # Numbers and words that are too long for a vector count too.
+        sizes = np.maximum(distinct.lengths, 1) * (np.arange(len(closest)) > 0)
+        along = (self._meanings @ distinct.directions.T) * distinct.lengths
+        return Likeness(
+            terms,
+            total(sizes * closest) / np.maximum(total(sizes), 1e-6),
+            np.column_stack(list(map(total, along))),
+            total(distinct.lengths**2),
+        )

@@ -1,0 +1,125 @@
+"""How one question stands: its best passages, what each link promises, and how sure it is that they answer."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from kbstore.analysis.mentions import Mention
+from kbstore.analysis.query import Query
+from kbstore.chunk_ids import document_of
+from kbstore.config import AdaptiveConfig
+from kbstore.crawl.strategies import lead_features
+from kbstore.crawl.strategies.lead_features import Features, Flags
+from kbstore.crawl.strategies.leads import Fact, LeadBoard
+from kbstore.crawl.strategies.passages import PassageLog
+from kbstore.crawl.strategies.weights import WEIGHTS
+from kbstore.ranking import verdict
+from kbstore.ranking.lexicon import Floats
+
+_USUAL = AdaptiveConfig()
+
+
+def _points(weights: Mapping[str, float], features: Features) -> Floats:
+    """Rounded, so that the last bits of a sum never decide the order."""
+    return np.round(sum(weights[name] * values.astype(np.float64) for name, values in features.items()), 4)
+
+
+class Outlook:
+    def __init__(self, wordings: Mapping[int, Query], board: LeadBoard, passages: PassageLog, is_open: Flags) -> None:
+        """`wordings` are by their number on the board, and the question is the first."""
+        self._board, self._is_open = board, is_open
+        self.ranking = ranking = passages.rank(list(wordings.values()))
+        numbers, shares = list(wordings), np.array(ranking.shares, np.float32)
+        weights = lead_features.term_weights(board, ranking, numbers)
+        self._term_weights = weights @ shares
+        self._matching = lead_features.matching(board, weights, numbers, shares, is_open)
+        match = (self._matching["mention"] + self._matching["mention_meaning"]) / 2
+        self.features = (
+            self._matching
+            | lead_features.standing(board, ranking)
+            | lead_features.branch(board, ranking, passages, match)
+        )
+        self.unseen = {
+            "constant": 1.0,
+            "pages": math.log(max(1, board.page_count)) / 3,
+            "indexed": float(self.features["is_indexed"][is_open].sum() / max(1, is_open.sum())),
+            "is_name": float(ranking.wordings[0].query.form == "name"),
+        }
+        # For each open page: the chance that it holds the answer, and that it is the best way there.
+        unseen = sum(weight * self.unseen[name] for name, weight in WEIGHTS["unseen"].items())
+        self.holds = _chances(_points(WEIGHTS["holds"], self.features), is_open, unseen)
+        self.leads = _chances(_points(WEIGHTS["leads"], self.features), is_open, -np.inf)
+        # The chance that one of the best few links is the answer.
+        self.promise = float(np.sort(self.holds)[-3:].sum())
+
+    @cached_property
+    def match(self) -> Floats:
+        """The points that each page has from what is said of it, whether or not it is open."""
+        return _points(WEIGHTS["holds"], self._matching)
+
+    @cached_property
+    def signals(self) -> dict[str, float]:
+        """Those of `ask`, and those that tell whether a better passage lies on a page not yet read."""
+        hits, board = self.ranking.hits, self._board
+        row = board.row_of[hits[0].location]
+        rivals = self.match[self._is_open & (board.facts.values[:, Fact.LISTING] == 0)].max(initial=-np.inf)
+        scores = np.array([hit.score for hit in hits])
+        odds = np.exp(scores - scores[0])
+        return verdict.signals(self.ranking) | {
+            **{f"best_{name}": value for name, value in hits[0].features.items()},
+            "best_score": hits[0].score / 20,
+            "best_share": float(1 / odds.sum()),
+            "page_share": float(odds @ [hit.location == hits[0].location for hit in hits] / odds.sum()),
+            "page_match": float(self.match[row]) / 10,
+            "page_margin": float(np.clip(self.match[row] - rivals, -6, 4)) / 4,
+            "pages_since": min(board.page_count - document_of(hits[0].chunk.id), 12) / 12,
+            "promise": self.promise,
+            "share_read": board.page_count / (board.page_count + int(self._is_open.sum())),
+            "pages": self.unseen["pages"],
+            "indexed": self.unseen["indexed"],
+        }
+
+    def confidence(self, config: AdaptiveConfig) -> dict[str, float]:
+        """With its three layers. Their odds multiply, and the config's weights shift how much each counts."""
+        if not self.ranking.hits:
+            return dict.fromkeys([*WEIGHTS["layers"], "confidence"], 0.0)
+        found, total = {}, 0.0
+        for layer, weights in WEIGHTS["layers"].items():
+            points = sum(weight * self.signals[name] for name, weight in weights.items())
+            found[layer] = _chance(points)
+            total += points * getattr(config, f"{layer}_weight") / getattr(_USUAL, f"{layer}_weight")
+        return found | {"confidence": _chance(total)}
+
+    @property
+    def unknown_words(self) -> tuple[int, float]:
+        """How many of the question's plain words are in no passage, link or map, and their share of it."""
+        board, question = self._board, self.ranking.wordings[0]
+        known = np.maximum(board.terms_held.values.max(axis=0), board.indexed.values.max(axis=0)) > 0.7
+        unread = (term for term, count in zip(question.terms, question.frequencies, strict=True) if not count)
+        columns = [board.yardstick.columns.get(term.stem) for term in unread if not term.is_symbol]
+        unknown = [column for column in columns if column is not None and not known[column]]
+        return len(unknown), float(self._term_weights[unknown].sum())
+
+    def best_mentions(self, rows: Sequence[int]) -> dict[int, Mention]:
+        """For those of some pages that have one which holds a term."""
+        board = self._board
+        owners = board.places.values[:, 0].astype(np.int64)
+        own = np.flatnonzero(np.isin(owners, rows))
+        ordered = own[np.argsort(np.round(board.in_mentions.values[own] @ self._term_weights, 4), kind="stable")]
+        return {int(owners[at]): board.matching[at] for at in ordered.tolist()}
+
+
+def _chance(points: float) -> float:
+    return (1 + math.tanh(points / 2)) / 2
+
+
+def _chances(points: Floats, is_open: Flags, other: float) -> Floats:
+    """A softmax over the open pages and one other possibility."""
+    if not is_open.any():
+        return np.zeros(len(points), np.float32)
+    top = max(points[is_open].max(), other)
+    odds = np.exp(np.where(is_open, points - top, -np.inf))
+    chances: Floats = odds / (odds.sum() + np.exp(other - top))
+    return chances

@@ -1,0 +1,157 @@
+"""The search indexes and menus that site generators write. Their scripts are read as text, and never run."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from html import unescape
+from typing import Any
+
+from kbstore.analysis.terms import stem
+from kbstore.fetch.map_builder import MapBuilder
+from kbstore.plain import storable
+from kbstore.urls import folder_of, resolve
+
+_BARE_KEY = re.compile(r'("(?:[^"\\]|\\.)*")|(?<=[{,])([\w$]+)(?=:)')
+_TAG = re.compile(r"<[^<>]*>")
+_STRING_ESCAPE = re.compile(r"\\([\\'])|\\\n")
+_MENU_ENTRY = re.compile(r'(?:\{text:|\[ )"([^"\n]{0,300})",(?:url:| )"([^"\n]*)"')
+_DOXYGEN_NAME = re.compile(r"^ *\['[^'\n]*',\['([^'\n]*)',(.*)", re.MULTILINE)
+_DOXYGEN_PLACE = re.compile(r"\['([^'\n]*)',\d,'([^'(\n]*)")
+_JAVADOC_CLASS = re.compile(
+    r'<a href="([^"]+)" title="[\w ]+ in ([\w.]+)">([^<]*)</a>(?:(?!<a ).){0,400}?<div class="block">(.{0,1000}?)</div>'
+    r'|<a href="([^"]+)" title="[\w ]+ in ([\w.]+)">([^<]*)</a>',
+    re.DOTALL,
+)
+_RUSTDOC_ITEM = re.compile(r'<li><a href="([^"]+)">([^<]*)</a>')
+# By their numbers in the search index. Those with no name have no page of their own.
+_RUSTDOC_KINDS = (
+    "mod - - struct enum fn type static trait - - - - - macro primitive - constant - union - keyword".split()
+)
+
+
+def _plain(html: str) -> str:
+    return unescape(_TAG.sub("", html))
+
+
+def _quoted_json(text: str) -> str:
+    """What a script gives to `JSON.parse`."""
+    return _STRING_ESCAPE.sub(r"\1", text.partition("JSON.parse('")[2])
+
+
+def _first_value(text: str, start: int = 0) -> Any:
+    return json.JSONDecoder().raw_decode(text, start)[0]
+
+
+def _read_search_index(text: str, builder: MapBuilder) -> None:
+    (_read_mdbook if "window.search" in text[:100] else _read_sphinx)(text, builder)
+
+
+def _read_sphinx(text: str, builder: MapBuilder) -> None:
+    source = text[text.index("{") : text.rindex("}") + 1]
+    if not source.startswith('{"'):
+        # Sphinx before version 5 wrote JavaScript, with keys unquoted.
+        source = _BARE_KEY.sub(lambda match: match[1] or f'"{match[2]}"', source)
+    index: dict[str, Any] = json.loads(source)
+    positions = []
+    for name, title in zip(index["docnames"], index["titles"], strict=True):
+        path = re.sub(r"(^|/)index/$", r"\1./", name + builder.page_suffix)
+        positions.append(builder.add(path, _plain(title)))
+    for title, places in index.get("alltitles", {}).items():
+        builder.map.labels += [(at, title) for place in places if (at := positions[place[0]]) is not None]
+    for section in ("terms", "titleterms"):
+        for term, documents in index[section].items():
+            pages = [positions[number] for number in ([documents] if isinstance(documents, int) else documents)]
+            # Sphinx has stemmed its terms already. An identifier is filed under its joined form.
+            key = stem(term.lower().replace("_", "")) if "_" in term else term.lower()
+            builder.map.pages_by_term.setdefault(storable(key), []).extend(at for at in pages if at is not None)
+
+
+def _add_sections(sections: Iterable[tuple[str, str, str]], builder: MapBuilder) -> None:
+    texts = defaultdict(list)
+    for reference, title, body in sections:
+        if (position := builder.add(reference, title)) is not None:
+            texts[position] += [title, body]
+    builder.index(texts)
+
+
+def _read_mkdocs(text: str, builder: MapBuilder) -> None:
+    _add_sections(
+        ((f"../{each['location']}", each["title"], each["text"]) for each in json.loads(text)["docs"]), builder
+    )
+
+
+def _read_mdbook(text: str, builder: MapBuilder) -> None:
+    """Most of the file is a tree of letters, which is not needed."""
+    text = _quoted_json(text) if "JSON.parse('" in text[:100] else text
+    addresses = _first_value(text, text.index('"doc_urls":') + len('"doc_urls":'))
+    sections = _first_value(text, text.index('"documentStore":') + len('"documentStore":'))["docs"]
+    _add_sections(((addresses[int(at)], each["title"], each["body"]) for at, each in sections.items()), builder)
+
+
+def _read_doxygen_menu(text: str, builder: MapBuilder) -> None:
+    builder.map.is_menu = True
+    for label, reference in _MENU_ENTRY.findall(text):
+        builder.add(reference.removeprefix("^"), label)
+
+
+def _read_doxygen_initials(text: str, builder: MapBuilder) -> None:
+    for initials in re.findall(r'\b0: "([^"]*)"', text)[:1]:
+        parts = ((letter, resolve(builder.base, f"all_{at:x}.js")) for at, letter in enumerate(initials[:200]))
+        builder.map.maps_by_initial = {storable(letter): url for letter, url in parts if url}
+
+
+def _read_doxygen_names(text: str, builder: MapBuilder) -> None:
+    for name, places in _DOXYGEN_NAME.findall(text):
+        for reference, owner in _DOXYGEN_PLACE.findall(places):
+            builder.add(reference, unescape(owner if owner.endswith(name) else f"{owner} {name}"))
+
+
+def _read_javadoc_classes(text: str, builder: MapBuilder) -> None:
+    for match in _JAVADOC_CLASS.finditer(text):
+        reference, package, name, summary = match.group(1, 2, 3, 4) if match[1] else (*match.group(5, 6, 7), "")
+        position = builder.add(reference, unescape(name).partition("<")[0], _plain(summary))
+        # The index of members leaves a package's module out of its address.
+        if position is not None and (folder := resolve(builder.base, f"{package.replace('.', '/')}/")):
+            builder.map.moved_folders[folder] = folder_of(builder.map.urls[position])
+
+
+def _read_javadoc_members(text: str, builder: MapBuilder) -> None:
+    for member in _first_value(text, text.index("[")):
+        path = f"{member.get('p', '').replace('.', '/')}/{member['c']}.html"
+        builder.add(path.lstrip("/"), f"{member['c']}.{member['l'].partition('(')[0]}")
+
+
+def _read_rustdoc_items(text: str, builder: MapBuilder) -> None:
+    for reference, name in _RUSTDOC_ITEM.findall(text):
+        builder.add(reference, name)
+
+
+def _read_rustdoc_index(text: str, builder: MapBuilder) -> None:
+    for crate in _first_value(_quoted_json(text)).values():
+        module = ""
+        for kind, name, path, summary, owner in zip(*(crate[column] for column in "tnqdi"), strict=True):
+            module = path.replace("::", "/") or module
+            page_kind, page_name = crate["p"][owner - 1] if owner else (kind, name)
+            sort = _RUSTDOC_KINDS[page_kind] if page_kind < len(_RUSTDOC_KINDS) else "-"
+            # What a type has from a common trait is not described.
+            if summary and sort != "-" and name not in ("from", "into"):
+                page = f"{page_name}/index.html" if sort == "mod" else f"{sort}.{page_name}.html"
+                builder.add(f"{module}/{page}", f"{page_name}::{name}" if owner else name, _plain(summary))
+
+
+_READERS = {
+    r"searchindex(?:-\w+)?\.js": _read_search_index,
+    r"search_index\.json": _read_mkdocs,
+    r"(?:menu|navtree)data\.js": _read_doxygen_menu,
+    r"searchdata\.js": _read_doxygen_initials,
+    r"all_\w+\.js": _read_doxygen_names,
+    r"allclasses-index\.html": _read_javadoc_classes,
+    r"member-search-index\.js": _read_javadoc_members,
+    r"all\.html": _read_rustdoc_items,
+    r"search-index.*\.js": _read_rustdoc_index,
+}
+
+
+def reader_of(file_name: str) -> Callable[[str, MapBuilder], None] | None:
+    return next((reader for pattern, reader in _READERS.items() if re.fullmatch(pattern, file_name)), None)

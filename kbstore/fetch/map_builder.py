@@ -1,0 +1,38 @@
+"""Gather a site's map from the addresses and labels in a file."""
+
+from collections.abc import Mapping
+
+from kbstore.analysis.terms import stems
+from kbstore.plain import one_line, storable
+from kbstore.urls import resolve
+from kbstore.values import SiteMap
+
+_LONGEST_LABEL = 300
+
+
+class MapBuilder:
+    def __init__(self, base: str, page_suffix: str) -> None:
+        self.map = SiteMap()
+        self.base, self.page_suffix = base, page_suffix
+        self._positions: dict[str, int] = {}
+        self._labels: set[tuple[int, str, str]] = set()
+
+    def add(self, reference: str, label: str = "", description: str = "") -> int | None:
+        url = resolve(self.base, reference)
+        if url is None:
+            return None
+        if url not in self._positions:
+            self._positions[url] = len(self.map.urls)
+            self.map.urls.append(url)
+        position = self._positions[url]
+        if label and (position, label, description) not in self._labels:
+            self._labels.add((position, label, description))
+            lines = (one_line(storable(line), _LONGEST_LABEL) for line in (label, description) if line)
+            self.map.labels.append((position, "\n".join(lines)))
+        return position
+
+    def index(self, texts: Mapping[int, list[str]]) -> None:
+        """The texts of each page, by its position."""
+        for position, own in texts.items():
+            for term in dict.fromkeys(stems(" ".join(own))):
+                self.map.pages_by_term.setdefault(term, []).append(position)

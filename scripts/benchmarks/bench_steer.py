@@ -1,0 +1,132 @@
+"""Fit the weights by which a digest chooses links and judges passages, on simulated digests of the tuning sets."""
+
+import argparse
+import asyncio
+import json
+from typing import NamedTuple
+
+import numpy as np
+from common import TUNING, questions, say
+from digests import Outcome, is_reached, is_shown, report, with_wordings
+from regression import Example, fit, yes_or_no
+from simulation import Simulation, linkers, page_at, path_in
+
+from kbstore.crawl.strategies.weights import FILE, WEIGHTS
+
+# A round's example has the best links by each model, and a sample that stands for the rest.
+BEST, SAMPLE = 40, 40
+LAYERS = {
+    "coverage": ["best_score", "best_meaning", "best_word_pairs", "missing"],
+    "consistency": ["lead", "other_wordings", "best_document_meaning"],
+    "saturation": ["page_margin", "share_read"],
+}
+# Taken off the fitted points, so that the default threshold makes a wrong "sufficient" rare enough.
+CAUTION = 0.5
+
+
+class Round(NamedTuple):
+    outcome: Outcome
+    stop_reason: str | None
+    signals: dict | None
+    holds: Example | None
+    leads: Example | None
+
+
+def example(outlook, is_open, is_right, *, has_unseen):
+    """Its last column, whose weight is 1, makes up for the sampling."""
+    is_chosen = is_right & is_open
+    for chances in (outlook.holds, outlook.leads):
+        is_chosen[np.argsort(-chances)[:BEST]] = True
+    chosen, rest = np.flatnonzero(is_chosen & is_open), np.flatnonzero(is_open & ~is_chosen)
+    sample = np.random.default_rng(0).permutation(rest)[:SAMPLE]
+    rows = np.concatenate([chosen, sample])
+    offsets = np.repeat([0, np.log(max(1, len(rest) / SAMPLE))], [len(chosen), len(sample)])
+    features = [outlook.features[name][rows] for name in WEIGHTS["holds"]]
+    table, is_right = np.column_stack([*features, np.zeros((len(rows), len(outlook.unseen))), offsets]), is_right[rows]
+    if has_unseen:
+        table = np.vstack([table, [*[0] * len(features), *outlook.unseen.values(), 0]])
+        is_right = np.append(is_right, not is_right.any())
+    return Example(table.astype(np.float32), is_right)
+
+
+def link_examples(run, question, paths):
+    """A link leads to the answer if no other is fewer clicks from it. That matters while the answer is not in sight."""
+    is_open, (outlook, *_) = run.strategy.look()
+    paths += [path_in(run.site, url) for url in run.strategy.board.urls[len(paths) :]]
+    targets = set(question.get("pages", ()))
+    is_right = np.array([path in targets for path in paths], bool) & is_open
+    holds = example(outlook, is_open, is_right, has_unseen=True)
+    for _ in range(0 if is_right[np.argsort(-outlook.holds)[:3]].any() else 3):
+        targets = {linker for path in targets for linker in linkers(run.site).get(path, ())}
+        if (is_right := np.array([path in targets for path in paths], bool) & is_open).any():
+            return holds, example(outlook, is_open, is_right, has_unseen=False) if is_right.sum() < 100 else None
+    return holds, None
+
+
+async def simulate(question, has_maps):
+    run, rounds, paths, reached, seen = Simulation(question, has_maps=has_maps), [], [], False, 0
+    async for assessment, stop_reason in run.rounds():
+        reached, seen = reached or is_reached(question, dict(list(run.pages.items())[seen:])), len(run.pages)
+        texts = [page_at(run.site, url).document.chunks[at].text for url, at, _ in assessment.shown]
+        outcome = Outcome(question, assessment.is_sufficient, reached, is_shown(question, texts), run.requests)
+        _, (outlook, *parts) = run.strategy.look()
+        signals = outlook.signals if texts and not parts else None
+        examples = (None, None) if reached else link_examples(run, question, paths)
+        rounds.append(Round(outcome, stop_reason, signals, *examples))
+        if assessment.confidence > 0.93:
+            break
+    return rounds
+
+
+def asked():
+    """Each with whether its site shows its maps. Sites without them need the most steering, and are the fewer."""
+    every = [each for name in TUNING for each in questions(f"{name}-docs") if each["kind"] != "offtopic"]
+    every = sorted(every + with_wordings("tune"), key=lambda each: each["site"])
+    return [(each, bool(at % 2)) for at, each in enumerate(every[arguments.first :: arguments.every])]
+
+
+def fit_links(runs):
+    names, unseen = list(WEIGHTS["holds"]), list(WEIGHTS["unseen"])
+    fitted = {}
+    for model in ("leads", "holds"):
+        own = [[each for round_ in rounds if (each := getattr(round_, model))] for rounds in runs]
+        examples = [each._replace(weight=len(some) ** -0.5) for some in own for each in some]
+        prior = [*(WEIGHTS[model][name] for name in names), *WEIGHTS["unseen"].values(), 1]
+        weights = fit(examples, prior, np.array([0.5] * len(names) + [0.05] * len(unseen) + [1e9])).round(2).tolist()
+        fitted[model] = dict(zip(names, weights, strict=False))
+    return fitted | {"unseen": dict(zip(unseen, weights[len(names) :], strict=False))}
+
+
+def fit_layers(runs):
+    """Each layer's constant gives it an equal share of the points at the signals' means."""
+    names = [name for layer in LAYERS.values() for name in layer]
+    own = [[each for each in rounds if each.signals] for rounds in runs]
+    rows = [
+        ([each.signals[name] for name in names], each.outcome.shown, 1 / len(some)) for some in own for each in some
+    ]
+    means = np.mean([values for values, _, _ in rows], axis=0)
+    examples = [yes_or_no([1, *(values - means)], *rest) for values, *rest in rows]
+    constant, *weights = fit(examples, np.zeros(len(names) + 1), np.full(len(names) + 1, 0.1)).round(2).tolist()
+    fitted = dict(zip(names, zip(weights, means.tolist(), strict=True), strict=True))
+    share = (constant - CAUTION) / len(LAYERS)
+    return {
+        layer: {"constant": round(share - sum(fitted[name][0] * fitted[name][1] for name in own), 2)}
+        | {name: fitted[name][0] for name in own}
+        for layer, own in LAYERS.items()
+    }
+
+
+def main():
+    runs = [asyncio.run(simulate(*each)) for each in asked()]
+    endings = [next((each for each in rounds if each.stop_reason), rounds[-1]).outcome for rounds in runs]
+    report("with the weights as they were", endings)
+    FILE.write_text(json.dumps(fit_links(runs) | {"layers": fit_layers(runs)}, indent=1) + "\n")
+    say("wrote", FILE)
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--every", type=int, default=1, help="ask only every Nth question")
+parser.add_argument("--first", type=int, default=0, help="the number of the first one")
+if __name__ == "__main__":
+    arguments = parser.parse_args()
+    main()

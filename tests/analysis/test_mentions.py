@@ -1,0 +1,45 @@
+import pytest
+
+from kbstore.analysis.mentions import mentions
+from kbstore.analysis.question_parts import compared_subjects, surveyed_subject
+from kbstore.formats.reader import Body
+from kbstore.reading import read_page
+
+LINK, OTHER = '<a href="/x">Name</a>', '<a href="/y">Other</a>'
+
+
+@pytest.mark.parametrize(
+    ("html", "context"),
+    [
+        (f"<p>On jitter, see {LINK} first.</p>", "On jitter, see first."),
+        (f"<dl><dt>{LINK}</dt><dd>Waits a while.</dd><dt>{OTHER}</dt><dd>Else.</dd></dl>", "Waits a while."),
+        (f"<dl><dt>{LINK}</dt><dt>{OTHER}</dt></dl>", ""),
+        (f"<ul><li>Timers<ul><li>{OTHER}</li><li>{LINK}</li></ul></li></ul>", "Timers"),
+        (f"<p>14. Timers</p><p>14.1. {OTHER}</p><p>14.2. {LINK}</p>", "14.2. Timers"),
+        (f"<h2>Timers</h2><ul><li>{OTHER}</li><li>{LINK}</li></ul>", "Timers"),
+    ],
+)
+def test_a_link_is_described_by_what_stands_around_it(html, context):
+    page = read_page(Body(f"<main>{html}</main>".encode(), "html", "http://site.test/"))
+    assert [each.context for each in mentions(page) if each.text == "Name"] == [context]
+
+
+@pytest.mark.parametrize(
+    ("question", "subjects"),
+    [
+        ("compare ThreadPoolExecutor and asyncio.TaskGroup", ["ThreadPoolExecutor", "asyncio.TaskGroup"]),
+        ("What is the difference between git merge and git rebase?", ["git merge", "git rebase"]),
+        ("How does a list differ from a tuple?", ["a list", "a tuple"]),
+        ("json vs. jsonb vs hstore", ["json", "jsonb", "hstore"]),
+        ("compare two strings and ignore the case of their letters", []),
+        ("How do I get the difference between two dates?", []),
+        ("retry and backoff", []),
+    ],
+)
+def test_the_subjects_of_a_comparison(question, subjects):
+    assert compared_subjects(question) == subjects
+
+
+def test_the_subject_of_a_survey():
+    asked = ("Tell me everything about blueprints.", "delete everything on exit", "all about ?")
+    assert list(map(surveyed_subject, asked)) == ["blueprints", None, None]

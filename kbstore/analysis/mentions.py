@@ -12,7 +12,10 @@ from kbstore.values import Page
 
 _BEFORE, _AFTER, _RELATED = 100, 200, 150
 # A reference page links the same type in every signature.
-_MOST_REPEATS = 2
+_MOST_REPEATS, _MOST_TITLES = 2, 20
+_LONGEST_TERM = 80
+_TERM = re.compile(r"[-*+| ]*+(?![Ss]ee\b)(\S.*?)\s?[,:]\s*")
+_INDEX_TITLE = re.compile(r"\bindex\b|索引", re.IGNORECASE)
 # An entry's depth shows in its indent, or in a number such as 14.2.
 _LEAD_IN = re.compile(r"(?P<number>\d+(?:\.\d+)*)\\?\.?\s| *(?:[-*+] |\d+\. )?")
 _NEXT_LINE = re.compile(r"\s{0,40}(?![\s#|`]|[-*+] |\d+\. )(.{1,200})")
@@ -37,8 +40,11 @@ def mentions(page: Page) -> list[Mention]:
     for at, (start, end, address) in enumerate(content.links):
         if address and (url := resolve(page.url, address) or "") in followed:
             text = content.text[start:end].removeprefix("[").partition("](")[0].replace("`", "")[:_RELATED]
-            repeats[url, text] += 1
-            if repeats[url, text] <= _MOST_REPEATS:
+            term = surroundings.term_of(at)
+            repeats[url, text] += not term
+            if term:
+                found.append(Mention(url, term, text, start))
+            elif repeats[url, text] <= (_MOST_REPEATS if text.isidentifier() else _MOST_TITLES):
                 found.append(Mention(url, text, surroundings.of(at), start))
     return found + [Mention(*link) for link in listed if (link.url, link.text) not in repeats]
 
@@ -53,6 +59,31 @@ class _Surroundings:
         self._line = (0, -1)
         # The indent and text of the current line, after those of the list entries that it lies under.
         self._entries: list[tuple[int, str]] = []
+        # In an index: the last one or two lines without a link, and whether a link has followed them.
+        self._is_index = bool(_INDEX_TITLE.search(content.title))
+        self._terms: list[str] = []
+        self._are_terms_used = False
+
+    def term_of(self, at: int) -> str:
+        """An index files a link under a term, before it or above it, which says more than the link's own text."""
+        self._advance_to(self._starts[at])
+        line_start, line_end = self._line
+        first, last = bisect_left(self._starts, line_start), bisect_left(self._starts, line_end) - 1
+        if line_end - self._links[last].end > 3 or self._starts[first] - line_start > _LONGEST_TERM:
+            return ""
+        lead_in = self._text[line_start : self._starts[first]]
+        if term := _TERM.fullmatch(lead_in):
+            return term[1]
+        return "" if lead_in else " ".join(self._terms)
+
+    def _note_term(self, line: str) -> None:
+        start, end = self._line
+        if bisect_left(self._starts, start) < bisect_left(self._starts, end):
+            self._are_terms_used = True
+        else:
+            earlier = [] if self._are_terms_used else self._terms[-1:]
+            self._terms = [*earlier, line] if len(line) < _LONGEST_TERM and not line.startswith("#") else []
+            self._are_terms_used = False
 
     def of(self, at: int) -> str:
         start, end, _ = self._links[at]
@@ -90,6 +121,8 @@ class _Surroundings:
             end = self._text.find("\n", start)
             self._line = (start, len(self._text) if end < 0 else end)
             if line := self._text[start : min(self._line[1], start + _RELATED)].rstrip():
+                if self._is_index:
+                    self._note_term(line)
                 lead_in = _LEAD_IN.match(line)
                 assert lead_in
                 indent = len(lead_in[0]) if lead_in["number"] is None else 2 + lead_in["number"].count(".")

@@ -24,6 +24,14 @@ def test_a_link_is_described_by_what_stands_around_it(html, context):
     assert [each.context for each in mentions(page) if each.text == "Name"] == [context]
 
 
+@pytest.mark.parametrize("entry", ["<li>{}, {}</li>", "<li>{} : {}</li>", "<dl><dt>{}</dt><dd>{}</dd></dl>"])
+def test_each_term_of_an_index_names_its_page(entry):
+    terms = ["delay", "jitter", "queue", "retry"]
+    html = "<title>Index</title><main><ul>" + "".join(entry.format(term, LINK) for term in terms)
+    found = mentions(read_page(Body(html.encode(), "html", "http://site.test/")))
+    assert [(each.text, each.context) for each in found] == [(term, "Name") for term in terms]
+
+
 @pytest.mark.parametrize(
     ("question", "subjects"),
     [

@@ -67,7 +67,7 @@ GENERATOR_MAPS = {
     ),
     "allclasses-index.html": (
         '<!DOCTYPE HTML><div><a href="m/p/A.html" title="class in p">A&lt;T&gt;</a></div><div></div>'
-        '<div><a href="m/p/B.html" title="enum class in p">B</a></div><div><div class="block">A <b>box</b>.</div></div>',
+        '<div><a href="m/p/B.html" title="enum class in p">B</a></div><div><div class="block">A <b>box</b>.</div>',
         [("m/p/A.html", "A"), ("m/p/B.html", "B\nA box.")],
     ),
     "member-search-index.js": (

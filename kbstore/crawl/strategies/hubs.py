@@ -7,7 +7,7 @@ _INDEX = re.compile(
     r"\W*(?:the |general |full |complete |master |keyword |alphabetical |concept |subject |permuted )*"
     r"(index|a ?(?:-|to) ?z|site ?map|(?:table of )?contents|索引|目录|目次|网站地图"
     r"|(?:stichwort|inhalts)verzeichnis|[íi]ndice|sommaire|table des matières)\W*(?:on one page|\1)?\W*"
-    r"|(?:class|function) (?:list|index)|all (?:classes|items|functions)|(?:[\w+]+ ){1,3}classes|related pages",
+    r"|class list|function (?:list|index)|all (?:classes|items|functions)|(?:[\w+]+ ){1,3}classes|related pages",
     re.IGNORECASE,
 )
 _OVERVIEW = re.compile(

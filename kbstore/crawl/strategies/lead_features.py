@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from kbstore.analysis.signals import CHANGELOG
 from kbstore.crawl.strategies.leads import Fact, LeadBoard
 from kbstore.crawl.strategies.passages import PassageLog
-from kbstore.ranking.lexicon import Floats, Numbers
+from kbstore.ranking.lexicon import Floats, Numbers, unit
 from kbstore.ranking.scorer import Ranking
 
 Flags = NDArray[np.bool_]
 Features = dict[str, Floats]
 _MOST_RARITY = 4.5
-_GOOD_HITS = 8
+_GOOD_HITS, _RECENT_PAGES = 8, 20
 
 
 def term_weights(board: LeadBoard, ranking: Ranking, wordings: Sequence[int]) -> Floats:
@@ -69,6 +69,13 @@ def matching(board: LeadBoard, weights: Floats, wordings: Sequence[int], shares:
     return features
 
 
+def repetition(board: LeadBoard, weights: Floats) -> Features:
+    """How many of the last pages read were chosen for the same terms. Another of their kind is unlikely to do better."""
+    profiles = unit(np.maximum(board.terms_held.values, board.in_path.values) ** 2 * weights)
+    alike = profiles @ profiles[board.read_rows[-_RECENT_PAGES:]].T
+    return {"like_those_read": np.log1p((alike.clip(0, 1) ** 16).sum(axis=1)) / 2}
+
+
 def standing(board: LeadBoard, ranking: Ranking) -> Features:
     """What sort of page it seems to be."""
     facts, query = board.facts.values.T, ranking.wordings[0].query
@@ -82,6 +89,7 @@ def standing(board: LeadBoard, ranking: Ranking) -> Features:
         "only_in_maps": ~is_linked * np.float32(1),
         "on_start_page": (facts[Fact.FIRST_LINKED] == 1) * np.float32(1),
         "newly_linked": is_linked * np.exp((facts[Fact.FIRST_LINKED] - board.page_count) / 3),
+        "listed_early": is_linked * 15 / (15 + facts[Fact.PLACE]),
         "index": facts[Fact.INDEX] * need,
         "letter": facts[Fact.LETTER] * ~is_indexed * np.float32(1 if query.form == "name" else 0.4),
         "overview": facts[Fact.OVERVIEW] * ~is_indexed,

@@ -22,7 +22,7 @@ _CONTEXT_SHARE, _RUN_IN_SHARE = 0.75, 0.6
 # What is known of each URL apart from the question. The last four are numbers that pages have in common.
 Fact = IntEnum(
     "Fact",
-    "MENTIONS LINKING_PAGES IN_CONTENT FIRST_LINKED DEPTH INDEX OVERVIEW LETTER LISTING CHANGELOG FRONT_PAGE "
+    "MENTIONS LINKING_PAGES IN_CONTENT FIRST_LINKED PLACE DEPTH INDEX OVERVIEW LETTER LISTING CHANGELOG FRONT_PAGE "
     "FOLDERS INDEXED_TERMS READ PARENT FOLDER BOOK NAME",
     start=0,
 )
@@ -39,7 +39,7 @@ class LeadBoard:
         )
         self.urls: list[str] = []
         self.row_of: dict[str, int] = {}
-        self.page_count = 0
+        self.read_rows: list[int] = []
         self.facts = Rows(len(Fact))
         self.term_counts, self.terms_held, self.in_path, self.indexed = (Rows(width) for _ in range(4))
         self.text_meaning, self.mention_meaning, self.meaning_sum = (Rows(len(wordings)) for _ in range(3))
@@ -54,12 +54,15 @@ class LeadBoard:
         # Addresses are read from this folder on.
         self.root = ""
 
+    @property
+    def page_count(self) -> int:
+        return len(self.read_rows)
+
     def unknown(self, urls: Iterable[str]) -> list[str]:
         return list(filterfalse(self.row_of.__contains__, urls))
 
     def add_page(self, url: str, found: Sequence[Mention]) -> None:
-        self.page_count += 1
-        own, *_ = self._rows([url])
+        self.read_rows.append(own := int(self._rows([url])[0]))
         rows = self.add_mentions(found)
         facts = self.facts.values
         offsets = np.array([-1 if each.offset is None else each.offset for each in found], np.int64)
@@ -67,6 +70,7 @@ class LeadBoard:
         new = rows[(facts[rows, Fact.LINKING_PAGES] == 0) & (facts[rows, Fact.READ] == 0)]
         facts[new, Fact.PARENT], facts[new, Fact.DEPTH] = own, facts[own, Fact.DEPTH] + 1
         facts[new, Fact.FIRST_LINKED] = self.page_count
+        facts[new[::-1], Fact.PLACE] = np.arange(len(new))[::-1]
         facts[rows, Fact.LINKING_PAGES] += 1
         facts[rows[offsets >= 0], Fact.IN_CONTENT] = facts[own, Fact.READ] = 1
         self._note_hubs(found)

@@ -38,6 +38,7 @@ class Outlook:
         match = (self._matching["mention"] + self._matching["mention_meaning"]) / 2
         self.features = (
             self._matching
+            | lead_features.repetition(board, self._term_weights)
             | lead_features.standing(board, ranking)
             | lead_features.branch(board, ranking, passages, match)
         )

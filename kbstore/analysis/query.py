@@ -4,7 +4,6 @@ import re
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from kbstore.analysis.related_words import related_words
 from kbstore.analysis.terms import fold, is_unspaced, parts, raw_words, stem, tokens, words
 
 MOST_TERMS = 128
@@ -69,7 +68,7 @@ class Term(NamedTuple):
     word: str
     stem: str
     weight: float
-    # Other words for the same thing.
+    # Other ways to spell it.
     related: tuple[str, ...] = ()
     # Typed as an identifier, which a passage should hold whole.
     is_symbol: bool = False
@@ -134,7 +133,7 @@ def _terms(text: str, *, keep_all: bool) -> dict[str, Term]:
     def add(word: str, weight: float, *, is_symbol: bool = False) -> None:
         key = stem(word)
         if key not in terms or terms[key].weight < weight:
-            related = (*related_words(key), *_other_spellings(word)) if weight == 1 and not is_symbol else ()
+            related = tuple(_other_spellings(word)) if weight == 1 and not is_symbol else ()
             terms[key] = Term(word, key, weight, related, is_symbol)
 
     for raw in raw_words(text if keep_all else _UNSPACED_FILLER.sub(" ", text)):

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import fields
 from itertools import accumulate
+from typing import Any
 
 from kbstore.analysis.query import Query
 from kbstore.analysis.terms import stem, words
@@ -164,9 +165,10 @@ class QueryPlan:
     def _verdict(self, assessment: Assessment) -> CrawlVerdict:
         support = assessment.support and self._reference(*assessment.support)
         shown = [(place, score) for url, at, score in assessment.shown if (place := self._reference(url, at))]
+        shared: dict[str, Any] = {field.name: getattr(assessment, field.name) for field in fields(Assessment)}
+        shared |= {"support": support, "shown": shown}
         return CrawlVerdict(
-            **{field.name: getattr(assessment, field.name) for field in fields(Assessment)}
-            | {"support": support, "shown": shown},
+            **shared,
             query_terms={term.word: self._stem_pages[term.stem] for term in self._query.terms},
             wordings=[*self._context.also, *self._context.recall(WORDINGS, [])],
             warning=self._context.warning,

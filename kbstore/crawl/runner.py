@@ -80,8 +80,8 @@ class Runner:
         *,
         url: str | None,
         query: str | None,
-        also: tuple[str, ...] | None,
         retry_failed: bool,
+        also: tuple[str, ...] | None = None,
     ) -> int:
         """`url`, if given, must be on the crawl's site; it may carry credentials."""
         with self.database.read() as connection:

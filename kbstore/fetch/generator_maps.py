@@ -68,7 +68,7 @@ def _read_sphinx(text: str, builder: MapBuilder) -> None:
 
 
 def _add_sections(sections: Iterable[tuple[str, str, str]], builder: MapBuilder) -> None:
-    texts = defaultdict(list)
+    texts: dict[int, list[str]] = defaultdict(list)
     for reference, title, body in sections:
         if (position := builder.add(reference, title)) is not None:
             texts[position] += [title, body]

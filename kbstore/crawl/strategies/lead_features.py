@@ -1,6 +1,7 @@
 """The features of each page that has been heard of, for one question. Most lie between 0 and 1."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +26,7 @@ def term_weights(board: LeadBoard, ranking: Ranking, wordings: Sequence[int]) ->
             if term.stem in board.yardstick.columns:
                 in_passages[board.yardstick.columns[term.stem]] = count
     samples = [(in_passages, ranking.size.chunks), ((board.terms_held.values > 0.7).sum(axis=0), len(board.urls))]
-    if indexed_pages := np.count_nonzero(board.facts.values[:, Fact.INDEXED_TERMS]):
+    if indexed_pages := int(np.count_nonzero(board.facts.values[:, Fact.INDEXED_TERMS])):
         samples += [(board.indexed.values.sum(axis=0), indexed_pages)] * 2
     rarity = np.mean([np.minimum(_MOST_RARITY, np.log((total + 10) / (held + 0.5))) for held, total in samples], axis=0)
     weights = board.yardstick.typed[:, wordings] * np.maximum(rarity, 0.1)[:, None]
@@ -45,7 +46,7 @@ def matching(board: LeadBoard, weights: Floats, wordings: Sequence[int], shares:
 
     # A long page holds many words by chance.
     length = np.log1p(sizes / max(1, sizes.sum() / max(1, np.count_nonzero(sizes))))
-    by_wording = {
+    by_wording: dict[str, NDArray[Any]] = {
         "text": best(in_texts),
         "named": best(asked**2 * np.sqrt(in_texts)),
         "mention": best(board.in_mentions.values @ weights),

@@ -18,6 +18,7 @@ from kbstore.values import SiteMap
 
 # Beside a term in a link's text, what one counts around the link, and run together with others in its URL.
 _CONTEXT_SHARE, _RUN_IN_SHARE = 0.75, 0.6
+_HALF = np.float32(0.5)
 
 # What is known of each URL apart from the question. The last four are numbers that pages have in common.
 Fact = IntEnum(
@@ -77,7 +78,7 @@ class LeadBoard:
 
     def add_map(self, site_map: SiteMap) -> None:
         rows = self._rows(site_map.urls)
-        found = [Mention(site_map.urls[at], *label.split("\n", 1)) for at, label in site_map.labels]
+        found = [Mention(site_map.urls[at], *label.partition("\n")[::2]) for at, label in site_map.labels]
         self.add_mentions(found)
         if site_map.is_menu:
             self._note_hubs(found)
@@ -102,7 +103,7 @@ class LeadBoard:
         text = self.yardstick.measure([each.text for each in found])
         around = self.yardstick.measure([each.context for each in found])
         terms = np.maximum(text.terms, _CONTEXT_SHARE * around.terms)
-        meaning = cosines(text.along + around.along / 2, text.mass + around.mass / 4)
+        meaning = cosines(text.along + _HALF * around.along, text.mass + _HALF**2 * around.mass)
         np.add.at(self.facts.values[:, Fact.MENTIONS], rows, np.float32(1))
         _gather(np.maximum, self.text_meaning.values, rows, cosines(text.along, text.mass))
         _gather(np.maximum, self.mention_meaning.values, rows, meaning)

@@ -28,7 +28,8 @@ class Likeness(NamedTuple):
 
 def cosines(along: Floats, mass: Floats) -> Floats:
     """Takes a text's words to be at right angles, which spares adding up their vectors."""
-    return np.minimum(1, along / np.sqrt(mass + 1e-6)[:, None])
+    found: Floats = np.minimum(1, along / np.sqrt(mass + 1e-6)[:, None])
+    return found
 
 
 class Yardstick:
@@ -66,7 +67,7 @@ class Yardstick:
         along = (self._meanings @ distinct.directions.T) * distinct.lengths
         return Likeness(
             terms,
-            total(sizes * closest) / np.maximum(total(sizes), 1e-6),
+            (total(sizes * closest) / np.maximum(total(sizes), 1e-6)).astype(np.float32),
             np.column_stack(list(map(total, along))),
             total(distinct.lengths**2),
         )

@@ -37,8 +37,9 @@ def mentions(page: Page) -> list[Mention]:
     surroundings = _Surroundings(content)
     found = []
     repeats: Counter[tuple[str, str]] = Counter()
+    targets = {each: resolve(page.url, each) for each in {link.address.partition("#")[0] for link in content.links}}
     for at, (start, end, address) in enumerate(content.links):
-        if address and (url := resolve(page.url, address) or "") in followed:
+        if address and (url := targets[address.partition("#")[0]] or "") in followed:
             text = content.text[start:end].removeprefix("[").partition("](")[0].replace("`", "")[:_RELATED]
             term = surroundings.term_of(at)
             repeats[url, text] += not term
@@ -50,13 +51,14 @@ def mentions(page: Page) -> list[Mention]:
 
 
 class _Surroundings:
-    """Ask for the links in order."""
+    """Ask for the links in order, and for the term of each first."""
 
     def __init__(self, content: Content) -> None:
         self._text, self._links = content.text, content.links
         self._starts = [link.start for link in content.links]
         self._marks, self._mark_starts = content.outline, [mark.offset for mark in content.outline]
-        self._line = (0, -1)
+        # The current line's bounds, its first and last link, and the term that they are filed under.
+        self._line, self._line_links, self._term = (0, -1), (0, 0), ""
         # The indent and text of the current line, after those of the list entries that it lies under.
         self._entries: list[tuple[int, str]] = []
         # In an index: the last one or two lines without a link, and whether a link has followed them.
@@ -66,9 +68,14 @@ class _Surroundings:
 
     def term_of(self, at: int) -> str:
         """An index files a link under a term, before it or above it, which says more than the link's own text."""
-        self._advance_to(self._starts[at])
-        line_start, line_end = self._line
-        first, last = bisect_left(self._starts, line_start), bisect_left(self._starts, line_end) - 1
+        if self._starts[at] > self._line[1]:
+            self._advance_to(self._starts[at])
+            self._line_links = bisect_left(self._starts, self._line[0]), bisect_left(self._starts, self._line[1]) - 1
+            self._term = self._find_term()
+        return self._term
+
+    def _find_term(self) -> str:
+        (line_start, line_end), (first, last) = self._line, self._line_links
         if line_end - self._links[last].end > 3 or self._starts[first] - line_start > _LONGEST_TERM:
             return ""
         lead_in = self._text[line_start : self._starts[first]]
@@ -87,10 +94,8 @@ class _Surroundings:
 
     def of(self, at: int) -> str:
         start, end, _ = self._links[at]
-        self._advance_to(start)
-        line_start, line_end = self._line
+        (line_start, line_end), (first, last) = self._line, self._line_links
         low, high = max(line_start, start - _BEFORE), min(line_end, end + _AFTER)
-        first, last = bisect_left(self._starts, line_start), bisect_left(self._starts, line_end) - 1
         linked = self._links[last].end - self._links[first].start
         lead_in = definition = ""
         if last - first > 2 and linked > (line_end - line_start) / 2:

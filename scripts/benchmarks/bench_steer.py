@@ -21,7 +21,7 @@ LAYERS = {
     "saturation": ["page_margin", "share_read"],
 }
 # Taken off the fitted points, so that the default threshold makes a wrong "sufficient" rare enough.
-CAUTION = 0.5
+CAUTION = 0.4
 
 
 class Round(NamedTuple):

@@ -19,9 +19,9 @@ from kbstore.crawl.strategies.site_guides import SiteGuides
 from kbstore.ranking.lexicon import Floats
 from kbstore.values import SHOWN_PASSAGES, Link, Page, PartVerdict, SiteMap
 
-# Beside the chance that a page holds the answer: what it is worth to lead there, and to be linked from every page.
-_LEADING, _POPULARITY = 1.0, 0.001
-_PAGES_BEFORE_GIVING_UP, _OFF_TOPIC_SHARE = 7, 0.75
+# Beside the chance that a page holds the answer: what it is worth to be linked often.
+_POPULARITY = 0.001
+_PAGES_BEFORE_GIVING_UP, _PROMISING_LINKS, _OFF_TOPIC_SHARE = 7, 6, 0.75
 # A page is a subject's own if this much of its name is the subject, or its address holds this much of the subject.
 _OWN_NAME, _MOST_OWN_PAGES = 0.9, 5
 # A link out of scope is named if it holds this much of the question.
@@ -96,7 +96,7 @@ class EvidenceStrategy(CrawlStrategy):
         config = self.context.config
         scores: Floats = 2 * (
             config.relevance_weight * outlook.holds
-            + config.novelty_weight * _LEADING * (1 - outlook.promise) * outlook.leads
+            + config.novelty_weight * (1 - outlook.promise) * outlook.leads
             + config.authority_weight * _POPULARITY * outlook.features["mentions"]
         )
         return scores
@@ -164,7 +164,7 @@ class EvidenceStrategy(CrawlStrategy):
         )
 
     def _has_promise(self) -> bool:
-        best = max(float(np.sort(self._scores(outlook))[-3:].sum()) for outlook in self._unmet())
+        best = max(float(np.sort(self._scores(outlook))[-_PROMISING_LINKS:].sum()) for outlook in self._unmet())
         return best >= self.context.config.min_gain_threshold or bool(self._own_pages())
 
     def _outside_lead(self) -> Link | None:

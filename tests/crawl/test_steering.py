@@ -38,7 +38,7 @@ async def test_it_goes_down_the_book_that_is_closest_in_meaning(serve, digest):
     report = await digest(site.url(), "feeding a puppy", top_k_links=1)
     assert [each["url"] for each in report["pages"]][1] == site.url("/e/")
     assert report["passages"][0]["location"].startswith(site.url("/e/young/food"))
-    assert report["pages_crawled"] <= 6
+    assert report["pages_crawled"] <= 10
 
 
 async def test_a_resume_takes_the_same_way_with_the_same_wordings(serve, kb):

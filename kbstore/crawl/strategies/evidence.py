@@ -28,6 +28,10 @@ _OWN_NAME, _MOST_OWN_PAGES = 0.9, 5
 _TELLING_MENTION = 0.45
 
 
+def _best_few(values: Floats) -> float:
+    return float(np.sort(values)[-_PROMISING_LINKS:].sum())
+
+
 class EvidenceStrategy(CrawlStrategy):
     name = "evidence"
 
@@ -164,8 +168,17 @@ class EvidenceStrategy(CrawlStrategy):
         )
 
     def _has_promise(self) -> bool:
-        best = max(float(np.sort(self._scores(outlook))[-_PROMISING_LINKS:].sum()) for outlook in self._unmet())
-        return best >= self.context.config.min_gain_threshold or bool(self._own_pages())
+        """Whether pending links say something of the question, or one is an index."""
+        is_open, least = self.look()[0], self.context.config.min_gain_threshold
+        return bool(self._own_pages()) or any(
+            _best_few(outlook.holds) >= least / 2 or outlook.features["index"][is_open].max(initial=0) > 0.9
+            for outlook in self._unmet()
+        )
+
+    def _is_spent(self) -> bool:
+        """No link promises anything, or is a likely way to one that does."""
+        best = max(_best_few(self._scores(outlook)) for outlook in self._unmet())
+        return best < self.context.config.min_gain_threshold and not self._own_pages()
 
     def _outside_lead(self) -> Link | None:
         """A link out of scope, if no page in scope is spoken of as well."""
@@ -180,11 +193,11 @@ class EvidenceStrategy(CrawlStrategy):
     def stop_reason(self, assessment: Assessment, ranked: Sequence[Choice]) -> str | None:
         if assessment.is_sufficient:
             return "confident"
-        if not ranked or assessment.has_promise or not self._may_give_up():
+        if not ranked or not self._may_give_up():
             return None
-        if self._is_off_topic():
+        if self._is_off_topic() and not assessment.has_promise:
             return "irrelevant"
-        return "low_gain" if self.board.page_count >= 2 * _PAGES_BEFORE_GIVING_UP else None
+        return "low_gain" if self.board.page_count >= 2 * _PAGES_BEFORE_GIVING_UP and self._is_spent() else None
 
     def _may_give_up(self) -> bool:
         """A site that the budget can finish is read to the end, since a blank link may hide the answer."""

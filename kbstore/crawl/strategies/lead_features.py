@@ -15,6 +15,8 @@ from kbstore.ranking.scorer import Ranking
 Flags = NDArray[np.bool_]
 Features = dict[str, Floats]
 _MOST_RARITY = 4.5
+# The best of many unrelated links comes about this close.
+_CHANCE_MEANING = 0.7
 _GOOD_HITS, _RECENT_PAGES = 8, 20
 
 
@@ -66,7 +68,7 @@ def matching(board: LeadBoard, weights: Floats, wordings: Sequence[int], shares:
     features = {name: values @ shares for name, values in by_wording.items()}
     # A broad title is never close to a narrow question, but the right one is closer than the others.
     meaning = np.maximum(features["usual_meaning"], 0) + features["text_meaning"] + features["address_meaning"]
-    features["meaning_beside_best"] = (meaning / meaning[is_open].max(initial=0.1)).clip(0, 1.2)
+    features["meaning_beside_best"] = (meaning / meaning[is_open].max(initial=_CHANCE_MEANING)).clip(0, 1.2)
     return features
 
 

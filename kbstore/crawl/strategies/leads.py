@@ -79,6 +79,8 @@ class LeadBoard:
     def add_map(self, site_map: SiteMap) -> None:
         rows = self._rows(site_map.urls)
         found = [Mention(site_map.urls[at], *label.partition("\n")[::2]) for at, label in site_map.labels]
+        # A sitemap has no labels, so a page's own name stands in.
+        found = found or [Mention(url, readable_path(url).rstrip("/").rpartition("/")[2]) for url in site_map.urls]
         self.add_mentions(found)
         if site_map.is_menu:
             self._note_hubs(found)

@@ -19,6 +19,7 @@ from kbstore.ranking import verdict
 from kbstore.ranking.lexicon import Floats
 
 _USUAL = AdaptiveConfig()
+_PART_INDEXED = 0.2
 
 
 def _points(weights: Mapping[str, float], features: Features) -> Floats:
@@ -52,8 +53,13 @@ class Outlook:
         unseen = sum(weight * self.unseen[name] for name, weight in WEIGHTS["unseen"].items())
         self.holds = _chances(_points(WEIGHTS["holds"], self.features), is_open, unseen)
         self.leads = _chances(_points(WEIGHTS["leads"], self.features), is_open, -np.inf)
+        # A search index has said all that its pages could lead to.
+        self.leads *= 1 - self.features["is_indexed"]
         # The chance that one of the best few links is the answer.
         self.promise = float(np.sort(self.holds)[-3:].sum())
+        # An index of only a part of the site says nothing against the rest, but its best match is worth a look.
+        in_index = self.features["search_index"] * np.minimum(1, self.features["search_index_beside_best"]) ** 4
+        self.holds = np.maximum(self.holds, _PART_INDEXED * (1 - self.unseen["indexed"]) ** 4 * in_index * is_open)
 
     @cached_property
     def match(self) -> Floats:
@@ -68,7 +74,9 @@ class Outlook:
         rivals = self.match[self._is_open & (board.facts.values[:, Fact.LISTING] == 0)].max(initial=-np.inf)
         scores = np.array([hit.score for hit in hits])
         odds = np.exp(scores - scores[0])
-        return verdict.signals(self.ranking) | {
+        shared = verdict.signals(self.ranking)
+        share_read = board.page_count / (board.page_count + int(self._is_open.sum()))
+        return shared | {
             **{f"best_{name}": value for name, value in hits[0].features.items()},
             "best_score": hits[0].score / 20,
             "best_share": float(1 / odds.sum()),
@@ -77,7 +85,8 @@ class Outlook:
             "page_margin": float(np.clip(self.match[row] - rivals, -6, 4)) / 4,
             "pages_since": min(board.page_count - document_of(hits[0].chunk.id), 12) / 12,
             "promise": self.promise,
-            "share_read": board.page_count / (board.page_count + int(self._is_open.sum())),
+            # The more of a site has been read, the less a better passage is likely, and the more a missing word says.
+            "share_read": share_read * (1 - 4 * shared["missing"]),
             "pages": self.unseen["pages"],
             "indexed": self.unseen["indexed"],
         }

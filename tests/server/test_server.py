@@ -136,4 +136,6 @@ async def test_the_digest_tool_refuses_private_addresses_unless_allowed(serve):
 
     async with over_stdio("--allow-crawl", "--allow-private") as client:
         assert (await client.call_tool("digest", arguments, progress_callback=note)).structured_content["is_sufficient"]
+        worded = arguments | {"query": "zqxj", "keywords": arguments["query"]}
+        assert "jitter" in (await client.call_tool("digest", worded)).structured_content["passages"][0]["text"]
     assert progress[:2] == [0, 1]

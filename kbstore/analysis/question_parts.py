@@ -28,7 +28,7 @@ def compared_subjects(question: str) -> list[str]:
     """X and Y, of "compare X and Y". Any other question has none."""
     match = _COMPARISON.fullmatch(_typed(question))
     subjects = [each.strip() for each in _JOINT.split(match[match.lastgroup or 0])] if match else []
-    are_names = all(re.search(r"\w", each) and len(each.split()) <= _LONGEST_PART for each in subjects)
+    are_names = all(re.search(r"[^\W_]", each) and len(each.split()) <= _LONGEST_PART for each in subjects)
     return subjects if are_names and 1 < len(set(subjects)) == len(subjects) <= _MOST_PARTS else []
 
 

@@ -1,7 +1,6 @@
 """The default strategy. "Sufficient" means that the passages shown answer the query."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
 
 import numpy as np
 
@@ -91,9 +90,8 @@ class EvidenceStrategy(CrawlStrategy):
         """The parts that lack an answer, or else the whole."""
         whole, *parts = self.look()[1]
         config = self.context.config
-        return [part for part in parts if part.confidence(config)["confidence"] < config.confidence_threshold] or [
-            whole
-        ]
+        unmet = [part for part in parts if part.confidence(config)["confidence"] < config.confidence_threshold]
+        return unmet or [whole]
 
     def _scores(self, outlook: Outlook) -> Floats:
         """With the usual weights, about the chance that the page is worth reading."""
@@ -142,9 +140,9 @@ class EvidenceStrategy(CrawlStrategy):
         measures = [outlook.confidence(config) for outlook in parts or [whole]]
         weakest = min(measures, key=lambda each: each["confidence"])
         firsts = [hit for outlook in parts for hit in outlook.ranking.hits[:1]]
-        hits = {hit.chunk.id: hit for hit in reversed([*firsts, *whole.ranking.hits[:SHOWN_PASSAGES]])}
-        order = dict.fromkeys(hit.chunk.id for hit in chain(firsts, whole.ranking.hits[:SHOWN_PASSAGES]))
-        shown = [(*self._passages.place(hits[each])[:2], hits[each].score) for each in order]
+        known = {hit.chunk.id for hit in firsts}
+        others = [hit for hit in whole.ranking.hits[:SHOWN_PASSAGES] if hit.chunk.id not in known]
+        shown = [(*self._passages.place(hit)[:2], hit.score) for hit in (*firsts, *others)]
         is_sufficient = weakest["confidence"] >= config.confidence_threshold and not self._own_pages()
         return Assessment(
             weakest["confidence"],

@@ -12,9 +12,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from common import WORK, folder_of, start_page
+from kbstore.crawl.scope import Scope
 
 from kbstore import AdaptiveConfig, FetchConfig, KbstoreError
-from kbstore.crawl.scope import Scope
 from kbstore.crawl.strategies.evidence import EvidenceStrategy
 from kbstore.fetch.site_maps import read_site_map
 from kbstore.formats.reader import Body

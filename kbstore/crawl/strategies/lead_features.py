@@ -73,7 +73,7 @@ def matching(board: LeadBoard, weights: Floats, wordings: Sequence[int], shares:
 
 
 def repetition(board: LeadBoard, weights: Floats) -> Features:
-    """How many of the last pages read were chosen for the same terms. Another of their kind is unlikely to do better."""
+    """How many of the last pages read were chosen for the same terms. One more is unlikely to do better."""
     profiles = unit(np.maximum(board.terms_held.values, board.in_path.values) ** 2 * weights)
     alike = profiles @ profiles[board.read_rows[-_RECENT_PAGES:]].T
     return {"like_those_read": np.log1p((alike.clip(0, 1) ** 16).sum(axis=1)) / 2}

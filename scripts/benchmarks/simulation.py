@@ -12,7 +12,6 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from common import WORK, folder_of, start_page
-from kbstore.crawl.scope import Scope
 
 from kbstore import AdaptiveConfig, FetchConfig, KbstoreError
 from kbstore.crawl.strategies.evidence import EvidenceStrategy
@@ -20,6 +19,7 @@ from kbstore.fetch.site_maps import read_site_map
 from kbstore.formats.reader import Body
 from kbstore.formats.table import page_format
 from kbstore.reading import read_page
+from kbstore.scoping.scope import Scope
 from kbstore.specs import Edition
 from kbstore.values import Link, SiteMap
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from kbstore.analysis.signals import squeezed
+from kbstore.analysis.names import squeezed
 from kbstore.analysis.terms import extra_terms
 from kbstore.chunk_ids import MOST_CHUNKS
 from kbstore.content import Content, Kind, Mark, text_digest

@@ -4,14 +4,15 @@ import re
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from kbstore.analysis.names import name_sought
 from kbstore.analysis.related_words import related_words
 from kbstore.analysis.terms import fold, is_unspaced, parts, raw_words, stem, tokens, words
 
 MOST_TERMS = 128
 _LONGEST_QUERY = 8000
 _MOST_TYPED_WORDS = 50
-# How much a term of a pasted text counts beside one of its first line.
-_ERROR_SHARE, _BODY_SHARE, _FRAME_SHARE = 0.8, 0.4, 0.15
+# How much a term of a pasted text counts beside one of its title.
+_ERROR_SHARE, _PROSE_SHARE, _CODE_SHARE, _FIRST_CODE_SHARE, _FRAME_SHARE = 0.9, 0.7, 0.2, 0.6, 0.15
 _REPEAT_SHARE, _HEAVIEST = 0.4, 1.6
 
 Form = Literal["name", "keywords", "sentence", "pasted"]
@@ -39,18 +40,11 @@ _UNSPACED_FILLER = re.compile(
     "为什么|怎么样|怎么办|是什么|如何|怎么|怎样|什么|哪些|哪里|可以|能否|是否|请问|一个|一下|我想|[的了吗呢吧我把]|[\u3041-\u3096]+"
 )
 _COMPOUND = re.compile(r"\b\w++(?:(?:[-./=]|::)\w++)+")
-_NAME = r"\w++(?:(?:\.|::)\w++)*(?:\(\))?"
-_SORT = r"(?:the )?(?:(?:function|method|class|type|struct|constant|macro) )?"
-_DEFINITION_SOUGHT = re.compile(
-    rf"(?:where(?: is| are|'s)? {_SORT}`?(?P<before>{_NAME})`? (?:\w+ ){{0,2}}(?:defined|declared|implemented)"
-    rf"|(?:(?:find|show|show me|where is) )?(?:the )?(?:definition|implementation|source|source code) of {_SORT}"
-    rf"`?(?P<after>{_NAME})`?)(?: in [\w .-]+)?[?.]?",
-    re.IGNORECASE,
-)
 _STACK_FRAME = re.compile(
     r'\s*(?:Traceback \(|File ".*", line \d|at \S.*[:(]|#\d+ |goroutine \d|\S+:\d+\S*(?: \+0x\w+)?$)'
 )
 _ERROR_LINE = re.compile(r"(?:error|exception|warning|fatal|panic|failed)\b\S*:|panicked at|\?\s*$", re.IGNORECASE)
+_PLAIN_WORD = re.compile(r"[^\W\d_]+(?:['’-]\w+)?[.,:?!]?")
 _SPELLINGS = [
     (re.compile(rf"(?<=[a-z]{{3}}){one}(?=(?:{endings})$)"), other)
     for british, american, endings in (
@@ -78,10 +72,9 @@ class Term(NamedTuple):
 class Query:
     def __init__(self, text: str) -> None:
         self.text = text = _shortened(text.strip())
-        sought = _DEFINITION_SOUGHT.fullmatch(text) if len(text) < 300 else None
-        self.wants_definition = sought is not None
+        name, self.wants_definition = name_sought(text)
         # What is searched for: of "where is X defined?", only X.
-        self.subject = subject = (sought["before"] or sought["after"]) if sought else text
+        self.subject = subject = name or text
         self.words = words(subject)
         is_pasted = len(self.words) > _MOST_TYPED_WORDS or ("\n" in subject and len(self.words) > 8)
         found = _pasted_terms(subject) if is_pasted else _terms(subject, keep_all=False)
@@ -92,9 +85,9 @@ class Query:
         # Runs such as `os.path` and `dry-run`, as their words.
         compounds = (tuple(map(fold, re.findall(r"[^\W_]+", run))) for run in _COMPOUND.findall(subject))
         self.compounds = [compound for compound in dict.fromkeys(compounds) if len(compound) > 1][:8]
-        # For a query that is one name, perhaps qualified: its last part, as a term.
-        is_name = re.fullmatch(_NAME, subject)
-        self.last_name = "".join(parts(re.findall(r"\w+", subject)[-1])) if is_name else None
+        # For a query that is one name: its last part, and the class or module before that, as terms.
+        steps = ["".join(parts(step)) for step in re.findall(r"\w+", name)]
+        self.owner, self.last_name = [None, None, *steps][-2:]
         self.telling_stems = {term.stem for term in self.terms if term.weight > 0.5}
         # An error message has stop words too, but is worded as the manual words it.
         is_asking = subject.endswith("?") or not _ASKING_WORDS.isdisjoint(self.words)
@@ -102,7 +95,7 @@ class Query:
         self.is_prose = stop_words > 1
         self.is_sentence = self.is_prose and (is_asking or stop_words > 3)
         self.form: Form = (
-            "pasted" if is_pasted else "name" if is_name else "sentence" if self.is_prose or is_asking else "keywords"
+            "pasted" if is_pasted else "name" if name else "sentence" if self.is_prose or is_asking else "keywords"
         )
 
 
@@ -119,13 +112,25 @@ def _pasted_terms(text: str) -> dict[str, Term]:
     terms: dict[str, Term] = {}
     for number, line in enumerate(dict.fromkeys(filter(str.strip, text.split("\n")))):
         is_frame = bool(_STACK_FRAME.match(line[:300]))
-        share = 1.0 if number == 0 else _ERROR_SHARE if _ERROR_LINE.search(line[:300]) else _BODY_SHARE
+        share = _FRAME_SHARE if is_frame else _line_share(line[:300], is_first=number == 0)
         for key, term in _terms(line, keep_all=False).items():
-            weight = term.weight * (_FRAME_SHARE if is_frame else share)
+            weight = term.weight * share
             if earlier := terms.get(key):
                 weight = max(weight, earlier.weight) + _REPEAT_SHARE * min(weight, earlier.weight) * (not is_frame)
             terms[key] = (earlier or term)._replace(weight=min(weight, _HEAVIEST))
     return terms
+
+
+def _line_share(line: str, *, is_first: bool) -> float:
+    """What people write says more than the code that they paste."""
+    typed = line.split()
+    is_prose = len(typed) > 2 and sum(bool(_PLAIN_WORD.fullmatch(word)) for word in typed) >= 0.6 * len(typed)
+    is_prose |= is_unspaced(line.strip()[:1])
+    if is_first and is_prose:
+        return 1.0
+    if _ERROR_LINE.search(line):
+        return _ERROR_SHARE
+    return _PROSE_SHARE if is_prose else _FIRST_CODE_SHARE if is_first else _CODE_SHARE
 
 
 def _terms(text: str, *, keep_all: bool) -> dict[str, Term]:

@@ -8,32 +8,39 @@ from kbstore.ranking.matches import Matches
 from kbstore.ranking.pool import meaning_of
 from kbstore.ranking.relevance import Column
 
-# The cosines to the question between which a wording goes from counting nothing to counting in full.
-_UNRELATED, _RELATED = 0.15, 0.3
-# The odds that the question alone is right and the average wrong, and that another wording alone is.
-_QUESTION_ODDS, _WORDING_ODDS = 0.4, 0.05
+# The log odds that a wording is about the question: a constant, and the weights of its cosine and its agreement.
+_CONSTANT, _COSINE, _AGREEMENT, _LEAST_AGREEMENT = 1.7, 8.3, 1.65, 0.003
+# The odds that the question alone is right and the average wrong, and that a trusted wording alone is.
+_QUESTION_ODDS, _WORDING_ODDS = 0.4, 0.1
 
 
-def trust(wordings: Sequence[Matches]) -> Column:
-    """Shares that sum to 1. The more of its words a question misses, the more it needs the others."""
+def _chances(scores: Column) -> Column:
+    """Scores are logarithms of odds."""
+    chances: Column = np.exp(scores - np.logaddexp.reduce(scores, axis=-1, keepdims=True))
+    return chances
+
+
+def trust(wordings: Sequence[Matches], scores: Column) -> Column:
+    """For each, from 0 to 1. A right wording is like the question, and likes some of the same chunks.
+
+    The more of its words a question misses, the more it needs the others.
+    """
     question = wordings[0]
     if len(wordings) == 1:
         return np.ones(1)
     meanings = np.array([meaning_of(each.terms) for each in wordings])
+    roots = np.sqrt(_chances(scores))
+    agreement = np.log(roots @ roots[0] + _LEAST_AGREEMENT)
+    odds = np.exp(_CONSTANT + _COSINE * (meanings @ meanings[0]) + _AGREEMENT * agreement)
     missed = question.weights @ (question.frequencies == 0) / question.weights.sum()
-    shares: Column = np.clip((meanings @ meanings[0] - _UNRELATED) / (_RELATED - _UNRELATED), missed**2, 1)
-    shares[0] = 1 - missed**2
-    shares /= shares.sum()
-    return shares
+    trusted: Column = np.maximum(odds / (1 + odds), missed**2)
+    trusted[0] = 1 - missed**2
+    return trusted
 
 
-def lone_support(scores: Column, shares: Column) -> Column:
-    """What to add to the average of the wordings' scores, so that the best of each stays in sight.
-
-    Scores are logarithms of odds, so this mixes the average with each wording's own opinion.
-    """
-    average = shares @ scores
-    odds = np.array([_QUESTION_ODDS] + [_WORDING_ODDS] * (len(scores) - 1))
-    alone = odds @ np.exp(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
-    support: Column = np.log1p(alone * np.exp(np.logaddexp.reduce(average) - average))
+def lone_support(scores: Column, trusted: Column) -> Column:
+    """What to add to the average of the wordings' scores, so that the best of each stays in sight."""
+    average, surest = trusted @ scores / trusted.sum(), trusted[1:].max()
+    odds = np.append(_QUESTION_ODDS + 1 - surest, _WORDING_ODDS * surest * trusted[1:])
+    support: Column = np.log(surest + odds @ _chances(scores) / _chances(average))
     return support

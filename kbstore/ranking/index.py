@@ -26,6 +26,7 @@ class Candidate(NamedTuple):
     chunk: StoredChunk
     # Its document's URL or path.
     location: str
+    title: str = ""
 
 
 class Index(Protocol):

@@ -17,8 +17,10 @@ from kbstore.content import Kind
 from kbstore.ranking.index import Ids, Index
 
 _RELATED_SHARE, _HEADING_SHARE, _PHRASE_SHARE, _DOCUMENT_SHARE, _PATH_SHARE, _SPELLED_SHARE = 0.6, 0.5, 0.7, 0.6, 0.7, 3
+_OWN_PAGE_SHARE = 0.3
 _MOST_TERMS = 48
 _HEADING_TERMS = 2
+_FIRST_CHUNKS = 2
 _LONGEST_PHRASE = 12
 
 Scores = NDArray[np.float64]
@@ -50,6 +52,10 @@ def _looked_up(keys: Ids, values: Scores, wanted: Ids) -> Scores:
     at = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
     found: Scores = values[at] * (keys[at] == wanted)
     return found
+
+
+def _pages_headed(chunk_ids: Ids) -> Ids:
+    return document_of(chunk_ids[position_of(chunk_ids) < _FIRST_CHUNKS])
 
 
 def _phrases(query: Query) -> list[tuple[str, ...]]:
@@ -88,6 +94,7 @@ class Matches:
         self._add_terms(own, related)
         self._add_paths(spelled)
         self._add_headings()
+        self._add_own_pages()
         self._add_phrases(lists[len(related) :])
 
     def _choose_terms(self) -> list[Ids]:
@@ -148,6 +155,22 @@ class Matches:
             # Of a run of chunks under one name, such as a class and its methods, the first defines it.
             defines = _starts_run(ids - np.arange(len(ids))) * (1 if last_name is None else 4)
             self._scores[self._ids.searchsorted(ids)] += _HEADING_SHARE * self.weights[at] * (1 + defines / 2)
+
+    def _add_own_pages(self) -> None:
+        """A name's entry is on a page whose first heading names its class or module, or else the name itself."""
+        name, owner = self.query.last_name, self.query.owner
+        if not name or not {name, owner or name} <= {term.word for term in self.terms}:
+            return
+        of_page, of_entry = self._index.find("heading", [[[owner or name]], [[name]]])
+        pages = _pages_headed(of_page)
+        self._scores += _OWN_PAGE_SHARE * self.weights.sum() * np.isin(self._documents, pages)[self._document_of]
+        if owner:
+            # A page that has the name in its first heading has it in all, so only its start is an entry.
+            is_own = ~np.isin(document_of(of_entry), _pages_headed(of_entry)) | (position_of(of_entry) < _FIRST_CHUNKS)
+            rows = self._ids.searchsorted(of_entry[is_own & np.isin(document_of(of_entry), pages)])
+            # Pages that inherit a member only mention it. The one that declares it has most to say.
+            lengths = np.bincount(self._document_of[rows])[self._document_of[rows]]
+            self._scores[rows] += self.weights.sum() * np.log1p(lengths)
 
     def best(self, count: int, count_of_each_kind: int) -> list[int]:
         ranked = [self._best_of(admitted, max(count, count_of_each_kind)) for admitted in self._admitted.values()]

@@ -38,6 +38,10 @@ class Pool:
         documents = document_of(self.ids)
         self.document_vectors = unit((documents[:, None] == documents).astype(np.float32) @ self.vectors)
 
+        places = self.words[starts[2 * size] :]
+        in_places = self.distinct.directions[places, :_DIMENSIONS] * self.distinct.lengths[places, None]
+        self.place_vectors = unit(np.add.reduceat(in_places, starts[2 * size : -1] - starts[2 * size]))
+
         in_texts = self.chunk_of_word[: starts[size]]
         self.window_starts = np.flatnonzero((np.arange(len(in_texts)) - starts[in_texts]) % _WINDOW == 0)
 

@@ -1,16 +1,14 @@
 """The features that compare a wording with each candidate. Each lies between about 0 and 1."""
 
-import re
-
 import numpy as np
 from numpy.typing import NDArray
 from rank_bm25 import BM25Okapi
 
 from kbstore.analysis.query import Query
-from kbstore.analysis.signals import defined_names, squeezed
 from kbstore.ranking.index import Size
 from kbstore.ranking.lexicon import Floats, Numbers, Words, look_up
 from kbstore.ranking.matches import Matches
+from kbstore.ranking.naming import naming
 from kbstore.ranking.pool import Pool, meaning_of
 
 Column = NDArray[np.floating]
@@ -18,8 +16,6 @@ K1, B = 1.2, 0.7
 # Words whose vectors have a lower cosine have nothing to do with each other.
 _UNRELATED = 0.2
 _MOST_PAIRS = 400
-# The end of `package.module.name` is nearly the name that was asked for.
-EXACT_ENDING = 0.75
 
 
 class CorpusBM25(BM25Okapi):  # type: ignore[misc]
@@ -53,10 +49,12 @@ def relevance(pool: Pool, matches: Matches, size: Size) -> dict[str, Column]:
         "close_together": _best_window(pool, held, in_headings, shares),
         "word_pairs": _word_pairs(pool, matches, terms),
         "phrase": np.minimum(1, 2 * context.phrases / matches.weights.sum()),
+        "quoted": _quoted(pool, matches.query),
         "meaning": pool.vectors @ meaning,
+        "place_meaning": pool.place_vectors @ meaning,
         "heading": in_headings @ shares,
         "heading_asked": _heading_asked(pool, same),
-        "name": _names(pool, matches.query),
+        **naming(pool.candidates, matches.query),
         "document_words": _relative(context.document),
         "document_meaning": pool.document_vectors @ meaning,
         "path_spelled": context.is_spelled * _compound_share(matches.query),
@@ -89,6 +87,10 @@ def _best_window(pool: Pool, held: Floats, in_headings: Floats, shares: Floats) 
     return best
 
 
+def _triples(stems: Numbers) -> Numbers:
+    return _pairs(stems[:-1]) ^ (stems[2:] >> 2)
+
+
 def _pairs(stems: Numbers) -> Numbers:
     return stems[:-1] ^ (stems[1:] >> 1)
 
@@ -110,6 +112,19 @@ def _word_pairs(pool: Pool, matches: Matches, terms: Words) -> Column:
     return share
 
 
+def _quoted(pool: Pool, query: Query) -> Column:
+    """How many runs of three words a chunk shares with a pasted text. A manual quotes its error messages."""
+    if query.form != "pasted":
+        return np.zeros(pool.size)
+    asked = np.unique(_triples(look_up(query.words[:_MOST_PAIRS]).stems))
+    runs = _triples(pool.distinct.stems[pool.words])
+    places = np.flatnonzero(np.isin(runs, asked))
+    held = np.zeros((pool.size, len(asked)))
+    held[pool.chunk_of_word[places], asked.searchsorted(runs[places])] = 1
+    quoted: Column = np.log1p(held.sum(axis=1)) / 2
+    return quoted
+
+
 def _heading_asked(pool: Pool, same: Floats) -> Column:
     """The share of a chunk's own heading that the query holds."""
     starts = pool.heading_starts[: pool.size + 1]
@@ -118,21 +133,6 @@ def _heading_asked(pool: Pool, same: Floats) -> Column:
     asked, whole = np.add.reduceat([lengths * same[words].max(axis=1), lengths], starts[:-1] - starts[0], axis=1)
     share: Column = asked / np.maximum(whole, 1e-9)
     return share
-
-
-def _names(pool: Pool, query: Query) -> Column:
-    """How surely a chunk defines a name that is asked for. A part of the query counts by its share of it."""
-    pieces = [squeezed(piece) for piece in re.split(r"[\s.:]+", query.subject)]
-    if query.is_sentence or len(pieces) > 8:
-        return np.zeros(pool.size)
-    whole = "".join(pieces)
-    runs = ("".join(pieces[start:end]) for start in range(len(pieces)) for end in range(start + 1, len(pieces) + 1))
-    asked = {run: (len(run) / len(whole)) ** 3 / 2 for run in runs if run}
-    if query.last_name:
-        asked |= {"".join(pieces[start:]): EXACT_ENDING for start in range(len(pieces))}
-    asked |= {whole: 1.0, "": 0.0}
-    defined = (defined_names(chunk.heading, chunk.kind == "code") for chunk in pool.chunks)
-    return np.array([max(asked.get(name, 0.0) for name in names) for names in defined])
 
 
 def _compound_share(query: Query) -> float:

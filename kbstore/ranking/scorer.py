@@ -11,14 +11,15 @@ from kbstore.content import Kind
 from kbstore.ranking.fusion import lone_support, trust
 from kbstore.ranking.index import Candidate, Index, Size
 from kbstore.ranking.matches import Matches
+from kbstore.ranking.naming import EXACT_ENDING
 from kbstore.ranking.pool import Pool, meaning_of
-from kbstore.ranking.relevance import EXACT_ENDING, relevance
+from kbstore.ranking.relevance import relevance
 from kbstore.ranking.standing import standing
 from kbstore.ranking.weights import WEIGHTS
 from kbstore.values import StoredChunk
 
-# How many chunks the scorer reads for a name, for any other question, and for each other wording.
-_NAME_POOL, _POOL, _WORDING_POOL = 32, 50, 30
+# How many chunks the scorer reads for a name, a pasted text, any other question, and each other wording.
+_NAME_POOL, _PASTED_POOL, _POOL, _WORDING_POOL = 32, 100, 50, 30
 # Where few chunks hold a word of the query, this many others are read for their meaning, which needs this cosine.
 _MOST_UNMATCHED, _LEAST_MEANING = 400, 0.25
 
@@ -74,14 +75,16 @@ def rank(
     features = np.array([list(each.values()) for each in columns])
     weights = np.array([[WEIGHTS["scorer"][name][each.query.form] for name in names] for each in wordings])
     parts = features * weights[:, :, None]
-    shares = trust(wordings)
+    scores = parts.sum(axis=1)
+    trusted = trust(wordings, scores)
+    shares = trusted / trusted.sum()
     points = dict(zip(names, np.tensordot(shares, parts, 1), strict=True))
     if len(wordings) > 1:
-        points["best_of_one_wording"] = lone_support(parts.sum(axis=1), shares)
+        points["best_of_one_wording"] = lone_support(scores, trusted)
     values, rows = np.tensordot(shares, features, 1).T.tolist(), np.array(list(points.values())).T.tolist()
     hits = [
-        Hit(*candidate, sum(row), dict(zip(names, own, strict=True)), dict(zip(points, row, strict=True)))
-        for candidate, own, row in zip(candidates, values, rows, strict=True)
+        Hit(each.chunk, each.location, sum(row), dict(zip(names, own, strict=True)), dict(zip(points, row, strict=True)))
+        for each, own, row in zip(candidates, values, rows, strict=True)
     ]
     return Ranking(_best_first(hits), wordings, shares.tolist(), index.size)
 
@@ -91,7 +94,7 @@ def _candidates(
 ) -> list[Candidate]:
     first, *others = wordings
     is_name = first.query.form == "name"
-    size = max(_NAME_POOL if is_name else _POOL, count + count // 2)
+    size = max({"name": _NAME_POOL, "pasted": _PASTED_POOL}.get(first.query.form, _POOL), count + count // 2)
     lists = [first.best(size, count), *(each.best(_WORDING_POOL, 0) for each in others), nearby]
     ids = dict.fromkeys(chain.from_iterable(lists))
     candidates = index.load(list(ids))

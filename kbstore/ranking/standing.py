@@ -17,7 +17,10 @@ _TESTS = re.compile(
     r"|(?:^|/)(?:test_[^/]*|conftest\.py|tests?\.\w+)$|[._-](?:tests?|spec)\.\w+$|Tests?\.\w+$"
 )
 # Pages that repeat others: source listings, indexes and whole books for printing.
-_REPEATS = re.compile(r"://.*(?:/_modules/|/_sources/|\.rs\.html|_source\.html|/src-html/|/print\.html|/genindex)")
+_REPEATS = re.compile(
+    r"://.*(?:/_modules/|/_sources/|\.rs\.html|_source\.html|/src-html/|/print\.html"
+    r"|/genindex|-members\.html|/class-use/|/index-files/|/index-all\.html)"
+)
 _IMPORT = re.compile(r"^(?:import\b|from \S+ import|(?:pub )?use \w|#include|.{0,200}\brequire\()", re.MULTILINE)
 _ASKS_FOR_CHANGES = re.compile(
     r"\bwhat(?:[’']s| has| have| is| was)? (?:changed|new)\b|\b(?:changes?|new features?) (?:in|since|between)\b.*\d"

@@ -12,6 +12,7 @@ from kbstore.analysis.terms import parts
 from kbstore.ranking.lexicon import look_up
 from kbstore.ranking.matches import Matches
 from kbstore.ranking.scorer import Ranking
+from kbstore.ranking.usual_words import usual_shares
 from kbstore.ranking.weights import WEIGHTS
 from kbstore.values import Verdict
 
@@ -19,6 +20,7 @@ from kbstore.values import Verdict
 _SHOWN = 3
 # A sentence model that is this sure has seen something that words cannot show.
 _CLOSE_MEANING = 0.5
+_PROPER_NAME = re.compile(r"(?<=\w )[A-Z]\w+|\b[A-Z]{2,}\b")
 
 
 class Judgement(NamedTuple):
@@ -56,7 +58,7 @@ def signals(ranking: Ranking) -> dict[str, float]:
     # Without a sentence model's part, so that one calibration serves with and without it.
     scores = np.array([hit.score - hit.parts.get("sentence_model", 0) for hit in hits])
     odds = np.exp(scores - scores.max())
-    of_terms = ranking.shares @ np.array([_term_signals(matches, ranking.size.chunks) for matches in ranking.wordings])
+    of_terms = [_term_signals(matches, ranking.size.chunks) for matches in ranking.wordings]
     return {
         "constant": 1.0,
         **{f"is_{form}": float(question.query.form == form) for form in ("name", "keywords", "pasted")},
@@ -67,17 +69,33 @@ def signals(ranking: Ranking) -> dict[str, float]:
         "close_together": hits[0].features["close_together"],
         **{f"most_{name}": max(hit.features[name] for hit in hits) for name in ("meaning", "coverage", "word_pairs")},
         "document_meaning": fmean(hit.features["document_meaning"] for hit in hits),
-        **dict(zip(("missing", "frequent", "telling_frequent"), of_terms.tolist(), strict=True)),
+        "boilerplate": fmean(hit.features["boilerplate"] for hit in hits[:5]),
+        **{name: float(np.dot(ranking.shares, [each[name] for each in of_terms])) for name in of_terms[0]},
     }
 
 
-def _term_signals(matches: Matches, chunk_count: int) -> tuple[float, float, float]:
-    """A subject's own words are frequent in its manual, above all those that say much."""
-    typed = np.array([term.weight for term in matches.terms])
-    telling = look_up(term.word for term in matches.terms).lengths * typed + 1e-9
-    frequency = np.log((matches.frequencies + 0.3) / chunk_count) / 5
-    is_missing = matches.frequencies == 0
-    return telling @ is_missing / telling.sum(), typed @ frequency / typed.sum(), telling @ frequency / telling.sum()
+def _term_signals(matches: Matches, chunk_count: int) -> dict[str, float]:
+    """A subject's own words are more frequent in its manual than in others, above all those that say much."""
+    terms, counts = matches.terms, matches.frequencies
+    typed, lengths = np.array([term.weight for term in terms]), look_up(term.word for term in terms).lengths
+    is_main = typed >= min(0.6, typed.max())
+    telling = lengths * typed + 1e-9
+    typed, telling = typed / typed.sum(), telling / telling.sum()
+    frequency = np.log((counts + 0.3) / chunk_count) / 5
+    usual = np.array(usual_shares(term.stem for term in terms))
+    surplus = np.log((counts + 0.5) / (chunk_count * usual + 0.5))
+    proper = set(_PROPER_NAME.findall(matches.query.subject.partition("\n")[0]))
+    is_name = [term.is_symbol or not proper.isdisjoint((term.word.upper(), term.word.title())) for term in terms]
+    return {
+        "missing": telling @ (counts == 0),
+        "frequent": typed @ frequency,
+        "telling_frequent": telling @ frequency,
+        "most_typical": surplus[is_main].max() / 3,
+        "typical": typed @ surplus / 3,
+        "usual": typed @ np.log(usual) / 5,
+        "telling": telling @ np.log1p(lengths),
+        "rare_name": (is_name / np.sqrt(1 + counts)).max(),
+    }
 
 
 def _missing_words(matches: Matches) -> list[str]:

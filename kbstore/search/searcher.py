@@ -87,8 +87,8 @@ class Searcher:
     def load(self, chunk_ids: Sequence[int]) -> list[Candidate]:
         chunks = index.load_chunks(self.connection, chunk_ids)
         places = self.places(chunks)
-        found = (each for each in chunk_ids if each in chunks and document_of(each) in places)
-        return [Candidate(chunks[each], places[document_of(each)].location) for each in found]
+        found = ((chunks.get(each), places.get(document_of(each))) for each in chunk_ids)
+        return [Candidate(chunk, place.location, place.title or "") for chunk, place in found if chunk and place]
 
     def places(self, chunk_ids: Iterable[int]) -> dict[int, Place]:
         """By document id: those of these chunks, among others."""

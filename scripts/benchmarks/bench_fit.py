@@ -1,4 +1,4 @@
-"""Fit kbstore/ranking/weights.json to the tuning questions. Each part uses the weights of the parts before it."""
+"""Fit kbstore/ranking/weights.json and usual_words.txt to the tuning questions. Each part uses those before it."""
 
 import argparse
 import json
@@ -6,15 +6,18 @@ import random
 from collections import defaultdict
 from statistics import mean
 from typing import get_args
+from unittest.mock import patch
 
 import numpy as np
 from common import TUNING, database_of, holds_evidence, questions, say, wordings_of
 from regression import Example, fit, yes_or_no
+from word_counts import level_of, subject_of, table
 
 from kbstore import KnowledgeBase
 from kbstore.analysis.query import Form, Query
 from kbstore.chunk_ids import document_of
 from kbstore.meaning.embedders import load_embedder
+from kbstore.ranking import usual_words
 from kbstore.ranking.memory import MemoryIndex
 from kbstore.ranking.scorer import rank
 from kbstore.ranking.verdict import confidence_of, signals
@@ -27,6 +30,9 @@ FORMS = get_args(Form)
 # The questions hardly exercise these features, or misjudge them, so they are held near what is wanted of them.
 PRIORS = {
     "name": 6,
+    "name_spelled": 2.5,
+    "name_owner": 6,
+    "repeating_page": -3.5,
     "path_spelled": 14,
     "not_a_definition": -4,
     "short": -3,
@@ -41,6 +47,7 @@ FALSE_ALARMS, PRECISION = 0.045, 0.85
 ANSWER_SIGNALS = ["constant", "is_name", "is_keywords", "is_pasted", "other_wordings", "lead", "spread", "missing"]
 ASKED = [q for group in TUNING for kind in ("docs", "code") for q in questions(f"{group}-{kind}")]
 ANSWERABLE = [question for question in ASKED if question.get("evidence")]
+SITES = list(dict.fromkeys(question["site"] for question in ASKED))
 
 
 def by_site(asked):
@@ -112,7 +119,7 @@ def verdict_cases():
     """Each question on its site, with its wordings, and on a few pages; and in its place, one of another site."""
     chooser, wordings = random.Random(1), wordings_of("tune")
     for searcher, asked in by_site(ASKED):
-        subject = asked[0]["site"].removesuffix("-src")
+        subject = subject_of(asked[0]["site"])
         others = [question for question in ANSWERABLE if not question["site"].startswith(subject)]
         for at, own in enumerate(asked):
             hits = rank(searcher, Query(own["query"])).hits
@@ -125,17 +132,26 @@ def verdict_cases():
                         if ranking.hits:
                             is_own = question is own and own["kind"] != "offtopic"
                             is_usual = index is searcher and not keys
-                            yield case(question, ranking, is_own) | {"on": own["site"], "is_usual": is_usual}
+                            yield case(question, ranking, is_own, own["site"]) | {"is_usual": is_usual}
 
 
-def case(question, ranking, is_own):
+def unseen_signals(ranking, *sites):
+    """With a table of usual words that knows nothing of these sites, as it knows nothing of a user's."""
+    others = [site for site in SITES if subject_of(site) not in map(subject_of, sites)]
+    levels = {term.stem: level_of(term.stem, others) for matches in ranking.wordings for term in matches.terms}
+    with patch.object(usual_words, "levels", lambda: levels):
+        return signals(ranking)
+
+
+def case(question, ranking, is_own, site):
     ends = np.cumsum([len(hit.chunk.text) for hit in ranking.hits])
     shown = [
         hit.chunk.text[: max(0, 3000 - end + len(hit.chunk.text))] for hit, end in zip(ranking.hits, ends, strict=True)
     ]
     is_answerable = is_own and bool(question.get("evidence"))
     return {
-        "signals": signals(ranking),
+        "signals": unseen_signals(ranking, site, question["site"]),
+        "on": site,
         "kind": question["kind"],
         "is_own": is_own,
         "is_answerable": is_answerable,
@@ -147,6 +163,10 @@ def logistic(cases, label, names):
     examples = [yes_or_no([each["signals"][name] for name in names], each[label]) for each in cases]
     weights = fit(examples, np.zeros(len(names)), np.full(len(names), 0.05))
     return dict(zip(names, weights.round(2).tolist(), strict=True))
+
+
+def words():
+    usual_words.FILE.write_text(table(SITES))
 
 
 def verdict():
@@ -169,7 +189,7 @@ def verdict():
 
 
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (scorer, sentence_model, verdict)}
+    PARTS = {part.__name__: part for part in (scorer, sentence_model, words, verdict)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=" ".join(PARTS))
     for part in parser.parse_args().parts:

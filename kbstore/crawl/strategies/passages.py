@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kbstore.analysis.names import squeezed
 from kbstore.analysis.query import Query
-from kbstore.analysis.signals import CHANGELOG, is_changelog, squeezed
+from kbstore.analysis.signals import CHANGELOG, is_changelog
 from kbstore.crawl.strategies.hubs import is_sideline
 from kbstore.crawl.strategies.term_finder import Floats, Rows, TermFinder
 from kbstore.values import LINK_LIST_SHARE, Chunk, Page

@@ -13,15 +13,16 @@ from kbstore.ranking.index import Candidate, Index, Size
 from kbstore.ranking.matches import Matches
 from kbstore.ranking.naming import EXACT_ENDING
 from kbstore.ranking.pool import Pool, meaning_of
-from kbstore.ranking.relevance import relevance
+from kbstore.ranking.relevance import Column, relevance
 from kbstore.ranking.standing import standing
 from kbstore.ranking.weights import WEIGHTS
 from kbstore.values import StoredChunk
 
 # How many chunks the scorer reads for a name, a pasted text, any other question, and each other wording.
-_NAME_POOL, _PASTED_POOL, _POOL, _WORDING_POOL = 32, 100, 50, 30
+_NAME_POOL, _PASTED_POOL, _POOL, _WORDING_POOL = 30, 100, 44, 30
 # Where few chunks hold a word of the query, this many others are read for their meaning, which needs this cosine.
 _MOST_UNMATCHED, _LEAST_MEANING = 400, 0.25
+_REPEAT_COSINE, _REPEAT_POINTS = 0.9, -2.0
 
 
 @dataclass(slots=True)
@@ -81,12 +82,22 @@ def rank(
     points = dict(zip(names, np.tensordot(shares, parts, 1), strict=True))
     if len(wordings) > 1:
         points["best_of_one_wording"] = lone_support(scores, trusted)
+    points["like_a_better_hit"] = _REPEAT_POINTS * _is_repeat(pool, np.sum(list(points.values()), axis=0))
     values, rows = np.tensordot(shares, features, 1).T.tolist(), np.array(list(points.values())).T.tolist()
     hits = [
-        Hit(each.chunk, each.location, sum(row), dict(zip(names, own, strict=True)), dict(zip(points, row, strict=True)))
+        Hit(
+            each.chunk, each.location, sum(row), dict(zip(names, own, strict=True)), dict(zip(points, row, strict=True))
+        )
         for each, own, row in zip(candidates, values, rows, strict=True)
     ]
     return Ranking(_best_first(hits), wordings, shares.tolist(), index.size)
+
+
+def _is_repeat(pool: Pool, scores: Column) -> Column:
+    """A reply has room for few passages, so each should say something new."""
+    scores = scores.round(3) - np.argsort(np.argsort(pool.ids)) * 1e-7
+    is_repeat: Column = ((pool.cosines > _REPEAT_COSINE) & (scores > scores[:, None])).any(axis=1) * 1.0
+    return is_repeat
 
 
 def _candidates(

@@ -56,7 +56,7 @@ def standing(pool: Pool, query: Query) -> dict[str, Column]:
         "links": np.array([chunk.link_share / 100 for chunk in chunks]) ** 2,
         "listing": np.array([sum(map(len, chunk.text.split("```")[1::2])) for chunk in chunks]) / pool.lengths,
         "short": np.exp(-pool.lengths / 120),
-        "boilerplate": np.log(np.maximum(1, np.count_nonzero(pool.vectors @ pool.vectors.T > _SAME, axis=1))) / 2,
+        "boilerplate": np.log(np.maximum(1, np.count_nonzero(pool.cosines > _SAME, axis=1))) / 2,
         "opening": 3 / (3 + position_of(pool.ids)),
     }
 

@@ -20,7 +20,10 @@ from kbstore.values import Verdict
 _SHOWN = 3
 # A sentence model that is this sure has seen something that words cannot show.
 _CLOSE_MEANING = 0.5
-_PROPER_NAME = re.compile(r"(?<=\w )[A-Z]\w+|\b[A-Z]{2,}\b")
+# The log odds that people ask a file about its own subject.
+_MOSTLY_ON_TOPIC = 1.5
+# Between these confidences, the subject decides. A general library has no subject, but its best hit may stand out.
+_HOPELESS, WORTH_READING = 0.03, 0.3
 
 
 class Judgement(NamedTuple):
@@ -35,21 +38,30 @@ def judge(ranking: Ranking) -> Judgement:
     missing = _missing_words(ranking.wordings[0]) if ranking.wordings else []
     if not ranking.hits:
         return Judgement("not_found", 0.0, missing)
-    confidence = confidence_of(signals(ranking))
-    best = ranking.hits[0].features
-    if "sentence_model" in best and (best["sentence_model"] >= _CLOSE_MEANING or not best["coverage"]):
-        confidence = max(confidence, WEIGHTS["least_related"])
-    if confidence < WEIGHTS["least_related"]:
+    found, best = signals(ranking), ranking.hits[0].features
+    confidence = confidence_of(found)
+    is_close = "sentence_model" in best and (best["sentence_model"] >= _CLOSE_MEANING or not best["coverage"])
+    is_foreign = topicality(found) < WEIGHTS["least_on_topic"] and confidence < WORTH_READING
+    if (is_foreign or confidence < _HOPELESS) and not is_close:
         return Judgement("not_found", confidence, missing)
     return Judgement("answered" if confidence >= WEIGHTS["least_answered"] else "related", confidence, missing)
 
 
+def topicality(found: Mapping[str, float]) -> float:
+    """The log odds that the question is on the subject, if half of all questions are."""
+    return _weighed(WEIGHTS["on_topic"], found)
+
+
 def confidence_of(found: Mapping[str, float]) -> float:
-    return round(_chance(WEIGHTS["on_topic"], found) * _chance(WEIGHTS["answers"], found), 3)
+    return round(_chance(topicality(found) + _MOSTLY_ON_TOPIC) * _chance(_weighed(WEIGHTS["answers"], found)), 3)
 
 
-def _chance(weights: Mapping[str, float], values: Mapping[str, float]) -> float:
-    return (1 + math.tanh(sum(weight * values[name] for name, weight in weights.items()) / 2)) / 2
+def _weighed(weights: Mapping[str, float], values: Mapping[str, float]) -> float:
+    return sum(weight * values[name] for name, weight in weights.items())
+
+
+def _chance(log_odds: float) -> float:
+    return (1 + math.tanh(log_odds / 2)) / 2
 
 
 def signals(ranking: Ranking) -> dict[str, float]:
@@ -84,17 +96,13 @@ def _term_signals(matches: Matches, chunk_count: int) -> dict[str, float]:
     frequency = np.log((counts + 0.3) / chunk_count) / 5
     usual = np.array(usual_shares(term.stem for term in terms))
     surplus = np.log((counts + 0.5) / (chunk_count * usual + 0.5))
-    proper = set(_PROPER_NAME.findall(matches.query.subject.partition("\n")[0]))
-    is_name = [term.is_symbol or not proper.isdisjoint((term.word.upper(), term.word.title())) for term in terms]
     return {
         "missing": telling @ (counts == 0),
         "frequent": typed @ frequency,
         "telling_frequent": telling @ frequency,
         "most_typical": surplus[is_main].max() / 3,
-        "typical": typed @ surplus / 3,
         "usual": typed @ np.log(usual) / 5,
         "telling": telling @ np.log1p(lengths),
-        "rare_name": (is_name / np.sqrt(1 + counts)).max(),
     }
 
 

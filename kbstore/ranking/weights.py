@@ -13,10 +13,11 @@ class Weights(TypedDict):
     # For each feature, its points under each form of query.
     scorer: dict[str, dict[Form, float]]
     sentence_model: dict[Form, float]
-    # Two logistic models over the verdict's signals, and the confidence that each verdict needs.
+    # Two logistic models over the verdict's signals, the log odds that `related` needs of the first, and the
+    # confidence that `answered` needs.
     on_topic: dict[str, float]
     answers: dict[str, float]
-    least_related: float
+    least_on_topic: float
     least_answered: float
 
 

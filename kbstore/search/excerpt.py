@@ -9,6 +9,7 @@ from kbstore.ranking.scorer import Hit
 from kbstore.store.index import Place
 from kbstore.values import GAP, HEADING_SEPARATOR, Passage, StoredChunk
 
+_MOST_MATCHES = 60
 _TABLE_HEADER = re.compile(r"^\|.*\n\|[-:| ]+\|\n", re.MULTILINE)
 
 
@@ -49,7 +50,8 @@ class Excerpt:
         if self.limit is None or len(lead) + len(joined) - start <= self.limit:
             return lead, start, len(joined)
         found = find_stems([joined], query.telling_stems)[0]
-        match = max(start, len(joined.encode()[: found[0][0]].decode(errors="ignore")) if found else 0)
+        offset = _densest(found[: 1 if self.hit.is_exact else _MOST_MATCHES], self.limit - len(lead))
+        match = max(start, len(joined.encode()[:offset].decode(errors="ignore")))
         if match > start + (self.limit - len(lead)) * 3 // 4:
             header = open_table(joined[: joined.rfind("\n", 0, match) + 1] or "\n")
             lead = self._lead(False, self.table_header if header is None else header)
@@ -84,6 +86,17 @@ class Excerpt:
 
 def cited(place: Place, chunk: StoredChunk) -> str:
     return f"{place.location}#{chunk.anchor}" if chunk.anchor and place.is_page else place.location
+
+
+def _densest(found: list[tuple[int, str]], room: int) -> int:
+    """The offset of the match around which a cut shows the most terms. The start of the text wins a tie."""
+
+    def worth(offset: int) -> float:
+        start = offset - room // 4 if offset > room * 3 // 4 else 0
+        shown = [stem for at, stem in found if start <= at < start + room]
+        return len(set(shown)) + len(shown) / 10 + (start == 0) / 2
+
+    return max((offset for offset, _ in found), key=worth, default=0)
 
 
 def _window(text: str, start: int, room: int, match: int) -> tuple[int, int]:

@@ -20,7 +20,7 @@ from kbstore.meaning.embedders import load_embedder
 from kbstore.ranking import usual_words
 from kbstore.ranking.memory import MemoryIndex
 from kbstore.ranking.scorer import rank
-from kbstore.ranking.verdict import confidence_of, signals
+from kbstore.ranking.verdict import WORTH_READING, confidence_of, signals, topicality
 from kbstore.ranking.weights import FILE, WEIGHTS
 from kbstore.search.searcher import Searcher, select_sources
 from kbstore.search.semantic import SemanticRanker
@@ -42,7 +42,7 @@ PRIORS = {
     "tests": -4,
 }
 # The share of a site's own questions that may get `not_found`, and of `answered` plain-word ones that must be right.
-FALSE_ALARMS, PRECISION = 0.045, 0.85
+FALSE_ALARMS, PRECISION = 0.04, 0.85
 # On sites left out, more signals told no better whether the best hits answer.
 ANSWER_SIGNALS = ["constant", "is_name", "is_keywords", "is_pasted", "other_wordings", "lead", "spread", "missing"]
 ASKED = [q for group in TUNING for kind in ("docs", "code") for q in questions(f"{group}-{kind}")]
@@ -178,9 +178,11 @@ def verdict():
     usual = [each for each in cases if each["is_usual"] and each["on"] in sites]
     usual = [each | {"confidence": confidence_of(each["signals"])} for each in usual]
     usual.sort(key=lambda each: -each["confidence"])
-    least = round(float(np.quantile([each["confidence"] for each in usual if each["is_answerable"]], FALSE_ALARMS)), 3)
-    WEIGHTS["least_related"] = least
-    say("not_found, other sites' questions", f"{mean(e['confidence'] < least for e in usual if not e['is_own']):.2f}")
+    for each in usual:
+        each["topicality"] = topicality(each["signals"]) if each["confidence"] < WORTH_READING else 99
+    own = [each["topicality"] for each in usual if each["is_answerable"]]
+    least = WEIGHTS["least_on_topic"] = min(0, round(float(np.quantile(own, FALSE_ALARMS, method="lower")), 2))
+    say("not_found, other sites' questions", f"{mean(e['topicality'] < least for e in usual if not e['is_own']):.2f}")
     plain = [each for each in usual if each["is_answerable"] and each["kind"] == "question"]
     precisions = np.cumsum([each["is_hit"] for each in plain]) / np.arange(1, len(plain) + 1)
     last = max(np.flatnonzero(precisions >= PRECISION), default=0)

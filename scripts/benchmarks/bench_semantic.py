@@ -26,6 +26,7 @@ def embedded(site):
 def hits(label, method, path_of):
     for kind in ("docs", "code"):
         asked = [question for question in answerable(f"{arguments.set}-{kind}") if question["kind"] in arguments.kinds]
+        asked = asked[:: arguments.every]
         replies = method([(path_of(q["site"]), q["query"], {"max_chars": 3000, "semantic": True}) for q in asked])
         report_hits(f"{kind}: {label}", asked, replies)
         say("", ", ".join(f"{median(reply[key] for reply in replies):.0f} {key}" for key in ("ms", "cpu_ms")))
@@ -66,6 +67,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", default=list(PARTS), help=" ".join(PARTS))
 parser.add_argument("--set", default="tune", choices=["dev", "tune", "report"])
 parser.add_argument("--kinds", nargs="+", default=["question", "pasted", "keywords", "symbol"])
+parser.add_argument("--every", type=int, default=1, metavar="N", help="ask only every Nth question")
 arguments = parser.parse_args()
 for part in arguments.parts:
     PARTS[part]()

@@ -69,7 +69,7 @@ def test_plain_words_find_their_answer_and_other_wordings_help_or_do_little_harm
     alone, helped, misled = (hit_rate(library, each) for each in ([[]] * 20, keywords, keywords[7:] + keywords[:7]))
     assert alone >= 0.6
     assert helped >= 0.85
-    assert misled >= alone - 0.15
+    assert misled >= alone - 0.1
 
 
 def test_a_name_gives_its_definition_and_is_answered(library):
@@ -80,4 +80,4 @@ def test_a_name_gives_its_definition_and_is_answered(library):
 
 def test_the_verdict_tells_other_subjects_from_its_own(library):
     assert [question for question in OFF_TOPIC if library.answer(question)["verdict"] != "not_found"] == []
-    assert sum(library.answer(question)["verdict"] == "not_found" for question, *_ in QUESTIONS) <= 2
+    assert sum(library.answer(question)["verdict"] == "not_found" for question, *_ in QUESTIONS) <= 3

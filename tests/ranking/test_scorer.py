@@ -48,6 +48,20 @@ CASES = [
     ("heading", "pool timeout", {"b.md": f"# Pool\n\nThe timeout.{PAD}"}, {"a.md": f"# The\n\nPool timeout.{PAD}"}),
     ("heading_asked", "pool", {"b.md": f"# A pool\n\nSize.{PAD}"}, {"a.md": f"# A pool size\n\n{PAD}"}),
     ("name", "get_pool", {"b.py": function("get_pool", "")}, {"a.py": function("pool_get", "get_pool get_pool")}),
+    ("name_spelled", "Pool", {"b.md": f"# Pool\n\n{TIMEOUT}"}, {"a.md": f"# pool\n\nA pool.{PAD}"}),
+    (
+        "name_owner",
+        "Pool::size",
+        {"http://x/struct.Pool.html": f"# Pool\n\n## fn size(&self)\n\nHow many it holds.{PAD}"},
+        {"http://x/struct.Queue.html": f"# Queue\n\n## fn size(&self)\n\nThe size of its pool.{PAD}"},
+    ),
+    (
+        "quoted",
+        "Why does my mail just sit there?\n08:30 defer: retry time not reached",
+        {"b.md": "The log says retry time not reached." + PAD},
+        {"a.md": "Time is reached, but not a retry, says the log." + PAD},
+    ),
+    ("place_meaning", "size of a car", {"vehicles/b.md": "Its size." + PAD}, {"music/a.md": "The size." + PAD}),
     (
         "document_words",
         "pool timeout",
@@ -56,6 +70,7 @@ CASES = [
     ),
     ("path_spelled", "web/core.py", {"web/core.py": function("f", "")}, {"a.py": function("g", "See web/core.py")}),
     ("changelog", "pool timeout", {"b.md": TIMEOUT}, {"CHANGES.md": f"Pool timeout. {TIMEOUT}"}),
+    ("changelog", "pool timeout", {"b.md": TIMEOUT}, {"History.md": f"Pool timeout. {TIMEOUT}"}),
     ("changelog", "What changed in 2.2?", {"CHANGES.md": f"# 2.2\n\n{PAD}"}, {"a.md": f"Changed in 2.2.{PAD}"}),
     (
         "tests",
@@ -133,6 +148,62 @@ def test_a_traceback_is_searched_by_its_message_and_a_ticket_by_its_title():
 )
 def test_a_question_for_a_definition_is_a_search_for_its_name(query):
     assert (Query(query).subject, Query(query).wants_definition) == ("res.redirect", True)
+
+
+@pytest.mark.parametrize(
+    ("query", "name"),
+    [
+        ("Vec<T>::len", "Vec::len"),
+        ("List#add(int, E)", "List.add"),
+        ("Map<K, List<V>>.get(Object)", "Map.get"),
+        ("`println!`", "println"),
+        ("What does url_for do?", "url_for"),
+        ("how does res.json work", "res.json"),
+        ("which file defines res.redirect", "res.redirect"),
+        ("What is caching?", None),
+    ],
+)
+def test_a_name_is_found_however_it_is_written(query, name):
+    assert (Query(query).subject if Query(query).form == "name" else None) == name
+
+
+def test_a_member_is_found_on_its_own_class_among_many_that_mention_that_class():
+    files = {
+        f"http://x/struct.Other{n}.html": f"# Other{n}\n\n## fn map(self) -> Option\n\nAn Option. {filler(n, 9)}"
+        for n in range(80)
+    }
+    files["http://x/enum.Option.html"] = (
+        f"# Enum Option\n\n{PAD}\n\n## Methods\n\n{PAD * 2}\n\n### fn map(self)\n\nApplies."
+    )
+    assert ranked(files, "Option::map")[0] == "http://x/enum.Option.html"
+
+
+def test_a_description_is_the_entry_of_the_class_above_it():
+    page = f"# Timer Class Reference\n\n## Detailed Description\n\nIt ticks.{PAD}"
+    assert all(hit.is_exact for hit in rank(index_of({"a.md": page}), Query("Timer")).hits)
+
+
+def test_prose_in_a_pasted_text_counts_for_more_than_code():
+    query = Query("(define dlg (new dialog%))\n(send frame resize #t)\nIt blocks until I close the window.")
+    weights = {term.word: term.weight for term in query.terms}
+    assert weights["blocks"] > weights["dlg"] > weights["resize"]
+
+
+def test_a_text_that_nearly_repeats_a_better_one_gives_way():
+    files = {
+        "a.md": TIMEOUT,
+        "b.md": f"{TIMEOUT} So it is.",
+        "c.md": "Raise the pool timeout if requests fail under load, or add workers to the cluster.",
+    }
+    hits = rank(index_of(files), Query("pool timeout")).hits
+    assert [hit.location for hit in hits if hit.parts["like_a_better_hit"]] in (["a.md"], ["b.md"])
+
+
+def test_a_wording_about_something_else_is_hardly_trusted():
+    index = index_of({"a.md": TIMEOUT, "b.md": "Tune the guitar pool, string by string, before a song is played."})
+    right, wrong = (rank(index, Query("pool timeout"), [Query(each)]) for each in ("caller waits", "tune guitar song"))
+    assert wrong.shares[1] < 0.1 < 0.4 < right.shares[1]
+    assert wrong.hits[0].location == "a.md"
 
 
 def test_memory_and_the_file_rank_alike(kb):

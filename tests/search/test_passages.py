@@ -40,3 +40,9 @@ def test_a_row_keeps_its_tables_header(kb, row, max_chars):
     assert text.count("| Name | Meaning |\n|---|---|\n| option") == 1
     assert f"| option{row} |" in text
     assert len(text) <= max_chars
+
+
+def test_a_passage_that_must_be_cut_keeps_the_stretch_with_most_of_the_query(kb):
+    lines = ["A pool is named first.", *(filler(n, 12) for n in range(10)), "The pool timeout is ten seconds."]
+    kb.snapshot(write_tree("d", {"a.md": "\n".join(lines)}))
+    assert "ten seconds" in texts(kb.ask("pool timeout seconds", max_chars=250))[0]

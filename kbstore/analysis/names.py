@@ -6,7 +6,7 @@ from functools import lru_cache
 from kbstore.values import HEADING_SEPARATOR
 
 _LONGEST_QUERY = 300
-_GENERICS = r"(?:<[\w\s,.:?&*'<>]*>)?"
+_GENERICS = r"(?:<(?:[^<>]|<[^<>]*+>)*+>)?+"
 _NAME = rf"`?(?P<name>\w++{_GENERICS}(?:(?:\.|::|#)\w++{_GENERICS})*!?(?:\([\w\s,.:&*<>\[\]]*\))?)`?"
 _SORTS = "function|method|class|type|struct|constant|macro"
 _NAMED = rf"(?:the )?(?:(?:{_SORTS}) )?{_NAME}"
@@ -46,7 +46,7 @@ def name_sought(text: str) -> tuple[str, bool]:
 
 def _bare(name: str) -> str:
     """Without type parameters and arguments, which each manual writes in its own way."""
-    return re.sub(r"<.*>|!", "", name.partition("(")[0], flags=re.DOTALL).replace("#", ".")
+    return re.sub(f"{_GENERICS}!?", "", name).partition("(")[0].replace("#", ".")
 
 
 def squeezed(name: str) -> str:

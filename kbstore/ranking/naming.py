@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from kbstore.analysis.names import defined_names, own_heading, squeezed
 from kbstore.analysis.query import Query
 from kbstore.ranking.index import Candidate
+from kbstore.values import HEADING_SEPARATOR
 
 # The end of `package.module.name` is nearly the name that was asked for.
 EXACT_ENDING = 0.75
@@ -26,7 +27,7 @@ def naming(candidates: Sequence[Candidate], query: Query) -> dict[str, NDArray[n
         if name[at] >= EXACT_ENDING:
             spelled[at] = steps[-1] in re.split(r"[\s.:(<,=]+", own_heading(each.chunk.heading, each.title))
             if query.owner:
-                owner[at] = (name[at] == 1 or _belongs_to(each, steps[-2])) * (1 + spelled[at]) / 2
+                owner[at] = (name[at] == 1 or _belongs_to(each, *steps[-2:])) * (1 + spelled[at]) / 2
     return {"name": name, "name_spelled": spelled, "name_owner": owner}
 
 
@@ -43,8 +44,9 @@ def _asked_names(query: Query) -> dict[str, float]:
     return asked | {whole: 1.0, "": 0.0}
 
 
-def _belongs_to(candidate: Candidate, owner: str) -> float:
+def _belongs_to(candidate: Candidate, owner: str, name: str) -> float:
     """By its page's name. A heading or a signature may name the owner only in passing, as in `impl Owner for X`."""
     if owner in re.findall(r"\w+", f"{candidate.title} {candidate.location.rpartition('/')[2]}"):
         return 1
-    return 0.6 * (owner in re.findall(r"\w+", f"{candidate.chunk.heading} {candidate.chunk.text[:_SIGNATURE]}"))
+    above, signature = candidate.chunk.heading.rpartition(HEADING_SEPARATOR)[0], candidate.chunk.text[:_SIGNATURE]
+    return 0.6 * (owner in re.findall(r"\w+", above) or f"{owner}::{name}" in signature)

@@ -160,7 +160,9 @@ def test_a_question_for_a_definition_is_a_search_for_its_name(query):
         ("What does url_for do?", "url_for"),
         ("how does res.json work", "res.json"),
         ("which file defines res.redirect", "res.redirect"),
+        ("Map<K>::Entry<V>", "Map::Entry"),
         ("What is caching?", None),
+        ("a<b>." * 55 + "(", None),
     ],
 )
 def test_a_name_is_found_however_it_is_written(query, name):

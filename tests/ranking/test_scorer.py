@@ -170,13 +170,11 @@ def test_a_name_is_found_however_it_is_written(query, name):
 
 
 def test_a_member_is_found_on_its_own_class_among_many_that_mention_that_class():
-    files = {
-        f"http://x/struct.Other{n}.html": f"# Other{n}\n\n## fn map(self) -> Option\n\nAn Option. {filler(n, 9)}"
-        for n in range(80)
-    }
-    files["http://x/enum.Option.html"] = (
-        f"# Enum Option\n\n{PAD}\n\n## Methods\n\n{PAD * 2}\n\n### fn map(self)\n\nApplies."
-    )
+    def page(name, signature, text):
+        return f"# {name}\n\n{filler(1)}\n\n## Methods\n\n{filler(2)}\n\n### fn map(self){signature}\n\n{text}{PAD}"
+
+    files = {f"http://x/T{n}.html": page(f"T{n}", " -> Option", f"Map {n} to an Option.") for n in range(40)}
+    files["http://x/enum.Option.html"] = page("Enum Option", "", "Applies a function.")
     assert ranked(files, "Option::map")[0] == "http://x/enum.Option.html"
 
 

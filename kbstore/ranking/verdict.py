@@ -42,7 +42,8 @@ def judge(ranking: Ranking) -> Judgement:
     confidence = confidence_of(found)
     is_close = "sentence_model" in best and (best["sentence_model"] >= _CLOSE_MEANING or not best["coverage"])
     is_foreign = topicality(found) < WEIGHTS["least_on_topic"] and confidence < WORTH_READING
-    if (is_foreign or confidence < _HOPELESS) and not is_close:
+    is_defined = best["name"] == best["name_spelled"] == 1
+    if (is_foreign or confidence < _HOPELESS) and not (is_close or is_defined):
         return Judgement("not_found", confidence, missing)
     return Judgement("answered" if confidence >= WEIGHTS["least_answered"] else "related", confidence, missing)
 

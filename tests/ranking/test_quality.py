@@ -78,6 +78,10 @@ def test_a_name_gives_its_definition_and_is_answered(library):
         assert (answer["passages"][0]["title"], answer["verdict"]) == (name.removeprefix("shutil."), "answered")
 
 
+def test_a_name_that_is_defined_is_found_however_usual_it_is(library):
+    assert all(library.answer(name)["verdict"] != "not_found" for name in ("__init__", "main", "close"))
+
+
 def test_the_verdict_tells_other_subjects_from_its_own(library):
     assert [question for question in OFF_TOPIC if library.answer(question)["verdict"] != "not_found"] == []
     assert sum(library.answer(question)["verdict"] == "not_found" for question, *_ in QUESTIONS) <= 3

@@ -12,6 +12,7 @@ from kbstore.analysis.terms import parts
 from kbstore.ranking.lexicon import look_up
 from kbstore.ranking.matches import Matches
 from kbstore.ranking.scorer import Ranking
+from kbstore.ranking.usual_words import usual_shares
 from kbstore.ranking.weights import WEIGHTS
 from kbstore.values import Verdict
 
@@ -19,6 +20,10 @@ from kbstore.values import Verdict
 _SHOWN = 3
 # A sentence model that is this sure has seen something that words cannot show.
 _CLOSE_MEANING = 0.5
+# The log odds that people ask a file about its own subject.
+_MOSTLY_ON_TOPIC = 1.5
+# Between these confidences, the subject decides. A general library has no subject, but its best hit may stand out.
+_HOPELESS, WORTH_READING = 0.03, 0.3
 
 
 class Judgement(NamedTuple):
@@ -33,21 +38,31 @@ def judge(ranking: Ranking) -> Judgement:
     missing = _missing_words(ranking.wordings[0]) if ranking.wordings else []
     if not ranking.hits:
         return Judgement("not_found", 0.0, missing)
-    confidence = confidence_of(signals(ranking))
-    best = ranking.hits[0].features
-    if "sentence_model" in best and (best["sentence_model"] >= _CLOSE_MEANING or not best["coverage"]):
-        confidence = max(confidence, WEIGHTS["least_related"])
-    if confidence < WEIGHTS["least_related"]:
+    found, best = signals(ranking), ranking.hits[0].features
+    confidence = confidence_of(found)
+    is_close = "sentence_model" in best and (best["sentence_model"] >= _CLOSE_MEANING or not best["coverage"])
+    is_foreign = topicality(found) < WEIGHTS["least_on_topic"] and confidence < WORTH_READING
+    is_defined = best["name"] == best["name_spelled"] == 1
+    if (is_foreign or confidence < _HOPELESS) and not (is_close or is_defined):
         return Judgement("not_found", confidence, missing)
     return Judgement("answered" if confidence >= WEIGHTS["least_answered"] else "related", confidence, missing)
 
 
+def topicality(found: Mapping[str, float]) -> float:
+    """The log odds that the question is on the subject, if half of all questions are."""
+    return _weighed(WEIGHTS["on_topic"], found)
+
+
 def confidence_of(found: Mapping[str, float]) -> float:
-    return round(_chance(WEIGHTS["on_topic"], found) * _chance(WEIGHTS["answers"], found), 3)
+    return round(_chance(topicality(found) + _MOSTLY_ON_TOPIC) * _chance(_weighed(WEIGHTS["answers"], found)), 3)
 
 
-def _chance(weights: Mapping[str, float], values: Mapping[str, float]) -> float:
-    return (1 + math.tanh(sum(weight * values[name] for name, weight in weights.items()) / 2)) / 2
+def _weighed(weights: Mapping[str, float], values: Mapping[str, float]) -> float:
+    return sum(weight * values[name] for name, weight in weights.items())
+
+
+def _chance(log_odds: float) -> float:
+    return (1 + math.tanh(log_odds / 2)) / 2
 
 
 def signals(ranking: Ranking) -> dict[str, float]:
@@ -56,7 +71,7 @@ def signals(ranking: Ranking) -> dict[str, float]:
     # Without a sentence model's part, so that one calibration serves with and without it.
     scores = np.array([hit.score - hit.parts.get("sentence_model", 0) for hit in hits])
     odds = np.exp(scores - scores.max())
-    of_terms = ranking.shares @ np.array([_term_signals(matches, ranking.size.chunks) for matches in ranking.wordings])
+    of_terms = [_term_signals(matches, ranking.size.chunks) for matches in ranking.wordings]
     return {
         "constant": 1.0,
         **{f"is_{form}": float(question.query.form == form) for form in ("name", "keywords", "pasted")},
@@ -67,17 +82,29 @@ def signals(ranking: Ranking) -> dict[str, float]:
         "close_together": hits[0].features["close_together"],
         **{f"most_{name}": max(hit.features[name] for hit in hits) for name in ("meaning", "coverage", "word_pairs")},
         "document_meaning": fmean(hit.features["document_meaning"] for hit in hits),
-        **dict(zip(("missing", "frequent", "telling_frequent"), of_terms.tolist(), strict=True)),
+        "boilerplate": fmean(hit.features["boilerplate"] for hit in hits[:5]),
+        **{name: float(np.dot(ranking.shares, [each[name] for each in of_terms])) for name in of_terms[0]},
     }
 
 
-def _term_signals(matches: Matches, chunk_count: int) -> tuple[float, float, float]:
-    """A subject's own words are frequent in its manual, above all those that say much."""
-    typed = np.array([term.weight for term in matches.terms])
-    telling = look_up(term.word for term in matches.terms).lengths * typed + 1e-9
-    frequency = np.log((matches.frequencies + 0.3) / chunk_count) / 5
-    is_missing = matches.frequencies == 0
-    return telling @ is_missing / telling.sum(), typed @ frequency / typed.sum(), telling @ frequency / telling.sum()
+def _term_signals(matches: Matches, chunk_count: int) -> dict[str, float]:
+    """A subject's own words are more frequent in its manual than in others, above all those that say much."""
+    terms, counts = matches.terms, matches.frequencies
+    typed, lengths = np.array([term.weight for term in terms]), look_up(term.word for term in terms).lengths
+    is_main = typed >= min(0.6, typed.max())
+    telling = lengths * typed + 1e-9
+    typed, telling = typed / typed.sum(), telling / telling.sum()
+    frequency = np.log((counts + 0.3) / chunk_count) / 5
+    usual = np.array(usual_shares(term.stem for term in terms))
+    surplus = np.log((counts + 0.5) / (chunk_count * usual + 0.5))
+    return {
+        "missing": telling @ (counts == 0),
+        "frequent": typed @ frequency,
+        "telling_frequent": telling @ frequency,
+        "most_typical": surplus[is_main].max() / 3,
+        "usual": typed @ np.log(usual) / 5,
+        "telling": telling @ np.log1p(lengths),
+    }
 
 
 def _missing_words(matches: Matches) -> list[str]:

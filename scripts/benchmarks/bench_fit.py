@@ -1,4 +1,4 @@
-"""Fit kbstore/ranking/weights.json to the tuning questions. Each part uses the weights of the parts before it."""
+"""Fit kbstore/ranking/weights.json and usual_words.txt to the tuning questions. Each part uses those before it."""
 
 import argparse
 import json
@@ -6,18 +6,21 @@ import random
 from collections import defaultdict
 from statistics import mean
 from typing import get_args
+from unittest.mock import patch
 
 import numpy as np
 from common import TUNING, database_of, holds_evidence, questions, say, wordings_of
 from regression import Example, fit, yes_or_no
+from word_counts import level_of, subject_of, table
 
 from kbstore import KnowledgeBase
 from kbstore.analysis.query import Form, Query
 from kbstore.chunk_ids import document_of
 from kbstore.meaning.embedders import load_embedder
+from kbstore.ranking import usual_words
 from kbstore.ranking.memory import MemoryIndex
 from kbstore.ranking.scorer import rank
-from kbstore.ranking.verdict import confidence_of, signals
+from kbstore.ranking.verdict import WORTH_READING, confidence_of, signals, topicality
 from kbstore.ranking.weights import FILE, WEIGHTS
 from kbstore.search.searcher import Searcher, select_sources
 from kbstore.search.semantic import SemanticRanker
@@ -27,6 +30,9 @@ FORMS = get_args(Form)
 # The questions hardly exercise these features, or misjudge them, so they are held near what is wanted of them.
 PRIORS = {
     "name": 6,
+    "name_spelled": 2.5,
+    "name_owner": 6,
+    "repeating_page": -3.5,
     "path_spelled": 14,
     "not_a_definition": -4,
     "short": -3,
@@ -36,11 +42,12 @@ PRIORS = {
     "tests": -4,
 }
 # The share of a site's own questions that may get `not_found`, and of `answered` plain-word ones that must be right.
-FALSE_ALARMS, PRECISION = 0.045, 0.85
+FALSE_ALARMS, PRECISION = 0.04, 0.85
 # On sites left out, more signals told no better whether the best hits answer.
 ANSWER_SIGNALS = ["constant", "is_name", "is_keywords", "is_pasted", "other_wordings", "lead", "spread", "missing"]
 ASKED = [q for group in TUNING for kind in ("docs", "code") for q in questions(f"{group}-{kind}")]
 ANSWERABLE = [question for question in ASKED if question.get("evidence")]
+SITES = list(dict.fromkeys(question["site"] for question in ASKED))
 
 
 def by_site(asked):
@@ -112,7 +119,7 @@ def verdict_cases():
     """Each question on its site, with its wordings, and on a few pages; and in its place, one of another site."""
     chooser, wordings = random.Random(1), wordings_of("tune")
     for searcher, asked in by_site(ASKED):
-        subject = asked[0]["site"].removesuffix("-src")
+        subject = subject_of(asked[0]["site"])
         others = [question for question in ANSWERABLE if not question["site"].startswith(subject)]
         for at, own in enumerate(asked):
             hits = rank(searcher, Query(own["query"])).hits
@@ -125,17 +132,26 @@ def verdict_cases():
                         if ranking.hits:
                             is_own = question is own and own["kind"] != "offtopic"
                             is_usual = index is searcher and not keys
-                            yield case(question, ranking, is_own) | {"on": own["site"], "is_usual": is_usual}
+                            yield case(question, ranking, is_own, own["site"]) | {"is_usual": is_usual}
 
 
-def case(question, ranking, is_own):
+def unseen_signals(ranking, *sites):
+    """With a table of usual words that knows nothing of these sites, as it knows nothing of a user's."""
+    others = [site for site in SITES if subject_of(site) not in map(subject_of, sites)]
+    levels = {term.stem: level_of(term.stem, others) for matches in ranking.wordings for term in matches.terms}
+    with patch.object(usual_words, "levels", lambda: levels):
+        return signals(ranking)
+
+
+def case(question, ranking, is_own, site):
     ends = np.cumsum([len(hit.chunk.text) for hit in ranking.hits])
     shown = [
         hit.chunk.text[: max(0, 3000 - end + len(hit.chunk.text))] for hit, end in zip(ranking.hits, ends, strict=True)
     ]
     is_answerable = is_own and bool(question.get("evidence"))
     return {
-        "signals": signals(ranking),
+        "signals": unseen_signals(ranking, site, question["site"]),
+        "on": site,
         "kind": question["kind"],
         "is_own": is_own,
         "is_answerable": is_answerable,
@@ -149,6 +165,10 @@ def logistic(cases, label, names):
     return dict(zip(names, weights.round(2).tolist(), strict=True))
 
 
+def words():
+    usual_words.FILE.write_text(table(SITES))
+
+
 def verdict():
     """The thresholds are set on `tune`, since the older sets avoid their manuals' words on purpose."""
     cases = list(verdict_cases())
@@ -158,9 +178,11 @@ def verdict():
     usual = [each for each in cases if each["is_usual"] and each["on"] in sites]
     usual = [each | {"confidence": confidence_of(each["signals"])} for each in usual]
     usual.sort(key=lambda each: -each["confidence"])
-    least = round(float(np.quantile([each["confidence"] for each in usual if each["is_answerable"]], FALSE_ALARMS)), 3)
-    WEIGHTS["least_related"] = least
-    say("not_found, other sites' questions", f"{mean(e['confidence'] < least for e in usual if not e['is_own']):.2f}")
+    for each in usual:
+        each["topicality"] = topicality(each["signals"]) if each["confidence"] < WORTH_READING else 99
+    own = [each["topicality"] for each in usual if each["is_answerable"]]
+    least = WEIGHTS["least_on_topic"] = min(0, round(float(np.quantile(own, FALSE_ALARMS, method="lower")), 2))
+    say("not_found, other sites' questions", f"{mean(e['topicality'] < least for e in usual if not e['is_own']):.2f}")
     plain = [each for each in usual if each["is_answerable"] and each["kind"] == "question"]
     precisions = np.cumsum([each["is_hit"] for each in plain]) / np.arange(1, len(plain) + 1)
     last = max(np.flatnonzero(precisions >= PRECISION), default=0)
@@ -169,7 +191,7 @@ def verdict():
 
 
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (scorer, sentence_model, verdict)}
+    PARTS = {part.__name__: part for part in (scorer, sentence_model, words, verdict)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=" ".join(PARTS))
     for part in parser.parse_args().parts:

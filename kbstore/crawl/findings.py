@@ -49,7 +49,7 @@ def _load(
         if found := documents.passage_at(searcher.connection, reference):
             chunk_id, title, chunk = found
             if current := searcher.load([chunk_id]):
-                hits.append(Hit(*current[0], score))
+                hits.append(Hit(current[0].chunk, current[0].location, score))
             else:
                 source = sources.source_by_id(searcher.connection, crawl.source_id).name
                 version = crawl.settings.label or versions.LATEST

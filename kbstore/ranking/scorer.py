@@ -96,8 +96,7 @@ def rank(
 def _is_repeat(pool: Pool, scores: Column) -> Column:
     """A reply has room for few passages, so each should say something new."""
     scores = scores.round(3) - np.argsort(np.argsort(pool.ids)) * 1e-7
-    is_repeat: Column = ((pool.cosines > _REPEAT_COSINE) & (scores > scores[:, None])).any(axis=1) * 1.0
-    return is_repeat
+    return np.where(((pool.cosines > _REPEAT_COSINE) & (scores > scores[:, None])).any(axis=1), 1.0, 0.0)
 
 
 def _candidates(

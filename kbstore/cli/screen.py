@@ -56,6 +56,8 @@ class _Table(TableElement):
             columns = [[each.header, *each.cells] for each in table.columns]
             widths = [max(console.measure(cell).minimum for cell in cells) for cells in columns]
             if sum(widths) + 3 * len(widths) > options.max_width:
+                if not table.row_count:
+                    yield from (cells[0] for cells in columns)
                 for row in list(zip(*columns, strict=True))[1:]:
                     named = zip(columns, row, strict=True)
                     yield from (Text.assemble((f"{cells[0]}: ", "bold"), str(cell)) for cells, cell in named)
@@ -81,6 +83,9 @@ class _Markdown(Markdown):
         super().__init__("", hyperlinks=False)
         # Its own parser would drop whatever looks like a tag, such as `<name>`.
         self.parsed = markdown_parser().parse(text)
+        # Rich would move an image in front of its paragraph, and cut off the end of that line.
+        for token in (each for block in self.parsed for each in block.children or () if each.type == "image"):
+            token.type, token.tag, token.children, token.content = "text", "", None, f"[{token.content or 'image'}]"
 
 
 def show_passage(passage: Passage, query: str) -> None:

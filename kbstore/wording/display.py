@@ -1,15 +1,20 @@
 """How stored text is to be shown, in the terminal and on the page alike."""
 
 import re
+import time
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 from urllib.parse import urlsplit
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, paragraph
 from markdown_it.rules_core import StateCore
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
 from pygments.lexers.special import TextLexer
+from pygments.token import Text
 from pygments.util import ClassNotFound
 
 from kbstore.analysis.query import Query
@@ -21,6 +26,10 @@ from kbstore.values import GAP, HEADING_SEPARATOR, Passage
 
 # Some lexers take the square of a line's length.
 _LONGEST_HIGHLIGHTED_LINE = 2000
+# Others take the square of the whole, as with comments that never close. Sound code needs a fraction of this.
+_LEXING_SECONDS, _LEXING_SECONDS_A_CHAR = 0.2, 10e-6
+# At a depth of 20, where a list counts twice, the parser drops the rest of the text.
+_DEEPEST = 16
 # For a block that names no language, as Sphinx leaves its Python. Pygments' own guess is slow, and poor on short code.
 _TELLTALES = {
     "pycon": re.compile(r"^>>> ", re.MULTILINE),
@@ -43,7 +52,12 @@ def markdown_parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
     parser.core.ruler.before("block", "front_matter", _fence_front_matter)
     parser.core.ruler.push("special_names", _keep_special_names)
+    parser.block.ruler.before("blockquote", "too_deep", _nest_no_deeper)
     return parser
+
+
+def _nest_no_deeper(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    return state.level >= _DEEPEST and paragraph(state, start, end, silent)
 
 
 def _fence_front_matter(state: StateCore) -> None:
@@ -69,13 +83,30 @@ def lexer_for(code: str, *, language: str = "", location: str = "") -> Lexer:
     return _lexer("".join(language.split()[:1]), location.partition("#")[0].rpartition("/")[2])
 
 
+class _Hurried(Lexer):
+    """Leaves the rest plain once its lexer has taken too long."""
+
+    def __init__(self, lexer: Lexer) -> None:
+        super().__init__(stripnl=False)
+        self._lexer = lexer
+
+    def get_tokens_unprocessed(self, text: str) -> Iterator[tuple[int, Any, str]]:
+        done, deadline = 0, time.thread_time() + _LEXING_SECONDS + _LEXING_SECONDS_A_CHAR * len(text)
+        for _, kind, piece in self._lexer.get_tokens_unprocessed(text):
+            yield done, kind, piece
+            done += len(piece)
+            if time.thread_time() > deadline:
+                yield done, Text, text[done:]
+                return
+
+
 @lru_cache(maxsize=256)
 def _lexer(language: str, file_name: str) -> Lexer:
     with suppress(ClassNotFound):
         if language:
-            return get_lexer_by_name(language, stripnl=False)
+            return _Hurried(get_lexer_by_name(language))
         if file_name:
-            return get_lexer_for_filename(file_name, stripnl=False)
+            return _Hurried(get_lexer_for_filename(file_name))
     return TextLexer(stripnl=False)
 
 

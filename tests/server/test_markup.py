@@ -7,6 +7,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from kbstore.content import LinkSpan
 from kbstore.server.page.markup import markdown_html, source_html
+from kbstore.wording import display
 from kbstore.wording.display import passage_markdown
 
 PAGE = "https://docs.invalid/a/b.html"
@@ -44,3 +45,18 @@ def test_code_that_a_passage_starts_in_and_front_matter_stay_apart_from_prose(te
     shown = LexborHTMLParser(markdown_html(passage_markdown({"text": text, "heading": "Guide > Usage"}), PAGE, "docs"))
     assert [block.text() for block in shown.css("pre")] == [code]
     assert shown.css("p")[-1].text() == "Then stop."
+
+
+@pytest.mark.parametrize("deep", ["".join(f"{'  ' * depth}- item\n" for depth in range(30)), f"{'>' * 50} item"])
+def test_deep_nesting_loses_no_text(deep):
+    shown = LexborHTMLParser(markdown_html(f"{deep}\n\n# After", PAGE, "docs"))
+    assert shown.text().count("item") == deep.count("item")
+    assert shown.css_first("h1").text() == "After"
+
+
+def test_code_that_takes_too_long_to_highlight_is_shown_whole_and_plain(monkeypatch):
+    monkeypatch.setattr(display, "_LEXING_SECONDS", -1)
+    text = "var a;\nvar b = '<b>';\n"
+    shown = LexborHTMLParser(source_html(text, "a.js", 1, "code"))
+    assert shown.text() == text
+    assert [each.text() for each in shown.css(".line span")] == ["var"]

@@ -1,0 +1,22 @@
+"""What a terminal shows of Markdown."""
+
+import pytest
+
+from kbstore.cli.screen import show_document
+
+WORDS = [f"word{n}" for n in range(14)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{' '.join(WORDS[:12])} ![{WORDS[12]}](a.png) {WORDS[13]}",
+        f"|{'|'.join(WORDS)}|\n|{'-|' * len(WORDS)}",
+        "".join(f"{'  ' * depth}- {word}\n" for depth, word in enumerate(WORDS[:-1])) + f"\n{WORDS[-1]}",
+    ],
+    ids=["image", "wide table with no rows", "deep list"],
+)
+def test_every_word_is_shown_in_order(text, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    show_document(text, "a.md")
+    assert [each.strip("[]") for each in capsys.readouterr().out.split() if "word" in each] == WORDS

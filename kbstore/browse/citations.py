@@ -32,7 +32,7 @@ def checked_location(typed: str) -> str:
     return storable(typed)
 
 
-def parse_citation(typed: str) -> Citation:
+def parse_citation(typed: str, hashes_in_path: int = 0) -> Citation:
     text, source = typed.strip(), None
     if frame := _PYTHON_FRAME.match(text):
         return Citation(frame[1], first_line=int(frame[2]))
@@ -43,7 +43,9 @@ def parse_citation(typed: str) -> Citation:
     text = text.removeprefix("file://")
     if "://" in text:
         return Citation(*split_location(text), source=source)
-    address, _, anchor = text.partition("::" if "::" in text and "#" not in text else "#")
+    separator = "::" if "::" in text and "#" not in text else "#"
+    pieces = text.split(separator)
+    address, anchor = separator.join(pieces[: hashes_in_path + 1]), separator.join(pieces[hashes_in_path + 1 :])
     if lines := _LINE_ANCHOR.fullmatch(anchor):
         return Citation(address, "", int(lines[1]), int(lines[2]) if lines[2] else None, source)
     if lines := _LINES.fullmatch(address):

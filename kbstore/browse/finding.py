@@ -16,6 +16,7 @@ from kbstore.urls import absolute, family_of, with_route
 _INSTALL_FOLDERS = ("site-packages", "dist-packages", "node_modules")
 _MOST_REDIRECTS = 10
 _MOST_SUGGESTED = 5
+_MOST_HASHES_IN_PATH = 3
 
 
 class Found(NamedTuple):
@@ -33,7 +34,12 @@ def find_document(connection: Connection, typed: str, names: str | Sequence[str]
         citation = parse_citation(typed)
         if citation.source and not names:
             homes = catalog.selected_versions(connection, names := citation.source)
-        found = _exactly(connection, homes, citation.address) or _loosely(connection, homes, citation.address)
+        for hashes in range(min(typed.count("#"), _MOST_HASHES_IN_PATH) + 1):
+            reading = parse_citation(typed, hashes)
+            if found := _exactly(connection, homes, reading.address):
+                citation = reading
+                break
+        found = found or _loosely(connection, homes, citation.address)
     if not found and not names and "://" in citation.address:
         # A URL says by itself which version it belongs to.
         found = _exactly(connection, catalog.all_versions(connection), citation.address)[-1:]

@@ -33,8 +33,8 @@ def passage_title(passage: Passage) -> str:
 
 
 def short_name(title: str) -> str:
-    """A signature without its parameters, which the text below it has."""
-    return re.sub(r"(?<=\w)\(.*", "()", title)
+    """A signature without its parameters, which the text below it has. Where words follow them, it is a sentence."""
+    return re.sub(r"(?<=\w)\((?![^()]*\),? \w).*", "()", title)
 
 
 def passage_text(passage: Passage) -> str:

@@ -37,6 +37,7 @@ _TELLTALES = {
     "python": re.compile(r"^ *(?:from [\w.]+ import |(?:async def|def|class|with|for) \w.*:$)", re.MULTILINE),
 }
 _FENCE = re.compile(r"^( *)(`{3,})(.*)$", re.MULTILINE)
+_TABLE_HEADER = re.compile(r"\|.*\n\|[-:| ]+\n")
 
 
 def is_markdown(location: str, kind: Kind | None) -> bool:
@@ -80,7 +81,7 @@ def lexer_for(code: str, *, language: str = "", location: str = "") -> Lexer:
         return _lexer("", "")
     if not language and not location:
         language = next((name for name, telltale in _TELLTALES.items() if telltale.search(code)), "")
-    return _lexer("".join(language.split()[:1]), location.partition("#")[0].rpartition("/")[2])
+    return _lexer("".join(language.split()[:1]), location.rpartition("/")[2].partition("#")[0])
 
 
 class _Hurried(Lexer):
@@ -122,6 +123,20 @@ def passage_markdown(passage: Passage) -> str:
     if is_continued and fence and not fence[3] and text[: fence.start()].removesuffix("\n").rpartition("\n")[2].strip():
         text = f"{fence[0]}\n{text}"
     return f"{GAP}\n\n{text}" if is_continued else text
+
+
+def open_block(before: str) -> str:
+    """The lines that open the code or table in which a text ends, without which its rest would be shown as prose."""
+    opening = None
+    for fence in _FENCE.finditer(before):
+        if not opening and "`" not in fence[3]:
+            opening = fence
+        elif opening and len(fence[2]) >= len(opening[2]) and not fence[3].strip():
+            opening = None
+    if opening:
+        return f"{opening[0]}\n"
+    header = _TABLE_HEADER.match(before.rpartition("\n\n")[2])
+    return header[0] if header else ""
 
 
 def matches_pattern(text: str, query: str) -> str:

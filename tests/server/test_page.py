@@ -42,6 +42,13 @@ A quokka {MARKUP} <script>alert(1)</script> calls __init__, ![a picture](http://
 </pre>{MARKUP}
 ```
 """
+LISTING = (
+    "# Call print() in a loop\n\n```python\n"
+    + "step = 1\n" * 200
+    + "def echidna(): ...\n"
+    + "step = 2\n" * 50
+    + "```\n"
+)
 FUNCTIONS = "".join(f"def step_{n}():\n    return '{filler(n, 50)}'\n\n\n" for n in range(40))
 
 
@@ -71,6 +78,7 @@ def library(tmp_path_factory):
         files["app.py"] = files["app.py"].replace("return 1", "return 2")
         kb.snapshot(write_tree(folder / "lib", files), label="2.0")
         kb.add_text(long, "book.md", name="book")
+        kb.add_text(LISTING, "C#/list.md", name="book")
         for n in range(14):
             kb.add_text(f"def feed_numbat():\n    return '{filler(n, 180)}'\n", f"{n}.py", name="book")
     with serving("--db", folder / "kb.db", "--rate-limit", "9999/minute") as client:
@@ -139,6 +147,13 @@ def test_a_citation_of_code_opens_its_file_at_those_lines(library, visit):
     expect(tab.locator(".cited").last).to_be_in_viewport()
     expect(tab.locator(".cited").last).to_have_attribute("data-line", "162")
     expect(tab.locator(".line")).to_have_count(162)
+
+
+def test_a_citation_opens_a_path_with_a_hash_sign_deep_in_a_block_of_code(library, visit):
+    tab = visit(library.url, read="C#/list.md:204-205")
+    expect(tab.locator(".text .nf")).to_be_in_viewport()
+    tab = visit(library.url, read="C#/list.md#call-print-in-a-loop")
+    expect(tab.locator(".cited")).to_have_text("Call print() in a loop")
 
 
 def test_a_cut_passage_says_so_and_a_long_document_comes_in_parts(library, visit):

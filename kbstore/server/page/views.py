@@ -12,7 +12,7 @@ from kbstore.store import frontier
 from kbstore.urls import split_location
 from kbstore.values import HEADING_SEPARATOR, Answer, FurtherPlace, Passage, Verdict
 from kbstore.wording import answers, crawls
-from kbstore.wording.display import is_markdown, matches_pattern, passage_markdown
+from kbstore.wording.display import is_markdown, matches_pattern, open_block, passage_markdown
 
 ROWS_A_PAGE = 100
 
@@ -139,12 +139,14 @@ def _part_html(part: Part) -> str:
     if not is_markdown(location, content.kind):
         return source_html(text, location, first_line, content.kind)
     inside = (each for each in content.links if start <= each.start and each.end <= part.end)
+    opening = open_block(content.text[:start])
+    shift = len(opening) - start
     return markdown_html(
-        text,
+        opening + text,
         location,
         part.found.home.name,
-        first_line=first_line,
-        links=[LinkSpan(each.start - start, each.end - start, each.address) for each in inside],
+        first_line=first_line - opening.count("\n"),
+        links=[LinkSpan(each.start + shift, each.end + shift, each.address) for each in inside],
         entry_lines={part.line_at(each.start) for each in part.sections},
     )
 

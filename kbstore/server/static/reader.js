@@ -51,8 +51,16 @@ function pointAt({ stored, content }, cited) {
     const offset = entry.offsetTop - box.scrollTop;
     if (offset < 0 || offset > box.clientHeight - entry.offsetHeight) box.scrollTop = entry.offsetTop - box.clientHeight / 3;
   }
-  const target = content.querySelector(`.text [data-line="${cited[0]}"]`) ?? inside[0];
+  return scrollToLine(content, cited[0]);
+}
+
+function scrollToLine(content, line) {
+  const target = [...content.querySelectorAll(".text [data-line]")].findLast((each) => each.dataset.line <= line);
   target?.scrollIntoView();
+  // The lines of a block of code are no elements, but they all have one height.
+  if (target?.matches("pre")) {
+    scrollBy(0, Math.max(0, line - target.dataset.line - 1) * parseFloat(getComputedStyle(target.firstChild).lineHeight));
+  }
   return Boolean(target);
 }
 

@@ -20,6 +20,7 @@ from kbstore.values import Verdict
 _SHOWN = 3
 # A sentence model that is this sure has seen something that words cannot show.
 _CLOSE_MEANING = 0.5
+_EVERY_TERM = 0.99
 # The log odds that people ask a file about its own subject.
 _MOSTLY_ON_TOPIC = 1.5
 # Between these confidences, the subject decides. A general library has no subject, but its best hit may stand out.
@@ -42,8 +43,9 @@ def judge(ranking: Ranking) -> Judgement:
     confidence = confidence_of(found)
     is_close = "sentence_model" in best and (best["sentence_model"] >= _CLOSE_MEANING or not best["coverage"])
     is_foreign = topicality(found) < WEIGHTS["least_on_topic"] and confidence < WORTH_READING
-    is_defined = best["name"] == best["name_spelled"] == 1
-    if (is_foreign or confidence < _HOPELESS) and not (is_close or is_defined):
+    # However foreign it looks, what a passage defines or says word for word is not absent.
+    is_present = best["name"] == best["name_spelled"] == 1 or best["coverage"] > _EVERY_TERM
+    if (is_foreign or confidence < _HOPELESS) and not (is_close or is_present):
         return Judgement("not_found", confidence, missing)
     return Judgement("answered" if confidence >= WEIGHTS["least_answered"] else "related", confidence, missing)
 

@@ -1,5 +1,6 @@
 """A floor under the quality of answers, on part of Python's own library. The questions are model-written."""
 
+import random
 import shutil
 import sysconfig
 from pathlib import Path
@@ -80,6 +81,19 @@ def test_a_name_gives_its_definition_and_is_answered(library):
 
 def test_a_name_that_is_defined_is_found_however_usual_it_is(library):
     assert all(library.answer(name)["verdict"] != "not_found" for name in ("__init__", "main", "close"))
+
+
+def test_a_word_that_is_stored_is_found_whatever_surrounds_it(tmp_path):
+    seeded = random.Random(1)
+    (folder := tmp_path / "notes").mkdir()
+    for number in range(8):
+        words = ["".join(seeded.choices("bdfgklmprstvz", k=6)) for _ in range(1500)]
+        lines = [" ".join(words[at : at + 10]) for at in range(0, len(words), 10)]
+        (folder / f"{number}.md").write_text("\n\n".join(lines) + " platypus" * (number == 3))
+    with KnowledgeBase(tmp_path / "kb.db") as kb:
+        kb.snapshot(folder)
+        assert kb.answer("platypus")["verdict"] != "not_found"
+        assert kb.answer("wombat")["verdict"] == "not_found"
 
 
 def test_the_verdict_tells_other_subjects_from_its_own(library):

@@ -84,7 +84,7 @@ def signals(ranking: Ranking) -> dict[str, float]:
         "close_together": hits[0].features["close_together"],
         **{f"most_{name}": max(hit.features[name] for hit in hits) for name in ("meaning", "coverage", "word_pairs")},
         "document_meaning": fmean(hit.features["document_meaning"] for hit in hits),
-        "boilerplate": fmean(hit.features["boilerplate"] for hit in hits[:5]),
+        "boilerplate": min(fmean(hit.features["boilerplate"] for hit in hits[:5]), 0.5),
         **{name: float(np.dot(ranking.shares, [each[name] for each in of_terms])) for name in of_terms[0]},
     }
 

@@ -15,7 +15,7 @@ from word_counts import level_of, subject_of, table
 
 from kbstore import KnowledgeBase
 from kbstore.analysis.query import Form, Query
-from kbstore.chunk_ids import document_of
+from kbstore.chunk_ids import document_of, first_chunk
 from kbstore.meaning.embedders import load_embedder
 from kbstore.ranking import usual_words
 from kbstore.ranking.memory import MemoryIndex
@@ -24,7 +24,6 @@ from kbstore.ranking.verdict import WORTH_READING, confidence_of, signals, topic
 from kbstore.ranking.weights import FILE, WEIGHTS
 from kbstore.search.searcher import Searcher, select_sources
 from kbstore.search.semantic import SemanticRanker
-from kbstore.store.index import document_chunks
 
 FORMS = get_args(Form)
 # The questions hardly exercise these features, or misjudge them, so they are held near what is wanted of them.
@@ -111,7 +110,8 @@ def few_pages(searcher, hits, chooser):
     index = MemoryIndex()
     found = {document_of(hit.chunk.id): hit for hit in hits}
     for document, hit in list(found.items())[: chooser.choice([1, 2, 4, 8])]:
-        index.add(hit.location, hit.chunk.kind, document_chunks(searcher.connection, document)[:300])
+        candidates = searcher.load(range(first_chunk(document), first_chunk(document) + 300))
+        index.add(hit.location, hit.chunk.kind, [candidate.chunk for candidate in candidates])
     return index
 
 

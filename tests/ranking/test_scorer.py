@@ -209,7 +209,10 @@ def test_a_wording_about_something_else_is_hardly_trusted():
 def test_memory_and_the_file_rank_alike(kb):
     files = {f"{n}.md": f"# Pool {n}\n\n{TIMEOUT} {filler(n, n)}" for n in range(9)}
     kb.snapshot(write_tree("d", files))
-    ranking, answer = rank(index_of(files), Query("caller's pool timeout")), kb.answer("caller's pool timeout")
+    ranking, answer = (
+        rank(index_of(files), Query("caller's pool timeout", synonyms=True)),
+        kb.answer("caller's pool timeout"),
+    )
     assert [each["score"] for each in answer["passages"]] == pytest.approx(
         [hit.score for hit in ranking.hits], abs=1e-3
     )

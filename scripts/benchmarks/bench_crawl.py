@@ -46,7 +46,7 @@ def against_scrapy(site, repeats):
 
 def at_scale():
     run = store_whole("rust")
-    with KnowledgeBase(WORK / "db/large.db") as kb:
+    with KnowledgeBase(WORK / "db/rust.db") as kb:
         rounds = kb.sql(
             "SELECT (julianday(committed_at) - julianday(started_at)) * 86400 AS at, total(length) AS size "
             "FROM rounds r JOIN crawls c ON c.id = r.crawl_id JOIN crawl_pages p ON p.round = r.number "
@@ -60,7 +60,7 @@ def at_scale():
         "large: crawl",
         f"{json.loads(run.output)['pages_crawled']:,} pages in {run.seconds:.0f} s, {run.megabytes:.0f} MB",
     )
-    again = timed(*KBSTORE, "reindex", "--db", WORK / "db/large.db", watch=True)
+    again = timed(*KBSTORE, "reindex", "--db", WORK / "db/rust.db", watch=True)
     say("large: reindex", f"{again.seconds:.0f} s, {again.megabytes:.0f} MB")
     say("large: seconds a MB of Markdown", f"first tenth {early:.2f}, last {late:.2f}: {late / early:.2f}x")
 

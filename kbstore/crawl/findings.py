@@ -16,8 +16,8 @@ from kbstore.values import LINK_LIST_SHARE, SHOWN_PASSAGES, Chunk, CrawlVerdict,
 _CHARS_A_PASSAGE = 600
 
 
-def _page_hits(searcher: Searcher, query: Query, count: int) -> list[tuple[str, Hit]]:
-    return [(hit.location, hit) for hit in rank(searcher, query, kinds=["doc"], count=count).hits]
+def _page_hits(searcher: Searcher, query: Query, count: int) -> list[Hit]:
+    return rank(searcher, query, kinds=["doc"], count=count).hits
 
 
 def crawl_passages(database: Database, crawl_id: int, text: str, verdict: CrawlVerdict, count: int) -> list[Passage]:
@@ -25,7 +25,7 @@ def crawl_passages(database: Database, crawl_id: int, text: str, verdict: CrawlV
     with database.read() as connection:
         searcher, query = Searcher(database, connection, Selection(crawl=crawl_id)), Query(text)
         needs_more = not verdict.shown or count > SHOWN_PASSAGES
-        others = [hit for _, hit in _page_hits(searcher, query, count)] if needs_more else []
+        others = _page_hits(searcher, query, count) if needs_more else []
         judged = verdict.shown
         if not judged and verdict.support and verdict.is_sufficient:
             judged = [(verdict.support, others[0].score if others else 1.0)]
@@ -76,9 +76,9 @@ def best_pages(database: Database, crawl_id: int, text: str) -> dict[str, float]
     query = Query(text)
     with database.read() as connection:
         hits = _page_hits(Searcher(database, connection, Selection(crawl=crawl_id)), query, 200)
-    hits = [(url, hit) for url, hit in hits if hit.score > 0]
-    scale = _share(query, hits[0][1]) / hits[0][1].score if hits else 0
-    return {url: round(hit.score * scale, 4) for url, hit in reversed(hits)}
+    hits = [hit for hit in hits if hit.score > 0]
+    scale = _share(query, hits[0]) / hits[0].score if hits else 0
+    return {hit.location: round(hit.score * scale, 4) for hit in reversed(hits)}
 
 
 def _share(query: Query, hit: Hit) -> float:
@@ -98,7 +98,7 @@ def promising_pages(database: Database, query: Query, scope: str, count: int = 5
         ]
         hits = _page_hits(Searcher(database, connection, Selection(tuple(related))), query, 20) if related else []
     shares = sorted(
-        ((_share(query, hit), url) for url, hit in hits[:20] if hit.chunk.link_share < LINK_LIST_SHARE),
+        ((_share(query, hit), hit.location) for hit in hits[:20] if hit.chunk.link_share < LINK_LIST_SHARE),
         key=lambda pair: -pair[0],
     )
     return list(dict.fromkeys(url for held, url in shares if held >= 0.5))[:count]

@@ -45,6 +45,11 @@ def file_encoding(data: bytes) -> str:
     return (read_bom(data)[0] or "utf-8").removesuffix("-le").removesuffix("-be").replace("utf-8", "utf-8-sig")
 
 
+def as_file(text: str) -> bytes:
+    """UTF-8 with a byte-order mark, which overrules any encoding that the text itself declares."""
+    return text.encode("utf-8-sig")
+
+
 def decode_file(data: bytes) -> str:
     """UTF-8, or what a byte-order mark names. A file with no trace of either is read as a browser would read it."""
     try:

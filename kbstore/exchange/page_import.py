@@ -16,6 +16,7 @@ from kbstore.exchange.records import Home, Record, origin_mark
 from kbstore.formats.markdown import read_markdown
 from kbstore.formats.reader import Body
 from kbstore.formats.table import stored_format
+from kbstore.plain import as_file
 from kbstore.reading import as_document, as_page
 from kbstore.reports import ImportReport
 from kbstore.specs import UNKNOWN_LOGIN, WITH_LOGIN, CrawlSettings, TreeSpec
@@ -183,5 +184,4 @@ class PageImporter:
 
 def _read_again(record: Record) -> Content:
     found = stored_format(record.url)
-    # The mark says that this is UTF-8 now, whatever encoding the text declares.
-    return found.read(Body(record.text.encode("utf-8-sig"), found.name)).content
+    return found.read(Body(as_file(record.text), found.name)).content

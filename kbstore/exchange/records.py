@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TextIO
 
 from kbstore.content import Content, LinkSpan, Mark, text_digest
 from kbstore.errors import ContentError
+from kbstore.formats.structured import as_dict, as_list
 from kbstore.plain import one_line, storable, unix_lines
 from kbstore.urls import absolute, resolve, with_route
 from kbstore.values import Link, timestamp
@@ -86,8 +87,8 @@ def read_state(file: TextIO) -> State:
     records = list(filter(None, (_record(page | {"query": state.get("query")}) for page in pages)))
     base = records[0].url if records else ""
     # URLs that are marked as crawled, but have no content, must be fetched again.
-    marked = [{"href": url} for url in _listed(state.get("crawled_urls"))]
-    return State(records, _links(base, _listed(state.get("pending_links")) + marked))
+    marked = [{"href": url} for url in as_list(state.get("crawled_urls"))]
+    return State(records, _links(base, as_list(state.get("pending_links")) + marked))
 
 
 def _parse(text: str) -> dict[str, Any]:
@@ -103,10 +104,6 @@ def _parse(text: str) -> dict[str, Any]:
     return value
 
 
-def _listed(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
 def _text(value: object, limit: int) -> str:
     return one_line(storable(value), limit) if isinstance(value, str) else ""
 
@@ -120,7 +117,7 @@ def _record(item: dict[str, Any]) -> Record | None:
         return None
     if "content" not in item or not isinstance(content, str | None):
         raise ContentError("`content` is missing, or is not text")
-    metadata: dict[str, Any] = item["metadata"] if isinstance(item.get("metadata"), dict) else {}
+    metadata = as_dict(item.get("metadata"))
     is_file = url.startswith("file:") and bool(_text(metadata.get("source"), 200))
     address = storable(url.removeprefix("file:")) if is_file else absolute(storable(url.strip()))
     address = with_route(address, storable(url)) if address and not is_file else address
@@ -130,7 +127,7 @@ def _record(item: dict[str, Any]) -> Record | None:
         return None
     links = item.get("links")
     listed = (
-        [link for group in links.values() for link in _listed(group)] if isinstance(links, dict) else _listed(links)
+        [link for group in links.values() for link in as_list(group)] if isinstance(links, dict) else as_list(links)
     )
     text, title = storable(content or ""), _text(metadata.get("title"), 300)
     return Record(

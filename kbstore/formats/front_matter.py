@@ -3,6 +3,7 @@
 import re
 
 from kbstore.errors import ContentError
+from kbstore.formats.structured import as_dict, as_text
 from kbstore.plain import one_line, storable
 
 _LONGEST = 20_000
@@ -27,7 +28,7 @@ def front_matter_title(text: str) -> str:
 
 
 def _yaml_value(entry: str) -> str:
-    from kbstore.formats.structured import as_dict, as_text, load_yaml
+    from kbstore.formats.limited_yaml import load_yaml
 
     try:
         return as_text(as_dict(load_yaml(entry)).get("title"))

@@ -1,6 +1,7 @@
 """Which folders and files stay out of a snapshot, and why."""
 
 import re
+from codecs import BOM_UTF8
 
 from kbstore.formats.table import FORMATS
 from kbstore.screening.credential_files import has_credentials_name
@@ -47,4 +48,4 @@ def path_refusal(path: str, size: int, file_format: str) -> str | None:
 
 
 def content_refusal(data: bytes) -> str | None:
-    return "Git LFS pointer" if _LFS_POINTER.fullmatch(data) else None
+    return "Git LFS pointer" if _LFS_POINTER.fullmatch(data.removeprefix(BOM_UTF8)) else None

@@ -1,12 +1,10 @@
 """Store a text of the user's own, as a file in a source that holds such texts."""
 
-from codecs import BOM_UTF8
-
 from kbstore.config import check_names
 from kbstore.errors import ContentError, UsageError
 from kbstore.formats.reader import Body
 from kbstore.formats.table import file_format
-from kbstore.plain import storable
+from kbstore.plain import as_file, storable
 from kbstore.reading import read_file
 from kbstore.reports import TextReport
 from kbstore.snapshot.exclusions import file_refusal
@@ -27,12 +25,11 @@ def add_text(database: Database, text: str, location: str, name: str) -> TextRep
     if not (isinstance(location, str) and location.strip() and location.isprintable()):
         raise UsageError("the location must be printable text, such as notes/deploy.md")
     found = file_format(location)
-    data = storable(text).encode()
+    data = as_file(storable(text))
     kind = found.name if found.name and found.name not in ("pdf", "docx") else "markdown"
     if reason := file_refusal(location, len(data), kind):
         raise ContentError(f"{location} is not stored: {reason}")
-    # The mark says that this is UTF-8 now, whatever encoding the text declares.
-    document = read_file(Body(BOM_UTF8 + data, kind), location)
+    document = read_file(Body(data, kind), location)
     with database.write(create=True) as connection:
         source = sources.source_by_id(connection, sources.ensure_source(connection, name, _SPEC.kind, _SPEC.origin))
         if source.kind != _SPEC.kind:

@@ -2,7 +2,6 @@
 
 import os
 import stat
-from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -10,7 +9,7 @@ from typing import NamedTuple, TextIO
 from kbstore.errors import ContentError
 from kbstore.formats.packed import PackedFile, is_packed, split_preface, unpack
 from kbstore.formats.table import file_format
-from kbstore.plain import file_encoding, storable
+from kbstore.plain import as_file, file_encoding, storable
 from kbstore.screening.secrets import find_secrets
 from kbstore.snapshot import exclusions, git
 from kbstore.snapshot.ignores import Ignores, ignores_at
@@ -125,12 +124,11 @@ def _stray_text(text: str) -> Skipped:
 
 
 def _packed_entry(packed: PackedFile) -> Entry | Skipped:
-    path, name, data = storable(packed.path), file_format(packed.path).name, packed.text.encode()
+    path, name, data = storable(packed.path), file_format(packed.path).name, as_file(packed.text)
     is_page = "://" in path
     # Pages and converted files were packed as Markdown.
     if is_page or packed.language in ("markdown", "md") or name == "pdf":
         name = "markdown"
     if reason := exclusions.path_refusal("" if is_page else path, len(data), name) or exclusions.content_refusal(data):
         return Skipped(path, reason)
-    # The mark says that this is UTF-8 now, whatever encoding the text declares.
-    return Entry(path, name, BOM_UTF8 + data)
+    return Entry(path, name, data)

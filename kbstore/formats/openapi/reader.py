@@ -4,9 +4,10 @@ import re
 
 from kbstore.content import Content
 from kbstore.errors import ContentError
+from kbstore.formats.limited_yaml import load_yaml
 from kbstore.formats.openapi.manual import is_openapi, write_manual
 from kbstore.formats.reader import Body, Parsed
-from kbstore.formats.structured import load_json, load_yaml
+from kbstore.formats.structured import load_json
 from kbstore.formats.table import LARGEST_CODE, MB
 from kbstore.values import PageFacts
 

@@ -29,7 +29,7 @@ def read(body: Body) -> Parsed:
         raise
     except Exception as error:
         # Neither zipfile nor mammoth has one type for a damaged file.
-        raise ContentError(f"the Word document cannot be read: {error or type(error).__name__}") from None
+        raise ContentError(f"the Word document cannot be read: {str(error) or type(error).__name__}") from None
     root, _ = content.main_content(content.parse(markers.without_reserved(html)), None)
     assert root is not None
     return Parsed(conversion.convert(root, "", None, is_marked=True))

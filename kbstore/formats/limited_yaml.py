@@ -18,7 +18,7 @@ class _Loader(yaml.CSafeLoader):
 
 
 for _tag, _pattern, _first in (
-    ("bool", "true|false|True|False", "tfTF"),
+    ("bool", "true|false|True|False|TRUE|FALSE", "tfTF"),
     ("null", "null|~", "n~"),
     ("int", r"0|-?[1-9][0-9]{0,17}", "-0123456789"),
     ("float", r"-?(?:0|[1-9][0-9]{0,8})\.[0-9]{0,5}[1-9]", "-0123456789"),

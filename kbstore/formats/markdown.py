@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
+from unicodedata import category
 
 import pyromark
 
@@ -23,7 +24,18 @@ _OPTIONS = (
 
 def slug(heading: str) -> str:
     """The anchor that GitHub and most site generators give a heading."""
-    return re.sub(r"[^\w\- ]", "", heading.lower()).strip().replace(" ", "-")
+    # Vowel signs and accents are parts of words, which `\w` does not know.
+    kept = re.sub(r"[^\w\- ]", lambda other: other[0] * category(other[0]).startswith("M"), heading.lower())
+    return kept.strip().replace(" ", "-")
+
+
+def with_code_closed(text: str) -> str:
+    """For a piece of a longer document, whose rest a fence that was left open would turn into code."""
+    if "```" not in text and "~~~" not in text:
+        return text
+    *_, (last, span) = pyromark.events_with_range(f"{text}\n\n.")
+    fence = last == {"End": "CodeBlock"} and re.match(rb"`+|~+", text.encode()[span["start"] :])
+    return f"{text}\n{fence[0].decode()}" if fence else text
 
 
 def read(body: Body) -> Parsed:

@@ -6,7 +6,7 @@ from typing import Any
 
 from kbstore.errors import ContentError
 from kbstore.formats.fences import fenced
-from kbstore.formats.markdown import read_markdown
+from kbstore.formats.markdown import read_markdown, with_code_closed
 from kbstore.formats.reader import Body, Parsed
 from kbstore.formats.structured import as_dict, as_list, as_text, load_json
 from kbstore.plain import storable, unix_lines
@@ -41,7 +41,7 @@ def _text(value: Any) -> str:
 def _blocks(cell: dict[str, Any], language: str) -> Iterator[str]:
     source = _text(cell.get("source") or cell.get("input"))
     if cell.get("cell_type") != "code":
-        yield f"## {source}" if cell.get("cell_type") == "heading" else source
+        yield f"## {source}" if cell.get("cell_type") == "heading" else with_code_closed(source)
         return
     if source:
         yield fenced(source, language)

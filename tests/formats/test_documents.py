@@ -67,6 +67,12 @@ def test_a_notebook_is_its_cells_without_pictures():
     )
 
 
+@pytest.mark.parametrize("cell", ["é\n\n```sh\nmake", "  ~~~~\nmake\n~~~", "```\nmake\n```", "- ```\n  make"])
+def test_a_fence_that_is_left_open_ends_with_its_cell(cell):
+    cells = [{"source": cell}, {"cell_type": "code", "source": "# no heading"}, {"source": "# Kiln\n\nHot."}]
+    assert entries(read_text(json.dumps({"cells": cells}), "notebook")) == [("Kiln", ""), ("Kiln", "kiln")]
+
+
 @pytest.mark.parametrize("text", ['{"cells": [', "[]", '{"cells": 1}', "[" * 100_000], ids=range(4))
 def test_a_broken_notebook_is_refused(text):
     with pytest.raises(ContentError, match=r"JSON|notebook"):

@@ -56,8 +56,9 @@ Responses:
     [
         (json.dumps(API), "json"),
         (yaml.dump(API, sort_keys=False).replace("'no'", "no").replace("'1.10'", "1.10"), "yaml"),
+        (yaml.dump(API, sort_keys=False).replace("true", "TRUE"), "yaml"),
     ],
-    ids=["json", "yaml"],
+    ids=["json", "yaml", "capitals"],
 )
 def test_each_operation_and_schema_is_an_entry(text, name):
     document = read_text(text, name)

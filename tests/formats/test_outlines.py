@@ -1,6 +1,6 @@
 import pytest
 from helpers import pdf
-from readers import read_text
+from readers import entries, read_text
 
 from kbstore.errors import ContentError
 from kbstore.formats.reader import Body
@@ -92,3 +92,42 @@ def test_pdf_pages_are_anchors():
     assert [chunk.anchor for chunk in chunks] == ["page=1", "page=2"]
     with pytest.raises(ContentError, match="PDF"):
         read_file(Body(b"%PDF-1.4 rubbish", "pdf"))
+
+
+def test_underlined_headings_as_people_write_them():
+    text = (
+        "===  \nTop  \n===  \n\n>>> def f():\n...\n\n```\nok\n```\n\nGo\n--\n\nA.\n\n"
+        "Usage\n`````\n\nB.\n\nA longer title\n---\n\nC.\n\nUsage\n`````\n\nD.\n\n====\nNext\n====\n\nE.\n"
+    )
+    assert entries(read_text(text, "rst")) == [
+        ("Top", "top"),
+        ("Top > Go", "go"),
+        ("Top > Go > Usage", "usage"),
+        ("Top > A longer title", "a-longer-title"),
+        ("Top > A longer title > Usage", "usage-1"),
+        ("Next", "next"),
+    ]
+
+
+def test_an_anchor_keeps_vowel_signs():
+    assert entries(read_text("# हिन्दी (भाषा)\n\nText.\n", "markdown"))[0][1] == "हिन्दी-भाषा"
+
+
+def test_a_long_chain_of_elifs_keeps_its_definitions():
+    source = "if a:\n  pass\n" + "elif a:\n  pass\n" * 1200 + "elif b:\n  def f(): pass\nelse:\n  def g(): pass\n"
+    assert headings(source, "python") == ["f", "g"]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [('"""About encoding: café."""\n', "cp1252"), (f"#!/bin/python {' ' * 200}\n# coding: koi8-r\n# я\n", "koi8-r")],
+    ids=["spoken of", "declared"],
+)
+def test_only_a_comment_declares_a_python_files_encoding(text, encoding):
+    assert read_file(Body(text.encode(encoding), "python")).text == text
+
+
+@pytest.mark.parametrize("name", ["hex", "nonsense", "ascii"])
+def test_a_wrong_declaration_is_named(name):
+    with pytest.raises(ContentError, match="declared encoding"):
+        read_file(Body(f"# coding: {name}\nx = 'é'\n".encode(), "python"))

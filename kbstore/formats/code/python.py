@@ -1,6 +1,7 @@
 """The outline of Python source."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator
 from importlib.util import decode_source
@@ -14,10 +15,12 @@ from kbstore.plain import storable
 # A class up to this many characters stays one chunk.
 SMALL_CLASS = 500
 _LONG_ASSIGNMENT = 200
+# As PEP 263 has it: a comment on one of the first two lines.
+_DECLARATION = re.compile(rb"(?:[ \t\f]*(?:#.*)?\r?\n)?[ \t\f]*#.*?coding[:=][ \t]*[\w.-]")
 
 
 def read(body: Body) -> Parsed:
-    text = _declared_text(body) if b"coding" in body.data[:200] and body.data[:1].isascii() else body.text()
+    text = _declared_text(body) if _DECLARATION.match(body.data, 0, 1000) else body.text()
     return Parsed(Content("code", text, outline=_outline(text)))
 
 
@@ -25,7 +28,7 @@ def _declared_text(body: Body) -> str:
     body.refuse_binary()
     try:
         return storable(decode_source(body.data))
-    except (SyntaxError, UnicodeDecodeError) as error:
+    except (SyntaxError, UnicodeError, LookupError) as error:
         raise ContentError(f"its declared encoding does not fit: {error}") from None
 
 
@@ -45,9 +48,8 @@ def _outline(text: str) -> list[Mark]:
             last = node.end_lineno or node.lineno
             size = starts[last] - starts[first]
             if isinstance(node, ast.If | ast.Try) and level == 1:
-                for branch in (node, *getattr(node, "handlers", ())):
-                    yield from outline(branch.body, level, branch.lineno)
-                yield from outline(node.orelse, level, node.lineno)
+                for branch, line in _branches(node):
+                    yield from outline(branch, level, line)
             elif first >= free_from and (name := _name(node, size)):
                 while first > free_from and lines[first - 1].lstrip().startswith("#"):
                     first -= 1
@@ -58,6 +60,15 @@ def _outline(text: str) -> list[Mark]:
             free_from = last
 
     return list(outline(module.body, 1, 0))
+
+
+def _branches(node: ast.If | ast.Try) -> Iterator[tuple[list[ast.stmt], int]]:
+    """Each with the line that opens it. Every `elif` lies a level deeper, and a long chain must not recurse."""
+    while len(node.orelse) == 1 and isinstance(node, ast.If) and isinstance(node.orelse[0], ast.If):
+        yield node.body, node.lineno
+        node = node.orelse[0]
+    yield from ((branch.body, branch.lineno) for branch in (node, *getattr(node, "handlers", ())))
+    yield node.orelse, node.lineno
 
 
 def _name(node: ast.stmt, size: int) -> str | None:

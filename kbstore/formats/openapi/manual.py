@@ -5,7 +5,7 @@ from typing import Any
 
 from kbstore.content import Content, Mark
 from kbstore.errors import ContentError
-from kbstore.formats.markdown import read_markdown, slug
+from kbstore.formats.markdown import read_markdown, slug, with_code_closed
 from kbstore.formats.openapi.schemas import Schemas, literal, prose
 from kbstore.formats.structured import as_dict, as_list, as_text
 from kbstore.formats.table import MB
@@ -64,7 +64,7 @@ class _Manual:
 
     def _guide(self, description: Any, level: int) -> None:
         """Markdown that may have sections of its own."""
-        if text := storable(unix_lines(as_text(description))):
+        if text := with_code_closed(storable(unix_lines(as_text(description)))):
             for mark in read_markdown(text).outline if "#" in text else ():
                 self._marks.append(mark._replace(offset=self._length + mark.offset, level=level + max(1, mark.level)))
             self._add(f"{text}\n\n")

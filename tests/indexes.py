@@ -19,8 +19,8 @@ def zipped(files):
     return data.getvalue()
 
 
-def tarred(files, links=()):
-    with tarfile.open(fileobj=(data := io.BytesIO()), mode="w:gz") as archive:
+def tarred(files, links=(), compression="gz"):
+    with tarfile.open(fileobj=(data := io.BytesIO()), mode=f"w:{compression}") as archive:
         for path, text in files.items():
             info = tarfile.TarInfo(path)
             info.size = len(text.encode())

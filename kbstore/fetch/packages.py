@@ -12,7 +12,7 @@ import subprocess
 import sys
 from http.client import HTTPException
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 from urllib.parse import unquote, urlsplit
 from urllib.request import Request, urlopen
 
@@ -21,6 +21,7 @@ from packaging.utils import InvalidSdistFilename, canonicalize_name, parse_sdist
 from packaging.version import Version
 
 from kbstore.errors import ContentError, FetchError, NotFoundError, UsageError
+from kbstore.network.trust import tls_context
 from kbstore.urls import without_user_info
 
 REGISTRIES = ("pypi", "npm")
@@ -139,14 +140,14 @@ def _download_checked(link: str, page: str, file: Path) -> Path:
     name = urlsplit(url).path.rpartition("/")[2]
     if not fragment and page:
         # pip has read the index's page as JSON. As HTML, it has each digest in a link.
-        with urlopen(Request(page, headers={"Accept": "text/html"}), timeout=60) as answer:
+        with _open(page, Accept="text/html") as answer:
             listing = answer.read(_LARGEST_LISTING).decode(errors="replace")
         fragment = "".join(re.findall(rf"{re.escape(name)}(?:\?[^#\s]*)?#(\w+=\w+)", listing)[:1])
     algorithm, _, expected = fragment.partition("=")
     if algorithm not in ("md5", "sha1", "sha224", "sha256", "sha384", "sha512"):
         raise ContentError(f"the index gives no digest for {name}; download it yourself, and snapshot that file")
     digest = hashlib.new(algorithm)
-    with urlopen(url, timeout=60) as answer, file.open("wb") as stream:
+    with _open(url) as answer, file.open("wb") as stream:
         while piece := answer.read(2**20):
             digest.update(piece)
             stream.write(piece)
@@ -155,6 +156,12 @@ def _download_checked(link: str, page: str, file: Path) -> Path:
     if digest.hexdigest() != expected.lower():
         raise ContentError(f"{name} does not match the digest that the index gives for it")
     return file
+
+
+def _open(url: str, **headers: str) -> IO[bytes]:
+    context = tls_context() if url.startswith("https:") else None
+    answer: IO[bytes] = urlopen(Request(url, headers=headers), timeout=60, context=context)
+    return answer
 
 
 def _pip(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:

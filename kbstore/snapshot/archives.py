@@ -28,6 +28,7 @@ _LARGEST_READ = 64 * MB
 _SUFFIX = re.compile(r"\.(?:whl|zip|tar|tgz|tar\.(?:gz|bz2|xz))$", re.IGNORECASE)
 _NAME_AND_VERSION = re.compile(r"(.+?)-v?(\d+\.\d.*)")
 _IDLE_STEPS = re.compile(r"(?:^|(?<=/))\./|(?<=/)/")
+_ADDED_BY_MACOS = re.compile(r"^__MACOSX/|(?:^|/)\.(?:_[^/]*|DS_Store)$")
 _WHEEL_RECORDS = re.compile(r"[^/]+\.dist-info/(.*)")
 _DAMAGE = (
     tarfile.TarError,
@@ -66,18 +67,24 @@ def release_in(target: str) -> str | None:
 
 
 def archive_entries(file: Path, shown_as: str) -> Iterator[Entry | Skipped]:
-    with file.open("rb") as stream:
-        opener = _zip_members if stream.read(2) == b"PK" else _tar_members
+    is_wheel = file.suffix.lower() == ".whl"
     try:
+        opener = _zip_members if _first_bytes(file).startswith((b"PK\3\4", b"PK\5\6")) else _tar_members
         with opener(file) as listed:
             members = _within_limits(listed)
-            wrapper = "" if file.suffix == ".whl" else _wrapper([each.path for each in members])
+            wrapper = "" if is_wheel else _wrapper([each.path for each in members])
             for member in members:
-                yield from _entries(member, member.path.removeprefix(wrapper), is_wheel=file.suffix == ".whl")
+                yield from _entries(member, member.path.removeprefix(wrapper), is_wheel=is_wheel)
     except ContentError as error:
         raise ContentError(f"{shown_as} {error}") from None
     except _DAMAGE as error:
         raise ContentError(f"{shown_as} cannot be unpacked: {one_line(str(error), 200) or 'it is cut short'}") from None
+
+
+def _first_bytes(file: Path) -> bytes:
+    """A plain tar starts with a member's name, such as `PKG-INFO`, so two letters do not tell a format."""
+    with file.open("rb") as stream:
+        return stream.read(4)
 
 
 def _within_limits(listed: Iterator[_Member]) -> list[_Member]:
@@ -88,7 +95,7 @@ def _within_limits(listed: Iterator[_Member]) -> list[_Member]:
         if count > MOST_MEMBERS or size > LARGEST_UNPACKED:
             raise ContentError(f"holds over {MOST_MEMBERS:,} files or {LARGEST_UNPACKED // MB:,} MB")
         path = _IDLE_STEPS.sub("", storable(member.path).replace("\\", "/"))
-        if not path.endswith("/") and path not in ("", ".") and not path.startswith("__MACOSX/"):
+        if not path.endswith("/") and path not in ("", ".") and not _ADDED_BY_MACOS.search(path):
             members[path] = member._replace(path=path)
     return [members[path] for path in sorted(members)]
 
@@ -173,9 +180,8 @@ def _decompress(file: Path, target: IO[bytes]) -> None:
     import bz2
     import gzip
 
-    with file.open("rb") as stream:
-        kinds = {b"\x1f\x8b": gzip.GzipFile, b"BZ": bz2.BZ2File, b"\xfd7": lzma.LZMAFile}
-        opener = kinds.get(stream.read(2), io.FileIO)
+    kinds = {b"\x1f\x8b\x08": gzip.GzipFile, b"BZh": bz2.BZ2File, b"\xfd7z": lzma.LZMAFile}
+    opener = kinds.get(_first_bytes(file)[:3], io.FileIO)
     with opener(file) as stream:
         while piece := stream.read(MB):
             target.write(piece)

@@ -51,7 +51,7 @@ async def take_snapshot(
     `anonymous` keeps the user's git credentials out of it, and `force` reads unchanged files too.
     """
     check_names(name, label)
-    is_wanted = PathFilter(include, exclude)
+    chosen = PathFilter(include, exclude)
     with ExitStack() as cleanup:
         if package := parse_package(target, ref):
             spec = TreeSpec(
@@ -65,11 +65,10 @@ async def take_snapshot(
             spec = replace(spec, release=release)
             if not force and (report := _confirm(database, spec, name, label)):
                 return report
-            tree = await asyncio.to_thread(open_package, package, release, folder)
+            tree = await asyncio.to_thread(open_package, package, release, chosen, folder)
         else:
-            tree = await asyncio.to_thread(open_tree, target, ref, cleanup, anonymous)
+            tree = await asyncio.to_thread(open_tree, target, ref, chosen, cleanup, anonymous)
             spec = TreeSpec(tree.kind, tree.origin, ref, (*include,), (*exclude,), tree.release)
-        tree = tree._replace(entries=filter(is_wanted, tree.entries))
         return await _store(database, tree, spec, name, label or tree.release or ref, force, on_progress)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -28,11 +28,19 @@ class Skipped(NamedTuple):
     reason: str
 
 
-def folder_entries(root: Path) -> Iterator[Entry | Skipped]:
-    yield from _walk(root, "", ignores_at(root))
+class _Unread(NamedTuple):
+    path: str
+    file: Path
 
 
-def _walk(folder: Path, prefix: str, ignores: Ignores) -> Iterator[Entry | Skipped]:
+def folder_entries(root: Path, is_wanted: Callable[[str], bool] = bool) -> Iterator[Entry | Skipped]:
+    """A file that is not wanted is never opened."""
+    for found in _walk(root, "", ignores_at(root)):
+        if is_wanted(found.path):
+            yield file_entry(found.file, found.path) if isinstance(found, _Unread) else found
+
+
+def _walk(folder: Path, prefix: str, ignores: Ignores) -> Iterator[_Unread | Skipped]:
     try:
         children = sorted(os.scandir(folder), key=lambda child: child.name)
     except OSError as error:
@@ -58,7 +66,7 @@ def _refusal_by_contents(folder: Path, names: set[str], ignores: Ignores) -> str
     return "submodule that is not checked out" if not names and ignores.is_submodule(folder) else None
 
 
-def _child_entries(child: os.DirEntry[str], prefix: str, ignores: Ignores) -> Iterator[Entry | Skipped]:
+def _child_entries(child: os.DirEntry[str], prefix: str, ignores: Ignores) -> Iterator[_Unread | Skipped]:
     is_folder = child.is_dir(follow_symlinks=False)
     path = prefix + storable(child.name) + ("/" if is_folder else "")
     if reason := ignores.refusal(Path(child.path), is_folder=is_folder):
@@ -67,7 +75,7 @@ def _child_entries(child: os.DirEntry[str], prefix: str, ignores: Ignores) -> It
         # What a link within the tree leads to is stored, or screened out, under its own name.
         yield Skipped(path, "symbolic link")
     elif not is_folder:
-        yield file_entry(Path(child.path), path)
+        yield _Unread(path, Path(child.path))
     elif reason := exclusions.folder_refusal(path):
         yield Skipped(path, reason)
     elif path.count("/") > DEEPEST_FOLDER:

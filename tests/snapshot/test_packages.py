@@ -2,9 +2,11 @@ import hashlib
 import json
 import random
 import shutil
+import ssl
 from pathlib import Path
 
 import pytest
+import trustme
 from helpers import Answer, bytes_in, column, run, write_tree
 from indexes import Index, tarred, wheel, zipped
 
@@ -163,3 +165,31 @@ def test_a_pattern_that_git_cannot_read_is_passed_over(kb):
 def test_an_archive_is_read_as_it_would_be_unpacked(kb):
     Path("lib.zip").write_bytes(zipped({"./lib//a.py": "a = 1\n", "lib/./b.py": "b = 1\n", "__MACOSX/lib/._a": "\0"}))
     assert (kb.snapshot("lib.zip")["skipped"], stored(kb, "lib")) == ([], ["a.py", "b.py"])
+
+
+@pytest.mark.parametrize("compression", ["", "gz", "bz2", "xz"])
+@pytest.mark.parametrize("first", ["PKG-INFO", "BZIP.md"])
+def test_a_members_name_is_not_taken_for_a_format(first, compression):
+    Path("lib.tar").write_bytes(tarred({first: "Text.\n"}, compression=compression))
+    assert [each.path for each in archive_entries(Path("lib.tar"), "lib.tar")] == [first]
+
+
+def test_a_tar_from_macos_loses_its_wrapper_too(kb):
+    Path("lib.tgz").write_bytes(tarred({"._lib": "\0", ".DS_Store": "\0", "lib/._a.py": "\0", "lib/a.py": "a = 1\n"}))
+    assert (kb.snapshot("lib.tgz")["skipped"], stored(kb, "lib")) == ([], ["a.py"])
+
+
+def test_a_file_that_the_patterns_leave_out_is_not_read(kb, monkeypatch):
+    root, opened, read_bytes = write_tree("lib", {"a.py": "a\n", "data/b.json": "{}"}), [], Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda file: opened.append(file.name) or read_bytes(file))
+    assert kb.snapshot(root, exclude="data/")["files"] == 1
+    assert {"a.py", "b.json"} & set(opened) == {"a.py"}
+
+
+def test_a_source_archive_comes_from_an_index_with_its_own_authority(kb, serve, monkeypatch):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path("company.pem")
+    Index(serve(tls=context), monkeypatch).add_file("old", "old-0.5.tar.gz", tarred({"old-0.5/old.py": "a = 1\n"}))
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(Path("company.pem").absolute()))
+    assert kb.snapshot("pypi:old")["files"] == 1

@@ -174,3 +174,7 @@ class TreeSpec:
             ref, release, readers = (saved.get(key) and str(saved[key]) for key in ("ref", "release", "readers"))
             include, exclude = (tuple(map(str, saved.get(key, ()))) for key in ("include", "exclude"))
             return cls(str(saved["kind"]), str(saved["origin"]), ref, include, exclude, release, readers)
+
+
+# Of a source that holds texts which were added one by one.
+TEXTS = TreeSpec("text", "")

@@ -9,11 +9,13 @@ from sqlalchemy import Connection
 from kbstore.exchange.admission import admit, import_report
 from kbstore.reports import ImportReport
 from kbstore.scoping.scope import joined
+from kbstore.specs import TEXTS
 from kbstore.store import crawls, drafts, files, sources, versions
 from kbstore.store.copying import Copier
 from kbstore.store.sources import Source
 from kbstore.store.versions import Version
 from kbstore.urls import host_of
+from kbstore.values import timestamp
 
 
 class Merge:
@@ -32,6 +34,8 @@ class Merge:
             merge_version = self._site_version if source.is_site else self._snapshot
             for version in versions.versions_of(self._theirs, source.id):
                 version_ids[version.id] = merge_version(version, source_id)
+            if source.kind == TEXTS.kind and len(known := versions.versions_of(self._ours, source_id)) > 1:
+                self._join_texts(known)
         for crawl in crawls.all_crawls(self._theirs):
             home = (source_ids[crawl.source_id], version_ids.get(crawl.version_id or 0))
             self._copier.crawl(crawl, *home, is_running_here=crawl.uid in running)
@@ -84,9 +88,9 @@ class Merge:
         label = theirs.label
         for rival in (each for each in here if each.label == theirs.label):
             if rival.created_at > theirs.created_at:
-                label = f"{label}+{theirs.created_at}"
+                label = _dated(theirs)
             else:
-                versions.update_version(self._ours, rival.id, label=f"{label}+{rival.created_at}")
+                versions.update_version(self._ours, rival.id, label=_dated(rival))
         # An import never changes where one of our own sources is read from.
         source = sources.source_by_id(self._ours, source_id)
         spec = replace(theirs.tree, kind=source.kind, origin=source.origin)
@@ -95,6 +99,19 @@ class Merge:
         return files.save_snapshot(
             self._ours, source_id, label, spec, held, commit_hash=theirs.commit_hash, **_dates(theirs)
         )
+
+    def _join_texts(self, oldest_first: list[Version]) -> None:
+        """Each side has added to its texts, so neither replaces the other's. At one location the newer side wins."""
+        newest = oldest_first[-1]
+        held = {path: file for each in oldest_first for path, file in files.files_of(self._ours, each.id).items()}
+        if held != files.files_of(self._ours, newest.id):
+            versions.update_version(self._ours, newest.id, label=_dated(newest))
+            created_at = max(timestamp(), newest.created_at)
+            files.save_snapshot(self._ours, newest.source_id, versions.LATEST, TEXTS, held, created_at=created_at)
+
+
+def _dated(version: Version) -> str:
+    return f"{version.label}+{version.created_at}"
 
 
 def _hosts(source: Source, its_versions: list[Version]) -> set[str]:

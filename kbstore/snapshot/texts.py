@@ -8,14 +8,12 @@ from kbstore.plain import as_file, storable
 from kbstore.reading import read_file
 from kbstore.reports import TextReport
 from kbstore.snapshot.exclusions import file_refusal
-from kbstore.specs import TreeSpec
+from kbstore.specs import TEXTS
 from kbstore.store import files, sources, versions
 from kbstore.store.database import Database
 from kbstore.store.documents import add_documents
 from kbstore.store.files import StoredFile
 from kbstore.store.versions import LATEST
-
-_SPEC = TreeSpec("text", "")
 
 
 def add_text(database: Database, text: str, location: str, name: str) -> TextReport:
@@ -31,12 +29,12 @@ def add_text(database: Database, text: str, location: str, name: str) -> TextRep
         raise ContentError(f"{location} is not stored: {reason}")
     document = read_file(Body(data, kind), location)
     with database.write(create=True) as connection:
-        source = sources.source_by_id(connection, sources.ensure_source(connection, name, _SPEC.kind, _SPEC.origin))
-        if source.kind != _SPEC.kind:
+        source = sources.source_by_id(connection, sources.ensure_source(connection, name, TEXTS.kind, TEXTS.origin))
+        if source.kind != TEXTS.kind:
             raise UsageError(f"{name} is a snapshot, and its next refresh would drop the text; give another name")
         file = StoredFile(add_documents(connection, [document])[document.digest], document.digest)
         if version := versions.default_version(connection, source.id):
             files.put_file(connection, version.id, location, file)
         else:
-            files.save_snapshot(connection, source.id, LATEST, _SPEC, {location: file})
+            files.save_snapshot(connection, source.id, LATEST, TEXTS, {location: file})
     return TextReport(source=name, location=location, masked=document.masked)

@@ -55,7 +55,7 @@ def export(
         "path": str(path),
         "format": file_format,
         "documents": count,
-        "bytes": Path(path).expanduser().stat().st_size,
+        "bytes": os.path.getsize(os.path.expanduser(path)),
         "history": held,
     }
 
@@ -66,7 +66,7 @@ def export_crawl(database: Database, crawl_id: int, path: str | os.PathLike[str]
 
 
 def export_state(database: Database, state: Mapping[str, object], path: str | os.PathLike[str]) -> None:
-    Path(path).expanduser().parent.mkdir(parents=True, exist_ok=True)
+    Path(os.path.expanduser(path)).parent.mkdir(parents=True, exist_ok=True)
     with _replacing(database, path, force=True) as temporary:
         temporary.write_text(json.dumps(state, indent=1), "utf-8")
 
@@ -74,7 +74,7 @@ def export_state(database: Database, state: Mapping[str, object], path: str | os
 @contextmanager
 def _replacing(database: Database, path: str | os.PathLike[str], force: bool) -> Iterator[Path]:
     """Yield a temporary path that takes the target's place only once it is whole and on disk."""
-    target = Path(os.path.realpath(Path(path).expanduser()))
+    target = Path(os.path.realpath(os.path.expanduser(path)))
     own_files = [f"{database.path}{suffix}" for suffix in ("", *_SIDE_FILES)]
     if str(target) in own_files or (target.exists() and target.samefile(database.path)):
         raise UsageError(f"{path} is the open database; export to another file")
@@ -91,6 +91,8 @@ def _replacing(database: Database, path: str | os.PathLike[str], force: bool) ->
             yield temporary
             with temporary.open("r+b") as file:
                 os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, temporary)
             temporary.replace(target)
     except OSError as error:
         raise KbstoreError(f"{path} cannot be written: {error.strerror}") from None

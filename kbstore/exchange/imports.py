@@ -16,7 +16,7 @@ from kbstore.store.database import Database
 
 
 def import_file(database: Database, path: str | os.PathLike[str], *, force: bool = False) -> ImportReport:
-    file = Path(path).expanduser()
+    file = Path(os.path.expanduser(path))
     if not file.is_file():
         raise NotFoundError(f"there is no file {path}")
     if database.path.exists() and file.samefile(database.path):

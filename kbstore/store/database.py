@@ -28,7 +28,7 @@ class Database:
     def __init__(self, path: str | os.PathLike[str], *, is_foreign: bool = False) -> None:
         """`is_foreign` is for someone else's file, which is never changed, not even to upgrade it."""
         # Links are resolved so that every process finds the same lock files.
-        self.path = Path(os.path.realpath(Path(path).expanduser()))
+        self.path = Path(os.path.realpath(os.path.expanduser(path)))
         # Values derived from the file, each kept with the generation that it was derived from.
         self.cache: dict[Any, Any] = {}
         self._is_foreign = is_foreign

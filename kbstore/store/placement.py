@@ -1,8 +1,9 @@
 """Find or make the source and version that a crawl fills, once its start page has shown its scope."""
 
+import json
 from dataclasses import replace
 
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection, select, update
 
 from kbstore.errors import CrawlError
 from kbstore.store import crawls, schema, sources, versions
@@ -50,10 +51,12 @@ def _home(connection: Connection, crawl: Crawl, scope: str) -> tuple[str, str, V
 
 def _name_for(connection: Connection, scope: str, has_login: bool) -> str:
     """Its address, unless the site is here under a name that the user gave it."""
+    mentions = schema.versions.c.spec.contains(json.dumps(scope), autoescape=True)
+    candidates = set(connection.scalars(select(schema.versions.c.source_id).where(mentions)))
     holders = [
         source.name
         for source in sources.all_sources(connection)
-        if source.is_site and source.needs_login == has_login
+        if source.id in candidates and source.is_site and source.needs_login == has_login
         if any(version.site.scope == scope for version in versions.versions_of(connection, source.id))
     ]
     address = sources.site_name(scope)

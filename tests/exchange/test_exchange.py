@@ -22,6 +22,7 @@ from helpers import (
 )
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from sqlalchemy import event
 
 from kbstore import AdaptiveCrawler, KbstoreError, KnowledgeBase
 from kbstore.store import schema
@@ -212,3 +213,47 @@ def test_the_newer_page_wins_within_one_file(kb):
     Path("in.jsonl").write_text("\n".join(map(json.dumps, lines)))
     kb.import_file("in.jsonl")
     assert column("SELECT content FROM pages") == ["new"]
+
+
+@pytest.mark.parametrize("mine_are_newer", [False, True])
+def test_a_teammates_texts_join_mine(kb, other, mine_are_newer):
+    writers = [(kb, "zebra"), (other, "quokka")][:: -1 if mine_are_newer else 1]
+    for writer, word in writers:
+        writer.add_text(f"Own {word}", f"{word}.md")
+        writer.add_text(f"Shared {word}", "shared.md")
+    expected = ["Own quokka", "Own zebra", f"Shared {writers[1][1]}"]
+    for ours, theirs in ((kb, "other.db"), (other, "kb.db")):
+        ours.import_file(theirs)
+        assert sorted(texts(ours.ask("zebra quokka", score_ratio=0))) == expected
+        assert ours.check()["ok"]
+    counts = row_counts("kb.db")
+    kb.import_file("other.db")
+    assert row_counts("kb.db") == counts
+    assert f"Shared {writers[0][1]}" in column("SELECT content FROM document_texts")
+
+
+def test_the_statements_of_an_import_grow_with_its_sites_and_no_faster():
+    def statements(sites):
+        lines = (json.dumps({"url": f"http://site{n}.test/", "content": f"Page {n}"}) for n in range(sites))
+        Path("in.jsonl").write_text("\n".join(lines))
+        seen = []
+        with KnowledgeBase(f"{sites}.db") as kb, kb.database.writing(create=True):
+            with kb.database.write() as connection:
+                event.listen(connection, "before_cursor_execute", lambda *_: seen.append(1))
+            assert kb.import_file("in.jsonl")["added"] == sites
+        return len(seen)
+
+    assert statements(30) <= 3 * statements(10)
+
+
+def test_an_export_keeps_a_private_file_private(kb):
+    kb.add_text("Text.", "a.md")
+    Path("out.jsonl").touch(0o600)
+    kb.export("out.jsonl", force=True)
+    assert Path("out.jsonl").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_name_may_start_with_a_tilde(kb, other):
+    kb.add_text("Text.", "a.md")
+    kb.export("~backup.jsonl")
+    assert other.import_file("~backup.jsonl")["added"] == 1

@@ -20,11 +20,11 @@ from playwright.async_api import BrowserContext, Error, Playwright, async_playwr
 
 from kbstore.config import FetchConfig
 from kbstore.errors import FetchError
-from kbstore.fetch.credentials import Credentials
+from kbstore.fetch.credentials import Credentials, cookies_on_path, is_in_domain
 from kbstore.fetch.messages import Fetcher, Response
 from kbstore.fetch.relay import Relay
 from kbstore.fetch.tab import Rendered, Tab
-from kbstore.urls import origin_of, path_of
+from kbstore.urls import origin_of
 
 NO_BROWSER = (
     "this page needs JavaScript, and no browser was found: run `python -m playwright install chromium`, "
@@ -77,8 +77,7 @@ class Browser:
 
     def cookies_for(self, url: str) -> dict[str, str]:
         """Those that scripts have set."""
-        cookies = self._script_cookies.get(origin_of(url), ())
-        return {cookie["name"]: cookie["value"] for cookie in cookies if path_of(url).startswith(cookie["path"])}
+        return cookies_on_path(self._script_cookies.get(origin_of(url), ()), url)
 
     async def render(self, url: str, shell: Response) -> Rendered:
         """The page as its scripts leave it, or a redirect if they lead elsewhere."""
@@ -110,19 +109,21 @@ class Browser:
         executable = next(filter(None, map(shutil.which, candidates)), None)
         if executable is None:
             raise FetchError(NO_BROWSER)
+        # Chromium's sandbox cannot run as root.
         is_root = hasattr(os, "geteuid") and os.geteuid() == 0
+        is_sandboxed = not is_root and not os.environ.get("KBSTORE_NO_SANDBOX")
         try:
             return await playwright.chromium.launch(
                 executable_path=executable,
                 args=_FLAGS,
-                # Chromium's sandbox cannot run as root.
-                chromium_sandbox=not is_root and not os.environ.get("KBSTORE_NO_SANDBOX"),
+                chromium_sandbox=is_sandboxed,
                 proxy={"server": f"http://127.0.0.1:{self._dead_end.getsockname()[1]}", "bypass": "<-loopback>"},
                 handle_sigint=False,
             )
         except Error as error:
-            advice = "; where it cannot be, set KBSTORE_NO_SANDBOX=1" if "sandbox" in str(error).lower() else ""
-            raise FetchError(f"{executable} did not start sandboxed{advice}: {_first_line(error)}") from None
+            is_to_blame = is_sandboxed and "sandbox" in str(error).lower()
+            advice = " sandboxed; where it cannot be, set KBSTORE_NO_SANDBOX=1" if is_to_blame else ""
+            raise FetchError(f"{executable} did not start{advice}: {_first_line(error)}") from None
 
     async def _render_in(self, chromium: Chromium, url: str, shell: Response) -> Rendered:
         origin = origin_of(url)
@@ -138,12 +139,10 @@ class Browser:
             await tab.close()
             raise
         idle.append(tab)
-        host = urlsplit(origin).hostname
         self._script_cookies[origin] = [
             cookie
             for cookie in await profile.context.cookies()
-            if f".{host}".endswith("." + cookie["domain"].lstrip("."))
-            and profile.given_cookies.get(cookie["name"]) != cookie["value"]
+            if is_in_domain(origin, cookie["domain"]) and profile.given_cookies.get(cookie["name"]) != cookie["value"]
         ]
         return rendered
 
@@ -156,7 +155,7 @@ class Browser:
             user_agent=self._config.user_agent, service_workers="block", accept_downloads=False, storage_state=state
         )
         place = {"domain": urlsplit(origin).hostname, "secure": origin.startswith("https:")}
-        cookies: Any = [{"name": c["name"], "value": c["value"], "path": c.get("path", "/"), **place} for c in given]
+        cookies: Any = [{**cookie, **place} for cookie in given]
         await context.add_cookies(cookies)
         await context.add_init_script(files("kbstore.fetch").joinpath("in_page.js").read_text())
         return _Profile(context, {cookie["name"]: cookie["value"] for cookie in given})

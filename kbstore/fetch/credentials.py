@@ -5,6 +5,7 @@ import os
 import re
 import time
 from base64 import b64encode
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -33,7 +34,7 @@ class Credentials:
     origin: str
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     parameters: list[str] = field(default_factory=list, repr=False)
-    cookies: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    cookies: list[dict[str, str]] = field(default_factory=list, repr=False)
     local_storage: list[dict[str, str]] = field(default_factory=list, repr=False)
     secrets: list[str] = field(default_factory=list, repr=False)
 
@@ -46,7 +47,8 @@ class Credentials:
         if user_info := re.match(r"[^/]*//([^/?#]*)@", with_scheme(typed_url)):
             user, _, password = map(unquote, user_info[1].partition(":"))
             found.headers["Authorization"] = "Basic " + b64encode(f"{user}:{password}".encode()).decode()
-            values += [found.headers["Authorization"], password]
+            # Many services take a token in the user's place.
+            values += [found.headers["Authorization"], password or user, *_secrets_in("", user)]
         url, found.parameters = split_tokens(url)
         if config.storage_state:
             found._read_storage_state(config.storage_state)
@@ -61,18 +63,19 @@ class Credentials:
         return url, found
 
     def _read_storage_state(self, path: str | os.PathLike[str]) -> None:
-        host = urlsplit(self.origin).hostname or ""
         try:
-            state = json.loads(Path(path).read_bytes())
+            state = json.loads(Path(os.path.expanduser(path)).read_bytes())
             self.cookies = [
-                {**cookie, "name": str(cookie["name"]), "value": str(cookie["value"])}
+                _cookie(cookie)
                 for cookie in state["cookies"]
-                if f".{host}".endswith("." + cookie["domain"].lstrip("."))
-                and not 0 < cookie.get("expires", -1) < time.time()
+                if is_in_domain(self.origin, cookie["domain"])
+                and not 0 < float(cookie.get("expires") or -1) < time.time()
             ]
             for entry in state.get("origins", ()):
                 if entry["origin"] == self.origin:
-                    self.local_storage = [{"name": i["name"], "value": str(i["value"])} for i in entry["localStorage"]]
+                    self.local_storage = [
+                        {"name": str(item["name"]), "value": str(item["value"])} for item in entry["localStorage"]
+                    ]
         except OSError as error:
             raise UsageError(f"the storage state {path} cannot be read: {error.strerror}") from None
         except (ValueError, LookupError, TypeError, AttributeError):
@@ -88,11 +91,7 @@ class Credentials:
         return tuple(sorted([*headers, *(name for name, given in others.items() if given)]))
 
     def cookies_for(self, url: str) -> dict[str, str]:
-        return {
-            cookie["name"]: cookie["value"]
-            for cookie in self.cookies
-            if path_of(url).startswith(cookie.get("path", "/"))
-        }
+        return cookies_on_path(self.cookies, url)
 
     def signed(self, url: str) -> str:
         return f"{url}{'&' if '?' in url else '?'}{'&'.join(self.parameters)}" if self.parameters else url
@@ -107,6 +106,22 @@ class Credentials:
         for secret in self.secrets:
             body = body.replace(secret.encode(), REDACTED.encode())
         return body
+
+
+def _cookie(saved: dict[str, Any]) -> dict[str, str]:
+    cookie = {"name": saved["name"], "value": str(saved["value"]), "path": saved.get("path") or "/"}
+    if not "".join(cookie.values()).isprintable():
+        raise ValueError("it would break its header's line")
+    return cookie
+
+
+def cookies_on_path(cookies: Iterable[Mapping[str, str]], url: str) -> dict[str, str]:
+    return {cookie["name"]: cookie["value"] for cookie in cookies if path_of(url).startswith(cookie["path"])}
+
+
+def is_in_domain(origin: str, domain: str) -> bool:
+    """`domain` is a cookie's."""
+    return f".{urlsplit(origin).hostname}".endswith("." + domain.lstrip("."))
 
 
 def split_tokens(url: str) -> tuple[str, list[str]]:

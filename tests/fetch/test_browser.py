@@ -88,3 +88,9 @@ async def test_a_rendered_page_cannot_reach_private_addresses_or_leak_credential
     assert private.seen == []
     assert [each.headers["X-Key"] for each in third_party.seen] == [None]
     assert {each.headers["X-Key"] for each in public.seen} == {"k-123456"}
+
+
+async def test_the_sandbox_is_not_blamed_for_another_failure_to_start(serve, crawl, monkeypatch):
+    monkeypatch.setenv("KBSTORE_BROWSER", "false")
+    report = await crawl(serve({"/": page("Home", links=["/app"]), "/app": FROM_API}).url())
+    assert "false did not start: " in report["failures"][0]["error"]

@@ -9,7 +9,7 @@ import pytest
 import trustme
 from helpers import Answer, change, column, page, paths, redirect, run, run_json
 
-from kbstore import KbstoreError
+from kbstore import KbstoreError, UsageError
 from kbstore.fetch.addresses import is_public_address
 
 SECRET = "s3cr3t-T0KEN-value"
@@ -34,6 +34,10 @@ LOGINS = {
     "password": (
         lambda url: [url.replace("//", f"//me:{SECRET}@")],
         lambda r: r.headers["Authorization"] == "Basic " + b64encode(f"me:{SECRET}".encode()).decode(),
+    ),
+    "token as user": (
+        lambda url: [url.replace("//", f"//{SECRET}@")],
+        lambda r: r.headers["Authorization"] == "Basic " + b64encode(f"{SECRET}:".encode()).decode(),
     ),
     "token": (lambda url: [f"{url}?accessToken={SECRET}"], lambda r: r.path.endswith(f"Token={SECRET}")),
 }
@@ -155,3 +159,19 @@ async def test_a_token_that_a_redirect_hands_out_is_used_and_not_stored(serve, c
     await crawl(site.url())
     assert paths(site) == ["/", "/b?v=1"]
     assert SECRET.encode() not in Path("kb.db").read_bytes()
+
+
+async def test_a_storage_state_may_lie_at_home_and_leave_fields_null(serve, crawl, monkeypatch, tmp_path):
+    cookie = {"name": "session", "value": SECRET, "domain": "127.0.0.1", "path": None, "expires": None}
+    Path("state.json").write_text(json.dumps({"cookies": [cookie]}))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    site = serve({"/": behind_login(LOGINS["cookie"][1], page("Home"))})
+    assert (await crawl(site.url(), storage_state="~/state.json"))["pages_crawled"] == 1
+
+
+@pytest.mark.parametrize("wrong", [{"name": None}, {"path": 1}, {"value": f"{SECRET}\r\nX-More: 1"}])
+async def test_a_cookie_that_cannot_be_sent_is_refused(serve, crawl, wrong):
+    cookie = {"name": "session", "value": SECRET, "domain": "127.0.0.1"} | wrong
+    Path("state.json").write_text(json.dumps({"cookies": [cookie]}))
+    with pytest.raises(UsageError, match="not a Playwright storage state"):
+        await crawl(serve({"/": page("Home")}).url(), storage_state="state.json")

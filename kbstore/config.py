@@ -36,6 +36,13 @@ _WEIGHT_GROUPS = (
 )
 # Headers that choose among a page's forms. Only these are stored, so that a refresh asks for the same form.
 STORED_HEADERS = ("Accept", "Accept-Language")
+_FETCH_TYPES: tuple[tuple[str, Any, str], ...] = (
+    *((name, Iterable, "a pattern or a list of them") for name in ("include", "exclude")),
+    *((name, str | None, "text") for name in ("wait_for", "selector", "proxy")),
+    ("user_agent", str, "text"),
+    ("headers", Mapping, "a mapping of names to values"),
+    ("ignore_robots", bool, "True or False"),
+)
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
@@ -231,9 +238,16 @@ class FetchConfig(_Storable):
         check_number("delay", self.delay, 0, 3600)
         check_number("timeout", self.timeout, 0.001, 3600)
         check_choice("render", self.render, RENDER_MODES)
+        for name, kind, wording in _FETCH_TYPES:
+            if not isinstance(getattr(self, name), kind):
+                raise UsageError(f"{name} must be {wording}")
         for name in ("include", "exclude"):
             patterns = getattr(self, name)
             object.__setattr__(self, name, (patterns,) if isinstance(patterns, str) else tuple(patterns))
+        texts = {"include": self.include, "exclude": self.exclude, "headers": (*self.headers, *self.headers.values())}
+        for name, values in texts.items():
+            if not all(isinstance(value, str) for value in values):
+                raise UsageError(f"{name} must hold only text")
         if self.wait_for and self.render == "never":
             raise UsageError("wait_for needs a browser, and render is 'never'")
         if self.proxy:
@@ -248,7 +262,7 @@ class FetchConfig(_Storable):
 
     @classmethod
     def restore(cls, stored: Mapping[str, Any], changes: Mapping[str, Any]) -> Self:
-        given = {name.title(): value for name, value in changes.get("headers", {}).items()}
+        given = {name.title(): value for name, value in cls(headers=changes.get("headers", {})).headers.items()}
         return super().restore(stored, {**changes, "headers": _stored_headers(stored.get("headers", {})) | given})
 
 

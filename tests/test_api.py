@@ -13,6 +13,7 @@ from kbstore import (
     Assessment,
     Choice,
     CrawlStrategy,
+    FetchConfig,
     KnowledgeBase,
     LLMConfig,
     Response,
@@ -51,6 +52,23 @@ def test_ask_imports_nothing_heavy(kb):
 def test_a_bad_setting_is_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         AdaptiveConfig(**settings)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"headers": ["Accept: text/html"]},
+        {"headers": {"X-Key": None}},
+        {"include": None},
+        {"exclude": [1]},
+        {"selector": 5},
+        {"user_agent": None},
+        {"ignore_robots": "false"},
+    ],
+)
+def test_a_setting_of_the_wrong_type_is_named(settings):
+    with pytest.raises(ValueError, match=next(iter(settings))):
+        FetchConfig(**settings)
 
 
 def test_endpoint_tokens(monkeypatch):

@@ -29,9 +29,27 @@ def reader_address(location: str, source: str) -> str:
     return "#" + urlencode({"read": location, "source": source})
 
 
+def link_tag(address: str, location: str, source: str) -> str:
+    """Within the site or tree, a link opens the stored copy. With an unknown scheme, it leads nowhere."""
+    target = link_target(location, address)
+    is_web = target.lower().startswith(("http://", "https://"))
+    is_own = (
+        target.split("/")[:3] == location.split("/")[:3] if "://" in location else not re.match(r"[^/#]*:|//", target)
+    )
+    if is_own:
+        return f'<a href="{escape(reader_address(target, source))}">'
+    if is_web or target.lower().startswith("mailto:"):
+        return f'<a class="outside" rel="noreferrer" href="{escape(target)}">'
+    return "<a>"
+
+
 def _highlighted(code: str, lexer: Lexer) -> str:
     """No element spans two lines."""
     return str(highlight(code, lexer, _SPANS)).removesuffix("\n")
+
+
+def code_html(code: str, language: str, attributes: str) -> str:
+    return f"<pre{attributes}><code>{_highlighted(code, lexer_for(code, language=language))}</code></pre>\n"
 
 
 def source_html(text: str, location: str, first_line: int | None, kind: Kind) -> str:
@@ -90,19 +108,7 @@ class _Renderer(RendererHTML):
         self._location, self._source, self._links = location, source, links
 
     def _link(self, address: str) -> str:
-        """Within the site or tree, a link opens the stored copy. With an unknown scheme, it leads nowhere."""
-        target = link_target(self._location, address)
-        is_web = target.lower().startswith(("http://", "https://"))
-        is_own = (
-            target.split("/")[:3] == self._location.split("/")[:3]
-            if "://" in self._location
-            else not re.match(r"[^/#]*:|//", target)
-        )
-        if is_own:
-            return f'<a href="{escape(reader_address(target, self._source))}">'
-        if is_web or target.lower().startswith("mailto:"):
-            return f'<a class="outside" rel="noreferrer" href="{escape(target)}">'
-        return "<a>"
+        return link_tag(address, self._location, self._source)
 
     def _linked(self, text: str) -> str:
         return _LINK_EDGE.sub(
@@ -123,9 +129,7 @@ class _Renderer(RendererHTML):
 
     def fence(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         token = tokens[idx]
-        code = _LINK_EDGE.sub("", token.content)
-        spans = _highlighted(code, lexer_for(code, language=token.info))
-        return f"<pre{self.renderAttrs(token)}><code>{spans}</code></pre>\n"
+        return code_html(_LINK_EDGE.sub("", token.content), token.info, self.renderAttrs(token))
 
     def code_block(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         return self.fence(tokens, idx)

@@ -5,11 +5,13 @@ from typing import TypedDict
 
 from kbstore.browse.parts import Part, open_part
 from kbstore.content import LinkSpan
+from kbstore.formats.table import file_format
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.reports import CrawlReport, Failure
 from kbstore.server.page.markup import markdown_html, reader_address, source_html
+from kbstore.server.page.rst import rst_html
 from kbstore.store import frontier
-from kbstore.urls import split_location
+from kbstore.urls import path_of, split_location
 from kbstore.values import HEADING_SEPARATOR, Answer, FurtherPlace, Passage, Verdict
 from kbstore.wording import answers, crawls
 from kbstore.wording.display import is_markdown, matches_pattern, open_block, passage_markdown
@@ -90,17 +92,23 @@ def _place_view(place: Passage | FurtherPlace, heading: str) -> PlaceView:
 
 def _passage_view(passage: Passage) -> PassageView:
     location = passage["location"]
+    document = split_location(location)[0] if "://" in location else location
     if answers.kind_of(passage) == "code":
         html = source_html(answers.passage_text(passage), location, passage["start_line"], "code")
     elif is_markdown(location, "doc"):
         text, name = passage_markdown(passage), passage["heading"].rpartition(HEADING_SEPARATOR)[2]
-        document = split_location(location)[0] if "://" in location else location
         html = markdown_html(
             text, document, passage["source"], entry_lines=[1] if name and text.startswith(name) else []
         )
+    elif _is_rst(document):
+        html = rst_html(passage["text"], document, passage["source"])
     else:
         html = source_html(passage["text"], location, None, "doc")
     return PassageView(**_place_view(passage, answers.passage_title(passage)), html=html, is_cut="truncated" in passage)
+
+
+def _is_rst(location: str) -> bool:
+    return file_format(path_of(location) if "://" in location else location).name == "rst"
 
 
 def document_view(kb: KnowledgeBase, location: str, source: str | None, number: int | None, query: str) -> DocumentView:
@@ -136,6 +144,8 @@ def document_view(kb: KnowledgeBase, location: str, source: str | None, number: 
 def _part_html(part: Part) -> str:
     content, location, start = part.content, part.found.location, part.start
     text, first_line = content.text[start : part.end], part.line_at(start)
+    if _is_rst(location):
+        return rst_html(text, location, part.found.home.name, first_line)
     if not is_markdown(location, content.kind):
         return source_html(text, location, first_line, content.kind)
     inside = (each for each in content.links if start <= each.start and each.end <= part.end)

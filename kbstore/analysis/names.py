@@ -27,6 +27,7 @@ _MEANING_SOUGHT = re.compile(
 _IDENTIFIER = re.compile(r"[_.:#(]|[a-z][A-Z]")
 _DECLARATION = re.compile(
     r"[\w.:-]+(?= ?[(=<])|[\w.:-]+(?= (?:Class|Struct|Namespace|Directive)(?: Template)?(?: Reference)?$)|[\w.:-]+$"
+    r"|^[\w.:-]+(?= [—–] )"
 )
 _DESCRIPTION = re.compile(r"(?:Detailed )?Description")
 _NOT_A_LETTER = re.compile(r"[\W_]+")

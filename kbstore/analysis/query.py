@@ -40,6 +40,10 @@ _UNSPACED_FILLER = re.compile(
     "为什么|怎么样|怎么办|是什么|如何|怎么|怎样|什么|哪些|哪里|可以|能否|是否|请问|一个|一下|我想|[的了吗呢吧我把]|[\u3041-\u3096]+"
 )
 _COMPOUND = re.compile(r"\b\w++(?:(?:[-./=]|::)\w++)+")
+# A stop word is the subject in `-m`, `%s`, `__in` and "`is`", and so is "re" without an apostrophe or a hyphen.
+_MEANT_AS_A_NAME = re.compile(r"(?<![\w'’-])(?:--?|%|_+|`|(?=re\b(?!-)))([A-Za-z]+)")
+# Flags, operators and format codes, of which the terms keep only the letters.
+_LITERAL = re.compile(r"--?\w.*|.*[!#$%&*+<=>@\\^|~].*")
 _STACK_FRAME = re.compile(
     r'\s*(?:Traceback \(|File ".*", line \d|at \S.*[:(]|#\d+ |goroutine \d|\S+:\d+\S*(?: \+0x\w+)?$)'
 )
@@ -65,8 +69,12 @@ class Term(NamedTuple):
     weight: float
     # Other ways to spell it, and perhaps other words for the same thing.
     related: tuple[str, ...] = ()
-    # Typed as an identifier, which a passage should hold whole.
-    is_symbol: bool = False
+    # Those of an identifier, which a passage should hold whole.
+    pieces: tuple[str, ...] = ()
+
+    @property
+    def is_symbol(self) -> bool:
+        return bool(self.pieces)
 
 
 class Query:
@@ -85,6 +93,8 @@ class Query:
         # Runs such as `os.path` and `dry-run`, as their words.
         compounds = (tuple(map(fold, re.findall(r"[^\W_]+", run))) for run in _COMPOUND.findall(subject))
         self.compounds = [compound for compound in dict.fromkeys(compounds) if len(compound) > 1][:8]
+        typed = [] if is_pasted else (word.strip("`'\"“”,.?!") for word in subject.split())
+        self.literals = list(dict.fromkeys(filter(_LITERAL.fullmatch, typed)))[:8]
         # For a query that is one name: its last part, and the class or module before that, as terms.
         steps = ["".join(parts(step)) for step in re.findall(r"\w+", name)]
         self.owner, self.last_name = [None, None, *steps][-2:]
@@ -136,12 +146,13 @@ def _line_share(line: str, *, is_first: bool) -> float:
 def _terms(text: str, synonyms: bool, *, keep_all: bool) -> dict[str, Term]:
     terms: dict[str, Term] = {}
 
-    def add(word: str, weight: float, *, is_symbol: bool = False) -> None:
+    def add(word: str, weight: float, pieces: tuple[str, ...] = ()) -> None:
         key = stem(word)
         if key not in terms or terms[key].weight < weight:
             related = (*(related_words(key) if synonyms else ()), *_other_spellings(word))
-            terms[key] = Term(word, key, weight, related if weight == 1 and not is_symbol else (), is_symbol)
+            terms[key] = Term(word, key, weight, related if weight == 1 and not pieces else (), pieces)
 
+    meant = {found[1].lower() for found in _MEANT_AS_A_NAME.finditer(text)}
     for raw in raw_words(text if keep_all else _UNSPACED_FILLER.sub(" ", text)):
         for token in tokens(raw):
             pieces = parts(token)
@@ -149,17 +160,21 @@ def _terms(text: str, synonyms: bool, *, keep_all: bool) -> dict[str, Term]:
                 for piece in pieces:
                     add(piece, 1.0)
             elif len(pieces) > 1:
-                add("".join(pieces), 1.0, is_symbol=True)
+                add("".join(pieces), 1.0, tuple(pieces))
                 for piece in pieces:
                     if piece not in STOP_WORDS and not token.endswith(("_plusplus", "_sharp")):
                         add(piece, 0.8 / len(pieces))
-            elif pieces and (keep_all or pieces[0] not in STOP_WORDS or (len(token) > 1 and token.isupper())):
+            elif pieces and (keep_all or pieces[0] in meant or not _is_filler(token, pieces[0])):
                 add(pieces[0], _WEAK_WEIGHT if pieces[0] in _WEAK_WORDS else 1.0)
     # `roll back` and `auto-increment` are also written as one word.
     for first, second in pairwise(re.findall(r"[a-z]+", text.lower())):
         if (term := terms.get(stem(first))) and first not in STOP_WORDS and second not in STOP_WORDS:
             terms[term.stem] = term._replace(related=(*term.related, first + second))
     return terms
+
+
+def _is_filler(token: str, word: str) -> bool:
+    return word in STOP_WORDS and not (len(token) > 1 and token.isupper())
 
 
 def _other_spellings(word: str) -> list[str]:

@@ -17,7 +17,9 @@ from kbstore.urls import without_user_info
 
 _TEXTS_A_REQUEST = 64
 _RETRIES = 3
-_LIST_MARKER = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s*")
+_LIST_MARKER = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
+# A line of a JSON list, or its bracket.
+_QUOTED = re.compile(r'\[?\s*"(.*)",?\s*\]?|[][]')
 
 
 @contextmanager
@@ -92,10 +94,13 @@ def ask_for_lines(config: LLMConfig, prompt: str, *, retries: bool = True) -> li
             max_tokens=openai.omit if config.max_tokens is None else config.max_tokens,
             top_p=openai.omit if config.top_p is None else config.top_p,
         )
-        lines = (
-            _LIST_MARKER.sub("", line).strip('",[] ') for line in (reply.choices[0].message.content or "").split("\n")
-        )
+        lines = map(_bare_line, (reply.choices[0].message.content or "").split("\n"))
         variations = [one_line(storable(line), 500) for line in lines if line and not line.startswith("```")]
         if not variations:
             raise ValueError("no variations")
         return variations
+
+
+def _bare_line(line: str) -> str:
+    line = _LIST_MARKER.sub("", line).strip()
+    return (quoted[1] or "") if (quoted := _QUOTED.fullmatch(line)) else line

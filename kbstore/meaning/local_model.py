@@ -1,6 +1,7 @@
 """A sentence model on onnxruntime."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -56,7 +57,7 @@ def _files_from_hub(repository: str, download: bool) -> tuple[str, str]:
 
 class LocalEmbedder:
     def __init__(self, model: str, *, download: bool) -> None:
-        folder = Path(model).expanduser()
+        folder = Path(os.path.expanduser(model))
         if folder.is_dir():
             weights, tokenizer = _files_in_folder(folder)
             with open(weights, "rb") as file:

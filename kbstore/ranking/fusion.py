@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from kbstore.ranking.matches import Matches
-from kbstore.ranking.pool import meaning_of
 from kbstore.ranking.relevance import Column
 
 # The log odds that a wording is about the question: a constant, and the weights of its cosine and its agreement.
 _CONSTANT, _COSINE, _AGREEMENT, _LEAST_AGREEMENT = 1.7, 8.3, 1.65, 0.003
+_DOUBT = 0.6
 # The odds that the question alone is right and the average wrong, and that a trusted wording alone is.
 _QUESTION_ODDS, _WORDING_ODDS = 0.4, 0.1
+_VERBATIM_POINTS = 3.0
 
 
 def _chances(scores: Column) -> Column:
@@ -23,17 +24,18 @@ def _chances(scores: Column) -> Column:
 def trust(wordings: Sequence[Matches], scores: Column) -> Column:
     """For each, from 0 to 1. A right wording is like the question, and likes some of the same chunks.
 
-    The more of its words a question misses, the more it needs the others.
+    The more of its words a question misses, the more it needs the others. Wordings get the benefit of the doubt,
+    since those that are least like the question help most when they are right.
     """
     question = wordings[0]
     if len(wordings) == 1:
         return np.ones(1)
-    meanings = np.array([meaning_of(each.terms) for each in wordings])
+    meanings = np.array([each.meaning for each in wordings])
     roots = np.sqrt(_chances(scores))
     agreement = np.log(roots @ roots[0] + _LEAST_AGREEMENT)
     odds = np.exp(_CONSTANT + _COSINE * (meanings @ meanings[0]) + _AGREEMENT * agreement)
     missed = question.weights @ (question.frequencies == 0) / question.weights.sum()
-    trusted: Column = np.maximum(odds / (1 + odds), missed**2)
+    trusted: Column = np.maximum((odds / (1 + odds)) ** _DOUBT, missed**2)
     trusted[0] = 1 - missed**2
     return trusted
 
@@ -43,4 +45,10 @@ def lone_support(scores: Column, trusted: Column) -> Column:
     average, surest = trusted @ scores / trusted.sum(), trusted[1:].max()
     odds = np.append(_QUESTION_ODDS + 1 - surest, _WORDING_ODDS * surest * trusted[1:])
     support: Column = np.log(surest + odds @ _chances(scores) / _chances(average))
+    return support
+
+
+def verbatim_support(word_pairs: Column, shares: Column) -> Column:
+    """A wording is a guess at how the text puts it, so its very phrases say more than those of the question."""
+    support: Column = _VERBATIM_POINTS * shares[1:] @ word_pairs[1:]
     return support

@@ -15,6 +15,8 @@ from kbstore.analysis.query import Query
 from kbstore.chunk_ids import document_of, first_chunk, position_of
 from kbstore.content import Kind
 from kbstore.ranking.index import Ids, Index
+from kbstore.ranking.lexicon import look_up
+from kbstore.ranking.pool import meaning_of
 
 _RELATED_SHARE, _HEADING_SHARE, _PHRASE_SHARE, _DOCUMENT_SHARE, _PATH_SHARE, _SPELLED_SHARE = 0.6, 0.5, 0.7, 0.6, 0.7, 3
 _OWN_PAGE_SHARE = 0.3
@@ -71,6 +73,7 @@ class Matches:
         self._index, self.query = index, query
         size = index.size.chunks
         own = self._choose_terms()
+        self.words, self.meaning = look_up(term.word for term in self.terms), meaning_of(self.terms)
         phrases = [[phrase] for phrase in _phrases(query)]
         is_expanded = [at for at, term in enumerate(self.terms) if term.related and term.weight >= 1]
         lists = index.find("text", [*([[word] for word in self.terms[at].related] for at in is_expanded), *phrases])
@@ -93,8 +96,8 @@ class Matches:
         self._scores = np.zeros(len(self._ids))
         self._add_terms(own, related)
         self._add_paths(spelled)
-        self._add_headings()
-        self._add_own_pages()
+        self._add_headings(own)
+        self._add_own_pages(own)
         self._add_phrases(lists[len(related) :])
 
     def _choose_terms(self) -> list[Ids]:
@@ -145,28 +148,37 @@ class Matches:
             self._of_phrases[self._ids.searchsorted(ids)] += idf(len(ids), self._index.size.chunks)
         self._scores += _PHRASE_SHARE * self._of_phrases
 
-    def _add_headings(self) -> None:
+    def _headed(self, chosen: Sequence[int], own: list[Ids]) -> list[Ids]:
+        """For some terms, the chunks with it in their heading. The index has `url_for` there as two words."""
+        terms = [self.terms[at] for at in chosen]
+        found = self._index.find("heading", [[[term.word], *[term.pieces] * term.is_symbol] for term in terms])
+        return [np.intersect1d(ids, own[at], assume_unique=True) for at, ids in zip(chosen, found, strict=True)]
+
+    def _add_headings(self, own: list[Ids]) -> None:
         last_name = self.query.last_name
         present = np.flatnonzero(self.frequencies).tolist()
         # In `package.module.name`, the name is what a heading holds.
         chosen = sorted(present, key=lambda at: (self.terms[at].word != last_name, -self.weights[at]))[:_HEADING_TERMS]
-        found = self._index.find("heading", [[[self.terms[at].word]] for at in chosen])
-        for at, ids in zip(chosen, found, strict=True):
+        for at, ids in zip(chosen, self._headed(chosen, own), strict=True):
             # Of a run of chunks under one name, such as a class and its methods, the first defines it.
             defines = _starts_run(ids - np.arange(len(ids))) * (1 if last_name is None else 4)
             self._scores[self._ids.searchsorted(ids)] += _HEADING_SHARE * self.weights[at] * (1 + defines / 2)
 
-    def _add_own_pages(self) -> None:
-        """A name's entry is on a page whose first heading names its class or module, or else the name itself."""
+    def _add_own_pages(self, own: list[Ids]) -> None:
+        """A name's entry is on a page or in a section that its class or module heads, or else the name itself."""
         name, owner = self.query.last_name, self.query.owner
-        if not name or not {name, owner or name} <= {term.word for term in self.terms}:
+        places = {term.word: at for at, term in enumerate(self.terms)}
+        if not name or not {name, owner or name} <= places.keys():
             return
-        of_page, of_entry = self._index.find("heading", [[[owner or name]], [[name]]])
+        of_page, of_entry = self._headed([places[owner or name], places[name]], own)
         pages = _pages_headed(of_page)
         self._scores += _OWN_PAGE_SHARE * self.weights.sum() * np.isin(self._documents, pages)[self._document_of]
         if owner:
             # A page that has the name in its first heading has it in all, so only its start is an entry.
             is_own = ~np.isin(document_of(of_entry), _pages_headed(of_entry)) | (position_of(of_entry) < _FIRST_CHUNKS)
+            # A heading with both is less sure: it may be a signature that returns the class.
+            beside = of_entry[np.isin(of_entry, of_page)]
+            self._scores[self._ids.searchsorted(beside)] += _OWN_PAGE_SHARE * self.weights.sum()
             rows = self._ids.searchsorted(of_entry[is_own & np.isin(document_of(of_entry), pages)])
             # Pages that inherit a member only mention it. The one that declares it has most to say.
             lengths = np.bincount(self._document_of[rows])[self._document_of[rows]]

@@ -18,9 +18,9 @@ _SIGNATURE = 300
 
 
 def naming(candidates: Sequence[Candidate], query: Query) -> dict[str, NDArray[np.float64]]:
-    """`name` is how surely a chunk defines the name. The others choose among those that do."""
+    """`name` is how surely a chunk defines the name. The next two choose among those that do."""
     name, spelled, owner = np.zeros((3, len(candidates)))
-    asked, steps = _asked_names(query), re.split(r"[.:]+", query.subject)
+    asked, steps = _asked_names(query), _steps(query)
     for at, each in enumerate(candidates if asked else ()):
         defined = defined_names(each.chunk.heading, each.title, each.chunk.kind == "code")
         name[at] = max(asked.get(one, 0.0) for one in defined)
@@ -28,7 +28,26 @@ def naming(candidates: Sequence[Candidate], query: Query) -> dict[str, NDArray[n
             spelled[at] = steps[-1] in re.split(r"[\s.:(<,=]+", own_heading(each.chunk.heading, each.title))
             if query.owner:
                 owner[at] = (name[at] == 1 or _belongs_to(each, *steps[-2:])) * (1 + spelled[at]) / 2
-    return {"name": name, "name_spelled": spelled, "name_owner": owner}
+    listed = np.array([bool(query.last_name) and _is_listed(steps[-2:], each.chunk.text) for each in candidates])
+    return {"name": name, "name_spelled": spelled, "name_owner": owner, "name_listed": listed * (name < EXACT_ENDING)}
+
+
+def _is_listed(steps: Sequence[str], text: str) -> bool:
+    """An entry with no heading opens a line with its name: a table's row, an option in a list, an assignment."""
+    return bool(re.search(rf"^[^\w\n]{{0,8}}_*{_spelling(steps)}(?! [a-z])", text, re.MULTILINE))
+
+
+def is_mentioned(query: Query, text: str) -> bool:
+    """The name that is asked for stands in the text with its owner."""
+    return bool(re.search(_spelling(_steps(query)[-2:]), text, re.IGNORECASE))
+
+
+def _steps(query: Query) -> list[str]:
+    return re.split(r"[.:]+", query.subject)
+
+
+def _spelling(steps: Sequence[str]) -> str:
+    return r"(?:\.|::|#|->)".join(map(re.escape, steps)) + r"\b"
 
 
 def _asked_names(query: Query) -> dict[str, float]:

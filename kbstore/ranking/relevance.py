@@ -9,7 +9,7 @@ from kbstore.ranking.index import Size
 from kbstore.ranking.lexicon import Floats, Numbers, Words, look_up
 from kbstore.ranking.matches import Matches
 from kbstore.ranking.naming import naming
-from kbstore.ranking.pool import Pool, meaning_of
+from kbstore.ranking.pool import Pool
 
 Column = NDArray[np.floating]
 K1, B = 1.2, 0.7
@@ -33,23 +33,24 @@ class CorpusBM25(BM25Okapi):  # type: ignore[misc]
 
 
 def relevance(pool: Pool, matches: Matches, size: Size) -> dict[str, Column]:
-    terms = look_up(term.word for term in matches.terms)
+    terms = matches.words
     shares = (matches.weights / matches.weights.sum()).astype(np.float32)
     # For each distinct word of the pool and each term: how far the one stands for the other.
-    same = _same_words(pool.distinct, terms, matches)
+    same = _same_words(pool.distinct, matches)
     alike = np.maximum(same, (pool.distinct.directions @ terms.directions.T - _UNRELATED) / (1 - _UNRELATED))
     held = alike.take(pool.words, axis=0)
     in_headings = np.maximum.reduceat(held, pool.heading_starts[:-1]).reshape(2, pool.size, -1).max(axis=0)
     counts, average_length = pool.counts @ same, size.characters / size.chunks
-    meaning, context = meaning_of(matches.terms), matches.context(pool.ids)
+    meaning, context = matches.meaning, matches.context(pool.ids)
     return {
         "words": _relative(CorpusBM25(counts, pool.lengths, shares, average_length).scores()),
         "similar_words": _relative(_saturated(pool.counts @ alike, pool.lengths / average_length) @ shares),
         "coverage": np.minimum(counts, 1) @ shares,
         "close_together": _best_window(pool, held, in_headings, shares),
-        "word_pairs": _word_pairs(pool, matches, terms),
+        "word_pairs": _word_pairs(pool, matches),
         "phrase": np.minimum(1, 2 * context.phrases / matches.weights.sum()),
         "quoted": _quoted(pool, matches.query),
+        "literal": _literal(pool, matches.query),
         "meaning": pool.vectors @ meaning,
         "place_meaning": pool.place_vectors @ meaning,
         "heading": in_headings @ shares,
@@ -70,8 +71,8 @@ def _saturated(counts: Floats, relative_lengths: Floats) -> Column:
     return counts / (counts + (K1 * (1 - B + B * relative_lengths))[:, None])
 
 
-def _same_words(distinct: Words, terms: Words, matches: Matches) -> Floats:
-    same: Floats = (distinct.stems[:, None] == terms.stems).astype(np.float32)
+def _same_words(distinct: Words, matches: Matches) -> Floats:
+    same: Floats = (distinct.stems[:, None] == matches.words.stems).astype(np.float32)
     owners = np.array([at for at, term in enumerate(matches.terms) for _ in term.related], np.int64)
     related = look_up(word for term in matches.terms for word in term.related)
     rows, found = np.nonzero(distinct.stems[:, None] == related.stems)
@@ -95,12 +96,12 @@ def _pairs(stems: Numbers) -> Numbers:
     return stems[:-1] ^ (stems[1:] >> 1)
 
 
-def _word_pairs(pool: Pool, matches: Matches, terms: Words) -> Column:
+def _word_pairs(pool: Pool, matches: Matches) -> Column:
     """The share of the query's pairs of neighbouring words that a chunk holds, by their rarity."""
     asked = look_up(matches.query.words[:_MOST_PAIRS]).stems
     if len(asked) < 2:
         return np.zeros(pool.size)
-    rarities = (asked[:, None] == terms.stems) @ matches.weights + 0.3
+    rarities = (asked[:, None] == matches.words.stems) @ matches.weights + 0.3
     pairs, firsts = np.unique(_pairs(asked), return_index=True)
     weights = (rarities[:-1] + rarities[1:])[firsts]
     is_asked = (pool.distinct.stems[:, None] == asked).any(axis=1)[pool.words]
@@ -123,6 +124,11 @@ def _quoted(pool: Pool, query: Query) -> Column:
     held[pool.chunk_of_word[places], asked.searchsorted(runs[places])] = 1
     quoted: Column = np.log1p(held.sum(axis=1)) / 2
     return quoted
+
+
+def _literal(pool: Pool, query: Query) -> Column:
+    held = np.array([[each in chunk.text for chunk in pool.chunks] for each in query.literals], float)
+    return held.mean(axis=0) if query.literals else np.zeros(pool.size)
 
 
 def _heading_asked(pool: Pool, same: Floats) -> Column:

@@ -8,7 +8,7 @@ import numpy as np
 
 from kbstore.analysis.query import Query
 from kbstore.content import Kind
-from kbstore.ranking.fusion import lone_support, trust
+from kbstore.ranking.fusion import lone_support, trust, verbatim_support
 from kbstore.ranking.index import Candidate, Index, Size
 from kbstore.ranking.matches import Matches
 from kbstore.ranking.naming import EXACT_ENDING
@@ -62,11 +62,12 @@ def rank(
     *,
     kinds: Sequence[Kind] = ("code", "doc"),
     count: int = 20,
+    least_pool: int = 0,
     nearby: Sequence[int] = (),
 ) -> Ranking:
-    """At least `count` chunks of each kind are scored if they match, and those of `nearby` in any case."""
+    """Of the chunks that match, at least `count` of each kind and `least_pool` in all are scored; `nearby` always."""
     wordings = [Matches(index, query, kinds) for query in (question, *also) if query.terms]
-    candidates = _candidates(index, wordings, kinds, count, nearby) if wordings else []
+    candidates = _candidates(index, wordings, kinds, count, least_pool, nearby) if wordings else []
     if not candidates:
         return Ranking([], wordings, [1 / len(wordings) for _ in wordings], index.size)
     pool = Pool(candidates)
@@ -82,6 +83,7 @@ def rank(
     points = dict(zip(names, np.tensordot(shares, parts, 1), strict=True))
     if len(wordings) > 1:
         points["best_of_one_wording"] = lone_support(scores, trusted)
+        points["phrases_of_a_wording"] = verbatim_support(features[:, names.index("word_pairs")], shares)
     points["like_a_better_hit"] = _REPEAT_POINTS * _is_repeat(pool, np.sum(list(points.values()), axis=0))
     values, rows = np.tensordot(shares, features, 1).T.tolist(), np.array(list(points.values())).T.tolist()
     hits = [
@@ -100,11 +102,13 @@ def _is_repeat(pool: Pool, scores: Column) -> Column:
 
 
 def _candidates(
-    index: Index, wordings: list[Matches], kinds: Sequence[Kind], count: int, nearby: Sequence[int]
+    index: Index, wordings: list[Matches], kinds: Sequence[Kind], count: int, least_pool: int, nearby: Sequence[int]
 ) -> list[Candidate]:
     first, *others = wordings
     is_name = first.query.form == "name"
-    size = max({"name": _NAME_POOL, "pasted": _PASTED_POOL}.get(first.query.form, _POOL), count + count // 2)
+    size = max(
+        {"name": _NAME_POOL, "pasted": _PASTED_POOL}.get(first.query.form, _POOL), count + count // 2, least_pool
+    )
     lists = [first.best(size, count), *(each.best(_WORDING_POOL, 0) for each in others), nearby]
     ids = dict.fromkeys(chain.from_iterable(lists))
     candidates = index.load(list(ids))

@@ -5,12 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
+from kbstore.analysis.names import squeezed
 from kbstore.analysis.query import Query
 from kbstore.analysis.signals import CHANGELOG, is_changelog
 from kbstore.chunk_ids import position_of
 from kbstore.ranking.pool import Pool
 from kbstore.ranking.relevance import Column
-from kbstore.values import StoredChunk
+from kbstore.values import HEADING_SEPARATOR, StoredChunk
 
 _TESTS = re.compile(
     r"(?:^|/)(?:tests?|__tests__|specs?|testdata|benches|benchmarks?)/"
@@ -32,6 +33,7 @@ _ASKS_FOR_TESTS = re.compile(
 )
 # Chunks whose vectors have a higher cosine say the same.
 _SAME = 0.93
+_HEADING_START, _TEXT_START = 12, 100
 
 
 @lru_cache(maxsize=10_000)
@@ -58,7 +60,14 @@ def standing(pool: Pool, query: Query) -> dict[str, Column]:
         "short": np.exp(-pool.lengths / 120),
         "boilerplate": np.log(np.maximum(1, np.count_nonzero(pool.cosines > _SAME, axis=1))) / 2,
         "opening": 3 / (3 + position_of(pool.ids)),
+        "opens_section": np.array(list(map(_opens_section, chunks))) * 1.0,
     }
+
+
+def _opens_section(chunk: StoredChunk) -> bool:
+    """A section says what it is about first, and goes into details later."""
+    own = squeezed(chunk.heading.rpartition(HEADING_SEPARATOR)[2][: 2 * _HEADING_START])[:_HEADING_START]
+    return bool(own) and own in squeezed(chunk.text[:_TEXT_START])
 
 
 def _import_share(chunk: StoredChunk) -> float:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kbstore.analysis.query import Query
 from kbstore.analysis.terms import parts
-from kbstore.ranking.lexicon import look_up
 from kbstore.ranking.matches import Matches
-from kbstore.ranking.scorer import Ranking
+from kbstore.ranking.naming import is_mentioned
+from kbstore.ranking.scorer import Hit, Ranking
 from kbstore.ranking.usual_words import usual_shares
 from kbstore.ranking.weights import WEIGHTS
 from kbstore.values import Verdict
@@ -23,8 +24,10 @@ _CLOSE_MEANING = 0.5
 _EVERY_TERM = 0.99
 # The log odds that people ask a file about its own subject.
 _MOSTLY_ON_TOPIC = 1.5
+# The chance that `Class.member` exists when no hit defines or mentions it: it may be inherited.
+_UNSEEN_MEMBER = 0.25
 # Between these confidences, the subject decides. A general library has no subject, but its best hit may stand out.
-_HOPELESS, WORTH_READING = 0.03, 0.3
+_HOPELESS, WORTH_READING = 0.03, 0.25
 
 
 class Judgement(NamedTuple):
@@ -41,10 +44,12 @@ def judge(ranking: Ranking) -> Judgement:
         return Judgement("not_found", 0.0, missing)
     found, best = signals(ranking), ranking.hits[0].features
     confidence = confidence_of(found)
+    if found["is_unseen_member"] and not missing:
+        missing = [ranking.wordings[0].query.subject]
     is_close = "sentence_model" in best and (best["sentence_model"] >= _CLOSE_MEANING or not best["coverage"])
     is_foreign = topicality(found) < WEIGHTS["least_on_topic"] and confidence < WORTH_READING
     # However foreign it looks, what a passage defines or says word for word is not absent.
-    is_present = best["name"] == best["name_spelled"] == 1 or best["coverage"] > _EVERY_TERM
+    is_present = found["is_entry"] or best["coverage"] > _EVERY_TERM
     if (is_foreign or confidence < _HOPELESS) and not (is_close or is_present):
         return Judgement("not_found", confidence, missing)
     return Judgement("answered" if confidence >= WEIGHTS["least_answered"] else "related", confidence, missing)
@@ -56,7 +61,9 @@ def topicality(found: Mapping[str, float]) -> float:
 
 
 def confidence_of(found: Mapping[str, float]) -> float:
-    return round(_chance(topicality(found) + _MOSTLY_ON_TOPIC) * _chance(_weighed(WEIGHTS["answers"], found)), 3)
+    on_topic = 1 if found["is_entry"] else _chance(topicality(found) + _MOSTLY_ON_TOPIC)
+    exists = _UNSEEN_MEMBER if found["is_unseen_member"] else 1
+    return round(on_topic * exists * _chance(_weighed(WEIGHTS["answers"], found)), 3)
 
 
 def _weighed(weights: Mapping[str, float], values: Mapping[str, float]) -> float:
@@ -77,6 +84,8 @@ def signals(ranking: Ranking) -> dict[str, float]:
     return {
         "constant": 1.0,
         **{f"is_{form}": float(question.query.form == form) for form in ("name", "keywords", "pasted")},
+        "is_entry": float(hits[0].features["name"] == hits[0].features["name_spelled"] == 1),
+        "is_unseen_member": float(_is_unseen_member(question.query, hits)),
         "size": math.log(ranking.size.chunks) / 10,
         "other_wordings": 1 - ranking.shares[0],
         "lead": float(odds[:_SHOWN].sum() / odds.sum()),
@@ -89,10 +98,18 @@ def signals(ranking: Ranking) -> dict[str, float]:
     }
 
 
+def _is_unseen_member(query: Query, hits: list[Hit]) -> bool:
+    """Both parts of a made-up name, such as `QuerySet.flatten`, find much."""
+    return bool(query.owner) and not any(
+        hit.features["name_owner"] or hit.features["path_spelled"] or is_mentioned(query, hit.chunk.text)
+        for hit in hits
+    )
+
+
 def _term_signals(matches: Matches, chunk_count: int) -> dict[str, float]:
     """A subject's own words are more frequent in its manual than in others, above all those that say much."""
     terms, counts = matches.terms, matches.frequencies
-    typed, lengths = np.array([term.weight for term in terms]), look_up(term.word for term in terms).lengths
+    typed, lengths = np.array([term.weight for term in terms]), matches.words.lengths
     is_main = typed >= min(0.6, typed.max())
     telling = lengths * typed + 1e-9
     typed, telling = typed / typed.sum(), telling / telling.sum()

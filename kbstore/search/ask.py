@@ -17,7 +17,8 @@ from kbstore.search.budget import fit
 from kbstore.search.excerpt import Excerpt, cited
 from kbstore.search.searcher import Searcher, select_sources
 from kbstore.store.database import Database
-from kbstore.values import Answer, FurtherPlace, Passage
+from kbstore.store.index import Place
+from kbstore.values import Answer, FurtherPlace, Passage, StoredChunk
 
 if TYPE_CHECKING:
     from kbstore.search.semantic import SemanticRanker
@@ -41,6 +42,8 @@ class Request:
     explain: bool
 
     def __post_init__(self) -> None:
+        if not isinstance(self.question, str):
+            raise UsageError("query must be text")
         check_number("score_ratio", self.score_ratio, 0, 1)
         check_number("max_results", self.max_results, 1, whole=True)
         check_number("max_chars", self.max_chars, 1, whole=True)
@@ -87,9 +90,21 @@ def _search(database: Database, request: Request, also: Sequence[str]) -> Answer
         ranking = _rank(searcher, query, also, request)
         excerpts, left_out = fit(searcher, _kept(ranking.hits, request), request.max_chars)
         further = _further_places(searcher, left_out, excerpts)
+        warning = None if ranking.hits else _why_nothing(searcher, query, request.kinds)
     verdict, confidence, missing = judge(ranking)
     passages = [_passage(excerpt, query, request.explain) for excerpt in excerpts]
-    return Answer(verdict=verdict, confidence=confidence, passages=passages, further=further, missing_words=missing)
+    answer = Answer(verdict=verdict, confidence=confidence, passages=passages, further=further, missing_words=missing)
+    if warning:
+        answer["warning"], answer["missing_words"] = warning, []
+    return answer
+
+
+def _why_nothing(searcher: Searcher, query: Query, kinds: Sequence[Kind]) -> str | None:
+    if query.text and not query.terms:
+        return "the query has no letters or digits: add a word, such as 'operator'"
+    if len(kinds) == 1 and searcher.size.chunks and not searcher.has_any(kinds[0]):
+        return f"what was searched holds nothing of type {kinds[0]}"
+    return None
 
 
 def _rank(searcher: Searcher, query: Query, also: Sequence[str], request: Request) -> Ranking:
@@ -129,17 +144,18 @@ def _passage(excerpt: Excerpt, query: Query, explain: bool) -> Passage:
 def _further_places(searcher: Searcher, hits: Sequence[Hit], shown: Sequence[Excerpt]) -> list[FurtherPlace]:
     """One for each section that is not shown in part."""
     seen = {excerpt.hit.section for excerpt in shown}
-    places = searcher.places(hit.chunk.id for hit in hits)
-    further = []
+    firsts: dict[tuple[str, str, str], StoredChunk] = {}
     for hit in hits:
-        chunk, place = hit.chunk, places[document_of(hit.chunk.id)]
-        if hit.section not in seen:
-            seen.add(hit.section)
-            further.append(
-                FurtherPlace(
-                    source=place.source, version=place.version, location=cited(place, chunk), heading=chunk.heading
-                )
-            )
-            if not place.is_page:
-                further[-1]["line"] = chunk.start_line
-    return further[:_MOST_FURTHER]
+        firsts.setdefault(hit.section, hit.chunk)
+    chunks = [chunk for section, chunk in firsts.items() if section not in seen][:_MOST_FURTHER]
+    places = searcher.places(chunk.id for chunk in chunks)
+    return [_further_place(chunk, places[document_of(chunk.id)]) for chunk in chunks]
+
+
+def _further_place(chunk: StoredChunk, place: Place) -> FurtherPlace:
+    further = FurtherPlace(
+        source=place.source, version=place.version, location=cited(place, chunk), heading=chunk.heading
+    )
+    if not place.is_page:
+        further["line"] = chunk.start_line
+    return further

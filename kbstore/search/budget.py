@@ -26,7 +26,7 @@ class _Budget:
         self._places = searcher.places(hit.chunk.id for hit in hits)
         self._loaded: dict[int, StoredChunk | None] = {hit.chunk.id: hit.chunk for hit in hits}
         self._load([hit.chunk.id + step for hit in hits for step in (-1, 1)])
-        self._owners: dict[int, Excerpt] = {}
+        self.owners: dict[int, Excerpt] = {}
         self._texts: set[str] = set()
         self.left = max_chars
         self.excerpts: list[Excerpt] = []
@@ -62,10 +62,10 @@ class _Budget:
         return excerpt
 
     def is_new(self, chunk: StoredChunk) -> bool:
-        return chunk.id not in self._owners and chunk.text.strip() not in self._texts
+        return chunk.id not in self.owners and chunk.text.strip() not in self._texts
 
     def _claim(self, excerpt: Excerpt, chunk: StoredChunk) -> None:
-        self._owners[chunk.id] = excerpt
+        self.owners[chunk.id] = excerpt
         self._texts.add(chunk.text.strip())
 
     def add(self, hit: Hit) -> bool:
@@ -73,7 +73,7 @@ class _Budget:
         chunk = hit.chunk
         if not self.is_new(chunk):
             return True
-        for beside in filter(None, map(self._owners.get, (chunk.id - 1, chunk.id + 1))):
+        for beside in filter(None, map(self.owners.get, (chunk.id - 1, chunk.id + 1))):
             if beside.hit.chunk.heading == chunk.heading and self.extend(beside, chunk):
                 return True
         # Every chunk of a name's entry scores high, and the entry is shown once.
@@ -134,11 +134,11 @@ def fit(searcher: Searcher, hits: Sequence[Hit], max_chars: int) -> tuple[list[E
     for at, hit in enumerate(hits):
         if not budget.add(hit):
             left_out.append(hit)
-        elif hit.is_exact and at < 2:
-            budget.complete_entry(budget.excerpts[-1])
-            budget.complete(budget.excerpts[-1], 1, reserve=max_chars // 2)
-        elif hit.chunk.kind == "code":
-            budget.open_at_start(budget.excerpts[-1], max_chars // 3)
+        elif (excerpt := budget.owners.get(hit.chunk.id)) and hit.is_exact and at < 2:
+            budget.complete_entry(excerpt)
+            budget.complete(excerpt, 1, reserve=max_chars // 2)
+        elif excerpt and hit.chunk.kind == "code":
+            budget.open_at_start(excerpt, max_chars // 3)
     for step in (-1, 1):
         for excerpt in budget.excerpts if budget.left else ():
             budget.complete(excerpt, step)

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from kbstore.analysis.terms import is_unspaced
 from kbstore.chunk_ids import document_of
 from kbstore.content import Kind
+from kbstore.errors import UsageError
 from kbstore.ranking.index import Candidate, Field, Lookup, Size
 from kbstore.store import index
 from kbstore.store.database import Database
@@ -28,6 +29,8 @@ def select_sources(connection: Connection, names: str | Sequence[str] | None) ->
     from kbstore.store.versions import chosen_versions
 
     listed = [names] if isinstance(names, str) else names
+    if not isinstance(listed, Iterable) or not all(isinstance(name, str) for name in listed):
+        raise UsageError("source must be a name or a list of names")
     return Selection(
         tuple(version.id for name in listed for _, version in chosen_versions(connection, name) if version)
     )

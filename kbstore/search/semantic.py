@@ -25,6 +25,8 @@ from kbstore.values import StoredChunk
 # The model reads this many of the best hits, and this many of the chunks that `embed` has not seen.
 SHORT_LIST, _NEW_LIST = 24, 8
 _MOST_NEW = 2000
+# Beside the model's time, a larger pool costs nothing.
+_POOL = 150
 NEAREST = 30
 # A chunk that shares no word with the query needs this cosine to count as a match.
 LEAST_SIMILARITY = 0.25
@@ -48,7 +50,7 @@ class SemanticRanker:
         nearby = searcher.admitted(ids[close[np.argsort(-stored[close])]], kinds)[:NEAREST]
         new = self._cosines(searcher, self._new_chunks(searcher, query, kinds, ids), point)
         nearby += [chunk_id for chunk_id, cosine in new.items() if cosine >= LEAST_SIMILARITY]
-        ranking = rank(searcher, query, also, kinds=kinds, count=count, nearby=nearby)
+        ranking = rank(searcher, query, also, kinds=kinds, count=count, least_pool=_POOL, nearby=nearby)
         _, at, _ = np.intersect1d(ids, [hit.chunk.id for hit in ranking.hits], assume_unique=True, return_indices=True)
         cosines = new | dict(zip(ids[at].tolist(), stored[at].tolist(), strict=True))
         unread = [hit.chunk for hit in ranking.hits[:SHORT_LIST] if hit.chunk.id not in cosines]

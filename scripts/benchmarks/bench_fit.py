@@ -31,6 +31,8 @@ PRIORS = {
     "name": 6,
     "name_spelled": 2.5,
     "name_owner": 6,
+    "name_listed": 2.5,
+    "literal": 2.5,
     "repeating_page": -3.5,
     "path_spelled": 14,
     "not_a_definition": -4,
@@ -41,9 +43,13 @@ PRIORS = {
     "tests": -4,
 }
 # The share of a site's own questions that may get `not_found`, and of `answered` plain-word ones that must be right.
-FALSE_ALARMS, PRECISION = 0.04, 0.85
+FALSE_ALARMS, PRECISION = 0.045, 0.85
 # On sites left out, more signals told no better whether the best hits answer.
-ANSWER_SIGNALS = ["constant", "is_name", "is_keywords", "is_pasted", "other_wordings", "lead", "spread", "missing"]
+ANSWER_SIGNALS = (
+    "constant is_name is_keywords is_pasted is_entry other_wordings lead spread missing most_word_pairs".split()
+)
+# `confidence_of` applies these itself.
+RULES = ("is_entry", "is_unseen_member")
 ASKED = [q for group in TUNING for kind in ("docs", "code") for q in questions(f"{group}-{kind}")]
 ANSWERABLE = [question for question in ASKED if question.get("evidence")]
 SITES = list(dict.fromkeys(question["site"] for question in ASKED))
@@ -176,7 +182,7 @@ def words():
 def verdict():
     """The thresholds are set on `tune`, since the older sets avoid their manuals' words on purpose."""
     cases = list(verdict_cases())
-    WEIGHTS["on_topic"] = logistic(cases, "is_own", list(cases[0]["signals"]))
+    WEIGHTS["on_topic"] = logistic(cases, "is_own", [name for name in cases[0]["signals"] if name not in RULES])
     WEIGHTS["answers"] = logistic([each for each in cases if each["is_own"]], "is_hit", ANSWER_SIGNALS)
     sites = {question["site"] for kind in ("docs", "code") for question in questions(f"tune-{kind}")}
     usual = [each for each in cases if each["is_usual"] and each["on"] in sites]

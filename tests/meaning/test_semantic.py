@@ -26,6 +26,7 @@ from helpers import (
 
 from kbstore import AdaptiveCrawler, KbstoreError, KnowledgeBase, LLMConfig
 from kbstore.meaning.embedders import load_embedder
+from kbstore.meaning.wordings import write_wordings
 
 DOCS = {
     "pets.md": "A puppy needs a walk each day, and food twice.",
@@ -241,3 +242,13 @@ def test_embed_keeps_to_the_files_model(lib, endpoint):
     hub = os.environ | {"HF_ENDPOINT": endpoint.site.url("")}
     assert "some/model is not available" in run("embed", env=hub, status=1).stderr
     assert column("SELECT DISTINCT model FROM vectors") == ["endpoint:mock/model"]
+
+
+@pytest.mark.parametrize(
+    "form", ["{}\n{}\n{}", "1. {}\n2) {}\n- {}", '```json\n[\n  "{}",\n  "{}",\n  "{}"\n]\n```'], ids=range(3)
+)
+def test_a_models_wordings_lose_their_list_marks_and_nothing_else(serve, form):
+    wordings = ["--soft a[0]", "3.11 adds it", "*args"]
+    reply = json.dumps({"choices": [{"message": {"content": form.format(*wordings)}}]})
+    site = serve({"/v1/chat/completions": Answer(reply, type="application/json")})
+    assert write_wordings(LLMConfig("mock/model", "sk-right", site.url("/v1")), "undo") == wordings

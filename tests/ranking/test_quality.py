@@ -9,6 +9,7 @@ from statistics import mean
 import pytest
 
 from kbstore import KnowledgeBase
+from kbstore.errors import UsageError
 
 MODULES = """argparse base64 bisect calendar configparser copy csv difflib filecmp fnmatch fractions functools
 getpass glob gzip heapq hmac ipaddress mimetypes netrc pprint queue random sched secrets shlex shutil smtplib
@@ -80,7 +81,23 @@ def test_a_name_gives_its_definition_and_is_answered(library):
 
 
 def test_a_name_that_is_defined_is_found_however_usual_it_is(library):
-    assert all(library.answer(name)["verdict"] != "not_found" for name in ("__init__", "main", "close"))
+    assert all(library.answer(name)["confidence"] > 0.5 for name in ("__init__", "main", "close"))
+
+
+def test_a_member_that_its_class_lacks_is_not_answered(library):
+    for name in ("TextWrapper.shuffle", "shutil.quote", "ArgumentParser.flush"):
+        answer = library.answer(name)
+        assert answer["verdict"] != "answered"
+        assert answer["missing_words"] == [name]
+
+
+def test_a_search_that_cannot_find_anything_says_why(library):
+    assert "no letters or digits" in library.answer("->>")["warning"]
+    answer = library.answer("shuffle", type="doc")
+    assert (answer["warning"], answer["missing_words"]) == ("what was searched holds nothing of type doc", [])
+    for query, source in ((None, None), (5, None), ("shuffle", 5)):
+        with pytest.raises(UsageError):
+            library.answer(query, source=source)
 
 
 def test_a_word_that_is_stored_is_found_whatever_surrounds_it(tmp_path):

@@ -61,6 +61,14 @@ CASES = [
         {"b.md": "The log says retry time not reached." + PAD},
         {"a.md": "Time is reached, but not a retry, says the log." + PAD},
     ),
+    ("literal", "the ->> operator", {"b.md": f"An operator: ->>.{PAD}"}, {"a.md": f"An operator: @>.{PAD}"}),
+    ("name_listed", "max_idle", {"b.md": f"Options:\n\nmax_idle = 5\n\n{PAD}"}, {"a.md": f"See max_idle for it.{PAD}"}),
+    (
+        "opens_section",
+        "timeout",
+        {"b.md": f"# Limits\n\n{PAD * 6} {TIMEOUT}"},
+        {"a.md": f"# Limits\n\n{PAD * 10}\n\n{PAD * 6} {TIMEOUT}"},
+    ),
     ("place_meaning", "size of a car", {"vehicles/b.md": "Its size." + PAD}, {"music/a.md": "The size." + PAD}),
     (
         "document_words",
@@ -217,3 +225,20 @@ def test_memory_and_the_file_rank_alike(kb):
         [hit.score for hit in ranking.hits], abs=1e-3
     )
     assert judge(ranking)[:2] == (answer["verdict"], answer["confidence"])
+
+
+@pytest.mark.parametrize(("query", "entry"), [("url_for", "url_for(endpoint)"), ("dict.get", "get(key)")])
+def test_an_entry_is_found_among_more_mentions_than_the_scorer_reads(query, entry):
+    files = {f"{n}.md": f"# Recipe {n}\n\n" + f"## Step\n\nCall {query} here, {n}.{PAD}\n\n" * 3 for n in range(40)}
+    files["api.md"] = (
+        f"# API\n\n{filler(1)}\n\n## Types\n\n{filler(2)}\n\n## class dict\n\n{PAD}\n\n### {entry}\n\n{PAD}"
+    )
+    assert ranked(files, query)[0] == "api.md"
+
+
+@pytest.mark.parametrize(
+    ("query", "terms"),
+    [("python -m", "python m"), ("re module", "re module"), ("the `is` test", "is test"), ("we're to re-run", "run")],
+)
+def test_a_stop_word_counts_where_it_is_a_name(query, terms):
+    assert [term.word for term in Query(query).terms] == terms.split()

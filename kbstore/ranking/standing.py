@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from kbstore.analysis.names import squeezed
 from kbstore.analysis.query import Query
 from kbstore.analysis.signals import CHANGELOG, is_changelog
 from kbstore.chunk_ids import position_of
@@ -66,8 +65,8 @@ def standing(pool: Pool, query: Query) -> dict[str, Column]:
 
 def _opens_section(chunk: StoredChunk) -> bool:
     """A section says what it is about first, and goes into details later."""
-    own = squeezed(chunk.heading.rpartition(HEADING_SEPARATOR)[2][: 2 * _HEADING_START])[:_HEADING_START]
-    return bool(own) and own in squeezed(chunk.text[:_TEXT_START])
+    own = chunk.heading.rpartition(HEADING_SEPARATOR)[2][:_HEADING_START]
+    return bool(own) and own in chunk.text[:_TEXT_START].replace("`", "").replace("*", "")
 
 
 def _import_share(chunk: StoredChunk) -> float:

@@ -120,7 +120,7 @@ TOKEN_PLACES = [
     "apiKey: '§',",
     "API key: §",
     "The access token is §.",
-    "//registry.npmjs.org/:_authToken=§",
+    "//registry.test/:_authToken=§",
     "AccountName=a;AccountKey=§;EndpointSuffix=b",
     "[map](https://h.test/map?key=§)",
     "https://h.test/blob?sv=1&sig=§",

@@ -9,6 +9,7 @@ from kbstore.formats.table import FORMATS
 from kbstore.screening import secrets
 from kbstore.screening.credential_files import is_credentials_file
 from kbstore.screening.masking import in_address, masked, without
+from kbstore.stages import next_stage
 from kbstore.urls import REDACTED, absolute
 from kbstore.values import Document, Link, Page, PageFacts, pack_links
 
@@ -43,7 +44,9 @@ def as_page(url: str, content: Content, facts: PageFacts, reader: str = "") -> P
 
 def as_document(content: Content) -> tuple[Document, list[str]]:
     """Also gives the secrets that were masked."""
+    next_stage()
     content, struck = masked(content)
+    next_stage()
     document = analyse(content)
     document.masked = len(struck)
     return document, struck

@@ -1,4 +1,4 @@
-"""The program that each process of a `WorkerPool` runs: pickled calls in, pickled results out."""
+"""The program that each process of a `WorkerPool` runs: batches of pickled calls in, their results out."""
 
 import faulthandler
 import gc
@@ -11,16 +11,26 @@ from contextlib import suppress
 from importlib import import_module
 
 from kbstore.errors import KbstoreError, ReaderError
+from kbstore.stages import map_in_step, next_stage
 
 FRAME = struct.Struct("<Q")
 TIME_LIMIT = 60
+# The calls of a batch that takes longer are made again, one at a time.
+_BATCH_TIME_LIMIT = 10
 PIPE_BYTES = 2**20
+
+
+def framed(parts: list[bytes]) -> bytes:
+    batch = pickle.dumps(parts)
+    return FRAME.pack(len(batch)) + batch
 
 
 def _answer(call: bytes) -> bytes:
     try:
         function, args, kwargs = pickle.loads(call)
-        return pickle.dumps((True, function(*args, **kwargs)))
+        result = function(*args, **kwargs)
+        next_stage()
+        return pickle.dumps((True, result))
     except KbstoreError as error:
         return pickle.dumps((False, error))
     except Exception as error:
@@ -49,12 +59,12 @@ def _serve() -> None:
         import_module(module)
     gc.freeze()
     while len(header := calls.read(FRAME.size)) == FRAME.size:
-        call = calls.read(FRAME.unpack(header)[0])
+        batch = pickle.loads(calls.read(FRAME.unpack(header)[0]))
         # This watchdog ends the process even inside a C library, and unlike SIGALRM it exists on Windows.
-        faulthandler.dump_traceback_later(TIME_LIMIT, file=nowhere, exit=True)
-        result = _answer(call)
+        faulthandler.dump_traceback_later(TIME_LIMIT if len(batch) == 1 else _BATCH_TIME_LIMIT, file=nowhere, exit=True)
+        answers = map_in_step(_answer, batch)
         faulthandler.cancel_dump_traceback_later()
-        results.write(FRAME.pack(len(result)) + result)
+        results.write(framed(answers))
         results.flush()
 
 

@@ -13,16 +13,20 @@ import sys
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from kbstore.errors import ReaderError
 from kbstore.event_loops import has_subprocesses, with_subprocesses
-from kbstore.worker_process import FRAME, PIPE_BYTES, TIME_LIMIT
+from kbstore.worker_process import FRAME, PIPE_BYTES, TIME_LIMIT, framed
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
-_Job = tuple[bytes, asyncio.Future[Any]]
+# What a crawl's workers import while they wait for the first page.
+PAGE_READERS = "kbstore.reading kbstore.formats.html.reader w3lib.encoding"
 _MOST_WORKERS = 16
+# A worker has one batch in hand and the next in its pipe. Other jobs wait for whichever worker is free first.
+_BATCHES_AHEAD = 2
+_BATCH_JOBS, _BATCH_BYTES = 16, 400_000
 _log = logging.getLogger(__name__)
 
 
@@ -31,32 +35,54 @@ def core_count() -> int:
     return min(cores, _MOST_WORKERS)
 
 
+class _Job(NamedTuple):
+    call: bytes
+    future: asyncio.Future[Any]
+
+    def finish(self, succeeded: bool, value: Any) -> None:
+        if isinstance(value, ReaderError):
+            _log.info("%s\n%s", value, "".join(getattr(value, "__notes__", ())))
+        if not self.future.done():
+            (self.future.set_result if succeeded else self.future.set_exception)(value)
+
+
 class _Worker:
-    def __init__(self, modules: str) -> None:
+    def __init__(self, modules: str, on_room: Callable[[], None]) -> None:
         self._modules = modules
-        self.jobs: deque[_Job] = deque()
+        self._on_room = on_room
+        self.batches: deque[list[_Job]] = deque()
         self._input: asyncio.StreamWriter | None = None
+        self.has_started = asyncio.Event()
         self.task = asyncio.create_task(self._serve())
 
-    def submit(self, job: _Job) -> None:
-        self.jobs.append(job)
-        self._send(job)
+    def submit(self, batch: list[_Job]) -> None:
+        self.batches.append(batch)
+        self._send(batch)
 
-    def _send(self, job: _Job) -> None:
+    def _send(self, batch: list[_Job]) -> None:
         if self._input and not self._input.is_closing():
-            self._input.write(FRAME.pack(len(job[0])) + job[0])
+            self._input.write(framed([job.call for job in batch]))
 
     async def _serve(self) -> None:
-        try:
-            while True:
+        while True:
+            try:
                 await self._serve_one_process()
-                if self.jobs:
-                    self._finish(False, ReaderError(f"reading it crashed or took over {TIME_LIMIT} s"))
-                else:
-                    await asyncio.sleep(0.1)
-        except Exception as error:
-            while self.jobs:
-                self._finish(False, error)
+                failure: Exception = ReaderError(f"reading it crashed or took over {TIME_LIMIT} s")
+            except Exception as error:
+                failure = error
+            self.has_started.set()
+            if self.batches:
+                self._blame(self.batches.popleft(), failure)
+            else:
+                await asyncio.sleep(0.1)
+
+    def _blame(self, batch: list[_Job], failure: Exception) -> None:
+        """Which of several jobs ended the process shows when each is tried alone."""
+        if len(batch) > 1:
+            self.batches.extendleft([job] for job in reversed(batch))
+        else:
+            batch[0].finish(False, failure)
+            self._on_room()
 
     async def _serve_one_process(self) -> None:
         process = await asyncio.create_subprocess_exec(
@@ -70,13 +96,14 @@ class _Worker:
         )
         assert process.stdin and process.stdout
         self._input = process.stdin
+        self.has_started.set()
         try:
-            for job in self.jobs:
-                self._send(job)
+            for batch in self.batches:
+                self._send(batch)
             with suppress(asyncio.IncompleteReadError):
                 while True:
                     (size,) = FRAME.unpack(await process.stdout.readexactly(FRAME.size))
-                    self._finish(*pickle.loads(await process.stdout.readexactly(size)))
+                    self._deliver(pickle.loads(await process.stdout.readexactly(size)))
         finally:
             self._input = None
             if not process.stdout.at_eof():
@@ -85,12 +112,11 @@ class _Worker:
             await process.stdout.read()
             await process.wait()
 
-    def _finish(self, succeeded: bool, value: Any) -> None:
-        _, future = self.jobs.popleft()
-        if isinstance(value, ReaderError):
-            _log.info("%s\n%s", value, "".join(getattr(value, "__notes__", ())))
-        if not future.done():
-            (future.set_result if succeeded else future.set_exception)(value)
+    def _deliver(self, answers: list[bytes]) -> None:
+        outcomes = list(map(pickle.loads, answers))
+        for job, outcome in zip(self.batches.popleft(), outcomes, strict=True):
+            job.finish(*outcome)
+        self._on_room()
 
 
 class WorkerPool:
@@ -99,11 +125,17 @@ class WorkerPool:
     def __init__(self, size: int | None = None) -> None:
         self.size = size or core_count()
         self._workers: list[_Worker] = []
+        self._waiting: deque[_Job] = deque()
 
-    def warm_up(self, count: int, modules: str) -> None:
-        """Start workers and have them import modules, while the caller waits for the network."""
-        for _ in range(min(count, self.size) - len(self._workers) if has_subprocesses() else 0):
-            self._workers.append(_Worker(modules))
+    async def warm_up(self, count: int, modules: str) -> None:
+        """Start workers and have them import modules, while the caller gets ready."""
+        if has_subprocesses():
+            self._grow_to(count, modules)
+            await asyncio.gather(*(worker.has_started.wait() for worker in self._workers))
+
+    def _grow_to(self, count: int, modules: str) -> None:
+        for _ in range(min(count, self.size) - len(self._workers)):
+            self._workers.append(_Worker(modules, self._hand_out))
 
     async def run(
         self, function: Callable[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
@@ -113,18 +145,35 @@ class WorkerPool:
         return result
 
     async def _run(self, call: bytes, module: str) -> Any:
-        self._workers = [worker for worker in self._workers if not worker.task.done()]
-        if all(len(worker.jobs) > 3 for worker in self._workers):
-            self.warm_up(len(self._workers) + 1, module)
+        if len(self._waiting) >= 2 * len(self._workers):
+            self._grow_to(len(self._workers) + 1, module)
         future = asyncio.get_running_loop().create_future()
-        min(self._workers, key=lambda worker: len(worker.jobs)).submit((call, future))
+        self._waiting.append(_Job(call, future))
+        self._hand_out()
         return await future
+
+    def _hand_out(self) -> None:
+        while self._waiting and self._workers:
+            worker = min(self._workers, key=lambda each: len(each.batches))
+            if len(worker.batches) >= _BATCHES_AHEAD:
+                return
+            worker.submit(self._next_batch())
+
+    def _next_batch(self) -> list[_Job]:
+        """No more than one worker's share, so that they all end together."""
+        most = min(_BATCH_JOBS, len(self._waiting) // len(self._workers))
+        batch = [self._waiting.popleft()]
+        size = len(batch[0].call)
+        while len(batch) < most and (size := size + len(self._waiting[0].call)) <= _BATCH_BYTES:
+            batch.append(self._waiting.popleft())
+        return batch
 
     async def close(self) -> None:
         await with_subprocesses(self._close())
 
     async def _close(self) -> None:
         workers, self._workers = self._workers, []
+        self._waiting.clear()
         for worker in workers:
             worker.task.cancel()
         await asyncio.gather(*(worker.task for worker in workers), return_exceptions=True)

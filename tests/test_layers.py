@@ -21,7 +21,7 @@ LAYERS = [
     "formats",
     "specs reports workers",
     "values config worker_process event_loops",
-    "content urls plain chunk_ids network",
+    "content urls plain chunk_ids network stages",
     "errors",
 ]
 RANK = {name: at for at, layer in enumerate(LAYERS) for name in layer.split()}

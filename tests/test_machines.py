@@ -36,7 +36,7 @@ def test_a_worker_that_hangs_ends_itself():
     script = (
         "import io, pickle, sys, time; from kbstore import worker_process as worker; worker.TIME_LIMIT = 0.1; "
         "call = pickle.dumps((time.sleep, (600,), {})); sys.argv.append(''); "
-        "sys.stdin = io.TextIOWrapper(io.BytesIO(worker.FRAME.pack(len(call)) + call)); worker._serve()"
+        "sys.stdin = io.TextIOWrapper(io.BytesIO(worker.framed([call]))); worker._serve()"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (1, b"", b"")

@@ -12,6 +12,7 @@ from kbstore.chunk_ids import MOST_CHUNKS
 from kbstore.content import Content, Kind, Mark, text_digest
 from kbstore.errors import ContentError
 from kbstore.plain import one_line
+from kbstore.stages import next_stage
 from kbstore.values import HEADING_SEPARATOR, Chunk, Document
 
 CHUNK_SIZE = 1200
@@ -37,6 +38,7 @@ class _Section(NamedTuple):
 
 def analyse(content: Content) -> Document:
     packed, digest = content.pack()
+    next_stage()
     return Document(content.kind, content.title, cut_into_chunks(content), digest, text_digest(content.text), packed)
 
 

@@ -1,6 +1,5 @@
 """The commands that crawl."""
 
-import asyncio
 import os
 import shlex
 from collections.abc import Callable, Coroutine, Iterator
@@ -12,10 +11,10 @@ import click
 
 from kbstore.cli import crawl_options, options
 from kbstore.cli.crawl_options import given_settings, setting
+from kbstore.cli.head_start import HeadStart, with_head_start
 from kbstore.cli.output import live_status, say, say_json, say_last, say_lines, say_passages, say_prose
 from kbstore.config import AdaptiveConfig, FetchConfig
 from kbstore.errors import CrawlError, ModelError, RefusedError, StoreError
-from kbstore.knowledge_base import KnowledgeBase
 from kbstore.reports import CrawlSummary
 from kbstore.wording.crawls import advice_lines, counted, outcome_lines, part_lines, verdict_line
 from kbstore.wording.storage import refresh_lines
@@ -23,17 +22,18 @@ from kbstore.wording.storage import refresh_lines
 if TYPE_CHECKING:
     from kbstore.crawl.crawler import AdaptiveCrawler
     from kbstore.crawl.loop import Progress
+    from kbstore.knowledge_base import KnowledgeBase
 
 # Options that are never stored, so that the command which continues a crawl must repeat them.
 _UNSTORED = {"header": "'...'", "storage_state": "FILE", "proxy": "URL", "cluster": "ADDRESS"}
 
 
-def _with_file(command: str, kb: KnowledgeBase) -> str:
+def _with_file(command: str, kb: "KnowledgeBase") -> str:
     is_default = kb.database.path == Path(os.environ.get("KBSTORE_DB") or "kb.db").resolve()
     return command if is_default else f"{command} --db {shlex.quote(click.get_current_context().params['db'])}"
 
 
-def _with_context(command: str, kb: KnowledgeBase) -> str:
+def _with_context(command: str, kb: "KnowledgeBase") -> str:
     from kbstore.fetch.credentials import Credentials
 
     given = click.get_current_context().params
@@ -44,7 +44,7 @@ def _with_context(command: str, kb: KnowledgeBase) -> str:
 
 
 @contextmanager
-def _progress(kb: KnowledgeBase) -> Iterator[Callable[["Progress"], None]]:
+def _progress(kb: "KnowledgeBase") -> Iterator[Callable[["Progress"], None]]:
     """Shows progress, and the way to resume if the crawl is cut short."""
     latest: Progress | None = None
     with live_status() as show:
@@ -74,7 +74,8 @@ def _progress(kb: KnowledgeBase) -> Iterator[Callable[["Progress"], None]]:
 
 
 def _crawl(
-    kb: KnowledgeBase,
+    kb: "KnowledgeBase",
+    start: HeadStart,
     as_json: bool,
     action: Callable[["AdaptiveCrawler"], Coroutine[Any, Any, Any]],
     settings: dict[str, Any] | None = None,
@@ -85,9 +86,10 @@ def _crawl(
     from kbstore.crawl.crawler import AdaptiveCrawler
 
     with _progress(kb) as on_progress:
-        crawler = AdaptiveCrawler(kb, config, fetch=fetch, on_progress=on_progress)
+        crawler = AdaptiveCrawler(kb, config, fetch=fetch, on_progress=on_progress, _workers=start.workers)
         try:
-            state = asyncio.run(action(crawler))
+            with start.runner:
+                state = start.runner.run(action(crawler))
         except CrawlError:
             if as_json and crawler.state:
                 say_json(crawler.state.summary())
@@ -102,7 +104,7 @@ def _crawl(
     (say_json if as_json else _say_summary)(summary)
 
 
-def _stored_strategy(kb: KnowledgeBase, crawl_id: int | None) -> str:
+def _stored_strategy(kb: "KnowledgeBase", crawl_id: int | None) -> str:
     from kbstore.store import crawls
 
     with kb.database.read() as connection:
@@ -138,8 +140,9 @@ def _say_summary(summary: CrawlSummary) -> None:
 @crawl_options.strategy_options
 @crawl_options.fetch_options
 @options.as_json
+@with_head_start(1)
 @options.with_knowledge_base
-def digest(kb: KnowledgeBase, url: str, query: str, as_json: bool, **given: Any) -> None:
+def digest(kb: "KnowledgeBase", start: HeadStart, url: str, query: str, as_json: bool, **given: Any) -> None:
     """Crawl from URL only as far as QUERY needs.
 
     \b
@@ -150,6 +153,7 @@ def digest(kb: KnowledgeBase, url: str, query: str, as_json: bool, **given: Any)
     own = {name: given.pop(name) for name in ("also", "name", "label")}
     _crawl(
         kb,
+        start,
         as_json,
         lambda crawler: crawler.digest(url, query, **own),
         given_settings(given, kb.embedding_model),
@@ -164,15 +168,16 @@ def digest(kb: KnowledgeBase, url: str, query: str, as_json: bool, **given: Any)
 @crawl_options.force
 @crawl_options.fetch_options
 @options.as_json
+@with_head_start(2)
 @options.with_knowledge_base
-def crawl(kb: KnowledgeBase, url: str, as_json: bool, **given: Any) -> None:
+def crawl(kb: "KnowledgeBase", start: HeadStart, url: str, as_json: bool, **given: Any) -> None:
     """Store a whole site: everything in URL's folder.
 
     \b
     kbstore crawl https://docs.python.org/3/ --exclude /3/whatsnew/
     """
     own = {name: given.pop(name) for name in ("max_pages", "max_depth", "name", "label", "force")}
-    _crawl(kb, as_json, lambda crawler: crawler.crawl(url, **own), given_settings(given))
+    _crawl(kb, start, as_json, lambda crawler: crawler.crawl(url, **own), given_settings(given))
 
 
 @click.command()
@@ -185,9 +190,11 @@ def crawl(kb: KnowledgeBase, url: str, as_json: bool, **given: Any) -> None:
 @crawl_options.strategy_options
 @crawl_options.fetch_options
 @options.as_json
+@with_head_start(1)
 @options.with_knowledge_base
 def resume(
-    kb: KnowledgeBase,
+    kb: "KnowledgeBase",
+    start: HeadStart,
     crawl_id: int | None,
     query: str | None,
     retry_failed: bool,
@@ -207,6 +214,7 @@ def resume(
     changes = given_settings(given, kb.embedding_model)
     _crawl(
         kb,
+        start,
         as_json,
         lambda crawler: crawler.resume(crawl_id, url=url, query=query, also=also, retry_failed=retry_failed, **changes),
     )
@@ -220,7 +228,7 @@ def resume(
 @crawl_options.fetch_options
 @options.as_json
 @options.with_knowledge_base
-def refresh(kb: KnowledgeBase, source: str | None, url: str | None, force: bool, as_json: bool, **given: Any) -> None:
+def refresh(kb: "KnowledgeBase", source: str | None, url: str | None, force: bool, as_json: bool, **given: Any) -> None:
     """Revalidate every page, and re-index what changed.
 
     If much of a site has vanished, fails or has turned into one page, nothing of it is changed.

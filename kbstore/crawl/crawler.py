@@ -17,6 +17,7 @@ from kbstore.specs import CrawlSettings
 from kbstore.store import crawls
 from kbstore.store.database import Database
 from kbstore.store.temporary import temporary_database
+from kbstore.workers import WorkerPool
 
 _NO_METRICS = dict.fromkeys((*crawls.METRICS, "pages_crawled", "unique_terms", "total_terms"), 0) | {
     "total_content_length": 0,
@@ -48,6 +49,7 @@ class AdaptiveCrawler:
         *,
         fetch: FetchConfig | None = None,
         on_progress: Callable[[Progress], None] | None = None,
+        _workers: WorkerPool | None = None,
     ) -> None:
         self.config = config or AdaptiveConfig()
         self.fetch = fetch or FetchConfig()
@@ -55,7 +57,7 @@ class AdaptiveCrawler:
         if strategy and strategy.name in STRATEGIES:
             self.config = replace(self.config, strategy=strategy.name, **getattr(strategy, "settings", {}))
         self._database = kb.database if kb else temporary_database()
-        self._runner = Runner(self._database, strategy, fetcher, on_progress)
+        self._runner = Runner(self._database, strategy, fetcher, on_progress, _workers)
 
     async def digest(
         self,

@@ -26,6 +26,8 @@ ROUND_SECONDS = 2.0
 _ROUND_BYTES = 8 * 2**20
 # Links claimed at once: enough to keep the network and the workers busy while a round commits.
 _WINDOW = 3 * ROUND_PAGES
+# The workers get through this many pages in the time that a round takes to commit.
+_FEW_LEFT = 48
 _START_REFUSALS = {
     "robots": "the site's robots.txt forbids it (see --ignore-robots)",
     "file_type": "it is not HTML, Markdown, text or PDF",
@@ -188,7 +190,7 @@ class CrawlLoop:
         if len(self._finished) >= ROUND_PAGES or self._finished_bytes >= _ROUND_BYTES:
             return 0
         # New links become available only through a commit, so one is due early when work runs short.
-        return 0.02 if waiting < 16 and len(self._finished) >= waiting else ROUND_SECONDS
+        return 0.02 if waiting < _FEW_LEFT and len(self._finished) >= waiting else ROUND_SECONDS
 
     async def _close_round(self, tasks: list[asyncio.Task[Visit]]) -> None:
         batch = [Followed(*self._underway[task], task.result()) for task in tasks]

@@ -1,6 +1,5 @@
 """Begin or reopen a crawl, put its parts together, and run it."""
 
-import asyncio
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
@@ -32,7 +31,7 @@ from kbstore.store.sources import Source
 from kbstore.store.versions import LATEST, Version
 from kbstore.urls import host_of, origin_of
 from kbstore.values import Lead
-from kbstore.workers import WorkerPool
+from kbstore.workers import PAGE_READERS, WorkerPool
 
 if TYPE_CHECKING:
     from kbstore.crawl.query_plan import QueryPlan
@@ -53,6 +52,8 @@ class Runner:
     strategy: CrawlStrategy | None = None
     fetcher: Fetcher | None = None
     on_progress: Callable[[Progress], None] | None = None
+    # A pool that has started already. It is closed with the crawl.
+    workers: WorkerPool | None = None
     # The crawl that was last begun or reopened.
     crawl_id: int | None = None
 
@@ -176,11 +177,10 @@ class Runner:
         self.crawl_id = crawl.id
         fetch = crawl.settings.fetch
         async with AsyncExitStack() as cleanup:
-            workers = WorkerPool()
+            workers = self.workers or WorkerPool()
             cleanup.push_async_callback(workers.close)
             if not fetch.cluster:
-                workers.warm_up(1 if crawl.query else 2, "kbstore.reading kbstore.formats.html.reader")
-                await asyncio.sleep(0)
+                await workers.warm_up(1 if crawl.query else 2, PAGE_READERS)
             client = SiteClient(
                 fetch, self._loader(crawl, fetch, credentials, workers), workers, has_login=bool(credentials.kinds)
             )

@@ -14,6 +14,7 @@ from kbstore.formats.html.markers import BACKSLASH, PLACE, number_in
 from kbstore.formats.html.sections import SECTION, Head
 from kbstore.formats.html.verbatim import Verbatim
 from kbstore.plain import visible
+from kbstore.stages import next_stage
 from kbstore.urls import citable
 
 _LINK_END = f"{PLACE}e{PLACE}"
@@ -57,15 +58,19 @@ _OPTIONS = converter.ConversionOptions(
 
 def to_content(html: str, sections: list[Head], held: Verbatim, title: str, base: str | None) -> Content:
     """`base` is that of a page which names one."""
-    html, addresses = _mark_links(_simplify(html), base)
+    html = _simplify(html)
+    next_stage()
+    html, addresses = _mark_links(html, base)
     # The converter would double the backslashes of TeX and of Windows paths.
     html = held.set_apart("`".join(_PLAIN_CODE.split(html))).replace("\\", BACKSLASH)
+    next_stage()
     try:
         result = converter.convert(f"<div>{html}</div>", _OPTIONS)
     except converter.ConversionError as error:
         raise ContentError(f"the markup cannot be converted: {error}") from None
     if any("depth" in warning.message.lower() for warning in result.warnings):
         raise ContentError(TOO_DEEP)
+    next_stage()
     text, marks, links = _take_markers(visible(held.restore(result.content or "")), sections, addresses)
     if marks and marks[0].title in title:
         # Some sites put a page's name at the same level as its sections.

@@ -9,6 +9,7 @@ from kbstore.formats.html.nodes import inside
 from kbstore.formats.reader import Body, Parsed
 from kbstore.formats.table import FORMATS, page_format
 from kbstore.plain import decode_page, one_line, storable, visible
+from kbstore.stages import next_stage
 from kbstore.urls import folder_of, resolve
 from kbstore.values import Link, PageFacts, pack_links
 
@@ -18,17 +19,21 @@ def read(body: Body) -> Parsed:
         body.refuse_binary()
     url, reading = body.url or "http://localhost/", body.reading
     html = markers.without_reserved(decode_page(body.data, body.content_type, body.url))
+    next_stage()
     tree = content.parse(html)
+    next_stage()
     base = links.base_of(tree, url)
     found = links.page_links(tree, url, base, obey_nofollow=reading.obey_robots)
     routes = links.route_links(tree, url, base) if reading.rendered else []
     found = list({link.url: link for link in (*routes, *found)}.values()) if routes else found
+    next_stage()
     facts = _declared_facts(tree, url, base)
     viewer = api_viewers.find(tree, base)
     facts.packed_links = pack_links([*found, *(Link(target, "OpenAPI") for target in viewer.urls)])
     has_password_field = "password" in html and bool(tree.css_first("input[type=password]"))
     title = _title(tree)
     root, is_marked = content.main_content(tree, reading.selector)
+    next_stage()
     if root:
         converted = conversion.convert(root, title, base if base != url else None, is_marked=is_marked)
     else:

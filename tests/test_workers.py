@@ -1,0 +1,46 @@
+"""Batches of calls in worker processes, and calls that run in step."""
+
+import asyncio
+import os
+
+from greenlet import greenlet
+
+from kbstore.errors import ReaderError
+from kbstore.stages import map_in_step, next_stage
+from kbstore.workers import WorkerPool
+
+
+async def test_a_crash_or_an_error_in_a_batch_costs_only_its_own_job():
+    pool = WorkerPool(2)
+    calls = [(abs, -n) for n in range(100)]
+    calls[30], calls[31], calls[70] = (os._exit, 1), (os._exit, 1), (abs, "no number")
+    results = await asyncio.gather(*(pool.run(*call) for call in calls), return_exceptions=True)
+    await pool.close()
+    shown = [None if isinstance(each, ReaderError) else each for each in results]
+    assert shown == [None if n in (30, 31, 70) else n for n in range(100)]
+
+
+async def test_jobs_fail_if_no_worker_can_start(monkeypatch):
+    monkeypatch.setattr("sys.executable", "no-such-python")
+    pool = WorkerPool(2)
+    await pool.warm_up(2, "")
+    results = await asyncio.gather(*(pool.run(abs, n) for n in range(20)), return_exceptions=True)
+    await pool.close()
+    assert {type(each) for each in results} == {FileNotFoundError}
+
+
+def test_calls_of_any_length_keep_in_step_and_their_order():
+    done = []
+
+    def call(name):
+        for letter in name:
+            done.append(letter)
+            next_stage()
+        return name.upper()
+
+    assert map_in_step(call, ["abc", "", "d", "ef"]) == ["ABC", "", "D", "EF"]
+    assert "".join(done) == "adebfc"
+
+
+def test_a_stage_does_not_interrupt_the_greenlet_of_another_library():
+    assert greenlet(lambda: next_stage() or "whole").switch() == "whole"

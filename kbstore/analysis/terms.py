@@ -24,6 +24,11 @@ _SHARP = re.compile(rb"#(?<=\b[CFcf]#)(?!\w)")
 _RESPELLED = re.compile(rb"(?i)plusplus|sharp")
 _LETTERS_BEYOND_ASCII = bytes(1 if b > 0xC2 and b != 0xE2 else 0 for b in range(256))
 _ASCII_PUNCTUATION_TO_SPACE = bytes(b if b > 127 or chr(b).isalnum() or b == ord("_") else 32 for b in range(256))
+_SHAPES = bytes(
+    ord("_" if b > 127 or b == ord("_") else "A" if chr(b).isupper() else "a" if chr(b).isalnum() else " ")
+    for b in range(256)
+)
+_REST_OF_COMPOUND = re.compile(rb"_[^ ]*")
 
 
 class _WordCache(dict[bytes, _Value], Generic[_Value]):
@@ -168,7 +173,13 @@ def matching_words(text: str, wanted: Collection[str]) -> set[str]:
     return unspaced | {run for run in runs if not is_unspaced(run) and any(each in wanted for each in stems(run))}
 
 
+def _compound_words(text: str) -> list[bytes]:
+    """The raw words that have an underscore, a camel's joint or a character beyond ASCII. Few words do."""
+    data = _spaced(text)
+    shapes = data.translate(_SHAPES).replace(b"aA", b"a_").replace(b"AAaa", b"A_aa")
+    return [data[data.rfind(32, 0, rest.start()) + 1 : rest.end()] for rest in _REST_OF_COMPOUND.finditer(shapes)]
+
+
 def extra_terms(text: str) -> str:
     """The terms of a text that FTS5's own tokenizer would miss."""
-    hidden = filter(None, map(_HIDDEN_WORDS.__getitem__, raw_words(text)))
-    return " ".join(dict.fromkeys(chain.from_iterable(hidden)))
+    return " ".join(dict.fromkeys(chain.from_iterable(map(_HIDDEN_WORDS.__getitem__, _compound_words(text)))))

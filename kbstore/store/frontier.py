@@ -37,8 +37,12 @@ def update_leads(connection: Connection, crawl_id: int, leads: Iterable[Lead]) -
 
 def next_pending(connection: Connection, crawl_id: int, limit: int, *, maps: bool = False) -> list[Lead]:
     """Shallowest first, then in the order met."""
-    query = _LEADS.where(frontier.c.crawl_id == crawl_id, frontier.c.state == "pending", frontier.c.is_map == maps)
-    return list(map(Lead._make, connection.execute(query.order_by(frontier.c.depth, _ROWID).limit(limit))))
+    rows = connection.exec_driver_sql(
+        "SELECT url, depth, anchor_text, score FROM frontier WHERE crawl_id = ? AND state = 'pending' AND is_map = ? "
+        "ORDER BY depth, rowid LIMIT ?",
+        (crawl_id, maps, limit),
+    )
+    return [Lead(url, depth, text, score=score, is_map=maps) for url, depth, text, score in rows.all()]
 
 
 def all_leads(connection: Connection, crawl_id: int, state: str | None = None, limit: int | None = None) -> list[Lead]:

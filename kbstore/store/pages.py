@@ -18,6 +18,7 @@ from kbstore.values import Page, Validators, timestamp
 IMPORTED = "imported"
 # The facts of a page that `urls.declared` holds.
 DECLARED = ("language", "version", "canonical", "alternates")
+_COLUMNS = ", ".join(f"u.{column.name}" for column in urls.columns)
 _REPLACE_ALL = "(id) DO UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in urls.columns.keys()[3:])
 
 
@@ -71,9 +72,9 @@ class Saved(NamedTuple):
 
 
 def rows_at(connection: Connection, version_id: int | None, wanted: Collection[str]) -> dict[str, UrlRow]:
-    # The addition keeps SQLite from walking the whole version by its index.
-    query = select(urls).where(urls.c.url.in_(each_of(wanted)), urls.c.version_id + 0 == version_id)
-    return {row.url: UrlRow(*row) for row in connection.execute(query)} if wanted and version_id else {}
+    query = f"SELECT {_COLUMNS} FROM json_each(?) w CROSS JOIN urls u ON u.url = w.value AND u.version_id = ?"
+    found = connection.exec_driver_sql(query, (json.dumps(sorted(wanted)), version_id)) if wanted and version_id else ()
+    return {row.url: UrlRow(*row) for row in found}
 
 
 def rows_by_id(connection: Connection, ids: Sequence[int]) -> list[UrlRow]:

@@ -187,6 +187,7 @@ class _Lines:
 
     def __init__(self, keeps_breaks: bool, spans_are_lines: bool, may_be_diff: bool) -> None:
         self._keeps_breaks, self._spans_are_lines, self._may_be_diff = keeps_breaks, spans_are_lines, may_be_diff
+        self._spans_are_words = not (spans_are_lines or may_be_diff)
         self._lines: list[list[str]] = [[]]
         self._signs: dict[int, str] = {}
 
@@ -199,7 +200,10 @@ class _Lines:
                 if self._lines[-1] or len(self._lines) == node:
                     self._lines.append([])
             elif node.is_text_node:
-                self._add_text(node)
+                if not _is_between_lines(node):
+                    self._add_text(node.text_content or "")
+            elif self._spans_are_words and (word := _lone_text(node)):
+                self._add_text(word)
             elif node.is_element_node:
                 pending += self._open(node)
         lines = [line if line.strip() else "" for line in map("".join, self._lines)]
@@ -221,21 +225,31 @@ class _Lines:
             self._signs[len(self._lines) - 1] = sign
         return [*([len(self._lines)] if is_line else []), *reversed(list(node.iter(include_text=True)))]
 
-    def _add_text(self, node: LexborNode) -> None:
-        text = node.text_content or ""
-        neighbours = (node.prev, node.next)
-        if not text.strip(" \t\n") and any(other and other.tag in _LINE_TAGS for other in neighbours):
-            return
+    def _add_text(self, text: str) -> None:
         if not self._keeps_breaks and "\n" in text:
             text = _joined(text, self._lines[-1])
         first, *rest = text.split("\n")
-        self._lines[-1] += filter(None, [first])
-        self._lines += ([line] if line else [] for line in rest)
+        if first:
+            self._lines[-1].append(first)
+        for line in rest:
+            self._lines.append([line] if line else [])
 
     def _signed(self, lines: list[str]) -> list[str]:
         if all(lines[number].startswith(sign) for number, sign in self._signs.items()):
             return lines
         return [self._signs.get(number, " " * bool(line)) + line for number, line in enumerate(lines)]
+
+
+def _is_between_lines(text: LexborNode) -> bool:
+    before, after = text.prev, text.next
+    is_beside_line = (before and before.tag in _LINE_TAGS) or (after and after.tag in _LINE_TAGS)
+    return bool(is_beside_line) and not (text.text_content or "").strip(" \t\n")
+
+
+def _lone_text(node: LexborNode) -> str | None:
+    """That of a span which holds nothing else, as nearly all of a highlighter's do."""
+    child = node.first_child if node.tag == "span" else None
+    return child.text_content if child and not child.next else None
 
 
 def _joined(text: str, line: list[str]) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
-from itertools import islice
+from itertools import chain, islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -25,18 +25,12 @@ _SELECTOR_KEYS = tuple(
 class Rule:
     """CSS selectors, and a pattern for the names of classes and of blocks' ids, spelled as `lower-case-words`."""
 
-    def __init__(self, selectors: str, names: str, tags: str, ids: bool) -> None:
-        self._by_key: dict[str, list[str]] = {}
-        for selector in filter(None, map(str.strip, selectors.split(","))):
-            key = next(match[0] for pattern in _SELECTOR_KEYS if (match := pattern.search(selector)))
-            self._by_key.setdefault(key, []).append(selector)
-        self._names = re.compile(names, re.VERBOSE)
-        self._signs = (".", "#") if ids else (".",)
-        self._tags = f":is({','.join(tags.split())})" if tags else ""
+    def __init__(self, names: str, tags: str) -> None:
+        self.is_name = re.compile(names, re.VERBOSE).fullmatch
+        self.tags = f":is({','.join(tags.split())})" if tags else ""
 
-    def selectors_for(self, key: str) -> list[str]:
-        is_named = key.startswith(self._signs) and self._names.fullmatch(name_in_words(key[1:]))
-        return self._by_key.get(key, []) + ([key.replace(":", "\\:") + self._tags] if is_named else [])
+
+_Choice = tuple[Rule, str]
 
 
 @lru_cache(maxsize=4096)
@@ -44,29 +38,41 @@ def name_in_words(name: str) -> str:
     return _WORD_EDGE.sub("-", name).lower()
 
 
-@lru_cache(maxsize=8192)
-def _keys_of(start_tag: str) -> frozenset[str]:
+def _keys_of(start_tag: str) -> list[str]:
     attributes = dict(_ATTRIBUTE.findall(start_tag))
     classes = filter(_PLAIN_NAME.fullmatch, attributes.get("class", "").split())
     names = [*attributes, *(f"{name}={attributes[name]}" for name in ("role", "type", "rel") if name in attributes)]
     names += (f"style*={word}" for word in _STYLE_WORD.findall(attributes.get("style", "")))
-    return frozenset([start_tag.partition(" ")[0], *(f".{name}" for name in classes), *(f"[{name}" for name in names)])
+    return [start_tag.partition(" ")[0], *(f".{name}" for name in classes), *(f"[{name}" for name in names)]
 
 
 class Rules:
-    """All the rules that surveys serve. A site's pages share their names, so each is matched once."""
+    """All the rules that surveys serve. A site's pages share their tags and names, so each is matched once."""
 
     def __init__(self) -> None:
-        self._rules: list[Rule] = []
-        self.matching = lru_cache(maxsize=8192)(self._matching)
+        self._by_key: dict[str, list[_Choice]] = {}
+        self._by_sign: dict[str, list[Rule]] = {".": [], "#": []}
+        self.for_key = lru_cache(maxsize=8192)(self._for_key)
+        self.for_tag = lru_cache(maxsize=8192)(self._for_tag)
 
-    def add(self, selectors: str = "", names: str = "(?!)", *, tags: str = "", ids: bool = False) -> Rule:
-        self._rules.append(Rule(selectors, names, tags, ids))
-        self.matching.cache_clear()
-        return self._rules[-1]
+    def add(self, selectors: str = "", names: str = "", *, tags: str = "", ids: bool = False) -> Rule:
+        new = Rule(names, tags)
+        for selector in filter(None, map(str.strip, selectors.split(","))):
+            key = next(match[0] for pattern in _SELECTOR_KEYS if (match := pattern.search(selector)))
+            self._by_key.setdefault(key, []).append((new, selector))
+        for sign in (".#" if ids else ".") if names else "":
+            self._by_sign[sign].append(new)
+        self.for_key.cache_clear()
+        self.for_tag.cache_clear()
+        return new
 
-    def _matching(self, key: str) -> list[tuple[Rule, list[str]]]:
-        return [(rule, selectors) for rule in self._rules if (selectors := rule.selectors_for(key))]
+    def _for_key(self, key: str) -> list[_Choice]:
+        name = name_in_words(key[1:])
+        named = (each for each in self._by_sign.get(key[:1], ()) if each.is_name(name))
+        return self._by_key.get(key, []) + [(each, key.replace(":", "\\:") + each.tags) for each in named]
+
+    def _for_tag(self, start_tag: str) -> list[_Choice]:
+        return [choice for key in _keys_of(start_tag) for choice in self.for_key(key)]
 
 
 _RULES = Rules()
@@ -80,11 +86,10 @@ class Survey:
         self.root = root
         self._start_tags = "".join(set(_START_TAG.findall(root.html or "")))
         shared = set(_UNSHARED_VALUE.sub("", self._start_tags).split("<"))
-        ids = _BLOCK_ID.findall(self._start_tags)
+        ids = [f"#{name}" for name in _BLOCK_ID.findall(self._start_tags)]
         self._selectors: dict[Rule, list[str]] = {}
-        for key in {f"#{name}" for name in ids}.union(*map(_keys_of, shared)):
-            for matching, selectors in _RULES.matching(key):
-                self._selectors.setdefault(matching, []).extend(selectors)
+        for matching, selector in set(chain(*map(_RULES.for_tag, shared), *map(_RULES.for_key, ids))):
+            self._selectors.setdefault(matching, []).append(selector)
 
     @cached_property
     def controlled_ids(self) -> set[str]:

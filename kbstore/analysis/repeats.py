@@ -2,25 +2,28 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from itertools import pairwise, takewhile
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice, pairwise, takewhile
 
 from kbstore.analysis.chunker import fence_edges
 from kbstore.analysis.terms import extra_terms
+from kbstore.chunk_ids import MOST_CHUNKS
 from kbstore.content import text_digest
 from kbstore.values import Chunk
 
-_FEWEST_PAGES, _LEAST_SHARE = 5, 0.6
+_FEWEST_PAGES = 5
 # A longer stretch is content that pages share, such as inherited methods.
 _LONGEST = 1500
 _MOST_BLOCKS = 8
-_BLOCK = re.compile(r"(?s).+?(?:\n\n+|\Z)")
+_BLOCK = re.compile(r"(?s).[^\n]*+(?:\n(?!\n)[^\n]*+)*+\n*")
 _NUMBER = re.compile(r"\d+")
 _DATED = re.compile(r"\b(?:19|20)\d\d\b")
 
 Span = tuple[int, int]
 
 
+@lru_cache(maxsize=256)
 def _key(block: str) -> str:
     """A line such as "Updated on 2024-05-01" is the same on every page but for its numbers."""
     return _NUMBER.sub("0", block.strip()) if _DATED.search(block) else block.strip()
@@ -32,15 +35,16 @@ def _edges(text: str) -> tuple[list[re.Match[str]], list[re.Match[str]]]:
     def is_prose(block: re.Match[str]) -> bool:
         return not (fence_edges(block[0]) or block[0].startswith("|"))
 
-    first = list(_BLOCK.finditer(text, 0, 2 * _LONGEST))
+    first = islice(_BLOCK.finditer(text, 0, 2 * _LONGEST), _MOST_BLOCKS)
     last = list(_BLOCK.finditer(text, max(0, len(text) - 2 * _LONGEST)))
-    return list(takewhile(is_prose, first[:_MOST_BLOCKS])), list(takewhile(is_prose, last[::-1][:_MOST_BLOCKS]))
+    return list(takewhile(is_prose, first)), list(takewhile(is_prose, last[::-1][:_MOST_BLOCKS]))
 
 
-def repeated_blocks(texts: Collection[str]) -> set[str]:
-    """Only the start and the end of each text are read."""
+def repeated_blocks(texts: Collection[str], least_share: float = 0.6) -> set[str]:
+    """Only the start and the end of each text are read. Empty if none of them would be set apart."""
     counts = Counter(key for text in texts for key in {_key(block[0]) for edge in _edges(text) for block in edge})
-    return {key for key, count in counts.items() if count >= max(_FEWEST_PAGES, _LEAST_SHARE * len(texts))}
+    repeated = {key for key, count in counts.items() if count >= max(_FEWEST_PAGES, least_share * len(texts))}
+    return repeated if repeated and any(furniture_in(text, repeated) for text in texts) else set()
 
 
 def furniture_in(text: str, repeated: Collection[str]) -> list[Span]:
@@ -66,21 +70,21 @@ def _run(blocks: Iterable[re.Match[str]], repeated: Collection[str]) -> list[re.
 
 def set_apart(chunks: Sequence[Chunk], spans: Sequence[Span]) -> list[Chunk]:
     """Furniture belongs to no section, and weighs as little as a menu."""
-    parted = []
+    parted: list[Chunk] = []
     start = 0
     for chunk in chunks:
         end = start + len(chunk.text)
-        cuts = sorted({start, end, *(edge for span in spans for edge in span if start < edge < end)})
-        for low, high in pairwise(cuts):
-            piece = chunk._replace(
-                text=chunk.text[low - start : high - start],
-                start_line=chunk.start_line + chunk.text.count("\n", 0, low - start),
-            )
-            if any(first <= low < last for first, last in spans):
-                piece = piece._replace(heading="", anchor="", link_share=100)
-            whole = f"{piece.heading}\n{piece.text}"
-            parted.append(
-                chunk if piece == chunk else piece._replace(extra_terms=extra_terms(whole), digest=text_digest(whole))
-            )
+        inside = [(first - start, last - start) for first, last in spans if first < end and start < last]
+        parted += _pieces(chunk, inside) if inside else [chunk]
         start = end
-    return parted
+    return parted if len(parted) <= MOST_CHUNKS else list(chunks)
+
+
+def _pieces(chunk: Chunk, spans: list[Span]) -> Iterator[Chunk]:
+    cuts = {0, len(chunk.text), *(edge for span in spans for edge in span if 0 < edge < len(chunk.text))}
+    for low, high in pairwise(sorted(cuts)):
+        piece = chunk._replace(text=chunk.text[low:high], start_line=chunk.start_line + chunk.text.count("\n", 0, low))
+        if any(first <= low < last for first, last in spans):
+            piece = piece._replace(heading="", anchor="", link_share=100)
+        whole = f"{piece.heading}\n{piece.text}"
+        yield chunk if piece == chunk else piece._replace(extra_terms=extra_terms(whole), digest=text_digest(whole))

@@ -12,7 +12,7 @@ from kbstore.store import crawls, drafts, frontier, pages, sources, versions
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 from kbstore.store.drafts import Draft
-from kbstore.store.furniture import set_furniture_apart
+from kbstore.store.furniture_guess import cut_at_end
 from kbstore.values import timestamp
 from kbstore.vetting.judge import WALL_REASON, Judgement, judge, shortfall
 
@@ -51,8 +51,8 @@ def conclude(connection: Connection, crawl: Crawl, stop_reason: str, judgement: 
         drafts.apply_draft(connection, draft, force=force, doubted=judgement.doubted)
     fold_twins(connection, crawl)
     # A digest's notes name chunks by their positions.
-    if not crawl.query and crawls.has_news(connection, crawl.id):
-        set_furniture_apart(connection, crawl.version_id)
+    if not crawl.query:
+        cut_at_end(connection, crawl)
     crawls.update_crawl(connection, crawl, status="finished", stop_reason=stop_reason, finished_at=timestamp())
     spec = versions.version_by_id(connection, crawl.version_id).site
     if crawl.kind in ("crawl", "digest"):

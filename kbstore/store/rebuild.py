@@ -9,8 +9,8 @@ from kbstore.analysis.chunker import cut_into_chunks
 from kbstore.content import Content
 from kbstore.store.bulk import sized_batches
 from kbstore.store.documents import index_chunks, settle_documents
-from kbstore.store.furniture import set_furniture_apart
-from kbstore.store.schema import chunks, contents, corpus, crawls, documents, versions
+from kbstore.store.furniture import cut_as_crawled
+from kbstore.store.schema import chunks, contents, corpus, documents
 
 _TOKENIZER = "tokenize = \"porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'\""
 _INDEXES = {
@@ -40,8 +40,5 @@ def rebuild_index(connection: Connection, on_progress: Callable[[int, int], None
         done += len(batch)
         if on_progress:
             on_progress(done, len(sizes))
-    # As when they were stored: a digest or an import sets nothing apart.
-    whole = crawls.c.kind.in_(("crawl", "refresh")), crawls.c.status == "finished"
-    for version_id in connection.scalars(select(versions.c.id).join(crawls).where(*whole).distinct()).all():
-        set_furniture_apart(connection, version_id)
+    cut_as_crawled(connection)
     return done

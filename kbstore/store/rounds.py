@@ -12,6 +12,7 @@ from kbstore.store import crawls, drafts, frontier, reuse
 from kbstore.store.bulk import insert_rows
 from kbstore.store.crawls import METRICS, Crawl
 from kbstore.store.documents import settle_documents
+from kbstore.store.furniture_guess import cut_ahead
 from kbstore.store.pages import Saved, UrlRecord, UrlRow, as_originals, as_rows, change_of, is_news, put_rows, rows_at
 from kbstore.store.placement import place_crawl
 from kbstore.store.schema import crawl_pages, fetches, rounds, site_maps, terms
@@ -53,6 +54,8 @@ def save_round(connection: Connection, crawl: Crawl, new: Round) -> None:
         crawls.update_crawl(connection, crawl, settings=replace(crawl.settings, edition=new.edition))
     if new.scope:
         place_crawl(connection, crawl, new.scope)
+    if crawl.kind == "crawl":
+        cut_ahead(connection, crawl, [each.page for each in new.records if each.page and each.state == "page"])
     _save_pages(connection, crawl, new, _save_urls(connection, crawl, new))
     save_findings(connection, crawl, new)
 

@@ -147,6 +147,38 @@ async def test_a_reindex_after_a_digest_changes_no_passage(serve, digest, kb):
     assert (len(searched()), column("SELECT id || heading || text FROM chunks")) == (9, before)
 
 
+def chunk_rows():
+    return column("SELECT id || heading || link_share || extra_terms || text FROM chunks")
+
+
+async def test_a_reindex_leaves_what_a_digest_added_to_a_crawl(serve, crawl, digest, kb):
+    routes = {f"/p{n}": furnished(n) for n in range(8)}
+    site = serve({"/": page("Home", links=routes), "/unlinked": furnished(9), **routes})
+    await crawl(site.url())
+    await digest(site.url("/unlinked"), "topic9")
+    before = chunk_rows()
+    kb.reindex()
+    assert (len(searched()), chunk_rows()) == (10, before)
+
+
+@pytest.mark.parametrize("later", ["alike", "plain", "with another footer"])
+def test_an_early_guess_at_the_furniture_leaves_no_trace(serve, kb, later):
+    def later_page(n):
+        other = furnished(n).replace("the depot team", "the wardens")
+        return {"alike": furnished(n), "plain": page(f"Page {n}", filler(n))}.get(later, other)
+
+    first = {f"/p{n}": furnished(n) for n in range(200)}
+    rest = {f"/q{n}": later_page(n) for n in range(200, 700)}
+    site = serve({"/": page("Home", links=[*first, "/more"]), "/more": page("More", links=rest), **first, **rest})
+    run("crawl", site.url())
+    assert column("SELECT count(*) FROM crawl_notes") == [0]
+    before = chunk_rows()
+    assert kb.check()["ok"]
+    assert bool(column("SELECT id FROM chunks WHERE heading = ''")) == (later != "plain")
+    kb.reindex()
+    assert chunk_rows() == before
+
+
 async def test_what_a_few_pages_share_is_content(serve, crawl):
     routes = {f"/p{n}": furnished(n) if n < 5 else page(f"Page {n}", filler(n)) for n in range(12)}
     await crawl(serve({"/": page("Home", links=routes), **routes}).url())

@@ -40,6 +40,10 @@ class Mark(NamedTuple):
         numbers = _numbers(self.word)
         return self.word == declared.lower() or _numbers(declared)[: len(numbers)] == numbers
 
+    def is_version_beside(self, own: "Mark") -> bool:
+        """`main` is as often a site's main part, beside `dev` or `2024`."""
+        return not self.is_language and not (own.word == "main" and (self.is_unreleased or self.word.isdecimal()))
+
     @property
     def is_unreleased(self) -> bool:
         return self.word in _UNRELEASED

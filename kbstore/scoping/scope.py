@@ -54,7 +54,7 @@ class Scope:
         self._own_marks = {mark.key for mark in own}
         # A folder named by a bare number is as often a chapter or a year.
         versions = (mark for mark in own if not mark.is_language and not mark.word.isdecimal())
-        self._version_parents = {mark.parent for mark in versions if mark.parent}
+        self._version_parents = {mark.parent: mark for mark in versions if mark.parent}
 
     def _absolute(self, pattern: str) -> str:
         if "://" in pattern:
@@ -94,7 +94,7 @@ class Scope:
         for mark in self.foreign_marks(url) if self.edition.left_out or self._version_parents else ():
             if reason := self.edition.left_out.get(mark.key):
                 return reason
-            if not mark.is_language and mark.parent in self._version_parents:
+            if (own := self._version_parents.get(mark.parent)) and mark.is_version_beside(own):
                 return "other_version"
         return None
 

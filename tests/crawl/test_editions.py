@@ -114,6 +114,13 @@ async def test_a_redirect_chooses_the_edition(serve, crawl):
     assert len(site.requested()) == 5
 
 
+async def test_a_main_part_is_no_version_of_its_siblings(serve, crawl):
+    links = ["/2024/news", "/dev/style", "/1.0/a", "/stable/a"]
+    site = serve({"/": redirect("/main/"), "/main/": doc("Home", links)} | {path: doc(path) for path in links})
+    await crawl(site.url())
+    assert paths(site) == ["/2024/news", "/dev/style", "/main/"]
+
+
 @pytest.mark.parametrize("is_resumed", [False, True])
 def test_include_adds_a_language_and_a_refresh_keeps_it(serve, is_resumed):
     site = serve(listing(translated("/de/p{}", "de") | translated("/fr/p{}", "fr")))

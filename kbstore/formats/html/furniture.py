@@ -65,6 +65,7 @@ _COMMAND = re.compile(
     r"\W*(?:copy|copied|toggle|expand|collapse|show|hide|close|menu|search|on this page|ask ai)\b", re.I
 )
 _ASKS_OPINION = re.compile(r"\W*(?:was|is|did) this \w+ ?(?:help|useful)", re.IGNORECASE)
+_ONLY_ASKS_OPINION = re.compile(rf"{_ASKS_OPINION.pattern}\w*(?: you)?\?", re.IGNORECASE)
 _STEP_WORDS = re.compile(r"\W*(?:Previous|Prev|Next)(?: [Pp]age)?(?:\W*$| ?[:\n])")
 _LONGEST_NAMED = 1200
 
@@ -88,6 +89,7 @@ def strip(survey: Survey, *, is_marked: bool) -> None:
     remove(node for node in survey.select(_UNSEEN) if not _is_whole_cell(node))
     _sort_controls(survey)
     _sort_hidden(survey)
+    remove(_last_question(survey.root))
 
 
 def _swallows_page(node: LexborNode) -> bool:
@@ -153,14 +155,29 @@ def _is_step_bar(line: LexborNode) -> bool:
     return _lengths(line)[2] < 30 and not words(line).endswith(".")
 
 
-def _last_step_links(root: LexborNode) -> list[LexborNode]:
-    """Links that end the page, stand in no sentence or list, and call themselves the previous or the next."""
+def _last_node(root: LexborNode) -> LexborNode | None:
+    """The link or the text with which the page ends."""
     node: LexborNode | None = root
-    while node and node.tag != "a":
+    while node and node.tag != "a" and node.is_element_node:
         node = node.last_child
         while node and not node.is_element_node and not node.text().strip():
             node = node.prev
-    if not (node and node.parent and _is_step(node)) or inside(node, "li", "pre", "td"):
+    return node
+
+
+def _last_question(root: LexborNode) -> list[LexborNode]:
+    """A request for an opinion whose buttons a script would draw."""
+    node = _last_node(root)
+    if not (node and node.is_text_node and node.text().rstrip().endswith("?")) or inside(node, "pre", "li", "td", "h1"):
+        return []
+    line = inside(node, "p", "div", *HEADINGS)
+    return [line] if line and line.mem_id != root.mem_id and _ONLY_ASKS_OPINION.fullmatch(words(line)) else []
+
+
+def _last_step_links(root: LexborNode) -> list[LexborNode]:
+    """Links that end the page, stand in no sentence or list, and call themselves the previous or the next."""
+    node = _last_node(root)
+    if not (node and node.tag == "a" and node.parent and _is_step(node)) or inside(node, "li", "pre", "td"):
         return []
     if any(map(str.isalnum, node.parent.text(deep=False))):
         return []

@@ -1,21 +1,42 @@
-"""Whole sites: speed beside Scrapy, cost as the file grows, memory, size and refresh."""
+"""Whole sites: speed beside Scrapy and release 0.1.0, cost as the file grows, memory, size and refresh."""
 
 import argparse
 import json
+import sys
 from itertools import accumulate
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from common import HERE, KBSTORE, WORK, new_database, nginx, peer, say, store_whole, timed
+from common import (
+    HERE,
+    KBSTORE,
+    SITES,
+    WORK,
+    first_release,
+    folder_of,
+    free_port,
+    new_database,
+    nginx,
+    peer,
+    running,
+    say,
+    start_page,
+    store_whole,
+    timed,
+)
 
 from kbstore import KnowledgeBase
 
+IN_FLIGHT = 16
+DELAY = 0.05
 
-def scrapy_rate(url):
+
+def scrapy_rate(url, in_flight):
     with TemporaryDirectory() as folder:
-        settings = {"JOBDIR": folder, "CONCURRENT_REQUESTS_PER_DOMAIN": 16, "LOG_LEVEL": "ERROR"}
-        settings |= {"TELNETCONSOLE_ENABLED": 0, "REMOTE_CONTROL_ENABLED": 0}
+        settings = {"LOG_LEVEL": "ERROR", "TELNETCONSOLE_ENABLED": 0, "REMOTE_CONTROL_ENABLED": 0}
+        if in_flight:
+            settings |= {"JOBDIR": folder, "CONCURRENT_REQUESTS_PER_DOMAIN": in_flight}
         options = [f"--set={name}={value}" for name, value in settings.items()]
         output = Path(folder, "pages.jsonl")
         run = timed(
@@ -24,24 +45,47 @@ def scrapy_rate(url):
         return len(output.read_bytes().splitlines()) / run.seconds
 
 
-def against_scrapy(site, repeats):
-    ours, theirs = [], []
-    with nginx(site) as url:
-        for _ in range(repeats):
-            path = new_database("speed")
-            run = timed(*KBSTORE, "crawl", url, "--concurrency", 16, "--json", "--db", path)
-            ours.append(json.loads(run.output)["pages_crawled"] / run.seconds)
-            theirs.append(scrapy_rate(url))
-        say(
-            f"{site}: pages a second",
-            f"{median(ours):.0f}, Scrapy {median(theirs):.0f}: {median(ours) / median(theirs):.1f}x",
+def kbstore_rate(program, name, url, in_flight):
+    options = ["--concurrency", in_flight] if in_flight else []
+    run = timed(*program, "crawl", url, *options, "--json", "--db", new_database(name))
+    return json.loads(run.output)["pages_crawled"] / run.seconds
+
+
+def race(label, url, repeats, in_flight=None):
+    """The three take turns. Without `in_flight`, each has its default settings."""
+    old = [*first_release(), "-m", "kbstore"]
+    runs = [
+        (
+            kbstore_rate(KBSTORE, "speed", url, in_flight),
+            kbstore_rate(old, "speed-old", url, in_flight),
+            scrapy_rate(url, in_flight),
         )
+        for _ in range(repeats)
+    ]
+    ours, first, theirs = map(median, zip(*runs, strict=True))
+    say(
+        f"{label}: pages a second",
+        f"{ours:.0f}, Scrapy {theirs:.0f}: {ours / theirs:.2f}x (0.1.0: {first:.0f}, {first / theirs:.2f}x)",
+    )
+
+
+def against_scrapy(site, repeats):
+    path = WORK / "db/speed.db"
+    with nginx(site) as url:
+        race(site, url, repeats, IN_FLIGHT)
         with KnowledgeBase(path) as kb:
             [[markdown]] = [row.values() for row in kb.sql("SELECT sum(length(CAST(content AS BLOB))) FROM pages")]
             say(f"{site}: file size", f"{path.stat().st_size / markdown:.2f}x its Markdown")
-            seconds = timed(*KBSTORE, "refresh", "--concurrency", 16, "--db", path).seconds
+            seconds = timed(*KBSTORE, "refresh", "--concurrency", IN_FLIGHT, "--db", path).seconds
             bodies = kb.sql("SELECT url FROM fetches WHERE crawl_id = 2 AND status = 200")
             say(f"{site}: unchanged refresh", f"{len(bodies)} bodies, {seconds:.1f} s")
+
+
+def with_delay(site):
+    """Once is enough, since most of the time is spent waiting."""
+    port = free_port()
+    with running([sys.executable, HERE / "slow_server.py", folder_of(site), port, DELAY, False], port):
+        race(f"{site}, {DELAY * 1000:.0f} ms, defaults", f"http://127.0.0.1:{port}/{start_page(site)}", 1)
 
 
 def at_scale():
@@ -65,9 +109,23 @@ def at_scale():
     say("large: seconds a MB of Markdown", f"first tenth {early:.2f}, last {late:.2f}: {late / early:.2f}x")
 
 
+sites = [name for name in SITES if start_page(name)]
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("parts", nargs="*", default=["postgres", "python", "large"])
+parser.add_argument(
+    "parts",
+    nargs="*",
+    default=["postgres", "python", "django", "slow", "large"],
+    help=f"slow, large, or a site: {', '.join(sites)}",
+)
 parser.add_argument("--repeats", type=int, default=3)
+parser.add_argument("--slow-site", choices=sites, default="postgres", metavar="SITE")
 arguments = parser.parse_args()
+if unknown := set(arguments.parts) - {"slow", "large", *sites}:
+    parser.error(f"there is no part named {min(unknown)}")
 for part in arguments.parts:
-    at_scale() if part == "large" else against_scrapy(part, arguments.repeats)
+    if part == "large":
+        at_scale()
+    elif part == "slow":
+        with_delay(arguments.slow_site)
+    else:
+        against_scrapy(part, arguments.repeats)

@@ -224,3 +224,8 @@ def test_a_page_that_is_only_a_link_to_its_canonical_address_leads_there(text, t
 def test_an_empty_search_box_makes_no_shell():
     search = '<div id="MSearchResultsWindow"><div id="SRResults"></div></div>'
     assert not read(f'<script src="a.js"></script><nav><a href="b">b</a></nav>{search}<h1>a.md</h1>').is_shell
+
+
+def test_a_secret_that_only_the_description_holds_is_masked():
+    token = "ghp_" + "aB3dE5fG7hJ9kL1mN2pQ4rS6tU8vW0xY1z2A"
+    assert read(f'<meta name="description" content="Use {token}"><h1>Kiln</h1>').description == "Use REDACTED"

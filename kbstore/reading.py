@@ -31,9 +31,10 @@ def read_file(body: Body, path: str = "") -> Document:
 def as_page(url: str, content: Content, facts: PageFacts, reader: str = "") -> Page:
     document, struck = as_document(content)
     page = Page(url, document, reader, **vars(facts))
-    if page.description:
-        struck += (page.description[start:end] for start, end, _ in secrets.find_secrets(page.description))
-    if struck or ("?" in page.packed_links and secrets.find_secrets(page.packed_links)):
+    # A menu's links are not part of the text.
+    for text in filter(None, (page.description, page.packed_links)):
+        struck += (text[start:end] for start, end, _ in secrets.find_secrets(text))
+    if struck:
         strike = without(struck)
         page.description = strike(page.description)
         # A link is followed without its secret, as it is without a session id.

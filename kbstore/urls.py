@@ -25,7 +25,7 @@ _ROUTE = re.compile(r"!?/[^#]*")
 # docsify names a heading so.
 _ROUTE_ANCHOR = re.compile(r"(?<=[?&])id=(?!\d+(?:&|$))[^&]*")
 
-Standing = tuple[bool, bool, bool, bool, int, str]
+Standing = tuple[bool, int, bool, bool, int, str]
 
 
 def _canonical_escape(match: re.Match[str]) -> str:
@@ -145,7 +145,8 @@ def family_of(url: str) -> str:
 
 def standing(url: str, canonical: str | None) -> Standing:
     """Of the URLs of one page, the lowest stands for it: its canonical one, or else the plainest."""
-    return url.endswith((".md", ".mdx")), url != canonical, "#" in url, "?" in url, len(url), url
+    deference = 1 if canonical is None else 0 if url == canonical else 2
+    return url.endswith((".md", ".mdx")), deference, "#" in url, "?" in url, len(url), url
 
 
 def readable_path(url: str) -> str:

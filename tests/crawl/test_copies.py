@@ -49,6 +49,13 @@ def test_the_canonical_address_stands_for_its_copies(serve, order):
     assert paths(site) == ["/", "/b", "/step1"]
 
 
+async def test_a_canonical_address_need_not_name_itself(serve, crawl):
+    copy = page("A", "one text", head='<link rel=canonical href="/guide">')
+    site = serve({"/": page("Home", links=["/a", "/guide"]), "/a": copy, "/guide": page("A", "one text")})
+    await crawl(site.url())
+    assert paths(site) == ["/", "/guide"]
+
+
 async def test_a_canonical_link_hides_no_other_text(serve, crawl):
     head = '<link rel=canonical href="/">'
     site = serve(

@@ -226,6 +226,8 @@ def test_an_empty_search_box_makes_no_shell():
     assert not read(f'<script src="a.js"></script><nav><a href="b">b</a></nav>{search}<h1>a.md</h1>').is_shell
 
 
-def test_a_secret_that_only_the_description_holds_is_masked():
+def test_a_secret_that_only_the_description_or_a_menu_holds_is_masked():
     token = "ghp_" + "aB3dE5fG7hJ9kL1mN2pQ4rS6tU8vW0xY1z2A"
     assert read(f'<meta name="description" content="Use {token}"><h1>Kiln</h1>').description == "Use REDACTED"
+    [link] = read(f'<nav><a href="/keys">{token}</a></nav><main><h1>Kiln</h1><p>It fires clay.</p></main>').links
+    assert link.text == "REDACTED"

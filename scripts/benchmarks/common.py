@@ -155,16 +155,21 @@ def running(command, port=None):
 @contextmanager
 def nginx(site):
     """Yield the site's start URL."""
-    port = free_port()
+    with serving_folder(folder_of(site), free_port()) as origin:
+        yield f"{origin}/{start_page(site)}"
+
+
+@contextmanager
+def serving_folder(root, port):
     with TemporaryDirectory() as folder:
         paths = " ".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
         Path(folder, "conf").write_text(
             f"daemon off; master_process off; pid {folder}/pid; error_log /dev/null; events {{}} http {{ {paths}"
             "include /etc/nginx/mime.types; access_log off; sendfile on;"
-            f"server {{ listen 127.0.0.1:{port}; root {folder_of(site)}; }} }}"
+            f"server {{ listen 127.0.0.1:{port}; root {root}; }} }}"
         )
         with running(["nginx", "-c", f"{folder}/conf"], port):
-            yield f"http://127.0.0.1:{port}/{start_page(site)}"
+            yield f"http://127.0.0.1:{port}"
 
 
 @dataclass

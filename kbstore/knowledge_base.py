@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
+from kbstore.activity import activity
 from kbstore.config import (
     ANSWER_CHARS,
     CONTEXT_TYPES,
@@ -218,7 +219,7 @@ class KnowledgeBase:
         from kbstore.browse.changes import list_changes
 
         _check_window(offset, max_entries=max_entries)
-        with self.database.read() as connection:
+        with activity("Comparing"), self.database.read() as connection:
             return list_changes(connection, old, new, offset, max_entries)
 
     def diff(
@@ -234,7 +235,7 @@ class KnowledgeBase:
         from kbstore.browse.changes import diff_of
 
         _check_window(offset, max_chars=max_chars)
-        with self.database.read() as connection:
+        with activity("Comparing"), self.database.read() as connection:
             return diff_of(connection, old, new, location, offset, max_chars)
 
     def crawl(self, url: str, **options: Any) -> CrawlSummary:
@@ -315,25 +316,28 @@ class KnowledgeBase:
         return write_list(self.database, Path(path).expanduser(), force=force)
 
     @overload
-    def status(self, crawl_id: None = None, *, detailed: bool = False) -> StatusReport: ...
+    def status(self, crawl_id: None = None, *, detailed: bool = False, pages: range | None = None) -> StatusReport: ...
 
     @overload
-    def status(self, crawl_id: int, *, detailed: bool = False) -> CrawlReport: ...
+    def status(self, crawl_id: int, *, detailed: bool = False, pages: range | None = None) -> CrawlReport: ...
 
-    def status(self, crawl_id: int | None = None, *, detailed: bool = False) -> StatusReport | CrawlReport:
-        """The sources and crawls, or all about one crawl."""
+    def status(
+        self, crawl_id: int | None = None, *, detailed: bool = False, pages: range | None = None
+    ) -> StatusReport | CrawlReport:
+        """The sources and crawls, or all about one crawl. `detailed` lists its pages, or those in the range `pages`."""
         from kbstore.crawl.state import CrawlState
         from kbstore.store import crawls, reports
 
         if crawl_id is not None:
-            return CrawlState(self.database, crawl_id).report(detailed=detailed)
+            with activity("Reading the crawl"):
+                return CrawlState(self.database, crawl_id).report(detailed=detailed, pages=pages)
         with self.database.read() as connection:
             summaries = [
                 reports.crawl_overview(self.database, connection, each) for each in crawls.all_crawls(connection)
             ]
             overview = StatusReport(sources=reports.source_reports(connection), crawls=summaries)
         if detailed and summaries:
-            overview["newest_crawl"] = self.status(summaries[-1]["crawl_id"], detailed=True)
+            overview["newest_crawl"] = self.status(summaries[-1]["crawl_id"], detailed=True, pages=pages)
         return overview
 
     def sql(self, statement: str, parameters: Any = ()) -> list[dict[str, Any]]:
@@ -359,32 +363,29 @@ class KnowledgeBase:
         """Write a `db`, `jsonl` or `context` file; by default the extension decides."""
         from kbstore.exchange.exports import export
 
-        return export(
-            self.database,
-            path,
-            format,
-            _listed(source),
-            force=force,
-            history=history,
-        )
+        with activity("Exporting"):
+            return export(self.database, path, format, _listed(source), force=force, history=history)
 
     def import_file(self, path: str | os.PathLike[str], *, force: bool = False) -> ImportReport:
         """Merge in a kbstore file, a JSONL export or a Crawl4AI state file."""
         from kbstore.exchange.imports import import_file
 
-        return import_file(self.database, path, force=force)
+        with activity("Importing"):
+            return import_file(self.database, path, force=force)
 
     def remove(self, source: str) -> RemoveReport:
         """Delete a source, or with `NAME@LABEL` one version, and leave no trace of it in the file."""
         from kbstore.store.removal import remove
 
-        return {"removed": remove(self.database, source)}
+        with activity("Removing"):
+            return {"removed": remove(self.database, source)}
 
     def check(self) -> CheckReport:
         """Verify the file and its index, and fold in any side files that a kill left."""
         from kbstore.store.health import check
 
-        problems = check(self.database)
+        with activity("Checking"):
+            problems = check(self.database)
         return {"ok": not problems, "problems": problems}
 
     def reindex(self, *, on_progress: Callable[[int, int], None] | None = None) -> ReindexReport:
@@ -392,7 +393,7 @@ class KnowledgeBase:
         from kbstore.store.index import corpus_of
         from kbstore.store.rebuild import rebuild_index
 
-        with self.database.write() as connection:
+        with activity("Reindexing"), self.database.write() as connection:
             return {"documents": rebuild_index(connection, on_progress), "chunks": corpus_of(connection).chunk_count}
 
     def embed(self, *, on_progress: Callable[[int, int], None] | None = None) -> EmbedReport:

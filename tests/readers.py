@@ -1,5 +1,8 @@
 """Ways to run a reader on a string, and to make up its input."""
 
+from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZipFile
+
 from hypothesis import strategies as st
 
 from kbstore.formats.reader import Body, Reading
@@ -22,6 +25,19 @@ def entries(document):
 
 def read_text(text, name):
     return read_file(Body(text.encode("utf-8-sig"), name))
+
+
+def paragraph(text, style=""):
+    return f'<w:p><w:pPr><w:pStyle w:val="{style}"/></w:pPr><w:r><w:t>{text}</w:t></w:r></w:p>'
+
+
+def docx(body, prologue=""):
+    namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+    data = BytesIO()
+    with ZipFile(data, "w", ZIP_DEFLATED) as archive:
+        document = f'{prologue}<w:document xmlns:w="{namespace}"><w:body>{body}</w:body></w:document>'
+        archive.writestr("word/document.xml", document)
+    return data.getvalue()
 
 
 def pieces(*fragments):

@@ -22,7 +22,7 @@ LAYERS = [
     "specs reports workers",
     "values config worker_process event_loops",
     "content urls plain chunk_ids network stages",
-    "errors",
+    "errors activity",
 ]
 RANK = {name: at for at, layer in enumerate(LAYERS) for name in layer.split()}
 # Libraries that only some parts may use.

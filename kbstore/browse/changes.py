@@ -7,13 +7,13 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from kbstore.browse.citations import checked_location, parse_citation
-from kbstore.browse.finding import suggestion
 from kbstore.browse.sections import find_section
+from kbstore.browse.suggestions import suggestion
 from kbstore.content import Content
 from kbstore.errors import NotFoundError, UsageError
 from kbstore.reports import ChangesReport, DiffReport, SourceChanges
 from kbstore.store import catalog, versions
-from kbstore.store.catalog import Held, SourceVersion
+from kbstore.store.catalog import Difference, SourceVersion
 from kbstore.store.documents import load_content
 
 # Comparing takes up to the square of this.
@@ -22,9 +22,12 @@ MOST_COMPARED_LINES = 30_000
 
 class _Side(NamedTuple):
     name: str
+    # None where no earlier version is kept.
+    home: SourceVersion | None
     # What its locations start with, since two versions of a site have two addresses.
-    root: str
-    held: dict[str, Held]
+    root: str = ""
+    # For a site as it was, when.
+    moment: str | None = None
 
 
 class _Comparison(NamedTuple):
@@ -37,12 +40,10 @@ def list_changes(connection: Connection, old: str | None, new: str | None, offse
     """`offset` and `limit` count locations, through all sources."""
     reports, seen = [], 0
     for home, before, after in _comparisons(connection, old, new):
-        shared = (key for key in after.held if key in before.held)
-        lists = {
-            "added": [after.root + key for key in after.held if key not in before.held],
-            "changed": [after.root + key for key in shared if _differ(before.held[key], after.held[key])],
-            "removed": [before.root + key for key in before.held if key not in after.held],
-        }
+        lists: dict[str, list[str]] = {"added": [], "changed": [], "removed": []}
+        for location, was, now in _differences(connection, home, before, after):
+            if was != now:
+                lists["added" if was is None else "removed" if now is None else "changed"].append(location)
         counts = {name: len(listed) for name, listed in lists.items()}
         for name, listed in lists.items():
             lists[name] = listed[max(0, offset - seen) : max(0, offset + limit - seen)]
@@ -62,30 +63,48 @@ def list_changes(connection: Connection, old: str | None, new: str | None, offse
     return ChangesReport(sources=reports, next_offset=offset + limit if offset + limit < seen else None)
 
 
-def _differ(one: Held, other: Held) -> bool:
-    return one.text_digest != other.text_digest
+def _differences(connection: Connection, home: SourceVersion, before: _Side, after: _Side) -> Iterator[Difference]:
+    """All locations that may differ."""
+    if before.moment:
+        yield from catalog.pages_touched_since(connection, home, before.moment)
+    elif before.home != after.home:
+        old, new = (
+            catalog.text_digests(connection, each.home, each.root) if each.home else {} for each in (before, after)
+        )
+        yield from (Difference(after.root + key, old.pop(key, None), digest) for key, digest in new.items())
+        yield from (Difference(before.root + key, digest, None) for key, digest in old.items())
+
+
+def _documents_at(connection: Connection, comparison: _Comparison, key: str) -> Iterator[int | None]:
+    for _, home, root, moment in (comparison.old, comparison.new):
+        if home and moment:
+            yield catalog.page_before(connection, home, root + key, moment)
+        else:
+            held = catalog.held_at(connection, home, [root + key]) if home else {}
+            yield held[root + key].document_id if held else None
 
 
 def diff_of(
     connection: Connection, old: str | None, new: str | None, location: str, offset: int, max_chars: int
 ) -> DiffReport:
     location, comparisons = checked_location(location), list(_comparisons(connection, old, new))
-    is_path = any(location in side.held for each in comparisons for side in (each.old, each.new))
+    is_path = any(any(_documents_at(connection, each, location)) for each in comparisons)
     location, anchor, *_ = (location, "") if is_path else parse_citation(location)
     found = [
         (each, key)
         for each in comparisons
         for key in {location.removeprefix(each.old.root), location.removeprefix(each.new.root)}
-        if key in each.old.held or key in each.new.held
+        if any(_documents_at(connection, each, key))
     ]
     if not found:
-        held = {side.root + key for each in comparisons for side in (each.old, each.new) for key in side.held}
-        raise NotFoundError(f"neither version has the location {location!r}{suggestion(location, held)}")
+        homes = [side.home for each in comparisons for side in (each.old, each.new) if side.home]
+        raise NotFoundError(f"neither version has the location {location!r}{suggestion(connection, homes, location)}")
     if len(found) > 1:
         choices = ", ".join(each.home.source.name for each, _ in found)
         raise UsageError(f"several sources hold {location!r}; name one of: {choices}")
-    [((home, before, after), key)] = found
-    lines = list(map(_lines, _texts(connection, [before.held.get(key), after.held.get(key)], anchor, location)))
+    [(comparison, key)] = found
+    home, before, after = comparison
+    lines = list(map(_lines, _texts(connection, list(_documents_at(connection, comparison, key)), anchor, location)))
     if max(map(len, lines)) > MOST_COMPARED_LINES:
         raise UsageError(f"{location} has over {MOST_COMPARED_LINES:,} lines, too many to compare; `read` each version")
     text = "".join(unified_diff(lines[0], lines[1], before.root + key, after.root + key, before.name, after.name))
@@ -100,11 +119,11 @@ def diff_of(
     )
 
 
-def _texts(connection: Connection, sides: list[Held | None], anchor: str, location: str) -> list[str]:
+def _texts(connection: Connection, sides: list[int | None], anchor: str, location: str) -> list[str]:
     """Of each side's document or section. One side may lack it."""
     texts, errors = [], []
-    for held in sides:
-        content = load_content(connection, held.document_id) if held else Content("doc", "")
+    for document_id in sides:
+        content = load_content(connection, document_id) if document_id else Content("doc", "")
         try:
             section = find_section(content, anchor, location) if anchor else None
             texts.append(content.text[section.start : section.end] if section else content.text)
@@ -133,22 +152,20 @@ def _comparisons(connection: Connection, old: str | None, new: str | None) -> It
 
 
 def _side(connection: Connection, home: SourceVersion) -> _Side:
-    held = catalog.holdings(connection, home)
     scope = home.version.site.scope if home.source.is_site else ""
-    root = scope if all(location.startswith(scope) for location in held) else ""
-    return _Side(home.full_name, root, {location.removeprefix(root): each for location, each in held.items()})
+    return _Side(home.full_name, home, scope if scope and catalog.lies_under(connection, home, scope) else "")
 
 
 def _since_refresh(connection: Connection, home: SourceVersion) -> _Comparison:
-    version, now = home.version, _Side(home.full_name, "", catalog.holdings(connection, home))
+    version, now = home.version, _Side(home.full_name, home)
     if home.source.is_site:
         moment = catalog.last_refresh(connection, version.id) or version.created_at
-        before = _Side(f"{now.name} before {moment}", "", catalog.pages_before(connection, home, moment))
+        before = _Side(f"{now.name} before {moment}", home, moment=moment)
     elif version.checked_at and version.checked_at > version.created_at:
         # A tree that has changed becomes a new version, so this check found nothing.
         before = now._replace(name=f"{now.name} before {version.checked_at}")
     else:
         known = versions.versions_of(connection, home.source.id)
         earlier = known[: known.index(version)]
-        before = _side(connection, SourceVersion(home.source, earlier[-1])) if earlier else _Side("", "", {})
+        before = _side(connection, SourceVersion(home.source, earlier[-1])) if earlier else _Side("", None)
     return _Comparison(home, before, now)

@@ -51,3 +51,7 @@ def parse_citation(typed: str, hashes_in_path: int = 0) -> Citation:
     if lines := _LINES.fullmatch(address):
         return Citation(lines[1], "", int(lines[2]), int(lines[3]) if lines[3] else None, source)
     return Citation(address, anchor, source=source)
+
+
+def steps_of(path: str) -> list[str]:
+    return [step for step in re.split(r"[/\\]", path) if step not in ("", ".")]

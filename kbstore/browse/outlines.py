@@ -1,10 +1,11 @@
 """List a source's documents, or a document's headings and definitions. A long list is folded to fit."""
 
 import os
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from sqlalchemy import Connection
 
@@ -14,10 +15,10 @@ from kbstore.browse.sections import Section, find_section, line_starts, sections
 from kbstore.errors import NotFoundError
 from kbstore.reports import OutlineEntry, OutlineReport
 from kbstore.store import catalog
-from kbstore.store.catalog import Held, SourceVersion
+from kbstore.store.catalog import SourceVersion
 from kbstore.store.documents import load_content
 
-_Listing = dict[SourceVersion, dict[str, Held]]
+_Listing = dict[SourceVersion, list[str]]
 _DEEPEST_FOLD = 20
 
 
@@ -25,10 +26,10 @@ def outline(
     connection: Connection, location: str | None, names: str | Sequence[str] | None, *, offset: int, limit: int
 ) -> OutlineReport:
     report = OutlineReport(location=location, entries=[], total=0, next_offset=None)
-    if location is None:
-        entries = _documents(_listing(connection, names, ""), limit)
-    elif listing := _named_listing(connection, checked_location(location), names):
+    listing = _named_listing(connection, location, names)
+    if location is None or listing:
         entries = _documents(listing, limit)
+        _add_titles(connection, list(listing), entries[offset : offset + limit])
     else:
         found, citation = find_document(connection, location, names)
         entries = _headings(connection, found, citation.anchor, limit)
@@ -41,8 +42,11 @@ def outline(
     }
 
 
-def _named_listing(connection: Connection, location: str, names: str | Sequence[str] | None) -> _Listing:
+def _named_listing(connection: Connection, location: str | None, names: str | Sequence[str] | None) -> _Listing:
     """The documents of a source or folder. A folder's URL may be a page too; `*` after it asks for the folder."""
+    if location is None:
+        return _listing(connection, names, "")
+    location = checked_location(location)
     if not names and "://" not in location:
         with suppress(NotFoundError):
             return _listing(connection, location, "")
@@ -53,19 +57,15 @@ def _named_listing(connection: Connection, location: str, names: str | Sequence[
 
 
 def _listing(connection: Connection, names: str | Sequence[str] | None, prefix: str) -> _Listing:
-    listing = {}
-    for home in catalog.selected_versions(connection, names):
-        held = catalog.holdings(connection, home, prefix)
-        if inside := {location: each for location, each in held.items() if location.startswith(prefix)}:
-            listing[home] = inside
-    return listing
+    return catalog.locations(connection, catalog.selected_versions(connection, names), prefix=prefix)
 
 
 def _documents(listing: _Listing, limit: int) -> list[OutlineEntry]:
     """Folders are opened as deep as the list still fits."""
     entries: list[OutlineEntry] = []
     for depth in range(len(listing) == 1, _DEEPEST_FOLD):
-        deeper = [entry for home, held in listing.items() for entry in _folded(home, held, depth)]
+        folded = (entry for home, locations in listing.items() for entry in _folded(home, locations, depth))
+        deeper = list(islice(folded, limit + 1 if entries else None))
         if entries and len(deeper) > limit:
             break
         entries = deeper
@@ -74,20 +74,24 @@ def _documents(listing: _Listing, limit: int) -> list[OutlineEntry]:
     return entries
 
 
-def _folded(home: SourceVersion, held: dict[str, Held], depth: int) -> Iterator[OutlineEntry]:
-    shared = os.path.commonprefix(list(held))  # noqa: RUF071
-    root = shared[: shared.rfind("/") + 1]
-    groups: dict[str, list[str]] = {}
-    for location in held:
-        *folders, _ = location[len(root) :].split("/", depth)
-        key = root + "".join(f"{name}/" for name in folders) + "*" if len(folders) == depth else location
-        groups.setdefault(key, []).append(location)
-    for key, locations in groups.items():
-        entry = OutlineEntry(location=key, title="", source=home.name, version=home.version.label)
-        if len(locations) == 1:
-            yield entry | {"location": locations[0], "title": held[locations[0]].title}
-        else:
-            yield entry | {"folded": len(locations)}
+def _folded(home: SourceVersion, locations: list[str], depth: int) -> Iterator[OutlineEntry]:
+    """The locations are in order, so those of a folder stand together."""
+    shared = os.path.commonprefix([locations[0], locations[-1]])  # noqa: RUF071
+    root, at = shared[: shared.rfind("/") + 1], 0
+    while at < len(locations):
+        *folders, _ = locations[at][len(root) :].split("/", depth)
+        folder = root + "".join(f"{name}/" for name in folders)
+        count = bisect_left(locations, catalog.past_prefix(folder), at + 1) - at if len(folders) == depth else 1
+        entry = OutlineEntry(location=locations[at], title="", source=home.name, version=home.version.label)
+        yield entry if count == 1 else entry | {"location": f"{folder}*", "folded": count}
+        at += count
+
+
+def _add_titles(connection: Connection, homes: list[SourceVersion], entries: list[OutlineEntry]) -> None:
+    for home in homes:
+        own = {each["location"]: each for each in entries if each["source"] == home.name and "folded" not in each}
+        for location, held in catalog.held_at(connection, home, own).items() if own else ():
+            own[location]["title"] = held.title
 
 
 def _headings(connection: Connection, found: Found, anchor: str, limit: int) -> list[OutlineEntry]:

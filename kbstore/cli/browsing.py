@@ -8,6 +8,8 @@ from kbstore.cli import options
 from kbstore.cli.output import say, say_json, say_lines, say_report, say_stored
 from kbstore.config import MAX_CHARS, MAX_ENTRIES
 from kbstore.knowledge_base import KnowledgeBase
+from kbstore.reports import ReadReport
+from kbstore.wording.answers import full_name
 from kbstore.wording.browsing import changes_lines, excerpt_heading, link_lines, more_lines, outline_lines
 
 _max_chars = click.option("--max-chars", default=MAX_CHARS, show_default=True, help="Characters of text, at most.")
@@ -15,6 +17,11 @@ _paging = options.group(
     click.option("--max-entries", default=MAX_ENTRIES, show_default=True, help="Entries, at most."),
     click.option("--offset", default=0, help="Go on from where the last output ended."),
 )
+
+
+def _text_before(kb: KnowledgeBase, report: ReadReport) -> str:
+    source = full_name(report["source"], report["version"])
+    return kb.read(report["location"], source=source, max_chars=report["offset"])["text"] if report["offset"] else ""
 
 
 @click.command()
@@ -29,7 +36,7 @@ _paging = options.group(
 def read(kb: KnowledgeBase, location: str, as_json: bool, **settings: Any) -> None:
     """Show a page, file, section or definition, with its links.
 
-    LOCATION is URL#anchor, PATH#Class.method, PATH:FIRST-LAST, or a path and line from a traceback.
+    LOCATION is URL#anchor, PATH#Class.method, PATH:FIRST-LAST, a dotted Python name, or a traceback's path and line.
 
     \b
     kbstore read flask/app.py#Flask.make_response
@@ -39,7 +46,7 @@ def read(kb: KnowledgeBase, location: str, as_json: bool, **settings: Any) -> No
         say_json(report)
         return
     say(f"{excerpt_heading(report)}\n", fg="cyan")
-    say_stored(report["text"].rstrip("\n"), report["location"])
+    say_stored(report["text"].rstrip("\n"), report["location"], lambda: _text_before(kb, report))
     say_lines([*link_lines(report), *more_lines(report["next_offset"] if report["truncated"] else None)])
 
 

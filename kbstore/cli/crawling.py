@@ -12,7 +12,8 @@ import click
 from kbstore.cli import crawl_options, options
 from kbstore.cli.crawl_options import given_settings, setting
 from kbstore.cli.head_start import HeadStart, with_head_start
-from kbstore.cli.output import live_status, say, say_json, say_last, say_lines, say_passages, say_prose
+from kbstore.cli.output import say, say_json, say_last, say_lines, say_passages, say_prose
+from kbstore.cli.status_line import live_status
 from kbstore.config import AdaptiveConfig, FetchConfig
 from kbstore.errors import CrawlError, ModelError, RefusedError, StoreError
 from kbstore.reports import CrawlSummary

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from kbstore.activity import activity
 from kbstore.cli import options
 from kbstore.cli.output import say, say_json, say_lines
 from kbstore.errors import StoreError, UsageError
@@ -91,7 +92,9 @@ def sql(kb: KnowledgeBase, statement: str, as_csv: bool, as_json: bool) -> None:
     stdout = sys.stdout
     with kb.sql_rows(statement) as (columns, found):
         # An error in the first rows comes before any output.
-        rows = ([_plain(value) for value in row] for row in chain(list(islice(found, _ROWS_A_TABLE)), found))
+        with activity("Fetching rows"):
+            first = list(islice(found, _ROWS_A_TABLE))
+        rows = ([_plain(value) for value in row] for row in chain(first, found))
         if as_json:
             objects = (json.dumps(dict(zip(columns, row, strict=True))) for row in rows)
             stdout.writelines(chain("[", (f"{',' * bool(at)}\n  {line}" for at, line in enumerate(objects)), ["\n]\n"]))

@@ -4,8 +4,7 @@ import json
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
@@ -53,14 +52,14 @@ def say_json(value: object) -> None:
     click.echo(CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
 
 
-def say_stored(text: str, location: str) -> None:
+def say_stored(text: str, location: str, text_before: Callable[[], str]) -> None:
     """Rendered for a terminal, and as it is for a pipe."""
     if not sys.stdout.isatty():
         say(text)
         return
     from kbstore.cli.screen import show_document
 
-    show_document(text, location)
+    show_document(text, location, text_before())
 
 
 def say_passages(passages: Iterable[Passage], query: str) -> None:
@@ -78,16 +77,3 @@ def say_passages(passages: Iterable[Passage], query: str) -> None:
         else:
             say_lines(f"    {line}".rstrip(" ") for line in passage_text(passage).split("\n"))
         say("    [cut to fit]\n" if passage.get("truncated") else "")
-
-
-@contextmanager
-def live_status() -> Iterator[Callable[[str], None]]:
-    """Yield a function that shows one changing line on a terminal, and does nothing elsewhere."""
-    if not sys.stderr.isatty():
-        yield lambda text: None
-        return
-    from rich.console import Console
-    from rich.text import Text
-
-    with Console(stderr=True, soft_wrap=True).status("Starting") as status:
-        yield lambda text: status.update(Text(text))

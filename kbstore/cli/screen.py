@@ -13,7 +13,14 @@ from rich.theme import Theme
 from kbstore.plain import printable
 from kbstore.values import Passage
 from kbstore.wording.answers import kind_of, passage_text
-from kbstore.wording.display import is_markdown, lexer_for, markdown_parser, matches_pattern, passage_markdown
+from kbstore.wording.display import (
+    is_markdown,
+    lexer_for,
+    markdown_parser,
+    matches_pattern,
+    open_block,
+    passage_markdown,
+)
 
 # The terminal's own colours, on its own background, can be read whether that is light or dark.
 _THEME = Theme({"markdown.code": "cyan", "markdown.item.bullet": "bold", "markdown.block_quote": "italic"})
@@ -94,8 +101,10 @@ def show_passage(passage: Passage, query: str) -> None:
     _show(text, passage["location"], as_markdown, matches_pattern(text, query), indent=4)
 
 
-def show_document(text: str, location: str) -> None:
-    _show(text, location, is_markdown(location, None))
+def show_document(text: str, location: str, before: str = "") -> None:
+    """`before` is the document up to where this part of it starts."""
+    as_markdown = is_markdown(location, None)
+    _show(open_block(before) + text if as_markdown else text, location, as_markdown)
 
 
 def _show(text: str, location: str, as_markdown: bool, marked: str = "", indent: int = 0) -> None:

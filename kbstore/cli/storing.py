@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from kbstore.cli import options
-from kbstore.cli.output import live_status, say_report
+from kbstore.cli.output import say_report
+from kbstore.cli.status_line import live_status
 from kbstore.errors import ReaderError
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.wording.crawls import counted
@@ -61,9 +62,7 @@ def export(kb: KnowledgeBase, file: str, as_json: bool, **settings: Any) -> None
     \b
     kbstore export team.db --source docs.python.org/3
     """
-    with live_status() as show:
-        show("Exporting")
-        report = kb.export(file, **settings)
+    report = kb.export(file, **settings)
     say_report(report, as_json, export_lines(report))
 
 
@@ -78,9 +77,7 @@ def import_file(kb: KnowledgeBase, file: str, force: bool, as_json: bool) -> Non
     \b
     kbstore import team.db
     """
-    with live_status() as show:
-        show("Importing")
-        report = kb.import_file(file, force=force)
+    report = kb.import_file(file, force=force)
     say_report(report, as_json, import_lines(report))
 
 
@@ -107,13 +104,9 @@ def reindex(kb: KnowledgeBase, as_json: bool) -> None:
     \b
     kbstore reindex
     """
-    with live_status() as show:
-        report = kb.reindex(on_progress=lambda done, total: show(f"{done:,} of {total:,} documents"))
-    say_report(
-        report,
-        as_json,
-        [f"Indexed {counted(report['chunks'], 'passage')} of {counted(report['documents'], 'document')}."],
-    )
+    report = kb.reindex()
+    line = f"Indexed {counted(report['chunks'], 'passage')} of {counted(report['documents'], 'document')}."
+    say_report(report, as_json, [line])
 
 
 @click.command()

@@ -3,7 +3,8 @@
 import click
 
 from kbstore.cli import options
-from kbstore.cli.output import live_status, say, say_report
+from kbstore.cli.output import say, say_report
+from kbstore.cli.status_line import live_status
 from kbstore.config import LIST_FILE
 from kbstore.errors import KbstoreError, UsageError
 from kbstore.knowledge_base import KnowledgeBase

@@ -157,10 +157,10 @@ class CrawlState:
                 summary["outside_lead"] = {"url": lead.url, "text": lead.text, "follow_with": command}
         return summary
 
-    def report(self, *, detailed: bool = False) -> CrawlReport:
+    def report(self, *, detailed: bool = False, pages: range | None = None) -> CrawlReport:
         """What `status CRAWL_ID` prints as JSON."""
         crawl = self._crawl
         with self._database.read() as connection:
             history = reports.round_history(connection, crawl.id)
-            details = reports.crawl_details(connection, crawl) if detailed else CrawlDetails()
+            details = reports.crawl_details(connection, crawl, pages) if detailed else CrawlDetails()
         return {**self.summary(), "round_history": history, **details}

@@ -10,6 +10,7 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
+from kbstore.activity import counting
 from kbstore.config import check_choice
 from kbstore.errors import KbstoreError, StoreError, UsageError
 from kbstore.exchange.jsonl import jsonl_lines
@@ -118,7 +119,7 @@ def _workshop(parent: Path) -> Iterator[Path]:
 
 def _write_text(target: Path, items: Iterator[str]) -> int:
     with target.open("w", encoding="utf-8", newline="") as file:
-        return sum(bool(file.write(item)) for item in items)
+        return sum(bool(file.write(item)) for item in counting(items, "documents"))
 
 
 def _write_database(database: Database, target: Path, names: Sequence[str], history: bool) -> tuple[int, HistoryReport]:

@@ -5,6 +5,7 @@ import io
 import os
 from pathlib import Path
 
+from kbstore.activity import counting
 from kbstore.errors import ContentError, NotFoundError, StoreError, UsageError
 from kbstore.exchange.merge import Merge
 from kbstore.exchange.page_import import PageImporter
@@ -34,7 +35,7 @@ def import_file(database: Database, path: str | os.PathLike[str], *, force: bool
                 importer = PageImporter(connection, digest, force=force)
                 if is_state(text):
                     return importer.run("state", *read_state(text))
-                return importer.run("jsonl", jsonl_records(text))
+                return importer.run("jsonl", counting(jsonl_records(text), "pages"))
     except UnicodeDecodeError:
         raise ContentError(f"{path} is not UTF-8 text, nor a kbstore file; nothing was imported") from None
     except ContentError as error:

@@ -70,7 +70,10 @@ def add_browsing_tools(server: MCPServer, kb: KnowledgeBase) -> None:
     @server.tool(annotations=READS_ONLY)
     def read(
         location: Annotated[
-            str, Field(description="URL#anchor, PATH#Class.method, PATH:FIRST-LAST, or a traceback's PATH:LINE")
+            str,
+            Field(
+                description="URL#anchor, PATH#Class.method, PATH:FIRST-LAST, a.dotted.name, or a traceback's PATH:LINE"
+            ),
         ],
         source: Sources = None,
         offset: _Offset | None = None,

@@ -62,8 +62,7 @@ def build_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
 
     @router.get("/status/{crawl_id}", summary="One crawl, with its rounds, failures and first pages")
     def crawl_status(crawl_id: int) -> Response:
-        report = kb.status(crawl_id, detailed=True)
-        return JSONResponse(report | {"pages": report["pages"][:_MOST_PAGES_SHOWN]})
+        return JSONResponse(kb.status(crawl_id, detailed=True, pages=range(_MOST_PAGES_SHOWN)))
 
     @router.get("/health")
     async def health() -> dict[str, str]:

@@ -1,6 +1,8 @@
 """What each version holds, by location: now, and before its last refresh."""
 
-from collections.abc import Sequence
+import json
+import sys
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -29,7 +31,38 @@ class SourceVersion(NamedTuple):
 class Held(NamedTuple):
     document_id: int
     title: str
-    text_digest: int
+
+
+class Difference(NamedTuple):
+    location: str
+    # The digests of its two texts, with None where it had or has none.
+    old: int | None
+    new: int | None
+
+
+# The document that the row `u` of version ?1 had at the moment ?2.
+_DOCUMENT_BEFORE = """iif(
+    EXISTS (
+        SELECT 1 FROM crawl_pages CROSS JOIN crawls c ON c.id = crawl_id
+        WHERE url_id = u.id AND outcome = 'new' AND c.version_id = ?1 AND started_at >= ?2
+    ),
+    NULL,
+    coalesce(
+        (SELECT document_id FROM url_history WHERE url_id = u.id AND replaced_at >= ?2 ORDER BY replaced_at LIMIT 1),
+        iif(u.state = 'page', u.document_id, NULL)
+    )
+)"""
+_IN_VERSIONS = "IN (SELECT value FROM json_each(?1))"
+# Only indexes are read, since the rows of `urls` are long: they hold their pages' links.
+_PAGE_LOCATIONS = f"""
+    SELECT version_id, url FROM urls INDEXED BY sqlite_autoindex_urls_1
+    WHERE url BETWEEN ?2 AND ?3 AND url LIKE ?4 AND +version_id {_IN_VERSIONS} AND +id NOT IN (
+        SELECT id FROM urls WHERE version_id {_IN_VERSIONS} AND state < 'page'
+        UNION ALL SELECT id FROM urls WHERE version_id {_IN_VERSIONS} AND state > 'page'
+    ) ORDER BY url LIMIT ?5"""
+_FILE_LOCATIONS = f"""
+    SELECT snapshot_id, path FROM files
+    WHERE snapshot_id {_IN_VERSIONS} AND path BETWEEN ?2 AND ?3 AND path LIKE ?4 ORDER BY snapshot_id, path LIMIT ?5"""
 
 
 def all_versions(connection: Connection) -> list[SourceVersion]:
@@ -48,19 +81,58 @@ def selected_versions(connection: Connection, names: str | Sequence[str] | None)
     return list(dict.fromkeys(SourceVersion(source, version) for source, version in found if version))
 
 
-def holdings(connection: Connection, home: SourceVersion, containing: str = "") -> dict[str, Held]:
-    """By location, in order."""
-    places = (
-        "SELECT url AS location, document_id FROM urls WHERE version_id = ?1 AND state = 'page'"
-        if home.source.is_site
-        else "SELECT path AS location, document_id FROM files WHERE snapshot_id = ?1"
-    )
+def past_prefix(prefix: str) -> str:
+    """Sorts after all that starts with `prefix`."""
+    return prefix + chr(sys.maxunicode)
+
+
+def locations(
+    connection: Connection, homes: Sequence[SourceVersion], *, prefix: str = "", like: str = "", limit: int = -1
+) -> dict[SourceVersion, list[str]]:
+    """In order, for each version that has any. `like` keeps those that hold it in any case, and perhaps a few more."""
+    found: dict[int, list[str]] = {each.version.id: [] for each in homes}
+    for is_site, query in ((True, _PAGE_LOCATIONS), (False, _FILE_LOCATIONS)):
+        if ids := [each.version.id for each in homes if each.source.is_site == is_site]:
+            arguments = (json.dumps(ids), prefix, past_prefix(prefix), f"%{like.replace('%', '_')}%", limit)
+            for rows in connection.exec_driver_sql(query, arguments).partitions(1000):
+                for version_id, location in rows:
+                    found[version_id].append(location)
+    return {each: found[each.version.id] for each in homes if found[each.version.id]}
+
+
+def _places(home: SourceVersion, *, by_location: bool = False) -> str:
+    """SQL for the locations and documents of version ?1."""
+    if not home.source.is_site:
+        return "SELECT path AS location, document_id FROM files WHERE snapshot_id = ?1"
+    # The plus keeps SQLite from walking the whole version by its index.
+    return f"SELECT url AS location, document_id FROM urls WHERE {'+' * by_location}version_id = ?1 AND state = 'page'"
+
+
+def held_at(connection: Connection, home: SourceVersion, wanted: Collection[str]) -> dict[str, Held]:
     rows = connection.exec_driver_sql(
-        f"SELECT location, d.id, title, text_digest FROM ({places}) CROSS JOIN documents d ON d.id = document_id "
-        "WHERE instr(location, ?2) ORDER BY location",
-        (home.version.id, containing),
+        f"SELECT location, d.id, title FROM ({_places(home, by_location=True)}) "
+        "CROSS JOIN documents d ON d.id = document_id WHERE location IN (SELECT value FROM json_each(?2))",
+        (home.version.id, json.dumps(list(wanted))),
     )
     return {row[0]: Held(*row[1:]) for row in rows}
+
+
+def lies_under(connection: Connection, home: SourceVersion, prefix: str) -> bool:
+    """Whether all of a site's pages do."""
+    outside = (
+        "SELECT 1 FROM urls INDEXED BY sqlite_autoindex_urls_1 WHERE {} AND +version_id = ?1 AND state = 'page'".format
+    )
+    query = f"{outside('url < ?2')} UNION ALL {outside('url > ?3')} LIMIT 1"
+    return not connection.exec_driver_sql(query, (home.version.id, prefix, past_prefix(prefix))).first()
+
+
+def text_digests(connection: Connection, home: SourceVersion, root: str) -> dict[str, int]:
+    """By location less `root`, in order."""
+    rows = connection.exec_driver_sql(
+        f"SELECT location, text_digest FROM ({_places(home)}) CROSS JOIN documents d ON d.id = document_id ORDER BY 1",
+        (home.version.id,),
+    )
+    return {location.removeprefix(root): digest for location, digest in rows}
 
 
 def last_refresh(connection: Connection, version_id: int) -> str | None:
@@ -72,22 +144,23 @@ def last_refresh(connection: Connection, version_id: int) -> str | None:
     ).scalar()
 
 
-def pages_before(connection: Connection, home: SourceVersion, moment: str) -> dict[str, Held]:
-    """A site's pages as they were at a moment."""
-    arguments = (home.version.id, moment)
-    pages = holdings(connection, home)
-    earlier = connection.exec_driver_sql(
-        "SELECT url, d.id, title, text_digest FROM urls u JOIN url_history h ON h.url_id = u.id "
-        "CROSS JOIN documents d ON d.id = h.document_id WHERE version_id = ? AND replaced_at >= ? "
-        "ORDER BY replaced_at DESC",
-        arguments,
+def page_before(connection: Connection, home: SourceVersion, url: str, moment: str) -> int | None:
+    """The document that a URL had at a moment."""
+    query = f"SELECT {_DOCUMENT_BEFORE} FROM urls u WHERE url = ?3 AND version_id = ?1"
+    return connection.exec_driver_sql(query, (home.version.id, moment, url)).scalar()
+
+
+def pages_touched_since(connection: Connection, home: SourceVersion, moment: str) -> Iterator[Difference]:
+    """Those of a site that were added or replaced, in order."""
+    rows = connection.exec_driver_sql(
+        f"""
+        SELECT url, (SELECT text_digest FROM documents WHERE id = {_DOCUMENT_BEFORE}),
+            (SELECT text_digest FROM documents WHERE id = u.document_id AND u.state = 'page')
+        FROM urls u WHERE +version_id = ?1 AND id IN (
+            SELECT url_id FROM url_history WHERE replaced_at >= ?2
+            UNION ALL SELECT url_id FROM crawls c CROSS JOIN crawl_pages ON crawl_id = c.id
+            WHERE c.version_id = ?1 AND started_at >= ?2 AND outcome = 'new'
+        ) ORDER BY url""",
+        (home.version.id, moment),
     )
-    pages |= {row[0]: Held(*row[1:]) for row in earlier}
-    added = connection.exec_driver_sql(
-        "SELECT url FROM crawls c JOIN crawl_pages p ON p.crawl_id = c.id CROSS JOIN urls u ON u.id = url_id "
-        "WHERE c.version_id = ? AND started_at >= ? AND outcome = 'new'",
-        arguments,
-    )
-    for url in added.scalars():
-        pages.pop(url, None)
-    return pages
+    return map(Difference._make, rows)

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Select, Table, delete, insert, select, update
 
+from kbstore.activity import counting
 from kbstore.store import crawls, drafts, schema, versions
 from kbstore.store.bulk import batches, insert_rows, sized_batches
 from kbstore.store.crawls import Crawl
@@ -25,7 +26,7 @@ class Copier:
 
     def _with_documents(self, query: Select[Any]) -> Iterator[tuple[list[Row[Any]], dict[int, int]]]:
         """Batches of rows that have a `document_id` and its `length`, with the ids that those documents have here."""
-        for batch in sized_batches(self._theirs.execute(query), lambda row: row.length or 0):
+        for batch in sized_batches(counting(self._theirs.execute(query), "documents"), lambda row: row.length or 0):
             loaded = load_documents(self._theirs, {row.document_id for row in batch if row.document_id})
             ids = add_documents(self._ours, loaded.values())
             yield batch, {number: ids[document.digest] for number, document in loaded.items()}

@@ -12,12 +12,13 @@ import sqlite3
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, NullPool, QueuePool, create_engine
 
+from kbstore.activity import activity
 from kbstore.errors import NotFoundError, StoreError
 from kbstore.store import blank, sqlite
 
@@ -128,7 +129,7 @@ class Database:
             driver = _driver(self._writer)
             if not driver.execute("SELECT 1 FROM corpus WHERE unscrubbed IS NOT NULL").fetchall():
                 return
-            with self._turn():
+            with self._turn(), activity("Clearing deleted text"):
                 _log.info("clearing deleted text from %s", self.path)
                 driver.execute("VACUUM")
                 if driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
@@ -157,7 +158,9 @@ class Database:
     @contextmanager
     def _turn(self, give_up: Callable[[], bool] = bool) -> Iterator[None]:
         # Before 3.51.3, SQLite can corrupt a file when one process commits as another checkpoints.
-        with self.lock("write", give_up) as acquired:
+        with ExitStack() as held:
+            with activity("Waiting for another process that writes the file"):
+                acquired = held.enter_context(self.lock("write", give_up))
             if not acquired:
                 raise StoreError(f"stopped while waiting for another process that writes {self.path}")
             yield
@@ -248,7 +251,7 @@ class Database:
                     raise StoreError(f"{path} cannot be upgraded while another version of kbstore is crawling into it")
                 from kbstore.store import migrate
 
-                with _transaction(writer):
+                with activity(f"Upgrading {self.path.name}"), _transaction(writer):
                     migrate.upgrade(writer, self.path)
             driver.execute("PRAGMA foreign_keys = ON")
         except BaseException:

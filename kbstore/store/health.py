@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import Connection
 from sqlalchemy.exc import DatabaseError
 
+from kbstore.activity import counting, report_step
 from kbstore.chunk_ids import belongs_to
 from kbstore.content import Content, text_digest
 from kbstore.errors import ContentError, StoreError
@@ -76,6 +77,7 @@ def _check_and_tidy(database: Database) -> list[str]:
 
 
 def file_problems(connection: Connection) -> list[str]:
+    report_step("the file's structure")
     found = [row[0] for row in connection.exec_driver_sql("PRAGMA integrity_check(10)") if row[0] != "ok"]
     found = [f"{problem}{_REPAIR * ('FTS5' in problem)}" for problem in found]
     found = found or _broken(connection, _INVARIANTS) or _unreadable_settings(connection) or _text_problems(connection)
@@ -104,7 +106,7 @@ def _text_problems(connection: Connection) -> list[str]:
         "JOIN document_texts t ON t.id = d.id"
     )
     out_of_step = 0
-    for digest, packed, derived in rows:
+    for digest, packed, derived in counting(rows, "documents compared with the index"):
         try:
             text = Content.unpack(packed).text
         except ContentError as error:
@@ -117,6 +119,7 @@ def _text_problems(connection: Connection) -> list[str]:
 
 def index_problems(connection: Connection) -> list[str]:
     """Changes nothing, but FTS5 takes the command only from a writer."""
+    report_step("the search index")
     try:
         # Without rank = 1, the index is not compared with the chunks.
         connection.exec_driver_sql("INSERT INTO chunks_fts (chunks_fts, rank) VALUES ('integrity-check', 1)")

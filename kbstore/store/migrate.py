@@ -7,6 +7,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import Connection
 
+from kbstore.activity import report_step
 from kbstore.errors import ContentError, StoreError
 from kbstore.store.rebuild import rebuild_index
 
@@ -21,6 +22,7 @@ def upgrade(connection: Connection, path: Path) -> None:
     _log.info("bringing %s up to date", path)
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    report_step("checking it")
     try:
         if (finding := connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()) != "ok":
             raise ContentError(finding)

@@ -259,7 +259,7 @@ def _keep_history(connection: Connection, pairs: list[tuple[UrlRow, UrlRow]]) ->
 def masked_pages(connection: Connection, crawl_id: int, limit: int) -> dict[str, int]:
     """How many secrets were masked in each of a crawl's pages that held any."""
     query = (
-        "SELECT url, masked FROM crawl_pages JOIN urls u ON u.id = url_id JOIN documents d "
-        "ON d.id = document_id WHERE crawl_id = ? AND masked > 0 LIMIT ?"
+        "SELECT url, masked FROM documents d CROSS JOIN urls u ON d.id = document_id "
+        "CROSS JOIN crawl_pages ON u.id = url_id WHERE +crawl_id = ? AND masked > 0 ORDER BY position LIMIT ?"
     )
     return dict(connection.exec_driver_sql(query, (crawl_id, limit)).all())

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from sqlalchemy import Connection, select, update
 
 from kbstore import analysis
+from kbstore.activity import counting
 from kbstore.analysis.chunker import cut_into_chunks
 from kbstore.content import Content
 from kbstore.store.bulk import sized_batches
@@ -32,7 +33,7 @@ def rebuild_index(connection: Connection, on_progress: Callable[[int, int], None
     connection.execute(update(documents).values(state="current", archived_text=None))
     sizes = connection.execute(select(documents.c.id, documents.c.length).order_by(documents.c.id)).all()
     done = 0
-    for batch in sized_batches(sizes, lambda row: row.length):
+    for batch in sized_batches(counting(sizes, "documents indexed", len(sizes)), lambda row: row.length):
         query = select(contents).where(contents.c.document_id.between(batch[0].id, batch[-1].id))
         unpacked = {row.document_id: Content.unpack(row.packed) for row in connection.execute(query)}
         index_chunks(connection, {number: (each.kind, cut_into_chunks(each)) for number, each in unpacked.items()})

@@ -132,7 +132,7 @@ def round_history(connection: Connection, crawl_id: int) -> list[RoundReport]:
     return [cast(RoundReport, row._asdict()) for row in connection.execute(query)]
 
 
-def crawl_details(connection: Connection, crawl: Crawl) -> CrawlDetails:
+def crawl_details(connection: Connection, crawl: Crawl, listed: range | None) -> CrawlDetails:
     verdict = crawl.verdict or CrawlVerdict()
     is_telling = (terms.c.crawl_id == crawl.id, terms.c.term.not_in(STOP_WORDS), terms.c.term >= "a")
     top = select(terms.c.term, terms.c.tf, terms.c.df).where(*is_telling).order_by(terms.c.tf.desc()).limit(20)
@@ -140,11 +140,18 @@ def crawl_details(connection: Connection, crawl: Crawl) -> CrawlDetails:
         config=crawl.settings.as_dict(),
         query_terms=verdict.query_terms,
         top_terms=[TermReport(term=row.term, tf=row.tf, df=row.df) for row in connection.execute(top)],
-        pages=[
-            PageReport(
-                url=p.url, round=p.round, outcome=p.outcome, new_terms=p.new_terms, chosen_because=p.chosen_because
-            )
-            for p in crawls.pages_of(connection, crawl.id)
-        ],
+        pages=_page_reports(connection, crawl.id, listed),
         strategy_details=verdict.details,
     )
+
+
+def _page_reports(connection: Connection, crawl_id: int, listed: range | None) -> list[PageReport]:
+    rows = connection.exec_driver_sql(
+        "SELECT (SELECT url FROM urls WHERE id = url_id), round, outcome, new_terms, chosen_because "
+        "FROM crawl_pages WHERE crawl_id = ? ORDER BY position LIMIT ? OFFSET ?",
+        (crawl_id, *((-1, 0) if listed is None else (len(listed), listed.start))),
+    )
+    return [
+        PageReport(url=url, round=number, outcome=outcome, new_terms=new_terms, chosen_because=because)
+        for url, number, outcome, new_terms, because in rows
+    ]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
+from kbstore.activity import activity
 from kbstore.errors import UsageError
 from kbstore.plain import storable
 from kbstore.store.database import Database
@@ -24,8 +25,10 @@ def run_query(database: Database, statement: str, parameters: Any = ()) -> Itera
         # Python code must run now and then for Ctrl-C to be noticed.
         connection.set_progress_handler(lambda: 0, 100_000)
         try:
+            with activity("Running the statement"):
+                cursor = connection.execute(storable(statement), parameters)
             # An open cursor would keep the file open past the connection's end.
-            with closing(connection.execute(storable(statement), parameters)) as cursor:
+            with closing(cursor):
                 yield _distinct([column[0] for column in cursor.description or ()]), cursor
         except sqlite3.Error as error:
             name = getattr(error, "sqlite_errorname", "SQLITE_ERROR")

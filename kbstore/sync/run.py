@@ -19,6 +19,7 @@ from kbstore.sync.permissions import Permissions
 from kbstore.sync.sites import sync_site
 from kbstore.sync.writing import UNLISTABLE_KINDS
 from kbstore.urls import host_of
+from kbstore.wording.lists import in_terms_of_list
 
 _AT_ONCE = 4
 # A site's own broken links are no failure of ours.
@@ -85,6 +86,9 @@ class _Worker:
                 await (self._site(entry, outcome) if isinstance(entry, SiteEntry) else self._tree(entry, outcome))
             except (KbstoreError, OSError) as error:
                 outcome["status"], outcome["problems"] = "failed", [str(error)]
+        if is_site:
+            source = f"{entry.name}@{entry.label}" if entry.label else entry.name
+            outcome["problems"] = [in_terms_of_list(each, source) for each in outcome["problems"]]
         if outcome["problems"] and outcome["status"] == "finished":
             outcome["status"] = "incomplete"
         return outcome

@@ -36,7 +36,7 @@ _TELLTALES = {
     "console": re.compile(r"\A\$ "),
     "python": re.compile(r"^ *(?:from [\w.]+ import |(?:async def|def|class|with|for) \w.*:$)", re.MULTILINE),
 }
-_FENCE = re.compile(r"^( *)(`{3,})(.*)$", re.MULTILINE)
+_FENCE = re.compile(r"^( *)(`{3,}|~{3,})(.*)$", re.MULTILINE)
 _TABLE_HEADER = re.compile(r"\|.*\n\|[-:| ]+\n")
 
 
@@ -131,7 +131,7 @@ def open_block(before: str) -> str:
     for fence in _FENCE.finditer(before):
         if not opening and "`" not in fence[3]:
             opening = fence
-        elif opening and len(fence[2]) >= len(opening[2]) and not fence[3].strip():
+        elif opening and fence[2].startswith(opening[2]) and not fence[3].strip():
             opening = None
     if opening:
         return f"{opening[0]}\n"

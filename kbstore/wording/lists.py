@@ -1,11 +1,22 @@
 """The reports of `sync`, as lines of text."""
 
+import re
+import shlex
 from collections.abc import Iterator
 
 from kbstore.reports import ListReport, SyncReport
 from kbstore.wording.crawls import counted, listed
 
 _SHOWN_PROBLEMS = 5
+_LOGIN_OPTIONS = re.compile(r"--header or --storage-state(?:, or with --url for a password or token in the URL)?")
+
+
+def in_terms_of_list(problem: str, source: str) -> str:
+    """A crawl's advice names options of `crawl` and `refresh`, which `sync` lacks."""
+    forced = f"`kbstore refresh {shlex.quote(source)} --force`"
+    problem = _LOGIN_OPTIONS.sub("`header_env` or `storage_state_env` in the list", problem)
+    problem = problem.replace("this command again with --force", forced)
+    return f"{problem} (with {forced})" if "--force" in problem and "`kbstore refresh " not in problem else problem
 
 
 def sync_lines(report: SyncReport) -> Iterator[str]:

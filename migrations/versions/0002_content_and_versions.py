@@ -6,14 +6,16 @@ transaction, since `corpus.analysis` is left at 1.
 
 import json
 import re
+import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
-from typing import Any
+from typing import Any, cast
 
 from alembic import op
 from sqlalchemy import Connection
 
+from kbstore.activity import counting, report_step
 from kbstore.errors import ContentError
 
 revision = "0002"
@@ -145,7 +147,9 @@ UPDATE sources SET needs_login = 1 WHERE id IN (
         SELECT 1 FROM source_urls o JOIN sources s ON s.id = o.source_id WHERE o.url_id = u.id AND s.needs_login
     )
 );
-CREATE TEMP TABLE moves (new_id INTEGER PRIMARY KEY, old_id, version_id, is_barred, UNIQUE (old_id, version_id));
+CREATE TEMP TABLE moves (
+    new_id INTEGER PRIMARY KEY, old_id INTEGER, version_id INTEGER, is_barred, UNIQUE (old_id, version_id)
+);
 INSERT INTO moves
 SELECT iif(row_number() OVER (PARTITION BY u.id ORDER BY s.needs_login DESC, s.id) = 1, u.id, NULL) AS kept,
     u.id, v.id, u.settings LIKE 'login %' AND NOT s.needs_login
@@ -155,8 +159,8 @@ JOIN versions v ON v.source_id = s.id ORDER BY kept IS NULL, u.id;
 INSERT INTO urls
 SELECT new_id, version_id, url, u.state, document_id, page_identity(url, text_digest), redirect, settings, '',
     etag, last_modified, fetched_at, coalesce((
-        SELECT min(depth) FROM crawls c JOIN frontier f ON f.crawl_id = c.id AND f.url = u.url
-        WHERE c.version_id = m.version_id
+        SELECT min(depth) FROM crawls c CROSS JOIN frontier f INDEXED BY sqlite_autoindex_frontier_1
+        WHERE c.version_id = m.version_id AND f.crawl_id = c.id AND f.url = u.url
     ), 1), description, map_hints, links, '{}'
 FROM moves m JOIN old_urls u ON u.id = old_id LEFT JOIN documents d ON d.id = document_id WHERE NOT is_barred;
 
@@ -171,7 +175,9 @@ WHERE s.needs_login OR NOT EXISTS (
     WHERE h.fetched_at BETWEEN started_at AND (SELECT max(committed_at) FROM rounds WHERE crawl_id = c.id)
 );
 
-CREATE TEMP TABLE first_fetches (url, version_id, has_login, fetched_at, PRIMARY KEY (url, version_id, has_login));
+CREATE TEMP TABLE first_fetches (
+    url TEXT, version_id INTEGER, has_login, fetched_at TEXT, PRIMARY KEY (url, version_id, has_login)
+);
 INSERT INTO first_fetches
 SELECT url, version_id, json_array_length(config, '$.login') > 0, min(fetched_at)
 FROM fetches JOIN crawls c ON c.id = crawl_id WHERE EXISTS (SELECT 1 FROM moves WHERE is_barred) GROUP BY 1, 2, 3;
@@ -249,13 +255,19 @@ def upgrade() -> None:
     for damage, query in DAMAGE.items():
         if connection.exec_driver_sql(query).first():
             raise ContentError(damage)
-    connection.connection.driver_connection.create_function("page_identity", 2, _identity)  # type: ignore[union-attr]
+    _driver(connection).create_function("page_identity", 2, _identity)
     _run(connection, NEW_TABLES)
     _keep_contents(connection)
     _clear_false_logins(connection)
     _add_site_versions(connection)
     _name_supporting_passages(connection)
+    report_step("moving the pages")
     _run(connection, MOVE_PAGES)
+
+
+def _driver(connection: Connection) -> sqlite3.Connection:
+    """For statements that run once a document, where SQLAlchemy would cost more than they do."""
+    return cast(sqlite3.Connection, connection.connection.driver_connection)
 
 
 def _run(connection: Connection, script: str) -> None:
@@ -274,18 +286,20 @@ def _identity(url: str, text_digest: int | None) -> int | None:
 
 def _chunks(connection: Connection, document_id: int) -> Sequence[Any]:
     query = "SELECT heading, anchor, link_share, text FROM chunks WHERE id BETWEEN ?1 AND ?1 + 65535 ORDER BY id"
-    return connection.exec_driver_sql(query, (document_id << 16,)).all()
+    return _driver(connection).execute(query, (document_id << 16,)).fetchall()
 
 
 def _keep_contents(connection: Connection) -> None:
-    for number, kind, title in connection.exec_driver_sql("SELECT id, kind, title FROM documents").all():
+    execute = _driver(connection).execute
+    numbers = [number for (number,) in execute("SELECT id FROM documents ORDER BY id")]
+    for number in counting(numbers, "documents converted", len(numbers)):
         chunks = _chunks(connection, number)
-        archived = connection.exec_driver_sql("SELECT archived_text FROM documents WHERE id = ?", (number,)).scalar()
-        text = archived or "".join(chunk.text for chunk in chunks)
+        [(kind, title, archived)] = execute("SELECT kind, title, archived_text FROM documents WHERE id = ?", (number,))
+        text = archived or "".join(piece for *_, piece in chunks)
         head = [kind, title, list(_outline(chunks)), list(_links(chunks))]
         data = f"{json.dumps(head, ensure_ascii=False, separators=(',', ':'))}\n{text}".encode()
-        connection.exec_driver_sql("INSERT INTO contents VALUES (?, ?)", (number, zlib.compress(data, 2)))
-        connection.exec_driver_sql(
+        execute("INSERT INTO contents VALUES (?, ?)", (number, zlib.compress(data, 2)))
+        execute(
             "UPDATE documents SET digest = ?, text_digest = ? WHERE id = ?",
             (blake2b(data, digest_size=16).hexdigest(), _digest(text), number),
         )
@@ -371,7 +385,7 @@ def _name_supporting_passages(connection: Connection) -> None:
             "AND replaced_at > (SELECT max(committed_at) FROM rounds WHERE crawl_id = ?))",
             (url, crawl.id),
         ).first()
-        lengths = [len(chunk.text) for chunk in _chunks(connection, page.id)] if page else []
+        lengths = [len(text) for *_, text in _chunks(connection, page.id)] if page else []
         is_known = page and position < len(lengths)
         verdict["support"] = [url, page.text_digest, sum(lengths[:position])] if page and is_known else None
         connection.exec_driver_sql("UPDATE crawls SET verdict = ? WHERE id = ?", (json.dumps(verdict), crawl.id))

@@ -10,7 +10,8 @@ from common import WORK, folder_of
 PAGES_IN_FOLDER = 100
 FOLDERS_IN_AREA = 100
 LAYOUT = """<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{title}</title></head><body>
-<nav><a href="/index.html">Manual</a> <a href="index.html">Up</a></nav><main><h1>{title}</h1>{body}</main></body></html>"""
+<nav><a href="/index.html">Manual</a> <a href="index.html">Up</a></nav>\
+<main><h1>{title}</h1>{body}</main></body></html>"""
 
 
 @cache

@@ -46,6 +46,8 @@ async def site(serve, crawl):
         '  File "/srv/.venv/lib/python3.12/site-packages/web/app.py", line 88, in stop',
         r"C:\Python\Lib\site-packages\web\app.py:88: in stop",
         "/home/ci/checkout/src/web/app.py:88:9",
+        "web.app.App.stop",
+        "web.app#App.stop",
     ],
 )
 def test_a_definition_is_found_however_it_is_cited(lib, location):
@@ -59,6 +61,22 @@ def test_a_path_is_never_taken_for_another_packages_file(lib):
     for foreign in ("/app/node_modules/other/lib/util.js:2", "/home/me/mine/app.py:3"):
         with pytest.raises(NotFoundError, match="did you mean"):
             lib.read(foreign)
+
+
+def test_a_module_is_found_by_its_dotted_name(lib):
+    lib.snapshot(write_tree("pack", {"__init__.py": "a = 1\n", "json/__init__.py": "b = 1\n"}))
+    found = [lib.read(name)["location"] for name in ("web.util", "pack", "pack.json")]
+    assert found == ["src/web/util.py", "__init__.py", "json/__init__.py"]
+    with pytest.raises(NotFoundError, match=r"no stored document .* did you mean src/web/app\.py"):
+        lib.read("app.js")
+
+
+def test_a_slip_is_mended_also_among_more_names_than_are_compared(kb, monkeypatch):
+    monkeypatch.setattr("kbstore.browse.suggestions._MOST_COMPARED", 3)
+    kb.snapshot(write_tree("lib", {f"{name}.md": name for name in (*"abcdef", "Throttling")}))
+    for slip in ("trottling.md", "throtlting.md", "throttlign.md"):
+        with pytest.raises(NotFoundError, match=r"did you mean Throttling\.md"):
+            kb.read(slip)
 
 
 def test_what_is_not_there_is_said(lib):

@@ -8,7 +8,7 @@ import re
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -58,7 +58,7 @@ def test_digest_ask_and_status_as_json(serve, monkeypatch):
     assert [each.name for each in Path().iterdir()] == ["named.db"]
 
 
-def in_terminal(*arguments):
+def in_terminal(*arguments, on_output=bool):
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
     with subprocess.Popen([*KBSTORE, *arguments], stdout=theirs, stderr=theirs, env=environment):
@@ -67,6 +67,7 @@ def in_terminal(*arguments):
         with suppress(OSError):
             while data := os.read(ours, 4096):
                 shown += data
+                on_output(shown)
     os.close(ours)
     return shown.decode()
 
@@ -105,6 +106,22 @@ def test_a_terminal_gets_rendered_text_and_the_verdict_last_while_a_pipe_gets_it
     assert answer.splitlines()[-1].startswith(answer.splitlines()[0])
     assert run("read", "a.md").stdout.endswith(f"{text}\n")
     assert "    A **quokka** has" in run("ask", "quokka").stdout
+
+
+@pytest.mark.parametrize("fence", ["```", "~~~"])
+def test_a_terminal_shows_code_as_code_from_inside_its_block(fence):
+    run("snapshot", write_tree("lib", {"a.md": f"# Hop\n\n{fence}python\nx = 1\n# **far**\n{fence}\n\nIt **hops**.\n"}))
+    shown = re.sub(r"\x1b\[[\d;]*m", "", in_terminal("read", "a.md", "--start-line", "5"))
+    assert "│ # **far**" in shown
+    assert "\nIt hops." in shown
+
+
+def test_a_terminal_is_told_what_a_command_waits_for(kb):
+    kb.add_text("Quokkas hop.", "a.md")
+    with ExitStack() as writing:
+        writing.enter_context(kb.database.lock("write", bool))
+        shown = in_terminal("reindex", on_output=lambda shown: b"Waiting for another" in shown and writing.close())
+    assert "Indexed 1 passage of 1 document." in shown.rpartition("Waiting for another")[2]
 
 
 def test_sql_formats():

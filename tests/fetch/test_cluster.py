@@ -1,5 +1,6 @@
 """A real Dask scheduler and two worker processes on loopback."""
 
+import json
 import os
 import subprocess
 import sys
@@ -8,7 +9,8 @@ from pathlib import Path
 
 import pytest
 import trustme
-from helpers import closed_port, column, kill, page, paths, run, run_json, start, tree_site, wait_until
+from helpers import Answer, closed_port, column, kill, page, paths, pdf, run, run_json, start, tree_site, wait_until
+from readers import docx, paragraph
 
 
 @contextmanager
@@ -59,6 +61,27 @@ async def test_the_same_pages_despite_a_dead_worker_and_a_dead_coordinator(serve
         errors = coordinator.communicate()[1]
         assert (coordinator.returncode, "Traceback" in errors) == (1, False), errors
         assert column("SELECT url FROM failed_links", path="remote.db") == []
+
+
+async def test_workers_read_every_format_and_mask_secrets(serve, crawl):
+    operation = {"get": {"summary": "List the kilns"}}
+    bodies = {
+        "/a.pdf": pdf("Printed"),
+        "/b.docx": docx(paragraph("Clay")),
+        "/c.ipynb": json.dumps({"cells": [{"cell_type": "markdown", "source": "Glaze"}]}),
+        "/openapi.json": json.dumps({"openapi": "3.0.0", "info": {"title": "Kilns"}, "paths": {"/kilns": operation}}),
+        "/d.md": "---\ntitle: Firing\n---\nConnect to postgres://potter:zq81xk20vm3Tr@db.internal/kilns.",
+    }
+    routes = {path: Answer(body, type="application/octet-stream") for path, body in bodies.items()}
+    site = serve(routes | {"/": page("Pottery", "Fire it.", bodies)})
+    await crawl(site.url())
+    with dask_cluster() as (address, _):
+        assert run_json("crawl", site.url(), "--cluster", address, "--db", "remote.db")["pages_crawled"] == 6
+    listing = "SELECT url || reader || digest FROM urls JOIN documents d ON d.id = document_id ORDER BY url"
+    assert column(listing, path="remote.db") == column(listing)
+    text = "".join(column("SELECT content FROM pages", path="remote.db"))
+    assert all(word in text for word in ("Printed", "Clay", "Glaze", "GET /kilns", "Connect"))
+    assert "zq81xk20vm3Tr" not in text
 
 
 def test_an_unreachable_scheduler(serve):

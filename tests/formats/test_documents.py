@@ -1,29 +1,14 @@
 import json
-from io import BytesIO
-from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
 from helpers import Answer, column, page, write_tree
 from hypothesis import given
-from readers import entries, pieces, read_text
+from readers import docx, entries, paragraph, pieces, read_text
 
 from kbstore.errors import ContentError
 from kbstore.formats.reader import Body
 from kbstore.formats.table import file_format, page_format
 from kbstore.reading import read_file
-
-
-def paragraph(text, style=""):
-    return f'<w:p><w:pPr><w:pStyle w:val="{style}"/></w:pPr><w:r><w:t>{text}</w:t></w:r></w:p>'
-
-
-def docx(body, prologue=""):
-    namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
-    data = BytesIO()
-    with ZipFile(data, "w", ZIP_DEFLATED) as archive:
-        document = f'{prologue}<w:document xmlns:w="{namespace}"><w:body>{body}</w:body></w:document>'
-        archive.writestr("word/document.xml", document)
-    return data.getvalue()
 
 
 def test_a_word_document_keeps_headings_and_tables():

@@ -2,7 +2,8 @@
 
 import lzma
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
+from contextvars import copy_context
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,7 @@ from helpers import (
 from samples.make_format_0001 import SITE, Wren
 
 from kbstore import AdaptiveCrawler, KnowledgeBase
+from kbstore.activity import watcher
 
 OLD = lzma.decompress((ROOT / "tests/samples/format-0001.db.xz").read_bytes())
 # What the manual of 0.1.0 names.
@@ -196,3 +198,14 @@ def test_an_index_from_an_older_analysis_is_rebuilt_unasked(filled):
     before = answers(filled)
     change("UPDATE corpus SET analysis = 1; DELETE FROM chunks")
     assert answers(filled) == before
+
+
+def test_an_upgrade_that_a_question_sets_off_tells_how_far_it_is(kb):
+    Path("kb.db").write_bytes(OLD)
+    shown = []
+    context = copy_context()
+    context.run(watcher.set, lambda: nullcontext(shown.append))
+    context.run(kb.ask, "parcels")
+    count = column("SELECT count(*) FROM documents")[0]
+    steps = [f"Upgrading kb.db: 0 of {count} documents {done}" for done in ("converted", "indexed")]
+    assert {*steps, "Clearing deleted text"} <= set(shown)

@@ -129,6 +129,22 @@ def test_a_variable_is_sent_only_where_the_user_allows(kb, serve, monkeypatch):
     assert b"zq81xk20vm3" not in bytes_in()
 
 
+def test_advice_names_only_what_sync_has(kb, serve):
+    private, shrinking = serve({"/": page("Wiki", "Private.")}), serve(tree_site(12))
+    kb.crawl(private.url(), name="wiki", headers={"X-Key": "k-123456"})
+    kb.crawl(shrinking.url(), name="docs", label="1")
+    shrinking.routes = {"/": page("Home", "Little is left.")}
+    write_list(
+        {"name": "wiki", "crawl": private.url()},
+        {"name": "docs", "version": "2", "crawl": shrinking.url()},
+    )
+    login, loss = (each["problems"][0] for each in kb.sync()["sources"])
+    assert login.endswith("give them again with `header_env` or `storage_state_env` in the list")
+    assert loss.endswith("run `kbstore refresh docs@2 --force`")
+    kb.refresh("docs@2", force=True)
+    assert kb.sync()["sources"][1]["status"] == "finished"
+
+
 def test_a_folder_outside_the_lists_own_needs_permission(kb):
     private = write_tree("private", {"plan.md": "The plan.\n"}).absolute()
     write_tree("repo", {"docs/a.md": "Ours.\n"})

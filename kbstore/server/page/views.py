@@ -162,11 +162,10 @@ def _part_html(part: Part) -> str:
 
 
 def crawl_view(kb: KnowledgeBase, crawl_id: int, pages_from: int, failures_from: int) -> CrawlView:
-    report = kb.status(crawl_id, detailed=True)
+    report = kb.status(crawl_id, detailed=True, pages=range(pages_from, pages_from + ROWS_A_PAGE))
     with kb.database.read() as connection:
         failed = frontier.all_leads(connection, crawl_id, "failed", failures_from + ROWS_A_PAGE)[failures_from:]
-    pages_listed, in_a_table = len(report["pages"]), set(crawls.failure_lines(report))
-    report["pages"] = report["pages"][pages_from : pages_from + ROWS_A_PAGE]
+    pages_listed, in_a_table = report["pages_crawled"], set(crawls.failure_lines(report))
     # The tables follow the first blank line, and the page draws its own.
     lines = [line for line in takewhile(bool, crawls.crawl_report_lines(report)) if line not in in_a_table]
     report["failures"] = [Failure(url=lead.url, error=lead.reason) for lead in failed]

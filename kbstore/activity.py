@@ -1,0 +1,46 @@
+"""What the library is busy with, for a caller that shows it. Any call may turn out long, as by upgrading the file."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from typing import TypeVar
+
+Show = Callable[[str], None]
+_Item = TypeVar("_Item")
+_REPORTED_EVERY = 100
+
+
+def _ignore(_: str) -> None:
+    pass
+
+
+def _unwatched() -> AbstractContextManager[Show]:
+    return nullcontext(_ignore)
+
+
+# Opens a line to show an activity on.
+watcher: ContextVar[Callable[[], AbstractContextManager[Show]]] = ContextVar("watcher", default=_unwatched)
+_current: ContextVar[Show] = ContextVar("activity", default=_ignore)
+
+
+@contextmanager
+def activity(name: str) -> Iterator[None]:
+    with watcher.get()() as show:
+        show(name)
+        outer = _current.set(lambda step: show(f"{name}: {step}"))
+        try:
+            yield
+        finally:
+            _current.reset(outer)
+
+
+def report_step(step: str) -> None:
+    """How far the innermost activity has come."""
+    _current.get()(step)
+
+
+def counting(items: Iterable[_Item], noun: str, total: int | None = None) -> Iterator[_Item]:
+    for done, item in enumerate(items):
+        if not done % _REPORTED_EVERY:
+            report_step(f"{done:,} {noun}" if total is None else f"{done:,} of {total:,} {noun}")
+        yield item

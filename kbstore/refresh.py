@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
+from kbstore.activity import activity, report_step
 from kbstore.config import FetchConfig
 from kbstore.crawl.loop import Progress
 from kbstore.crawl.runner import Runner
@@ -16,6 +17,7 @@ from kbstore.store import sources, versions
 from kbstore.store.database import Database
 from kbstore.store.sources import Source
 from kbstore.store.versions import Version
+from kbstore.wording.crawls import counted
 
 
 async def refresh_sources(
@@ -55,7 +57,8 @@ async def refresh_sources(
                     crawl_id = await runner.refresh(source, version, changes, url=url, force=force)
                     reports.append(CrawlState(database, crawl_id).summary() | {"kind": "web"})
                 else:
-                    reports.append(await _refresh_tree(database, version, outcome, name, force=force))
+                    with activity(f"Refreshing {source.name}"):
+                        reports.append(await _refresh_tree(database, version, outcome, name, force=force))
             except KbstoreError as error:
                 if name is not None or isinstance(error, UsageError):
                     raise
@@ -84,6 +87,7 @@ async def _refresh_tree(
         exclude=spec.exclude,
         anonymous=not asked,
         force=force,
+        on_progress=lambda count: report_step(counted(count, "file")),
     )
     if report["failed"]:
         outcome |= {"status": "failed", "error": f"{len(report['failed']):,} of its files could not be read"}

@@ -4,7 +4,6 @@ import csv
 import json
 import math
 import sys
-from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -16,8 +15,8 @@ from kbstore.cli.output import say, say_json, say_lines
 from kbstore.errors import StoreError, UsageError
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.plain import printable
-from kbstore.reports import SourceReport, StatusReport
 from kbstore.wording.crawls import crawl_report_lines, table_lines
+from kbstore.wording.overview import overview_lines
 
 _ROWS_A_TABLE = 5000
 
@@ -36,44 +35,9 @@ def status(kb: KnowledgeBase, crawl_id: int | None, detailed: bool, as_json: boo
     if as_json:
         say_json(kb.status(crawl_id, detailed=detailed))
     elif crawl_id is None:
-        say_lines(_overview_lines(kb.status(detailed=detailed)))
+        say_lines(overview_lines(kb.status(detailed=detailed)))
     else:
         say_lines(crawl_report_lines(kb.status(crawl_id, detailed=detailed)))
-
-
-def _source_row(source: SourceReport) -> list[object]:
-    """Of several labels, a star marks the one that is searched by default."""
-    versions = source["snapshots"]
-    labels = " ".join(each["label"] + "*" * (each["is_default"] and len(versions) > 1) for each in versions)
-    checked_at = next((each["checked_at"] for each in versions if each["is_default"]), None)
-    checked = f"{checked_at[:16].replace('T', ' ')} UTC" if checked_at else "never"
-    return [source["name"], source["kind"], source["documents"], labels, checked, source["origin"]]
-
-
-def _overview_lines(report: StatusReport) -> Iterator[str]:
-    if not report["sources"]:
-        yield "The file holds no sources."
-        return
-    header = ["source", "kind", "documents", "labels", "checked", "origin"]
-    yield from table_lines(header, map(_source_row, report["sources"]))
-    if report["crawls"]:
-        keys = [
-            "crawl_id",
-            "kind",
-            "status",
-            "stop_reason",
-            "pages_crawled",
-            "pages_failed",
-            "confidence",
-            "source",
-            "query",
-        ]
-        header = ["crawl", "kind", "status", "stop reason", "pages", "failed", *keys[-3:]]
-        yield ""
-        yield from table_lines(header, ([crawl.get(key) for key in keys] for crawl in report["crawls"]))
-    if "newest_crawl" in report:
-        yield ""
-        yield from crawl_report_lines(report["newest_crawl"])
 
 
 @click.command()

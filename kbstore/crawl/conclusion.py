@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
+from kbstore.activity import activity
 from kbstore.crawl.twins import fold_twins
 from kbstore.scoping.scope import joined
 from kbstore.store import crawls, drafts, frontier, pages, sources, versions
@@ -20,6 +21,7 @@ _log = logging.getLogger(__name__)
 _UNREAD = {"robots": "forbidden by robots.txt", "file_type": "no longer of a type that kbstore reads"}
 
 
+@activity("Judging the changes")
 def weigh(database: Database, crawl: Crawl) -> Judgement:
     """Only reads, so that other writers need not wait for it."""
     judgement = Judgement()
@@ -38,6 +40,7 @@ def weigh(database: Database, crawl: Crawl) -> Judgement:
     return judgement
 
 
+@activity("Applying the changes")
 def conclude(connection: Connection, crawl: Crawl, stop_reason: str, judgement: Judgement) -> None:
     assert crawl.version_id
     draft, force = _draft_of(connection, crawl), crawl.settings.force

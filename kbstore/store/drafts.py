@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, select
 
+from kbstore.activity import counting
 from kbstore.store import versions
 from kbstore.store.bulk import batches, each_of
 from kbstore.store.crawls import recount_rounds
@@ -41,12 +42,16 @@ def open_draft(connection: Connection, owner: str, source_id: int | None) -> int
 
 def _held(connection: Connection, draft: Draft) -> Iterator[list[tuple[UrlRow, UrlRow | None]]]:
     """Each held row with the one that it would replace, in batches. Those that would replace a page come first."""
-    ids = connection.exec_driver_sql(
-        "SELECT n.id FROM urls n LEFT JOIN urls o ON o.url = n.url AND o.version_id = ? "
-        "WHERE n.version_id = ? ORDER BY o.state IS NOT 'page', n.id",
-        (draft.version_id, draft.id),
-    ).scalars()
-    for batch in batches(ids.all(), _BATCH):
+    ids = (
+        connection.exec_driver_sql(
+            "SELECT n.id FROM urls n LEFT JOIN urls o ON o.url = n.url AND o.version_id = ? "
+            "WHERE n.version_id = ? ORDER BY o.state IS NOT 'page', n.id",
+            (draft.version_id, draft.id),
+        )
+        .scalars()
+        .all()
+    )
+    for batch in batches(counting(ids, "pages", len(ids)), _BATCH):
         rows = rows_by_id(connection, batch)
         old = rows_at(connection, draft.version_id, [row.url for row in rows])
         yield [(row, old.get(row.url)) for row in rows]

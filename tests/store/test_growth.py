@@ -74,9 +74,7 @@ def test_an_upgrade_grows_as_the_file_does(monkeypatch):
     def cost_at(size):
         path = f"{size}.db"
         Path(path).write_bytes(lzma.decompress((ROOT / "tests/samples/format-0001.db.xz").read_bytes()))
-        added = (
-            f"WITH RECURSIVE n (id) AS (SELECT 1000 UNION SELECT id + 1 FROM n WHERE id < {1000 + size})"
-        )
+        added = f"WITH RECURSIVE n (id) AS (SELECT 1000 UNION SELECT id + 1 FROM n WHERE id < {1000 + size})"
         url = "'http://a.test/' || id"
         for rows in (
             f"urls SELECT id, {url}, 'gone', NULL, NULL, '', NULL, NULL, '2020', '', '[]', '[]' FROM n",

@@ -18,14 +18,14 @@ def _unwatched() -> AbstractContextManager[Show]:
     return nullcontext(_ignore)
 
 
-# Opens a line to show an activity on.
-watcher: ContextVar[Callable[[], AbstractContextManager[Show]]] = ContextVar("watcher", default=_unwatched)
+# Opens a line to show an activity on, from any thread. The command line sets it.
+watcher: Callable[[], AbstractContextManager[Show]] = _unwatched
 _current: ContextVar[Show] = ContextVar("activity", default=_ignore)
 
 
 @contextmanager
 def activity(name: str) -> Iterator[None]:
-    with watcher.get()() as show:
+    with watcher() as show:
         show(name)
         outer = _current.set(lambda step: show(f"{name}: {step}"))
         try:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from kbstore.activity import watcher
+from kbstore import activity
 from kbstore.cli.log import start_log
 from kbstore.cli.status_line import live_status
 from kbstore.config import LLMConfig
@@ -94,7 +94,7 @@ def with_knowledge_base(command: Command) -> Command:
         from kbstore.knowledge_base import KnowledgeBase
 
         start_log(verbose)
-        watcher.set(live_status)
+        activity.watcher = live_status
         remote = endpoint(*(options.pop(f"embedding_{name}", None) for name in ("provider", "base_url", "api_token")))
         local = options.pop("embedding_model", None)
         with KnowledgeBase(db, embedding_model=remote or local) as kb:

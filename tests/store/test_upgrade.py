@@ -3,7 +3,6 @@
 import lzma
 import sqlite3
 from contextlib import closing, nullcontext
-from contextvars import copy_context
 from pathlib import Path
 
 import pytest
@@ -24,7 +23,6 @@ from helpers import (
 from samples.make_format_0001 import SITE, Wren
 
 from kbstore import AdaptiveCrawler, KnowledgeBase
-from kbstore.activity import watcher
 
 OLD = lzma.decompress((ROOT / "tests/samples/format-0001.db.xz").read_bytes())
 # What the manual of 0.1.0 names.
@@ -200,12 +198,11 @@ def test_an_index_from_an_older_analysis_is_rebuilt_unasked(filled):
     assert answers(filled) == before
 
 
-def test_an_upgrade_that_a_question_sets_off_tells_how_far_it_is(kb):
+def test_an_upgrade_that_a_question_sets_off_tells_how_far_it_is(kb, monkeypatch):
     Path("kb.db").write_bytes(OLD)
     shown = []
-    context = copy_context()
-    context.run(watcher.set, lambda: nullcontext(shown.append))
-    context.run(kb.ask, "parcels")
+    monkeypatch.setattr("kbstore.activity.watcher", lambda: nullcontext(shown.append))
+    kb.ask("parcels")
     count = column("SELECT count(*) FROM documents")[0]
     steps = [f"Upgrading kb.db: 0 of {count} documents {done}" for done in ("converted", "indexed")]
     assert {*steps, "Clearing deleted text"} <= set(shown)

@@ -20,6 +20,8 @@ from common import KBSTORE, WORK, free_port, running, timed
 from made_files import current_file, old_file, origin_in, serving_site
 from made_site import name_of, path_of
 
+from kbstore import KnowledgeBase, NotFoundError
+
 QUESTION = {
     "query": "How do I stop a query that takes too long?",
     "also": ["statement timeout cancel query", "Abort any statement that takes more than the given amount of time"],
@@ -96,6 +98,7 @@ def command_cost(*arguments, fails=False):
 
 async def warm_cost(process, request, fails):
     """The mean of the requests after the first, which has loaded the code. Each says whether it failed."""
+    # Forgets the peak so far.
     Path(f"/proc/{process.pid}/clear_refs").write_text("5")
     assert await request() == fails
     started, cpu, count = time.perf_counter(), sum(process.cpu_times()[:2]), 0
@@ -108,8 +111,6 @@ async def warm_cost(process, request, fails):
 
 @asynccontextmanager
 async def python(path):
-    from kbstore import KnowledgeBase, NotFoundError
-
     async def request(method, given):
         with suppress(NotFoundError):
             getattr(kb, method)(**given)
@@ -231,7 +232,7 @@ def main():
         parser.error(f"there is no part {min(unknown)}")
     interfaces = [each for each in INTERFACES if each in options.parts]
     print(f"Milliseconds{' of CPU' * (options.clock == 'cpu')} for {' / '.join(map(str, options.pages))} pages")
-    print(" " * 22 + "".join(f"{each:>17}{'':8}" for each in interfaces), flush=True)
+    print(" " * 22 + "".join(f"{each:>17}{'':8}" for each in interfaces).rstrip(), flush=True)
     print_rows([[request_costs(each, size) for size in options.pages] for each in interfaces], options.clock)
     for job in (each for each in JOBS if each in options.parts):
         print_rows([[job_costs(job, size) for size in options.pages]], options.clock)

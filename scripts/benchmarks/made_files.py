@@ -3,10 +3,14 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from functools import cache
 from urllib.parse import urlsplit
 
 from common import FIRST_RELEASE, KBSTORE, WORK, first_release, free_port, new_database, serving_folder, timed
 from made_site import made_site, revise
+
+from kbstore import KnowledgeBase
+from kbstore.reading import READERS
 
 
 def origin_in(path):
@@ -30,12 +34,17 @@ def old_file(size):
     return path
 
 
+@cache
 def current_file(size):
+    """After a change to a reader, it is refreshed again, or `sync` would have something to do."""
     path = WORK / "db" / f"made-{size}.db"
     if not path.exists():
-        unfinished = shutil.copy(old_file(size), new_database("made-unfinished"))
-        revise(size, 1)
+        shutil.copy(old_file(size), new_database("made-unfinished")).rename(path)
+    with KnowledgeBase(path) as kb:
+        [first] = kb.sql("SELECT reader FROM urls WHERE state = 'page' LIMIT 1")
+        last_crawl = kb.status()["crawls"][-1]["crawl_id"]
+    if first["reader"] not in READERS.values():
+        revise(size, last_crawl)
         with serving_site(size):
-            timed(*KBSTORE, "refresh", "--db", unfinished)
-        unfinished.rename(path)
+            timed(*KBSTORE, "refresh", "--db", path)
     return path

@@ -81,7 +81,7 @@ async def load():
 
 
 async def exchange():
-    say("large: crawl", f"{store_whole('large').seconds:.0f} s")
+    say("large: crawl", f"{store_whole('rust').seconds:.0f} s")
     for suffix in ("db", "jsonl"):
         file = WORK / f"exported.{suffix}"
         out = timed(*KBSTORE, "export", file, "--force", "--db", database_of("rust"), watch=True)

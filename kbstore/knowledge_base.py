@@ -244,8 +244,8 @@ class KnowledgeBase:
         return _run(self._crawler(options).crawl(url, **own)).summary()
 
     def digest(self, url: str, query: str, **options: Any) -> CrawlSummary:
-        """Crawl as far as `query` needs. `options` are `name`, `label`, and the fields of both configs."""
-        own = {name: options.pop(name) for name in ("name", "label") if name in options}
+        """Crawl as far as `query` needs. `options` are `also`, `name`, `label`, and both configs' fields."""
+        own = {name: options.pop(name) for name in ("also", "name", "label") if name in options}
         return _run(self._crawler(options).digest(url, query, **own)).summary()
 
     def resume(self, crawl_id: int | None = None, **options: Any) -> CrawlSummary:
@@ -306,14 +306,14 @@ class KnowledgeBase:
         """Make the file match a list of sources. One that fails is in the report, and raises nothing."""
         from kbstore.sync.run import sync
 
-        file = Path(path).expanduser()
+        file = Path(os.path.expanduser(path))
         return _run(sync(self.database, file, allow=_listed(allow), prune=prune, on_progress=on_progress))
 
     def write_list(self, path: str | os.PathLike[str] = LIST_FILE, *, force: bool = False) -> ListReport:
         """Write the list from which `sync` would build these sources again."""
         from kbstore.sync.writing import write_list
 
-        return write_list(self.database, Path(path).expanduser(), force=force)
+        return write_list(self.database, Path(os.path.expanduser(path)), force=force)
 
     @overload
     def status(self, crawl_id: None = None, *, detailed: bool = False, pages: range | None = None) -> StatusReport: ...

@@ -12,6 +12,7 @@ from kbstore.ranking.fusion import lone_support, trust, verbatim_support
 from kbstore.ranking.index import Candidate, Index, Size
 from kbstore.ranking.matches import Matches
 from kbstore.ranking.naming import EXACT_ENDING
+from kbstore.ranking.one_thread import one_thread
 from kbstore.ranking.pool import Pool, meaning_of
 from kbstore.ranking.relevance import Column, relevance
 from kbstore.ranking.standing import standing
@@ -55,6 +56,7 @@ class Ranking:
     size: Size
 
 
+@one_thread()
 def rank(
     index: Index,
     question: Query,

@@ -12,7 +12,7 @@ async def test_crawling_without_await_while_a_loop_runs_as_in_a_notebook(kb, ser
     site = serve(demo_routes())
     assert kb.crawl(site.url("/index.html"), max_pages=2, name="demo")["pages_crawled"] == 2
     assert kb.resume(max_pages=3)["pages_crawled"] == 3
-    assert kb.digest(site.url("/index.html"), "retry backoff jitter", concurrency=1)["passages"]
+    assert kb.digest(site.url("/index.html"), "retry backoff", also=["jitter"], concurrency=1)["passages"]
     with pytest.raises(UsageError, match="no setting named max_page"):
         kb.crawl(site.url(), max_page=2)
 

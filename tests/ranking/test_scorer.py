@@ -1,11 +1,13 @@
 """The scorer on chunks in memory. Each case is one that a single feature decides."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from helpers import filler, write_tree
 from readers import read_text
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from kbstore.analysis.query import Query
 from kbstore.ranking.matches import idf
@@ -242,3 +244,9 @@ def test_an_entry_is_found_among_more_mentions_than_the_scorer_reads(query, entr
 )
 def test_a_stop_word_counts_where_it_is_a_name(query, terms):
     assert [term.word for term in Query(query).terms] == terms.split()
+
+
+def test_ranking_leaves_the_programs_own_thread_count_as_it_was():
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as callers:
+        assert list(callers.map(lambda _: ranked({"a.md": TIMEOUT}, "pool"), range(20))) == [["a.md"]] * 20
+        assert all(pool["num_threads"] == 2 for pool in threadpool_info() if pool["user_api"] == "blas")

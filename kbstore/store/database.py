@@ -33,9 +33,12 @@ class Database:
         # Values derived from the file, each kept with the generation that it was derived from.
         self.cache: dict[Any, Any] = {}
         self._is_foreign = is_foreign
+        # The pool holds no reference back, so a file that is dropped without `close` still closes its connections.
+        own = weakref.proxy(self)
         self._readers = create_engine(
-            "sqlite://", creator=self._open_reader, poolclass=QueuePool, max_overflow=-1, pool_use_lifo=True
+            "sqlite://", creator=lambda: own._open_reader(), poolclass=QueuePool, max_overflow=-1, pool_use_lifo=True
         )
+        weakref.finalize(self, self._readers.dispose)
         self._writer: Connection | None = None
         self._writer_users = 0
         self._made_file = False

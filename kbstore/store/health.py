@@ -79,7 +79,7 @@ def _check_and_tidy(database: Database) -> list[str]:
 def file_problems(connection: Connection) -> list[str]:
     report_step("the file's structure")
     found = [row[0] for row in connection.exec_driver_sql("PRAGMA integrity_check(10)") if row[0] != "ok"]
-    found = [f"{problem}{_REPAIR * ('FTS5' in problem)}" for problem in found]
+    found = [f"{problem}{_REPAIR * ('FTS5' in problem.upper())}" for problem in found]
     found = found or _broken(connection, _INVARIANTS) or _unreadable_settings(connection) or _text_problems(connection)
     return found or [problem + _REPAIR for problem in _broken(connection, _INDEX_INVARIANTS)]
 
@@ -125,7 +125,7 @@ def index_problems(connection: Connection) -> list[str]:
         connection.exec_driver_sql("INSERT INTO chunks_fts (chunks_fts, rank) VALUES ('integrity-check', 1)")
         connection.exec_driver_sql("INSERT INTO paths_fts (paths_fts) VALUES ('integrity-check')")
     except DatabaseError as error:
-        if "malformed" not in str(error) and "checksum" not in str(error):
+        if not any(word in str(error) for word in ("malformed", "checksum", "corruption")):
             raise
         return [f"the search index does not match the stored text{_REPAIR}"]
     return []

@@ -2,8 +2,7 @@
 
 import random
 import shutil
-import sysconfig
-from pathlib import Path
+from importlib.util import find_spec
 from statistics import mean
 
 import pytest
@@ -53,7 +52,7 @@ OFF_TOPIC = [
 def library(tmp_path_factory):
     folder = tmp_path_factory.mktemp("library")
     for module in MODULES:
-        shutil.copy(Path(sysconfig.get_path("stdlib"), f"{module}.py"), folder)
+        shutil.copy(find_spec(module).origin, folder / f"{module}.py")
     with KnowledgeBase(tmp_path_factory.mktemp("file") / "kb.db") as kb:
         kb.snapshot(folder)
         yield kb

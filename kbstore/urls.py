@@ -151,3 +151,7 @@ def standing(url: str, canonical: str | None) -> Standing:
 
 def readable_path(url: str) -> str:
     return re.sub(r"\.\w{2,5}$", "", unquote(url[url.index("/", 8) :]))
+
+
+def readable_name(url: str) -> str:
+    return readable_path(url).rstrip("/").rpartition("/")[2]

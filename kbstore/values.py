@@ -141,6 +141,8 @@ class SiteMap:
     moved_folders: dict[str, str] = field(default_factory=dict)
     # A script draws it as the site's menu.
     is_menu: bool = False
+    # It is a page that lists others, and so need not be read again as a page.
+    is_contents: bool = False
 
 
 class Attempt(NamedTuple):

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from kbstore.content import Content
 from kbstore.plain import one_line
-from kbstore.urls import resolve
-from kbstore.values import Page
+from kbstore.urls import readable_name, resolve
+from kbstore.values import Link, Page
 
 _BEFORE, _AFTER, _RELATED = 100, 200, 150
 # A reference page links the same type in every signature.
 _MOST_REPEATS, _MOST_TITLES = 2, 20
-_LONGEST_TERM = 80
+_LONGEST_TERM, _MOST_ALIKE = 80, 5
 _TERM = re.compile(r"[-*+| ]*+(?![Ss]ee\b)(\S.*?)\s?[,:]\s*")
 _INDEX_TITLE = re.compile(r"\bindex\b|索引", re.IGNORECASE)
 # An entry's depth shows in its indent, or in a number such as 14.2.
@@ -47,7 +47,15 @@ def mentions(page: Page) -> list[Mention]:
                 found.append(Mention(url, term, text, start))
             elif repeats[url, text] <= (_MOST_REPEATS if text.isidentifier() else _MOST_TITLES):
                 found.append(Mention(url, text, surroundings.of(at), start))
-    return found + [Mention(*link) for link in listed if (link.url, link.text) not in repeats]
+    return found + _of_menus([link for link in listed if (link.url, link.text) not in repeats])
+
+
+def _of_menus(links: list[Link]) -> list[Mention]:
+    """A text that many links share, such as "Overview" under each entry, says less than a page's own name."""
+    uses = Counter(link.text for link in links)
+    return [
+        Mention(url, text if uses[text] <= _MOST_ALIKE else readable_name(url), context) for url, text, context in links
+    ]
 
 
 class _Surroundings:

@@ -147,9 +147,12 @@ class CrawlLoop:
     async def _visit(self, lead: Lead, known: KnownPage | None) -> Visit:
         if lead.is_map:
             return await self._client.read_map(lead.url)
-        return await self._client.visit(
+        visit = await self._client.visit(
             lead.url, lambda url: known if url == lead.url else self._known([url]).get(url), self._redirect_refusal
         )
+        if visit.page:
+            self._plan.prepare(visit.page)
+        return visit
 
     def _redirect_refusal(self, url: str) -> str | None:
         """Claims the URL if it may be followed."""

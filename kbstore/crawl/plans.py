@@ -23,6 +23,9 @@ class Plan(Protocol):
     def choose(self, room: int, underway: Collection[Lead]) -> list[tuple[Lead, str | None]]:
         """Up to `room` leads to follow now, each with the reason for it."""
 
+    def prepare(self, page: Page) -> None:
+        """A page has been read. Work done now overlaps with the reading of the rest of its round."""
+
     async def review(self, new: Round, pages: Sequence[Page]) -> None:
         """Add to a round before it is committed."""
 
@@ -84,6 +87,9 @@ class SitePlan:
             new.attempts += attempts
             urls = [*declared, *usual_maps(folder, "sitemap.xml"), *usual_maps(folder, "llms.txt")]
             new.new_leads += [Lead(url, 1, is_map=True) for url in urls]
+
+    def prepare(self, page: Page) -> None:
+        pass
 
     def stop_reason(self) -> None:
         pass

@@ -12,6 +12,7 @@ from kbstore.analysis.terms import stem, words
 from kbstore.crawl.context import WORDINGS, CrawlContext
 from kbstore.crawl.findings import promising_pages
 from kbstore.crawl.ledger import Ledger
+from kbstore.crawl.prepared import Prepared
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
 from kbstore.fetch.site import SiteClient
 from kbstore.store import crawls, frontier, reuse
@@ -48,6 +49,7 @@ class QueryPlan:
         self._leads: dict[str, Lead] = {}
         self._pending: dict[str, Link] = {}
         self._refusals: dict[str, str | None] = {}
+        self._counts = Prepared(lambda page: Counter(words(page.content)))
         self._term_totals: Counter[str] = Counter()
         self._term_pages: Counter[str] = Counter()
         self._stem_pages: Counter[str] = Counter()
@@ -86,6 +88,10 @@ class QueryPlan:
     def choose(self, room: int, underway: Collection[Lead]) -> list[tuple[Lead, str | None]]:
         return [(self._leads[choice.url], choice.reason) for choice in self._next[:room]]
 
+    def prepare(self, page: Page) -> None:
+        self._counts.prepare(page)
+        self._strategy.prepare(page)
+
     async def review(self, new: Round, pages: Sequence[Page]) -> None:
         if self._ledger.scope is None:
             return
@@ -103,6 +109,7 @@ class QueryPlan:
             before = len(self._term_pages)
             touched |= self._learn(page)
             new.pages[index] = new.pages[index]._replace(new_terms=len(self._term_pages) - before)
+        self._counts.forget()
         new.term_counts = [(term, self._term_totals[term], self._term_pages[term]) for term in sorted(touched)]
         await self._strategy.take_in(pages)
         await self._decide(new)
@@ -134,7 +141,7 @@ class QueryPlan:
         """Gives the page's terms."""
         starts = array("L", accumulate((len(chunk.text) for chunk in page.document.chunks), initial=0))
         self._chunk_starts[page.url] = (page.document.text_digest, starts)
-        counts = Counter(words(page.content))
+        counts = self._counts.take(page)
         self._term_totals.update(counts)
         self._term_pages.update(counts.keys())
         self._stem_pages.update({term.stem for term in self._query.terms} & set(map(stem, counts)))

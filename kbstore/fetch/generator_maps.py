@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from html import unescape
+from itertools import chain
 from typing import Any
 
 from kbstore.analysis.terms import stem
@@ -16,18 +17,23 @@ _BARE_KEY = re.compile(r'("(?:[^"\\]|\\.)*")|(?<=[{,])([\w$]+)(?=:)')
 _TAG = re.compile(r"<[^<>]*>")
 _STRING_ESCAPE = re.compile(r"\\([\\'])|\\\n")
 _MENU_ENTRY = re.compile(r'(?:\{text:|\[ )"([^"\n]{0,300})",(?:url:| )"([^"\n]*)"')
+_DOXYGEN_SUBPAGES = re.compile(r'\.html", "(?!modules|topics|namespace|annotated|hierarchy|functions|files|globals)\w')
 _DOXYGEN_NAME = re.compile(r"^ *\['[^'\n]*',\['([^'\n]*)',(.*)", re.MULTILINE)
 _DOXYGEN_PLACE = re.compile(r"\['([^'\n]*)',\d,'([^'(\n]*)")
-_JAVADOC_CLASS = re.compile(
-    r'<a href="([^"]+)" title="[\w ]+ in ([\w.]+)">([^<]*)</a>(?:(?!<a ).){0,400}?<div class="block">(.{0,1000}?)</div>'
-    r'|<a href="([^"]+)" title="[\w ]+ in ([\w.]+)">([^<]*)</a>',
-    re.DOTALL,
-)
+_DOXYGEN_ROW = re.compile(r'([\d_]+)".*?<a class="el" href="([^"]+)"[^<>]*>([^<]*)')
+_DOXYGEN_LISTS = r"(?:pages|modules|topics|annotated)\.html"
+_JAVADOC_ROW = re.compile(r'class="col(?:-first|First)')
+_JAVADOC_CLASS = re.compile(r'<a href="([^"]+)" title="[\w ]+ in ([\w.]+)">(?:<span[^<>]*>)?([^<]*)')
 _RUSTDOC_ITEM = re.compile(r'<li><a href="([^"]+)">([^<]*)</a>')
 # By their numbers in the search index. Those with no name have no page of their own.
 _RUSTDOC_KINDS = (
     "mod - - struct enum fn type static trait - - - - - macro primitive - constant - union - keyword".split()
 )
+
+_SCRIBBLE_ENTRY = re.compile(r'^\["([^"\n]*)",">([^"#\n]*)["#]', re.MULTILINE)
+# Those whose pages are not named as the index names them.
+_GI_DOCGEN_KINDS = {"bitfield": "flags", "constant": "const", "domain": "error", "function": "func"}
+_GI_DOCGEN_KINDS |= {"function_macro": "func", "interface": "iface", "record": "struct"}
 
 
 def _plain(html: str) -> str:
@@ -59,12 +65,14 @@ def _read_sphinx(text: str, builder: MapBuilder) -> None:
         positions.append(builder.add(path, _plain(title)))
     for title, places in index.get("alltitles", {}).items():
         builder.map.labels += [(at, title) for place in places if (at := positions[place[0]]) is not None]
-    for section in ("terms", "titleterms"):
-        for term, documents in index[section].items():
-            pages = [positions[number] for number in ([documents] if isinstance(documents, int) else documents)]
-            # Sphinx has stemmed its terms already. An identifier is filed under its joined form.
-            key = stem(term.lower().replace("_", "")) if "_" in term else term.lower()
-            builder.map.pages_by_term.setdefault(storable(key), []).extend(at for at in pages if at is not None)
+    position_of = {number: at for number, at in enumerate(positions) if at is not None}
+    by_term = builder.map.pages_by_term
+    for term, documents in chain(index["terms"].items(), index["titleterms"].items()):
+        numbers = [documents] if isinstance(documents, int) else documents
+        known = numbers if len(position_of) == len(positions) else filter(position_of.__contains__, numbers)
+        # Sphinx has stemmed its terms already. An identifier is filed under its joined form.
+        key = stem(term.lower().replace("_", "")) if "_" in term else term.lower()
+        by_term.setdefault(key if key.isalnum() else storable(key), []).extend(map(position_of.__getitem__, known))
 
 
 def _add_sections(sections: Iterable[tuple[str, str, str]], builder: MapBuilder) -> None:
@@ -93,6 +101,22 @@ def _read_doxygen_menu(text: str, builder: MapBuilder) -> None:
     builder.map.is_menu = True
     for label, reference in _MENU_ENTRY.findall(text):
         builder.add(reference.removeprefix("^"), label)
+    builder.map.child_maps = [url for url in builder.map.urls if re.search(f"/{_DOXYGEN_LISTS}$", url)]
+    # A tree leaves the subpages of a page to further scripts, while the list of pages has them all.
+    if _DOXYGEN_SUBPAGES.search(text):
+        builder.map.child_maps += filter(None, [resolve(builder.base, "pages.html")])
+
+
+def _read_doxygen_list(text: str, builder: MapBuilder) -> None:
+    """A tree of pages, topics or classes. A row's id starts with that of its parent."""
+    titles: dict[str, str] = {}
+    for row in text.split('<tr id="row_')[1:]:
+        entry, _, summary = row.partition("</tr>")[0].partition('<td class="desc">')
+        if match := _DOXYGEN_ROW.match(entry[:2000]):
+            number, reference, title = match[1].rstrip("_"), match[2], unescape(match[3])
+            titles[number] = title
+            builder.add(reference, title, f"{_plain(summary)} {titles.get(number.rpartition('_')[0], '')}".strip())
+            builder.map.is_contents = True
 
 
 def _read_doxygen_initials(text: str, builder: MapBuilder) -> None:
@@ -108,8 +132,12 @@ def _read_doxygen_names(text: str, builder: MapBuilder) -> None:
 
 
 def _read_javadoc_classes(text: str, builder: MapBuilder) -> None:
-    for match in _JAVADOC_CLASS.finditer(text):
-        reference, package, name, summary = match.group(1, 2, 3, 4) if match[1] else (*match.group(5, 6, 7), "")
+    for row in _JAVADOC_ROW.split(text)[1:]:
+        if not (match := _JAVADOC_CLASS.search(row)):
+            continue
+        reference, package, name = match.groups()
+        summary = row.partition('<div class="block">')[2].partition("</div>")[0]
+        builder.map.is_contents = True
         position = builder.add(reference, unescape(name).partition("<")[0], _plain(summary))
         # The index of members leaves a package's module out of its address.
         if position is not None and (folder := resolve(builder.base, f"{package.replace('.', '/')}/")):
@@ -125,6 +153,7 @@ def _read_javadoc_members(text: str, builder: MapBuilder) -> None:
 def _read_rustdoc_items(text: str, builder: MapBuilder) -> None:
     for reference, name in _RUSTDOC_ITEM.findall(text):
         builder.add(reference, name)
+        builder.map.is_contents = True
 
 
 def _read_rustdoc_index(text: str, builder: MapBuilder) -> None:
@@ -140,16 +169,31 @@ def _read_rustdoc_index(text: str, builder: MapBuilder) -> None:
                 builder.add(f"{module}/{page}", f"{page_name}::{name}" if owner else name, _plain(summary))
 
 
+def _read_scribble_index(text: str, builder: MapBuilder) -> None:
+    for name, reference in _SCRIBBLE_ENTRY.findall(text):
+        builder.add(f"../{reference}", name)
+
+
+def _read_gi_docgen_index(text: str, builder: MapBuilder) -> None:
+    for symbol in json.loads(text)["symbols"]:
+        names = list(filter(None, (symbol.get("struct_for") or symbol.get("type_name"), symbol["name"])))
+        page = ".".join([_GI_DOCGEN_KINDS.get(symbol["type"], symbol["type"]), *names, "html"])
+        builder.add(symbol.get("href") or page, symbol.get("ident") or " ".join(names), symbol.get("summary", ""))
+
+
 _READERS = {
     r"searchindex(?:-\w+)?\.js": _read_search_index,
     r"search_index\.json": _read_mkdocs,
     r"(?:menu|navtree)data\.js": _read_doxygen_menu,
+    _DOXYGEN_LISTS: _read_doxygen_list,
     r"searchdata\.js": _read_doxygen_initials,
     r"all_\w+\.js": _read_doxygen_names,
     r"allclasses-index\.html": _read_javadoc_classes,
     r"member-search-index\.js": _read_javadoc_members,
     r"all\.html": _read_rustdoc_items,
     r"search-index.*\.js": _read_rustdoc_index,
+    r"plt-index\.js": _read_scribble_index,
+    r"index\.json": _read_gi_docgen_index,
 }
 
 

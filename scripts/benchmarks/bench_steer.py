@@ -6,7 +6,7 @@ import json
 from typing import NamedTuple
 
 import numpy as np
-from common import TUNING, questions, say
+from common import SITES, TUNING, questions, say
 from digests import Outcome, is_reached, is_shown, report, with_wordings
 from regression import Example, fit, yes_or_no
 from simulation import Simulation, linkers, page_at, path_in
@@ -16,12 +16,13 @@ from kbstore.crawl.strategies.weights import FILE, WEIGHTS
 # A round's example has the best links by each model, and a sample that stands for the rest.
 BEST, SAMPLE = 40, 40
 LAYERS = {
-    "coverage": ["best_score", "best_meaning", "best_word_pairs", "missing"],
-    "consistency": ["lead", "other_wordings", "best_document_meaning"],
-    "saturation": ["page_margin", "share_read"],
+    "coverage": ["best_score", "best_coverage", "best_meaning", "best_heading", "most_meaning", "missing"],
+    "consistency": ["lead", "other_wordings", "best_place_meaning"],
+    "saturation": ["page_margin", "page_front"],
 }
-# Taken off the fitted points, so that the default threshold makes a wrong "sufficient" rare enough.
-CAUTION = 0.4
+# Taken off the fitted points, so that the default threshold makes a wrong "sufficient" rare enough on other sites too.
+# Wordings that agree are seldom wrong, so they win some of it back.
+CAUTION, TRUST_IN_WORDINGS = 0.8, 0.6
 
 
 class Round(NamedTuple):
@@ -78,11 +79,20 @@ async def simulate(question, has_maps):
     return rounds
 
 
+def reworded(group):
+    """With wordings; and as keywords alone, which most often end in "sufficient", and so teach the verdict most."""
+    worded = with_wordings(group)
+    return worded + [each | {"query": each["also"][0], "also": []} for each in worded]
+
+
 def asked():
     """Each with whether its site shows its maps. Sites without them need the most steering, and are the fewer."""
     every = [each for name in TUNING for each in questions(f"{name}-docs") if each["kind"] != "offtopic"]
-    every = sorted(every + with_wordings("tune"), key=lambda each: each["site"])
-    return [(each, bool(at % 2)) for at, each in enumerate(every[arguments.first :: arguments.every])]
+    every = sorted(every + reworded("tune"), key=lambda each: each["site"])
+    flat = [each for each in every if not SITES[each["site"]].is_deep][arguments.first :: arguments.every]
+    chosen = flat + [each for each in every if SITES[each["site"]].is_deep]
+    deep = sorted(questions("deep-docs") + reworded("deep"), key=lambda each: each["site"])
+    return [(each, bool(at % 2)) for at, each in enumerate(chosen)] + [(each, True) for each in deep]
 
 
 def fit_links(runs):
@@ -92,7 +102,7 @@ def fit_links(runs):
         own = [[each for round_ in rounds if (each := getattr(round_, model))] for rounds in runs]
         examples = [each._replace(weight=len(some) ** -0.5) for some in own for each in some]
         prior = [*(WEIGHTS[model][name] for name in names), *WEIGHTS["unseen"].values(), 1]
-        weights = fit(examples, prior, np.array([0.5] * len(names) + [0.05] * len(unseen) + [1e9])).round(2).tolist()
+        weights = fit(examples, prior, np.array([1.0] * len(names) + [0.05] * len(unseen) + [1e9])).round(2).tolist()
         fitted[model] = dict(zip(names, weights, strict=False))
     return fitted | {"unseen": dict(zip(unseen, weights[len(names) :], strict=False))}
 
@@ -109,9 +119,10 @@ def fit_layers(runs):
     constant, *weights = fit(examples, np.zeros(len(names) + 1), np.full(len(names) + 1, 0.1)).round(2).tolist()
     fitted = dict(zip(names, zip(weights, means.tolist(), strict=True), strict=True))
     share = (constant - CAUTION) / len(LAYERS)
+    bonus = {"other_wordings": TRUST_IN_WORDINGS}
     return {
         layer: {"constant": round(share - sum(fitted[name][0] * fitted[name][1] for name in own), 2)}
-        | {name: fitted[name][0] for name in own}
+        | {name: round(fitted[name][0] + bonus.get(name, 0), 2) for name in own}
         for layer, own in LAYERS.items()
     }
 
@@ -125,7 +136,7 @@ def main():
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--every", type=int, default=1, help="ask only every Nth question")
+parser.add_argument("--every", type=int, default=1, help="on flat sites, ask only every Nth question")
 parser.add_argument("--first", type=int, default=0, help="the number of the first one")
 if __name__ == "__main__":
     arguments = parser.parse_args()

@@ -63,7 +63,7 @@ def page_at(site, url):
 
 @lru_cache(20)
 def map_at(site, url):
-    return kept(url, lambda: read_site_map(url, body_of(site, url) or b""))
+    return kept(f"map {url}", lambda: read_site_map(url, body_of(site, url) or b""))
 
 
 @lru_cache(1)
@@ -119,7 +119,7 @@ class Simulation:
     async def site_map(self, url, page_suffix):
         site_map = map_at(self.site, url)
         self.requests += 1
-        return site_map if self._has_maps or site_map.is_menu else SiteMap()
+        return site_map if self._has_maps or site_map.is_menu or site_map.is_contents else SiteMap()
 
     def _visit(self, url):
         while self.is_open(url):

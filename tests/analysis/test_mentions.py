@@ -1,7 +1,7 @@
 import pytest
 
 from kbstore.analysis.mentions import mentions
-from kbstore.analysis.question_parts import compared_subjects, surveyed_subject
+from kbstore.analysis.question_parts import compared_subjects, is_name_of, surveyed_subject
 from kbstore.formats.reader import Body
 from kbstore.reading import read_page
 
@@ -37,7 +37,7 @@ def test_each_term_of_an_index_names_its_page(entry):
     [
         ("compare ThreadPoolExecutor and asyncio.TaskGroup", ["ThreadPoolExecutor", "asyncio.TaskGroup"]),
         ("What is the difference between git merge and git rebase?", ["git merge", "git rebase"]),
-        ("How does a list differ from a tuple?", ["a list", "a tuple"]),
+        ("How does a list differ from a tuple?", ["list", "tuple"]),
         ("json vs. jsonb vs hstore", ["json", "jsonb", "hstore"]),
         ("compare two strings and ignore the case of their letters", []),
         ("How do I get the difference between two dates?", []),
@@ -46,6 +46,20 @@ def test_each_term_of_an_index_names_its_page(entry):
 )
 def test_the_subjects_of_a_comparison(question, subjects):
     assert compared_subjects(question) == subjects
+
+
+def test_a_heading_names_a_subject_or_something_else():
+    names = ["Tuples", "class tuple([iterable])", "5.3. Tuple", "std::tuple<T...>", "tuple — Fixed sequences"]
+    others = ["named tuple", "Tuple Objects", "assertTupleEqual()", "tuple.index()", ""]
+    assert [heading for heading in names + others if is_name_of(heading, "tuple")] == names
+    assert is_name_of("git-merge(1) Manual Page", "git merge")
+
+
+def test_a_text_that_a_menu_repeats_gives_way_to_each_pages_name():
+    names = ["code", "disk_log", "file", "inet", "logger", "os"]
+    menu = "".join(f'<a href="/{name}.html">Top of page</a>' for name in names)
+    found = mentions(read_page(Body(f"<nav>{menu}</nav><main>Text.</main>".encode(), "html", "http://site.test/")))
+    assert [each.text for each in found] == names
 
 
 def test_the_subject_of_a_survey():

@@ -131,7 +131,7 @@ async def test_budgets_and_thresholds(serve, digest, settings, reason, pages):
 async def test_the_confidence_weights_and_threshold_have_an_effect(serve, digest):
     url = serve({"/": ANSWER}).url()
     usual = await digest(url, QUERY)
-    lonely = await digest(url, QUERY, coverage_weight=0.2, consistency_weight=0.8, saturation_weight=0)
+    lonely = await digest(url, QUERY, coverage_weight=0, consistency_weight=0.2, saturation_weight=0.8)
     strict = await digest(url, QUERY, confidence_threshold=0.99)
     assert [each["is_sufficient"] for each in (usual, lonely, strict)] == [True, False, False]
 

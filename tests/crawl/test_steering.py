@@ -6,7 +6,7 @@ import shlex
 import pytest
 from helpers import Answer, filler, page, paths, run, run_json
 
-from kbstore import AdaptiveCrawler, KnowledgeBase, LLMConfig, UsageError
+from kbstore import AdaptiveConfig, AdaptiveCrawler, KnowledgeBase, LLMConfig, UsageError
 
 JITTER = page("Backoff", "Each retry waits by exponential backoff with jitter.")
 QUERY = "retry backoff jitter"
@@ -71,9 +71,38 @@ async def test_doxygens_index_of_a_names_letter_is_read_for_that_name(serve, dig
     assert [path for path in site.requested() if "all_" in path] == ["/search/all_2.js"]
 
 
+async def test_a_plain_question_tries_doxygens_names_later_and_a_resume_tries_the_same(serve, kb):
+    site = serve(noisy(head='<script src="search/searchdata.js"></script>', job=page("Rewind", "Rewind a tape.")))
+    site.routes["/search/searchdata.js"] = 'var indexSectionsWithContent =\n{\n  0: "art"\n};'
+    site.routes["/search/all_1.js"] = "var searchData=\n[\n  ['rewind_0',['rewind',['../job#a',1,'Tape']]]\n];"
+    await AdaptiveCrawler(kb, AdaptiveConfig(max_pages=4)).digest(site.url(), "How do I rewind a tape?")
+    assert (await AdaptiveCrawler(kb).resume(max_pages=5)).crawl_order[4] == site.url("/job")
+    assert [path for path in site.requested() if "all_" in path] == ["/search/all_1.js"]
+
+
+async def test_doxygens_lists_are_read_once_as_maps_and_cost_no_page(serve, digest):
+    site = serve(noisy([("/annotated.html", "Class List")], '<script src="navtreedata.js"></script>', x=JITTER))
+    site.routes["/navtreedata.js"] = (
+        'var NAVTREE = [\n[ "Manual", "m.html", "m" ],\n[ "Classes", "annotated.html", null ] ]'
+    )
+    site.routes["/pages.html"] = '<tr id="row_0_3_"><td><a class="el" href="x">Retry with backoff</a></td></tr>'
+    site.routes["/annotated.html"] = '<tr id="row_0_"><td><a class="el" href="n1">Job</a></td></tr>'
+    report = await digest(site.url(), QUERY, confidence_threshold=1)
+    assert report["pages"][1]["url"] == site.url("/x")
+    assert site.requested().count("/annotated.html") == 1
+
+
+async def test_a_site_is_not_called_irrelevant_while_its_manuals_are_unopened(serve, digest):
+    routes = {"/": page("Library", links=[(f"/b{n}/", filler(n, 2)) for n in range(30)])}
+    site = serve(routes | {"*": lambda request: page("Book", filler(request.path)) if "/b" in request.path else None})
+    assert (await digest(site.url(), "sourdough proofing"))["stop_reason"] != "irrelevant"
+
+
 async def test_a_java_member_leads_to_its_class_in_its_module(serve, digest):
     site = serve(noisy(head='<meta name="generator" content="javadoc"><script src="script.js"></script>'))
-    site.routes["/allclasses-index.html"] = '<a href="base/util/Job.html" title="class in util">Job</a>'
+    site.routes["/allclasses-index.html"] = (
+        '<td class="colFirst"><a href="base/util/Job.html" title="class in util">Job</a>'
+    )
     site.routes["/member-search-index.js"] = 'memberSearchIndex = [{"p":"util","c":"Job","l":"rewind()"}];'
     site.routes["/base/util/Job.html"] = page("rewind", "Starts anew.")
     assert (await digest(site.url(), "rewind"))["pages"][1]["url"] == site.url("/base/util/Job.html")
@@ -106,6 +135,16 @@ def test_a_comparison_gets_a_passage_and_a_verdict_for_each_subject(serve):
     assert [each["location"] for each in report["passages"][:2]] == [site.url("/p"), site.url("/g")]
     printed = run("digest", site.url(), "ThreadPool vs ZebraQueue").stdout
     assert all(line in printed for line in ("Not sufficient", "ThreadPool: sufficient", "ZebraQueue: not sufficient"))
+
+
+async def test_each_subject_of_a_comparison_is_shown_by_its_definition(serve, digest):
+    glossary = page("Glossary") + "<h2>named tuple</h2><p>A named tuple is a tuple whose tuple items have names.</p>"
+    glossary += "<h2>list</h2><p>A list is a sequence that can change.</p>"
+    types = page("Types") + "<h2>class tuple(iterable)</h2><p>A sequence that cannot change.</p>"
+    site = serve(noisy([("/g", "list, tuple"), ("/t", "tuple")], g=glossary, t=types))
+    report = await digest(site.url(), "difference between a list and a tuple", top_k_links=1)
+    headings = [each["heading"].rpartition(" > ")[2] for each in report["passages"][:2]]
+    assert (headings, report["is_sufficient"]) == (["list", "class tuple(iterable)"], True)
 
 
 async def test_everything_about_a_subject_reads_its_own_pages(serve, digest):

@@ -66,9 +66,22 @@ GENERATOR_MAPS = {
         [("a.html", "Job::run"), ("b.html", "Task run")],
     ),
     "allclasses-index.html": (
-        '<!DOCTYPE HTML><div><a href="m/p/A.html" title="class in p">A&lt;T&gt;</a></div><div></div>'
-        '<div><a href="m/p/B.html" title="enum class in p">B</a></div><div><div class="block">A <b>box</b>.</div>',
-        [("m/p/A.html", "A"), ("m/p/B.html", "B\nA box.")],
+        '<!DOCTYPE HTML><td class="colFirst"><a href="m/p/A.html" title="class in p">A&lt;T&gt;</a></td><th></th>'
+        '<div class="col-first"><a href="m/p/B.html" title="enum class in p">B</a>&lt;'
+        '<a href="m/p/B.html" title="type parameter in B">T</a>&gt;</div>'
+        '<div><div class="block">A box of <a href="m/p/A.html" title="class in p">A</a>.</div>',
+        [("m/p/A.html", "A"), ("m/p/B.html", "B\nA box of A.")],
+    ),
+    "modules.html": (
+        '<tr id="row_0_"><td><a class="el" href="a.html" target="_self">Filters</a></td><td class="desc"></td></tr>'
+        '<tr id="row_0_0_"><td><a class="el" href="b.html">Blur</a></td><td class="desc"><b>Softens</b></td></tr>',
+        [("a.html", "Filters"), ("b.html", "Blur\nSoftens Filters")],
+    ),
+    "search/plt-index.js": ('var data = [\n["frame%",">gui/f.html#x",[0,"f"],["gui"]],\n', [("gui/f.html", "frame%")]),
+    "index.json": (
+        '{"symbols":[{"type":"record","name":"Box"},'
+        '{"type":"method","name":"add","type_name":"Box","ident":"x_box_add","summary":"Adds."}]}',
+        [("struct.Box.html", "Box"), ("method.Box.add.html", "x_box_add\nAdds.")],
     ),
     "member-search-index.js": (
         'memberSearchIndex = [{"p":"p.q","c":"A","l":"add(int)"},{"p":"p.q","c":"A","l":"add()"}];update();',
@@ -112,7 +125,14 @@ def test_a_generators_map_whole_and_cut_short(name):
             '<meta name="rustdoc-vars" data-root-path="../" data-current-crate="a" data-rustdoc-version="1.95.0">',
             ["a/all.html"],
         ),
+        (
+            '<script src="../jquery/jszip/dist/jszip.min.js"></script>',
+            ["allclasses-index.html", "member-search-index.js"],
+        ),
+        ('<script src="../root-info.js"></script>', ["search/plt-index.js"]),
+        ('<script src="../urlmap.js"></script>', ["index.json"]),
         ('<meta name="generator" content="DocBook XSL Stylesheets">', [NO_MAPS]),
+        ('<frameset><frame src="allclasses-frame.html"></frameset>', [NO_MAPS]),
         ('<script src="script.js"></script>', []),
     ],
 )

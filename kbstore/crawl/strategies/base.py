@@ -54,6 +54,9 @@ class CrawlStrategy(ABC):
         """Forget any earlier crawl."""
         self.context = context
 
+    def prepare(self, page: Page) -> None:  # noqa: B027
+        """Work ahead on a page while the rest of its round is read. It may never be stored, and a resume skips this."""
+
     async def take_in(self, pages: Sequence[Page]) -> None:  # noqa: B027
         """Learn from newly stored pages."""
 

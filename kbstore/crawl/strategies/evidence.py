@@ -8,6 +8,7 @@ from kbstore.analysis.mentions import Mention, mentions
 from kbstore.analysis.query import Query
 from kbstore.analysis.question_parts import compared_subjects, surveyed_subject
 from kbstore.crawl.context import CrawlContext
+from kbstore.crawl.prepared import Prepared
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
 from kbstore.crawl.strategies.lead_features import Flags
 from kbstore.crawl.strategies.leads import Fact, LeadBoard
@@ -20,9 +21,9 @@ from kbstore.values import SHOWN_PASSAGES, Link, Page, PartVerdict, SiteMap
 
 # Beside the chance that a page holds the answer: what it is worth to be linked often.
 _POPULARITY = 0.001
+_LEAST_BET = 0.01
 _PAGES_BEFORE_GIVING_UP, _PROMISING_LINKS, _OFF_TOPIC_SHARE = 7, 6, 0.75
-# A page is a subject's own if this much of its name is the subject, or its address holds this much of the subject.
-_OWN_NAME, _MOST_OWN_PAGES = 0.9, 5
+_PAGES_OF_A_SURVEY, _PAGES_OF_A_PART = 5, 4
 # A link out of scope is named if it holds this much of the question.
 _TELLING_MENTION = 0.45
 
@@ -43,18 +44,23 @@ class EvidenceStrategy(CrawlStrategy):
         # The whole question, and then each of its parts, as wordings by their number on the board.
         self._aims = [whole, *({at: Query(part)} for at, part in enumerate(self._parts, len(whole)))]
         self.board = LeadBoard([query for aim in self._aims for query in aim.values()])
+        self._mentions = Prepared(mentions)
         self._passages = PassageLog()
         self._guides = SiteGuides(context, list(whole.values()))
         self._previews = LinkPreviews(context)
         self._view: tuple[Flags, list[Outlook]] | None = None
 
+    def prepare(self, page: Page) -> None:
+        self._mentions.prepare(page)
+
     async def take_in(self, pages: Sequence[Page]) -> None:
         self._view, self.board.root = None, self.context.scope
         for page in pages:
             self._passages.add(page)
-            self.board.add_page(page.url, mentions(page))
+            self.board.add_page(page.url, self._mentions.take(page))
             # A resume must meet everything in the first run's order, to rank as that run would have.
             self._add_guides(self._guides.take_in(page), self._previews.take_in(page))
+        self._mentions.forget()
 
     def _add_guides(self, maps: Sequence[SiteMap], previews: Mapping[str, str]) -> None:
         for site_map in maps:
@@ -67,6 +73,7 @@ class EvidenceStrategy(CrawlStrategy):
         """Which pages are open, and how the whole question and each of its parts stand."""
         if self._view is None:
             is_open = np.fromiter(map(self.context.is_open, self.board.urls), bool, len(self.board.urls))
+            is_open[[self.board.row_of[url] for url in self._guides.contents_pages if url in self.board.row_of]] = False
             self._view = is_open, [Outlook(aim, self.board, self._passages, is_open) for aim in self._aims]
         return self._view
 
@@ -80,6 +87,9 @@ class EvidenceStrategy(CrawlStrategy):
             self._add_guides(await self._guides.new_maps(has_links=bool(pending)), await self._previews.read(pending))
         (is_open, outlooks), aims = self.look(), self._unmet()
         scores = np.max([self._scores(outlook) for outlook in aims], axis=0)
+        # Contents pages could fill every round, and one part could starve another. So the best bets come second.
+        bets = self._best_bets(aims)
+        scores[bets] = np.maximum(scores[bets], 0.999 * scores[is_open].max(initial=0))
         scores[self._own_pages()] += 1
         order = np.argsort(-scores, kind="stable")
         rows = self._unlike(order[is_open[order]][: self._ranking_size()].tolist())
@@ -89,16 +99,14 @@ class EvidenceStrategy(CrawlStrategy):
     def _unmet(self) -> list[Outlook]:
         """The parts that lack an answer, or else the whole."""
         whole, *parts = self.look()[1]
-        config = self.context.config
-        unmet = [part for part in parts if part.confidence(config)["confidence"] < config.confidence_threshold]
-        return unmet or [whole]
+        return [part for part in parts if not self._is_met(part)] or [whole]
 
     def _scores(self, outlook: Outlook) -> Floats:
         """With the usual weights, about the chance that the page is worth reading."""
         config = self.context.config
         scores: Floats = 2 * (
             config.relevance_weight * outlook.holds
-            + config.novelty_weight * (1 - outlook.promise) * outlook.leads
+            + config.novelty_weight * outlook.need * outlook.leads
             + config.authority_weight * _POPULARITY * outlook.features["mentions"]
         )
         return scores
@@ -109,17 +117,25 @@ class EvidenceStrategy(CrawlStrategy):
         firsts = dict(zip(reversed(names), reversed(rows), strict=True))
         return sorted(rows, key=set(firsts.values()).__contains__, reverse=True)
 
+    def _best_bets(self, aims: Sequence[Outlook]) -> list[int]:
+        """The page that is most likely to hold the answer to each."""
+        is_wanted = self.context.config.relevance_weight > 0
+        return [int(aim.holds.argmax()) for aim in aims if is_wanted and aim.holds.max() >= _LEAST_BET]
+
     def _own_pages(self) -> list[int]:
-        """For "everything about Z", those of Z's own pages that are still to be read."""
-        if not self._subject:
-            return []
-        is_open, (outlook, *_) = self.look()
-        features, is_read = outlook.features, self.board.facts.values[:, Fact.READ] > 0
-        is_own = (np.maximum(features["named"], features["address"]) >= _OWN_NAME) & (is_open | is_read)
-        rows = np.flatnonzero(is_own & (features["listing"] + features["changelog"] == 0))
-        best = rows[np.argsort(-outlook.match[rows], kind="stable")[:_MOST_OWN_PAGES]]
-        own: list[int] = best[is_open[best]].tolist()
-        return own
+        """The unread pages that are named after Z of "everything about Z", or after a part that nothing defines."""
+        whole, *parts = self.look()[1]
+        if self._subject:
+            return whole.own_pages(_PAGES_OF_A_SURVEY)
+        return [row for part in parts for row in self._pages_to_define(part)]
+
+    @staticmethod
+    def _pages_to_define(part: Outlook) -> list[int]:
+        return [] if part.definition else part.own_pages(_PAGES_OF_A_PART)
+
+    def _is_met(self, part: Outlook) -> bool:
+        config = self.context.config
+        return part.confidence(config)["confidence"] >= config.confidence_threshold and not self._pages_to_define(part)
 
     def _reason(self, row: int, mention: Mention | None) -> str:
         outlook = self.look()[1][0]
@@ -139,11 +155,12 @@ class EvidenceStrategy(CrawlStrategy):
         config, (whole, *parts) = self.context.config, self.look()[1]
         measures = [outlook.confidence(config) for outlook in parts or [whole]]
         weakest = min(measures, key=lambda each: each["confidence"])
-        firsts = [hit for outlook in parts for hit in outlook.ranking.hits[:1]]
+        firsts = list({hit.chunk.id: hit for part in parts if (hit := part.main_passage)}.values())
         known = {hit.chunk.id for hit in firsts}
         others = [hit for hit in whole.ranking.hits[:SHOWN_PASSAGES] if hit.chunk.id not in known]
         shown = [(*self._passages.place(hit)[:2], hit.score) for hit in (*firsts, *others)]
         is_sufficient = weakest["confidence"] >= config.confidence_threshold and not self._own_pages()
+        outside_lead = None if is_sufficient else self._outside_lead()
         return Assessment(
             weakest["confidence"],
             is_sufficient,
@@ -155,14 +172,14 @@ class EvidenceStrategy(CrawlStrategy):
             parts=[
                 PartVerdict(
                     question=part,
-                    is_sufficient=each["confidence"] >= config.confidence_threshold,
+                    is_sufficient=self._is_met(outlook),
                     confidence=round(each["confidence"], 4),
-                    url=next((hit.location for hit in outlook.ranking.hits), None),
+                    url=hit.location if (hit := outlook.main_passage) else None,
                 )
                 for part, outlook, each in zip(self._parts, parts, measures, strict=False)
             ],
-            has_promise=self._has_promise(),
-            outside_lead=None if is_sufficient else self._outside_lead(),
+            has_promise=self._has_promise() and not (outside_lead and self._is_spent()),
+            outside_lead=outside_lead,
         )
 
     def _has_promise(self) -> bool:
@@ -193,7 +210,7 @@ class EvidenceStrategy(CrawlStrategy):
             return "confident"
         if not ranked or not self._may_give_up():
             return None
-        if self._is_off_topic() and not assessment.has_promise:
+        if self._is_off_topic() and not assessment.has_promise and not self._has_unopened_books():
             return "irrelevant"
         return "low_gain" if self.board.page_count >= 2 * _PAGES_BEFORE_GIVING_UP and self._is_spent() else None
 
@@ -202,6 +219,15 @@ class EvidenceStrategy(CrawlStrategy):
         config, pages = self.context.config, self.board.page_count
         can_finish = self.look()[0].sum() <= (config.max_pages or 0) - pages
         return config.min_gain_threshold > 0 and pages >= _PAGES_BEFORE_GIVING_UP and not can_finish
+
+    def _has_unopened_books(self) -> bool:
+        """The start page links manuals, of which nothing is known but their titles."""
+        is_open, (outlook, *_) = self.look()
+        features = outlook.features
+        is_book = (
+            features["front_page"] * features["on_start_page"] * features["folders"] * (1 - features["is_indexed"])
+        )
+        return bool(is_book[is_open].any())
 
     def _is_off_topic(self) -> bool:
         """A single rare word that is nowhere does not show it."""

@@ -1,7 +1,8 @@
 """Recognise links to pages that lead to many others, or that rarely hold an answer, by their wording."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 _INDEX = re.compile(
     r"\W*(?:the |general |full |complete |master |keyword |alphabetical |concept |subject |permuted )*"
@@ -19,6 +20,11 @@ _OVERVIEW = re.compile(
 _LISTING = re.compile(
     r"/(?:_modules|_sources|src|source|blob|tags?|login|search|class-use)(?:/|$)|\.(?:txt|pdf|[ch]pp|[ch])$"
     r"|(?:/print|/search|_source|\.rs|-members|-obsolete|/package-(?:use|tree)|/dir_[\da-f]+)\.html$"
+    r"|/(?:help-doc|overview-tree|serialized-form|deprecated-list|allclasses-noframe)\.html$"
+)
+# What a library says of its own insides, Doxygen's pages of files, and its pages of a template's special cases.
+_MINOR = re.compile(
+    r"(?<![a-z])(?:internals?|details?|impl|private|deprecated|legacy|unstable|unsupported)(?![a-z])|_8[a-z]+\.html|_3_01"
 )
 _FRONT_PAGE = re.compile(r"/(?:(?:index|contents|toc|\w+-summary)\.\w+)?$")
 
@@ -33,8 +39,16 @@ def letter_pages(links: Iterable[tuple[str, str]], initials: str) -> list[str]:
     return [letters[letter] for letter in initials if letter in letters] if len(set(letters.values())) > 12 else []
 
 
+def is_alphabetical(names: Sequence[str]) -> bool:
+    return len(names) > 10 and sum(a.lower() <= b.lower() for a, b in pairwise(names)) > 0.85 * len(names)
+
+
 def is_listing(path: str) -> bool:
     return bool(_LISTING.search(path))
+
+
+def is_minor(path: str) -> bool:
+    return bool(_MINOR.search(path))
 
 
 def is_front_page(path: str) -> bool:

@@ -16,7 +16,8 @@ Flags = NDArray[np.bool_]
 Features = dict[str, Floats]
 _MOST_RARITY = 4.5
 # The best of many unrelated links comes about this close.
-_CHANCE_MEANING = 0.7
+_CHANCE_MEANING, _CHANCE_MATCH = 0.7, 0.1
+_INHERITED_SHARE = 0.85
 _GOOD_HITS, _RECENT_PAGES = 8, 20
 
 
@@ -72,6 +73,18 @@ def matching(board: LeadBoard, weights: Floats, wordings: Sequence[int], shares:
     return features
 
 
+def lineage(board: LeadBoard, weights: Floats, is_open: Flags) -> Features:
+    """A chapter's title leaves out what its book's has said, and a broad title may hold only the rarest term."""
+    facts = board.facts.values.T
+    parents, has_parent = facts[Fact.PARENT].astype(np.int64), facts[Fact.DEPTH] > 1
+    held = np.maximum(board.terms_held.values, board.in_path.values)
+    inherited = np.maximum(held, _INHERITED_SHARE * held[parents] * has_parent[:, None]) ** 2 @ weights
+    return {
+        "inherited": inherited / inherited[is_open].max(initial=_CHANCE_MATCH),
+        "rarest_term": (held * held * held * weights).max(axis=1) / weights.max(),
+    }
+
+
 def repetition(board: LeadBoard, weights: Floats) -> Features:
     """How many of the last pages read were chosen for the same terms. One more is unlikely to do better."""
     profiles = unit(np.maximum(board.terms_held.values, board.in_path.values) ** 2 * weights)
@@ -83,21 +96,28 @@ def standing(board: LeadBoard, ranking: Ranking) -> Features:
     """What sort of page it seems to be."""
     facts, query = board.facts.values.T, ranking.wordings[0].query
     is_indexed, is_linked = facts[Fact.INDEXED_TERMS] > 0, facts[Fact.LINKING_PAGES] > 0
+    on_start_page, early = (facts[Fact.FIRST_LINKED] == 1) * np.float32(1), is_linked * 15 / (15 + facts[Fact.PLACE])
     # A search index says all that a page of links could, and so does an index that has been read.
-    need = ~is_indexed / (1 + facts[Fact.READ] @ facts[Fact.INDEX])
+    need = ~is_indexed / (1 + facts[Fact.READ] @ facts[Fact.INDEX] + board.contents_count)
     return {
         "mentions": np.log1p(facts[Fact.MENTIONS]) / 4,
         "linking_pages": facts[Fact.LINKING_PAGES] / max(1, board.page_count),
         "in_content": facts[Fact.IN_CONTENT],
         "only_in_maps": ~is_linked * np.float32(1),
-        "on_start_page": (facts[Fact.FIRST_LINKED] == 1) * np.float32(1),
+        "on_start_page": on_start_page,
+        "early_on_start_page": early * on_start_page,
         "newly_linked": is_linked * np.exp((facts[Fact.FIRST_LINKED] - board.page_count) / 3),
-        "listed_early": is_linked * 15 / (15 + facts[Fact.PLACE]),
+        "listed_early": early * (1 - on_start_page),
         "index": facts[Fact.INDEX] * need,
         "letter": facts[Fact.LETTER] * ~is_indexed * np.float32(1 if query.form == "name" else 0.4),
         "overview": facts[Fact.OVERVIEW] * ~is_indexed,
         "front_page": facts[Fact.FRONT_PAGE],
         "listing": facts[Fact.LISTING],
+        "minor": facts[Fact.MINOR],
+        "name_length": np.log1p(facts[Fact.NAME_LENGTH] / 20),
+        "titled": facts[Fact.TITLED] * (query.form != "name"),
+        "in_contents": facts[Fact.IN_CONTENTS],
+        "summarised": facts[Fact.SUMMARISED],
         "changelog": facts[Fact.CHANGELOG] * (not CHANGELOG.search(query.text.partition("\n")[0])),
         "folders": np.minimum(facts[Fact.FOLDERS], 4) / 4,
         "is_indexed": is_indexed * np.float32(1),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
-from itertools import chain, filterfalse
+from itertools import chain, compress, filterfalse
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from kbstore.crawl.strategies import hubs
 from kbstore.crawl.strategies.likeness import Yardstick, cosines
 from kbstore.crawl.strategies.rows import Rows
 from kbstore.ranking.lexicon import Floats, Numbers
-from kbstore.urls import readable_path
+from kbstore.urls import readable_name, readable_path
 from kbstore.values import SiteMap
 
 # Beside a term in a link's text, what one counts around the link, and run together with others in its URL.
@@ -24,9 +24,12 @@ _HALF = np.float32(0.5)
 Fact = IntEnum(
     "Fact",
     "MENTIONS LINKING_PAGES IN_CONTENT FIRST_LINKED PLACE DEPTH INDEX OVERVIEW LETTER LISTING CHANGELOG FRONT_PAGE "
-    "FOLDERS INDEXED_TERMS READ PARENT FOLDER BOOK NAME",
+    "MINOR NAME_LENGTH TITLED IN_CONTENTS SUMMARISED FOLDERS INDEXED_TERMS READ PARENT FOLDER BOOK NAME",
     start=0,
 )
+_ADDRESS_FACTS = [
+    Fact[name] for name in "LISTING MINOR CHANGELOG FRONT_PAGE NAME_LENGTH FOLDERS FOLDER BOOK NAME".split()
+]
 
 
 class LeadBoard:
@@ -41,6 +44,7 @@ class LeadBoard:
         self.urls: list[str] = []
         self.row_of: dict[str, int] = {}
         self.read_rows: list[int] = []
+        self.contents_count = 0
         self.facts = Rows(len(Fact))
         self.term_counts, self.terms_held, self.in_path, self.indexed = (Rows(width) for _ in range(4))
         self.text_meaning, self.mention_meaning, self.meaning_sum = (Rows(len(wordings)) for _ in range(3))
@@ -68,10 +72,13 @@ class LeadBoard:
         facts = self.facts.values
         offsets = np.array([-1 if each.offset is None else each.offset for each in found], np.int64)
         self.links_of[url] = rows[offsets >= 0], offsets[offsets >= 0]
-        new = rows[(facts[rows, Fact.LINKING_PAGES] == 0) & (facts[rows, Fact.READ] == 0)]
+        is_new = (facts[rows, Fact.LINKING_PAGES] == 0) & (facts[rows, Fact.READ] == 0)
+        new = rows[is_new]
         facts[new, Fact.PARENT], facts[new, Fact.DEPTH] = own, facts[own, Fact.DEPTH] + 1
         facts[new, Fact.FIRST_LINKED] = self.page_count
-        facts[new[::-1], Fact.PLACE] = np.arange(len(new))[::-1]
+        # Authors put first what matters most, unless the alphabet decides.
+        is_sorted = hubs.is_alphabetical([each.text for each in compress(found, is_new)])
+        facts[new[::-1], Fact.PLACE] = len(new) / 2 if is_sorted else np.arange(len(new))[::-1]
         facts[rows, Fact.LINKING_PAGES] += 1
         facts[rows[offsets >= 0], Fact.IN_CONTENT] = facts[own, Fact.READ] = 1
         self._note_hubs(found)
@@ -80,8 +87,12 @@ class LeadBoard:
         rows = self._rows(site_map.urls)
         found = [Mention(site_map.urls[at], *label.partition("\n")[::2]) for at, label in site_map.labels]
         # A sitemap has no labels, so a page's own name stands in.
-        found = found or [Mention(url, readable_path(url).rstrip("/").rpartition("/")[2]) for url in site_map.urls]
+        found = found or [Mention(url, readable_name(url)) for url in site_map.urls]
         self.add_mentions(found)
+        if site_map.is_contents:
+            self.contents_count += 1
+            self.facts.values[rows, Fact.IN_CONTENTS] = 1
+        self.facts.values[rows[[at for at, label in site_map.labels if "\n" in label]], Fact.SUMMARISED] = 1
         if site_map.is_menu:
             self._note_hubs(found)
         if not site_map.pages_by_term:
@@ -107,6 +118,7 @@ class LeadBoard:
         terms = np.maximum(text.terms, _CONTEXT_SHARE * around.terms)
         meaning = cosines(text.along + _HALF * around.along, text.mass + _HALF**2 * around.mass)
         np.add.at(self.facts.values[:, Fact.MENTIONS], rows, np.float32(1))
+        self.facts.values[rows[[" " in each.text for each in found]], Fact.TITLED] = 1
         _gather(np.maximum, self.text_meaning.values, rows, cosines(text.along, text.mass))
         _gather(np.maximum, self.mention_meaning.values, rows, meaning)
         _gather(np.add, self.meaning_sum.values, rows, meaning)
@@ -142,8 +154,7 @@ class LeadBoard:
 
     def _read_addresses(self, urls: Sequence[str], start: int) -> None:
         paths = [readable_path(f"http://site/{url.removeprefix(self.root).rpartition('://')[2]}") for url in urls]
-        columns = [Fact.LISTING, Fact.CHANGELOG, Fact.FRONT_PAGE, Fact.FOLDERS, Fact.FOLDER, Fact.BOOK, Fact.NAME]
-        self.facts.values[start:, columns] = list(map(self._address_facts, urls, paths))
+        self.facts.values[start:, _ADDRESS_FACTS] = list(map(self._address_facts, urls, paths))
         in_path, _, along, mass = self.yardstick.measure([path.removesuffix("index") for path in paths])
         self.path_meaning.values[start:] = cosines(along, mass)
         lowered = list(map(str.lower, paths))
@@ -159,7 +170,8 @@ class LeadBoard:
         is_front = hubs.is_front_page(address)
         keys = (f"{folder}/", "/".join(folder.split("/", 2)[:2]) + "//", path if is_front else name)
         groups = (self._groups.setdefault(key, len(self._groups)) for key in keys)
-        return hubs.is_listing(address), bool(CHANGELOG.search(path)), is_front, folder.count("/"), *groups
+        sort = hubs.is_listing(address), hubs.is_minor(address), bool(CHANGELOG.search(path)), is_front
+        return *sort, len(name), folder.count("/"), *groups
 
 
 def _gather(combine: np.ufunc, totals: Floats, rows: Numbers, values: Floats) -> None:

@@ -8,7 +8,6 @@ import numpy as np
 
 from kbstore.analysis.mentions import Mention
 from kbstore.analysis.query import Query
-from kbstore.chunk_ids import document_of
 from kbstore.config import AdaptiveConfig
 from kbstore.crawl.strategies import lead_features
 from kbstore.crawl.strategies.lead_features import Features, Flags
@@ -17,9 +16,14 @@ from kbstore.crawl.strategies.passages import PassageLog
 from kbstore.crawl.strategies.weights import WEIGHTS
 from kbstore.ranking import verdict
 from kbstore.ranking.lexicon import Floats
+from kbstore.ranking.scorer import Hit
 
 _USUAL = AdaptiveConfig()
-_PART_INDEXED = 0.2
+_PART_INDEXED, _LOST_IN_A_CROWD = 0.2, 0.4
+# A page is a subject's own if this much of its name is the subject, or its address holds this much of the subject.
+_OWN_NAME = 0.9
+# Many passages speak of a broad subject, so none stands out. That one is named after it makes up for this.
+_DEFINITION_POINTS = 1.0
 
 
 def _points(weights: Mapping[str, float], features: Features) -> Floats:
@@ -31,7 +35,10 @@ class Outlook:
     def __init__(self, wordings: Mapping[int, Query], board: LeadBoard, passages: PassageLog, is_open: Flags) -> None:
         """`wordings` are by their number on the board, and the question is the first."""
         self._board, self._is_open = board, is_open
-        self.ranking = ranking = passages.rank(list(wordings.values()))
+        # The question is number 0. Any other aim is one of its parts, which is a subject.
+        defining = [] if 0 in wordings else passages.definitions(*wordings.values())
+        self.ranking = ranking = passages.rank(list(wordings.values()), defining)
+        self.definition = next((hit for hit in ranking.hits if hit.chunk.id in defining), None)
         numbers, shares = list(wordings), np.array(ranking.shares, np.float32)
         weights = lead_features.term_weights(board, ranking, numbers)
         self._term_weights = weights @ shares
@@ -39,6 +46,7 @@ class Outlook:
         match = (self._matching["mention"] + self._matching["mention_meaning"]) / 2
         self.features = (
             self._matching
+            | lead_features.lineage(board, self._term_weights, is_open)
             | lead_features.repetition(board, self._term_weights)
             | lead_features.standing(board, ranking)
             | lead_features.branch(board, ranking, passages, match)
@@ -47,6 +55,7 @@ class Outlook:
             "constant": 1.0,
             "pages": math.log(max(1, board.page_count)) / 3,
             "indexed": float(self.features["is_indexed"][is_open].sum() / max(1, is_open.sum())),
+            "contents": float(board.contents_count > 0),
             "is_name": float(ranking.wordings[0].query.form == "name"),
         }
         # For each open page: the chance that it holds the answer, and that it is the best way there.
@@ -56,7 +65,10 @@ class Outlook:
         # A search index has said all that its pages could lead to.
         self.leads *= 1 - self.features["is_indexed"]
         # The chance that one of the best few links is the answer.
-        self.promise = float(np.sort(self.holds)[-3:].sum())
+        promise = float(np.sort(self.holds)[-3:].sum())
+        # How much a way to other pages is needed: fully if the answer is out of sight, less if it is one of many.
+        in_sight = float(self.holds.sum())
+        self.need = 1 - in_sight + _LOST_IN_A_CROWD * (in_sight - promise)
         # An index of only a part of the site says nothing against the rest, but its best match is worth a look.
         in_index = self.features["search_index"] * np.minimum(1, self.features["search_index_beside_best"]) ** 4
         self.holds = np.maximum(self.holds, _PART_INDEXED * (1 - self.unseen["indexed"]) ** 4 * in_index * is_open)
@@ -66,29 +78,30 @@ class Outlook:
         """The points that each page has from what is said of it, whether or not it is open."""
         return _points(WEIGHTS["holds"], self._matching)
 
+    @property
+    def main_passage(self) -> Hit | None:
+        return self.definition or next(iter(self.ranking.hits), None)
+
+    def own_pages(self, count: int) -> list[int]:
+        """Of the best few pages that are named after the question, those that are still to be read."""
+        features, is_read = self.features, self._board.facts.values[:, Fact.READ] > 0
+        is_own = (np.maximum(features["named"], features["address"]) >= _OWN_NAME) & (self._is_open | is_read)
+        rows = np.flatnonzero(is_own & (features["listing"] + features["changelog"] == 0))
+        best = rows[np.argsort(-self.match[rows], kind="stable")[:count]]
+        unread: list[int] = best[self._is_open[best]].tolist()
+        return unread
+
     @cached_property
     def signals(self) -> dict[str, float]:
         """Those of `ask`, and those that tell whether a better passage lies on a page not yet read."""
         hits, board = self.ranking.hits, self._board
         row = board.row_of[hits[0].location]
         rivals = self.match[self._is_open & (board.facts.values[:, Fact.LISTING] == 0)].max(initial=-np.inf)
-        scores = np.array([hit.score for hit in hits])
-        odds = np.exp(scores - scores[0])
-        shared = verdict.signals(self.ranking)
-        share_read = board.page_count / (board.page_count + int(self._is_open.sum()))
-        return shared | {
+        return verdict.signals(self.ranking) | {
             **{f"best_{name}": value for name, value in hits[0].features.items()},
             "best_score": hits[0].score / 20,
-            "best_share": float(1 / odds.sum()),
-            "page_share": float(odds @ [hit.location == hits[0].location for hit in hits] / odds.sum()),
-            "page_match": float(self.match[row]) / 10,
             "page_margin": float(np.clip(self.match[row] - rivals, -6, 4)) / 4,
-            "pages_since": min(board.page_count - document_of(hits[0].chunk.id), 12) / 12,
-            "promise": self.promise,
-            # The more of a site has been read, the less a better passage is likely, and the more a missing word says.
-            "share_read": share_read * (1 - 4 * shared["missing"]),
-            "pages": self.unseen["pages"],
-            "indexed": self.unseen["indexed"],
+            "page_front": float(board.facts.values[row, Fact.FRONT_PAGE]),
         }
 
     def confidence(self, config: AdaptiveConfig) -> dict[str, float]:
@@ -98,6 +111,7 @@ class Outlook:
         found, total = {}, 0.0
         for layer, weights in WEIGHTS["layers"].items():
             points = sum(weight * self.signals[name] for name, weight in weights.items())
+            points += _DEFINITION_POINTS * (layer == "coverage" and self.definition is not None)
             found[layer] = _chance(points)
             total += points * getattr(config, f"{layer}_weight") / getattr(_USUAL, f"{layer}_weight")
         return found | {"confidence": _chance(total)}

@@ -5,10 +5,13 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from kbstore.analysis.query import Query
+from kbstore.analysis.question_parts import is_name_of
 from kbstore.chunk_ids import document_of, position_of
 from kbstore.ranking.memory import MemoryIndex
 from kbstore.ranking.scorer import Hit, Ranking, rank
-from kbstore.values import LINK_LIST_SHARE, Chunk, Page
+from kbstore.values import HEADING_SEPARATOR, LINK_LIST_SHARE, Chunk, Page
+
+_MOST_DEFINITIONS = 10
 
 
 class Place(NamedTuple):
@@ -32,8 +35,21 @@ class PassageLog:
         self._index.add(page.url, "doc", [chunks[at] for at in kept])
         self._places.append([Place(page.url, at, starts[at], starts[at + 1]) for at in kept])
 
-    def rank(self, wordings: Sequence[Query]) -> Ranking:
-        return rank(self._index, wordings[0], wordings[1:], kinds=["doc"])
+    def rank(self, wordings: Sequence[Query], always: Sequence[int] = ()) -> Ranking:
+        return rank(self._index, wordings[0], wordings[1:], kinds=["doc"], nearby=always)
+
+    def definitions(self, subject: Query) -> list[int]:
+        """The ids of the chunks whose sections are named after a subject, or that open a page which is.
+
+        `Lists > class list` says what a list is, and `dict > list(d)` does not. So only those count that name it most.
+        """
+        counts: dict[tuple[str, str], tuple[int, int]] = {}
+        for each in self._index.load(self._index.find("heading", [(tuple(subject.words),)])[0].tolist()):
+            named = [is_name_of(step, subject.text) for step in each.chunk.heading.split(HEADING_SEPARATOR)]
+            if named[-1] or (named[0] and position_of(each.chunk.id) == 0):
+                counts.setdefault((each.location, each.chunk.heading), (sum(named), each.chunk.id))
+        most = max(counts.values(), default=(0, 0))[0]
+        return [chunk_id for count, chunk_id in counts.values() if count == most][:_MOST_DEFINITIONS]
 
     def place(self, hit: Hit) -> Place:
         return self._places[document_of(hit.chunk.id)][position_of(hit.chunk.id)]

@@ -11,17 +11,27 @@ from kbstore.urls import folder_of, origin_of
 from kbstore.values import NO_MAPS, Page, SiteMap
 
 _SEARCH_INDEXES = ("searchindex.js", "search/search_index.json")
-# Its parts list names by their first letter, so it serves only a question that spells a name.
+# Its parts list names by their first letter.
 _INDEX_OF_NAMES = "search/searchdata.js"
-_MOST_SITEMAPS, _MOST_HINTS, _MOST_INITIALS = 4, 8, 2
+_MOST_SITEMAPS, _MOST_HINTS, _MOST_NAMES = 4, 8, 2
+# After so many pages without an answer, the names that start like one more word of the question are read.
+_PAGES_FOR_A_GUESS = (4, 10)
+
+
+def _initials(wordings: Sequence[Query]) -> tuple[list[str], list[str]]:
+    """Those of the names that are spelled out, and those of the words that a name is most likely to start with."""
+    names = [query.last_name for query in wordings if query.last_name]
+    names = names or [term.word for query in wordings for term in query.terms if term.is_symbol]
+    sure = list(dict.fromkeys(name[0] for name in names))[:_MOST_NAMES]
+    keywords_first = sorted(wordings, key=lambda query: query.form != "keywords")
+    words = [term.word for query in keywords_first for term in query.terms if term.weight >= 1]
+    return sure, [letter for letter in dict.fromkeys(word[0] for word in words) if letter not in sure]
 
 
 class SiteGuides:
     def __init__(self, context: CrawlContext, wordings: Sequence[Query]) -> None:
         self._context = context
-        names = [query.last_name for query in wordings if query.last_name]
-        names = names or [term.word for query in wordings for term in query.terms if term.is_symbol]
-        self._initials = list(dict.fromkeys(name[0] for name in names))[:_MOST_INITIALS]
+        self._sure_initials, self._guessed_initials = _initials(wordings)
         # A site may be several manuals, each with maps of its own.
         self._hints: dict[str, None] = {}
         self._knows_generator = False
@@ -36,13 +46,14 @@ class SiteGuides:
             own = [link.url for link in page.links if link.url.startswith(self._context.scope)]
             self._page_suffix = "/" if 2 * sum(url.endswith("/") for url in own) > len(own) else ".html"
         self._knows_generator |= bool(page.map_hints)
-        self._hints |= dict.fromkeys(filter(self._is_of_use, page.map_hints))
+        self._hints |= dict.fromkeys(hint for hint in page.map_hints if hint != NO_MAPS)
         urls = self._context.recall(self._note, [])
         self._read |= {url: self._context.stored_map(url, of_any_age=True) or SiteMap() for url in urls}
         return list(map(self._placed, urls))
 
-    def _is_of_use(self, hint: str) -> bool:
-        return hint != NO_MAPS and bool(self._initials or not hint.endswith(_INDEX_OF_NAMES))
+    @property
+    def contents_pages(self) -> list[str]:
+        return [url for url, site_map in self._read.items() if site_map.is_contents]
 
     @property
     def _note(self) -> str:
@@ -50,9 +61,7 @@ class SiteGuides:
 
     async def new_maps(self, *, has_links: bool) -> list[SiteMap]:
         context, known = self._context, len(self._read)
-        await self._load(list(self._hints)[:_MOST_HINTS])
-        parts = (each.maps_by_initial.get(letter) for each in self._read.values() for letter in self._initials)
-        await self._load(list(filter(None, parts)))
+        await self._load_generator_maps()
         if not any(site_map.pages_by_term for site_map in self._read.values()):
             await self._load_general_maps()
             if not self._knows_generator and not has_links:
@@ -60,6 +69,16 @@ class SiteGuides:
         if new := list(self._read)[known:]:
             context.remember(self._note, [*context.recall(self._note, []), *new])
         return list(map(self._placed, new))
+
+    async def _load_generator_maps(self) -> None:
+        guesses = sum(self._page_count >= pages for pages in _PAGES_FOR_A_GUESS)
+        initials = self._sure_initials + self._guessed_initials[:guesses]
+        hints = [hint for hint in self._hints if initials or not hint.endswith(_INDEX_OF_NAMES)][:_MOST_HINTS]
+        await self._load(hints)
+        maps = [self._read[hint] for hint in hints]
+        lists = [url for each in maps for url in each.child_maps]
+        letters = (each.maps_by_initial.get(letter) for each in maps for letter in initials)
+        await self._load([*lists, *filter(None, letters)])
 
     async def _load_general_maps(self) -> None:
         """Where the generator is known to write none, only those that robots.txt names."""

@@ -12,6 +12,7 @@ from kbstore.values import NO_MAPS, Link
 MOST_LINKS = 100_000
 _LONGEST_TEXT = 150
 _REFRESH = re.compile(r"""\s*(\d+)[\d.]*\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.IGNORECASE)
+_JAVADOC_MAPS = ("allclasses-index.html", "member-search-index.js")
 # An asset that a site generator always ships, and where that generator keeps its maps, relative to the asset.
 _GENERATOR_MAPS = (
     (re.compile(r"(.*)_static/(?:documentation_options|doctools)\.js"), ("searchindex.js", "objects.inv")),
@@ -20,13 +21,16 @@ _GENERATOR_MAPS = (
     (re.compile(r"((?:.*/)?)menudata\.js$"), ("menudata.js",)),
     (re.compile(r"((?:.*/)?)navtreedata\.js$"), ("navtreedata.js",)),
     (re.compile(r"((?:.*/)?)search/searchdata\.js$"), ("search/searchdata.js",)),
+    (re.compile(r"((?:.*/)?)root-info\.js$"), ("search/plt-index.js",)),
+    (re.compile(r"((?:.*/)?)urlmap\.js$"), ("index.json",)),
+    # Javadoc before version 12 does not name itself.
+    (re.compile(r"(.*)jquery/jszip/dist/jszip\.min\.js$"), _JAVADOC_MAPS),
 )
 _JAVADOC_SCRIPT = re.compile(r"(.*?)(?:script-files/)?(?<![^/])script\.js$")
-_JAVADOC_MAPS = ("allclasses-index.html", "member-search-index.js")
 _MDBOOK_INDEX = re.compile(r'path_to_searchindex_js = "([^"]+)"')
 # These write neither a sitemap nor llms.txt. Some name themselves, and some are known by their scripts.
 _MAPLESS_GENERATORS = re.compile(r"docbook|texinfo|texi2|makeinfo|asciidoc|doxygen|javadoc|rustdoc|gtk-doc|gi-docgen")
-_MAPLESS_SCRIPTS = ("scribble-common.js", "urlmap.js", "haddock-bundle.min.js")
+_MAPLESS_SCRIPTS = ("scribble-common.js", "haddock-bundle.min.js")
 
 
 def base_of(tree: LexborHTMLParser, url: str) -> str:
@@ -68,7 +72,8 @@ def map_hints(tree: LexborHTMLParser, base: str, generator: str) -> list[str]:
         references += _rustdoc_maps(tree)
     hints = list(dict.fromkeys(filter(None, (resolve(base, reference) for reference in references))))
     is_known = _MAPLESS_GENERATORS.search(generator.lower()) or any(src.endswith(_MAPLESS_SCRIPTS) for src in scripts)
-    return hints or [NO_MAPS] * bool(is_known)
+    # Javadoc before version 9 is known by its frames.
+    return hints or [NO_MAPS] * bool(is_known or tree.css_first('frame[src="allclasses-frame.html"]'))
 
 
 def _rustdoc_maps(tree: LexborHTMLParser) -> list[str]:

@@ -38,7 +38,7 @@ class Database:
         self._readers = create_engine(
             "sqlite://", creator=lambda: own._open_reader(), poolclass=QueuePool, max_overflow=-1, pool_use_lifo=True
         )
-        weakref.finalize(self, self._readers.dispose)
+        weakref.finalize(self, self._readers.pool.dispose)
         self._writer: Connection | None = None
         self._writer_users = 0
         self._made_file = False
@@ -47,7 +47,7 @@ class Database:
         self._stand_in: tuple[object, Path, Callable[[], object]] | None = None
 
     def close(self) -> None:
-        self._readers.dispose()
+        self._readers.pool.dispose()
         if self._stand_in:
             self._stand_in[2]()
             self._stand_in = None
@@ -281,7 +281,8 @@ class Database:
             _log.warning("deleted text is still in the file until `kbstore check` can clear it: %s", error)
         finally:
             self._writer = None
-            self._readers.dispose()
+            # The engine's own `dispose` would start a new pool, and never close a reader that is in use now.
+            self._readers.pool.dispose()
             # Closing may checkpoint, but only if no one else has the file open.
             writer.close()
             self._leave(is_writer=True)

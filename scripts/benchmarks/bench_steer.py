@@ -91,8 +91,7 @@ def asked():
     every = sorted(every + reworded("tune"), key=lambda each: each["site"])
     flat = [each for each in every if not SITES[each["site"]].is_deep][arguments.first :: arguments.every]
     chosen = flat + [each for each in every if SITES[each["site"]].is_deep]
-    deep = sorted(questions("deep-docs") + reworded("deep"), key=lambda each: each["site"])
-    return [(each, bool(at % 2)) for at, each in enumerate(chosen)] + [(each, True) for each in deep]
+    return [(each, bool(at % 2)) for at, each in enumerate(chosen)]
 
 
 def fit_links(runs):

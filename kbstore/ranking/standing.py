@@ -59,12 +59,12 @@ def standing(pool: Pool, query: Query) -> dict[str, Column]:
         "short": np.exp(-pool.lengths / 120),
         "boilerplate": np.log(np.maximum(1, np.count_nonzero(pool.cosines > _SAME, axis=1))) / 2,
         "opening": 3 / (3 + position_of(pool.ids)),
-        "opens_section": np.array(list(map(_opens_section, chunks))) * 1.0,
+        "opens_section": np.array([query.form != "sentence" and _opens_section(chunk) for chunk in chunks]) * 1.0,
     }
 
 
 def _opens_section(chunk: StoredChunk) -> bool:
-    """A section says what it is about first, and goes into details later."""
+    """A section starts with its subject, which keywords ask for. A sentence asks for a detail just as often."""
     own = chunk.heading.rpartition(HEADING_SEPARATOR)[2][:_HEADING_START]
     return bool(own) and own in chunk.text[:_TEXT_START].replace("`", "").replace("*", "")
 

@@ -23,7 +23,7 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 # What a crawl's workers import while they wait for the first page.
 PAGE_READERS = "kbstore.reading kbstore.formats.html.reader w3lib.encoding"
-_MOST_WORKERS = 16
+_FIRST_WORKERS, _MOST_WORKERS = 2, 16
 # A worker has one batch in hand and the next in its pipe. Other jobs wait for whichever worker is free first.
 _BATCHES_AHEAD = 2
 _BATCH_JOBS, _BATCH_BYTES = 16, 400_000
@@ -127,10 +127,10 @@ class WorkerPool:
         self._workers: list[_Worker] = []
         self._waiting: deque[_Job] = deque()
 
-    async def warm_up(self, count: int, modules: str) -> None:
+    async def warm_up(self, modules: str) -> None:
         """Start workers and have them import modules, while the caller gets ready."""
         if has_subprocesses():
-            self._grow_to(count, modules)
+            self._grow_to(_FIRST_WORKERS, modules)
             await asyncio.gather(*(worker.has_started.wait() for worker in self._workers))
 
     def _grow_to(self, count: int, modules: str) -> None:

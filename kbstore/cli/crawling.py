@@ -141,7 +141,7 @@ def _say_summary(summary: CrawlSummary) -> None:
 @crawl_options.strategy_options
 @crawl_options.fetch_options
 @options.as_json
-@with_head_start(1)
+@with_head_start
 @options.with_knowledge_base
 def digest(kb: "KnowledgeBase", start: HeadStart, url: str, query: str, as_json: bool, **given: Any) -> None:
     """Crawl from URL only as far as QUERY needs.
@@ -169,7 +169,7 @@ def digest(kb: "KnowledgeBase", start: HeadStart, url: str, query: str, as_json:
 @crawl_options.force
 @crawl_options.fetch_options
 @options.as_json
-@with_head_start(2)
+@with_head_start
 @options.with_knowledge_base
 def crawl(kb: "KnowledgeBase", start: HeadStart, url: str, as_json: bool, **given: Any) -> None:
     """Store a whole site: everything in URL's folder.
@@ -191,7 +191,7 @@ def crawl(kb: "KnowledgeBase", start: HeadStart, url: str, as_json: bool, **give
 @crawl_options.strategy_options
 @crawl_options.fetch_options
 @options.as_json
-@with_head_start(1)
+@with_head_start
 @options.with_knowledge_base
 def resume(
     kb: "KnowledgeBase",

@@ -9,7 +9,7 @@ from functools import wraps
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from kbstore.cli.options import Command, Decorator
+from kbstore.cli.options import Command
 from kbstore.workers import PAGE_READERS, WorkerPool
 
 
@@ -19,22 +19,19 @@ class HeadStart(NamedTuple):
     workers: WorkerPool
 
 
-def with_head_start(worker_count: int) -> Decorator:
+def with_head_start(command: Command) -> Command:
     """Passes `start` to the command."""
 
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def started(**options: Any) -> Any:
-            with asyncio.Runner() as runner:
-                workers = WorkerPool()
-                if not options["cluster"]:
-                    runner.run(workers.warm_up(worker_count, PAGE_READERS))
-                    _load_crawler()
-                return command(start=HeadStart(runner, workers), **options)
+    @wraps(command)
+    def started(**options: Any) -> Any:
+        with asyncio.Runner() as runner:
+            workers = WorkerPool()
+            if not options["cluster"]:
+                runner.run(workers.warm_up(PAGE_READERS))
+                _load_crawler()
+            return command(start=HeadStart(runner, workers), **options)
 
-        return started
-
-    return decorate
+    return started
 
 
 def _load_crawler() -> None:

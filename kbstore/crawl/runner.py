@@ -180,7 +180,7 @@ class Runner:
             workers = self.workers or WorkerPool()
             cleanup.push_async_callback(workers.close)
             if not fetch.cluster:
-                await workers.warm_up(1 if crawl.query else 2, PAGE_READERS)
+                await workers.warm_up(PAGE_READERS)
             client = SiteClient(
                 fetch, self._loader(crawl, fetch, credentials, workers), workers, has_login=bool(credentials.kinds)
             )

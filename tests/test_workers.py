@@ -23,7 +23,7 @@ async def test_a_crash_or_an_error_in_a_batch_costs_only_its_own_job():
 async def test_jobs_fail_if_no_worker_can_start(monkeypatch):
     monkeypatch.setattr("sys.executable", "no-such-python")
     pool = WorkerPool(2)
-    await pool.warm_up(2, "")
+    await pool.warm_up("")
     results = await asyncio.gather(*(pool.run(abs, n) for n in range(20)), return_exceptions=True)
     await pool.close()
     assert {type(each) for each in results} == {FileNotFoundError}

@@ -34,15 +34,16 @@ class Pool:
         width = len(self.distinct.stems)
         self.counts = np.zeros((size, width), np.float32)
         np.add.at(self.counts.reshape(-1), self.chunk_of_word * width + self.words, np.float32(1))
-        of_words = self.distinct.directions[:, :_DIMENSIONS] * self.distinct.lengths[:, None]
-        self.vectors = unit(np.sqrt(self.counts) @ of_words)
+        directions, lengths = self.distinct.directions[:, :_DIMENSIONS], self.distinct.lengths
+        self.vectors = unit((np.sqrt(self.counts) * lengths) @ directions)
         self.cosines = self.vectors @ self.vectors.T
         documents = document_of(self.ids)
         self.document_vectors = unit((documents[:, None] == documents).astype(np.float32) @ self.vectors)
 
         # Of each chunk's file name and upper headings.
-        places = slice(starts[2 * size], None)
-        self.place_vectors = unit(np.add.reduceat(of_words[self.words[places]], starts[2 * size : -1] - places.start))
+        places = self.words[starts[2 * size] :]
+        of_places = directions[places] * lengths[places, None]
+        self.place_vectors = unit(np.add.reduceat(of_places, starts[2 * size : -1] - starts[2 * size]))
 
         in_texts = self.chunk_of_word[: starts[size]]
         self.window_starts = np.flatnonzero((np.arange(len(in_texts)) - starts[in_texts]) % _WINDOW == 0)

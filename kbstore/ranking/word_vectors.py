@@ -44,13 +44,14 @@ class WordVectors:
     def _cut(self, word: str) -> list[int]:
         """Into the longest known pieces, from the left. What is very long, or takes many pieces, is no word."""
         rest, found = _WORD_START + word if len(word) <= _LONGEST_WORD else "", list[int]()
+        pieces = self._pieces
         while rest and len(found) < _MOST_PIECES:
-            length = min(len(rest), _LONGEST_PIECE)
-            while length and rest[:length] not in self._pieces:
-                length -= 1
-            if length and rest[:length] != _WORD_START:
-                found.append(self._pieces[rest[:length]])
-            rest = rest[length or 1 :]
+            piece = rest[:_LONGEST_PIECE]
+            while piece and piece not in pieces:
+                piece = piece[:-1]
+            if piece and piece != _WORD_START:
+                found.append(pieces[piece])
+            rest = rest[len(piece) or 1 :]
         return found
 
 

@@ -123,13 +123,13 @@ class Database:
                 yield self._writer
             # The commit is safe in the log, so a checkpoint that fails loses nothing.
             with suppress(sqlite3.Error):
-                _driver(self._writer).execute("PRAGMA wal_checkpoint(PASSIVE)")
+                sqlite.driver_of(self._writer).execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def scrub(self) -> None:
         """If a deletion has asked for it, rebuild the file without its free pages. The request outlives a kill."""
         with self._mutex, self.translating():
             assert self._writer
-            driver = _driver(self._writer)
+            driver = sqlite.driver_of(self._writer)
             if not driver.execute("SELECT 1 FROM corpus WHERE unscrubbed IS NOT NULL").fetchall():
                 return
             with self._turn(), activity("Clearing deleted text"):
@@ -231,7 +231,7 @@ class Database:
             self._made_file = not self.path.exists()
             writer = self._connect_writer(self.path)
             try:
-                sqlite.start_log(_driver(writer))
+                sqlite.start_log(sqlite.driver_of(writer))
             except BaseException:
                 writer.close()
                 raise
@@ -240,7 +240,7 @@ class Database:
     def _connect_writer(self, path: Path) -> Connection:
         """An upgrade runs before WAL mode starts, so that one that fails leaves every byte as it was."""
         writer = create_engine("sqlite://", creator=lambda: sqlite.connect(path, "rwc"), poolclass=NullPool).connect()
-        driver = _driver(writer)
+        driver = sqlite.driver_of(writer)
         try:
             for setting in ("page_size = 8192", "synchronous = FULL", "wal_autocheckpoint = 0", "cache_size = -32000"):
                 driver.execute(f"PRAGMA {setting}")
@@ -276,7 +276,7 @@ class Database:
                 self.scrub()
             elif self._made_file:
                 with suppress(sqlite3.Error):
-                    is_stillborn = not _driver(writer).execute("SELECT 1 FROM sources").fetchall()
+                    is_stillborn = not sqlite.driver_of(writer).execute("SELECT 1 FROM sources").fetchall()
         except StoreError as error:
             _log.warning("deleted text is still in the file until `kbstore check` can clear it: %s", error)
         finally:
@@ -296,12 +296,6 @@ class Database:
         if is_writer or (self._writer is None and sqlite.has_log(self.path) and self.is_writable):
             with suppress(StoreError, sqlite3.Error), self.lock("leave", bool):
                 sqlite.end_log(self.path)
-
-
-def _driver(connection: Connection) -> sqlite3.Connection:
-    driver = connection.connection.driver_connection
-    assert isinstance(driver, sqlite3.Connection)
-    return driver
 
 
 @contextmanager

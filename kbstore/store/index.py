@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from kbstore.content import Kind
+from kbstore.store.sqlite import driver_of
 from kbstore.values import StoredChunk
 
 Ids = NDArray[np.int64]
@@ -106,33 +107,34 @@ def has_documents(connection: Connection, selection: Selection, kind: Kind) -> b
     return connection.exec_driver_sql(query, (kind,)).first() is not None
 
 
+# Each search makes the next three several times, so they skip SQLAlchemy's results.
 def postings(connection: Connection, expressions: Sequence[str], index: str = "chunks_fts") -> list[Ids]:
     """The rows that match each FTS5 expression, in order. Their number is the corpus's own document frequency."""
-    rows = connection.exec_driver_sql(
+    rows = driver_of(connection).execute(
         f"SELECT (SELECT group_concat(rowid) FROM {index} WHERE {index} MATCH e.value) FROM json_each(?) e",
         (json.dumps(expressions, ensure_ascii=False),),
     )
-    return [_ids(listed) for (listed,) in rows.all()]
+    return [_ids(listed) for (listed,) in rows.fetchall()]
 
 
 def load_chunks(connection: Connection, ids: Collection[int]) -> dict[int, StoredChunk]:
-    rows = connection.exec_driver_sql(
+    rows = driver_of(connection).execute(
         f"SELECT {', '.join(f'c.{name}' for name in StoredChunk._fields)} "
         "FROM json_each(?) w CROSS JOIN chunks c ON c.id = w.value",
         (json.dumps(list(ids)),),
     )
-    return {row[0]: StoredChunk._make(row) for row in rows.all()}
+    return {row[0]: StoredChunk._make(row) for row in rows.fetchall()}
 
 
 def places(connection: Connection, selection: Selection, document_ids: Collection[int]) -> dict[int, Place]:
     """Of several places, the one with the shortest address."""
     wanted = "document_id IN (SELECT value FROM json_each(?1))"
-    rows = connection.exec_driver_sql(
+    rows = driver_of(connection).execute(
         f"SELECT document_id, source, version, location, title, is_page FROM ({_placements(selection, wanted)}) "
         "CROSS JOIN documents d ON d.id = document_id ORDER BY length(location) DESC, location DESC, source",
         (json.dumps(list(document_ids)),),
     )
-    return {row[0]: Place._make(row[1:]) for row in rows.all()}
+    return {row[0]: Place._make(row[1:]) for row in rows.fetchall()}
 
 
 def all_places(connection: Connection, selection: Selection, kind: Kind | None = None) -> list[tuple[int, Place]]:

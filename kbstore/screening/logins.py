@@ -21,10 +21,15 @@ _WEBHOOK = (
     r"|hooks\.zapier\.com/hooks/catch|[\w-]+\.webhook\.office\.com/webhookb2)/([\w@/-]{12,400})"
 )
 _HEADER_MARKS = (re.compile(rb"bearer +"), re.compile(rb"zation\W{1,9}(?:basic|token|bot|api-?key|ssws|negotiate) +"))
+# A sentence goes on after `identified by "squash"`, where SQL would end or go on with a keyword.
+_WORD_IN_PROSE = r"""[a-z]{1,20}["'] (?!with|require|password|account|default|replace|retain)[a-z]"""
 _COMMANDS = (
     (re.compile(rb"curl "), r"""(?:[^\n]|(?<=\\)\n){0,300}?(?<!\S)(?:-u ?|--user[ =])["']?[^\s:]{0,80}:([^\s"'`]+)"""),
     (re.compile(rb"ysql(?:dump|admin)? "), r"""[^\n]{0,200}?(?<!\S)-p["']?([^\s"'`]+)"""),
-    (re.compile(rb"fied(?<=identified) (?:with \w{1,40} )?by "), r"""["']([^\s"']{1,200})["']"""),
+    (
+        re.compile(rb"fied(?<=identified) (?:with \w{1,40} )?by "),
+        rf"""["'](?!{_WORD_IN_PROSE})([^\s"']{{1,200}})["']""",
+    ),
 )
 
 

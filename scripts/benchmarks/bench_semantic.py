@@ -57,7 +57,7 @@ def speed():
 
 def strategy():
     for name in ("evidence", "embedding"):
-        outcomes = run_digests(partial(with_kbstore, strategy=name), questions("dev-docs"))
+        outcomes = run_digests(partial(with_kbstore, strategy=name), questions("dev-docs")[:: arguments.every])
         report(name, outcomes)
         report(f"{name}, sentences", [each for each in outcomes if each.question["kind"] == "question"])
 

@@ -51,7 +51,7 @@ def test_a_failed_refresh_removes_nothing(site, kb):
 
 async def test_refreshing_a_digest_does_not_crawl_the_whole_site(serve, digest, kb):
     site = serve({"/": page("Home", "retry delay", ["/more"]), "/more": page("More")})
-    await digest(site.url(), "retry delay")
+    await digest(site.url(), "retry delay", max_pages=1)
     kb.refresh()
     assert site.requested() == ["/", "/"]
 

@@ -99,6 +99,7 @@ PASSWORD_PLACES = [
     "mysql -u root -p§ shop",
     "machine h.test login me password §",
     "CREATE USER me IDENTIFIED BY '§';",
+    "grant all on db.* to me identified by '§' with grant option",
     "ALTER ROLE me PASSWORD '§';",
     "Server=db;User Id=me;Password=§;Encrypt=true",
     "jdbc:mysql://db/shop?user=me&password=§&ssl=1",
@@ -182,6 +183,7 @@ def test_keys_with_headers_and_certificates_beside_them():
 
 
 HARMLESS = [
+    'It joins the messages identified by "squash" commands.',
     "password = getpass.getpass()",
     "password = request.form['password1']",
     "login(user, password=password2)",

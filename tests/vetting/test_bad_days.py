@@ -347,7 +347,8 @@ async def test_a_new_version_displaces_a_good_one_only_once_it_is_comparable(sit
     def default():
         return column("SELECT label FROM versions WHERE is_default")
 
-    assert "latest stays the default" in run("digest", site.url(), filler("first", 3), "--label", "begun").stderr
+    begun = run("digest", site.url(), filler("first", 3), "--label", "begun", "--max-pages", "2")
+    assert "latest stays the default" in begun.stderr
     site.routes = BAD_DAYS["maintenance"][0]
     assert "latest stays the default" in run("crawl", site.url(), "--label", "2.0", status=1).stderr
     assert default() == ["latest"]

@@ -388,13 +388,13 @@ class KnowledgeBase:
             problems = check(self.database)
         return {"ok": not problems, "problems": problems}
 
-    def reindex(self, *, on_progress: Callable[[int, int], None] | None = None) -> ReindexReport:
+    def reindex(self) -> ReindexReport:
         """Rebuild the chunks and the index from the stored content, with no network."""
         from kbstore.store.index import corpus_of
         from kbstore.store.rebuild import rebuild_index
 
         with activity("Reindexing"), self.database.write() as connection:
-            return {"documents": rebuild_index(connection, on_progress), "chunks": corpus_of(connection).chunk_count}
+            return {"documents": rebuild_index(connection), "chunks": corpus_of(connection).chunk_count}
 
     def embed(self, *, on_progress: Callable[[int, int], None] | None = None) -> EmbedReport:
         """Compute the vectors that are missing."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kbstore.analysis.names import defined_names, own_heading, squeezed
 from kbstore.analysis.query import Query
 from kbstore.ranking.index import Candidate
-from kbstore.values import HEADING_SEPARATOR
+from kbstore.values import HEADING_SEPARATOR, StoredChunk
 
 # The end of `package.module.name` is nearly the name that was asked for.
 EXACT_ENDING = 0.75
@@ -37,9 +37,12 @@ def _is_listed(steps: Sequence[str], text: str) -> bool:
     return bool(re.search(rf"^[^\w\n]{{0,8}}_*{_spelling(steps)}(?! [a-z])", text, re.MULTILINE))
 
 
-def is_mentioned(query: Query, text: str) -> bool:
-    """The name that is asked for stands in the text with its owner."""
-    return bool(re.search(_spelling(_steps(query)[-2:]), text, re.IGNORECASE))
+def is_mentioned(query: Query, chunk: StoredChunk) -> bool:
+    """The member that is asked for stands in the text with its owner, or is listed under the owner's heading."""
+    steps = _steps(query)[-2:]
+    if steps[0] in re.findall(r"\w+", chunk.heading) and _is_listed(steps[1:], chunk.text):
+        return True
+    return bool(re.search(_spelling(steps), chunk.text, re.IGNORECASE))
 
 
 def _steps(query: Query) -> list[str]:

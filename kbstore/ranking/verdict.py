@@ -101,8 +101,7 @@ def signals(ranking: Ranking) -> dict[str, float]:
 def _is_unseen_member(query: Query, hits: list[Hit]) -> bool:
     """Both parts of a made-up name, such as `QuerySet.flatten`, find much."""
     return bool(query.owner) and not any(
-        hit.features["name_owner"] or hit.features["path_spelled"] or is_mentioned(query, hit.chunk.text)
-        for hit in hits
+        hit.features["name_owner"] or hit.features["path_spelled"] or is_mentioned(query, hit.chunk) for hit in hits
     )
 
 

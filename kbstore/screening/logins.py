@@ -21,15 +21,12 @@ _WEBHOOK = (
     r"|hooks\.zapier\.com/hooks/catch|[\w-]+\.webhook\.office\.com/webhookb2)/([\w@/-]{12,400})"
 )
 _HEADER_MARKS = (re.compile(rb"bearer +"), re.compile(rb"zation\W{1,9}(?:basic|token|bot|api-?key|ssws|negotiate) +"))
-# A sentence goes on after `identified by "squash"`, where SQL would end or go on with a keyword.
-_WORD_IN_PROSE = r"""[a-z]{1,20}["'] (?!with|require|password|account|default|replace|retain)[a-z]"""
+_IDENTIFIED = re.compile(rb"fied(?<=identified) (?:with \w{1,40} )?by ")
+_STATEMENT = re.compile(rb"\b(?:create|alter|grant|connect|user|role)\b")
 _COMMANDS = (
     (re.compile(rb"curl "), r"""(?:[^\n]|(?<=\\)\n){0,300}?(?<!\S)(?:-u ?|--user[ =])["']?[^\s:]{0,80}:([^\s"'`]+)"""),
     (re.compile(rb"ysql(?:dump|admin)? "), r"""[^\n]{0,200}?(?<!\S)-p["']?([^\s"'`]+)"""),
-    (
-        re.compile(rb"fied(?<=identified) (?:with \w{1,40} )?by "),
-        rf"""["'](?!{_WORD_IN_PROSE})([^\s"']{{1,200}})["']""",
-    ),
+    (_IDENTIFIED, r"""["']([^\s"']{1,200})["']"""),
 )
 
 
@@ -87,5 +84,12 @@ def _command_passwords(text: str, folded: bytes) -> Iterator[Span]:
         starts = [mark.end() for mark in marks.finditer(folded)]
         for start, end in pairwise([*starts, len(text)]):
             password = compiled(arguments).match(text, start, end)
-            if password and len(password[1]) >= 6 and not is_placeholder(password[1]):
+            is_prose = marks is _IDENTIFIED and _is_word_in_prose(text, folded, start)
+            if password and len(password[1]) >= 6 and not (is_prose or is_placeholder(password[1])):
                 yield *password.span(1), "password"
+
+
+def _is_word_in_prose(text: str, folded: bytes, start: int) -> bool:
+    """As in `the commits identified by "squash" commands`: a plain word, a sentence that goes on, and no SQL before."""
+    goes_on = compiled(r"""["'][a-z]{1,20}["'] [a-z]""").match(text, start)
+    return bool(goes_on) and not _STATEMENT.search(folded, max(0, start - 300), start)

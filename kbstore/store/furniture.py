@@ -29,7 +29,7 @@ def repeated_in(connection: Connection, pages: Select[Any]) -> set[str]:
 
 
 def cut(connection: Connection, pages: Select[Any], repeated: Collection[str], undone: Collection[str] = ()) -> None:
-    """`undone` are blocks by which some of the pages were cut on a guess."""
+    """`undone` are blocks by which some of the pages were cut before."""
     if not (repeated or undone):
         return
     for ids in batches(sorted(set(connection.scalars(pages))), _AT_ONCE):

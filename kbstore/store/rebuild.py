@@ -1,7 +1,5 @@
 """Derive the chunks and the index anew from the stored content."""
 
-from collections.abc import Callable
-
 from sqlalchemy import Connection, select, update
 
 from kbstore import analysis
@@ -21,7 +19,7 @@ _INDEXES = {
 }
 
 
-def rebuild_index(connection: Connection, on_progress: Callable[[int, int], None] | None = None) -> int:
+def rebuild_index(connection: Connection) -> int:
     """Gives the number of documents. Nothing that is derived is read, so any damage to it is mended."""
     for name, columns in _INDEXES.items():
         connection.exec_driver_sql(f"DROP TABLE IF EXISTS {name}")
@@ -32,14 +30,10 @@ def rebuild_index(connection: Connection, on_progress: Callable[[int, int], None
     connection.execute(update(corpus).values(chunk_count=0, total_length=0, analysis=analysis.VERSION))
     connection.execute(update(documents).values(state="current", archived_text=None))
     sizes = connection.execute(select(documents.c.id, documents.c.length).order_by(documents.c.id)).all()
-    done = 0
     for batch in sized_batches(counting(sizes, "documents indexed", len(sizes)), lambda row: row.length):
         query = select(contents).where(contents.c.document_id.between(batch[0].id, batch[-1].id))
         unpacked = {row.document_id: Content.unpack(row.packed) for row in connection.execute(query)}
         index_chunks(connection, {number: (each.kind, cut_into_chunks(each)) for number, each in unpacked.items()})
         settle_documents(connection, unpacked)
-        done += len(batch)
-        if on_progress:
-            on_progress(done, len(sizes))
     cut_as_crawled(connection)
-    return done
+    return len(sizes)

@@ -178,12 +178,22 @@ def test_an_early_guess_at_the_furniture_leaves_no_trace(serve, kb, later):
     rest = {f"/q{n}": later_page(n) for n in range(200, 700)}
     site = serve({"/": page("Home", links=[*first, "/more"]), "/more": page("More", links=rest), **first, **rest})
     run("crawl", site.url())
-    assert column("SELECT count(*) FROM crawl_notes") == [0]
     before = chunk_rows()
     assert kb.check()["ok"]
     assert bool(column("SELECT id FROM chunks WHERE heading = ''")) == (later != "plain")
     kb.reindex()
     assert chunk_rows() == before
+
+
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_what_only_the_first_part_of_a_site_repeats_is_content_once_the_rest_is_read(serve, is_resumed):
+    first = {f"/p{n}": furnished(n) for n in range(20)}
+    rest = {f"/q{n}": page(f"Page {n}", filler(n)) for n in range(20, 100)}
+    site = serve({"/": page("Home", links=[*first, "/more"]), "/more": page("More", links=rest), **first, **rest})
+    run("crawl", site.url(), "--max-pages", "21")
+    assert column("SELECT id FROM chunks WHERE heading = ''")
+    run(*(["resume", "1", "--max-pages", "1000"] if is_resumed else ["crawl", site.url()]))
+    assert column("SELECT id FROM chunks WHERE heading = ''") == []
 
 
 async def test_what_a_few_pages_share_is_content(serve, crawl):

@@ -250,3 +250,9 @@ def test_ranking_leaves_the_programs_own_thread_count_as_it_was():
     with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as callers:
         assert list(callers.map(lambda _: ranked({"a.md": TIMEOUT}, "pool"), range(20))) == [["a.md"]] * 20
         assert all(pool["num_threads"] == 2 for pool in threadpool_info() if pool["user_api"] == "blas")
+
+
+def test_a_column_in_its_tables_section_is_no_made_up_member():
+    index = index_of({"a.md": f"# pg_locks\n\n| Column |\n|---|\n| `granted` True if it is held |\n\n{PAD}"})
+    assert judge(rank(index, Query("pg_locks.granted"))).missing_words == []
+    assert judge(rank(index, Query("pg_locks.held"))).missing_words == ["pg_locks.held"]

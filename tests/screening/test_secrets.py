@@ -182,6 +182,10 @@ def test_keys_with_headers_and_certificates_beside_them():
     assert len(found(json.dumps({"private_key": key}))) == 1
 
 
+def test_a_plain_word_is_a_password_in_lower_case_sql():
+    assert find_secrets('create database link l connect to g identified by "wkzqvxplmnrtd" using x;')
+
+
 HARMLESS = [
     'It joins the messages identified by "squash" commands.',
     "password = getpass.getpass()",

@@ -183,7 +183,7 @@ def test_sources_versions_and_changes_can_be_browsed(library, visit):
     tab = visit(library.url)
     tab.click(".cards >> text=lib >> nth=-1")
     tab.click("text=since 1.0")
-    expect(tab.locator("#view h2")).to_have_text("1 changed")
+    expect(tab.locator("#view h2")).to_have_text(["1 changed"])
     tab.click("#view >> text=app.py")
     expect(tab.locator(".added").last).to_have_text("+    return 2")
     tab.click("#sidebar >> text=lib")

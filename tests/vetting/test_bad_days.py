@@ -169,7 +169,8 @@ def test_a_wall_on_a_few_pages_spares_them_and_the_rest_applies(site, kb):
     site.routes = manual("second", 1.5e9) | dict.fromkeys(["/alpha", "/bravo"], BAD_DAYS["maintenance"][0]["*"])
     [report] = kb.refresh()
     assert (report["status"], report["changes"], report["pages_failed"]) == ("finished", {"changed": 10}, 2)
-    assert column("SELECT title FROM pages WHERE title NOT LIKE 'second%'") == ["first alpha", "first bravo"]
+    spared = column("SELECT title FROM pages WHERE title NOT LIKE 'second%' ORDER BY url")
+    assert spared == ["first alpha", "first bravo"]
     assert kb.check()["ok"]
 
 

@@ -147,7 +147,7 @@ class KnowledgeBase:
 
         request = Request(
             question=query,
-            also=[also] if isinstance(also, str) else also or [],
+            also=_listed(also),
             kinds=kinds_of(type),
             source=source,
             score_ratio=score_ratio,

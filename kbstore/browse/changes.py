@@ -91,20 +91,19 @@ def diff_of(
     is_path = any(any(_documents_at(connection, each, location)) for each in comparisons)
     location, anchor, *_ = (location, "") if is_path else parse_citation(location)
     found = [
-        (each, key)
+        (each, key, sides)
         for each in comparisons
         for key in {location.removeprefix(each.old.root), location.removeprefix(each.new.root)}
-        if any(_documents_at(connection, each, key))
+        if any(sides := list(_documents_at(connection, each, key)))
     ]
     if not found:
         homes = [side.home for each in comparisons for side in (each.old, each.new) if side.home]
         raise NotFoundError(f"neither version has the location {location!r}{suggestion(connection, homes, location)}")
     if len(found) > 1:
-        choices = ", ".join(each.home.source.name for each, _ in found)
+        choices = ", ".join(each.home.source.name for each, _, _ in found)
         raise UsageError(f"several sources hold {location!r}; name one of: {choices}")
-    [(comparison, key)] = found
-    home, before, after = comparison
-    lines = list(map(_lines, _texts(connection, list(_documents_at(connection, comparison, key)), anchor, location)))
+    [((home, before, after), key, sides)] = found
+    lines = list(map(_lines, _texts(connection, sides, anchor, location)))
     if max(map(len, lines)) > MOST_COMPARED_LINES:
         raise UsageError(f"{location} has over {MOST_COMPARED_LINES:,} lines, too many to compare; `read` each version")
     text = "".join(unified_diff(lines[0], lines[1], before.root + key, after.root + key, before.name, after.name))

@@ -73,7 +73,8 @@ class Matches:
         self._index, self.query = index, query
         size = index.size.chunks
         own = self._choose_terms()
-        self.words, self.meaning = look_up(term.word for term in self.terms), meaning_of(self.terms)
+        self.words = look_up(term.word for term in self.terms)
+        self.meaning = meaning_of(self.terms, self.words)
         phrases = [[phrase] for phrase in _phrases(query)]
         is_expanded = [at for at, term in enumerate(self.terms) if term.related and term.weight >= 1]
         lists = index.find("text", [*([[word] for word in self.terms[at].related] for at in is_expanded), *phrases])

@@ -8,7 +8,7 @@ import numpy as np
 from kbstore.analysis.query import Term
 from kbstore.chunk_ids import document_of
 from kbstore.ranking.index import Candidate
-from kbstore.ranking.lexicon import Floats, look_up, read, unit
+from kbstore.ranking.lexicon import Floats, Words, read, unit
 from kbstore.values import HEADING_SEPARATOR
 
 _WINDOW = 20
@@ -56,7 +56,7 @@ def _file_name(location: str) -> str:
     return " ".join(path.split("/")[-2:]).rsplit(".", 1)[0][:200]
 
 
-def meaning_of(terms: Sequence[Term]) -> Floats:
-    words = look_up(term.word for term in terms)
+def meaning_of(terms: Sequence[Term], words: Words) -> Floats:
+    """`words` has a row for each term."""
     weights = words.lengths * np.array([term.weight for term in terms], np.float32)
     return unit(weights @ words.directions[:, :_DIMENSIONS])

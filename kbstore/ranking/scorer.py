@@ -10,6 +10,7 @@ from kbstore.analysis.query import Query
 from kbstore.content import Kind
 from kbstore.ranking.fusion import lone_support, trust, verbatim_support
 from kbstore.ranking.index import Candidate, Index, Size
+from kbstore.ranking.lexicon import look_up
 from kbstore.ranking.matches import Matches
 from kbstore.ranking.naming import EXACT_ENDING
 from kbstore.ranking.one_thread import one_thread
@@ -122,7 +123,7 @@ def _candidates(
 
 def by_meaning(candidates: Sequence[Candidate], query: Query) -> list[tuple[float, Candidate]]:
     """With the cosines of their static vectors, closest first."""
-    meaning = meaning_of(query.terms)
+    meaning = meaning_of(query.terms, look_up(term.word for term in query.terms))
     batches = (Pool(candidates[at : at + _POOL]) for at in range(0, len(candidates), _POOL))
     cosines = chain.from_iterable((pool.vectors @ meaning).tolist() for pool in batches)
     return sorted(zip(cosines, candidates, strict=True), key=lambda pair: -pair[0])

@@ -84,8 +84,9 @@ def _command_passwords(text: str, folded: bytes) -> Iterator[Span]:
         starts = [mark.end() for mark in marks.finditer(folded)]
         for start, end in pairwise([*starts, len(text)]):
             password = compiled(arguments).match(text, start, end)
-            is_prose = marks is _IDENTIFIED and _is_word_in_prose(text, folded, start)
-            if password and len(password[1]) >= 6 and not (is_prose or is_placeholder(password[1])):
+            if not password or len(password[1]) < 6 or is_placeholder(password[1]):
+                continue
+            if not (marks is _IDENTIFIED and _is_word_in_prose(text, folded, start)):
                 yield *password.span(1), "password"
 
 

@@ -59,19 +59,18 @@ def cut_ahead(connection: Connection, crawl: Crawl, pages: Sequence[Page]) -> No
 
 
 def cut_at_end(connection: Connection, crawl: Crawl) -> None:
-    guess = _guess_of(connection, crawl) or _Guess([], 0)
     if not crawls.has_news(connection, crawl.id):
         return
     pages = furniture.pages_of(crawl.version_id)
-    repeated = furniture.repeated_in(connection, pages)
-    earlier = _ever_cut(connection, crawl)
-    if not repeated == earlier == set(guess.blocks):
-        furniture.cut(connection, pages, repeated, undone=earlier)
-    else:
+    repeated, earlier = furniture.repeated_in(connection, pages), _ever_cut(connection, crawl)
+    guess = _guess_of(connection, crawl) or _Guess([], 0)
+    if repeated == earlier == set(guess.blocks):
         # A reindex or an import in mid-crawl has cut its pages anew.
         its_chunks = text(belongs_to("chunks.id", "urls.document_id"))
         is_cut = select(chunks).where(its_chunks, chunks.c.heading == "", chunks.c.link_share == 100).exists()
         furniture.cut(connection, pages.where((urls.c.document_id <= guess.last_document) | ~is_cut), repeated)
+    else:
+        furniture.cut(connection, pages, repeated, undone=earlier)
     crawls.clear_notes(connection, crawl.id)
     if repeated:
         _note(connection, crawl, repeated)

@@ -8,7 +8,7 @@ from kbstore.screening.private_keys import private_keys
 from kbstore.screening.vendor_tokens import vendor_tokens
 
 # Raise this when a rule changes, so that text screened under the old rules is screened again.
-VERSION = 1
+VERSION = 2
 
 # The most specific first: of two that find the same span, the first names its kind.
 _FINDERS = (private_keys, vendor_tokens, login_passwords, assigned_secrets)

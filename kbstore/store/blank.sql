@@ -36,7 +36,7 @@ CREATE TABLE corpus (
     chunk_count INTEGER NOT NULL,
     total_length INTEGER NOT NULL,
     embedded_with TEXT -- the model of the last complete embed
-, analysis INTEGER NOT NULL DEFAULT 1, unscrubbed TEXT);
+, analysis INTEGER NOT NULL DEFAULT 1, unscrubbed TEXT, masking INTEGER NOT NULL DEFAULT 0);
 
 CREATE TABLE crawl_notes (
     crawl_id INTEGER NOT NULL,
@@ -105,7 +105,7 @@ CREATE TABLE files (
     snapshot_id INTEGER NOT NULL,
     path TEXT NOT NULL,
     document_id INTEGER NOT NULL REFERENCES documents (id),
-    fingerprint TEXT NOT NULL, -- of its bytes, and of the reader that read them
+    fingerprint TEXT NOT NULL, edited_at TEXT, -- of its bytes, and of the reader that read them
     PRIMARY KEY (snapshot_id, path),
     FOREIGN KEY (snapshot_id) REFERENCES versions (id) ON DELETE CASCADE
 ) WITHOUT ROWID;
@@ -216,7 +216,7 @@ CREATE TABLE versions (
     commit_hash TEXT,
     created_at TEXT NOT NULL,
     checked_at TEXT, -- NULL until a crawl of it has finished
-    draft_for TEXT, -- the uid of the crawl, or the lock of the snapshot, whose changes it holds back
+    draft_for TEXT, list_position INTEGER, is_imported BOOLEAN NOT NULL DEFAULT 0, -- the uid of the crawl, or the lock of the snapshot, whose changes it holds back
     UNIQUE (source_id, label),
     FOREIGN KEY (source_id) REFERENCES sources (id) ON DELETE CASCADE
 );
@@ -285,6 +285,6 @@ FROM versions v JOIN sources s ON s.id = source_id WHERE kind != 'web' AND draft
 
 INSERT INTO chunks_fts (chunks_fts, rank) VALUES ('hashsize', 16777216);
 
-INSERT INTO alembic_version VALUES ('0002');
+INSERT INTO alembic_version VALUES ('0003');
 
 INSERT INTO corpus (id, generation, chunk_count, total_length) VALUES (1, 0, 0, 0)

@@ -18,11 +18,12 @@ from kbstore.values import timestamp
 class StoredFile(NamedTuple):
     document_id: int
     fingerprint: str
+    edited_at: str | None = None
 
 
 def files_of(connection: Connection, version_id: int) -> dict[str, StoredFile]:
     rows = connection.execute(select(files).where(files.c.snapshot_id == version_id))
-    return {row.path: StoredFile(row.document_id, row.fingerprint) for row in rows}
+    return {row.path: StoredFile(row.document_id, row.fingerprint, row.edited_at) for row in rows}
 
 
 def masked_files(connection: Connection, version_id: int) -> dict[str, int]:

@@ -48,6 +48,8 @@ corpus = Table(
     _required("analysis", Integer),
     # Set while the file's free pages may hold text that was deleted on purpose.
     Column("unscrubbed", Text),
+    # The version of the rules that last masked the file's secrets.
+    _required("masking", Integer),
 )
 sources = Table(
     "sources",
@@ -106,6 +108,10 @@ versions = Table(
     _required("created_at"),
     Column("checked_at", Text),
     Column("draft_for", Text),
+    # Its place in the project's list at the last sync.
+    Column("list_position", Integer),
+    # It came from another file, and has not been fetched here.
+    _required("is_imported", Boolean),
     UniqueConstraint("source_id", "label"),
 )
 files = Table(
@@ -115,6 +121,8 @@ files = Table(
     _required("path", primary_key=True),
     _document(),
     _required("fingerprint"),
+    # For a text from `add_text`.
+    Column("edited_at", Text),
     sqlite_with_rowid=False,
 )
 urls = Table(

@@ -15,7 +15,7 @@ from kbstore import analysis
 from kbstore.errors import NotFoundError, StoreError
 
 APPLICATION_ID = 0x4B425354  # "KBST"
-REVISION = "0002"
+REVISION = "0003"
 PATIENCE = 5.0
 _OLDEST_SQLITE = (3, 34)
 

@@ -78,7 +78,7 @@ def chosen_versions(connection: Connection, name: str) -> list[tuple[Source, Ver
 
 
 def add_version(connection: Connection, source_id: int | None, label: str | None, spec: str, **details: Any) -> int:
-    values = {"has_own_label": False, "created_at": timestamp()} | details
+    values = {"has_own_label": False, "is_imported": False, "created_at": timestamp()} | details
     statement = insert(versions).values(source_id=source_id, label=label, spec=spec, is_default=False, **values)
     return connection.execute(statement).lastrowid
 

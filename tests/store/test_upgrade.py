@@ -64,7 +64,7 @@ def test_everything_in_an_old_file_is_kept(old):
     before = documented_rows()
     assert all(before.values())
     assert location(old, "depot overflows") == f"{SITE}/docs/limits#top"
-    assert column("SELECT version_num FROM alembic_version") == ["0002"]
+    assert column("SELECT version_num FROM alembic_version") == ["0003"]
     assert documented_rows() == before
     assert old.check()["ok"]
     assert old.ask("hold_parcel", source="lib@1.0")["code_results"][0]["title"] == "hold_parcel"

@@ -20,9 +20,11 @@ from sqlalchemy import Connection, NullPool, QueuePool, create_engine
 
 from kbstore.activity import activity
 from kbstore.errors import NotFoundError, StoreError
-from kbstore.store import blank, sqlite
+from kbstore.store import blank, side_files, sqlite
 
 _log = logging.getLogger(__name__)
+_MASKED = "%s held %d secret%s that an earlier kbstore had stored, now masked here but not in earlier copies"
+_MASKED_IN_COPY = "%s holds %d secret%s that an earlier kbstore stored, masked on reading; the file itself is unchanged"
 
 
 class Database:
@@ -42,6 +44,7 @@ class Database:
         self._writer: Connection | None = None
         self._writer_users = 0
         self._made_file = False
+        self._has_masked = False
         self._mutex = threading.RLock()
         # An upgraded copy of a file that may not be upgraded itself: the original's identity, and the copy's remover.
         self._stand_in: tuple[object, Path, Callable[[], object]] | None = None
@@ -106,6 +109,10 @@ class Database:
             self._writer_users += 1
         has_failed = True
         try:
+            if self._has_masked:
+                # The command that set off the upgrade may run for long, or fail.
+                self._has_masked = False
+                self._try_to_scrub()
             yield
             has_failed = False
         finally:
@@ -137,7 +144,8 @@ class Database:
                 driver.execute("VACUUM")
                 if driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                     raise StoreError(f"another program is reading {self.path}")
-                driver.execute("UPDATE corpus SET unscrubbed = NULL")
+                with _transaction(self._writer):
+                    driver.execute("UPDATE corpus SET unscrubbed = NULL")
 
     def lock(self, name: str, give_up: Callable[[], bool]) -> AbstractContextManager[bool]:
         from kbstore.store.locks import file_lock
@@ -186,6 +194,11 @@ class Database:
             connection.close()
 
     def _inspect(self) -> tuple[sqlite3.Connection, str]:
+        if self._writer is None and side_files.stale(self.path):
+            if not self.is_writable:
+                return sqlite.inspect(self.path, alone=True)
+            with self._turn():
+                side_files.set_aside(self.path)
         try:
             return sqlite.inspect(self.path)
         except sqlite3.OperationalError as error:
@@ -255,7 +268,10 @@ class Database:
                 from kbstore.store import migrate
 
                 with activity(f"Upgrading {self.path.name}"), _transaction(writer):
-                    migrate.upgrade(writer, self.path)
+                    count = migrate.upgrade(writer, self.path)
+                if count:
+                    self._has_masked = path == self.path
+                    _log.warning(_MASKED if self._has_masked else _MASKED_IN_COPY, self.path, count, "s" * (count > 1))
             driver.execute("PRAGMA foreign_keys = ON")
         except BaseException:
             # After a failed write, SQLite leaves the journal for the next read to roll back.
@@ -265,6 +281,12 @@ class Database:
             raise
         return writer
 
+    def _try_to_scrub(self) -> None:
+        try:
+            self.scrub()
+        except StoreError as error:
+            _log.warning("deleted text is still in the file until `kbstore check` can clear it: %s", error)
+
     def _close_writer(self, has_failed: bool) -> None:
         writer = self._writer
         assert writer
@@ -272,13 +294,12 @@ class Database:
         try:
             if not has_failed:
                 # Looking at the locks that kills have left removes their files.
-                self.held_locks("crawl-")
-                self.scrub()
+                with suppress(StoreError):
+                    self.held_locks("crawl-")
+                self._try_to_scrub()
             elif self._made_file:
                 with suppress(sqlite3.Error):
                     is_stillborn = not sqlite.driver_of(writer).execute("SELECT 1 FROM sources").fetchall()
-        except StoreError as error:
-            _log.warning("deleted text is still in the file until `kbstore check` can clear it: %s", error)
         finally:
             self._writer = None
             # The engine's own `dispose` would start a new pool, and never close a reader that is in use now.
@@ -302,4 +323,5 @@ class Database:
 def _transaction(connection: Connection) -> Iterator[None]:
     with connection.begin():
         connection.exec_driver_sql("BEGIN IMMEDIATE")
+        side_files.stamp(sqlite.driver_of(connection))
         yield

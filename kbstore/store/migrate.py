@@ -1,15 +1,18 @@
-"""Bring a file to the newest format, and its index to the newest analysis."""
+"""Bring a file to the newest format, its text to the newest masking rules, and its index to the newest analysis."""
 
 import logging
 from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select, update
 
 from kbstore.activity import report_step
 from kbstore.errors import ContentError, StoreError
+from kbstore.screening import secrets
 from kbstore.store.rebuild import rebuild_index
+from kbstore.store.remasking import mask_and_reindex
+from kbstore.store.schema import corpus
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the migrations inside the package; a checkout, beside it.
@@ -17,8 +20,11 @@ MIGRATIONS = _PACKAGE / "migrations" if (_PACKAGE / "migrations").is_dir() else 
 _log = logging.getLogger(__name__)
 
 
-def upgrade(connection: Connection, path: Path) -> None:
-    """The connection must be in a transaction, with foreign keys off so that a rebuilt table keeps its children."""
+def upgrade(connection: Connection, path: Path) -> int:
+    """Gives the number of secrets that it masked.
+
+    The connection must be in a transaction, with foreign keys off so that a rebuilt table keeps its children.
+    """
     _log.info("bringing %s up to date", path)
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
@@ -29,6 +35,15 @@ def upgrade(connection: Connection, path: Path) -> None:
         command.upgrade(config, "head")
         if connection.exec_driver_sql("PRAGMA foreign_key_check").first():
             raise ContentError("some of its rows refer to missing ones")
-        rebuild_index(connection)
+        count = 0
+        if (connection.scalar(select(corpus.c.masking)) or 0) < secrets.VERSION:
+            count = mask_and_reindex(connection)
+            # Free pages may hold secrets even if no row does.
+            connection.execute(update(corpus).values(unscrubbed=func.coalesce(corpus.c.unscrubbed, "")))
+        else:
+            rebuild_index(connection)
+        # After newer rules too, which must look again at what this release goes on to store.
+        connection.execute(update(corpus).values(masking=secrets.VERSION))
+        return count
     except (ContentError, ValueError) as error:
         raise StoreError(f"{path} is damaged ({error}), so it was not upgraded; restore a copy") from error

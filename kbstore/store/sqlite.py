@@ -13,6 +13,7 @@ from sqlalchemy.exc import DBAPIError
 
 from kbstore import analysis
 from kbstore.errors import NotFoundError, StoreError
+from kbstore.screening import secrets
 
 APPLICATION_ID = 0x4B425354  # "KBST"
 REVISION = "0003"
@@ -83,14 +84,14 @@ def driver_of(connection: Connection) -> sqlite3.Connection:
     return driver
 
 
-def inspect(path: Path) -> tuple[sqlite3.Connection, str]:
-    """A read-only connection, and the file's `condition`."""
+def inspect(path: Path, *, alone: bool = False) -> tuple[sqlite3.Connection, str]:
+    """A read-only connection, and the file's `condition`. With `alone`, its side files are not read."""
     if path.is_dir():
         raise StoreError(f"{path} is a folder, not a kbstore file")
     if not path.exists():
         raise NotFoundError(f"there is no database at {path}; digest, crawl, snapshot or import makes one")
     try:
-        return _inspect(path, "ro")
+        return _inspect(path, "ro&immutable=1" if alone else "ro")
     except sqlite3.OperationalError as error:
         if error.sqlite_errorname == "SQLITE_READONLY_ROLLBACK" and is_writable(path):
             # A kill during an upgrade or a change of journal mode leaves a journal that only a writer may roll back.
@@ -132,10 +133,10 @@ def condition(connection: sqlite3.Connection, path: Path) -> str:
         raise StoreError(f"{path} was written by a newer kbstore (format {revision}); upgrade kbstore to use it")
     if revision < REVISION:
         return "outdated"
-    analysed_by = connection.execute("SELECT max(analysis) FROM corpus").fetchone()[0]
-    if analysed_by is None:
+    made_by = connection.execute("SELECT analysis, masking FROM corpus").fetchone()
+    if made_by is None:
         raise StoreError(f"{path} is damaged (its totals are missing); restore a copy")
-    return "current" if analysed_by == analysis.VERSION else "outdated"
+    return "current" if made_by == (analysis.VERSION, secrets.VERSION) else "outdated"
 
 
 def start_log(connection: sqlite3.Connection) -> None:

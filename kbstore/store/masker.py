@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from kbstore.analysis.terms import stems, words
+from kbstore.analysis.terms import words
 from kbstore.content import Content
 from kbstore.screening.masking import in_address, masked
 from kbstore.screening.secrets import find_secrets
@@ -30,7 +30,7 @@ class Masker:
     def __init__(self) -> None:
         # Hashes of the distinct values.
         self.found: set[int] = set()
-        # The search terms that went with them.
+        # The words that went with them.
         self.lost_terms: set[str] = set()
         # URLs that get another address than the usual one, since that is taken.
         self.addresses: dict[str, str] = {}
@@ -42,7 +42,7 @@ class Masker:
         new, values = masked(old)
         if new != old:
             before, after = (f"{each.title}\n{each.text}" for each in (old, new))
-            self.lost_terms |= {*stems(before), *words(before)} - {*stems(after), *words(after)}
+            self.lost_terms |= set(words(before)) - set(words(after))
             self._remember(values)
         return new, len(values)
 

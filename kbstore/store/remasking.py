@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Connection, Integer, Row, Table, delete, func, literal_column, select, text, tuple_, update
+from sqlalchemy import Connection, Integer, Row, Table, Text, column, delete, func, select, text, tuple_, update
 
 from kbstore.activity import counting, report_step
-from kbstore.analysis.terms import words
+from kbstore.analysis.terms import stem, words
 from kbstore.content import Content, Mark, text_digest
 from kbstore.screening.masking import in_address, masked
 from kbstore.store import schema
@@ -33,7 +33,7 @@ _PROSE = {"description", "links", "anchor_text", "chosen_because", "content", "v
 _PROSE |= {"error", "reason"}
 # Of two rows that become equal here, one is enough. Elsewhere they are numbered.
 _DISPENSABLE = {"frontier", "site_maps", "crawl_notes"}
-_ROWID = literal_column("rowid", Integer)
+_ROWID = column("rowid", Integer)
 
 
 def mask_and_reindex(connection: Connection) -> int:
@@ -207,9 +207,10 @@ class _Remasking:
 
     def _drop_derived(self) -> None:
         """A digest's terms, and vectors, unless a text that is still indexed gives them too."""
-        execute, term = self._connection.execute, schema.terms.c.term
-        indexed = select(text("term")).select_from(text("corpus_terms"))
-        execute(delete(schema.terms).where(term.in_(each_of(self._masker.lost_terms)), term.not_in(indexed)))
+        execute, lost = self._connection.execute, self._masker.lost_terms
+        vocabulary = select(column("term", Text)).select_from(text("chunks_vocabulary"))
+        indexed = set(self._connection.scalars(vocabulary.where(column("term").in_(each_of(map(stem, lost))))))
+        execute(delete(schema.terms).where(schema.terms.c.term.in_(each_of(w for w in lost if stem(w) not in indexed))))
         execute(delete(vectors).where(vectors.c.digest.not_in(select(chunks.c.digest))))
 
 

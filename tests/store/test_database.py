@@ -1,6 +1,7 @@
 """The promises about the file."""
 
 import asyncio
+import json
 import os
 import sqlite3
 from contextlib import closing
@@ -13,8 +14,10 @@ from blank_schema import blank_schema
 from helpers import (
     Answer,
     as_another_user,
+    bytes_in,
     change,
     column,
+    filler,
     page,
     paths,
     read_only_copy,
@@ -26,7 +29,7 @@ from helpers import (
     write_tree,
 )
 
-from kbstore import KbstoreError, KnowledgeBase
+from kbstore import AdaptiveCrawler, FetchConfig, KbstoreError, KnowledgeBase
 from kbstore.errors import ReaderError
 from kbstore.store import blank, schema, sqlite
 from kbstore.workers import WorkerPool
@@ -177,3 +180,42 @@ async def test_a_worker_that_dies_costs_one_item():
     first, crashed, last = await asyncio.gather(*jobs, return_exceptions=True)
     await pool.close()
     assert (first, type(crashed), last) == (1, ReaderError, 2)
+
+
+def test_a_commit_is_synced_to_disk(filled, monkeypatch):
+    connect = sqlite.connect
+
+    def with_a_weaker_default(*arguments):
+        # Some builds of SQLite start so.
+        connection = connect(*arguments)
+        connection.execute("PRAGMA synchronous = NORMAL")
+        return connection
+
+    monkeypatch.setattr(sqlite, "connect", with_a_weaker_default)
+    with filled.database.write() as connection:
+        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+        assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
+
+
+@pytest.mark.parametrize("writer", ["this process", "another"])
+def test_a_search_forgets_what_it_kept_once_the_file_changes(kb, writer):
+    # The ids of a word's chunks are kept only if they are many.
+    kb.snapshot(write_tree("docs", {f"{n}.md": f"A parcel and {filler(n, 20)}" for n in range(120)}))
+    assert not kb.ask("parcel", semantic=False).get("code_results")
+    write_tree("lib", {"depot.py": "def parcel():\n    pass\n"})
+    kb.snapshot("lib") if writer == "this process" else run("snapshot", "lib")
+    assert [each["location"] for each in kb.ask("parcel", semantic=False)["code_results"]] == ["depot.py"]
+
+
+async def test_a_change_read_with_a_login_is_not_passed_on_to_an_imported_source(serve, kb):
+    site = serve({"/": page("Home", filler(1))})
+    Path("pages.jsonl").write_text(json.dumps({"url": site.url(), "content": f"Public. {filler(1)}"}))
+    kb.import_file("pages.jsonl")
+    login = {"headers": {"Authorization": "Bearer 1"}}
+    await AdaptiveCrawler(kb, fetch=FetchConfig(**login)).crawl(site.url(), name="staff")
+    site.routes["/"] = page("Home", f"zzpayroll {filler(1)}")
+    assert kb.refresh("staff", **login)[0]["changes"]["changed"] == 1
+    assert "zzpayroll" in texts(kb.ask("zzpayroll", source="staff"))[0]
+    Path("out").mkdir()
+    kb.export("out/public.db", source=site.name)
+    assert b"zzpayroll" not in bytes_in("out")

@@ -1,4 +1,4 @@
-"""A file that 0.1.0 wrote opens whole, and an index is rebuilt from the stored content."""
+"""A file of an earlier format opens whole, and an index is rebuilt from the stored content."""
 
 import lzma
 import sqlite3
@@ -70,6 +70,36 @@ def test_everything_in_an_old_file_is_kept(old):
     assert old.ask("hold_parcel", source="lib@1.0")["code_results"][0]["title"] == "hold_parcel"
     assert "overflows at forty" in old.status(3)["passages"][0]["text"]
     assert [each.name for each in Path().iterdir()] == ["kb.db"]
+
+
+def every_row(tables):
+    """Less the crawl whose question holds a token."""
+    with closing(sqlite3.connect("kb.db")) as connection:
+        return {
+            table: set(connection.execute(f"SELECT {', '.join(names)} FROM {table} {without_crawl(table, names)}"))
+            for table, names in tables.items()
+        }
+
+
+def without_crawl(table, names):
+    return "WHERE id != 4" if table == "crawls" else "WHERE crawl_id IS NOT 4" if "crawl_id" in names else ""
+
+
+def test_a_file_of_format_0002_is_kept_byte_for_byte(kb):
+    Path("kb.db").write_bytes(lzma.decompress((ROOT / "tests/samples/format-0002.db.xz").read_bytes()))
+    derived = ("alembic_version", "corpus", "chunks")
+    kept = column("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage AND name NOT GLOB '*_fts*'")
+    tables = {each: column("SELECT name FROM pragma_table_info(?)", each) for each in kept if each not in derived}
+    before = every_row(tables)
+    assert "overflows at forty" in kb.status(3)["passages"][0]["text"]
+    assert every_row(tables) == before
+    assert kb.check()["ok"]
+    assert "overflows at nine" in column("SELECT content FROM page_history")[0]
+    assert location(kb, "parcels leave at noon") == "hours.md"
+    assert kb.ask("hold_parcel", source="lib")["code_results"][0]["title"] == "hold_parcel"
+    assert "first post" in kb.ask("post", source="news")["doc_results"][0]["text"]
+    staged = "SELECT content FROM urls JOIN versions v ON v.id = version_id JOIN document_texts t ON t.id = document_id"
+    assert "staged post" in column(f"{staged} WHERE draft_for NOT NULL")[0]
 
 
 async def test_its_unfinished_crawls_resume(old):

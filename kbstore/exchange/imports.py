@@ -2,18 +2,29 @@
 
 import hashlib
 import io
+import logging
 import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TextIO
+
+from sqlalchemy import Connection
 
 from kbstore.activity import counting
 from kbstore.errors import ContentError, NotFoundError, StoreError, UsageError
 from kbstore.exchange.merge import Merge
 from kbstore.exchange.page_import import PageImporter
-from kbstore.exchange.records import is_state, jsonl_records, read_state
+from kbstore.exchange.records import Record, is_state, jsonl_records, read_state
 from kbstore.plain import file_encoding
 from kbstore.reports import ImportReport
 from kbstore.store import crawls, health
 from kbstore.store.database import Database
+from kbstore.store.documents import count_masked
+from kbstore.store.masker import Masker, numbered
+from kbstore.values import Link
+from kbstore.wording.crawls import counted
+
+_log = logging.getLogger(__name__)
 
 
 def import_file(database: Database, path: str | os.PathLike[str], *, force: bool = False) -> ImportReport:
@@ -32,10 +43,10 @@ def import_file(database: Database, path: str | os.PathLike[str], *, force: bool
             digest = hashlib.file_digest(stream, "sha256").hexdigest()
             stream.seek(0)
             with io.TextIOWrapper(stream, file_encoding(start)) as text, database.write(create=True) as connection:
-                importer = PageImporter(connection, digest, force=force)
-                if is_state(text):
-                    return importer.run("state", *read_state(text))
-                return importer.run("jsonl", counting(jsonl_records(text), "pages"))
+                report, secrets = _import_pages(connection, text, digest, force)
+        if secrets:
+            _log.warning("%s holds %s, masked here; the file itself is unchanged", path, counted(secrets, "secret"))
+        return report
     except UnicodeDecodeError:
         raise ContentError(f"{path} is not UTF-8 text, nor a kbstore file; nothing was imported") from None
     except ContentError as error:
@@ -49,6 +60,28 @@ def import_crawls(database: Database, path: str | os.PathLike[str]) -> list[int]
     if not crawl_ids:
         raise UsageError(f"{path} holds no crawled pages")
     return crawl_ids
+
+
+def _import_pages(connection: Connection, text: TextIO, digest: str, force: bool) -> tuple[ImportReport, int]:
+    """Also gives the number of secrets that were masked."""
+    importer, masker, before = PageImporter(connection, digest, force=force), Masker(), count_masked(connection)
+    if is_state(text):
+        records, pending = read_state(text)
+        leads = [Link(*map(masker.text, link)) for link in pending]
+        report = importer.run("state", _with_places_masked(records, masker), leads)
+    else:
+        report = importer.run("jsonl", _with_places_masked(counting(jsonl_records(text), "pages"), masker))
+    return report, len(masker.found) + max(0, count_masked(connection) - before)
+
+
+def _with_places_masked(records: Iterable[Record], masker: Masker) -> Iterator[Record]:
+    """Their texts are masked as any page's is. Two that only a secret in their URLs told apart stay apart."""
+    first_with: dict[str, str] = {}
+    for number, record in enumerate(records, 1):
+        url = masker.text(record.url)
+        if url != record.url and first_with.setdefault(url, record.url) != record.url:
+            url = numbered(record.url, number)
+        yield record._replace(url=url, query=record.query and masker.text(record.query))
 
 
 def _import_database(database: Database, other: Database, force: bool) -> ImportReport:

@@ -114,6 +114,10 @@ def load_content(connection: Connection, document_id: int) -> Content:
     return Content.unpack(connection.exec_driver_sql(query, (document_id,)).scalar_one())
 
 
+def count_masked(connection: Connection) -> int:
+    return connection.scalar(select(func.sum(documents.c.masked))) or 0
+
+
 def settle_documents(connection: Connection, ids: Collection[int]) -> int:
     """Give each document the state that its references call for. Gives the number that had none, and are deleted."""
     return sum(_settle(connection, batch) for batch in batches(ids, _SETTLED_AT_ONCE))

@@ -82,6 +82,11 @@ class Masker:
         return whole + [run for run in runs if run[:_END] in self._ends or run[-_END:] in self._ends]
 
 
+def numbered(name: str, number: int) -> str:
+    """A URL or name with its secret masked, told apart from others that differ only in theirs."""
+    return masked(Content("doc", name))[0].text.replace(REDACTED, f"{REDACTED}-{number}", 1)
+
+
 def decoded(stored: str) -> Any:
     """JSON's escapes would hide a secret from the rules. What is damaged counts as plain text."""
     try:

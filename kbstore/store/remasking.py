@@ -14,15 +14,14 @@ from sqlalchemy import Connection, Integer, Row, Table, Text, column, delete, fu
 from kbstore.activity import counting, report_step
 from kbstore.analysis.terms import stem, words
 from kbstore.content import Content, Mark, text_digest
-from kbstore.screening.masking import in_address, masked
+from kbstore.screening.masking import masked
 from kbstore.store import schema
 from kbstore.store.bulk import each_of
 from kbstore.store.documents import load_content
-from kbstore.store.masker import Masker, decoded, in_json
+from kbstore.store.masker import Masker, decoded, in_json, numbered
 from kbstore.store.pages import UrlRow, identity_of, put_rows, rows_at, rows_by_id
 from kbstore.store.rebuild import rebuild_index
 from kbstore.store.schema import chunks, contents, crawl_pages, crawls, documents, files, url_history, urls, vectors
-from kbstore.urls import REDACTED
 from kbstore.values import CrawlVerdict, PassageRef
 
 # Any other table is searched, so a new one needs no mention here.
@@ -152,7 +151,7 @@ class _Remasking:
             return row.url
         if row.state == other.state == "page" and self._text_digest(row) != self._text_digest(other):
             # Only their secrets told these two pages apart, and both must stay.
-            self._masker.addresses[old_url] = in_address(old_url).replace(REDACTED, f"{REDACTED}-{row.id}", 1)
+            self._masker.addresses[old_url] = numbered(old_url, row.id)
             return self._masker.addresses[old_url]
         kept, dropped = (row, other) if row.state == "page" != other.state else (other, row)
         for table in (crawl_pages, url_history):
@@ -173,8 +172,8 @@ class _Remasking:
             its_row = tuple_(*_key_of(table)) == key
             if self._connection.execute(update(table).prefix_with("OR IGNORE").where(its_row).values(changes)).rowcount:
                 continue
-            numbered = {name: value.replace(REDACTED, f"{REDACTED}-{number}", 1) for name, value in changes.items()}
-            statement = delete(table) if table.name in _DISPENSABLE else update(table).values(numbered)
+            apart = changes | {name: numbered(getattr(row, name), number) for name in changes.keys() - _JSON}
+            statement = delete(table) if table.name in _DISPENSABLE else update(table).values(apart)
             self._connection.execute(statement.where(its_row))
 
     def _changes(self, row: Row[Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What older rules let through is masked, and what they masked wrongly comes back."""
 
+import json
 import logging
 import lzma
 import sqlite3
@@ -76,6 +77,20 @@ def test_nor_does_one_from_a_read_only_file(leaky, target, monkeypatch, caplog):
     [warning] = caplog.messages
     assert "the file itself is unchanged" in warning
     assert Path("kb.db").read_bytes() == LEAKY
+
+
+@pytest.mark.parametrize("is_state", [False, True])
+def test_nor_does_an_import_of_pages_that_were_exported_earlier(kb, is_state):
+    question = {"query": f"why is {TOKENS['question']} refused"}
+    pages = [
+        {"url": f"{SITE}/hooks/{TOKENS[place]}", "content": f"The {place} has {TOKENS['text']}."} | question
+        for place in ("path", "other_path")
+    ]
+    state = {"knowledge_base": pages, "pending_links": [{"href": f"{SITE}/a?token={TOKENS['link']}"}]} | question
+    Path("old.json").write_text(json.dumps(state) if is_state else "\n".join(map(json.dumps, pages)))
+    assert f"old.json holds {5 + is_state} secrets" in run("import", "old.json").stderr
+    assert leaks() == set()
+    assert len(column("SELECT url FROM pages")) == 2
 
 
 @pytest.mark.parametrize("statement", ["UPDATE contents", "UPDATE urls", "DELETE FROM terms", "COMMIT", "VACUUM"])

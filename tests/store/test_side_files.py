@@ -123,8 +123,7 @@ def test_looking_does_not_drop_the_locks_of_a_writer_in_this_process(kb):
     kb.snapshot(write_tree("lib", {"a.md": "text"}))
     with kb.database.writing():
         kb.add_text("First.", "a.md")
-        with KnowledgeBase(KB) as other:
-            other.status()
+        assert side_files.stale(KB) == []
         run("status")
         assert "kb.db-wal" in names()
 

@@ -10,6 +10,7 @@ from kbstore.analysis.terms import words
 from kbstore.content import Content
 from kbstore.screening.masking import in_address, masked
 from kbstore.screening.secrets import find_secrets
+from kbstore.screening.values import looks_generated
 from kbstore.urls import LONGEST_URL, REDACTED, citable
 
 _RUN = re.compile(r"[A-Za-z\d]+")
@@ -19,9 +20,9 @@ _SWITCH = re.compile(r"[a-z](?=[A-Z\d])|[A-Z](?=\d)|\d(?=[A-Za-z])")
 _END = 12
 
 
-def _is_random(value: str) -> bool:
-    """A password that is a word must not be masked wherever that word stands."""
-    return len(value) >= 8 and (len(_SWITCH.findall(value)) >= 3 or any(len(run) >= 20 for run in _RUN.findall(value)))
+def _is_random(run: str) -> bool:
+    """For a part of a secret, which may be a word, such as a vendor's name."""
+    return len(run) >= 20 or (len(run) >= 8 and len(_SWITCH.findall(run)) >= 3)
 
 
 class Masker:
@@ -69,11 +70,14 @@ class Masker:
 
     def _remember(self, values: list[str]) -> None:
         self.found.update(map(hash, values))
-        for value in filter(_is_random, values):
-            runs = _RUN.findall(value)
-            pieces = list(filter(_is_random, runs))
-            for whole in [value] * (len(value) < LONGEST_URL) + pieces:
-                self._by_longest_run[max(_RUN.findall(whole), key=len).lower()].add(whole)
+        # A password that is a word must not be masked wherever that word stands.
+        for value in values:
+            # A private key has many lines, of which each is judged alone.
+            pieces = [run for run in _RUN.findall(value) if looks_generated(run)]
+            if looks_generated(value) and len(value) < LONGEST_URL:
+                pieces = [value, *filter(_is_random, _RUN.findall(value))]
+            for piece in pieces:
+                self._by_longest_run[max(_RUN.findall(piece), key=len, default="").lower()].add(piece)
             self._ends.update(end.lower() for run in pieces for end in (run[:_END], run[-_END:]) if _is_random(end))
 
     def _copies_in(self, text: str) -> list[str]:

@@ -5,6 +5,7 @@ No wording is looked for, so it works in any language. A wall shows in that page
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import filterfalse
 from urllib.parse import unquote
 
@@ -20,6 +21,8 @@ _MOST_DIFFERENCE, _MOST_DIFFERENCE_OF_NOTICES = 0.3, 0.75
 _MOST_GROUPS = 20
 _SHORTEST_ID = 10
 _TOKEN = re.compile(r"[^\W_]+")
+_LONG_ID = re.compile(r"(?=.*\d)[a-z\d]{8,}|[a-f]{8,}")
+_FIRST_HEADING = re.compile(r"^#+ .*", re.MULTILINE)
 _ID = re.compile(r".*\d.*|[a-f]{8,}")
 
 Words = frozenset[str]
@@ -41,6 +44,12 @@ class Wording:
         self.tokens = _tokens(self.start)
         self.words = _without_ids(self.tokens)
 
+    @cached_property
+    def body(self) -> Words:
+        """Its tokens, but for those that only stand in its title."""
+        text = _FIRST_HEADING.sub("", self.start, count=1)
+        return _tokens(text.replace(self.title, " ") if self.title else text)
+
 
 class Sighting:
     """What a URL gives now, and what it gave before, if anything."""
@@ -51,7 +60,8 @@ class Sighting:
         # A wall may repeat the address that was asked for, or stand under the page's own title.
         path = unquote(path_of(url))
         repeats_address = path in unquote(f"{new.title} {new.start}").replace("\\", "")
-        self.echoes = _tokens(f"{f'{url} {unquote(url)}' * repeats_address} {new.title * self.keeps_title}")
+        self.address = _tokens(f"{url} {unquote(url)}" * repeats_address)
+        self.echoes = self.address | _tokens(old.title if old and old.title in new.title else "")
         self.kept_share = _kept_share(old.tokens, new.tokens) if old else 0.0
         self.has_shrunk = old is not None and 2 * new.length < old.length
 
@@ -88,17 +98,36 @@ def _have_become_one(first: Sighting, second: Sighting) -> bool:
     echoes = first.echoes | second.echoes
     different, shared = len((first.new.words ^ second.new.words) - echoes), len(first.new.words & second.new.words)
     are_notices = first.is_notice and second.is_notice
-    if first.old and second.old and first.keeps_title and second.keeps_title:
-        # Pages made from one template were alike before, too.
-        were_alike = len((first.old.words ^ second.old.words) - echoes) <= 2
+    if first.old and second.old:
+        keep_titles = first.keeps_title and second.keeps_title
         gain_shared_words = not (first.new.words & second.new.words) <= first.old.words & second.old.words
-        news = len(first.news_beside(second) | second.news_beside(first))
-        return not were_alike and (gain_shared_words or are_notices) and news <= shared // 10
+        # Pages made from one template were alike before, too, so their likeness shows nothing.
+        were_alike = len(_without_ids(first.old.body ^ second.old.body) - echoes) <= 2
+        if were_alike and (keep_titles or first.new.title != second.new.title):
+            return _have_lost_their_values(first, second, gain_shared_words)
+        if keep_titles:
+            news = len(first.news_beside(second) | second.news_beside(first))
+            return (gain_shared_words or are_notices) and news <= shared // 10
     if in_titles := _without_ids(_tokens(first.new.title) ^ _tokens(second.new.title)) - echoes:
         # Titles tell pages apart, unless all that differs is one long word each, which may be an id.
         return are_notices and different <= len(in_titles) <= 2 < shared and min(map(len, in_titles)) >= _SHORTEST_ID
     allowed = _MOST_DIFFERENCE_OF_NOTICES if are_notices else _MOST_DIFFERENCE
     return not different or (shared > 0 and different <= max(2, allowed * (shared + different)))
+
+
+def _have_lost_their_values(first: Sighting, second: Sighting, gain_shared_words: bool) -> bool:
+    """For two pages of one template. An edit rewords the template or changes the values in it; a wall has neither."""
+    assert first.old and second.old
+    old_values = _count_values(first.old.body ^ second.old.body)
+    new_values = _count_values((first.new.body ^ second.new.body) - first.address - second.address)
+    if any(_kept_share(each.old.body, each.new.body) >= 0.5 for each in (first, second) if each.old):
+        return gain_shared_words and old_values > 0 and new_values == 0
+    # A short notice may differ in a time or a small number.
+    return new_values == 0 or (first.has_shrunk and second.has_shrunk and new_values <= max(2, old_values / 2))
+
+
+def _count_values(differing: Words) -> int:
+    return sum(not _LONG_ID.fullmatch(token) for token in differing)
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Nothing that a site answers on one bad day takes good pages out of search, and real changes still apply."""
 
+import re
 import secrets
 import threading
 import time
@@ -216,6 +217,88 @@ async def test_pages_from_one_template_may_all_change_alike(serve, crawl, kb):
     await crawl(site.url())
     site.routes |= {path: html.replace("Report", "Day") for path, html in reports("The number of faults was").items()}
     assert kb.refresh()[0]["changes"] == {"changed": 9, "unchanged": 1}
+
+
+def measured(n, shift=0):
+    return (
+        f"The station measured {n * 7 + 100 + shift} litres of rain and {n * 13 + 300 + shift} hours of sun. "
+        f"Its mast stands {n * 3 + 700 + shift} metres above the sea, and the weather service checks it in spring."
+    )
+
+
+TITLES = {"numbered": lambda n: f"Station {n}", "named": lambda n: f"Station {NAMES[n]}"}
+TEMPLATES = {
+    "figures": measured,
+    "one line": lambda n: f"Errors on that day {n * 7 + 100}",
+    "the title's number": lambda n: f"Readings of mast number {n}, taken daily.",
+}
+
+
+async def refreshed_stations(serve, crawl, kb, old, new):
+    """`old` and `new` make a page of a number."""
+    stations = {f"/s{n}": old(n) for n in range(9)}
+    site = serve(stations | {"/": page("Home", links=stations)})
+    await crawl(site.url())
+    before = searched()
+    site.routes |= {f"/s{n}": new(n) for n in range(9)}
+    return before, kb.refresh()[0]
+
+
+@pytest.mark.parametrize("title", TITLES)
+@pytest.mark.parametrize("template", TEMPLATES)
+@pytest.mark.parametrize(
+    "notice",
+    [
+        lambda title, n: page(title, "Sign in to read this page"),
+        lambda title, n: page(title, f"请登录后阅读 {title}。 编号 {n}f3a9c1d7e"),
+        lambda title, n: page(f"{title} | Anmelden", f"Bitte anmelden, um /s{n} zu lesen."),
+    ],
+)
+async def test_a_wall_under_the_titles_of_templated_pages(serve, crawl, kb, title, template, notice):
+    title, template = TITLES[title], TEMPLATES[template]
+    before, report = await refreshed_stations(
+        serve, crawl, kb, lambda n: page(title(n), template(n)), lambda n: notice(title(n), n)
+    )
+    assert (report["status"], searched()) == ("failed", before)
+    assert "9 turned into one and the same page" in report["error"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        lambda n: f"Back soon. It is 10:15:{n + 20}.",
+        lambda n: "The station measured… Subscribe to read on.",
+        lambda n: re.sub(r"\d+", "(members only)", measured(n)),
+    ],
+)
+async def test_a_wall_that_takes_the_values_out_of_a_template(serve, crawl, kb, text):
+    before, report = await refreshed_stations(
+        serve, crawl, kb, lambda n: page(f"Station {n}", measured(n)), lambda n: page(f"Station {n}", text(n))
+    )
+    assert (report["status"], searched()) == ("failed", before)
+
+
+TEMPLATE_EDITS = {
+    "new values": lambda title, n: page(title, measured(n, 1000)),
+    "a notice is added": lambda title, n: page(title, f"{measured(n, 1000)} Sign in to leave a comment."),
+    "reworded": lambda title, n: page(
+        title, "Regen: {}. Sonne: {}. Höhe: {}.".format(*re.findall(r"\d+", measured(n)))
+    ),
+    "reworded, with new values": lambda title, n: page(title, f"Regen: {n + 40}. Sonne: {n + 60}. Höhe: {n + 80}."),
+    "retitled, with new values": lambda title, n: page(f"{title} | Weather", measured(n, 1000)),
+    "a sentence is dropped": lambda title, n: page(title, measured(n).partition(". ")[0]),
+    "written out": lambda title, n: page(title, filler(n)),
+}
+
+
+@pytest.mark.parametrize("title", TITLES)
+@pytest.mark.parametrize("edit", TEMPLATE_EDITS)
+async def test_an_edit_of_every_templated_page_applies(serve, crawl, kb, title, edit):
+    title, edit = TITLES[title], TEMPLATE_EDITS[edit]
+    _, report = await refreshed_stations(
+        serve, crawl, kb, lambda n: page(title(n), measured(n)), lambda n: edit(title(n), n)
+    )
+    assert (report["status"], report["changes"]) == ("finished", {"changed": 9, "unchanged": 1})
 
 
 async def test_a_digests_page_that_was_gone_once_is_restored(serve, digest, kb):

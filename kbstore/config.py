@@ -124,6 +124,11 @@ class _Unchosen(int):
     """A default that can be told from the same number chosen on purpose."""
 
 
+def without_default_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The default `max_pages` and `max_depth` are a digest's. A whole-site crawl obeys only limits that were set."""
+    return {name: value for name, value in settings.items() if not isinstance(value, _Unchosen)}
+
+
 class _Storable:
     """Settings of which a part is saved with a crawl. The rest is private to the person who runs it."""
 
@@ -135,15 +140,6 @@ class _Storable:
 
     def stored(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._stored_names()}
-
-    def changes(self) -> dict[str, Any]:
-        """The fields that were chosen."""
-        default = vars(type(self)())
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if value != default[name] or isinstance(default[name], _Unchosen) != isinstance(value, _Unchosen)
-        }
 
     @classmethod
     def restore(cls, stored: Mapping[str, Any], changes: Mapping[str, Any]) -> Self:
@@ -259,6 +255,11 @@ class FetchConfig(_Storable):
 
     def stored(self) -> dict[str, Any]:
         return super().stored() | {"headers": _stored_headers(self.headers)}
+
+    def changes(self) -> dict[str, Any]:
+        """The fields that differ from their defaults."""
+        default = vars(FetchConfig())
+        return {name: value for name, value in vars(self).items() if value != default[name]}
 
     @classmethod
     def restore(cls, stored: Mapping[str, Any], changes: Mapping[str, Any]) -> Self:

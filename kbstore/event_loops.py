@@ -1,14 +1,44 @@
-"""Subprocesses from an event loop that cannot start any, as Jupyter's and Dask's cannot on Windows."""
+"""Work around an event loop that is running already, or that cannot start subprocesses, as Jupyter's on Windows."""
 
 import asyncio
 import sys
 import threading
 from collections.abc import Coroutine
+from concurrent.futures import Future, wait
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
 _Result = TypeVar("_Result")
 _starting = threading.Lock()
+
+
+def run_blocking(work: Coroutine[Any, Any, _Result]) -> _Result:
+    """`asyncio.run`, also from a thread whose loop is running, as in a notebook. Ctrl-C cancels the work."""
+    if asyncio._get_running_loop() is None:
+        return asyncio.run(work)
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work)
+    ended: Future[None] = Future()
+    task.add_done_callback(lambda _: ended.set_result(None))
+
+    def serve() -> None:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.run(asyncio.wait([task]))
+
+    try:
+        threading.Thread(target=serve, name="kbstore", daemon=True).start()
+        # On Windows, a wait with no timeout is deaf to Ctrl-C.
+        while not ended.done():
+            wait([ended], 0.1)
+    except BaseException:
+        # The loop may have closed just now.
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(task.cancel)
+        # The work frees its locks first, so that it can be resumed at once.
+        ended.result()
+        raise
+    return task.result()
 
 
 def has_subprocesses() -> bool:

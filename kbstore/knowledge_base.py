@@ -57,17 +57,6 @@ _Result = TypeVar("_Result")
 Names = str | Sequence[str] | None
 
 
-def _run(coroutine: Coroutine[Any, Any, _Result]) -> _Result:
-    """Also from code that has an event loop running, as a notebook does."""
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-
-    if asyncio._get_running_loop() is None:
-        return asyncio.run(coroutine)
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, coroutine).result()
-
-
 def kinds_of(context_type: str) -> list[Kind]:
     check_choice("type", context_type, CONTEXT_TYPES)
     kinds: list[Kind] = ["code", "doc"]
@@ -241,19 +230,30 @@ class KnowledgeBase:
     def crawl(self, url: str, **options: Any) -> CrawlSummary:
         """Store a whole site. `options` are those of `AdaptiveCrawler.crawl`, and the fields of `FetchConfig`."""
         own = {name: options.pop(name) for name in ("name", "label", "force") if name in options}
-        return _run(self._crawler(options).crawl(url, **own)).summary()
+        return self._run(lambda: self._crawler(options).crawl(url, **own)).summary()
 
     def digest(self, url: str, query: str, **options: Any) -> CrawlSummary:
         """Crawl as far as `query` needs. `options` are `also`, `name`, `label`, and both configs' fields."""
         own = {name: options.pop(name) for name in ("also", "name", "label") if name in options}
-        return _run(self._crawler(options).digest(url, query, **own)).summary()
+        return self._run(lambda: self._crawler(options).digest(url, query, **own)).summary()
 
     def resume(self, crawl_id: int | None = None, **options: Any) -> CrawlSummary:
         """Continue a crawl. `options` are those of `AdaptiveCrawler.resume`."""
         from kbstore.crawl.crawler import AdaptiveCrawler
 
         crawler = AdaptiveCrawler(self, on_progress=options.pop("on_progress", None))
-        return _run(crawler.resume(crawl_id, **options)).summary()
+        return self._run(lambda: crawler.resume(crawl_id, **options)).summary()
+
+    def _run(self, work: Callable[[], Coroutine[Any, Any, _Result]]) -> _Result:
+        from kbstore.event_loops import run_blocking
+        from kbstore.store.writer import Writer
+
+        async def in_turn() -> _Result:
+            # Ctrl-C can end this wait for another process's write, and not one inside `Database`.
+            await Writer(self.database).wait_for_lock()
+            return await work()
+
+        return run_blocking(in_turn())
 
     def _crawler(self, settings: dict[str, Any]) -> "AdaptiveCrawler":
         from kbstore.crawl.crawler import AdaptiveCrawler
@@ -278,7 +278,9 @@ class KnowledgeBase:
         from kbstore.snapshot.take import take_snapshot
 
         options: dict[str, Any] = {"include": _listed(include), "exclude": _listed(exclude), "on_progress": on_progress}
-        return _run(take_snapshot(self.database, os.fspath(target), name=name, ref=ref, label=label, **options))
+        return self._run(
+            lambda: take_snapshot(self.database, os.fspath(target), name=name, ref=ref, label=label, **options)
+        )
 
     def add_text(self, text: str, location: str, *, name: str = "notes") -> TextReport:
         """Store a text of your own, in place of any at that location. Its suffix gives its format, or else Markdown."""
@@ -293,7 +295,7 @@ class KnowledgeBase:
         """
         from kbstore.refresh import refresh_sources
 
-        return _run(refresh_sources(self.database, source, **options))
+        return self._run(lambda: refresh_sources(self.database, source, **options))
 
     def sync(
         self,
@@ -307,7 +309,7 @@ class KnowledgeBase:
         from kbstore.sync.run import sync
 
         file = Path(os.path.expanduser(path))
-        return _run(sync(self.database, file, allow=_listed(allow), prune=prune, on_progress=on_progress))
+        return self._run(lambda: sync(self.database, file, allow=_listed(allow), prune=prune, on_progress=on_progress))
 
     def write_list(self, path: str | os.PathLike[str] = LIST_FILE, *, force: bool = False) -> ListReport:
         """Write the list from which `sync` would build these sources again."""

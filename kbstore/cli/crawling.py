@@ -106,11 +106,9 @@ def _crawl(
 
 
 def _stored_strategy(kb: "KnowledgeBase", crawl_id: int | None) -> str:
-    from kbstore.store import crawls
+    from kbstore.crawl.runner import crawl_to_resume
 
-    with kb.database.read() as connection:
-        crawl = crawls.crawl_to_resume(connection) if crawl_id is None else crawls.find_crawl(connection, crawl_id)
-    return crawl.settings.adaptive.strategy
+    return crawl_to_resume(kb.database, crawl_id).settings.adaptive.strategy
 
 
 def _say_summary(summary: CrawlSummary) -> None:

@@ -9,8 +9,8 @@ from kbstore.fetch.site import SiteClient
 from kbstore.meaning.wordings import write_wordings
 from kbstore.store import crawls, placement, vectors
 from kbstore.store.crawls import Crawl
-from kbstore.store.database import Database
 from kbstore.store.rounds import Round
+from kbstore.store.writer import Writer
 from kbstore.urls import origin_of
 from kbstore.values import SiteMap
 
@@ -21,7 +21,7 @@ _PREVIEWS_AT_ONCE = 5
 class CrawlContext:
     def __init__(
         self,
-        database: Database,
+        writer: Writer,
         crawl: Crawl,
         client: SiteClient | None,
         is_open: Callable[[str], bool],
@@ -37,11 +37,12 @@ class CrawlContext:
         self.warning: str | None = None
         self.scope = crawl.scope or ""
         self.round = Round(0)
-        self._database = database
+        self._writer = writer
+        self._database = writer.database
         self._crawl = crawl
         self._site = client
         self._sitemap_origins: set[str] = set()
-        with database.read() as connection:
+        with self._database.read() as connection:
             self._notes = crawls.notes_of(connection, crawl.id)
 
     @property
@@ -113,11 +114,10 @@ class CrawlContext:
 
     def keep_vectors(self, model: str, new: dict[int, bytes]) -> None:
         """Commits at once, ahead of the round, so that not even a kill repeats a model call."""
-        with self._database.write() as connection:
-            vectors.save_vectors(connection, {(model, digest): data for digest, data in new.items()}, self._crawl.id)
+        rows = {(model, digest): data for digest, data in new.items()}
+        self._writer.commit_soon(lambda connection: vectors.save_vectors(connection, rows, self._crawl.id))
 
     def keep_note(self, name: str, value: Any) -> None:
         """As `remember`, but commits at once."""
         self._notes[name] = value
-        with self._database.write() as connection:
-            crawls.save_notes(connection, self._crawl.id, {name: value})
+        self._writer.commit_soon(lambda connection: crawls.save_notes(connection, self._crawl.id, {name: value}))

@@ -5,18 +5,25 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
-from kbstore.config import STRATEGIES, AdaptiveConfig, FetchConfig, check_number, check_settings, check_wordings
+from kbstore.config import (
+    STRATEGIES,
+    AdaptiveConfig,
+    FetchConfig,
+    check_number,
+    check_settings,
+    without_default_limits,
+)
 from kbstore.crawl.loop import Progress
-from kbstore.crawl.runner import Runner, checked_query
+from kbstore.crawl.runner import Runner, checked_question
 from kbstore.crawl.state import CrawlState
 from kbstore.crawl.strategies.base import CrawlStrategy
 from kbstore.errors import CrawlError, RefusedError, UsageError
 from kbstore.fetch.messages import Fetcher
-from kbstore.plain import storable
 from kbstore.specs import CrawlSettings
 from kbstore.store import crawls
 from kbstore.store.database import Database
 from kbstore.store.temporary import temporary_database
+from kbstore.store.writer import Writer
 from kbstore.workers import WorkerPool
 
 _NO_METRICS = dict.fromkeys((*crawls.METRICS, "pages_crawled", "unique_terms", "total_terms"), 0) | {
@@ -28,13 +35,6 @@ _NO_METRICS = dict.fromkeys((*crawls.METRICS, "pages_crawled", "unique_terms", "
 class _HasDatabase(Protocol):
     @property
     def database(self) -> Database: ...
-
-
-def _wordings(also: Sequence[str] | None) -> tuple[str, ...] | None:
-    if also is None:
-        return None
-    check_wordings(also)
-    return tuple(storable(each.strip()) for each in also if each.strip())
 
 
 class AdaptiveCrawler:
@@ -65,7 +65,7 @@ class AdaptiveCrawler:
         query: str,
         resume_from: int | str | os.PathLike[str] | None = None,
         *,
-        also: Sequence[str] | None = None,
+        also: str | Sequence[str] | None = None,
         name: str | None = None,
         label: str | None = None,
     ) -> CrawlState:
@@ -73,14 +73,14 @@ class AdaptiveCrawler:
 
         `also` has other wordings of the query: likely keywords, or the answer as a manual might put it.
         """
-        query = checked_query(query)
+        question, wordings = checked_question(query or "", also)
         if resume_from is None:
-            settings = CrawlSettings(self.config, self.fetch, name=name, label=label, also=_wordings(also) or ())
-            return await self._outcome(self._runner.begin(start_url, query, settings))
+            settings = CrawlSettings(self.config, self.fetch, name=name, label=label, also=wordings or ())
+            return await self._outcome(self._runner.begin(start_url, question, settings))
         if name or label:
             raise UsageError("a resumed crawl keeps its name and label")
         if not isinstance(resume_from, int) and not str(resume_from).isdecimal():
-            resume_from = self._import(resume_from)[-1]
+            resume_from = (await self._import(resume_from))[-1]
         return await self.resume(int(str(resume_from)), url=start_url, query=query, also=also)
 
     async def crawl(
@@ -94,7 +94,7 @@ class AdaptiveCrawler:
         force: bool = False,
     ) -> CrawlState:
         """Store the whole site. A digest's default limits do not apply; those that the config sets do."""
-        own = self.config.changes()
+        own = without_default_limits(vars(self.config))
         pages = own.get("max_pages") if max_pages is None else max_pages
         config = replace(
             self.config, max_pages=pages, max_depth=own.get("max_depth") if max_depth is None else max_depth
@@ -108,7 +108,7 @@ class AdaptiveCrawler:
         *,
         url: str | None = None,
         query: str | None = None,
-        also: Sequence[str] | None = None,
+        also: str | Sequence[str] | None = None,
         retry_failed: bool = False,
         **changes: Any,
     ) -> CrawlState:
@@ -119,11 +119,9 @@ class AdaptiveCrawler:
         """
         check_settings(changes)
         changes = (vars(self.config) if self._has_own_config else {}) | self.fetch.changes() | changes
-        query = None if query is None else checked_query(query)
+        query, also = checked_question(query, also)
         return await self._outcome(
-            self._runner.resume(
-                crawl_id, changes, url=url, query=query, also=_wordings(also), retry_failed=retry_failed
-            )
+            self._runner.resume(crawl_id, changes, url=url, query=query, also=also, retry_failed=retry_failed)
         )
 
     async def _outcome(self, crawling: Awaitable[int]) -> CrawlState:
@@ -186,10 +184,10 @@ class AdaptiveCrawler:
 
     async def import_knowledge_base(self, path: str | os.PathLike[str]) -> None:
         """Import a file and add its pages to this crawl, so that the metrics cover them too."""
-        imported = self._import(path)
+        imported = await self._import(path)
         await self._runner.absorb(self._runner.crawl_id or imported[-1], imported, self.config)
 
-    def _import(self, path: str | os.PathLike[str]) -> list[int]:
+    async def _import(self, path: str | os.PathLike[str]) -> list[int]:
         from kbstore.exchange.imports import import_crawls
 
-        return import_crawls(self._database, path)
+        return await Writer(self._database).when_unlocked(lambda: import_crawls(self._database, path))

@@ -4,11 +4,8 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
-
-from sqlalchemy import Connection
 
 from kbstore.crawl import conclusion
 from kbstore.crawl.ledger import Followed, Ledger
@@ -17,7 +14,7 @@ from kbstore.errors import StoreError
 from kbstore.fetch.site import SiteClient
 from kbstore.store import crawls, frontier, reuse, rounds
 from kbstore.store.crawls import Crawl
-from kbstore.store.database import Database
+from kbstore.store.writer import Writer
 from kbstore.values import UNUSABLE, KnownPage, Lead, Visit, timestamp
 
 _log = logging.getLogger(__name__)
@@ -45,21 +42,21 @@ class Progress(NamedTuple):
 class CrawlLoop:
     def __init__(
         self,
-        database: Database,
+        writer: Writer,
         crawl: Crawl,
         ledger: Ledger,
         plan: Plan,
         client: SiteClient,
         on_progress: Callable[[Progress], None] | None,
     ) -> None:
-        self._database = database
+        self._writer = writer
+        self._database = writer.database
         self._crawl = crawl
         self._config = crawl.settings.adaptive
         self._ledger = ledger
         self._plan = plan
         self._client = client
         self._on_progress = on_progress
-        self._writer = ThreadPoolExecutor(1)
         # From the moment a lead is chosen until its round is committed.
         self._underway: dict[asyncio.Task[Visit], tuple[Lead, str | None]] = {}
         self._claimed: set[str] = set()
@@ -67,7 +64,6 @@ class CrawlLoop:
         self._finished_bytes = 0
         self._news = asyncio.Event()
         self._outage: str | None = None
-        self._is_leaving = False
         self._next_count = 0.0
         self._pending = 0
 
@@ -76,7 +72,7 @@ class CrawlLoop:
         try:
             self._report()
             if findings := await self._plan.restore():
-                await self._commit(lambda connection: rounds.save_findings(connection, self._crawl, findings))
+                await self._writer.commit(lambda connection: rounds.save_findings(connection, self._crawl, findings))
             while not (reason := self._stop_reason() or self._launch()):
                 await self._close_round(await self._collect())
             if reason == "unreachable":
@@ -88,24 +84,23 @@ class CrawlLoop:
             ending = {"status": "failed", "error": str(error)}
             raise
         finally:
-            self._is_leaving = ending.get("status") == "interrupted"
+            if ending.get("status") == "interrupted":
+                self._writer.stop_waiting()
             for task in self._underway:
                 task.cancel()
-            self._writer.shutdown()
             if ending:
-                self._record(ending)
+                await self._record(ending)
             await asyncio.gather(*self._underway, return_exceptions=True)
 
     async def _conclude(self, reason: str) -> None:
-        loop = asyncio.get_running_loop()
-        judgement = await loop.run_in_executor(self._writer, conclusion.weigh, self._database, self._crawl)
-        await self._commit(lambda connection: conclusion.conclude(connection, self._crawl, reason, judgement))
+        judgement = await self._writer.run(lambda: conclusion.weigh(self._database, self._crawl))
+        await self._writer.commit(lambda connection: conclusion.conclude(connection, self._crawl, reason, judgement))
 
-    def _record(self, ending: dict[str, str | None]) -> None:
+    async def _record(self, ending: dict[str, str | None]) -> None:
         # On a full disk this fails too. The first error is the one to report, and `running` resumes as well.
         ignored = () if "stop_reason" in ending else (StoreError,)
-        with suppress(*ignored), self._database.write(give_up=lambda: self._is_leaving) as connection:
-            crawls.update_crawl(connection, self._crawl, **ending)
+        with suppress(*ignored):
+            await self._writer.commit(lambda connection: crawls.update_crawl(connection, self._crawl, **ending))
 
     def _stop_reason(self) -> str | None:
         config, ledger = self._config, self._ledger
@@ -200,7 +195,7 @@ class CrawlLoop:
         new, added = self._ledger.enter(batch)
         self._outage = self._find_outage([each.visit for each in batch])
         await self._plan.review(new, added)
-        await self._commit(lambda connection: rounds.save_round(connection, self._crawl, new))
+        await self._writer.commit(lambda connection: rounds.save_round(connection, self._crawl, new))
         _log.info("crawl %d committed round %d, with %d pages", self._crawl.id, new.number, len(added))
         for task, (_, _, visit) in zip(tasks, batch, strict=True):
             del self._underway[task]
@@ -214,13 +209,6 @@ class CrawlLoop:
             return f"cannot read {visits[0].url}: {_START_REFUSALS.get(visits[0].reason, visits[0].reason)}"
         lost = (visit for visit in visits if visit.outcome == "offline" and visit.url.startswith(f"{scope.origin}/"))
         return next((f"lost contact with {scope.origin}: {visit.reason}" for visit in lost), None)
-
-    async def _commit(self, save: Callable[[Connection], object]) -> None:
-        def transact() -> None:
-            with self._database.write(give_up=lambda: self._is_leaving) as connection:
-                save(connection)
-
-        await asyncio.get_running_loop().run_in_executor(self._writer, transact)
 
     def _report(self) -> None:
         if self._on_progress is None:

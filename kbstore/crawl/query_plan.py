@@ -18,8 +18,8 @@ from kbstore.fetch.site import SiteClient
 from kbstore.store import crawls, frontier, reuse
 from kbstore.store.bulk import batches
 from kbstore.store.crawls import Crawl
-from kbstore.store.database import Database
 from kbstore.store.rounds import Round
+from kbstore.store.writer import Writer
 from kbstore.values import CrawlVerdict, Lead, Link, Page, PassageRef
 
 _STORED_PAGES = "stored pages"
@@ -33,18 +33,18 @@ class QueryPlan:
 
     def __init__(
         self,
-        database: Database,
+        writer: Writer,
         crawl: Crawl,
         ledger: Ledger,
         client: SiteClient | None,
         strategy: CrawlStrategy,
     ) -> None:
-        self._database = database
+        self._database = writer.database
         self._crawl = crawl
         self._ledger = ledger
         self._config = crawl.settings.adaptive
         self._strategy = strategy
-        self._context = CrawlContext(database, crawl, client, self._is_open, self._is_out_of_scope)
+        self._context = CrawlContext(writer, crawl, client, self._is_open, self._is_out_of_scope)
         self._query = Query(crawl.query or "")
         self._leads: dict[str, Lead] = {}
         self._pending: dict[str, Link] = {}

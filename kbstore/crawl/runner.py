@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import Connection
 
 from kbstore.analysis.query import Query
-from kbstore.config import STRATEGIES, AdaptiveConfig, FetchConfig, check_names, strategies_that_use
+from kbstore.config import (
+    STRATEGIES,
+    AdaptiveConfig,
+    FetchConfig,
+    check_names,
+    check_wordings,
+    strategies_that_use,
+    without_default_limits,
+)
 from kbstore.crawl import conclusion
 from kbstore.crawl.ledger import Ledger
 from kbstore.crawl.loop import CrawlLoop, Progress
@@ -23,12 +31,14 @@ from kbstore.fetch.site import SiteClient
 from kbstore.formats.reader import Reading
 from kbstore.plain import storable
 from kbstore.scoping.scope import SETTING_REASONS, Scope
+from kbstore.screening.questions import masked_wordings
 from kbstore.specs import CrawlSettings, is_same_login
 from kbstore.store import crawls, frontier, pages, rounds, sources
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 from kbstore.store.sources import Source
 from kbstore.store.versions import LATEST, Version
+from kbstore.store.writer import Writer
 from kbstore.urls import host_of, origin_of
 from kbstore.values import Lead
 from kbstore.workers import PAGE_READERS, WorkerPool
@@ -41,9 +51,28 @@ _HOST = re.compile(r"[\w-]+(?:(?:\.[\w-]+)+(?::\d+)?|:\d+)(?=/|$)")
 
 
 def checked_query(query: str) -> str:
+    """The question as it is stored."""
+    if not isinstance(query, str):
+        raise UsageError("query must be text")
     if not Query(query).terms:
         raise UsageError("the question is empty: give at least one word, or use `crawl` to store the whole site")
-    return storable(query.strip())
+    return masked_wordings(storable(query.strip()))[0]
+
+
+def checked_question(query: str | None, also: str | Sequence[str] | None) -> tuple[str | None, tuple[str, ...] | None]:
+    """The question and its other wordings as they are stored. Each stays None if it was not given."""
+    others = [also] if isinstance(also, str) else () if also is None else also
+    check_wordings(others)
+    if query is not None:
+        checked_query(query)
+    texts = [query or "", *filter(str.strip, others)]
+    first, *rest = masked_wordings(*(storable(each.strip()) for each in texts))
+    return first or None, None if also is None else tuple(rest)
+
+
+def crawl_to_resume(database: Database, crawl_id: int | None) -> Crawl:
+    with database.read() as connection:
+        return crawls.crawl_to_resume(connection) if crawl_id is None else crawls.find_crawl(connection, crawl_id)
 
 
 @dataclass
@@ -66,13 +95,13 @@ class Runner:
         settings = replace(
             settings, login=credentials.kinds, label=None if settings.label == LATEST else settings.label
         )
-        with self.database.writing(create=True):
-            with self.database.write() as connection:
-                crawl = crawls.create_crawl(connection, kind, url, settings, query=query, strategy=strategy)
-                frontier.add_leads(connection, crawl.id, [Lead(url, 0)])
-            with crawls.running(self.database, crawl.id):
-                await self._run(replace(crawl, settings=settings), credentials)
-        return crawl.id
+
+        def create(connection: Connection) -> Crawl:
+            crawl = crawls.create_crawl(connection, kind, url, settings, query=query, strategy=strategy)
+            frontier.add_leads(connection, crawl.id, [Lead(url, 0)])
+            return crawl
+
+        return await self._run_new(create, settings, credentials, may_create_file=True)
 
     async def resume(
         self,
@@ -85,30 +114,37 @@ class Runner:
         also: tuple[str, ...] | None = None,
     ) -> int:
         """`url`, if given, must be on the crawl's site; it may carry credentials."""
-        with self.database.read() as connection:
-            crawl = crawls.crawl_to_resume(connection) if crawl_id is None else crawls.find_crawl(connection, crawl_id)
+        # Even a read may have to upgrade the file first.
+        crawl = await Writer(self.database).when_unlocked(lambda: crawl_to_resume(self.database, crawl_id))
         if query and not crawl.query and crawl.kind != "import":
             raise UsageError(f"crawl {crawl.id} stores a whole site; put a question to it with `ask` or `digest`")
         if crawl.strategy not in (None, *STRATEGIES) and not self.strategy and "strategy" not in changes:
             raise UsageError(
                 f"crawl {crawl.id} ran the custom strategy {crawl.strategy}; pass it again, or name another"
             )
+        if not (query or crawl.query):
+            changes = without_default_limits(changes)
         stored = crawl.settings.as_dict()
         config, fetch = AdaptiveConfig.restore(stored, changes), FetchConfig.restore(stored, changes)
         self._check_wordings_are_used(also, config, query or crawl.query)
         if also is None:
             also = crawl.settings.also if query in (None, crawl.query) else ()
         credentials = _credentials_again(crawl.start_url, crawl.scope, crawl.settings.login, url, fetch)
-        with self.database.writing(), crawls.running(self.database, crawl.id):
-            with self.database.write() as connection:
-                crawl = crawls.find_crawl(connection, crawl.id)
-                if query and query != crawl.query:
-                    config = _change_question(connection, crawl, query, config, "max_pages" in changes)
-                if retry_failed or crawl.stop_reason == "refused":
-                    frontier.retry_failed(connection, crawl.id)
-                settings = replace(crawl.settings, adaptive=config, fetch=fetch, login=credentials.kinds, also=also)
-                _reopen(connection, crawl, settings, self._strategy_name(config) if crawl.query else None)
-            await self._run(crawl, credentials)
+
+        def reopen(connection: Connection) -> Crawl:
+            latest, adaptive = crawls.find_crawl(connection, crawl.id), config
+            if query and query != latest.query:
+                adaptive = _change_question(connection, latest, query, config, "max_pages" in changes)
+            if retry_failed or latest.stop_reason == "refused":
+                frontier.retry_failed(connection, latest.id)
+            settings = replace(latest.settings, adaptive=adaptive, fetch=fetch, login=credentials.kinds, also=also)
+            _reopen(connection, latest, settings, self._strategy_name(adaptive) if latest.query else None)
+            return latest
+
+        async with Writer(self.database) as writer:
+            await writer.open()
+            with crawls.running(self.database, crawl.id):
+                await self._run(writer, await writer.commit(reopen), credentials)
         return crawl.id
 
     async def refresh(
@@ -134,34 +170,38 @@ class Runner:
         )
         scope = Scope(spec.scope, fetch, None, spec.edition)
         left_out = ("excluded", "out_of_scope") if "include" in changes else ("excluded",)
-        with self.database.writing():
-            with self.database.write() as connection:
-                conclusion.supersede_refreshes(self.database, connection, version.id)
-                home = {"source_id": source.id, "version_id": version.id, "scope": spec.scope}
-                crawl = crawls.create_crawl(connection, "refresh", spec.start_url, settings, **home)
-                leads = (Lead(*each) for each in pages.addresses_of(connection, version.id))
-                frontier.add_leads(
-                    connection, crawl.id, (each for each in leads if scope.refusal(each.url) not in left_out)
-                )
-                if credentials.kinds:
-                    sources.mark_needs_login(connection, source.id)
-            with crawls.running(self.database, crawl.id):
-                await self._run(replace(crawl, settings=settings), credentials)
-        return crawl.id
+
+        def create(connection: Connection) -> Crawl:
+            conclusion.supersede_refreshes(self.database, connection, version.id)
+            home = {"source_id": source.id, "version_id": version.id, "scope": spec.scope}
+            crawl = crawls.create_crawl(connection, "refresh", spec.start_url, settings, **home)
+            leads = (Lead(*each) for each in pages.addresses_of(connection, version.id))
+            frontier.add_leads(
+                connection, crawl.id, (each for each in leads if scope.refusal(each.url) not in left_out)
+            )
+            if credentials.kinds:
+                sources.mark_needs_login(connection, source.id)
+            return crawl
+
+        return await self._run_new(create, settings, credentials, may_create_file=False)
 
     async def absorb(self, crawl_id: int, others: Sequence[int], config: AdaptiveConfig) -> None:
         """Add the pages of other crawls to one, and assess it again without any request."""
         self.crawl_id = crawl_id
-        with self.database.writing(), crawls.running(self.database, crawl_id):
-            with self.database.write() as connection:
-                crawl = crawls.find_crawl(connection, crawl_id)
-                rounds.adopt_pages(connection, crawl, others)
-            if not crawl.query:
-                return
-            crawl.settings = replace(crawl.settings, adaptive=config)
-            findings = await self._query_plan(crawl, Ledger(self.database, crawl), None).reassess()
-            with self.database.write() as connection:
-                rounds.save_findings(connection, crawl, findings)
+
+        def adopt(connection: Connection) -> Crawl:
+            crawl = crawls.find_crawl(connection, crawl_id)
+            rounds.adopt_pages(connection, crawl, others)
+            return crawl
+
+        async with Writer(self.database) as writer:
+            await writer.open()
+            with crawls.running(self.database, crawl_id):
+                crawl = await writer.commit(adopt)
+                if crawl.query:
+                    crawl.settings = replace(crawl.settings, adaptive=config)
+                    findings = await self._query_plan(writer, crawl, Ledger(self.database, crawl), None).reassess()
+                    await writer.commit(lambda connection: rounds.save_findings(connection, crawl, findings))
 
     def _check_wordings_are_used(self, also: Sequence[str] | None, config: AdaptiveConfig, query: str | None) -> None:
         if also and not query:
@@ -172,7 +212,22 @@ class Runner:
     def _strategy_name(self, config: AdaptiveConfig) -> str:
         return self.strategy.name if self.strategy else config.strategy
 
-    async def _run(self, crawl: Crawl, credentials: Credentials) -> None:
+    async def _run_new(
+        self,
+        create: Callable[[Connection], Crawl],
+        settings: CrawlSettings,
+        credentials: Credentials,
+        *,
+        may_create_file: bool,
+    ) -> int:
+        async with Writer(self.database) as writer:
+            await writer.open(create=may_create_file)
+            crawl = await writer.commit(create)
+            with crawls.running(self.database, crawl.id):
+                await self._run(writer, replace(crawl, settings=settings), credentials)
+        return crawl.id
+
+    async def _run(self, writer: Writer, crawl: Crawl, credentials: Credentials) -> None:
         """The crawl's settings must be the caller's own, with the private ones that are never stored."""
         self.crawl_id = crawl.id
         fetch = crawl.settings.fetch
@@ -187,11 +242,11 @@ class Runner:
             cleanup.push_async_callback(client.close)
             ledger = Ledger(self.database, crawl)
             plan: Plan = (
-                self._query_plan(crawl, ledger, client)
+                self._query_plan(writer, crawl, ledger, client)
                 if crawl.query
                 else SitePlan(self.database, crawl, ledger, client)
             )
-            await CrawlLoop(self.database, crawl, ledger, plan, client, self.on_progress).run()
+            await CrawlLoop(writer, crawl, ledger, plan, client, self.on_progress).run()
 
     def _loader(self, crawl: Crawl, fetch: FetchConfig, credentials: Credentials, workers: WorkerPool) -> Loader:
         reading = Reading(fetch.selector, obey_robots=not fetch.ignore_robots)
@@ -203,13 +258,13 @@ class Runner:
             from kbstore.fetch.cluster import ClusterLoader
         return ClusterLoader(fetch, credentials, reading)
 
-    def _query_plan(self, crawl: Crawl, ledger: Ledger, client: SiteClient | None) -> "QueryPlan":
+    def _query_plan(self, writer: Writer, crawl: Crawl, ledger: Ledger, client: SiteClient | None) -> "QueryPlan":
         # A whole-site crawl is spared NumPy and the strategies.
         from kbstore.crawl.query_plan import QueryPlan
         from kbstore.crawl.strategies.built_in import built_in_strategy
 
         strategy = self.strategy or built_in_strategy(crawl.settings.adaptive.strategy)
-        return QueryPlan(self.database, crawl, ledger, client, strategy)
+        return QueryPlan(writer, crawl, ledger, client, strategy)
 
 
 def _check_settings(fetch: FetchConfig, credentials: Credentials) -> None:

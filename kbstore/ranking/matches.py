@@ -97,8 +97,8 @@ class Matches:
         self._scores = np.zeros(len(self._ids))
         self._add_terms(own, related)
         self._add_paths(spelled)
-        self._add_headings(own)
-        self._add_own_pages(own)
+        headed = self._add_headings(own)
+        self._add_own_pages(headed)
         self._add_phrases(lists[len(related) :])
 
     def _choose_terms(self) -> list[Ids]:
@@ -149,29 +149,29 @@ class Matches:
             self._of_phrases[self._ids.searchsorted(ids)] += idf(len(ids), self._index.size.chunks)
         self._scores += _PHRASE_SHARE * self._of_phrases
 
-    def _headed(self, chosen: Sequence[int], own: list[Ids]) -> list[Ids]:
-        """For some terms, the chunks with it in their heading. The index has `url_for` there as two words."""
-        terms = [self.terms[at] for at in chosen]
-        found = self._index.find("heading", [[[term.word], *[term.pieces] * term.is_symbol] for term in terms])
-        return [np.intersect1d(ids, own[at], assume_unique=True) for at, ids in zip(chosen, found, strict=True)]
-
-    def _add_headings(self, own: list[Ids]) -> None:
+    def _add_headings(self, own: list[Ids]) -> dict[str, Ids]:
+        """Returns the chunks with each of a few words in their heading. The index has `url_for` there as two words."""
         last_name = self.query.last_name
         present = np.flatnonzero(self.frequencies).tolist()
         # In `package.module.name`, the name is what a heading holds.
         chosen = sorted(present, key=lambda at: (self.terms[at].word != last_name, -self.weights[at]))[:_HEADING_TERMS]
-        for at, ids in zip(chosen, self._headed(chosen, own), strict=True):
+        named = [at for at, term in enumerate(self.terms) if term.word in (last_name, self.query.owner)]
+        terms = {at: self.terms[at] for at in (*chosen, *named)}
+        found = self._index.find("heading", [[[each.word], *[each.pieces] * each.is_symbol] for each in terms.values()])
+        headed = {at: np.intersect1d(ids, own[at], assume_unique=True) for at, ids in zip(terms, found, strict=True)}
+        for at in chosen:
+            ids = headed[at]
             # Of a run of chunks under one name, such as a class and its methods, the first defines it.
             defines = _starts_run(ids - np.arange(len(ids))) * (1 if last_name is None else 4)
             self._scores[self._ids.searchsorted(ids)] += _HEADING_SHARE * self.weights[at] * (1 + defines / 2)
+        return {terms[at].word: ids for at, ids in headed.items()}
 
-    def _add_own_pages(self, own: list[Ids]) -> None:
+    def _add_own_pages(self, headed: dict[str, Ids]) -> None:
         """A name's entry is on a page or in a section that its class or module heads, or else the name itself."""
         name, owner = self.query.last_name, self.query.owner
-        places = {term.word: at for at, term in enumerate(self.terms)}
-        if not name or not {name, owner or name} <= places.keys():
+        if not name or not {name, owner or name} <= headed.keys():
             return
-        of_page, of_entry = self._headed([places[owner or name], places[name]], own)
+        of_page, of_entry = headed[owner or name], headed[name]
         pages = _pages_headed(of_page)
         self._scores += _OWN_PAGE_SHARE * self.weights.sum() * np.isin(self._documents, pages)[self._document_of]
         if owner:

@@ -235,6 +235,8 @@ class ReadReport(TypedDict):
     truncated: bool
     links: list[LinkReport]
     links_left_out: int
+    # That a traceback's line does not fit this version.
+    warning: NotRequired[str]
 
 
 class OutlineEntry(TypedDict):

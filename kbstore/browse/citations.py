@@ -9,8 +9,10 @@ from kbstore.urls import split_location
 
 LONGEST_LOCATION = 4000
 _NUMBER = r"(\d{1,9})"
-_PYTHON_FRAME = re.compile(rf'File "([^"]+)", line {_NUMBER}')
+_PYTHON_FRAME = re.compile(rf'File "([^"]+)", line {_NUMBER}(?:, in (\w+)[ \r]*$)?', re.MULTILINE)
 _JAVASCRIPT_FRAME = re.compile(r"at (?:[^(]*\()?(.+:\d+:\d+)\)?")
+# As pytest prints a frame.
+_SHORT_FRAME = re.compile(rf"(.+\.py):{_NUMBER}: in (\w+)")
 _LINE_ANCHOR = re.compile(rf"L{_NUMBER}(?:-L?{_NUMBER})?")
 _LINES = re.compile(rf"(.+?):{_NUMBER}(?:-{_NUMBER}|:\d+)?(?::(?: .*)?)?")
 # As `ask` prints a place: perhaps its source in brackets, and perhaps a heading.
@@ -24,6 +26,8 @@ class Citation(NamedTuple):
     last_line: int | None = None
     # `NAME@LABEL`, where the citation ends in it as `ask` prints it.
     source: str | None = None
+    # The function that a traceback names with its line.
+    function: str | None = None
 
 
 def checked_location(typed: str) -> str:
@@ -34,8 +38,8 @@ def checked_location(typed: str) -> str:
 
 def parse_citation(typed: str, hashes_in_path: int = 0) -> Citation:
     text, source = typed.strip(), None
-    if frame := _PYTHON_FRAME.match(text):
-        return Citation(frame[1], first_line=int(frame[2]))
+    if frame := _PYTHON_FRAME.match(text) or _SHORT_FRAME.fullmatch(text):
+        return Citation(frame[1], first_line=int(frame[2]), function=frame[3])
     if frame := _JAVASCRIPT_FRAME.fullmatch(text):
         text = frame[1]
     elif cited := _WITH_SOURCE.fullmatch(text):
@@ -54,4 +58,4 @@ def parse_citation(typed: str, hashes_in_path: int = 0) -> Citation:
 
 
 def steps_of(path: str) -> list[str]:
-    return [step for step in re.split(r"[/\\]", path) if step not in ("", ".")]
+    return [step for step in re.split(r"[/\\]", path) if step not in ("", ".", "...", "…")]

@@ -1,6 +1,7 @@
 """Read a stretch of a document, with the addresses of its links."""
 
 import posixpath
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from urllib.parse import unquote
@@ -33,17 +34,19 @@ def read_document(
     found, citation = find_document(connection, location, names)
     content = load_content(connection, found.document_id)
     text, starts = content.text, line_starts(content.text)
+    warning = None
     if any(lines):
         start, end = _line_range(text, starts, lines[0] or 1, lines[1], found.location)
     else:
         start, end = cited_range(content, starts, citation, found.location, max_chars)
+        warning = _frame_warning(content, starts, citation)
     if offset is not None:
         start, end = min(offset, len(text)), end if offset < end else len(text)
     is_cut = end - start > max_chars
     end = min(end, start + max_chars)
     links = list(_links(content, found.location, start, end))
     kept = _within(links, max(max_chars // 2, _LEAST_ROOM_FOR_LINKS))
-    return ReadReport(
+    report = ReadReport(
         location=found.location,
         source=found.home.name,
         version=found.home.version.label,
@@ -58,6 +61,9 @@ def read_document(
         links=kept,
         links_left_out=len(links) - len(kept),
     )
+    if warning:
+        report["warning"] = warning
+    return report
 
 
 def _line_range(text: str, starts: list[int], first: int, last: int | None, location: str) -> tuple[int, int]:
@@ -74,8 +80,43 @@ def cited_range(content: Content, starts: list[int], citation: Citation, locatio
         return section.start, section.end
     if citation.first_line is None:
         return 0, len(content.text)
+    if moved := _moved_function(content, starts, citation):
+        return moved
     start, end = _line_range(content.text, starts, citation.first_line, citation.last_line, location)
     return (start, end) if citation.last_line else _around(content, starts, citation.first_line, room)
+
+
+def _is_in_function(content: Content, starts: list[int], citation: Citation) -> bool:
+    """Whether a traceback's line lies in the function that it names."""
+    line = citation.first_line or 1
+    return line <= len(starts) and any(start <= starts[line - 1] < end for start, end in _functions(content, citation))
+
+
+def _functions(content: Content, citation: Citation) -> list[tuple[int, int]]:
+    """Those with the name that a traceback gives. An inner function has no section, so its holder stands for it."""
+    sections = sections_of(content)
+    named = [each for each in sections if each.title.rpartition(".")[2] == citation.function]
+    for found in re.finditer(rf"^[ \t]+(?:async )?def {citation.function}\b", content.text, re.MULTILINE):
+        named += [each for each in sections if each.start <= found.start() < each.end][-1:]
+    return [(each.start, each.end) for each in named]
+
+
+def _moved_function(content: Content, starts: list[int], citation: Citation) -> tuple[int, int] | None:
+    """In another release, a traceback's function is at other lines. Of several with its name, the nearest is taken."""
+    if not citation.function or _is_in_function(content, starts, citation):
+        return None
+    at = starts[min(citation.first_line or 1, len(starts)) - 1]
+    return min(_functions(content, citation), key=lambda span: min(abs(edge - at) for edge in span), default=None)
+
+
+def _frame_warning(content: Content, starts: list[int], citation: Citation) -> str | None:
+    if not citation.function or content.kind != "code" or _is_in_function(content, starts, citation):
+        return None
+    if _functions(content, citation):
+        problem = f"line {citation.first_line} is not in {citation.function} here, so this is that function"
+    else:
+        problem = f"this file defines no {citation.function}, so this is what stands at line {citation.first_line}"
+    return f"{problem}; the traceback is probably from another version"
 
 
 def _around(content: Content, starts: list[int], line: int, room: int) -> tuple[int, int]:

@@ -52,6 +52,8 @@ def find_document(connection: Connection, typed: str, names: str | Sequence[str]
     if not found:
         advice = suggestion(connection, homes, citation.address)
         raise NotFoundError(f"no stored document has the location {citation.address!r}{advice}")
+    if citation.function and len(found) > 1:
+        found = [each for each in found if _defines(connection, each, citation.function)] or found
     if len({each.document_id for each in found}) > 1:
         choices = ", ".join(f"{each.location} ({each.home.full_name})" for each in found[:10])
         raise UsageError(f"several documents match {citation.address!r}; name the source or one of: {choices}")

@@ -45,6 +45,8 @@ def read(kb: KnowledgeBase, location: str, as_json: bool, **settings: Any) -> No
     if as_json:
         say_json(report)
         return
+    if "warning" in report:
+        say(f"Warning: {report['warning']}", err=True)
     say(f"{excerpt_heading(report)}\n", fg="cyan")
     say_stored(report["text"].rstrip("\n"), report["location"], lambda: _text_before(kb, report))
     say_lines([*link_lines(report), *more_lines(report["next_offset"] if report["truncated"] else None)])

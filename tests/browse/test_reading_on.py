@@ -56,6 +56,31 @@ def test_a_definition_is_found_however_it_is_cited(lib, location):
     assert (found["location"], found["version"], found["start_line"]) == ("src/web/app.py", "2.0", 87)
 
 
+@pytest.mark.parametrize(
+    "frame",
+    [
+        'File "/site-packages/web/app.py", line 20, in stop',
+        'File ".../app.py", line 1486, in stop',
+        "web/app.py:1: in stop",
+    ],
+)
+def test_a_frame_of_another_release_gives_the_function_that_it_names(lib, frame):
+    lib.snapshot(write_tree("other", {"app.py": "x = 1\n"}))
+    found = lib.read(frame)
+    assert found["text"] == "    def stop(self):\n        return 'stopped'\n"
+    assert "is not in stop here" in found["warning"]
+    assert found["warning"] in run("read", frame).stderr
+
+
+def test_a_frame_is_doubted_only_if_its_function_is_not_at_its_line(lib):
+    def read(line, function):
+        return lib.read(f'File "web/app.py", line {line}, in {function}\n    pass')
+
+    assert not any("warning" in read(*frame) for frame in [(88, "stop"), (93, "go"), (1, "<module>")])
+    assert "def go" in read(20, "go")["text"]
+    assert "defines no restart" in read(88, "restart")["warning"]
+
+
 def test_a_path_is_never_taken_for_another_packages_file(lib):
     assert lib.read("    at next (/app/node_modules/router/lib/util.js:2:5)")["source"] == "router"
     for foreign in ("/app/node_modules/other/lib/util.js:2", "/home/me/mine/app.py:3"):

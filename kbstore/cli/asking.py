@@ -12,7 +12,7 @@ from kbstore.errors import UsageError
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
 from kbstore.plain import printable
 from kbstore.values import Answer
-from kbstore.wording.answers import address, place_lines, verdict_line
+from kbstore.wording.answers import address, place_lines, shown, verdict_line
 
 
 @click.command(context_settings={"show_default": True})
@@ -62,14 +62,15 @@ def _say_answer(answer: Answer, query: str, explain: bool) -> None:
     say_prose([verdict_line(answer)], bold=True)
     for wording in answer.get("wordings", []):
         say(f"Also searched: {wording}")
-    if shows_passages := bool(answer["passages"]) and (explain or answer["verdict"] != "not_found"):
+    passages, further = (answer["passages"], answer["further"]) if explain else shown(answer)
+    if passages:
         say()
-        say_passages(answer["passages"], query)
-    if places := place_lines(answer, shows_passages=shows_passages):
-        say("Further places:" if shows_passages else "Closest places:", bold=True)
-        say_prose(f"  {line}" for line in places)
-    if shows_passages:
-        best = f"[1] is {address(answer['passages'][0])}"
+        say_passages(passages, query)
+    if further:
+        say("Further places:", bold=True)
+        say_prose(f"  {line}" for line in place_lines(further))
+    if passages:
+        best = f"[1] is {address(passages[0])}"
         say_last(f"{verdict_line(answer)} {best}", answer["verdict"] == "answered")
 
 

@@ -17,7 +17,7 @@ from kbstore.reports import SourceReport
 from kbstore.server.browsing import add_browsing_tools
 from kbstore.server.replies import MOST_CHARS, READS_ONLY, Chars, Sources, reported
 from kbstore.values import Answer
-from kbstore.wording.answers import place_lines, verdict_line
+from kbstore.wording.answers import place_lines, shown, verdict_line
 
 _MOST_RESULTS = 100
 _MOST_PAGES = 100
@@ -35,14 +35,14 @@ def _wordings(keywords: str, expected: str, also: list[str] | None) -> list[str]
 
 
 def _brief(answer: Answer, *, has_wordings: bool) -> dict[str, Any]:
-    is_found = answer["verdict"] != "not_found"
+    passages, further = shown(answer)
     advice = "" if has_wordings or answer["verdict"] == "answered" else " Ask again with `keywords` and `expected`."
     return {
         "verdict": answer["verdict"],
         "confidence": answer["confidence"],
         "note": verdict_line(answer) + advice,
-        "passages": answer["passages"] if is_found else [],
-        "further": place_lines(answer, shows_passages=is_found),
+        "passages": passages,
+        "further": place_lines(further),
     }
 
 

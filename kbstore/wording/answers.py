@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 
 from kbstore.content import Kind
 from kbstore.plain import one_line
 from kbstore.values import HEADING_SEPARATOR, Answer, FurtherPlace, Passage
 
-_CLOSEST = 3
+_CLOSEST, _CLOSEST_CHARS = 3, 2500
 _MOST_WORDS = 8
 _VERDICTS = {
     "answered": "Answered",
@@ -18,9 +19,22 @@ _VERDICTS = {
 
 def verdict_line(answer: Answer) -> str:
     line = f"{_VERDICTS[answer['verdict']]} (confidence {answer['confidence']:.2f})."
-    if answer["verdict"] != "answered" and answer["missing_words"]:
-        line += f" No passage holds: {', '.join(one_line(word, 60) for word in answer['missing_words'][:_MOST_WORDS])}."
-    return line
+    missing = answer["missing_words"] if answer["verdict"] != "answered" else []
+    uncovered = [name for name in answer.get("uncovered_names", ()) if name not in missing]
+    for lead_in, words in (("No passage holds", missing), ("The best passages say nothing about", uncovered)):
+        line += f" {lead_in}: {', '.join(one_line(word, 60) for word in words[:_MOST_WORDS])}." * bool(words)
+    return line + " These passages come closest." * (answer["verdict"] == "not_found" and bool(answer["passages"]))
+
+
+def shown(answer: Answer) -> tuple[list[Passage], list[Passage | FurtherPlace]]:
+    """The passages to show, and the further places. `not_found` can be wrong, so it only makes the reply shorter."""
+    passages = answer["passages"]
+    if answer["verdict"] != "not_found":
+        return passages, [*answer["further"]]
+    ends = accumulate(len(passage["text"]) for passage in passages[:_CLOSEST])
+    count = max(1, sum(end <= _CLOSEST_CHARS for end in ends))
+    rest: list[Passage | FurtherPlace] = [*passages[count:], *answer["further"]]
+    return passages[:count], rest[:_CLOSEST]
 
 
 def kind_of(passage: Passage) -> Kind:
@@ -64,8 +78,7 @@ def places(answer: Answer, *, shows_passages: bool) -> Sequence[Passage | Furthe
     return answer["further"] if shows_passages else closest[:_CLOSEST]
 
 
-def place_lines(answer: Answer, *, shows_passages: bool) -> list[str]:
-    listed = places(answer, shows_passages=shows_passages)
+def place_lines(listed: Sequence[Passage | FurtherPlace]) -> list[str]:
     return [f"{address(place)}  {_short_heading(place['heading'])}".rstrip() for place in listed]
 
 

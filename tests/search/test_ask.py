@@ -92,10 +92,15 @@ def test_the_terminal_gets_a_small_reply_and_json_keeps_its_limit(kb):
     assert 3800 < len(shown) < 4500
     assert len(further.splitlines()) == 8
     assert 19_000 < sum(map(len, texts(run_json("ask", "pool timeout")))) <= 20_000
-    lost = run("ask", "How do I configure Kubernetes ingress TLS termination for a pool?").stdout.splitlines()
-    assert lost[0].startswith("Not found")
-    assert "Kubernetes, ingress, TLS" in lost[0]
-    assert (lost[1], len(lost)) == ("Closest places:", 5)
+
+
+def test_not_found_still_shows_its_best_passages(kb):
+    kb.snapshot(write_tree("d", {f"{n}.md": f"# Pool {n}\n\nThe pool timeout. {filler(n, 60)}" for n in range(30)}))
+    reply = run("ask", "How do I configure Kubernetes ingress TLS termination for a pool?").stdout
+    shown, _, further = reply.partition("Further places:\n")
+    assert shown.startswith("Not found")
+    assert "Kubernetes, ingress, TLS" in shown.splitlines()[0]
+    assert (shown.count("The pool timeout."), len(further.splitlines())) == (3, 3)
 
 
 def test_explain_gives_the_parts_of_each_score(lib):

@@ -111,7 +111,9 @@ async def test_the_ask_tool_takes_other_wordings_and_replies_briefly(kb):
     assert 3500 < sum(len(passage["text"]) for passage in full["passages"]) <= 4000
     assert all(re.fullmatch(r"\d+\.md:1  \(lib@v1\)  Pool \d+", line) for line in full["further"])
     assert len(full["passages"]) + len(full["further"]) == 12
-    assert (lost["verdict"], lost["passages"], len(lost["further"])) == ("not_found", [], 3)
+    assert (lost["verdict"], len(lost["further"])) == ("not_found", 3)
+    assert "The pool timeout." in lost["passages"][0]["text"]
+    assert sum(len(passage["text"]) for passage in lost["passages"]) <= 2500
     assert "Kubernetes, ingress, certificate" in lost["note"]
     assert helped["passages"][0]["location"] == "retry.md"
 

@@ -27,6 +27,6 @@ export async function searchView({ query, context_type, source }) {
       html("h2", {}, answer.passages.length ? "Further places" : "Closest places"),
       html("ul", { class: "rows" }, answer.places.map(row)),
     ],
-    !answer.passages.length && note(source || context_type ? "Try all sources and both types, or other words." : "Try other words."));
+    answer.verdict === "not_found" && note(source || context_type ? "Try all sources and both types, or other words." : "Try other words."));
   return { title: query, content };
 }

@@ -296,6 +296,8 @@ class Answer(TypedDict):
     further: list[FurtherPlace]
     # The question's telling words that nothing searched holds.
     missing_words: list[str]
+    # Its names that the best passages say nothing about, if any. Then the verdict is never `answered`.
+    uncovered_names: NotRequired[list[str]]
     # With a language model: the other wordings that it wrote, or why there are none.
     wordings: NotRequired[list[str]]
     warning: NotRequired[str]

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from kbstore.values import HEADING_SEPARATOR
+from kbstore.values import HEADING_SEPARATOR, StoredChunk
 
 _LONGEST_QUERY = 300
 _GENERICS = r"(?:<(?:[^<>]|<[^<>]*+>)*+>)?+"
@@ -29,6 +29,7 @@ _DECLARATION = re.compile(
     r"[\w.:-]+(?= ?[(=<])|[\w.:-]+(?= (?:Class|Struct|Namespace|Directive)(?: Template)?(?: Reference)?$)|[\w.:-]+$"
     r"|^[\w.:-]+(?= [—–] )"
 )
+_CLASS_ENTRY = re.compile(r"(?:class|exception|interface) (?:\w+\.)*(\w+)(?:[(<]|$)")
 _DESCRIPTION = re.compile(r"(?:Detailed )?Description")
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 
@@ -59,6 +60,13 @@ def own_heading(heading: str, title: str) -> str:
     """A section called "Description" stands for what is above it."""
     *above, own = title, *heading.split(HEADING_SEPARATOR)
     return above[-1] if _DESCRIPTION.fullmatch(own) else own
+
+
+def declaring_class(chunk: StoredChunk) -> str:
+    """The class whose member a section is, if the heading above it declares one."""
+    above = chunk.heading.rpartition(HEADING_SEPARATOR)[0].rpartition(HEADING_SEPARATOR)[2]
+    found = re.fullmatch(r"(\w+)", above) if chunk.kind == "code" else _CLASS_ENTRY.match(above)
+    return found[1] if found else ""
 
 
 @lru_cache(maxsize=10_000)

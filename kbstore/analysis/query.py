@@ -42,8 +42,11 @@ _UNSPACED_FILLER = re.compile(
 _COMPOUND = re.compile(r"\b\w++(?:(?:[-./=]|::)\w++)+")
 # A stop word is the subject in `-m`, `%s`, `__in` and "`is`", and so is "re" without an apostrophe or a hyphen.
 _MEANT_AS_A_NAME = re.compile(r"(?<![\w'’-])(?:--?|%|_+|`|(?=re\b(?!-)))([A-Za-z]+)")
+# So is a language's keyword in "the is operator" and "for loop". A manual writes it as code.
+_KEYWORD = re.compile(r"(?:^|\bthe )`?(and|as|for|if|in|is|or|with)`? (?:operator|keyword|statement|loop|clause)\b")
 # Flags, operators and format codes, of which the terms keep only the letters.
 _LITERAL = re.compile(r"--?\w.*|.*[!#$%&*+<=>@\\^|~].*")
+_CAPITALIZED = re.compile(r"(?<=[\w,] )[A-Z]\w+")
 _STACK_FRAME = re.compile(
     r'\s*(?:Traceback \(|File ".*", line \d|at \S.*[:(]|#\d+ |goroutine \d|\S+:\d+\S*(?: \+0x\w+)?$)'
 )
@@ -95,9 +98,11 @@ class Query:
         self.compounds = [compound for compound in dict.fromkeys(compounds) if len(compound) > 1][:8]
         typed = [] if is_pasted else (word.strip("`'\"“”,.?!") for word in subject.split())
         self.literals = list(dict.fromkeys(filter(_LITERAL.fullmatch, typed)))[:8]
-        # For a query that is one name: its last part, and the class or module before that, as terms.
-        steps = ["".join(parts(step)) for step in re.findall(r"\w+", name)]
-        self.owner, self.last_name = [None, None, *steps][-2:]
+        self.keywords: list[str] = [] if is_pasted else _KEYWORD.findall(subject)
+        self.literals += [f"`{word}`" for word in self.keywords]
+        # For a query that is one name: its parts as typed, and as terms the last one and the class or module before it.
+        self.steps: list[str] = re.findall(r"\w+", name)
+        self.owner, self.last_name = [None, None, *("".join(parts(step)) for step in self.steps)][-2:]
         self.telling_stems = {term.stem for term in self.terms if term.weight > 0.5}
         # An error message has stop words too, but is worded as the manual words it.
         is_asking = subject.endswith("?") or not _ASKING_WORDS.isdisjoint(self.words)
@@ -107,6 +112,17 @@ class Query:
         self.form: Form = (
             "pasted" if is_pasted else "name" if name else "sentence" if self.is_prose or is_asking else "keywords"
         )
+
+
+def names_in(text: str) -> dict[str, str]:
+    """The words that are written as names are, by their terms: `Redis`, `TLS`, `max_idle`, or in backticks."""
+    typed = re.findall(r"[^\W\d]\w+", text)
+    # Capitals say nothing in a title, or in a text that is all capitals.
+    has_case = not text.isupper()
+    capitalized = _CAPITALIZED.findall(text) if any(word.islower() for word in typed) else []
+    marked = {*capitalized, *re.findall(r"`(\w+)", text)}
+    names = (word for word in typed if word in marked or "_" in word or (has_case and word[1:] != word[1:].lower()))
+    return {"".join(parts(name)): name for name in names if not is_unspaced(name)}
 
 
 def _shortened(text: str) -> str:
@@ -152,7 +168,7 @@ def _terms(text: str, synonyms: bool, *, keep_all: bool) -> dict[str, Term]:
             related = (*(related_words(key) if synonyms else ()), *_other_spellings(word))
             terms[key] = Term(word, key, weight, related if weight == 1 and not pieces else (), pieces)
 
-    meant = {found[1].lower() for found in _MEANT_AS_A_NAME.finditer(text)}
+    meant = {found[1].lower() for found in _MEANT_AS_A_NAME.finditer(text)} | set(_KEYWORD.findall(text))
     for raw in raw_words(text if keep_all else _UNSPACED_FILLER.sub(" ", text)):
         for token in tokens(raw):
             pieces = parts(token)

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kbstore.analysis.query import Query
+from kbstore.analysis.query import Query, Term
 from kbstore.chunk_ids import document_of, first_chunk, position_of
 from kbstore.content import Kind
 from kbstore.ranking.index import Ids, Index
+from kbstore.ranking.inheritance import lineage
 from kbstore.ranking.lexicon import look_up
 from kbstore.ranking.pool import meaning_of
 
@@ -73,12 +74,14 @@ class Matches:
         self._index, self.query = index, query
         size = index.size.chunks
         own = self._choose_terms()
+        self.lineage = lineage(index, query.steps[-2]) if query.owner and "code" in kinds else []
         self.words = look_up(term.word for term in self.terms)
         self.meaning = meaning_of(self.terms, self.words)
         phrases = [[phrase] for phrase in _phrases(query)]
         is_expanded = [at for at, term in enumerate(self.terms) if term.related and term.weight >= 1]
         lists = index.find("text", [*([[word] for word in self.terms[at].related] for at in is_expanded), *phrases])
         related = dict(zip(is_expanded, lists, strict=False))
+        self._holders = {term: (own[at], related.get(at, own[at])) for at, term in enumerate(self.terms)}
         # A related word counts for less, and for less again if it is the more common. It stands in for an absent term.
         self.related_shares = np.zeros(len(own))
         for at, ids in related.items():
@@ -184,6 +187,17 @@ class Matches:
             # Pages that inherit a member only mention it. The one that declares it has most to say.
             lengths = np.bincount(self._document_of[rows])[self._document_of[rows]]
             self._scores[rows] += self.weights.sum() * np.log1p(lengths)
+
+    def holds(self, chunk_id: int, term: Term) -> bool:
+        """In its text or headings, or as a related word."""
+        return any(chunk_id in ids[ids.searchsorted(chunk_id) :][:1] for ids in self._holders[term])
+
+    def holds_both(self, term: Term, other: Term) -> bool:
+        """Whether any chunk does."""
+        return any(np.isin(self._holders[term][0], ids).any() for ids in self._holders[other])
+
+    def share_of(self, terms: Sequence[Term]) -> float:
+        return float(self.weights @ [term in terms for term in self.terms] / self.weights.sum())
 
     def best(self, count: int, count_of_each_kind: int) -> list[int]:
         ranked = [self._best_of(admitted, max(count, count_of_each_kind)) for admitted in self._admitted.values()]

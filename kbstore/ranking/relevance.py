@@ -55,7 +55,7 @@ def relevance(pool: Pool, matches: Matches, size: Size) -> dict[str, Column]:
         "place_meaning": pool.place_vectors @ meaning,
         "heading": in_headings @ shares,
         "heading_asked": _heading_asked(pool, same),
-        **naming(pool.candidates, matches.query),
+        **naming(pool.candidates, matches.query, matches.lineage),
         "document_words": _relative(context.document),
         "document_meaning": pool.document_vectors @ meaning,
         "path_spelled": context.is_spelled * _compound_share(matches.query),

@@ -1,6 +1,6 @@
 """The one scorer. A chunk's score is the sum of its features, each times its weight, so it explains itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
@@ -35,6 +35,10 @@ class Hit:
     features: dict[str, float] = field(default_factory=dict)
     # What each feature adds to the score.
     parts: dict[str, float] = field(default_factory=dict)
+    # Its features for the question alone, where `features` are the mean over all wordings.
+    own_features: dict[str, float] = field(default_factory=dict)
+    # Its document's.
+    title: str = ""
 
     @property
     def section(self) -> tuple[str, str, str]:
@@ -91,11 +95,21 @@ def rank(
     values, rows = np.tensordot(shares, features, 1).T.tolist(), np.array(list(points.values())).T.tolist()
     hits = [
         Hit(
-            each.chunk, each.location, sum(row), dict(zip(names, own, strict=True)), dict(zip(points, row, strict=True))
+            each.chunk,
+            each.location,
+            sum(row),
+            _named(names, mean),
+            _named(points, row),
+            _named(names, own),
+            each.title,
         )
-        for each, own, row in zip(candidates, values, rows, strict=True)
+        for each, mean, own, row in zip(candidates, values, features[0].T.tolist(), rows, strict=True)
     ]
     return Ranking(_best_first(hits), wordings, shares.tolist(), index.size)
+
+
+def _named(names: Iterable[str], values: list[float]) -> dict[str, float]:
+    return dict(zip(names, values, strict=True))
 
 
 def _is_repeat(pool: Pool, scores: Column) -> Column:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from statistics import fmean
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from kbstore.analysis.query import Query
 from kbstore.analysis.terms import parts
+from kbstore.ranking.grounds import CLOSE_MEANING, SHOWN, has_own_evidence, uncovered_names
 from kbstore.ranking.matches import Matches
 from kbstore.ranking.naming import is_mentioned
 from kbstore.ranking.scorer import Hit, Ranking
@@ -17,15 +18,13 @@ from kbstore.ranking.usual_words import usual_shares
 from kbstore.ranking.weights import WEIGHTS
 from kbstore.values import Verdict
 
-# About as many hits as fill 3,000 characters.
-_SHOWN = 3
-# A sentence model that is this sure has seen something that words cannot show.
-_CLOSE_MEANING = 0.5
 _EVERY_TERM = 0.99
 # The log odds that people ask a file about its own subject.
 _MOSTLY_ON_TOPIC = 1.5
 # The chance that `Class.member` exists when no hit defines or mentions it: it may be inherited.
 _UNSEEN_MEMBER = 0.25
+# What is left of the confidence without grounds in the question itself. It is too little for `answered`.
+UNGROUNDED = 0.5
 # Between these confidences, the subject decides. A general library has no subject, but its best hit may stand out.
 _HOPELESS, WORTH_READING = 0.03, 0.25
 
@@ -36,23 +35,29 @@ class Judgement(NamedTuple):
     confidence: float
     # The question's telling words that nothing searched holds.
     missing_words: list[str]
+    # Its names that the best hits say nothing about.
+    uncovered: list[str]
 
 
-def judge(ranking: Ranking) -> Judgement:
+def judge(ranking: Ranking, sources: Iterable[str] = ()) -> Judgement:
+    """`sources` are the names of those that the hits are from."""
     missing = _missing_words(ranking.wordings[0]) if ranking.wordings else []
     if not ranking.hits:
-        return Judgement("not_found", 0.0, missing)
+        return Judgement("not_found", 0.0, missing, [])
     found, best = signals(ranking), ranking.hits[0].features
-    confidence = confidence_of(found)
+    confidence, uncovered = confidence_of(found), uncovered_names(ranking, sources)
     if found["is_unseen_member"] and not missing:
         missing = [ranking.wordings[0].query.subject]
-    is_close = "sentence_model" in best and (best["sentence_model"] >= _CLOSE_MEANING or not best["coverage"])
+    is_close = "sentence_model" in best and (best["sentence_model"] >= CLOSE_MEANING or not best["coverage"])
     is_foreign = topicality(found) < WEIGHTS["least_on_topic"] and confidence < WORTH_READING
     # However foreign it looks, what a passage defines or says word for word is not absent.
     is_present = found["is_entry"] or best["coverage"] > _EVERY_TERM
     if (is_foreign or confidence < _HOPELESS) and not (is_close or is_present):
-        return Judgement("not_found", confidence, missing)
-    return Judgement("answered" if confidence >= WEIGHTS["least_answered"] else "related", confidence, missing)
+        return Judgement("not_found", confidence, missing, uncovered)
+    if uncovered or not has_own_evidence(ranking):
+        confidence = round(confidence * UNGROUNDED, 3)
+    verdict: Verdict = "answered" if confidence >= WEIGHTS["least_answered"] else "related"
+    return Judgement(verdict, confidence, missing, uncovered)
 
 
 def topicality(found: Mapping[str, float]) -> float:
@@ -88,7 +93,7 @@ def signals(ranking: Ranking) -> dict[str, float]:
         "is_unseen_member": float(_is_unseen_member(question.query, hits)),
         "size": math.log(ranking.size.chunks) / 10,
         "other_wordings": 1 - ranking.shares[0],
-        "lead": float(odds[:_SHOWN].sum() / odds.sum()),
+        "lead": float(odds[:SHOWN].sum() / odds.sum()),
         "spread": min(float(np.sort(scores)[-20:].std()), 3.0),
         "close_together": hits[0].features["close_together"],
         **{f"most_{name}": max(hit.features[name] for hit in hits) for name in ("meaning", "coverage", "word_pairs")},

@@ -79,7 +79,8 @@ def by_kind(answer: Answer, kinds: Sequence[Kind]) -> dict[str, Any]:
         f"{kind}_results": [each for each in answer["passages"] if ("start_line" in each) == (kind == "code")]
         for kind in kinds
     }
-    keys = ["verdict", "confidence", "wordings", "warning", *["missing_words"] * (answer["verdict"] == "not_found")]
+    keys = ["verdict", "confidence", "uncovered_names", "wordings", "warning"]
+    keys += ["missing_words"] * (answer["verdict"] == "not_found")
     return reply | {key: value for key, value in answer.items() if key in keys}
 
 
@@ -91,9 +92,11 @@ def _search(database: Database, request: Request, also: Sequence[str]) -> Answer
         excerpts, left_out = fit(searcher, _kept(ranking.hits, request), request.max_chars)
         further = _further_places(searcher, left_out, excerpts)
         warning = None if ranking.hits else _why_nothing(searcher, query, request.kinds)
-    verdict, confidence, missing = judge(ranking)
+    verdict, confidence, missing, uncovered = judge(ranking, (excerpt.place.source for excerpt in excerpts))
     passages = [_passage(excerpt, query, request.explain) for excerpt in excerpts]
     answer = Answer(verdict=verdict, confidence=confidence, passages=passages, further=further, missing_words=missing)
+    if uncovered:
+        answer["uncovered_names"] = uncovered
     if warning:
         answer["warning"], answer["missing_words"] = warning, []
     return answer

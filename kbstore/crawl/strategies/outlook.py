@@ -15,6 +15,7 @@ from kbstore.crawl.strategies.leads import Fact, LeadBoard
 from kbstore.crawl.strategies.passages import PassageLog
 from kbstore.crawl.strategies.weights import WEIGHTS
 from kbstore.ranking import verdict
+from kbstore.ranking.grounds import has_own_evidence, uncovered_names
 from kbstore.ranking.lexicon import Floats
 from kbstore.ranking.scorer import Hit
 
@@ -114,7 +115,11 @@ class Outlook:
             points += _DEFINITION_POINTS * (layer == "coverage" and self.definition is not None)
             found[layer] = _chance(points)
             total += points * getattr(config, f"{layer}_weight") / getattr(_USUAL, f"{layer}_weight")
-        return found | {"confidence": _chance(total)}
+        return found | {"confidence": _chance(total) * (1 if self._is_grounded else verdict.UNGROUNDED)}
+
+    @cached_property
+    def _is_grounded(self) -> bool:
+        return self.definition is not None or (has_own_evidence(self.ranking) and not uncovered_names(self.ranking))
 
     @property
     def unknown_words(self) -> tuple[int, float]:

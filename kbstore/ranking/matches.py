@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kbstore.analysis.query import Query
+from kbstore.analysis.query import Query, Term
 from kbstore.chunk_ids import document_of, first_chunk, position_of
 from kbstore.content import Kind
 from kbstore.ranking.index import Ids, Index
+from kbstore.ranking.inheritance import lineage
 from kbstore.ranking.lexicon import look_up
 from kbstore.ranking.pool import meaning_of
 
@@ -73,12 +74,14 @@ class Matches:
         self._index, self.query = index, query
         size = index.size.chunks
         own = self._choose_terms()
+        self.lineage = lineage(index, query.steps[-2]) if query.owner and "code" in kinds else []
         self.words = look_up(term.word for term in self.terms)
         self.meaning = meaning_of(self.terms, self.words)
         phrases = [[phrase] for phrase in _phrases(query)]
         is_expanded = [at for at, term in enumerate(self.terms) if term.related and term.weight >= 1]
         lists = index.find("text", [*([[word] for word in self.terms[at].related] for at in is_expanded), *phrases])
         related = dict(zip(is_expanded, lists, strict=False))
+        self._holders = {term: (own[at], related.get(at, own[at])) for at, term in enumerate(self.terms)}
         # A related word counts for less, and for less again if it is the more common. It stands in for an absent term.
         self.related_shares = np.zeros(len(own))
         for at, ids in related.items():
@@ -97,8 +100,8 @@ class Matches:
         self._scores = np.zeros(len(self._ids))
         self._add_terms(own, related)
         self._add_paths(spelled)
-        self._add_headings(own)
-        self._add_own_pages(own)
+        headed = self._add_headings(own)
+        self._add_own_pages(headed)
         self._add_phrases(lists[len(related) :])
 
     def _choose_terms(self) -> list[Ids]:
@@ -149,29 +152,29 @@ class Matches:
             self._of_phrases[self._ids.searchsorted(ids)] += idf(len(ids), self._index.size.chunks)
         self._scores += _PHRASE_SHARE * self._of_phrases
 
-    def _headed(self, chosen: Sequence[int], own: list[Ids]) -> list[Ids]:
-        """For some terms, the chunks with it in their heading. The index has `url_for` there as two words."""
-        terms = [self.terms[at] for at in chosen]
-        found = self._index.find("heading", [[[term.word], *[term.pieces] * term.is_symbol] for term in terms])
-        return [np.intersect1d(ids, own[at], assume_unique=True) for at, ids in zip(chosen, found, strict=True)]
-
-    def _add_headings(self, own: list[Ids]) -> None:
+    def _add_headings(self, own: list[Ids]) -> dict[str, Ids]:
+        """Returns the chunks with each of a few words in their heading. The index has `url_for` there as two words."""
         last_name = self.query.last_name
         present = np.flatnonzero(self.frequencies).tolist()
         # In `package.module.name`, the name is what a heading holds.
         chosen = sorted(present, key=lambda at: (self.terms[at].word != last_name, -self.weights[at]))[:_HEADING_TERMS]
-        for at, ids in zip(chosen, self._headed(chosen, own), strict=True):
+        named = [at for at, term in enumerate(self.terms) if term.word in (last_name, self.query.owner)]
+        terms = {at: self.terms[at] for at in (*chosen, *named)}
+        found = self._index.find("heading", [[[each.word], *[each.pieces] * each.is_symbol] for each in terms.values()])
+        headed = {at: np.intersect1d(ids, own[at], assume_unique=True) for at, ids in zip(terms, found, strict=True)}
+        for at in chosen:
+            ids = headed[at]
             # Of a run of chunks under one name, such as a class and its methods, the first defines it.
             defines = _starts_run(ids - np.arange(len(ids))) * (1 if last_name is None else 4)
             self._scores[self._ids.searchsorted(ids)] += _HEADING_SHARE * self.weights[at] * (1 + defines / 2)
+        return {terms[at].word: ids for at, ids in headed.items()}
 
-    def _add_own_pages(self, own: list[Ids]) -> None:
+    def _add_own_pages(self, headed: dict[str, Ids]) -> None:
         """A name's entry is on a page or in a section that its class or module heads, or else the name itself."""
         name, owner = self.query.last_name, self.query.owner
-        places = {term.word: at for at, term in enumerate(self.terms)}
-        if not name or not {name, owner or name} <= places.keys():
+        if not name or not {name, owner or name} <= headed.keys():
             return
-        of_page, of_entry = self._headed([places[owner or name], places[name]], own)
+        of_page, of_entry = headed[owner or name], headed[name]
         pages = _pages_headed(of_page)
         self._scores += _OWN_PAGE_SHARE * self.weights.sum() * np.isin(self._documents, pages)[self._document_of]
         if owner:
@@ -184,6 +187,17 @@ class Matches:
             # Pages that inherit a member only mention it. The one that declares it has most to say.
             lengths = np.bincount(self._document_of[rows])[self._document_of[rows]]
             self._scores[rows] += self.weights.sum() * np.log1p(lengths)
+
+    def holds(self, chunk_id: int, term: Term) -> bool:
+        """In its text or headings, or as a related word."""
+        return any(chunk_id in ids[ids.searchsorted(chunk_id) :][:1] for ids in self._holders[term])
+
+    def holds_both(self, term: Term, other: Term) -> bool:
+        """Whether any chunk does."""
+        return any(np.isin(self._holders[term][0], ids).any() for ids in self._holders[other])
+
+    def share_of(self, terms: Sequence[Term]) -> float:
+        return float(self.weights @ [term in terms for term in self.terms] / self.weights.sum())
 
     def best(self, count: int, count_of_each_kind: int) -> list[int]:
         ranked = [self._best_of(admitted, max(count, count_of_each_kind)) for admitted in self._admitted.values()]

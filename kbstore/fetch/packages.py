@@ -3,42 +3,40 @@
 None of the package's code runs: pip is allowed only wheels, and npm no scripts.
 """
 
-import hashlib
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+from ast import literal_eval
+from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
-from typing import IO, NamedTuple
-from urllib.parse import unquote, urlsplit
-from urllib.request import Request, urlopen
+from typing import Any, NamedTuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import InvalidSdistFilename, canonicalize_name, parse_sdist_filename
-from packaging.version import Version
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
 from kbstore.errors import ContentError, FetchError, NotFoundError, UsageError
-from kbstore.network.trust import tls_context
+from kbstore.fetch.simple_index import download_file, listed_files
 from kbstore.urls import without_user_info
 
 REGISTRIES = ("pypi", "npm")
-LARGEST_DOWNLOAD = 2**30
-_LARGEST_LISTING = 2**26
 _TIME_LIMIT = 900
 # No slash may pass: pip would take what holds one for a folder, and run its build code.
 _TARGETS = {
     "pypi": re.compile(r"([a-z\d](?:[\w.-]*[a-z\d])?) *(?:==(?=[^=*,]+$))?([\w.!+*,<>=~ -]*)", re.I | re.ASCII),
-    "npm": re.compile(r"((?:@\w[\w.-]*/)?\w[\w.-]*)(?:@([\w^~<>=*][\w.+^~<>=*| -]*))?", re.ASCII),
+    "npm": re.compile(r"((?:@\w[\w.-]*/)?\w[\w.-]*)(?:@([\w^~<>=*](?:[\w.+^~<>=* -]|\|\|)*))?", re.ASCII),
 }
 _NPM_RELEASE = re.compile(r"\d+\.\d+\.\d+(?:[-+][\w.+-]+)?", re.ASCII)
 # npm takes a name or version with such an end for a local file.
 _NPM_FILE = re.compile(r"\.(?:tgz|tar|tar\.gz)(?:@|$)", re.IGNORECASE)
-_REFUSED_SOURCE = re.compile(r"No sources permitted for \S+ (\S+)(?: \(from (\S+)\))?")
+_NPM_WHERE = "console.log(JSON.stringify([process.env.npm_node_execpath, process.env.npm_execpath]))"
 # These settings of the user's are about what to install, and would only refuse what is to be read.
 _PIP_OVERRIDES = {"PIP_CONSTRAINT": os.devnull, "PIP_REQUIRE_HASHES": "0", "PIP_REQUIRE_VIRTUALENV": "0"}
+_PIP_OUTPUT = {"PIP_QUIET": "0", "PYTHONIOENCODING": "utf-8"}
 
 
 class Package(NamedTuple):
@@ -88,97 +86,111 @@ def _specifiers(package: Package) -> SpecifierSet | None:
 def find_release(package: Package, folder: Path) -> str:
     """The version that the index has for what is wanted. `folder` is an empty one to work in."""
     if package.registry == "npm":
-        listed = json.loads(_npm(package, folder, "view", package.target.removeprefix("npm:"), "version") or "[]")
-        releases = [each for each in ([listed] if isinstance(listed, str) else listed) if _NPM_RELEASE.fullmatch(each)]
-        if not releases:
-            raise NotFoundError(f"the index has no release that matches {package.target}")
-        return str(max(releases, key=lambda each: ([*map(int, re.findall(r"\d+", each)[:3])], "-" not in each)))
-    done = _pip(folder, "index", "versions", "--pre", package.name)
-    known = re.search(r"^Available versions: (.+)", done.stdout, re.MULTILINE)
-    if known is None:
-        raise _failure(package, done)
-    releases = known[1].split(", ")
+        return _find_npm_release(package, folder)
+    releases = {file.version for file in listed_files(package.name, _pip_settings(folder)) if not file.is_yanked}
+    # pip also reads folders of wheels, and indexes whose login is in a keyring.
+    done = _pip(folder, "index", "versions", "--pre", "--ignore-requires-python", package.name)
+    for text in "".join(re.findall(r"^Available versions: (.+)", done.stdout, re.MULTILINE)).split(", "):
+        with suppress(InvalidVersion):
+            releases.add(Version(text))
     if matching := list((_specifiers(package) or SpecifierSet()).filter(releases)):
-        return str(max(matching, key=Version))
-    # pip lists no release that was withdrawn, but still gives one that is asked for by its number.
+        return str(max(matching))
+    # A release that was withdrawn is still given when it is asked for by its number.
     if package.is_pinned and package.wanted:
         return package.wanted
-    raise NotFoundError(f"the index has no release that matches {package.target}; it has {', '.join(releases[:8])}")
+    if not releases:
+        raise _failure(package, done)
+    newest = ", ".join(map(str, sorted(releases, reverse=True)[:8]))
+    raise NotFoundError(f"the index has no release that matches {package.target}; it has {newest}")
+
+
+def _find_npm_release(package: Package, folder: Path) -> str:
+    """As npm chooses: one that is not deprecated; then the one tagged `latest`; then the highest."""
+
+    def rank(release: dict[str, Any]) -> tuple[object, ...]:
+        numbers, _, prerelease = release["version"].partition("+")[0].partition("-")
+        parts = [(0, int(part)) if part.isdecimal() else (1, part) for part in prerelease.split(".")]
+        is_latest = release["version"] == release.get("dist-tags.latest")
+        return not release.get("deprecated"), is_latest, [*map(int, numbers.split("."))], not prerelease, parts
+
+    # With `name` there are always two fields, so npm gives objects and not bare values.
+    fields = ("name", "version", "deprecated", "dist-tags.latest")
+    listed = json.loads(_npm(package, folder, "view", package.target.removeprefix("npm:"), *fields) or "[]")
+    listed = listed if isinstance(listed, list) else [listed]
+    if releases := [each for each in listed if _NPM_RELEASE.fullmatch(each["version"])]:
+        return str(max(releases, key=rank)["version"])
+    raise NotFoundError(f"the index has no release that matches {package.target}")
 
 
 def download(package: Package, release: str, folder: Path) -> Path:
+    """From a Python index: this machine's wheel, or else the source archive, or else another platform's wheel."""
     if package.registry == "npm":
         _npm(package, folder, "pack", f"{package.name}@{release}")
         return next(folder.glob("*.tgz"))
-    log = folder / "log"
-    only_wheel = ("--no-deps", "--only-binary=:all:", "--progress-bar=off", f"--log={log}", f"--dest={folder}")
-    done = _pip(folder, "download", *only_wheel, f"{package.name}=={release}")
+    only_wheel = ("--no-deps", "--only-binary=:all:", "--ignore-requires-python", "--progress-bar=off")
+    done = _pip(folder, "download", *only_wheel, f"--dest={folder}", f"{package.name}=={release}")
     if not done.returncode:
         return next(folder.glob("*.whl"))
-    # pip would run a source archive's build code. Its log says where it found the one that it passed over.
-    links = _REFUSED_SOURCE.findall(log.read_text(errors="replace") if log.exists() else "")
-    found = next((each for each in links if _release_of(each[0]) == Version(release)), None)
-    if found is None or "No matching distribution" not in done.stderr:
+    settings = _pip_settings(folder)
+    files = [file for file in listed_files(package.name, settings) if file.version == Version(release)]
+    if not files or "No matching distribution" not in done.stderr:
         raise _failure(package, done)
-    link, page = map(without_user_info, found)
     try:
-        return _download_checked(link, page, folder / "source")
-    except (OSError, HTTPException) as error:
-        advice = "download its source archive yourself, and snapshot that"
-        raise FetchError(f"{package.target} has no wheel and cannot be downloaded ({error}); {advice}") from None
-
-
-def _release_of(link: str) -> Version | None:
-    try:
-        return parse_sdist_filename(unquote(urlsplit(link).path).rpartition("/")[2])[1]
-    except (InvalidSdistFilename, ValueError):
-        return None
-
-
-def _download_checked(link: str, page: str, file: Path) -> Path:
-    url, _, fragment = link.partition("#")
-    name = urlsplit(url).path.rpartition("/")[2]
-    if not fragment and page:
-        # pip has read the index's page as JSON. As HTML, it has each digest in a link.
-        with _open(page, Accept="text/html") as answer:
-            listing = answer.read(_LARGEST_LISTING).decode(errors="replace")
-        fragment = "".join(re.findall(rf"{re.escape(name)}(?:\?[^#\s]*)?#(\w+=\w+)", listing)[:1])
-    algorithm, _, expected = fragment.partition("=")
-    if algorithm not in ("md5", "sha1", "sha224", "sha256", "sha384", "sha512"):
-        raise ContentError(f"the index gives no digest for {name}; download it yourself, and snapshot that file")
-    digest = hashlib.new(algorithm)
-    with _open(url) as answer, file.open("wb") as stream:
-        while piece := answer.read(2**20):
-            digest.update(piece)
-            stream.write(piece)
-            if stream.tell() > LARGEST_DOWNLOAD:
-                raise ContentError(f"{name} is larger than {LARGEST_DOWNLOAD >> 20:,} MB")
-    if digest.hexdigest() != expected.lower():
-        raise ContentError(f"{name} does not match the digest that the index gives for it")
-    return file
-
-
-def _open(url: str, **headers: str) -> IO[bytes]:
-    context = tls_context() if url.startswith("https:") else None
-    answer: IO[bytes] = urlopen(Request(url, headers=headers), timeout=60, context=context)
-    return answer
+        return download_file(
+            min(files, key=lambda file: (file.is_yanked, file.name.endswith(".whl"))), settings, folder
+        )
+    except (OSError, HTTPException, ValueError) as error:
+        advice = "download it yourself, and snapshot that file"
+        raise FetchError(f"{package.target} cannot be downloaded ({error}); {advice}") from None
 
 
 def _pip(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
-    always = ("--ignore-requires-python", "--no-input", "--disable-pip-version-check", "--no-color", "--retries=2")
-    return _run([sys.executable, "-m", "pip", *arguments, *always], folder, _PIP_OVERRIDES | {"PIP_QUIET": "0"})
+    always = ("--no-input", "--disable-pip-version-check", "--no-color", "--retries=2")
+    return _run([sys.executable, "-m", "pip", *arguments, *always], folder, _PIP_OVERRIDES | _PIP_OUTPUT)
+
+
+def _pip_settings(folder: Path) -> dict[str, str]:
+    """Those that `pip download` goes by. A later section overrides an earlier one."""
+    listed = _pip(folder, "config", "list").stdout
+    return {
+        name: literal_eval(value)
+        for section in ("global", "download", ":env:")
+        for name, value in re.findall(rf"^{section}\.([\w-]+)=(.+)", listed, re.MULTILINE)
+    }
 
 
 def _npm(package: Package, folder: Path, *arguments: str) -> str:
-    program = shutil.which("npm")
-    if program is None:
-        raise ContentError(f"npm is not installed, and {package.origin} is downloaded with it")
-    # Or npm would take its settings from some project in a folder above.
-    (folder / "package.json").write_text("{}")
-    done = _run([program, *arguments, "--json", "--ignore-scripts", "--no-update-notifier"], folder, {})
+    # Without this file, npm would take its settings from some project in a folder above.
+    (folder / "package.json").write_text(json.dumps({"scripts": {"where": "node where.js"}}))
+    command = [*_npm_command(package, folder), *arguments, "--json", "--ignore-scripts", "--no-update-notifier"]
+    done = _run(command, folder, {})
     if done.returncode:
         raise _failure(package, done)
     return done.stdout.strip()
+
+
+def _npm_command(package: Package, folder: Path) -> list[str]:
+    """A command whose arguments no shell reads.
+
+    On Windows, npm is a batch file or a version manager's launcher. Both pass their arguments through cmd.exe, which
+    acts on `|`, `>` and `^`. So that npm is asked only where its own program is.
+    """
+    # Given a bare name, `which` on Windows would try the current folder first, and that may be a stranger's.
+    suffixes = [*os.getenv("PATHEXT", "").lower().split(";"), ""]
+    paths = (Path(place, f"npm{suffix}") for place in os.get_exec_path() for suffix in suffixes)
+    program = next((path for path in paths if path.is_absolute() and shutil.which(path)), None)
+    if program is None:
+        raise ContentError(f"npm is not installed, and {package.origin} is downloaded with it")
+    if not program.suffix:
+        return [str(program)]
+    (folder / "where.js").write_text(_NPM_WHERE)
+    done = _run([str(program), "run", "where", "--silent", "--no-update-notifier"], folder, {})
+    with suppress(ValueError, IndexError, TypeError):
+        node, script = json.loads(done.stdout.splitlines()[-1])
+        return [os.fspath(node), os.fspath(script)]
+    raise ContentError(
+        f"{program} does not say where Node.js and npm are installed, so {package.origin} is not fetched"
+    )
 
 
 def _run(command: list[str], folder: Path, variables: dict[str, str]) -> subprocess.CompletedProcess[str]:
@@ -189,6 +201,7 @@ def _run(command: list[str], folder: Path, variables: dict[str, str]) -> subproc
             env=os.environ | variables,
             stdin=subprocess.DEVNULL,
             capture_output=True,
+            encoding="utf-8",
             errors="replace",
             timeout=_TIME_LIMIT,
         )

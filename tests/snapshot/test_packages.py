@@ -1,8 +1,10 @@
 import hashlib
 import json
+import os
 import random
 import shutil
 import ssl
+from base64 import b64encode
 from pathlib import Path
 
 import pytest
@@ -80,6 +82,76 @@ def test_npm(kb, index):
         kb.snapshot("npm:pad@2.0.0")
 
 
+def test_versions_that_predate_the_standard_are_passed_over(kb, index):
+    index.add_file("zones", "zones-2013d.tar.gz", tarred({"zones/old.py": "a = 1\n"}))
+    index.add_wheel("zones", "2024.1", {"zones.py": "a = 2\n"})
+    assert kb.snapshot("pypi:zones")["label"] == "2024.1"
+
+
+def test_a_release_for_another_platform_counts_and_a_yanked_one_does_not(kb, index):
+    index.add_wheel("tool", "1.0", {"tool.py": "a = 1\n"})
+    index.add_file("tool", "tool-2.0-cp27-cp27m-win32.whl", wheel("tool", "2.0", {"tool.py": "a = 2\n"}))
+    index.site.routes["/simple/tool/"] += '<a href="/files/tool-3.0.tar.gz" data-yanked="">tool-3.0.tar.gz</a>'
+    assert (kb.snapshot("pypi:tool")["label"], stored(kb, "tool")) == ("2.0", ["METADATA", "tool.py"])
+
+
+@pytest.mark.parametrize("kept_in", ["pip.conf", "netrc"])
+def test_an_indexs_login_is_sent_to_it_alone(kb, index, serve, monkeypatch, kept_in):
+    data, login = tarred({"old-0.5/old.py": "a = 1\n"}), f"Basic {b64encode(b'ann:p@ss').decode()}"
+    storage = serve({"/old": Answer(data)})
+    index.add_file("old", "old-0.5.tar.gz", data)
+    index.site.routes["/files/old-0.5.tar.gz"] = Answer("", status=302, headers={"Location": storage.url("/old")})
+    for path, answer in index.site.routes.items():
+        index.site.routes[path] = lambda request, answer=answer: (
+            answer if request.headers.get("Authorization") == login else Answer("", status=401)
+        )
+    url = index.site.url("/simple/").replace("://", "://ann:p%40ss@" if kept_in == "pip.conf" else "://")
+    Path("pip.conf").write_text(f"[global]\nindex-url = {url}\n")
+    Path("netrc").write_text("machine 127.0.0.1 login ann password p@ss\n" * (kept_in == "netrc"))
+    monkeypatch.delenv("PIP_INDEX_URL")
+    # This hides any further index that the machine's own settings name.
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", url)
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(Path("pip.conf").absolute()))
+    monkeypatch.setenv("NETRC", str(Path("netrc").absolute()))
+    assert kb.snapshot("pypi:old")["files"] == 1
+    assert [request.headers.get("Authorization") for request in storage.seen] == [None]
+
+
+def test_no_index_is_asked_if_pip_is_told_so(kb, index, monkeypatch):
+    folder = Path("wheels").absolute()
+    folder.mkdir()
+    (folder / "tool-1.0-py3-none-any.whl").write_bytes(wheel("tool", "1.0", {"tool.py": "a = 1\n"}))
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(folder))
+    assert (kb.snapshot("pypi:tool")["label"], index.site.requested()) == ("1.0", [])
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
+def test_a_range_gives_the_release_that_npm_would_install(kb, index):
+    index.add_npm("pad", "1.9.0", {}, deprecated="It is broken.")
+    for version in ("1.8.0", "3.0.0-beta.9", "3.0.0-beta.10", "2.1.0", "2.0.0"):
+        index.add_npm("pad", version, {})
+    chosen = {"1": "1.8.0", "^3.0.0-beta.1": "3.0.0-beta.10", "2": "2.0.0"}
+    assert {wanted: kb.snapshot(f"npm:pad@{wanted}")["label"] for wanted in chosen} == chosen
+
+
+@pytest.mark.skipif(not shutil.which("npm") or os.name == "nt", reason="needs npm and sh")
+@pytest.mark.parametrize("wanted", ["^4", ">=4 <5", "1 || 4"])
+def test_no_shell_reads_a_range_where_npm_is_a_batch_file(kb, index, monkeypatch, wanted):
+    folder, heard = Path("nodejs").absolute(), Path("heard").absolute()
+    folder.mkdir()
+    # As cmd.exe does, the launcher reads its arguments as part of a command.
+    for name in ("npm", "npm.cmd"):
+        (folder / name).write_text(f'#!/bin/sh\necho "$*" >> "{heard}"\neval "{shutil.which("npm")} $*"\n')
+        (folder / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    monkeypatch.setenv("PATHEXT", ".COM;.EXE;.BAT;.CMD")
+    for version in ("4.1.0", "5.0.0"):
+        index.add_npm("pad", version, {})
+    assert kb.snapshot(f"npm:pad@{wanted}")["label"] == "4.1.0"
+    assert "pad" not in heard.read_text()
+
+
 @pytest.mark.parametrize(
     "target",
     [
@@ -92,6 +164,7 @@ def test_npm(kb, index):
         "npm:a@..",
         "npm:a@file:b",
         "npm:a.tgz",
+        "npm:a@4|whoami",
         "pypi:a 1.0,===/../../b",
         "pypi:a===../b",
         "pypi:a 1.0,===b.zip",

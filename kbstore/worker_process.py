@@ -20,11 +20,6 @@ _BATCH_TIME_LIMIT = 10
 PIPE_BYTES = 2**20
 
 
-def framed(parts: list[bytes]) -> bytes:
-    batch = pickle.dumps(parts)
-    return FRAME.pack(len(batch)) + batch
-
-
 def _answer(call: bytes) -> bytes:
     try:
         function, args, kwargs = pickle.loads(call)
@@ -54,18 +49,25 @@ def _serve() -> None:
     calls, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     _widen(0, results.fileno())
+    # On Windows, the process that the parent started may be only a launcher.
+    results.write(FRAME.pack(os.getpid()))
+    results.flush()
     gc.set_threshold(50_000)
     for module in sys.argv[1].split():
         import_module(module)
     gc.freeze()
-    while len(header := calls.read(FRAME.size)) == FRAME.size:
-        batch = pickle.loads(calls.read(FRAME.unpack(header)[0]))
+    while True:
+        try:
+            batch = pickle.load(calls)
+        except (EOFError, pickle.UnpicklingError):
+            return
         # This watchdog ends the process even inside a C library, and unlike SIGALRM it exists on Windows.
         faulthandler.dump_traceback_later(TIME_LIMIT if len(batch) == 1 else _BATCH_TIME_LIMIT, file=nowhere, exit=True)
-        answers = map_in_step(_answer, batch)
+        answers = pickle.dumps(map_in_step(_answer, batch))
         faulthandler.cancel_dump_traceback_later()
-        results.write(framed(answers))
+        results.writelines((FRAME.pack(len(answers)), answers))
         results.flush()
+        del batch, answers
 
 
 if __name__ == "__main__":

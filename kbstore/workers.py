@@ -1,7 +1,7 @@
 """A pool of processes for the CPU work on untrusted content.
 
-A parser that hangs or crashes costs one item and not the run. A worker ends when its input pipe closes, so it cannot
-outlive its parent. Unlike `multiprocessing`, nothing re-imports the user's main script.
+A parser that hangs, crashes or takes too much memory costs one item and not the run. A worker ends when its input pipe
+closes, so it cannot outlive its parent. Unlike `multiprocessing`, nothing re-imports the user's main script.
 """
 
 import asyncio
@@ -15,9 +15,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from kbstore.errors import ReaderError
+from kbstore.errors import ContentError, ReaderError
 from kbstore.event_loops import has_subprocesses, with_subprocesses
-from kbstore.worker_process import FRAME, PIPE_BYTES, TIME_LIMIT, framed
+from kbstore.worker_process import FRAME, PIPE_BYTES, TIME_LIMIT
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -27,7 +27,14 @@ _FIRST_WORKERS, _MOST_WORKERS = 2, 16
 # A worker has one batch in hand and the next in its pipe. Other jobs wait for whichever worker is free first.
 _BATCHES_AHEAD = 2
 _BATCH_JOBS, _BATCH_BYTES = 16, 400_000
+# It is checked at intervals, so a worker may get some tens of megabytes further.
+MEMORY_LIMIT_MB = 330
+_MEMORY_CHECK_SECONDS = 0.02
 _log = logging.getLogger(__name__)
+
+
+class MemoryLimitError(ContentError):
+    """A worker was stopped because this job alone took too much memory."""
 
 
 def core_count() -> int:
@@ -52,6 +59,7 @@ class _Worker:
         self._on_room = on_room
         self.batches: deque[list[_Job]] = deque()
         self._input: asyncio.StreamWriter | None = None
+        self._is_fresh = True
         self.has_started = asyncio.Event()
         self.task = asyncio.create_task(self._serve())
 
@@ -61,13 +69,18 @@ class _Worker:
 
     def _send(self, batch: list[_Job]) -> None:
         if self._input and not self._input.is_closing():
-            self._input.write(framed([job.call for job in batch]))
+            pickle.dump([job.call for job in batch], self._input)
 
     async def _serve(self) -> None:
         while True:
             try:
                 await self._serve_one_process()
                 failure: Exception = ReaderError(f"reading it crashed or took over {TIME_LIMIT} s")
+            except MemoryLimitError as error:
+                # Earlier jobs may have left memory behind, so only a fresh process shows who is to blame.
+                if not self._is_fresh:
+                    continue
+                failure = error
             except Exception as error:
                 failure = error
             self.has_started.set()
@@ -95,24 +108,44 @@ class _Worker:
             limit=PIPE_BYTES,
         )
         assert process.stdin and process.stdout
-        self._input = process.stdin
+        self._input, self._is_fresh = process.stdin, True
+        watch = None
         self.has_started.set()
         try:
             for batch in self.batches:
                 self._send(batch)
             with suppress(asyncio.IncompleteReadError):
+                (pid,) = FRAME.unpack(await process.stdout.readexactly(FRAME.size))
+                watch = asyncio.create_task(self._kill_when_too_large(pid))
                 while True:
                     (size,) = FRAME.unpack(await process.stdout.readexactly(FRAME.size))
                     self._deliver(pickle.loads(await process.stdout.readexactly(size)))
+            if watch and watch.done() and watch.result():
+                raise MemoryLimitError(f"reading it takes over {MEMORY_LIMIT_MB} MB of memory; split it into parts")
         finally:
             self._input = None
+            if watch:
+                watch.cancel()
             if not process.stdout.at_eof():
                 with suppress(ProcessLookupError):
                     process.terminate()
             await process.stdout.read()
             await process.wait()
 
+    async def _kill_when_too_large(self, pid: int) -> bool:
+        """The system's own limit works only on Linux, and makes a parser fail in ways that hide the cause."""
+        import psutil
+
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            while not self.batches or process.memory_info().rss <= MEMORY_LIMIT_MB * 2**20:
+                await asyncio.sleep(_MEMORY_CHECK_SECONDS)
+            process.kill()
+            return True
+        return False
+
     def _deliver(self, answers: list[bytes]) -> None:
+        self._is_fresh = False
         outcomes = list(map(pickle.loads, answers))
         for job, outcome in zip(self.batches.popleft(), outcomes, strict=True):
             job.finish(*outcome)

@@ -36,10 +36,11 @@ def test_a_worker_that_hangs_ends_itself():
     script = (
         "import io, pickle, sys, time; from kbstore import worker_process as worker; worker.TIME_LIMIT = 0.1; "
         "call = pickle.dumps((time.sleep, (600,), {})); sys.argv.append(''); "
-        "sys.stdin = io.TextIOWrapper(io.BytesIO(worker.framed([call]))); worker._serve()"
+        "sys.stdin = io.TextIOWrapper(io.BytesIO(pickle.dumps([call]))); worker._serve()"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True)
-    assert (done.returncode, done.stdout, done.stderr) == (1, b"", b"")
+    # It has written its process id, and no answer.
+    assert (done.returncode, len(done.stdout), done.stderr) == (1, 8, b"")
 
 
 def test_a_windows_share_opens():

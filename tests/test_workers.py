@@ -7,7 +7,7 @@ from greenlet import greenlet
 
 from kbstore.errors import ReaderError
 from kbstore.stages import map_in_step, next_stage
-from kbstore.workers import WorkerPool
+from kbstore.workers import MemoryLimitError, WorkerPool
 
 
 async def test_a_crash_or_an_error_in_a_batch_costs_only_its_own_job():
@@ -18,6 +18,26 @@ async def test_a_crash_or_an_error_in_a_batch_costs_only_its_own_job():
     await pool.close()
     shown = [None if isinstance(each, ReaderError) else each for each in results]
     assert shown == [None if n in (30, 31, 70) else n for n in range(100)]
+
+
+async def test_too_much_memory_costs_only_the_job_that_took_it(monkeypatch):
+    monkeypatch.setattr("kbstore.workers.MEMORY_LIMIT_MB", 100)
+    pool = WorkerPool(1)
+    calls = [(abs, -n) for n in range(20)]
+    calls[7] = (exec, "import threading; held = b'x' * 2**27; threading.Event().wait()")
+    results = await asyncio.gather(*(pool.run(*call) for call in calls), return_exceptions=True)
+    await pool.close()
+    assert isinstance(results.pop(7), MemoryLimitError)
+    assert results == [n for n in range(20) if n != 7]
+
+
+async def test_a_job_is_not_blamed_for_memory_that_an_earlier_one_left(monkeypatch):
+    pool = WorkerPool(1)
+    await pool.run(exec, "import sys; sys.held = b'x' * 2**27")
+    monkeypatch.setattr("kbstore.workers.MEMORY_LIMIT_MB", 100)
+    await pool.run(exec, "import threading, sys; hasattr(sys, 'held') and threading.Event().wait()")
+    assert await pool.run(eval, "hasattr(__import__('sys'), 'held')") is False
+    await pool.close()
 
 
 async def test_jobs_fail_if_no_worker_can_start(monkeypatch):

@@ -1,5 +1,6 @@
 """A Word document, by way of HTML."""
 
+import re
 from io import BytesIO
 from zipfile import ZipFile
 
@@ -10,9 +11,15 @@ from kbstore.formats.html import content, conversion, markers
 from kbstore.formats.reader import Body, Parsed
 from kbstore.formats.table import MB
 
-# Its tree takes some fifty times as much memory.
 LARGEST_UNZIPPED = 20 * MB
 _LOCKED_OR_OLD = b"\xd0\xcf\x11\xe0"
+# mammoth takes about a kilobyte for each element and attribute. Most say how the text looks, or when it was edited.
+_LOOKS = re.compile(
+    rb"<w:(?:rFonts|sz|szCs|bCs|iCs|lang|color|kern|spacing|ind|jc|shd|noProof|proofErr|cnfStyle|tcW|vAlign"
+    rb"|top|left|bottom|right)(?: [^<>]*)?/>"
+)
+_EDIT_MARKS = re.compile(rb'(<w:(?:p|r|t|tr))(?: (?:w:rsid\w*|w14:\w+|xml:space)="[^"<]*")+')
+_EMPTY_PROPERTIES = re.compile(rb"<w:(rPr|pPr|tcPr|tcBorders)(?:/>|></w:\1>)")
 _CODE_STYLES = ("Code", "Source Code", "Code Block", "HTML Preformatted", "Preformatted Text")
 _STYLES = "\n".join(
     ["p[style-name='Title'] => h1:fresh", "r[style-name='Verbatim Char'] => code"]
@@ -48,8 +55,14 @@ def _text_parts(data: bytes) -> BytesIO:
                 raise ContentError(f"its text is larger than {LARGEST_UNZIPPED // MB} MB when unzipped")
             if b"<!DOCTYPE" in part.replace(b"\0", b""):
                 raise ContentError("its XML declares a document type, which Word never does")
-            kept.writestr(name, part)
+            kept.writestr(name, _without_looks(part))
     return copy
+
+
+def _without_looks(xml: bytes) -> bytes:
+    xml = _EDIT_MARKS.sub(rb"\1", _LOOKS.sub(b"", xml))
+    # Twice, since they nest.
+    return _EMPTY_PROPERTIES.sub(b"", _EMPTY_PROPERTIES.sub(b"", xml))
 
 
 def _as_html(document: BytesIO) -> str:

@@ -13,13 +13,15 @@ from kbstore.plain import storable, unix_lines
 
 LONGEST_OUTPUT = 2000
 _EMBEDDED = re.compile(r"data:[\w/+.-]{1,100};base64,[\w+/=%]*+(?:\n[A-Za-z0-9+/=]{40,}+)*+|[A-Za-z0-9+/]{400,}+=*")
+# Pictures are most of a large notebook, and one emoji would make their text take four times their size.
+_PICTURE = re.compile(rb'(?<=[{,\s])("image/\w+": ?)"(?:[^"\\]++|\\n)*+"')
 _TERMINAL_CODE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 # What stands for a picture or a widget, as `<Figure size 640x480 with 1 Axes>`.
 _STAND_IN = re.compile(r"\[?<[^<>\n]*>\]?")
 
 
 def read(body: Body) -> Parsed:
-    notebook = as_dict(load_json(body.text()))
+    notebook = as_dict(load_json(body._replace(data=_PICTURE.sub(rb'\1""', body.data)).text()))
     # Before version 4, cells were kept in worksheets.
     sheets = [as_dict(sheet).get("cells") for sheet in as_list(notebook.get("worksheets")) or [notebook]]
     if not all(isinstance(cells, list) for cells in sheets):

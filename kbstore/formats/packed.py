@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from io import StringIO
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ def is_packed(lines: Iterable[str]) -> bool:
 def _is_caption(preface: list[str]) -> bool:
     """At most a title and a few words, such as the date that Crawl4AI puts there."""
     words = " ".join(preface[1:] if preface and preface[0].startswith("# ") else preface)
-    return len(words.split()) <= 4 and len(words.encode(errors="replace")) <= 40
+    return len(words.encode(errors="replace")) <= 40 and len(words.split()) <= 4
 
 
 def split_preface(lines: Iterable[str]) -> tuple[list[str], Iterator[str]]:
@@ -66,16 +67,15 @@ def unpack(lines: Iterable[str]) -> Iterator[PackedFile]:
     closing fence before the next heading, and a heading counts only if a fence has closed and another opens under it.
     """
     path = fence = language = ""
-    body: list[str] = []
+    # Lists of short lines would take thirty times their size.
+    body, prose = StringIO(), StringIO()
     closed_at: int | None = None
     heading: str | None = None
 
     def finished() -> PackedFile:
         if closed_at is None:
             raise ContentError(f"the block of {path!r} has no closing fence; the file may be cut short")
-        after = (line.strip() for line in body[closed_at + 1 :] if not line.startswith(_HEADING))
-        prose = " ".join(line for line in after if any(map(str.isalnum, line)))
-        return PackedFile(path, "".join(body[:closed_at]).removesuffix("\n"), language, prose)
+        return PackedFile(path, body.getvalue()[:closed_at].removesuffix("\n"), language, prose.getvalue().rstrip())
 
     for line in lines:
         bare = line.rstrip()
@@ -83,15 +83,17 @@ def unpack(lines: Iterable[str]) -> Iterator[PackedFile]:
             if fence:
                 yield finished()
             path, fence, language = heading, opener[1], opener[2].strip()
-            body, closed_at, heading = [], None, None
+            body, closed_at, heading = StringIO(), None, None
             continue
         if bare:
             heading = None
         if bare == fence and fence:
-            closed_at = len(body)
+            closed_at, prose = body.tell(), StringIO()
         elif bare.startswith(_HEADING) and (closed_at is not None or not fence):
             heading = bare.removeprefix(_HEADING).strip()
+        elif closed_at is not None and any(map(str.isalnum, bare)):
+            prose.write(f"{bare.lstrip()} ")
         if fence:
-            body.append(line)
+            body.write(line)
     if fence:
         yield finished()

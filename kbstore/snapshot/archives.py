@@ -25,6 +25,7 @@ from kbstore.snapshot.trees import DEEPEST_FOLDER, Entry, Skipped
 MOST_MEMBERS = 100_000
 LARGEST_UNPACKED = 2048 * MB
 _LARGEST_READ = 64 * MB
+_LONG_HEADERS = 16 * MB
 _SUFFIX = re.compile(r"\.(?:whl|zip|tar|tgz|tar\.(?:gz|bz2|xz))$", re.IGNORECASE)
 _NAME_AND_VERSION = re.compile(r"(.+?)-v?(\d+\.\d.*)")
 _IDLE_STEPS = re.compile(r"(?:^|(?<=/))\./|(?<=/)/")
@@ -173,7 +174,17 @@ def _tar_members(file: Path) -> Iterator[Iterator[_Member]]:
         _decompress(file, plain)
         plain.seek(0)
         with tarfile.open(fileobj=_BoundedReader(plain), mode="r:") as archive:
-            yield map(member, archive)
+            yield map(member, _with_small_headers(archive))
+
+
+def _with_small_headers(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    """tarfile keeps all headers in memory. An ordinary one takes at most four blocks."""
+    excess = 0
+    for info in archive:
+        excess += max(0, info.offset_data - info.offset - 4 * tarfile.BLOCKSIZE)
+        if excess > _LONG_HEADERS:
+            raise ContentError(f"has over {_LONG_HEADERS // MB} MB of headers")
+        yield info
 
 
 def _decompress(file: Path, target: IO[bytes]) -> None:

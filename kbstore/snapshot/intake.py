@@ -10,6 +10,7 @@ from hashlib import blake2b
 
 from kbstore.errors import ContentError, ReaderError
 from kbstore.formats.reader import Body
+from kbstore.formats.table import FORMATS, MB
 from kbstore.reading import READERS, read_file
 from kbstore.snapshot.trees import Entry, Skipped
 from kbstore.store import drafts, files
@@ -18,9 +19,11 @@ from kbstore.store.database import Database
 from kbstore.store.documents import add_documents
 from kbstore.store.files import StoredFile
 from kbstore.values import Document
-from kbstore.workers import WorkerPool
+from kbstore.workers import MemoryLimitError, WorkerPool
 
 _Read = tuple[str, str, Document]
+# To save memory, a larger file is not read until the batch before it is stored.
+_LARGE_FILE = 8 * MB
 
 
 class Intake:
@@ -41,7 +44,11 @@ class Intake:
             with ThreadPoolExecutor(1) as writer:
                 for batch in sized_batches(self._changed(entries), lambda each: 2 * len(each[0].data)):
                     storing = asyncio.get_running_loop().run_in_executor(writer, self._store, ready)
+                    if any(len(entry.data) > _LARGE_FILE for entry, _ in batch):
+                        await storing
+                        ready = []
                     ready = list(filter(None, await asyncio.gather(*(self._read(*each) for each in batch))))
+                    batch.clear()
                     await storing
                     if on_progress:
                         on_progress(len(self.files))
@@ -62,14 +69,19 @@ class Intake:
 
     async def _read(self, entry: Entry, fingerprint: str) -> _Read | None:
         try:
-            return (
-                entry.path,
-                fingerprint,
-                await self._workers.run(read_file, Body(entry.data, entry.format), entry.path),
-            )
+            return entry.path, fingerprint, await self._document(entry)
         except ContentError as error:
             (self.failed if isinstance(error, ReaderError) else self.skipped).append(Skipped(entry.path, str(error)))
             return None
+
+    async def _document(self, entry: Entry) -> Document:
+        try:
+            return await self._workers.run(read_file, Body(entry.data, entry.format), entry.path)
+        except MemoryLimitError:
+            if not FORMATS[entry.format].reader.startswith("code."):
+                raise
+            # Code whose syntax tree is too large is cut by lines, like code that does not parse.
+            return await self._workers.run(read_file, Body(entry.data, ""), entry.path)
 
     def _store(self, batch: list[_Read]) -> None:
         if not batch:

@@ -18,6 +18,14 @@ def test_a_word_document_keeps_headings_and_tables():
     assert (document.title, document.text) == ("Kiln", "# Kiln\n\nFire <slowly>.\n\n| Fuel |\n| --- |\n| Gas |\n")
 
 
+def test_only_a_word_documents_looks_are_dropped():
+    looks = '<w:rFonts w:ascii="Arial"/><w:b/><w:sz w:val="22"/>'
+    text = '&lt;w:r w:rsidR="00C3"&gt;&lt;w:sz/&gt;'
+    bold = f'<w:r w:rsidR="00C3"><w:rPr>{looks}</w:rPr><w:t>Bold</w:t></w:r>'
+    body = f'<w:p>{bold}<w:r><w:t xml:space="preserve"> {text}</w:t></w:r></w:p>'
+    assert read_file(Body(docx(body), "docx")).text == '**Bold** <w:r w:rsidR="00C3"><w:sz/>\n'
+
+
 @pytest.mark.parametrize(
     ("make", "cause"),
     [

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 from unicodedata import category
 
@@ -44,14 +44,11 @@ def read(body: Body) -> Parsed:
 
 def read_markdown(text: str, title: str = "", *, parsed_as: str | None = None) -> Content:
     """`parsed_as` is a dialect's text in plain Markdown, with each byte in its place."""
+    headings, links = _headings_and_links(pyromark.events_with_range(parsed_as or text, options=_OPTIONS))
     data = text.encode()
-    events = list(pyromark.events_with_range(parsed_as or text, options=_OPTIONS))
     marks = in_characters(
         data,
-        (
-            Mark(data.rfind(b"\n", 0, start) + 1, int(found["level"][1]), name.strip(), found["id"] or slug(name))
-            for found, name, start, _ in _elements(events, "Heading")
-        ),
+        (heading._replace(offset=data.rfind(b"\n", 0, heading.offset) + 1) for heading in headings),
     )
     used: Counter[str] = Counter()
     marks = [mark._replace(anchor=distinct_anchor(mark.anchor, used)) for mark in marks]
@@ -59,24 +56,30 @@ def read_markdown(text: str, title: str = "", *, parsed_as: str | None = None) -
         title = title or declared
         if not marks or marks[0].title != declared:
             marks.insert(0, Mark(0, 0, declared))
-    links = list(_elements(events, "Link"))
-    edges = iter(character_offsets(data, (edge for link in links for edge in link[2:])))
-    spans = [LinkSpan(next(edges), next(edges), citable(link[0]["dest_url"])) for link in links]
+    edges = iter(character_offsets(data, (edge for link in links for edge in link[:2])))
+    spans = [LinkSpan(next(edges), next(edges), citable(link.address)) for link in links]
     return Content("doc", text, title or (one_line(marks[0].title, 300) if marks else ""), marks, spans)
 
 
-def _elements(events: Iterable[tuple[Any, Any]], name: str) -> Iterator[tuple[dict[str, Any], str, int, int]]:
-    """The attributes, plain text and byte range of each element of one kind."""
-    attributes: dict[str, Any] | None = None
+def _headings_and_links(events: Iterable[tuple[Any, Any]]) -> tuple[list[Mark], list[LinkSpan]]:
+    """With offsets in bytes. The events are not kept, since they take up to a hundred times the text's memory."""
+    headings: list[Mark] = []
+    links: list[LinkSpan] = []
+    heading: dict[str, Any] | None = None
     inner: list[str] = []
     for event, span in events:
         if not isinstance(event, dict):
             inner.append(" ")
-        elif isinstance(started := event.get("Start"), dict) and name in started:
-            attributes, inner = started[name], []
-        elif attributes is not None:
-            if name in event.get("End", ()):
-                yield attributes, "".join(inner), span["start"], span["end"]
-                attributes = None
-            else:
-                inner.append(event.get("Text") or event.get("Code") or "")
+        elif isinstance(started := event.get("Start"), dict):
+            if "Heading" in started:
+                heading, inner = started["Heading"], []
+            # An autolink inside a link's text is no second link.
+            elif "Link" in started and (not links or span["start"] >= links[-1].end):
+                links.append(LinkSpan(span["start"], span["end"], started["Link"]["dest_url"]))
+        elif heading and "Heading" in event.get("End", ()):
+            name = "".join(inner)
+            headings.append(Mark(span["start"], int(heading["level"][1]), name.strip(), heading["id"] or slug(name)))
+            heading = None
+        elif heading:
+            inner.append(event.get("Text") or event.get("Code") or "")
+    return headings, links

@@ -14,6 +14,7 @@ from kbstore.fetch.packages import REGISTRIES
 from kbstore.reports import RefreshOutcome, RefreshReport, TreeRefresh
 from kbstore.snapshot.take import take_snapshot
 from kbstore.store import sources, versions
+from kbstore.store.catalog import SourceVersion
 from kbstore.store.database import Database
 from kbstore.store.sources import Source
 from kbstore.store.versions import Version
@@ -70,8 +71,10 @@ async def _refresh_tree(
     database: Database, version: Version, outcome: RefreshOutcome, asked: str | None, *, force: bool
 ) -> TreeRefresh:
     spec = version.tree
-    # A folder that has changed becomes a new version, unless its label was asked for. A git ref stays what it is.
-    ref, label = spec.ref, version.label if spec.ref or asked == f"{outcome['source']}@{version.label}" else None
+    # A folder that has changed becomes a new version, unless the user or the list names its label. A git ref stays.
+    is_listed = version.has_own_label and version.list_position is not None
+    keeps_label = spec.ref or is_listed or asked == f"{outcome['source']}@{version.label}"
+    ref, label = spec.ref, version.label if keeps_label else None
     if spec.kind in REGISTRIES and version.label == spec.release:
         # A newer release becomes a new version, and never takes the label of this one.
         ref, label = ref if version.is_default else spec.release, None
@@ -87,6 +90,7 @@ async def _refresh_tree(
         exclude=spec.exclude,
         anonymous=not asked,
         force=force,
+        refreshes=version,
         on_progress=lambda count: report_step(counted(count, "file")),
     )
     if report["failed"]:
@@ -96,7 +100,7 @@ async def _refresh_tree(
 
 def _reason_to_skip(source: Source, version: Version, *, is_named: bool) -> str | None:
     """The file may be a teammate's, so nothing in it may choose a local path or use the user's keys."""
-    if source.kind == "imported":
+    if SourceVersion(source, version).kind == "imported":
         return "it was imported, and has no origin"
     if source.kind == "text":
         return "it holds texts that were added by hand"

@@ -13,6 +13,8 @@ class SkippedFile(TypedDict):
 class SnapshotReport(TypedDict):
     source: str
     label: str
+    # The label of the version that is now searched by default.
+    default: str
     commit_hash: str | None
     files: int
     added: int
@@ -186,6 +188,22 @@ class ExportReport(TypedDict):
     history: HistoryReport
 
 
+class KeptDefault(TypedDict):
+    """A source whose default version stays, though the imported file has another."""
+
+    source: str
+    default: str
+    # The label that theirs has here.
+    theirs: str
+
+
+class KeptText(TypedDict):
+    """A text that stays, since the imported file's differs and is not known to be later."""
+
+    source: str
+    location: str
+
+
 class ImportReport(TypedDict):
     format: str
     sources: list[str]
@@ -193,6 +211,8 @@ class ImportReport(TypedDict):
     updated: int
     unchanged: int
     crawl_ids: list[int]
+    kept_defaults: list[KeptDefault]
+    kept_texts: list[KeptText]
 
 
 class RemoveReport(TypedDict):
@@ -298,6 +318,11 @@ class SyncOutcome(TypedDict):
     action: str | None
     changes: dict[str, int]
     problems: list[str]
+    # How many secrets were masked, by path or URL.
+    masked: dict[str, int]
+    # A tree's files, and a site's links by reason.
+    skipped: list[SkippedFile]
+    skipped_links: dict[str, SkippedLinks]
 
 
 class SyncReport(TypedDict):
@@ -305,6 +330,8 @@ class SyncReport(TypedDict):
     sources: list[SyncOutcome]
     unlisted: list[str]
     removed: list[str]
+    # Why nothing was removed, though pruning was asked for.
+    not_pruned_because: list[str]
 
 
 class ListReport(TypedDict):

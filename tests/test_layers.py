@@ -19,7 +19,7 @@ LAYERS = [
     "ranking reading scoping wording",
     "analysis screening",
     "formats",
-    "specs reports workers",
+    "specs reports workers default_version",
     "values config worker_process event_loops",
     "content urls plain chunk_ids network stages",
     "errors activity",
@@ -28,7 +28,7 @@ RANK = {name: at for at, layer in enumerate(LAYERS) for name in layer.split()}
 # Libraries that only some parts may use.
 KEPT_TO = {
     "sqlite3": {"store"},
-    "sqlalchemy": {"store", "browse", "search", "snapshot", "vetting", "exchange", "crawl"},
+    "sqlalchemy": {"store", "browse", "search", "snapshot", "vetting", "exchange", "crawl", "sync"},
     "aiohttp": {"fetch"},
     "playwright": {"fetch"},
     "click": {"cli"},

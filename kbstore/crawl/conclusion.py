@@ -14,10 +14,13 @@ from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 from kbstore.store.drafts import Draft
 from kbstore.store.furniture_guess import cut_at_end
+from kbstore.store.versions import Version
 from kbstore.values import timestamp
 from kbstore.vetting.judge import WALL_REASON, Judgement, judge, shortfall
 
 _log = logging.getLogger(__name__)
+# A site's own broken links are no failure of ours.
+BROKEN_LINKS = ("HTTP 404", "HTTP 410")
 _UNREAD = {"robots": "forbidden by robots.txt", "file_type": "no longer of a type that kbstore reads"}
 
 
@@ -62,9 +65,7 @@ def conclude(connection: Connection, crawl: Crawl, stop_reason: str, judgement: 
         spec = joined(spec, crawl.spec)
     spec = replace(spec, login=crawl.settings.login or spec.login)
     versions.update_version(connection, crawl.version_id, spec=spec.to_json())
-    if _may_become_default(connection, crawl):
-        versions.update_version(connection, crawl.version_id, checked_at=crawl.finished_at)
-    versions.elect_default(connection, crawl.source_id)
+    _settle_default(connection, crawl, versions.version_by_id(connection, crawl.version_id))
 
 
 def _refuse(connection: Connection, crawl: Crawl, error: str) -> None:
@@ -73,21 +74,41 @@ def _refuse(connection: Connection, crawl: Crawl, error: str) -> None:
     crawls.update_crawl(connection, crawl, finished_at=timestamp(), **ending)
 
 
-def _may_become_default(connection: Connection, crawl: Crawl) -> bool:
-    """A new version that is only begun, or was read on a bad day, would take a good one out of search."""
-    assert crawl.version_id
-    version = versions.version_by_id(connection, crawl.version_id)
+def _settle_default(connection: Connection, crawl: Crawl, version: Version) -> None:
+    """Only a version that is whole for the first time, or an imported one that the user crawls, can move it."""
+    is_news = crawl.kind == "crawl" if version.is_imported else version.checked_at is None
+    if is_news and not hold_back(connection, crawl, version):
+        versions.update_version(connection, version.id, checked_at=crawl.finished_at, is_imported=False)
+        versions.reconsider_default(connection, crawl.source_id)
+        return
+    if not is_news:
+        versions.update_version(connection, version.id, checked_at=crawl.finished_at)
+    versions.elect_default(connection, crawl.source_id)
+
+
+def hold_back(connection: Connection, crawl: Crawl, version: Version) -> bool:
+    """Keep a new version from the default's place if it is only begun, or was read on a bad day."""
     rival = None if crawl.settings.force else versions.default_displaced_by(connection, version)
-    cause = rival and shortfall(connection, version.id, rival.id)
+    cause = rival and (shortfall(connection, version.id, rival.id) or _unread_pages(connection, crawl, version, rival))
     if not (rival and cause):
-        return True
+        return False
     news = f"{version.label} is stored, but {rival.label} stays the default version: {cause}"
     if crawl.spec.is_whole:
         pages.distrust(connection, version.id)
         _refuse(connection, crawl, f"{news}. If the site is really so, run this command again with --force")
     else:
         _log.warning("%s", news)
-    return False
+    return True
+
+
+def _unread_pages(connection: Connection, crawl: Crawl, version: Version, rival: Version) -> str | None:
+    """Nobody watches a sync, so a listed version that is smaller than the default must have been read in full."""
+    if version.list_position is None:
+        return None
+    failed = frontier.all_leads(connection, crawl.id, "failed")
+    unread = sum(not (lead.reason or "").startswith(BROKEN_LINKS) for lead in failed)
+    is_smaller = pages.count_pages(connection, version.id) < pages.count_pages(connection, rival.id)
+    return f"{unread:,} of its pages could not be read" if unread and is_smaller else None
 
 
 def _draft_of(connection: Connection, crawl: Crawl) -> Draft | None:

@@ -9,10 +9,11 @@ from sqlalchemy import Connection
 
 from kbstore.content import Content, text_digest
 from kbstore.exchange.records import origin_mark
-from kbstore.store import index, sources, versions
+from kbstore.store import files, index, sources, versions
 from kbstore.store.documents import load_content
 from kbstore.store.index import Selection
 from kbstore.store.page_export import exported_pages
+from kbstore.store.versions import Version
 from kbstore.urls import origin_of
 from kbstore.values import unpack_links
 
@@ -22,10 +23,16 @@ def jsonl_lines(connection: Connection, selection: Selection) -> Iterator[str]:
     for source in sources.all_sources(connection) if selection.crawl is None else ():
         for version in () if source.is_site else versions.versions_of(connection, source.id):
             if version.is_default if selection.versions is None else version.id in selection.versions:
-                home = {"source": source.name, "label": version.label, "origin": origin_mark(version.tree.origin)}
-                for document_id, place in index.all_places(connection, Selection((version.id,))):
-                    content = load_content(connection, document_id)
-                    yield _line(f"file:{place.location}", content, home, {}, None, version.created_at, {})
+                yield from _file_lines(connection, source.name, version)
+
+
+def _file_lines(connection: Connection, name: str, version: Version) -> Iterator[str]:
+    origin, held = origin_mark(version.tree.origin), files.files_of(connection, version.id)
+    home = {"source": name, "label": version.label, "is_default": version.is_default, "origin": origin}
+    for document_id, place in index.all_places(connection, Selection((version.id,))):
+        file, content = held[place.location], load_content(connection, document_id)
+        metadata = home | {"edited_at": file.edited_at} if file.edited_at else home
+        yield _line(f"file:{place.location}", content, metadata, {}, None, file.edited_by or version.created_at, {})
 
 
 def _page_lines(connection: Connection, selection: Selection) -> Iterator[str]:
@@ -36,6 +43,7 @@ def _page_lines(connection: Connection, selection: Selection) -> Iterator[str]:
         return {
             "source": source.name,
             "label": version.label,
+            "is_default": version.is_default,
             "scope": version.site.scope,
             "needs_login": source.needs_login,
         }

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections import Counter
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -11,15 +11,16 @@ from sqlalchemy import Connection
 from kbstore.config import AdaptiveConfig, FetchConfig
 from kbstore.content import Content
 from kbstore.errors import ContentError
-from kbstore.exchange.admission import admit, import_report
+from kbstore.exchange.admission import Arrivals, admit
 from kbstore.exchange.records import Home, Record, origin_mark
+from kbstore.exchange.trees import add_snapshot, join_texts
 from kbstore.formats.markdown import read_markdown
 from kbstore.formats.reader import Body
 from kbstore.formats.table import stored_format
 from kbstore.plain import as_file
 from kbstore.reading import as_document, as_page
 from kbstore.reports import ImportReport
-from kbstore.specs import UNKNOWN_LOGIN, WITH_LOGIN, CrawlSettings, TreeSpec
+from kbstore.specs import TEXTS, UNKNOWN_LOGIN, WITH_LOGIN, CrawlSettings, TreeSpec
 from kbstore.store import crawls, drafts, files, frontier, pages, reuse, rounds, sources, versions
 from kbstore.store.bulk import batches, sized_batches
 from kbstore.store.crawls import Crawl
@@ -29,8 +30,13 @@ from kbstore.store.pages import IMPORTED, UrlRecord
 from kbstore.store.placement import place_crawl
 from kbstore.store.rounds import CrawledPage, Round
 from kbstore.store.sources import Source
+from kbstore.store.versions import Version
 from kbstore.urls import folder_of, host_of, origin_of
 from kbstore.values import Lead, Link, PageFacts, pack_links, timestamp
+
+_TEXTS_MARK = origin_mark(TEXTS.origin)
+# The labels that a snapshot gets when it is given none.
+_MADE_UP_LABEL = re.compile(r"v\d+|[0-9a-f]{12}|import-[0-9a-f]{8}")
 
 
 @dataclass
@@ -40,6 +46,7 @@ class _Site:
     crawl: Crawl
     is_repeat: bool
     folder: str
+    was_default: bool
     seen: set[str] = field(default_factory=set)
     waiting: list[UrlRecord] = field(default_factory=list)
     rounds: int = 0
@@ -48,6 +55,7 @@ class _Site:
 @dataclass
 class _Tree:
     created_at: str
+    was_default: bool
     files: dict[str, StoredFile] = field(default_factory=dict)
 
 
@@ -59,7 +67,7 @@ class PageImporter:
         self._known = {crawl.uid: crawl for crawl in crawls.all_crawls(connection)}
         self._sites: dict[tuple[Home | str, str | None], _Site] = {}
         self._trees: dict[Home, _Tree] = {}
-        self._changes: Counter[str] = Counter()
+        self._arrivals = Arrivals(connection)
 
     def run(self, file_format: str, records: Iterable[Record], pending: Sequence[Link] = ()) -> ImportReport:
         for batch in sized_batches(records, lambda record: len(record.text) + 100 * len(record.links)):
@@ -71,9 +79,13 @@ class PageImporter:
         for site in self._sites.values():
             if not site.is_repeat:
                 self._finish(site, pending, is_resumable=file_format == "state")
-        names = [sources.source_by_id(self._connection, site.crawl.source_id).name for site in self._sites.values()]
-        names += [self._save_tree(*each) for each in self._trees.items()]
-        return import_report(file_format, names, self._changes, [site.crawl.id for site in self._sites.values()])
+            if site.crawl.version_id:
+                self._arrivals.add_version(site.crawl.source_id, site.crawl.version_id, was_default=site.was_default)
+        source_ids = [site.crawl.source_id for site in self._sites.values()]
+        # Texts join the default version, so that one is made first.
+        trees = sorted(self._trees.items(), key=lambda each: not each[1].was_default)
+        source_ids += [self._save_tree(*each) for each in trees]
+        return self._arrivals.finish(file_format, source_ids, [site.crawl.id for site in self._sites.values()])
 
     def _add_page(self, record: Record) -> None:
         key = (record.home if record.home.origin else origin_of(record.url), record.query)
@@ -81,10 +93,11 @@ class PageImporter:
             # The same file always gives the same crawls, so a second import adds none.
             uid = hashlib.sha256(f"{self._file_digest}{key}".encode()).hexdigest()[:32]
             crawl = self._known.get(uid) or self._new_crawl(uid, record)
-            self._sites[key] = _Site(crawl, uid in self._known, record.home.origin or folder_of(record.url))
+            folder = record.home.origin or folder_of(record.url)
+            self._sites[key] = _Site(crawl, uid in self._known, folder, record.was_default)
         site = self._sites[key]
         if site.is_repeat:
-            self._changes["unchanged"] += 1
+            self._arrivals.changes["unchanged"] += 1
             return
         facts = PageFacts(packed_links=pack_links(record.links), description=record.description)
         page = as_page(record.url, record.content or read_markdown(record.text, record.title), facts)
@@ -130,7 +143,7 @@ class PageImporter:
         for urls in batches(site.seen, 500):
             reuse.borrow(connection, crawl.shelf._replace(settings=None), urls)
         draft_id = drafts.open_draft(connection, crawl.uid, crawl.source_id)
-        self._changes += admit(connection, draft_id, crawl.version_id, force=self._force)
+        self._arrivals.changes += admit(connection, draft_id, crawl.version_id, force=self._force)
         leads = (Lead(link.url, 1, link.text) for link in pending)
         judged = (lead.judged(None if lead.url.startswith(site.folder) else "out_of_scope") for lead in leads)
         frontier.add_leads(connection, crawl.id, judged)
@@ -140,46 +153,58 @@ class PageImporter:
             versions.update_version(
                 connection, crawl.version_id, checked_at=pages.last_fetch(connection, crawl.version_id)
             )
-            versions.elect_default(connection, crawl.source_id)
 
     def _add_file(self, record: Record) -> None:
-        tree = self._trees.setdefault(record.home, _Tree(record.fetched_at))
+        tree = self._trees.setdefault(record.home, _Tree(record.fetched_at, record.was_default))
         document = as_document(record.content or _read_again(record))[0]
-        tree.files[record.url] = StoredFile(
-            add_documents(self._connection, [document])[document.digest], document.digest
-        )
+        file = StoredFile(add_documents(self._connection, [document])[document.digest], document.digest)
+        if record.home.origin == _TEXTS_MARK:
+            file = file._replace(
+                edited_at=record.edited_at, edited_before=None if record.edited_at else record.fetched_at
+            )
+            tree.created_at = max(tree.created_at, record.fetched_at)
+        tree.files[record.url] = file
 
-    def _save_tree(self, home: Home, tree: _Tree) -> str:
-        """Gives the source's name here."""
+    def _save_tree(self, home: Home, tree: _Tree) -> int:
+        """Gives its source's id."""
         connection = self._connection
         incoming = {(path, file.document_id) for path, file in tree.files.items()}
 
-        def shared_files(source: Source) -> list[tuple[int, int]]:
-            stored = (files.files_of(connection, each.id) for each in versions.versions_of(connection, source.id))
-            return [
-                (sum((path, file.document_id) in incoming for path, file in each.items()), len(each)) for each in stored
-            ]
+        def stored(source: Source) -> dict[Version, set[tuple[str, int]]]:
+            return {
+                each: {(path, file.document_id) for path, file in files.files_of(connection, each.id).items()}
+                for each in versions.versions_of(connection, source.id)
+            }
 
         def is_same(source: Source) -> bool:
-            if home.origin:
-                is_ours = origin_mark(source.origin) == home.origin
-                return (is_ours and source.kind == "imported") or (len(incoming),) * 2 in shared_files(source)
+            if origin_mark(source.origin) == home.origin:
+                return True
             # With nothing to say where it came from, it is the same tree only if most of its files are.
-            most = max(shared_files(source), default=(0, 0))
-            return most == (len(incoming),) * 2 or (source.kind == "imported" and 2 * most[0] > len(incoming))
+            may_differ = source.kind == "imported" and not home.origin
+            return any(
+                held == incoming or (may_differ and 2 * len(held & incoming) > len(incoming))
+                for held in stored(source).values()
+            )
 
         name = sources.free_name(connection, home.name, is_same)
-        spec = TreeSpec("imported", home.origin or origin_mark(self._file_digest))
+        origin = home.origin or origin_mark(self._file_digest)
+        spec = TEXTS if origin == _TEXTS_MARK else TreeSpec("imported", origin)
         source = sources.source_by_id(connection, sources.ensure_source(connection, name, spec.kind, spec.origin))
-        if (len(incoming),) * 2 in shared_files(source):
-            self._changes["unchanged"] += len(incoming)
-            return name
-        taken = {each.label for each in versions.versions_of(connection, source.id)}
-        label = home.label if home.label and home.label not in taken else f"import-{self._file_digest[:8]}"
-        details = {"created_at": tree.created_at, "has_own_label": label == home.label}
-        files.save_snapshot(connection, source.id, label, spec, tree.files, **details)
-        self._changes["new"] += len(incoming)
-        return name
+        if source.kind == spec.kind == TEXTS.kind and (ours := versions.default_version(connection, source.id)):
+            self._arrivals.add_texts(source.id, *join_texts(connection, ours, tree.files))
+            return source.id
+        label = home.label or f"import-{self._file_digest[:8]}"
+        if same := [each for each, held in stored(source).items() if held == incoming]:
+            version_id = max(same, key=lambda each: (each.is_default, each.label == label)).id
+            self._arrivals.changes["unchanged"] += len(incoming)
+        else:
+            has_own_label = spec != TEXTS and not _MADE_UP_LABEL.fullmatch(label)
+            version_id, changes = add_snapshot(
+                connection, source.id, label, spec, tree.files, tree.created_at, has_own_label=has_own_label
+            )
+            self._arrivals.changes += changes
+        self._arrivals.add_version(source.id, version_id, was_default=tree.was_default)
+        return source.id
 
 
 def _read_again(record: Record) -> Content:

@@ -45,6 +45,9 @@ class Record(NamedTuple):
     home: Home
     # The text with its outline and links, where the export has them.
     content: Content | None
+    # Whether its version was the default, and for a text from `add_text`, when it was written.
+    was_default: bool
+    edited_at: str | None
 
 
 class State(NamedTuple):
@@ -138,9 +141,12 @@ def _record(item: dict[str, Any]) -> Record | None:
         _text(metadata.get("description"), 500),
         _links(address, listed),
         _text(item.get("query"), 4000) or None,
-        _time(item.get("timestamp")),
+        # A time in the future would never be revalidated or replaced.
+        min(_time(item, "timestamp") or UNDATED, timestamp()),
         _home(metadata, is_file),
         _structured(text, title, metadata.get("structure")),
+        metadata.get("is_default") is True,
+        _time(metadata, "edited_at") if is_file else None,
     )
 
 
@@ -180,15 +186,15 @@ def _links(base: str, listed: list[Any]) -> list[Link]:
     return links
 
 
-def _time(value: object) -> str:
+def _time(item: dict[str, Any], key: str) -> str | None:
+    value = item.get(key)
     if value is None or value == "":
-        return UNDATED
+        return None
     try:
         is_number = isinstance(value, int | float)
         moment = (
             datetime.fromtimestamp(float(str(value)), UTC) if is_number else datetime.fromisoformat(str(value).strip())
         )
-        # A time in the future would never be revalidated or replaced.
-        return min(timestamp(moment.replace(tzinfo=moment.tzinfo or UTC)), timestamp())
+        return timestamp(moment.replace(tzinfo=moment.tzinfo or UTC))
     except (ValueError, OverflowError, OSError):
-        raise ContentError(f"`timestamp` must be an ISO 8601 time, not {str(value)[:40]!r}") from None
+        raise ContentError(f"`{key}` must be an ISO 8601 time, not {str(value)[:40]!r}") from None

@@ -44,11 +44,13 @@ async def take_snapshot(
     exclude: Sequence[str] = (),
     anonymous: bool = False,
     force: bool = False,
+    refreshes: Version | None = None,
     on_progress: Callable[[int], None] | None = None,
 ) -> SnapshotReport:
     """The version appears whole or not at all.
 
-    `anonymous` keeps the user's git credentials out of it, and `force` reads unchanged files too.
+    `anonymous` keeps the user's git credentials out of it, and `force` reads unchanged files too. `refreshes` is the
+    version that is being brought up to date: the result is the default only if that one is.
     """
     check_names(name, label)
     chosen = PathFilter(include, exclude)
@@ -59,20 +61,22 @@ async def take_snapshot(
             )
             folder = scratch_folder(cleanup)
             # A release never changes, so one that is stored is not downloaded again.
-            if package.is_pinned and not force and (report := _confirm(database, spec, name, label)):
+            if package.is_pinned and not force and (report := _confirm(database, spec, name, label, refreshes)):
                 return report
             release = await asyncio.to_thread(find_release, package, folder)
             spec = replace(spec, release=release)
-            if not force and (report := _confirm(database, spec, name, label)):
+            if not force and (report := _confirm(database, spec, name, label, refreshes)):
                 return report
             tree = await asyncio.to_thread(open_package, package, release, chosen, folder)
         else:
             tree = await asyncio.to_thread(open_tree, target, ref, chosen, cleanup, anonymous)
             spec = TreeSpec(tree.kind, tree.origin, ref, (*include,), (*exclude,), tree.release)
-        return await _store(database, tree, spec, name, label or tree.release or ref, force, on_progress)
+        return await _store(database, tree, spec, name, label or tree.release or ref, force, refreshes, on_progress)
 
 
-def _confirm(database: Database, spec: TreeSpec, name: str | None, label: str | None) -> SnapshotReport | None:
+def _confirm(
+    database: Database, spec: TreeSpec, name: str | None, label: str | None, refreshes: Version | None
+) -> SnapshotReport | None:
     """Mark as checked the version that this spec would make again, if there is one."""
 
     def is_same(home: SourceVersion) -> bool:
@@ -86,6 +90,7 @@ def _confirm(database: Database, spec: TreeSpec, name: str | None, label: str | 
         trees = (each for each in catalog.all_versions(connection) if not each.source.is_site)
         for source, version in filter(is_same, trees):
             versions.update_version(connection, version.id, checked_at=timestamp())
+            _settle_default(connection, version.id, refreshes, is_news=version.is_imported)
             held = files.files_of(connection, version.id)
             return _report(connection, source.id, version.id, held, held)
     return None
@@ -98,6 +103,7 @@ async def _store(
     name: str | None,
     label: str | None,
     force: bool,
+    refreshes: Version | None,
     on_progress: Callable[[int], None] | None,
 ) -> SnapshotReport:
     with database.writing(create=True), _own_draft(database) as owner:
@@ -112,7 +118,7 @@ async def _store(
             if not known.items() <= files.documents_by_fingerprint(connection, source_id).items():
                 raise StoreError("another command changed the source while its files were read; run this one again")
             spec = replace(spec, readers=None) if intake.failed else spec
-            report = _publish(connection, source_id, spec, tree.commit, label, intake)
+            report = _publish(connection, source_id, spec, tree.commit, label, intake, refreshes)
             if draft_id := drafts.find_draft(connection, owner):
                 versions.delete_versions(connection, [draft_id])
     return report
@@ -134,12 +140,16 @@ def _own_draft(database: Database) -> Iterator[str]:
 
 
 def _publish(
-    connection: Connection, source_id: int, spec: TreeSpec, commit: str | None, label: str | None, intake: Intake
+    connection: Connection,
+    source_id: int,
+    spec: TreeSpec,
+    commit: str | None,
+    label: str | None,
+    intake: Intake,
+    refreshes: Version | None,
 ) -> SnapshotReport:
     known = versions.versions_of(connection, source_id)
-    base = next((each for each in known if each.label == label), None) or versions.default_version(
-        connection, source_id
-    )
+    base = _base(known, spec, label)
     before = files.files_of(connection, base.id) if base else {}
     held = intake.files | {each.path: before[each.path] for each in intake.failed if each.path in before}
     if not held:
@@ -149,13 +159,40 @@ def _publish(
     if base and (held, commit) == (before, base.commit_hash) and label in (None, base.label):
         version_id = base.id
         versions.update_version(connection, base.id, checked_at=timestamp(), spec=spec.to_json())
-        versions.elect_default(connection, source_id)
+        is_news = base.is_imported
     else:
         details = {"commit_hash": commit, "has_own_label": label is not None}
+        if refreshes and refreshes.label == label:
+            details |= {"has_own_label": refreshes.has_own_label, "is_imported": refreshes.is_imported}
         label = label or (commit or "")[:12] or _next_label(known)
         version_id = files.save_snapshot(connection, source_id, label, spec, held, **details)
+        is_news = True
+    _settle_default(connection, version_id, refreshes, is_news=is_news)
     report = _report(connection, source_id, version_id, before, held)
     return report | {"skipped": _listed(intake.skipped), "failed": _listed(intake.failed)}
+
+
+def _base(known: list[Version], spec: TreeSpec, label: str | None) -> Version | None:
+    """The version to compare with: that of its label, or the last one read from its place, or else the default."""
+    default = [each for each in known if each.is_default]
+    if label:
+        same = [each for each in known if each.label == label]
+    else:
+        unlabelled = (each for each in reversed(known) if not (each.has_own_label or each.is_imported))
+        same = [each for each in (*default, *unlabelled) if each.tree.origin == spec.origin]
+    return next(iter(same + default), None)
+
+
+def _settle_default(connection: Connection, version_id: int, refreshes: Version | None, *, is_news: bool) -> None:
+    """`is_news` says that the user had not stored this version before."""
+    source_id = versions.version_by_id(connection, version_id).source_id
+    default = versions.default_version(connection, source_id)
+    follows_default = bool(refreshes and default and default.label == refreshes.label)
+    if follows_default or (is_news and not refreshes):
+        versions.update_version(connection, version_id, is_imported=False)
+        versions.reconsider_default(connection, source_id, among=[version_id] if follows_default else None)
+    else:
+        versions.elect_default(connection, source_id)
 
 
 def _report(
@@ -167,6 +204,7 @@ def _report(
     return SnapshotReport(
         source=sources.source_by_id(connection, source_id).name,
         label=version.label,
+        default=(versions.default_version(connection, source_id) or version).label,
         commit_hash=version.commit_hash,
         files=len(held),
         added=added,

@@ -1,5 +1,8 @@
 """Store a text of the user's own, as a file in a source that holds such texts."""
 
+from contextlib import suppress
+from datetime import datetime, timedelta
+
 from kbstore.config import check_names
 from kbstore.errors import ContentError, UsageError
 from kbstore.formats.reader import Body
@@ -14,6 +17,7 @@ from kbstore.store.database import Database
 from kbstore.store.documents import add_documents
 from kbstore.store.files import StoredFile
 from kbstore.store.versions import LATEST
+from kbstore.values import timestamp
 
 
 def add_text(database: Database, text: str, location: str, name: str) -> TextReport:
@@ -32,9 +36,22 @@ def add_text(database: Database, text: str, location: str, name: str) -> TextRep
         source = sources.source_by_id(connection, sources.ensure_source(connection, name, TEXTS.kind, TEXTS.origin))
         if source.kind != TEXTS.kind:
             raise UsageError(f"{name} is a snapshot, and its next refresh would drop the text; give another name")
-        file = StoredFile(add_documents(connection, [document])[document.digest], document.digest)
-        if version := versions.default_version(connection, source.id):
-            files.put_file(connection, version.id, location, file)
-        else:
-            files.save_snapshot(connection, source.id, LATEST, TEXTS, {location: file})
+        document_id = add_documents(connection, [document])[document.digest]
+        version = versions.default_version(connection, source.id)
+        old = files.file_at(connection, version.id, location) if version else None
+        new = {location: StoredFile(document_id, document.digest, _time_after(old))}
+        if version is None:
+            files.save_snapshot(connection, source.id, LATEST, TEXTS, new)
+        # Storing the same text again is no edit, and must not outdo a teammate's.
+        elif old is None or old.document_id != document_id:
+            files.put_files(connection, version.id, new)
     return TextReport(source=name, location=location, masked=document.masked)
+
+
+def _time_after(old: StoredFile | None) -> str:
+    """Now, unless the text that is replaced came from a teammate whose clock is ahead."""
+    now = timestamp()
+    if old and old.edited_by >= now:
+        with suppress(ValueError, OverflowError):
+            return timestamp(datetime.fromisoformat(old.edited_by) + timedelta(milliseconds=1))
+    return now

@@ -105,7 +105,7 @@ CREATE TABLE files (
     snapshot_id INTEGER NOT NULL,
     path TEXT NOT NULL,
     document_id INTEGER NOT NULL REFERENCES documents (id),
-    fingerprint TEXT NOT NULL, edited_at TEXT, -- of its bytes, and of the reader that read them
+    fingerprint TEXT NOT NULL, edited_at TEXT, edited_before TEXT, -- of its bytes, and of the reader that read them
     PRIMARY KEY (snapshot_id, path),
     FOREIGN KEY (snapshot_id) REFERENCES versions (id) ON DELETE CASCADE
 ) WITHOUT ROWID;

@@ -27,6 +27,11 @@ class SourceVersion(NamedTuple):
     def full_name(self) -> str:
         return f"{self.source.name}@{self.version.label}"
 
+    @property
+    def kind(self) -> str:
+        """A source has the kind of its default version, and its other versions may have another."""
+        return self.source.kind if self.source.is_site else self.version.tree.kind
+
 
 class Held(NamedTuple):
     document_id: int

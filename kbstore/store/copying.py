@@ -36,7 +36,7 @@ class Copier:
             select(schema.files, documents.c.length).join(documents).where(schema.files.c.snapshot_id == their_version)
         )
         return {
-            row.path: StoredFile(ids[row.document_id], row.fingerprint)
+            row.path: StoredFile(ids[row.document_id], row.fingerprint, row.edited_at, row.edited_before)
             for batch, ids in self._with_documents(query)
             for row in batch
         }

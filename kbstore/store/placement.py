@@ -19,11 +19,8 @@ def place_crawl(connection: Connection, crawl: Crawl, scope: str) -> None:
         raise CrawlError(f"{name}@{label} is a crawl of {version.site.scope}; give another --label or --name")
     source_id = sources.ensure_source(connection, name, "web", scope)
     spec = replace(crawl, scope=scope).spec.to_json()
-    version_id = (
-        version.id
-        if version
-        else versions.add_version(connection, source_id, label, spec, has_own_label=label != LATEST)
-    )
+    details = {"has_own_label": label != LATEST, "is_imported": crawl.kind == "import"}
+    version_id = version.id if version else versions.add_version(connection, source_id, label, spec, **details)
     settings = replace(settings, label=None if label == LATEST else label)
     crawls.update_crawl(connection, crawl, scope=scope, source_id=source_id, version_id=version_id, settings=settings)
     if settings.login:

@@ -108,9 +108,9 @@ versions = Table(
     _required("created_at"),
     Column("checked_at", Text),
     Column("draft_for", Text),
-    # Its place in the project's list at the last sync.
+    # Its place among its source's entries in the project's list, at the last sync.
     Column("list_position", Integer),
-    # It came from another file, and has not been fetched here.
+    # It came from another file, and has not been asked for here.
     _required("is_imported", Boolean),
     UniqueConstraint("source_id", "label"),
 )
@@ -121,8 +121,9 @@ files = Table(
     _required("path", primary_key=True),
     _document(),
     _required("fingerprint"),
-    # For a text from `add_text`.
+    # For a text from `add_text`: when it was written, or where that is unknown, the latest that it can have been.
     Column("edited_at", Text),
+    Column("edited_before", Text),
     sqlite_with_rowid=False,
 )
 urls = Table(

@@ -3,10 +3,9 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from packaging.version import InvalidVersion
-from packaging.version import Version as VersionNumber
 from sqlalchemy import Connection, delete, insert, select, union, update
 
+from kbstore.default_version import Candidate, choose_default
 from kbstore.errors import NotFoundError
 from kbstore.specs import SiteSpec, TreeSpec
 from kbstore.store.documents import mark_changed, settle_documents
@@ -28,6 +27,8 @@ class Version(NamedTuple):
     commit_hash: str | None
     created_at: str
     checked_at: str | None
+    list_position: int | None
+    is_imported: bool
 
     @property
     def site(self) -> SiteSpec:
@@ -78,8 +79,8 @@ def chosen_versions(connection: Connection, name: str) -> list[tuple[Source, Ver
 
 
 def add_version(connection: Connection, source_id: int | None, label: str | None, spec: str, **details: Any) -> int:
-    values = {"has_own_label": False, "is_imported": False, "created_at": timestamp()} | details
-    statement = insert(versions).values(source_id=source_id, label=label, spec=spec, is_default=False, **values)
+    values = {"has_own_label": False, "is_default": False, "is_imported": False, "created_at": timestamp()} | details
+    statement = insert(versions).values(source_id=source_id, label=label, spec=spec, **values)
     return connection.execute(statement).lastrowid
 
 
@@ -109,13 +110,18 @@ def delete_versions(connection: Connection, version_ids: Collection[int]) -> int
 
 
 def elect_default(connection: Connection, source_id: int) -> None:
-    """Call after a source's versions have changed."""
+    """Call after a source's versions have changed. A default that is still there stays."""
+    default = default_version(connection, source_id)
+    reconsider_default(connection, source_id, among=[default.id] if default else None)
+
+
+def reconsider_default(connection: Connection, source_id: int, among: Collection[int] | None = None) -> None:
+    """Apply the rule afresh, to all versions or some. Only what the user or the list has asked for may lead here."""
     known = versions_of(connection, source_id)
     if not known:
         return
-    # A version that is still being crawled must not take a whole one out of search.
-    elected = _highest_or_newest([each for each in known if each.checked_at] or known)
     source = source_by_id(connection, source_id)
+    elected = preferred(source, [each for each in known if among is None or each.id in among])
     kind, origin = ("web", elected.site.scope) if source.is_site else (elected.tree.kind, elected.tree.origin)
     connection.execute(update(sources).where(sources.c.id == source_id).values(kind=kind, origin=origin))
     if changed := [each.id for each in known if each.is_default != (each == elected)]:
@@ -125,19 +131,36 @@ def elect_default(connection: Connection, source_id: int) -> None:
 
 
 def default_displaced_by(connection: Connection, version: Version) -> Version | None:
-    """The default version whose place a new one would take, once it counts as checked."""
-    known = [each for each in versions_of(connection, version.source_id) if each.checked_at or each.id == version.id]
-    if version.checked_at or _highest_or_newest(known).id != version.id:
+    """The default version whose place this one would take, once it counts as whole and as the user's own."""
+    accepted = version._replace(checked_at=timestamp(), is_imported=False)
+    known = [accepted if each.id == version.id else each for each in versions_of(connection, version.source_id)]
+    if preferred(source_by_id(connection, version.source_id), known).id != version.id:
         return None
     return next((each for each in known if each.is_default and each.id != version.id), None)
 
 
-def _highest_or_newest(oldest_first: list[Version]) -> Version:
-    if all(each.has_own_label for each in oldest_first):
-        try:
-            return max(
-                reversed(oldest_first), key=lambda each: VersionNumber(each.label.partition("+")[0].removesuffix(".x"))
-            )
-        except InvalidVersion:
-            pass
-    return oldest_first[-1]
+def preferred(source: Source, oldest_first: Sequence[Version]) -> Version:
+    by_candidate = {_candidate(source, each): each for each in oldest_first}
+    return by_candidate[choose_default(list(by_candidate))]
+
+
+def _candidate(source: Source, version: Version) -> Candidate:
+    tree = None if source.is_site else version.tree
+    return Candidate(
+        label=version.label,
+        has_own_label=version.has_own_label,
+        is_default=version.is_default,
+        is_whole=version.checked_at is not None,
+        is_imported=version.is_imported,
+        list_position=version.list_position,
+        commit_hash=version.commit_hash,
+        request=tree and (tree.origin, tree.ref, tree.include, tree.exclude),
+        release=tree.release if tree else None,
+    )
+
+
+def mark_listed(connection: Connection, version: Version, position: int) -> None:
+    """It takes that place in the list from the version that had it."""
+    held = (versions.c.source_id == version.source_id, versions.c.list_position == position)
+    connection.execute(update(versions).where(*held).values(list_position=None))
+    update_version(connection, version.id, list_position=position, is_imported=False)

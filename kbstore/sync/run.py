@@ -5,25 +5,24 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from kbstore.crawl.conclusion import BROKEN_LINKS
 from kbstore.crawl.loop import Progress
 from kbstore.crawl.state import CrawlState
 from kbstore.errors import KbstoreError
 from kbstore.reports import SyncOutcome, SyncReport
 from kbstore.snapshot.take import take_snapshot
-from kbstore.store import catalog, crawls, sources, versions
-from kbstore.store.catalog import SourceVersion
+from kbstore.store import crawls, sources, versions
 from kbstore.store.database import Database
 from kbstore.store.removal import remove
 from kbstore.sync.entries import Entry, SiteEntry, TreeEntry, read_list
+from kbstore.sync.listing import Listing
 from kbstore.sync.permissions import Permissions
+from kbstore.sync.pruning import Result, reasons_not_to_prune, unlisted_versions
 from kbstore.sync.sites import sync_site
-from kbstore.sync.writing import UNLISTABLE_KINDS
 from kbstore.urls import host_of
 from kbstore.wording.lists import in_terms_of_list
 
 _AT_ONCE = 4
-# A site's own broken links are no failure of ours.
-_BROKEN_LINKS = ("HTTP 404", "HTTP 410")
 
 
 async def sync(
@@ -35,41 +34,47 @@ async def sync(
     on_progress: Callable[[str, int], None] | None,
 ) -> SyncReport:
     entries = read_list(path)
-    worker = _Worker(database, Permissions(path.absolute().parent, allow), on_progress or (lambda *_: None))
+    permissions = Permissions(path.absolute().parent, allow)
     with database.writing(create=True), database.lock("sync", lambda: True) as is_alone:
         if not is_alone:
             raise KbstoreError(f"another sync of {database.path} is running")
-        tasks = [asyncio.create_task(worker.outcome_of(entry)) for entry in entries]
+        worker = _Worker(database, permissions, Listing(database, entries), on_progress or (lambda *_: None))
+        tasks = [asyncio.create_task(worker.result_of(entry)) for entry in entries]
         try:
-            outcomes = [await task for task in tasks]
+            results = [await task for task in tasks]
         finally:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-        unlisted = _unlisted(database, entries, outcomes)
-        # A source that failed may be the one that was to replace them.
-        is_pruned = prune and all(each["status"] != "failed" for each in outcomes)
+        with database.read() as connection:
+            unlisted = unlisted_versions(connection, results)
+            obstacles = list(dict.fromkeys(reasons_not_to_prune(connection, results, unlisted))) if prune else []
+        is_pruned = prune and not obstacles
         for home in unlisted if is_pruned else ():
             remove(database, home.full_name, only_source=home.source.id)
-    names = [f"{each.full_name} ({each.source.kind})" for each in unlisted]
+    names = [f"{each.full_name} ({each.kind})" for each in unlisted]
     return SyncReport(
-        ok=all(each["status"] == "finished" for each in outcomes),
-        sources=outcomes,
+        ok=all(each.outcome["status"] == "finished" for each in results),
+        sources=[each.outcome for each in results],
         unlisted=[] if is_pruned else names,
         removed=names if is_pruned else [],
+        not_pruned_because=obstacles,
     )
 
 
 class _Worker:
-    def __init__(self, database: Database, permissions: Permissions, on_progress: Callable[[str, int], None]) -> None:
+    def __init__(
+        self, database: Database, permissions: Permissions, listing: Listing, on_progress: Callable[[str, int], None]
+    ) -> None:
         self._database = database
         self._permissions = permissions
+        self._listing = listing
         self._on_progress = on_progress
         self._slots = asyncio.Semaphore(_AT_ONCE)
         # One crawl at a time keeps to a host's pace, and a source takes one snapshot at a time.
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def outcome_of(self, entry: Entry) -> SyncOutcome:
+    async def result_of(self, entry: Entry) -> Result:
         is_site = isinstance(entry, SiteEntry)
         address = entry.url if isinstance(entry, SiteEntry) else entry.target
         outcome = SyncOutcome(
@@ -80,20 +85,29 @@ class _Worker:
             action=None,
             changes={},
             problems=[],
+            masked={},
+            skipped=[],
+            skipped_links={},
         )
+        broken_links: list[str] = []
         async with self._turns[host_of(address) if is_site else f"tree {entry.name}"], self._slots:
             try:
-                await (self._site(entry, outcome) if isinstance(entry, SiteEntry) else self._tree(entry, outcome))
+                await (
+                    self._site(entry, outcome, broken_links)
+                    if isinstance(entry, SiteEntry)
+                    else self._tree(entry, outcome)
+                )
             except (KbstoreError, OSError) as error:
                 outcome["status"], outcome["problems"] = "failed", [str(error)]
+            home = self._listing.record(entry, outcome)
         if is_site:
             source = f"{entry.name}@{entry.label}" if entry.label else entry.name
             outcome["problems"] = [in_terms_of_list(each, source) for each in outcome["problems"]]
         if outcome["problems"] and outcome["status"] == "finished":
             outcome["status"] = "incomplete"
-        return outcome
+        return Result(entry, outcome, home, broken_links)
 
-    async def _site(self, entry: SiteEntry, outcome: SyncOutcome) -> None:
+    async def _site(self, entry: SiteEntry, outcome: SyncOutcome, broken_links: list[str]) -> None:
         def on_progress(progress: Progress) -> None:
             self._on_progress(entry.url, progress.pages)
 
@@ -105,11 +119,14 @@ class _Worker:
             outcome["version"] = self._label_of(step.crawl_id)
             changes.update({"added" if name == "new" else name: count for name, count in summary["changes"].items()})
             for failure in summary["failures"]:
-                if (failure["error"] or "").startswith(_BROKEN_LINKS):
+                if (failure["error"] or "").startswith(BROKEN_LINKS):
                     changes["not found"] += 1
+                    broken_links.append(failure["url"])
                 else:
                     outcome["problems"].append(f"{failure['url']}: {failure['error']}")
             outcome["action"], outcome["changes"] = step.action, dict(+changes)
+            outcome["masked"] |= summary["masked"]
+            outcome["skipped_links"] |= summary["skipped"]
 
     def _label_of(self, crawl_id: int) -> str | None:
         """A crawl with no label may have joined a labelled version."""
@@ -136,19 +153,4 @@ class _Worker:
         outcome["version"], outcome["action"] = report["label"], "refreshed" if is_known else "added"
         outcome["changes"] = {name: count for name, count in counts.items() if count}
         outcome["problems"] = [f"{each['path']}: {each['reason']}" for each in report["failed"]]
-
-
-def _unlisted(database: Database, entries: Sequence[Entry], outcomes: Sequence[SyncOutcome]) -> list[SourceVersion]:
-    listed = defaultdict(set)
-    for entry, outcome in zip(entries, outcomes, strict=True):
-        listed[entry.name, isinstance(entry, SiteEntry)].add(outcome["version"])
-
-    def is_listed(home: SourceVersion) -> bool:
-        source, version = home
-        labels = listed[source.name, source.is_site]
-        # The versions that a changing tree has left behind are its history. None stands for one that failed.
-        is_history = bool(labels) and not source.is_site and not version.has_own_label
-        return source.kind in UNLISTABLE_KINDS or is_history or version.label in labels or None in labels
-
-    with database.read() as connection:
-        return [each for each in catalog.all_versions(connection) if not is_listed(each)]
+        outcome["masked"], outcome["skipped"] = report["masked"], report["skipped"]

@@ -15,8 +15,10 @@ from kbstore.store.catalog import SourceVersion
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 
-# These have no address to read them from.
-UNLISTABLE_KINDS = ("imported", "text")
+
+def is_listable(home: SourceVersion) -> bool:
+    """The others have no address to read them from."""
+    return home.kind not in ("imported", "text")
 
 
 def write_list(database: Database, path: Path, *, force: bool) -> ListReport:
@@ -24,7 +26,9 @@ def write_list(database: Database, path: Path, *, force: bool) -> ListReport:
         raise KbstoreError(f"{path} exists; name another file, or use --force to replace a list")
     with database.read() as connection:
         homes, past = catalog.all_versions(connection), crawls.all_crawls(connection)
-    left_out = [each for each in homes if each.source.kind in UNLISTABLE_KINDS]
+    # The first of a source's entries is its default.
+    homes.sort(key=lambda each: (each.source.id, not each.version.is_default))
+    left_out = [each for each in homes if not is_listable(each)]
     folder = Path(os.path.realpath(path.absolute().parent))
     tables = [
         {"name": each.source.name} | (_site(each, past) if each.source.is_site else _tree(each, folder))

@@ -4,8 +4,9 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from kbstore.reports import ListReport, SyncReport
-from kbstore.wording.crawls import counted, listed
+from kbstore.reports import ListReport, SyncOutcome, SyncReport
+from kbstore.wording.crawls import _SKIP_REASONS, counted, listed, masked_lines
+from kbstore.wording.storage import skipped_lines
 
 _SHOWN_PROBLEMS = 5
 _LOGIN_OPTIONS = re.compile(r"--header or --storage-state(?:, or with --url for a password or token in the URL)?")
@@ -25,13 +26,24 @@ def sync_lines(report: SyncReport) -> Iterator[str]:
         counts = ", ".join(f"{count:,} {change}" for change, count in each["changes"].items())
         state = each["action"] if each["status"] == "finished" else each["status"].upper()
         yield f"{name} ({each['address']}): {state}{f'; {counts}' if counts else ''}."
+        yield from (f"  {line}" for line in _not_stored_lines(each))
         yield from (f"  {problem}" for problem in each["problems"][:_SHOWN_PROBLEMS])
         if (more := len(each["problems"]) - _SHOWN_PROBLEMS) > 0:
             yield f"  ...and {more:,} more (--json lists them)"
     if report["removed"]:
         yield f"Removed, since they are not listed: {listed(report['removed'])}"
-    if report["unlisted"]:
-        yield f"Not listed (--prune removes them, if no source fails): {listed(report['unlisted'])}"
+    if causes := report["not_pruned_because"]:
+        yield f"Nothing was pruned, since {' and '.join(causes)}. Not listed: {listed(report['unlisted'])}"
+    elif report["unlisted"]:
+        yield f"Not listed (--prune removes them, if every source finishes): {listed(report['unlisted'])}"
+
+
+def _not_stored_lines(outcome: SyncOutcome) -> Iterator[str]:
+    yield from masked_lines(outcome["masked"])
+    yield from skipped_lines(outcome["skipped"])
+    for name, links in outcome["skipped_links"].items():
+        if name in _SKIP_REASONS:
+            yield f"Left out: {counted(links['count'], 'link')} {_SKIP_REASONS[name]}, such as {links['example']}"
 
 
 def list_lines(report: ListReport) -> Iterator[str]:

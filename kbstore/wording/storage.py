@@ -1,10 +1,10 @@
 """The reports of snapshots, exports and imports, as lines of text."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import cast
 
-from kbstore.reports import CrawlSummary, ExportReport, ImportReport, RefreshReport, SnapshotReport
+from kbstore.reports import CrawlSummary, ExportReport, ImportReport, RefreshReport, SkippedFile, SnapshotReport
 from kbstore.wording.crawls import counted, listed, masked_lines, outcome_lines
 
 
@@ -12,14 +12,20 @@ def snapshot_lines(report: SnapshotReport) -> Iterator[str]:
     counts = {name: report[name] for name in ("added", "changed", "removed", "unchanged")}
     changes = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
     yield f"{report['source']}@{report['label']}: {counted(report['files'], 'file')} ({changes})."
+    if report["default"] != report["label"]:
+        yield f"The default version is still {report['default']}."
     yield from masked_lines(report["masked"])
-    by_reason = defaultdict(list)
-    for skipped in report["skipped"]:
-        by_reason[skipped["reason"]].append(skipped["path"])
-    for reason, paths in by_reason.items():
-        yield f"Skipped ({reason}): {listed(paths)}"
+    yield from skipped_lines(report["skipped"])
     for failed in report["failed"]:
         yield f"Failed: {failed['path']} ({failed['reason']})"
+
+
+def skipped_lines(skipped: Sequence[SkippedFile]) -> Iterator[str]:
+    by_reason = defaultdict(list)
+    for each in skipped:
+        by_reason[each["reason"]].append(each["path"])
+    for reason, paths in by_reason.items():
+        yield f"Skipped ({reason}): {listed(paths)}"
 
 
 def refresh_lines(report: RefreshReport) -> Iterator[str]:
@@ -43,5 +49,9 @@ def export_lines(report: ExportReport) -> Iterator[str]:
 def import_lines(report: ImportReport) -> Iterator[str]:
     counts = "{added:,} added, {updated:,} updated, {unchanged:,} unchanged".format_map(report)
     yield f"Imported {', '.join(report['sources']) or 'nothing'}: {counts}."
+    for kept in report["kept_defaults"]:
+        yield "Your default version stays {source}@{default}; theirs is stored as {source}@{theirs}.".format_map(kept)
+    if locations := [each["location"] for each in report["kept_texts"]]:
+        yield f"Your text stays, and theirs is in an earlier version: {listed(locations)}"
     if report["format"] == "state":
         yield f"Continue its crawl with: kbstore resume {report['crawl_ids'][0]}"

@@ -13,10 +13,21 @@ NEW_COLUMNS = """
 ALTER TABLE corpus ADD COLUMN masking INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE versions ADD COLUMN list_position INTEGER;
 ALTER TABLE versions ADD COLUMN is_imported BOOLEAN NOT NULL DEFAULT 0;
-ALTER TABLE files ADD COLUMN edited_at TEXT
+ALTER TABLE files ADD COLUMN edited_at TEXT;
+ALTER TABLE files ADD COLUMN edited_before TEXT
+"""
+# Earlier formats kept only the time of the last write to any of a source's texts. Documents are numbered as they are
+# stored, so that write made the highest one, unless an import brought it: then another version holds it too.
+EDIT_TIMES = """
+UPDATE files SET edited_before = (SELECT created_at FROM versions WHERE id = snapshot_id)
+WHERE snapshot_id IN (SELECT v.id FROM versions v JOIN sources s ON s.id = source_id WHERE kind = 'text');
+UPDATE files SET edited_at = edited_before, edited_before = NULL
+WHERE edited_before IS NOT NULL
+AND document_id = (SELECT max(document_id) FROM files own WHERE own.snapshot_id = files.snapshot_id)
+AND (SELECT count(*) FROM files any_file WHERE any_file.document_id = files.document_id) = 1
 """
 
 
 def upgrade() -> None:
-    for statement in NEW_COLUMNS.split(";\n"):
+    for statement in f"{NEW_COLUMNS};{EDIT_TIMES}".split(";\n"):
         op.execute(statement)

@@ -37,12 +37,29 @@ def test_a_name_holds_a_site_and_a_tree_in_labelled_versions(serve, kb):
 
 
 @pytest.mark.parametrize(
-    ("labels", "default"), [("v2.0 v1.9", "v2.0"), ("2.0 main", "main"), ("2.0.x 2.0rc1", "2.0.x"), ("9.0 -", "v2")]
+    ("labels", "default"),
+    [
+        ("v2.0 v1.9", "v2.0"),
+        ("2.0 main", "2.0"),
+        ("stable dev", "dev"),
+        ("9.0 -", "v2"),
+        ("2.0.0 1.0.0-next.3", "2.0.0"),
+        ("2.0.0 3.0.0rc1", "2.0.0"),
+        ("2024-10-01 2024-09-01", "2024-10-01"),
+    ],
 )
 def test_the_default_is_the_highest_version_or_else_the_newest(kb, labels, default):
     for label in labels.split():
         kb.snapshot(write_tree("lib", {"a.md": f"text {label}"}), label=label.strip("-") or None)
     assert column("SELECT label FROM snapshots WHERE is_newest") == [default]
+
+
+def test_a_refresh_of_another_version_does_not_move_the_default(kb):
+    for label in ("stable", "dev"):
+        kb.snapshot(write_tree(label, {"a.md": label}), name="lib", label=label)
+    write_tree("stable", {"a.md": "changed"})
+    assert kb.refresh("lib@stable")[0]["changed"] == 1
+    assert column("SELECT label FROM snapshots WHERE is_newest") == ["dev"]
 
 
 async def test_a_digest_joins_the_named_version_that_holds_its_site(serve, kb):

@@ -1,4 +1,3 @@
-import json
 import subprocess
 import threading
 import tomllib
@@ -7,24 +6,13 @@ from pathlib import Path
 import pytest
 from helpers import Answer, bytes_in, closed_port, killed_at, page, run, searched, tree_site, write_tree
 from indexes import Index
+from lists import states, write_list
 
 from kbstore import KbstoreError, KnowledgeBase, UsageError
 
 
-def write_list(*tables, path="kbstore.toml"):
-    def value(each):
-        return json.dumps(each).replace('": ', '" = ')
-
-    lines = (f"[[source]]\n{''.join(f'{key} = {value(each)}{chr(10)}' for key, each in t.items())}" for t in tables)
-    Path(path).write_text("".join(lines))
-
-
 def with_etags(routes):
     return {path: Answer(text, headers={"ETag": f'"{path}"'}) for path, text in routes.items()}
-
-
-def states(report):
-    return [each["action"] if each["status"] == "finished" else each["status"] for each in report["sources"]]
 
 
 def test_a_list_builds_a_library_and_then_downloads_no_body(kb, serve, monkeypatch):

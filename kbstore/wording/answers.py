@@ -72,12 +72,6 @@ def full_name(source: str, version: str) -> str:
     return source if source.endswith(f"@{version}") else f"{source}@{version}"
 
 
-def places(answer: Answer, *, shows_passages: bool) -> Sequence[Passage | FurtherPlace]:
-    """The further places, or in place of the passages, the closest few."""
-    closest: list[Passage | FurtherPlace] = [*answer["passages"], *answer["further"]]
-    return answer["further"] if shows_passages else closest[:_CLOSEST]
-
-
 def place_lines(listed: Sequence[Passage | FurtherPlace]) -> list[str]:
     return [f"{address(place)}  {_short_heading(place['heading'])}".rstrip() for place in listed]
 

@@ -70,12 +70,12 @@ class CrawlView(TypedDict):
 
 
 def answer_view(answer: Answer, query: str) -> AnswerView:
-    shown = [] if answer["verdict"] == "not_found" else answer["passages"]
+    shown, further = answers.shown(answer)
     return AnswerView(
         verdict=answer["verdict"],
         verdict_line=answers.verdict_line(answer),
         passages=list(map(_passage_view, shown)),
-        places=[_place_view(each, each["heading"]) for each in answers.places(answer, shows_passages=bool(shown))],
+        places=[_place_view(each, each["heading"]) for each in further],
         marked=matches_pattern("\n".join(f"{each['heading']}\n{each['text']}" for each in shown), query),
     )
 

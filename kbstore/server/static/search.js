@@ -24,7 +24,7 @@ export async function searchView({ query, context_type, source }) {
     html("h1", { class: `banner ${answer.verdict}`, role: "status" }, answer.verdict_line),
     answer.passages.map((passage) => passageCard(passage, query, answer.marked)),
     answer.places.length > 0 && [
-      html("h2", {}, answer.passages.length ? "Further places" : "Closest places"),
+      html("h2", {}, "Further places"),
       html("ul", { class: "rows" }, answer.places.map(row)),
     ],
     answer.verdict === "not_found" && note(source || context_type ? "Try all sources and both types, or other words." : "Try other words."));

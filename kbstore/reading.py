@@ -8,7 +8,7 @@ from kbstore.formats.reader import Body
 from kbstore.formats.table import FORMATS
 from kbstore.screening import secrets
 from kbstore.screening.credential_files import is_credentials_file
-from kbstore.screening.masking import in_address, masked, without
+from kbstore.screening.masking import masked, without
 from kbstore.stages import next_stage
 from kbstore.urls import REDACTED, absolute
 from kbstore.values import Document, Link, Page, PageFacts, pack_links
@@ -39,7 +39,7 @@ def as_page(url: str, content: Content, facts: PageFacts, reader: str = "") -> P
         page.description = strike(page.description)
         # A link is followed without its secret, as it is without a session id.
         links = (
-            Link(absolute(in_address(url)) or "", strike(text), strike(context)) for url, text, context in page.links
+            Link(absolute(strike(url)) or "", strike(text), strike(context)) for url, text, context in page.links
         )
         page.packed_links = pack_links([link for link in links if link.url and REDACTED not in link.url])
     return page

@@ -4,9 +4,8 @@ import json
 import re
 from typing import Any
 
-from kbstore.screening.patterns import compiled
-from kbstore.screening.secrets import Secret, find_secrets
-from kbstore.screening.values import words_of
+from kbstore.screening.secrets import Secret, find_secrets, merged, replaced
+from kbstore.screening.values import compiled, is_placeholder, words_of
 
 _DATA = r"(?:\.(?:json|ya?ml|toml|ini|cfg|conf|csv|tsv|txt|xml|properties|plist|pickle|pkl|dat))"
 _FOLDERS = r"(?:^|/)(?:\.(?:ssh|aws|azure|gnupg|kube|docker|secrets|password-store)|\.config/(?:gcloud|gh|rclone))/"
@@ -64,6 +63,8 @@ _LOGIN_TEXT = """
 _LOGIN_WORDS = frozenset(_LOGIN_TEXT.split())
 _FIELD = r"""(?:^|[{,])[ \t]{0,40}(?:export )?["']?([\w.-]{1,80})["']?[ \t]{0,40}[:=][ \t"']{0,40}(\0?)"""
 _NOT_A_FIELD = r"\s*(?:[#;].*|\[[^\]]*\]|[{}\[\],-]*)\s*"
+# Too like a word to be masked in other text, but a password in a file that holds only logins.
+_PLAIN_PASSWORD = r"""(?i:pass(?:word|wd|phrase)|pwd)["']? ?[:=] ?["']?([a-z-]{8,}|\d{6,})(?![^\s"'])"""
 _LARGEST_LOGIN_FILE = 2**16
 
 
@@ -84,18 +85,17 @@ def is_credentials_file(path: str, text: str) -> bool:
     text = text.removeprefix("\ufeff").strip()
     if _is_credentials_json(text) or _is_kubeconfig(text) or _is_login_table(text) or _is_key_store(text):
         return True
-    if len(text) > _LARGEST_LOGIN_FILE or not (secrets := find_secrets(text)):
+    if len(text) > _LARGEST_LOGIN_FILE:
         return False
-    rest = _without(text, secrets)
+    is_data = not compiled(_CODE_OR_MANUAL).search(path)
+    words = compiled(_PLAIN_PASSWORD).finditer(text if is_data else "")
+    plain = [Secret(*word.span(1), "password") for word in words if not is_placeholder(word[1])]
+    if not (secrets := merged(find_secrets(text) + plain)):
+        return False
+    rest = replaced(text, secrets, lambda _: "\0")
     if not re.search(r"[^\W_]{2}", compiled(_PEM_TRAPPINGS).sub("", rest.replace("\0", " "))):
         return True
-    return not compiled(_CODE_OR_MANUAL).search(path) and _is_list_of_logins(rest)
-
-
-def _without(text: str, secrets: list[Secret]) -> str:
-    """With a NUL in place of each."""
-    starts, ends = [0, *(each.end for each in secrets)], [*(each.start for each in secrets), len(text)]
-    return "\0".join(text[start:end] for start, end in zip(starts, ends, strict=True))
+    return is_data and _is_list_of_logins(rest)
 
 
 def _is_credentials_json(text: str) -> bool:

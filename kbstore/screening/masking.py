@@ -1,70 +1,87 @@
-"""Strike the secrets from a reader's content, and keep the rest in place."""
+"""Mask the secrets in a reader's content, and keep the rest in place."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from functools import partial
-from itertools import accumulate, islice
+from itertools import accumulate
 
-from kbstore.content import Content, LinkSpan
-from kbstore.screening.secrets import Secret, find_secrets, merged
+from kbstore.content import Content, LinkSpan, Mark
+from kbstore.screening.secrets import Secret, find_secrets, merged, replaced
+from kbstore.screening.values import looks_generated
 from kbstore.urls import REDACTED
 
-# No title or address holds a longer one.
-_LONGEST_VALUE = 2000
-_SHORTEST_REPEAT, _MOST_REPEATED = 8, 200
+# Each repeated value costs one search of the text.
+_LONGEST_REPEATED, _MOST_REPEATED = 2000, 200
+# Where two secrets touch, masking one can reveal the other.
+_MOST_PASSES = 5
 
 
 def masked(content: Content) -> tuple[Content, list[str]]:
-    """Also gives the values that were struck."""
-    outside = "\n".join(
-        [content.title, *(link.address for link in content.links if "?" in link.address or ":" in link.address)]
-    )
-    values = [outside[start:end] for start, end, _ in find_secrets(outside)]
-    secrets = _with_repeats(content.text, find_secrets(content.text))
-    if not (secrets or values):
+    """Also gives the values that were masked."""
+    values: list[str] = []
+    for _ in range(_MOST_PASSES):
+        content, more = _masked_once(content)
+        if not more:
+            break
+        values += more
+    return content, values
+
+
+def _masked_once(content: Content) -> tuple[Content, list[str]]:
+    addresses = (link.address for link in content.links if "?" in link.address or ":" in link.address)
+    outside = "\n".join([content.title, *(mark.title for mark in content.outline), *addresses])
+    found, values_outside = find_secrets(content.text), _values(outside, find_secrets(outside))
+    if not (found or values_outside):
         return content, []
-    inside = [content.text[start:end] for start, end, _ in secrets]
-    values = inside + [value for value in dict.fromkeys(values) if value not in inside]
-    # Line ends stay, so that a citation's line numbers are still those of the file.
-    masks = [REDACTED + "\n" * value.count("\n") for value in inside]
+    repeated = _random_ones(_values(content.text, found) + values_outside)
+    secrets = merged(found + _repeats(content.text, repeated))
+    values = _values(content.text, secrets)
     starts, ends = [each.start for each in secrets], [0, *(each.end for each in secrets)]
-    shifts = list(accumulate((len(mask) - len(value) for mask, value in zip(masks, inside, strict=True)), initial=0))
+    shifts = list(accumulate((len(_mask(value)) - len(value) for value in values), initial=0))
+    strike = without(repeated)
 
     def moved(offset: int) -> int:
-        passed = bisect_right(starts, offset - 1)
+        passed = bisect_left(starts, offset)
         return max(offset, ends[passed]) + shifts[passed]
 
-    kept = (content.text[start:end] for start, end in zip(ends, [*starts, len(content.text)], strict=True))
-    text = "".join(piece + mask for piece, mask in zip(kept, [*masks, ""], strict=True))
-    struck = without(values)
-    outline = [
-        mark._replace(offset=moved(mark.offset), title=struck(mark.title), anchor=struck(mark.anchor))
-        for mark in content.outline
-    ]
-    links = [LinkSpan(moved(start), moved(end), in_address(address)) for start, end, address in content.links]
-    return Content(content.kind, text, struck(content.title), outline, links), values
+    def masked_mark(mark: Mark) -> Mark:
+        # An anchor spells its title in other characters, so a secret of the title cannot be found in it.
+        title = strike(mark.title)
+        return Mark(moved(mark.offset), mark.level, title, strike(mark.anchor) if title == mark.title else "")
 
-
-def _with_repeats(text: str, found: list[Secret]) -> list[Secret]:
-    """A value that is known by its context in one place may stand bare in another."""
-    values = {text[start:end]: kind for start, end, kind in found if _SHORTEST_REPEAT <= end - start < _LONGEST_VALUE}
-    repeats = (
-        Secret(*match.span(), kind)
-        for value, kind in islice(values.items(), _MOST_REPEATED)
-        for match in re.finditer(re.escape(value), text)
+    text, outline = replaced(content.text, secrets, _mask), list(map(masked_mark, content.outline))
+    links = [LinkSpan(moved(start), moved(end), strike(address)) for start, end, address in content.links]
+    return Content(content.kind, text, strike(content.title), outline, links), values + sorted(
+        {*values_outside} - {*values}
     )
-    return merged([*found, *repeats])
-
-
-def in_address(address: str) -> str:
-    """Only what the address itself shows to be a secret, since a password may also be a word of the site's paths."""
-    if "?" not in address and ":" not in address:
-        return address
-    return without(address[start:end] for start, end, _ in find_secrets(address))(address)
 
 
 def without(values: Iterable[str]) -> Callable[[str], str]:
-    """A function that strikes these values from any text, in any case, since anchors are made in lower case."""
-    longest_first = sorted({value for value in values if len(value) < _LONGEST_VALUE}, key=len, reverse=True)
-    return partial(re.compile("|".join(map(re.escape, longest_first)) or "(?!)", re.IGNORECASE).sub, REDACTED)
+    """A function that masks a text's own secrets, and those of these values that are too random to be a word."""
+    repeated = _random_ones(values)
+    return lambda text: replaced(text, merged(find_secrets(text) + _repeats(text, repeated)), _mask)
+
+
+def in_address(address: str) -> str:
+    return replaced(address, find_secrets(address), _mask)
+
+
+def _values(text: str, secrets: list[Secret]) -> list[str]:
+    return [text[start:end] for start, end, _ in secrets]
+
+
+def _random_ones(values: Iterable[str]) -> list[str]:
+    short = (value for value in dict.fromkeys(values) if len(value) < _LONGEST_REPEATED)
+    return list(filter(looks_generated, short))[:_MOST_REPEATED]
+
+
+def _repeats(text: str, values: list[str]) -> list[Secret]:
+    """In either case, since anchors are made in lower case."""
+    folded = text.encode("ascii", "replace").lower()
+    present = (each for value in values if (each := value.encode("ascii", "replace").lower()) in folded)
+    return [Secret(*match.span(), "repeat") for each in present for match in re.finditer(re.escape(each), folded)]
+
+
+def _mask(value: str) -> str:
+    """Line ends stay, so that a citation's line numbers are still those of the file."""
+    return REDACTED + "\n" * value.count("\n")

@@ -1,17 +1,16 @@
 """Find the secrets in a text, so that they can be masked and the rest kept."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
-from kbstore.screening.assignments import assigned_secrets
-from kbstore.screening.logins import login_passwords
-from kbstore.screening.private_keys import private_keys
-from kbstore.screening.vendor_tokens import vendor_tokens
+from kbstore.screening.places import assigned_secrets, field_values, logins
+from kbstore.screening.shapes import private_keys, vendor_tokens
 
 # Raise this when a rule changes, so that text screened under the old rules is screened again.
 VERSION = 2
 
 # The most specific first: of two that find the same span, the first names its kind.
-_FINDERS = (private_keys, vendor_tokens, login_passwords, assigned_secrets)
+_FINDERS = (private_keys, vendor_tokens, logins, assigned_secrets, field_values)
 
 
 class Secret(NamedTuple):
@@ -35,3 +34,11 @@ def merged(found: list[Secret]) -> list[Secret]:
         else:
             apart.append(secret)
     return apart
+
+
+def replaced(text: str, secrets: list[Secret], mask: Callable[[str], str]) -> str:
+    pieces, position = [], 0
+    for start, end, _ in secrets:
+        pieces += text[position:start], mask(text[start:end])
+        position = end
+    return "".join(pieces) + text[position:]

@@ -1,6 +1,10 @@
 """Tell a value that someone could log in with from a placeholder, a name or a word."""
 
-from kbstore.screening.patterns import compiled
+import re
+from functools import cache
+
+# Start, end and kind.
+Span = tuple[int, int, str]
 
 _WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
 # Most are anchored, since a generated password may hold any one of these marks.
@@ -15,18 +19,33 @@ _STAND_IN = (
 )
 # A value made of these alone describes a secret, or is a manual's stock example.
 _STOCK_TEXT = """
-    a abc access account admin administrator an and anonymous api app auth bad bar baz bearer blank boolean change
+    a abc access account admin administrator an and anonymous api app auth bad bar basic baz bearer blank boolean change
     client code correct credential credentials current database db def default demo dev development disabled dummy empty
     enabled encrypted enter env fake false foo foobar goes good guest here hidden id incorrect insert insecure invalid
     is jwt key local long mariadb masked md5 me missing my mysql name new nil no none not null oauth of old open
     optional or other pass passphrase passwd password passwords phrase plaintext postgres private prompt proxy pw pwd
     qwerty random real refresh required root s sample secret secrets secure sekret sesame set some something string
     strong super test testing text the this tiger to todo token top true undefined unknown unset user username valid
-    value very word wrong xxx xyz yes your 0 1 2 3 12 123 456 1234 12345 123456 1234567 12345678 123456789 1234567890
+    value very word wrong x xxx xyz yes your 0 1 2 3 12 123 456 1234 12345 123456 1234567 12345678 123456789 1234567890
 """
 _STOCK_WORDS = frozenset(_STOCK_TEXT.split())
 _LONGEST_STOCK_WORD = max(map(len, _STOCK_WORDS))
-_ADDRESS = r"[a-z][a-z\d+]{1,15}://|arn:|(?:~|\.\.?|[A-Z]:)[/\\]|/[a-z._-]+/|[\w./-]+\.[a-z]{2,4}$"
+# A URL, path or file name says where a secret is kept, and a regular expression what one looks like.
+_ADDRESS = (
+    r"^(?:[a-z][a-z\d+]{1,15}://|arn:|(?:~|\.\.?|[A-Z]:)[/\\]|/[A-Z]?[a-z._-]+/|@?[a-z._-]{4,}/"
+    r"|[\w./-]+\.[a-z]{2,12}$)"
+)
+_REGULAR_EXPRESSION = r"\[\^?[\w-]*(?:a-[zf]|A-[ZF]|0-9)|\\[dwsSb][+*{]|\(\?[:=!iP<]|\.[*+][?)$]"
+# The numbers in the names of types, encodings and algorithms.
+_TECHNICAL_NUMBER = r"(?i)(?<!\d)(?:8|16|32|64|128|192|256|384|512|509|25519)(?!\d)|(?:sha|md|pkcs|oauth|kdf|\bv)\d+"
+# A word and a number, a digit in place of a letter, or a symbol among letters and digits.
+_CHOSEN = r"^[A-Za-z]+\d+$|[A-Za-z]\d\d|[A-Za-z][013457][a-z]|[A-Za-z\d][!@#$%^&*]+[A-Za-z\d]|\d[!@#$%^&*]"
+
+
+@cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    """Compiling every rule takes longer than screening a page, and most pages need few of them."""
+    return re.compile(pattern, re.ASCII)
 
 
 def words_of(name: str) -> list[str]:
@@ -40,7 +59,8 @@ def is_stand_in(value: str) -> bool:
 
 
 def is_placeholder(value: str) -> bool:
-    return is_stand_in(value) or bool(compiled(_TEMPLATE).search(value[:200])) or _is_stock_phrase(value)
+    is_description = any(compiled(each).search(value[:200]) for each in (_TEMPLATE, _ADDRESS, _REGULAR_EXPRESSION))
+    return is_description or is_stand_in(value) or _is_stock_phrase(value)
 
 
 def _is_stock_phrase(value: str) -> bool:
@@ -71,15 +91,6 @@ def looks_generated(value: str) -> bool:
 
 
 def looks_chosen(value: str) -> bool:
-    """Like a password that a person made up under the usual rules: letters, with a digit, a symbol or odd capitals."""
-    return (
-        len(value) >= 6
-        and not compiled(r"\s").search(value)
-        and bool(compiled(r"[A-Za-z]").search(value))
-        and bool(compiled(r"[\d!@#$%^&*+?~]|[a-z][A-Z]{1,9}[a-z][A-Z]{1,9}[a-z]{0,2}(?![a-z])").search(value))
-    )
-
-
-def is_address(value: str) -> bool:
-    """A URL, path or file name says where a secret is kept."""
-    return bool(compiled(_ADDRESS).match(value[:200]))
+    """Like a password that a person made up under the usual rules, and unlike a word or a name."""
+    is_one_word = compiled(r"(?=.*[A-Za-z])[^\s\\|]{6,100}").fullmatch(value)
+    return bool(is_one_word and compiled(_CHOSEN).search(compiled(_TECHNICAL_NUMBER).sub(" ", value)))

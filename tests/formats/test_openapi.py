@@ -77,6 +77,20 @@ def test_an_optional_value_keeps_its_choices():
     assert "Fuel (string or null): One of: `gas`." in text
 
 
+@pytest.mark.parametrize("key", ["default", "example", "const"])
+@pytest.mark.parametrize(("name", "form"), [("password", ""), ("apiKey", ""), ("pin", "password")])
+def test_a_secret_that_a_field_gives_as_its_value_is_masked(name, form, key):
+    secret, identifier = "q7Zk2Lw9" + "Xv4Tb8Nc1Rd5", "Hy6Mf3Js0" + "Pg7Ue2Ka9Wo"
+    field = {"type": "string", "format": form, "description": "Keep it (very) safe.", key: secret}
+    operation = {"parameters": [{"name": name, "in": "query", "schema": field}]}
+    schemas = {"Login": {"properties": {name: field, "id": {key: identifier}}}, name: field}
+    api = API | {"paths": {"/a": {"get": operation}}, "components": {"schemas": schemas}}
+    document = read_text(json.dumps(api), "json")
+    assert secret not in document.text
+    assert identifier in document.text
+    assert document.masked == 3
+
+
 def test_swagger_2():
     parameters = [{"name": "id", "in": "path", "type": "string", "required": True}]
     responses = {"200": {"description": "It.", "schema": {"type": "array", "items": {"$ref": "#/definitions/Pot"}}}}

@@ -57,6 +57,8 @@ LOGINS = [
     f"# Staging\nexport DB_USER=me\nexport DB_PASSWORD={VALUE}\n",
     json.dumps({"access_token": VALUE, "token_type": "Bearer", "expires_in": 3600}),
     f"machine h.test login me password {VALUE}\n",
+    json.dumps({"username": "me", "password": "sunflower"}),
+    "user: me\npassword: plum-horse-battery-staple\n",
 ]
 OTHERS = {
     "empty.txt": "",

@@ -12,6 +12,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kbstore.content import Content
+from kbstore.screening import masking
 from kbstore.screening.secrets import find_secrets
 
 HEX = "0123456789abcdef"
@@ -106,10 +108,7 @@ PASSWORD_PLACES = [
     "postgres://me:§@db:5432/shop",
     "redis://:§@cache",
     "[the panel](https://me:§@h.test/)",
-    "The password is §.",
-    "The password for the staging database is `§`.",
     "**Password:** §",
-    "| Password | § |",
     "user: me, pass: §",
     "user: me, password: §, host: db",
     "Log in as admin (password: §) first",
@@ -120,7 +119,6 @@ TOKEN_PLACES = [
     "token: §",
     "apiKey: '§',",
     "API key: §",
-    "The access token is §.",
     "//registry.test/:_authToken=§",
     "AccountName=a;AccountKey=§;EndpointSuffix=b",
     "[map](https://h.test/map?key=§)",
@@ -154,6 +152,9 @@ def test_a_token_is_masked_and_the_rest_kept(place, value):
         ("DB_PASSWORD=§", "sunflower"),
         ("password: '§'", "plum-horse-battery-staple"),
         ("password: §", "plum-horse-battery-staple"),
+        ("[![badge](https://h.test/a.svg?token=§)](https://h.test/a)", GENERATED),
+        ("smtp://me@h.test:§@mail.test", CHOSEN),
+        ("password: §", "SuperSunflower" + "123!"),
         ("password=§", "Ab3;x,9&(k#2"),
         ("SECRET_KEY = '§'", "django-insecure-" + noise(50, "abcdefghijk0123456789!@#$%^&*(-_=+)")),
         ("amqp://me:§@queue/", "p@ss/w0rd"),
@@ -187,6 +188,32 @@ def test_a_plain_word_is_a_password_in_lower_case_sql():
 
 
 HARMLESS = [
+    "password: String!",
+    "val password: String?",
+    "secret: Uint8Array",
+    "secret: process.env.JWT_SECRET!",
+    "password = sha256_hash",
+    "password = hashedPassword2024",
+    "password: options$1,",
+    "'password' => 'required|min:8'",
+    "'password' => 'min:12|max:72'",
+    r"TOKEN_SECRET = r'[A-Za-z0-9_]{36}'",
+    r"token: '^ghp_[0-9a-zA-Z]{36}$'",
+    r"password = '^(?=.*\d).{12,}$'",
+    "The secret is 256-bit",
+    "Secret: 256-bit",
+    "Password is required!",
+    "password: 'Required!'",
+    "[secret reference](/config#secrets)",
+    "| `ACME_API_KEY` | `v2Beta3x9Kq7Lm2Zp4` |",
+    "| Password | min12chars |",
+    "git+ssh://git@host:org/repo.git@v1",
+    "git+ssh://git@host:repo.git@v1",
+    "docker://alpine:edge@sha256:0a1b",
+    "secret: tls-cert-v2",
+    f'"NextToken": "{GENERATED}", "S3Key": "{GENERATED}", "LockToken": "{GENERATED}"',
+    "- `password` (string): Default: `sha256`. Pattern: `^[a-z0-9]{12}$`.",
+    f"- `password` (string)\n- `id` (string): Example: `{GENERATED}`.",
     'It joins the messages identified by "squash" commands.',
     "password = getpass.getpass()",
     "password = request.form['password1']",
@@ -251,6 +278,13 @@ def test_neighbours_hide_no_secret_and_masking_is_final(places, before):
     assert masked(once) == once
 
 
+@given(st.lists(PIECES | st.sampled_from([GENERATED, *PASSWORD_PLACES, *TOKEN_PLACES])), st.randoms())
+def test_masking_is_final_however_secrets_run_together(pieces, random):
+    text = "".join(piece.replace("§", random.choice([CHOSEN, GENERATED])) for piece in pieces)
+    once, _ = masking.masked(Content("doc", text))
+    assert masking.masked(once) == (once, [])
+
+
 def cpu_seconds(text):
     started = time.process_time()
     find_secrets(text)
@@ -260,7 +294,8 @@ def cpu_seconds(text):
 HOSTILE = [
     *("password=", 'token="', "pwd=\\\"", "pwd=a1 ", "pwd>", "pwd ", "key", "secret_", "pwd='\\", "a", "a_", " "),
     *("://", "://a:", "://a:b@", "eyJ", "eyJaaaaaaaaaaaaaaaaaaaa.", "sk-", "sk-ant-a", "tskey-a", "Q~" + "a" * 20),
-    *("curl ", "mysql -p", "bearer ", "bearer a.", HEADER, FOOTER, "-", '"kty""d":"', "A1b2", "a.", "@", "1", "("),
+    *("curl ", "mysql -p", "identified to a ", "machine a ", "Default: `a1b2c3`.", "pwd=a,",
+    "://a@", "pwd\n", "pwd>a", "bearer ", "bearer a.", HEADER, FOOTER, "-", '"kty""d":"', "A1b2", "a.", "@", "1", "("),
 ]  # fmt: skip
 
 

@@ -47,7 +47,7 @@ _JSON_SHAPES = (
     {"name", "value", "domain", "path"},
 )
 _KUBECONFIG_KEYS = {"apiVersion", "kind", "clusters", "contexts", "current-context", "preferences", "users"}
-_COOKIE_JAR = r"# (?:Netscape )?HTTP Cookie File"
+_KEY_STORE = r"PuTTY-User-Key-File-|# (?:Netscape )?HTTP Cookie File"
 _PASSWORD_COLUMNS = {"password", "login_password", "secret access key"}
 _PEM_TRAPPINGS = (
     r"(?s)-----BEGIN ([A-Z ]{0,20}(?:CERTIFICATE|PUBLIC KEY|PARAMETERS))-----[^-]*+-----END \1-----"
@@ -56,11 +56,10 @@ _PEM_TRAPPINGS = (
     r"|subject=|issuer=|# created|# public key)[^\n]*)"
 )
 # What is filed beside a secret only to say whose it is.
-_LOGIN_TEXT = """
-    account at auth client email endpoint expires expiry host id in key login machine name output password port profile
-    region scope scopes secret server tenant token type uri url user username
-"""
-_LOGIN_WORDS = frozenset(_LOGIN_TEXT.split())
+_LOGIN_WORD = (
+    r"account|at|auth|client|email|endpoint|expires|expiry|host|id|in|key|login|machine|name|output|password|port"
+    r"|profile|region|scopes?|secret|server|tenant|token|type|uri|url|user|username"
+)
 _FIELD = r"""(?:^|[{,])[ \t]{0,40}(?:export )?["']?([\w.-]{1,80})["']?[ \t]{0,40}[:=][ \t"']{0,40}(\0?)"""
 _NOT_A_FIELD = r"\s*(?:[#;].*|\[[^\]]*\]|[{}\[\],-]*)\s*"
 # Too like a word to be masked in other text, but a password in a file that holds only logins.
@@ -83,7 +82,7 @@ def has_credentials_name(path: str) -> bool:
 def is_credentials_file(path: str, text: str) -> bool:
     """By content. The path only spares code and manuals from being taken for a list of logins."""
     text = text.removeprefix("\ufeff").strip()
-    if _is_credentials_json(text) or _is_kubeconfig(text) or _is_login_table(text) or _is_key_store(text):
+    if _is_credentials_json(text) or _is_kubeconfig(text) or _is_login_table(text) or compiled(_KEY_STORE).match(text):
         return True
     if len(text) > _LARGEST_LOGIN_FILE:
         return False
@@ -135,12 +134,8 @@ def _is_login_table(text: str) -> bool:
     )
 
 
-def _is_key_store(text: str) -> bool:
-    return text.startswith("PuTTY-User-Key-File-") or bool(compiled(_COOKIE_JAR).match(text))
-
-
 def _is_login_name(name: str) -> bool:
-    return bool(_LOGIN_WORDS.intersection(words_of(name)[-1:]))
+    return any(compiled(_LOGIN_WORD).fullmatch(word) for word in words_of(name)[-1:])
 
 
 def _is_list_of_logins(masked: str) -> bool:

@@ -12,12 +12,13 @@ _WEBHOOK = (
     r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks"
     r"|hooks\.zapier\.com/hooks/catch|[\w-]+\.webhook\.office\.com/webhookb2)/([\w@/-]{12,400})"
 )
-_USER_TOKEN = r"([\w-]{20,200}+)(?::[^\s@]{0,300}+)?@"
+# With only a project's number after the host, it is a DSN, whose key is public.
+_USER_TOKEN = r"([\w-]{20,200}+)(?::[^\s@]{0,300}+@|@(?![\w.-]{1,100}/\d+\b))"
 # The user may be an email address, or the password may hold a raw `/`. With both, it is `git@host:path@revision`.
 # A port is no password, and nor is a stock login such as `guest:guest`.
 _URL_PASSWORD = (
     r"""(?P<user>[^\s:/?#"'`<>\[\]@]{0,200}+)(?:@[\w.-]{1,100}+(?=:[^\s/@]{1,300}+@))?"""
-    r""":(?!\d{1,5}[/?#,)]|(?=[\w-]{1,19}@)(?P=user)@)(?P<password>[^\s"`@]{1,300}+"""
+    r""":(?!//|\d{1,5}[/?#,)]|(?=[\w-]{1,19}@)(?P=user)@)(?P<password>[^\s"`@]{1,300}+"""
     r"""(?:@(?:[^\s"'`@/?,;)]{0,100}+|\w{1,4}/\w{1,40}+)(?=@)){0,3})(?<!/)@(?!sha256:)[\w\[{$/%<]"""
 )
 _HEADERS = (re.compile(rb"bearer +"), re.compile(rb"zation\W{1,9}(?:basic|token|bot|api-?key|ssws|negotiate) +"))
@@ -87,7 +88,7 @@ _VALUE = (
 # Without quotes, these are code: a call, subscript or attribute, a name of several words, or what opens with a sign.
 _CODE = r"[A-Za-z_$][\w$,]{0,40}(?:[(\[{]|(?:\??\.|::)[A-Za-z_])|[a-z][a-z\d]*[A-Z_]\w*$|\w*\$\d$|[^A-Za-z\d]|0x"
 # The same, among values that look random.
-_RANDOM_CODE = r"[A-Za-z_.]{3}[\w.]*[(\[{]|[a-z]+\.\w+\.|[\w.]{1,50}(?:Key|Token|Secret|Password)$|[!&*(\[{$]"
+_RANDOM_CODE = r"[A-Za-z_]{3,}\??[.(\[{]|[A-Za-z_.]{3}[\w.]*[(\[{]|[\w.]*(?:Key|KEY|Token|Secret|Password)|[!&*(\[{$]"
 _PASSPHRASE = r"[a-z]+(?:-[a-z]+){3,}"
 _PLAIN_SETTING = rf"[a-z]{{8,}}|\d{{6,}}|{_PASSPHRASE}"
 # A field as the OpenAPI reader writes it: "- `name` (type): Description. Default: `value`."

@@ -32,10 +32,9 @@ _COMMANDS = {
     r"""\s{1,40}identified (?:with \w{1,40} )?by ["']([^\s"']{1,200})["']""",
 }
 
-# A person may choose a password. What the other names hold must look random.
-_PASSWORD_NAME = (
-    r"(?:pass ?(?:word|wd|phrase)|pwd|(?:^|db|require|store|key|ssh|user|admin|root|smtp) ?pass|secret(?: ?key)?)$"
-)
+# A person may choose a password or a secret. What the other names hold must look random.
+_PASSWORD_NAME = r"(?:pass ?(?:word|wd|phrase)|pwd|(?:^|db|require|store|key|ssh|user|admin|root|smtp) ?pass)$"
+_SECRET_NAME = r"secret(?: ?key)?$"
 # Most tokens and keys only identify something, so the word before must say that this one grants access.
 _TOKEN_NAME = (
     r"^(?:query )?token$|^query (?:key|sig|.*signature)$|(?:^| )(?:o?auth|authorization|credentials?|sessionid"
@@ -88,7 +87,7 @@ _VALUE = (
 # Without quotes, these are code: a call, subscript or attribute, a name of several words, or what opens with a sign.
 _CODE = r"[A-Za-z_$][\w$,]{0,40}(?:[(\[{]|(?:\??\.|::)[A-Za-z_])|[a-z][a-z\d]*[A-Z_]\w*$|\w*\$\d$|[^A-Za-z\d]|0x"
 # The same, among values that look random.
-_RANDOM_CODE = r"[A-Za-z_]{3,}\??[.(\[{]|[A-Za-z_.]{3}[\w.]*[(\[{]|[\w.]*(?:Key|KEY|Token|Secret|Password)|[!&*(\[{$]"
+_RANDOM_CODE = r"[A-Za-z_]{3,}\d?\??\.|[A-Za-z_.]{3}[\w.]*[(\[{]|[\w.]*(?:Key|KEY|Token|Secret|Password)|[!&*(\[{$]"
 _PASSPHRASE = r"[a-z]+(?:-[a-z]+){3,}"
 _PLAIN_SETTING = rf"[a-z]{{8,}}|\d{{6,}}|{_PASSPHRASE}"
 # A field as the OpenAPI reader writes it: "- `name` (type): Description. Default: `value`."
@@ -177,8 +176,12 @@ def _kind_held_by(name: str) -> str | None:
         return None
     if compiled(_PASSWORD_NAME).search(phrase) or (variable and variable[1]):
         return "password"
+    if compiled(_SECRET_NAME).search(phrase):
+        return "secret"
     return "token" if variable or compiled(_TOKEN_NAME).search(phrase) else None
 
 
 def _is_secret(value: str, kind: str) -> bool:
-    return (looks_generated(value) or (kind == "password" and looks_chosen(value))) and not is_placeholder(value)
+    # Outside a password, a short hexadecimal number is an identifier.
+    may_be_chosen = kind == "password" or (kind == "secret" and not compiled(r"[\da-f]+").fullmatch(value))
+    return (looks_generated(value) or (may_be_chosen and looks_chosen(value))) and not is_placeholder(value)

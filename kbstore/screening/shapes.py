@@ -147,4 +147,4 @@ def _body(text: str, start: int, limit: int, *, is_closed: bool) -> tuple[int, i
 def _is_key_material(line: str) -> bool:
     """Not a long name in code that only handles the header, nor a row of x's."""
     capitals, small = sum(map(str.isupper, line)), sum(map(str.islower, line))
-    return small > 0 and capitals >= 0.25 * len(line) and len(set(line)) >= 8
+    return len(line) >= 20 and small > 0 and capitals >= 0.25 * len(line) and len(set(line)) >= 8

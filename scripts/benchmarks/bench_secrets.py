@@ -1,61 +1,93 @@
-"""Screening for secrets: alarms and speed on real trees, and time on hostile text.
+"""Secret masking on real packages: how many masks are false, and how fast it is.
 
-The trees hold no live secret, so each alarm is a test key, an example or a mistake. `--show` lists them.
+A mask in the held-out set is false if false_masks.txt lists its line. The list covers the masks of rule versions 1
+and 2. After a change of the rules, read the masks that `--show` prints.
 """
 
 import argparse
-import subprocess
-import sysconfig
 import time
-from collections import Counter
 from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from common import WORK, folder_of, say
+from common import HERE, WORK, _unpack, say
 
-from kbstore.errors import ContentError
-from kbstore.formats.reader import Body
-from kbstore.formats.table import FORMATS
+from kbstore.content import Content
 from kbstore.screening.credential_files import has_credentials_name, is_credentials_file
+from kbstore.screening.masking import masked
 from kbstore.screening.secrets import find_secrets
 
-TEST_FOLDERS = {"test", "tests", "testdata", "idle_test"}
+TUNING = """
+    npm:@ai-sdk/amazon-bedrock@4.0.186 npm:@auth/core@0.41.3 npm:@auth0/nextjs-auth0@4.35.0
+    npm:@aws-sdk/client-cognito-identity-provider@3.1178.0 npm:@aws-sdk/client-rds@3.1183.0
+    npm:@aws-solutions-constructs/core@2.104.0 npm:@azure/cosmos@4.9.3 npm:@azure/identity@4.13.1
+    npm:@azure/msal-node@7.2.5 npm:@clerk/backend@3.29.0 npm:@directus/api@23.3.2 npm:@docusaurus/core@3.10.2
+    npm:@earendil-works/pi-coding-agent@0.74.2 npm:@electric-sql/client@1.5.28 npm:@google/gemini-cli-core@0.61.0
+    npm:@keycloak/keycloak-admin-client@26.8.0 npm:@mastra/core@0.24.9 npm:@mastra/mcp-docs-server@0.13.31
+    npm:@mastra/mcp@0.14.5 npm:@medusajs/medusa@2.21.2 npm:@okta/okta-auth-js@8.0.1 npm:@ory/client@1.22.66
+    npm:@pnp/cli-microsoft365@11.11.0 npm:@pnp/sp@4.21.0 npm:@prisma/client@7.10.1 npm:@pulumi/docker@5.2.0
+    npm:@qwen-code/qwen-code@0.15.10 npm:@redwoodjs/auth-dbauth-api@8.9.0 npm:@salesforce/plugin-auth@4.4.9
+    npm:@sap/cds@9.9.3 npm:@slack/web-api@8.8.0 npm:@strapi/admin@5.54.0 npm:@supabase/auth-js@2.109.0
+    npm:@sveltejs/kit@2.70.4 npm:@tanstack/db@0.15.2 npm:@workos-inc/node@8.13.0 npm:agents@0.33.0 npm:ai@6.0.347
+    npm:auth0@7.1.0 npm:aws-cdk-lib@2.278.0 npm:aws-cdk@2.1149.0 npm:better-auth@1.7.30 npm:bun-types@1.4.5
+    npm:cdk-nag@3.1.0 npm:chat@4.45.0 npm:convex@1.48.0 npm:drizzle-orm@0.45.4 npm:eslint-plugin-security@4.2.1
+    npm:fastify@5.12.10 npm:firebase-tools@15.38.1 npm:ghost-cli@1.29.3 npm:hardhat@3.18.0 npm:kysely@0.28.21
+    npm:mercadopago@3.6.1 npm:mongodb@7.10.1 npm:mongoose@9.14.2 npm:mysql2@3.27.0 npm:n8n-core@2.41.1
+    npm:netlify-cli@26.2.0 npm:next@16.5.3 npm:nitro@3.0.0 npm:npm@11.21.3 npm:oidc-provider@9.16.1
+    npm:parse-server@9.12.0 npm:payload@3.90.2 npm:pino@10.4.0 npm:projen@0.104.9 npm:react-router@7.18.8
+    npm:sequelize@6.37.8 npm:serverless-step-functions@3.28.1 npm:turbo@2.11.18 npm:typeorm@1.1.4 npm:undici@7.30.5
+    npm:webdriverio@9.32.0 npm:workflow@5.1.0 pypi:ansible-core==2.19.15 pypi:apache-airflow-core==3.4.1
+    pypi:apache-airflow-providers-google==22.8.0 pypi:apache-superset-core==0.1.0 pypi:authlib==1.10.0
+    pypi:awscli==1.46.3 pypi:azure-cli==2.91.0 pypi:cdk8s-plus-32==2.5.105 pypi:crewai-tools==1.15.30
+    pypi:databricks-sdk==0.180.0 pypi:django-allauth==65.23.4 pypi:django==5.2.20 pypi:dlt==1.31.0 pypi:hvac==2.4.0
+    pypi:keystone==30.0.0 pypi:langchain-community==0.4.2 pypi:litellm==1.115.1 pypi:mlflow-skinny==3.19.0
+    pypi:moto==5.2.7 pypi:okta==3.4.6 pypi:oracledb==26.2.0 pypi:passlib==1.10.0 pypi:prefect==3.10.0
+    pypi:pulumi-aiven==6.62.0 pypi:pulumi-auth0==3.55.1 pypi:pulumi-azuread==6.11.1 pypi:pulumi-keycloak==6.14.1
+    pypi:pulumi-mongodbatlas==4.18.0 pypi:pulumi-postgresql==3.18.2 pypi:pulumi-vault==7.14.0
+    pypi:python-keycloak==7.1.1 pypi:python-openstackclient==10.5.0 pypi:snowflake-connector-python==5.4.0
+    pypi:social-auth-core==7.4.0 pypi:streamlit==1.69.0 pypi:supertokens-python==0.31.4
+    pypi:tencentcloud-sdk-python-cdb==3.1.192
+"""
+# Drawn after the rules were fixed. Rules that are changed to suit these need a new set.
+HELD_OUT = """
+    npm:@ai-sdk/google-vertex@4.0.208 npm:@ai-sdk/openai@3.0.141 npm:@aws-sdk/client-iam@3.1189.0
+    npm:@aws-sdk/client-secrets-manager@3.1189.0 npm:@azure/msal-browser@5.32.0 npm:@azure/storage-blob@12.32.0
+    npm:@cdklabs/generative-ai-cdk-constructs@0.1.318 npm:@descope/node-sdk@2.13.0 npm:@elastic/elasticsearch@9.4.3
+    npm:@google-cloud/storage@7.22.0 npm:@heroku-cli/command@13.2.0 npm:@hubspot/cli@8.14.0
+    npm:@mariozechner/pi-ai@0.73.1 npm:@mercuryworkshop/scramjet@1.1.0 npm:@mikro-orm/core@6.6.19
+    npm:@ory/kratos-client@26.2.0 npm:@redocly/cli@2.83.0 npm:@sendgrid/client@8.1.6 npm:@sentry/cli@4.7.0
+    npm:@voltagent/core@2.10.0 npm:@zowe/imperative@8.37.1 npm:aws-rfdk@1.3.0 npm:box-node-sdk@10.12.0
+    npm:docusign-esign@10.0.0 npm:eslint-plugin-jsdoc@65.12.0 npm:heroku@11.10.0 npm:ioredis@6.2.0 npm:knex@3.3.0
+    npm:mssql@12.8.9 npm:next-auth@4.24.15 npm:node-red@4.1.18 npm:openid-client@6.9.1 npm:plaid@47.0.0
+    npm:square@46.0.0 npm:stytch@14.3.0 pypi:apache-airflow-providers-amazon==9.39.0 pypi:aws-sam-cli==1.170.0
+    pypi:barbican==23.0.0 pypi:django-oauth-toolkit==3.4.2 pypi:flask-security==5.9.2 pypi:google-adk==2.17.1
+    pypi:jupyterhub==6.1.1 pypi:msal==1.40.0 pypi:neutron-lib==5.2.0 pypi:pulumi-databricks==1.118.0
+    pypi:pulumi-okta==7.0.1 pypi:pulumi-snowflake==2.22.0 pypi:pymongo==4.20.3 pypi:trove==26.0.0
+"""
+SETS = {"held-out": HELD_OUT.split(), "tuning": TUNING.split()}
+GENERATED = (".map", ".min.js", ".min.css", ".lock")
+MANUALS = (".md", ".mdx", ".rst")
 
 
-def go_source():
-    folder = WORK / "sites/root/usr/share/go-1.19/src"
-    if not folder.exists():
-        (WORK / "sites").mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory() as download:
-            subprocess.run(["apt-get", "download", "-qq", "golang-1.19-src"], cwd=download, check=True)
-            subprocess.run(["dpkg", "-x", next(Path(download).iterdir()), WORK / "sites/root"], check=True)
-    return folder
-
-
-def files_of(root):
+def files_of(package):
+    """Each distinct text under 2 MB. Downloads the package on first use."""
+    root = WORK / "sites/secrets" / package.replace("/", "-").replace(":", "-")
+    if not root.exists():
+        _unpack(package, root)
+    paths = {}
     for file in sorted(root.rglob("*")):
-        path = file.relative_to(root)
-        if file.is_file() and not {"site-packages", "__pycache__"} & set(path.parts) and file.stat().st_size < 2**21:
+        if file.is_file() and file.stat().st_size < 2**21 and not file.name.endswith(GENERATED):
             with suppress(UnicodeDecodeError):
-                if "\0" not in (text := file.read_text("utf-8")):
-                    yield path.as_posix(), text
+                paths.setdefault(file.read_text("utf-8"), file.relative_to(root).as_posix())
+    return {path: text for text, path in paths.items() if "\0" not in text}
 
 
-def pages_of(site):
-    """As Markdown, which is what a crawl screens."""
-    root = folder_of(site)
-    for file in sorted(root.rglob("*.html")):
-        with suppress(ContentError):
-            yield file.relative_to(root).as_posix(), FORMATS["html"].read(Body(file.read_bytes(), "html")).content.text
-
-
-TREES = {
-    "stdlib": lambda: files_of(Path(sysconfig.get_path("stdlib"))),
-    "go": lambda: files_of(go_source()),
-    **{name: lambda name=name: files_of(folder_of(name)) for name in ("celery-src", "scrapy-src", "tornado-src")},
-    **{name: lambda name=name: pages_of(name) for name in ("django", "postgres")},
-}
+def masks_in(text):
+    """The line's number and an excerpt for each mask, repeats included."""
+    after = masked(Content("doc", text))[0].text
+    if after == text:
+        return
+    for number, (old, new) in enumerate(zip(text.split("\n"), after.split("\n"), strict=True), 1):
+        if (count := new.count("REDACTED") - old.count("REDACTED")) > 0:
+            yield from [(number, old[max(0, new.find("REDACTED") - 50) :][:110].strip())] * count
 
 
 def cpu_seconds(texts):
@@ -65,25 +97,30 @@ def cpu_seconds(texts):
     return time.process_time() - started
 
 
-def is_test(path):
-    return bool(TEST_FOLDERS & set(path.split("/"))) or path.endswith("_test.go")
-
-
 def measure(name, show):
-    files = dict(TREES[name]())
-    left_out = {path for path, text in files.items() if has_credentials_name(path) or is_credentials_file(path, text)}
-    alarms = [(path, each) for path, text in files.items() if path not in left_out for each in find_secrets(text)]
-    megabytes = sum(len(text.encode()) for text in files.values()) / 1e6
-    speed = megabytes / min(cpu_seconds(files.values()) for _ in range(3))
-    say(name, f"{len(files)} files, {megabytes:.1f} MB, {speed:.0f} MB/s of CPU")
-    say("  files left out", f"{len(left_out)}, {sum(not is_test(path) for path in left_out)} outside tests")
-    say("  values masked", f"{len(alarms)}, {sum(not is_test(path) for path, _ in alarms)} outside tests")
-    say("  by kind", dict(Counter(each.kind for _, each in alarms).most_common()))
-    if show:
-        print(*(f"    {path}" for path in sorted(left_out)), sep="\n")
-        for path, (start, end, _) in alarms:
-            text = files[path]
-            print(f"    {path}: {text[max(0, start - 36) : start]!r} {text[start:end][:50]!r}")
+    false_places = set((HERE / "false_masks.txt").read_text().splitlines())
+    size = manuals = seconds = skipped = masks = false = 0
+    for package in SETS[name]:
+        files = files_of(package)
+        seconds += cpu_seconds(files.values())
+        for path, text in files.items():
+            size += (megabytes := len(text.encode()) / 1e6)
+            manuals += megabytes * path.endswith(MANUALS)
+            if has_credentials_name(path) or is_credentials_file(path, text):
+                skipped += 1
+                continue
+            for line, excerpt in masks_in(text):
+                place = f"{package} {path}:{line}"
+                masks += 1
+                false += place in false_places
+                if show:
+                    print("false" * (place in false_places), place, excerpt, sep="\t")
+    say(name, f"{len(SETS[name])} packages, {size:.0f} MB, of which {manuals:.0f} MB are manuals")
+    say("  masks", masks)
+    if name == "held-out":
+        say("  false", f"{false}, or {20 * false / size:.2f} in 20 MB; {1 - false / max(1, masks):.1%} are right")
+    say("  files skipped", skipped)
+    say("  speed", f"{size / seconds:.0f} MB/s of CPU")
 
 
 def measure_hostile():
@@ -94,9 +131,8 @@ def measure_hostile():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("trees", nargs="*", help=f"of {', '.join(TREES)}; all by default")
-    parser.add_argument("--show", action="store_true", help="list each alarm")
+    parser.add_argument("set", nargs="?", choices=SETS, default="held-out")
+    parser.add_argument("--show", action="store_true", help="list each mask")
     options = parser.parse_args()
-    for tree in options.trees or TREES:
-        measure(tree, options.show)
+    measure(options.set, options.show)
     measure_hostile()

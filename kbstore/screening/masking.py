@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from kbstore.content import Content, LinkSpan, Mark
 from kbstore.screening.secrets import Secret, find_secrets, merged, replaced
-from kbstore.screening.values import looks_generated
+from kbstore.screening.values import looks_chosen, looks_generated, words_of
 from kbstore.urls import REDACTED
 
 # Each repeated value costs one search of the text.
@@ -72,7 +72,12 @@ def _values(text: str, secrets: list[Secret]) -> list[str]:
 
 def _random_ones(values: Iterable[str]) -> list[str]:
     short = (value for value in dict.fromkeys(values) if len(value) < _LONGEST_REPEATED)
-    return list(filter(looks_generated, short))[:_MOST_REPEATED]
+    return list(filter(_is_random, short))[:_MOST_REPEATED]
+
+
+def _is_random(value: str) -> bool:
+    """A strong password changes between letters, digits and symbols too often to be a word."""
+    return looks_generated(value) or (looks_chosen(value) and len(value) >= 10 and len(words_of(value)) >= 6)
 
 
 def _repeats(text: str, values: list[str]) -> list[Secret]:

@@ -37,7 +37,8 @@ def merged(found: list[Secret]) -> list[Secret]:
 
 
 def replaced(text: str, secrets: list[Secret], mask: Callable[[str], str]) -> str:
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for start, end, _ in secrets:
         pieces += text[position:start], mask(text[start:end])
         position = end

@@ -77,7 +77,7 @@ def _random_ones(values: Iterable[str]) -> list[str]:
 
 def _is_random(value: str) -> bool:
     """A strong password changes between letters, digits and symbols too often to be a word."""
-    return looks_generated(value) or (looks_chosen(value) and len(value) >= 10 and len(words_of(value)) >= 6)
+    return looks_generated(value) or (looks_chosen(value) and 10 <= len(value) <= 2.4 * len(words_of(value)))
 
 
 def _repeats(text: str, values: list[str]) -> list[Secret]:

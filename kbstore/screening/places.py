@@ -85,7 +85,10 @@ _VALUE = (
     r"""|(?P<bare>(?:[\w!#$%(*+./:=?@\[^{|~-]|[&;,)\]}](?=[\w(])(?![\w.-]{1,40}[=;:])|\\_)++)"""
 )
 # Without quotes, these are code: a call, subscript or attribute, a name of several words, or what opens with a sign.
-_CODE = r"[A-Za-z_$][\w$,]{0,40}(?:[(\[{]|(?:\??\.|::)[A-Za-z_])|[a-z][a-z\d]*[A-Z_]\w*$|\w*\$\d$|[^A-Za-z\d]|0x"
+_CODE = (
+    r"[A-Za-z_$][\w$,]{0,40}(?:[(\[{]|(?:\??\.|::)[A-Za-z_])|[^A-Za-z\d]|0x"
+    r"|(?:[a-z][a-z\d]*[A-Z_]|(?:[A-Z][a-z]+){3}|\w{1,40}\d[A-Z][a-z]{3})\w*$|(?:[A-Z][a-z]+){2}\d$|\w*\$\d$"
+)
 # The same, among values that look random.
 _RANDOM_CODE = r"[A-Za-z_]{3,}\d?\??\.|[A-Za-z_.]{3}[\w.]*[(\[{]|[\w.]*(?:Key|KEY|Token|Secret|Password)|[!&*(\[{$]"
 _PASSPHRASE = r"[a-z]+(?:-[a-z]+){3,}"

@@ -9,7 +9,7 @@ from kbstore.screening.masking import in_address, masked, without
 RANDOM = "q7Zk2Lw9" + "Xv4Tb8Nc1Rd5"
 
 
-@pytest.mark.parametrize("word", ["keycloak", "postgres15"])
+@pytest.mark.parametrize("word", ["keycloak", "postgres15", "ClusterAdminConsoleWindowsServer22"])
 def test_a_password_that_is_also_a_word_is_masked_only_where_it_is_assigned(word):
     page = read(
         f'<title>Run {word}</title><meta name="description" content="About {word}">'

@@ -38,9 +38,7 @@ def as_page(url: str, content: Content, facts: PageFacts, reader: str = "") -> P
         strike = without(struck)
         page.description = strike(page.description)
         # A link is followed without its secret, as it is without a session id.
-        links = (
-            Link(absolute(strike(url)) or "", strike(text), strike(context)) for url, text, context in page.links
-        )
+        links = (Link(absolute(strike(url)) or "", strike(text), strike(context)) for url, text, context in page.links)
         page.packed_links = pack_links([link for link in links if link.url and REDACTED not in link.url])
     return page
 

@@ -4,9 +4,8 @@ import json
 import re
 from typing import Any
 
-from kbstore.screening.patterns import compiled
-from kbstore.screening.secrets import Secret, find_secrets
-from kbstore.screening.values import words_of
+from kbstore.screening.secrets import Secret, find_secrets, merged, replaced
+from kbstore.screening.values import compiled, is_placeholder, words_of
 
 _DATA = r"(?:\.(?:json|ya?ml|toml|ini|cfg|conf|csv|tsv|txt|xml|properties|plist|pickle|pkl|dat))"
 _FOLDERS = r"(?:^|/)(?:\.(?:ssh|aws|azure|gnupg|kube|docker|secrets|password-store)|\.config/(?:gcloud|gh|rclone))/"
@@ -48,7 +47,7 @@ _JSON_SHAPES = (
     {"name", "value", "domain", "path"},
 )
 _KUBECONFIG_KEYS = {"apiVersion", "kind", "clusters", "contexts", "current-context", "preferences", "users"}
-_COOKIE_JAR = r"# (?:Netscape )?HTTP Cookie File"
+_KEY_STORE = r"PuTTY-User-Key-File-|# (?:Netscape )?HTTP Cookie File"
 _PASSWORD_COLUMNS = {"password", "login_password", "secret access key"}
 _PEM_TRAPPINGS = (
     r"(?s)-----BEGIN ([A-Z ]{0,20}(?:CERTIFICATE|PUBLIC KEY|PARAMETERS))-----[^-]*+-----END \1-----"
@@ -57,13 +56,14 @@ _PEM_TRAPPINGS = (
     r"|subject=|issuer=|# created|# public key)[^\n]*)"
 )
 # What is filed beside a secret only to say whose it is.
-_LOGIN_TEXT = """
-    account at auth client email endpoint expires expiry host id in key login machine name output password port profile
-    region scope scopes secret server tenant token type uri url user username
-"""
-_LOGIN_WORDS = frozenset(_LOGIN_TEXT.split())
+_LOGIN_WORD = (
+    r"account|at|auth|client|email|endpoint|expires|expiry|host|id|in|key|login|machine|name|output|password|port"
+    r"|profile|region|scopes?|secret|server|tenant|token|type|uri|url|user|username"
+)
 _FIELD = r"""(?:^|[{,])[ \t]{0,40}(?:export )?["']?([\w.-]{1,80})["']?[ \t]{0,40}[:=][ \t"']{0,40}(\0?)"""
 _NOT_A_FIELD = r"\s*(?:[#;].*|\[[^\]]*\]|[{}\[\],-]*)\s*"
+# Too like a word to be masked in other text, but a password in a file that holds only logins.
+_PLAIN_PASSWORD = r"""(?i:pass(?:word|wd|phrase)|pwd)["']? ?[:=] ?["']?([a-z-]{8,}|\d{6,})(?![^\s"'])"""
 _LARGEST_LOGIN_FILE = 2**16
 
 
@@ -82,20 +82,19 @@ def has_credentials_name(path: str) -> bool:
 def is_credentials_file(path: str, text: str) -> bool:
     """By content. The path only spares code and manuals from being taken for a list of logins."""
     text = text.removeprefix("\ufeff").strip()
-    if _is_credentials_json(text) or _is_kubeconfig(text) or _is_login_table(text) or _is_key_store(text):
+    if _is_credentials_json(text) or _is_kubeconfig(text) or _is_login_table(text) or compiled(_KEY_STORE).match(text):
         return True
-    if len(text) > _LARGEST_LOGIN_FILE or not (secrets := find_secrets(text)):
+    if len(text) > _LARGEST_LOGIN_FILE:
         return False
-    rest = _without(text, secrets)
+    is_data = not compiled(_CODE_OR_MANUAL).search(path)
+    words = compiled(_PLAIN_PASSWORD).finditer(text if is_data else "")
+    plain = [Secret(*word.span(1), "password") for word in words if not is_placeholder(word[1])]
+    if not (secrets := merged(find_secrets(text) + plain)):
+        return False
+    rest = replaced(text, secrets, lambda _: "\0")
     if not re.search(r"[^\W_]{2}", compiled(_PEM_TRAPPINGS).sub("", rest.replace("\0", " "))):
         return True
-    return not compiled(_CODE_OR_MANUAL).search(path) and _is_list_of_logins(rest)
-
-
-def _without(text: str, secrets: list[Secret]) -> str:
-    """With a NUL in place of each."""
-    starts, ends = [0, *(each.end for each in secrets)], [*(each.start for each in secrets), len(text)]
-    return "\0".join(text[start:end] for start, end in zip(starts, ends, strict=True))
+    return is_data and _is_list_of_logins(rest)
 
 
 def _is_credentials_json(text: str) -> bool:
@@ -135,12 +134,8 @@ def _is_login_table(text: str) -> bool:
     )
 
 
-def _is_key_store(text: str) -> bool:
-    return text.startswith("PuTTY-User-Key-File-") or bool(compiled(_COOKIE_JAR).match(text))
-
-
 def _is_login_name(name: str) -> bool:
-    return bool(_LOGIN_WORDS.intersection(words_of(name)[-1:]))
+    return any(compiled(_LOGIN_WORD).fullmatch(word) for word in words_of(name)[-1:])
 
 
 def _is_list_of_logins(masked: str) -> bool:

@@ -1,10 +1,7 @@
 """The commands that crawl."""
 
-import os
-import shlex
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -25,23 +22,17 @@ if TYPE_CHECKING:
     from kbstore.crawl.loop import Progress
     from kbstore.knowledge_base import KnowledgeBase
 
-# Options that are never stored, so that the command which continues a crawl must repeat them.
-_UNSTORED = {"header": "'...'", "storage_state": "FILE", "proxy": "URL", "cluster": "ADDRESS"}
+
+def _unstored_options() -> list[str]:
+    """Those that were given and that the file does not record, so that a command which goes on must repeat them."""
+    return [name for name in ("proxy", "cluster") if click.get_current_context().params.get(name)]
 
 
-def _with_file(command: str, kb: "KnowledgeBase") -> str:
-    is_default = kb.database.path == Path(os.environ.get("KBSTORE_DB") or "kb.db").resolve()
-    return command if is_default else f"{command} --db {shlex.quote(click.get_current_context().params['db'])}"
+def _resume_command(kb: "KnowledgeBase", crawl_id: int) -> str:
+    from kbstore.crawl.runner import crawl_to_resume
 
-
-def _with_context(command: str, kb: "KnowledgeBase") -> str:
-    from kbstore.fetch.credentials import Credentials
-
-    given = click.get_current_context().params
-    again = [f"--{name.replace('_', '-')} {placeholder}" for name, placeholder in _UNSTORED.items() if given.get(name)]
-    if given.get("url") and Credentials.gather(given["url"], FetchConfig())[1].kinds:
-        again.append("--url URL")
-    return " ".join([_with_file(command, kb), *again])
+    login = crawl_to_resume(kb.database, crawl_id).settings.login
+    return kb.database.adviser.command("resume", crawl_id, again=[*login, *_unstored_options()])
 
 
 @contextmanager
@@ -67,7 +58,7 @@ def _progress(kb: "KnowledgeBase") -> Iterator[Callable[["Progress"], None]]:
                 or (isinstance(error, CrawlError) and not latest.scope)
             ):
                 raise
-            advice = f"Continue with: {_with_context(f'kbstore resume {latest.crawl_id}', kb)}"
+            advice = f"Continue with: {_resume_command(kb, latest.crawl_id)}"
             if isinstance(error, KeyboardInterrupt):
                 say(f"\nInterrupted; what was committed is safe. {advice}", err=True)
                 raise click.exceptions.Exit(130) from None
@@ -95,11 +86,7 @@ def _crawl(
             if as_json and crawler.state:
                 say_json(crawler.state.summary())
             raise
-    summary = state.summary()
-    if summary["continue_with"]:
-        summary["continue_with"] = _with_context(summary["continue_with"], kb)
-    if lead := summary.get("outside_lead"):
-        lead["follow_with"] = _with_file(lead["follow_with"], kb)
+    summary = state.summary(again=_unstored_options())
     if "warning" in summary:
         say(f"Warning: {summary['warning']}", err=True)
     (say_json if as_json else _say_summary)(summary)

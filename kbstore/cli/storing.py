@@ -78,7 +78,7 @@ def import_file(kb: KnowledgeBase, file: str, force: bool, as_json: bool) -> Non
     kbstore import team.db
     """
     report = kb.import_file(file, force=force)
-    say_report(report, as_json, import_lines(report))
+    say_report(report, as_json, import_lines(report, kb.database.adviser))
 
 
 @click.command()

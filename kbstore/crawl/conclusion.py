@@ -1,15 +1,16 @@
 """End a crawl: judge what it has held back, and apply all of it or none."""
 
 import logging
-import shlex
+from collections.abc import Iterator
 from dataclasses import replace
 
 from sqlalchemy import Connection
 
 from kbstore.activity import activity
+from kbstore.advice import NEEDS_LOGIN, Advice, Remedy
 from kbstore.crawl.twins import fold_twins
 from kbstore.scoping.scope import joined
-from kbstore.store import crawls, drafts, frontier, pages, sources, versions
+from kbstore.store import crawls, drafts, frontier, pages, versions
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 from kbstore.store.drafts import Draft
@@ -50,7 +51,7 @@ def conclude(connection: Connection, crawl: Crawl, stop_reason: str, judgement: 
     if cause := judgement.refusal(force=force):
         if draft:
             drafts.drop_held(connection, draft.id, None, "its change was not applied, since the site's were refused")
-        _refuse(connection, crawl, f"nothing was changed: {cause}.{_advice(connection, crawl, judgement)}")
+        _refuse(connection, crawl, f"nothing was changed: {cause}", *_advice(crawl, judgement))
         return
     if draft:
         drafts.drop_held(connection, draft.id, [] if force else judgement.walled, WALL_REASON)
@@ -68,9 +69,9 @@ def conclude(connection: Connection, crawl: Crawl, stop_reason: str, judgement: 
     _settle_default(connection, crawl, versions.version_by_id(connection, crawl.version_id))
 
 
-def _refuse(connection: Connection, crawl: Crawl, error: str) -> None:
+def _refuse(connection: Connection, crawl: Crawl, error: str, *advice: Advice) -> None:
     _log.info("crawl %d is refused: %s", crawl.id, error)
-    ending = {"status": "failed", "stop_reason": "refused", "error": error, "verdict": None}
+    ending = {"status": "failed", "stop_reason": "refused", "error": error, "advice": advice, "verdict": None}
     crawls.update_crawl(connection, crawl, finished_at=timestamp(), **ending)
 
 
@@ -95,7 +96,7 @@ def hold_back(connection: Connection, crawl: Crawl, version: Version) -> bool:
     news = f"{version.label} is stored, but {rival.label} stays the default version: {cause}"
     if crawl.spec.is_whole:
         pages.distrust(connection, version.id)
-        _refuse(connection, crawl, f"{news}. If the site is really so, run this command again with --force")
+        _refuse(connection, crawl, news, Advice(Remedy.ACCEPT_CHANGES))
     else:
         _log.warning("%s", news)
     return True
@@ -116,21 +117,16 @@ def _draft_of(connection: Connection, crawl: Crawl) -> Draft | None:
     return Draft(draft_id, crawl.version_id) if draft_id and crawl.version_id else None
 
 
-def _advice(connection: Connection, crawl: Crawl, judgement: Judgement) -> str:
-    name = sources.source_by_id(connection, crawl.source_id).name
-    name = f"{name}@{crawl.settings.label}" if crawl.settings.label else name
+def _advice(crawl: Crawl, judgement: Judgement) -> Iterator[Advice]:
     if crawl.settings.force or judgement.failures.total() > judgement.losses.total():
-        wants_login = any("HTTP 401" in cause or "HTTP 403" in cause for cause in judgement.failures)
-        login = " If the site now needs a login, give it with --header or --storage-state." * wants_login
-        can_force = judgement.refusal(force=True) is None
-        return login + " If those pages will stay so, --force keeps their copies and applies the rest" * can_force
-    if judgement.moved_to and not judgement.moved_to.startswith(crawl.scope or ""):
-        follow, drop = shlex.join(["kbstore", "crawl", judgement.moved_to]), shlex.join(["kbstore", "remove", name])
-        return f" If the site has moved, run `{follow}`, and then `{drop}`"
-    accept = (
-        "this command again with --force" if crawl.kind == "crawl" else f"`kbstore refresh {shlex.quote(name)} --force`"
-    )
-    return f" If the site is really so now, run {accept}"
+        if any(sign in cause for cause in judgement.failures for sign in ("HTTP 401", "HTTP 403", NEEDS_LOGIN)):
+            yield Advice(Remedy.LOG_IN)
+        if judgement.refusal(force=True) is None:
+            yield Advice(Remedy.ACCEPT_FAILURES)
+    elif judgement.moved_to and not judgement.moved_to.startswith(crawl.scope or ""):
+        yield Advice(Remedy.FOLLOW_MOVE, judgement.moved_to)
+    else:
+        yield Advice(Remedy.ACCEPT_CHANGES)
 
 
 def supersede_refreshes(database: Database, connection: Connection, version_id: int) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from kbstore.advice import NEEDS_LOGIN, Advice, Remedy
 from kbstore.crawl import conclusion
 from kbstore.crawl.ledger import Followed, Ledger
 from kbstore.crawl.plans import Plan
@@ -68,7 +69,7 @@ class CrawlLoop:
         self._pending = 0
 
     async def run(self) -> None:
-        ending: dict[str, str | None] = {"status": "interrupted"}
+        ending: dict[str, object] = {"status": "interrupted"}
         try:
             self._report()
             if findings := await self._plan.restore():
@@ -77,6 +78,7 @@ class CrawlLoop:
                 await self._close_round(await self._collect())
             if reason == "unreachable":
                 ending = {"status": "failed", "stop_reason": reason, "error": self._outage, "finished_at": timestamp()}
+                ending["advice"] = (Advice(Remedy.LOG_IN),) if NEEDS_LOGIN in (self._outage or "") else ()
             else:
                 await self._conclude(reason)
                 ending = {}
@@ -96,7 +98,7 @@ class CrawlLoop:
         judgement = await self._writer.run(lambda: conclusion.weigh(self._database, self._crawl))
         await self._writer.commit(lambda connection: conclusion.conclude(connection, self._crawl, reason, judgement))
 
-    async def _record(self, ending: dict[str, str | None]) -> None:
+    async def _record(self, ending: dict[str, object]) -> None:
         # On a full disk this fails too. The first error is the one to report, and `running` resumes as well.
         ignored = () if "stop_reason" in ending else (StoreError,)
         with suppress(*ignored):

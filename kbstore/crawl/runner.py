@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
 
+from kbstore.advice import Adviser
 from kbstore.analysis.query import Query
 from kbstore.config import (
     STRATEGIES,
@@ -83,8 +84,14 @@ class Runner:
     on_progress: Callable[[Progress], None] | None = None
     # A pool that has started already. It is closed with the crawl.
     workers: WorkerPool | None = None
+    # Words the advice in errors, in place of the file's own adviser.
+    adviser: Adviser | None = None
     # The crawl that was last begun or reopened.
     crawl_id: int | None = None
+
+    @property
+    def _adviser(self) -> Adviser:
+        return self.adviser or self.database.adviser
 
     async def begin(self, url: str, query: str | None, settings: CrawlSettings) -> int:
         check_names(settings.name, settings.label)
@@ -129,7 +136,7 @@ class Runner:
         self._check_wordings_are_used(also, config, query or crawl.query)
         if also is None:
             also = crawl.settings.also if query in (None, crawl.query) else ()
-        credentials = _credentials_again(crawl.start_url, crawl.scope, crawl.settings.login, url, fetch)
+        credentials = _credentials_again(self._adviser, crawl.start_url, crawl.scope, crawl.settings.login, url, fetch)
 
         def reopen(connection: Connection) -> Crawl:
             latest, adaptive = crawls.find_crawl(connection, crawl.id), config
@@ -154,11 +161,13 @@ class Runner:
         spec = version.site
         limits = {"max_pages": None, "max_rounds": None, "max_depth": spec.max_depth}
         config, fetch = AdaptiveConfig.restore(limits, changes), FetchConfig.restore(spec.fetch.stored(), changes)
-        credentials = _credentials_again(spec.start_url, spec.scope, spec.login, url, fetch)
+        credentials = _credentials_again(self._adviser, spec.start_url, spec.scope, spec.login, url, fetch)
         if not force and not is_same_login(spec.login, credentials.kinds):
+            name = f"{source.name}@{version.label}"
+            forced = self._adviser.command("refresh", name, force=True, again=credentials.kinds)
             raise CrawlError(
                 f"{source.name} was crawled with {', '.join(spec.login)}, and not with {', '.join(credentials.kinds)}; "
-                "give them again, or add --force if its login has changed"
+                f"give them again, or if its login has changed, run `{forced}`"
             )
         # The file may be a teammate's, and its name for a source is all that the user sees.
         named_host = _HOST.match(source.name)
@@ -278,7 +287,7 @@ def _check_settings(fetch: FetchConfig, credentials: Credentials) -> None:
 
 
 def _credentials_again(
-    start_url: str, scope: str | None, needed: Sequence[str], url: str | None, fetch: FetchConfig
+    adviser: Adviser, start_url: str, scope: str | None, needed: Sequence[str], url: str | None, fetch: FetchConfig
 ) -> Credentials:
     credentials = Credentials.gather(url or start_url, fetch)[1]
     if credentials.origin not in (origin_of(start_url), origin_of(scope or start_url)):
@@ -286,7 +295,7 @@ def _credentials_again(
     if needed and not credentials.kinds:
         raise CrawlError(
             f"{start_url} was crawled with credentials ({', '.join(needed)}), which are never stored; "
-            "give them again with --header or --storage-state, or with --url for a password or token in the URL"
+            f"give them again {adviser.how_to_log_in()}"
         )
     _check_settings(fetch, credentials)
     return credentials
@@ -318,4 +327,4 @@ def _reopen(connection: Connection, crawl: Crawl, settings: CrawlSettings, strat
     if crawl.scope and settings.login:
         sources.mark_needs_login(connection, crawl.source_id)
     fresh = dict.fromkeys(("stop_reason", "error", "finished_at"))
-    crawls.update_crawl(connection, crawl, settings=settings, strategy=strategy, status="running", **fresh)
+    crawls.update_crawl(connection, crawl, settings=settings, strategy=strategy, status="running", advice=(), **fresh)

@@ -1,20 +1,38 @@
 """A crawl as it stands in the file."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self, cast
 
-from kbstore.reports import CrawlDetails, CrawlReport, CrawlSummary
+from kbstore.reports import CrawlDetails, CrawlOverview, CrawlReport, CrawlSummary
 from kbstore.store import crawls, frontier, reports, reuse
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 from kbstore.store.temporary import temporary_database
 from kbstore.values import SHOWN_PASSAGES, CrawlVerdict, Lead, Link, Page, Passage
-from kbstore.wording.crawls import continue_command, digest_command
 
 
 def _as_hrefs(links: Iterable[Link]) -> list[dict[str, str]]:
     return [{"href": link.url, "text": link.text} for link in links]
+
+
+def _options_to_go_on(crawl: Crawl, overview: CrawlOverview) -> dict[str, Any] | None:
+    """Those with which `resume` gets past whatever stopped a crawl. None if going on is of no use."""
+    reason, pages, budget = crawl.stop_reason, overview["pages_crawled"], crawl.settings.adaptive.max_pages
+    if overview["status"] == "running" or overview.get("is_sufficient") or reason in ("refused", "superseded"):
+        return None
+    if reason == "no_links" or (reason and not overview["pending_links"]):
+        return {"retry_failed": True} if overview["pages_failed"] else None
+    if crawl.verdict and not crawl.verdict.has_promise and crawl.status == "finished":
+        return None
+    relevance = "embedding_min_confidence_threshold" if crawl.strategy == "embedding" else "min_gain_threshold"
+    lifted = {
+        "max_rounds": {"max_rounds": 2 * overview["rounds"]},
+        "low_gain": {"min_gain_threshold": 0},
+        "irrelevant": {relevance: 0},
+        "saturated": {"saturation_threshold": 1},
+    }
+    return {"max_pages": max(2 * pages, 10) if budget and pages >= budget else None, **lifted.get(reason or "", {})}
 
 
 class CrawlState:
@@ -140,20 +158,21 @@ class CrawlState:
         crawl = self._crawl
         return crawl_passages(self._database, crawl.id, crawl.query or "", crawl.verdict or CrawlVerdict(), count)
 
-    def summary(self) -> CrawlSummary:
-        """What `digest`, `crawl` and `resume` print as JSON."""
+    def summary(self, *, again: Sequence[str] = ()) -> CrawlSummary:
+        """What `digest`, `crawl` and `resume` print as JSON. `again` names options for its commands to repeat."""
         crawl = self._crawl
         with self._database.read() as connection:
             overview = reports.crawl_overview(self._database, connection, crawl)
             outcomes = reports.crawl_outcomes(connection, crawl)
-        command = continue_command(
-            overview, crawl.settings.adaptive.max_pages, (crawl.verdict or CrawlVerdict()).has_promise
+        adviser, settings, options = self._database.adviser, crawl.settings, _options_to_go_on(crawl, overview)
+        command = (
+            None if options is None else adviser.command("resume", crawl.id, again=[*settings.login, *again], **options)
         )
         summary = cast(CrawlSummary, {**overview, **outcomes, "continue_with": command})
         if crawl.query:
             summary["passages"] = self.passages()
             if crawl.verdict and (lead := crawl.verdict.outside_lead):
-                command = digest_command(lead.url, crawl.query, crawl.settings.also)
+                command = adviser.command("digest", lead.url, crawl.query, also=settings.also, again=again)
                 summary["outside_lead"] = {"url": lead.url, "text": lead.text, "follow_with": command}
         return summary
 

@@ -87,7 +87,7 @@ def _with_places_masked(records: Iterable[Record], masker: Masker) -> Iterator[R
 def _import_database(database: Database, other: Database, force: bool) -> ImportReport:
     try:
         with other.read() as theirs:
-            if problems := health.file_problems(theirs):
+            if problems := health.file_problems(other, theirs):
                 raise StoreError(f"{other.path} is damaged ({problems[0]}); nothing was imported")
             with database.write(create=True) as ours:
                 running = {crawl.uid for crawl in crawls.all_crawls(ours) if crawls.is_running(database, crawl)}

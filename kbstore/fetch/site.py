@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
 
+from kbstore.advice import NEEDS_LOGIN
 from kbstore.config import FetchConfig
 from kbstore.errors import ContentError
 from kbstore.fetch.challenges import is_challenge
@@ -28,7 +29,6 @@ from kbstore.workers import WorkerPool
 _log = logging.getLogger(__name__)
 MOST_REDIRECTS = 10
 _LOGIN_PATH = re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:in|on)(?![a-z])|/sso\b", re.IGNORECASE)
-_LOGIN_ADVICE = "log in with --header or --storage-state, or renew the login"
 
 Refusal = Callable[[str], str | None]
 
@@ -86,7 +86,7 @@ class SiteClient:
                 reason = None if visits or to_login else refusal(redirect.target)
                 if to_login or (self._has_login and reason == "out_of_scope" and not redirect.is_permanent):
                     visit.outcome, visit.url, visit.redirects = "failed", url, []
-                    visit.reason = f"it redirects to {redirect.target.partition('?')[0]}; {_LOGIN_ADVICE}"
+                    visit.reason = f"it redirects to {redirect.target.partition('?')[0]}, {NEEDS_LOGIN}"
                     break
                 visit.url = redirect.target
                 if reason:
@@ -132,7 +132,7 @@ class SiteClient:
                 "it is a challenge for browsers; try --render always, or --storage-state",
             )
         elif reply.page and reply.page.asks_for_password and (self._has_login or known) and not _is_login(url):
-            visit.outcome, visit.reason = "failed", f"it asks for a password; {_LOGIN_ADVICE}"
+            visit.outcome, visit.reason = "failed", f"it asks for a password, {NEEDS_LOGIN}"
         else:
             visit.outcome, visit.reason = ("fetched", "") if reply.page else ("skipped", "file_type")
         return None

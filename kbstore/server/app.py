@@ -3,6 +3,7 @@
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import Any
 
 import uvicorn
@@ -25,6 +26,7 @@ _SEARCH_THREADS = 2
 
 
 def build_app(kb: KnowledgeBase, config: ServerConfig) -> Guard:
+    kb.database.adviser = replace(kb.database.adviser, is_remote=True)
     mcp = build_mcp_server(kb, allow_crawl=config.allow_crawl, allow_private=config.allow_private)
     # The guard makes these checks for every route. The SDK's own would refuse the names of --allow-host.
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)

@@ -74,7 +74,7 @@ CREATE TABLE crawls (
     error TEXT,
     started_at TEXT NOT NULL,
     finished_at TEXT,
-    verdict TEXT, version_id INTEGER REFERENCES versions (id),
+    verdict TEXT, version_id INTEGER REFERENCES versions (id), advice TEXT NOT NULL DEFAULT '[]',
     UNIQUE (uid),
     FOREIGN KEY (source_id) REFERENCES sources (id) ON DELETE CASCADE
 );

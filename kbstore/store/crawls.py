@@ -9,6 +9,7 @@ from uuid import uuid4
 
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
+from kbstore.advice import Advice, Remedy
 from kbstore.errors import CrawlError, NotFoundError, StoreError
 from kbstore.specs import CrawlSettings, SiteSpec
 from kbstore.store import sources
@@ -41,6 +42,7 @@ class Crawl:
     started_at: str
     finished_at: str | None
     verdict: CrawlVerdict | None
+    advice: tuple[Advice, ...]
 
     @property
     def shelf(self) -> Shelf:
@@ -61,8 +63,9 @@ def _crawl(row: Row[Any]) -> Crawl:
     values = row._asdict()
     try:
         values["verdict"] = row.verdict and CrawlVerdict.from_json(row.verdict)
+        values["advice"] = tuple(Advice(Remedy(remedy), str(url)) for remedy, url in json.loads(row.advice))
     except (ValueError, LookupError, TypeError):
-        raise StoreError(f"the stored verdict of crawl {row.id} is damaged") from None
+        raise StoreError(f"the stored verdict or advice of crawl {row.id} is damaged") from None
     return Crawl(settings=CrawlSettings.from_json(values.pop("config")), **values)
 
 
@@ -84,6 +87,8 @@ def update_crawl(connection: Connection, crawl: Crawl, **values: Any) -> None:
         values["config"] = values.pop("settings").to_json()
     if values.get("verdict"):
         values["verdict"] = values["verdict"].to_json()
+    if "advice" in values:
+        values["advice"] = json.dumps(values["advice"])
     connection.execute(update(crawls).where(crawls.c.id == crawl.id).values(values))
 
 
@@ -94,7 +99,8 @@ def all_crawls(connection: Connection) -> list[Crawl]:
 def find_crawl(connection: Connection, crawl_id: int) -> Crawl:
     row = connection.execute(select(crawls).where(crawls.c.id == crawl_id)).first() if abs(crawl_id) < 2**62 else None
     if row is None:
-        raise NotFoundError(f"there is no crawl {crawl_id}; `kbstore status` lists the crawls")
+        newest = connection.scalar(select(func.max(crawls.c.id)))
+        raise NotFoundError(f"there is no crawl {crawl_id}" + (f"; the newest is {newest}" if newest else ""))
     return _crawl(row)
 
 

@@ -19,6 +19,7 @@ from typing import Any
 from sqlalchemy import Connection, NullPool, QueuePool, create_engine
 
 from kbstore.activity import activity
+from kbstore.advice import Adviser
 from kbstore.errors import NotFoundError, StoreError
 from kbstore.store import blank, side_files, sqlite
 
@@ -32,6 +33,7 @@ class Database:
         """`is_foreign` is for someone else's file, which is never changed, not even to upgrade it."""
         # Links are resolved so that every process finds the same lock files.
         self.path = Path(os.path.realpath(os.path.expanduser(path)))
+        self.adviser = Adviser(self.path)
         # Values derived from the file, each kept with the generation that it was derived from.
         self.cache: dict[Any, Any] = {}
         self._is_foreign = is_foreign
@@ -285,7 +287,9 @@ class Database:
         try:
             self.scrub()
         except StoreError as error:
-            _log.warning("deleted text is still in the file until `kbstore check` can clear it: %s", error)
+            _log.warning(
+                "deleted text is still in the file until `%s` can clear it: %s", self.adviser.command("check"), error
+            )
 
     def _close_writer(self, has_failed: bool) -> None:
         writer = self._writer

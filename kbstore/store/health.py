@@ -15,7 +15,6 @@ from kbstore.store import crawls, sources, versions
 from kbstore.store.database import Database
 from kbstore.store.removal import drop_abandoned_snapshots
 
-_REPAIR = " (`kbstore reindex` repairs this)"
 _INVARIANTS = {
     "rows that refer to missing rows": "SELECT count(*) FROM pragma_foreign_key_check",
     "documents without their content": """
@@ -52,21 +51,21 @@ def check(database: Database) -> list[str]:
     """A damaged file is only read. The index is checked on a copy if the file is read-only."""
     if not database.is_blank():
         with database.read() as connection:
-            if problems := file_problems(connection):
+            if problems := file_problems(database, connection):
                 return problems
     if database.is_writable:
         return _check_and_tidy(database)
     with TemporaryDirectory() as folder, closing(Database(Path(folder) / "copy.db")) as copy:
         database.copy_to(copy.path)
         with copy.write() as connection:
-            return index_problems(connection)
+            return index_problems(database, connection)
 
 
 def _check_and_tidy(database: Database) -> list[str]:
     """Finishes what a kill has left undone."""
     with database.writing():
         with database.write() as connection:
-            if problems := index_problems(connection):
+            if problems := index_problems(database, connection):
                 return problems
             drop_abandoned_snapshots(database, connection)
         try:
@@ -76,12 +75,21 @@ def _check_and_tidy(database: Database) -> list[str]:
     return []
 
 
-def file_problems(connection: Connection) -> list[str]:
+def _repairable(database: Database, problem: str) -> str:
+    return f"{problem} (`{database.adviser.command('reindex')}` repairs this)"
+
+
+def file_problems(database: Database, connection: Connection) -> list[str]:
     report_step("the file's structure")
     found = [row[0] for row in connection.exec_driver_sql("PRAGMA integrity_check(10)") if row[0] != "ok"]
-    found = [f"{problem}{_REPAIR * ('FTS5' in problem.upper())}" for problem in found]
-    found = found or _broken(connection, _INVARIANTS) or _unreadable_settings(connection) or _text_problems(connection)
-    return found or [problem + _REPAIR for problem in _broken(connection, _INDEX_INVARIANTS)]
+    found = [_repairable(database, problem) if "FTS5" in problem.upper() else problem for problem in found]
+    found = (
+        found
+        or _broken(connection, _INVARIANTS)
+        or _unreadable_settings(connection)
+        or _text_problems(database, connection)
+    )
+    return found or [_repairable(database, problem) for problem in _broken(connection, _INDEX_INVARIANTS)]
 
 
 def _broken(connection: Connection, invariants: dict[str, str]) -> list[str]:
@@ -100,7 +108,7 @@ def _unreadable_settings(connection: Connection) -> list[str]:
     return []
 
 
-def _text_problems(connection: Connection) -> list[str]:
+def _text_problems(database: Database, connection: Connection) -> list[str]:
     rows = connection.exec_driver_sql(
         "SELECT text_digest, packed, content FROM documents d JOIN contents ON document_id = d.id "
         "JOIN document_texts t ON t.id = d.id"
@@ -114,10 +122,11 @@ def _text_problems(connection: Connection) -> list[str]:
         if text_digest(text) != digest:
             return ["a document's stored content does not match its digest"]
         out_of_step += text != derived
-    return [f"the search index does not match the stored text of {out_of_step} documents{_REPAIR}"] * bool(out_of_step)
+    problem = f"the search index does not match the stored text of {out_of_step} documents"
+    return [_repairable(database, problem)] if out_of_step else []
 
 
-def index_problems(connection: Connection) -> list[str]:
+def index_problems(database: Database, connection: Connection) -> list[str]:
     """Changes nothing, but FTS5 takes the command only from a writer."""
     report_step("the search index")
     try:
@@ -127,5 +136,5 @@ def index_problems(connection: Connection) -> list[str]:
     except DatabaseError as error:
         if not any(word in str(error) for word in ("malformed", "checksum", "corruption")):
             raise
-        return [f"the search index does not match the stored text{_REPAIR}"]
+        return [_repairable(database, "the search index does not match the stored text")]
     return []

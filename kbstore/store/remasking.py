@@ -26,7 +26,7 @@ from kbstore.values import CrawlVerdict, PassageRef
 
 # Any other table is searched, so a new one needs no mention here.
 _MASKED_APART = {"corpus", "documents", "contents", "chunks", "terms", "vectors", "urls"}
-_JSON = {"spec", "config", "verdict", "links", "map_hints", "declared", "content", "value"}
+_JSON = {"spec", "config", "verdict", "links", "map_hints", "declared", "advice", "content", "value"}
 # These columns quote pages or questions, and so may hold a secret without the words that gave it away.
 _PROSE = {"description", "links", "anchor_text", "chosen_because", "content", "value", "query", "config", "verdict"}
 _PROSE |= {"error", "reason"}

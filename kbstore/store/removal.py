@@ -45,7 +45,7 @@ def remove(database: Database, name: str, *, only_source: int | None = None) -> 
         try:
             database.scrub()
         except StoreError as error:
-            advice = "run this command again, or `kbstore check`, to clear them"
+            advice = f"run this command again, or `{database.adviser.command('check')}`, to clear them"
             raise StoreError(f"{removed} is removed, but its bytes are still in the file ({error}); {advice}") from None
     return removed
 

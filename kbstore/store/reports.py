@@ -1,9 +1,12 @@
 """What `status` tells of a file and of a crawl."""
 
+import re
+from collections.abc import Iterable
 from typing import cast
 
 from sqlalchemy import Connection, select
 
+from kbstore.advice import Advice, Adviser, Site
 from kbstore.analysis.query import STOP_WORDS
 from kbstore.reports import (
     CrawlDetails,
@@ -23,6 +26,7 @@ from kbstore.store.schema import rounds, terms
 from kbstore.values import CrawlVerdict
 
 MOST_LISTED = 1000
+_STORED_COMMANDS = re.compile(r"\. If the site [a-z ]+, run `kbstore .*")
 
 
 def source_reports(connection: Connection) -> list[SourceReport]:
@@ -65,6 +69,28 @@ def history_report(connection: Connection) -> HistoryReport:
     return HistoryReport(other_versions=other_versions, earlier_pages=earlier_pages)
 
 
+def explained(connection: Connection, adviser: Adviser, crawl: Crawl, cause: str, advice: Iterable[Advice]) -> str:
+    """A problem of a crawl, with what can be done about it."""
+    source, settings = sources.source_by_id(connection, crawl.source_id), crawl.settings
+    site = Site(
+        name=source.name,
+        label=versions.version_by_id(connection, crawl.version_id).label if crawl.version_id else versions.LATEST,
+        has_own_name=source.name != sources.site_name(crawl.scope or source.origin),
+        has_own_label=settings.label is not None,
+        start_url=crawl.start_url,
+        fetch=settings.fetch,
+        login=settings.login,
+        is_crawl=crawl.kind == "crawl",
+    )
+    return adviser.explain(cause, advice, site)
+
+
+def crawl_error(connection: Connection, adviser: Adviser, crawl: Crawl) -> str | None:
+    # Format 0002 stored its advice within the error, with commands that name no file.
+    cause = crawl.error and _STORED_COMMANDS.sub("", crawl.error)
+    return cause and explained(connection, adviser, crawl, cause, crawl.advice)
+
+
 def crawl_overview(database: Database, connection: Connection, crawl: Crawl) -> CrawlOverview:
     round_count, page_count = crawls.progress_of(connection, crawl.id)
     was_killed = crawl.status == "running" and not crawls.is_running(database, crawl)
@@ -80,7 +106,7 @@ def crawl_overview(database: Database, connection: Connection, crawl: Crawl) -> 
         kind=crawl.kind,
         start_url=crawl.start_url,
         scope=crawl.scope,
-        error=crawl.error,
+        error=crawl_error(connection, database.adviser, crawl),
         started_at=crawl.started_at,
         finished_at=crawl.finished_at,
     )

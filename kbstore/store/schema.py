@@ -185,6 +185,8 @@ crawls = Table(
     Column("finished_at", Text),
     Column("verdict", Text),
     Column("version_id", Integer, ForeignKey("versions.id")),
+    # What can be done about `error`, as JSON.
+    _required("advice"),
     sqlite_autoincrement=True,
 )
 rounds = Table(

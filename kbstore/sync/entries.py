@@ -9,7 +9,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from kbstore.config import STORED_HEADERS, AdaptiveConfig, FetchConfig, check_names
+from kbstore.advice import Adviser
+from kbstore.config import LIST_FILE, STORED_HEADERS, AdaptiveConfig, FetchConfig, check_names
 from kbstore.crawl.runner import checked_query
 from kbstore.errors import KbstoreError, NotFoundError, UsageError
 from kbstore.fetch.credentials import Credentials
@@ -72,7 +73,10 @@ class TreeEntry:
 Entry = SiteEntry | TreeEntry
 
 
-def read_list(path: Path) -> list[Entry]:
+def read_list(path: Path, adviser: Adviser) -> list[Entry]:
+    if not path.is_file():
+        write = adviser.command("sync", *[path] * (str(path) != LIST_FILE), write=True)
+        raise NotFoundError(f"there is no file {path}; `{write}` lists a knowledge base's sources in it")
     entries: dict[object, Entry] = {}
     for number, table in enumerate(_tables(path), 1):
         name = f" ({table['name']})" if isinstance(table.get("name"), str) else ""
@@ -93,8 +97,6 @@ def _identity(entry: Entry) -> object:
 
 
 def _tables(path: Path) -> list[dict[str, Any]]:
-    if not path.is_file():
-        raise NotFoundError(f"there is no file {path}; `kbstore sync --write` lists a knowledge base's sources in it")
     if path.stat().st_size > LARGEST_LIST:
         raise UsageError(f"{path} is larger than {LARGEST_LIST >> 20} MB")
     try:

@@ -5,20 +5,23 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
+from kbstore.advice import Advice, Remedy
 from kbstore.crawl.conclusion import hold_back
 from kbstore.reports import SyncOutcome
-from kbstore.store import catalog, crawls, sources, versions
+from kbstore.store import catalog, crawls, reports, sources, versions
 from kbstore.store.catalog import SourceVersion
 from kbstore.store.database import Database
 from kbstore.store.placement import label_for
 from kbstore.store.versions import Version
 from kbstore.sync.entries import Entry, SiteEntry
+from kbstore.sync.sites import list_adviser
 from kbstore.vetting.judge import shortfall
 
 
 class Listing:
     def __init__(self, database: Database, entries: Sequence[Entry]) -> None:
         self._database = database
+        self._adviser = list_adviser(database)
         self._entries: dict[tuple[str, bool], list[Entry]] = defaultdict(list)
         for entry in entries:
             self._entries[entry.name, isinstance(entry, SiteEntry)].append(entry)
@@ -70,13 +73,15 @@ class Listing:
         # Its crawl ended before it was listed, so nothing has compared it with the default yet.
         if crawl and version.checked_at and is_newly_listed and not was_whole and hold_back(connection, crawl, version):
             versions.update_version(connection, version.id, checked_at=None)
-            if error := crawls.find_crawl(connection, crawl.id).error:
+            if error := reports.crawl_error(connection, self._adviser, crawls.find_crawl(connection, crawl.id)):
                 outcome["status"], outcome["problems"] = "failed", [error, *outcome["problems"]]
         if versions.version_by_id(connection, version.id).checked_at:
             versions.reconsider_default(connection, version.source_id)
-        elif not outcome["problems"]:
+        elif crawl and not outcome["problems"]:
             news = f"{version.label} is stored, but {default.label} stays the default version, which holds more"
-            outcome["problems"] = [f"{news}. If the site is really so, run this command again with --force"]
+            outcome["problems"] = [
+                reports.explained(connection, self._adviser, crawl, news, [Advice(Remedy.ACCEPT_CHANGES)])
+            ]
 
 
 def _home_of(connection: Connection, entry: Entry, label: str | None) -> SourceVersion | None:

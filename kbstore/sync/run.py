@@ -5,22 +5,22 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from kbstore.advice import NEEDS_LOGIN
 from kbstore.crawl.conclusion import BROKEN_LINKS
 from kbstore.crawl.loop import Progress
 from kbstore.crawl.state import CrawlState
 from kbstore.errors import KbstoreError
 from kbstore.reports import SyncOutcome, SyncReport
 from kbstore.snapshot.take import take_snapshot
-from kbstore.store import crawls, sources, versions
+from kbstore.store import crawls, reports, sources, versions
 from kbstore.store.database import Database
 from kbstore.store.removal import remove
 from kbstore.sync.entries import Entry, SiteEntry, TreeEntry, read_list
 from kbstore.sync.listing import Listing
 from kbstore.sync.permissions import Permissions
 from kbstore.sync.pruning import Result, reasons_not_to_prune, unlisted_versions
-from kbstore.sync.sites import sync_site
+from kbstore.sync.sites import list_adviser, sync_site
 from kbstore.urls import host_of
-from kbstore.wording.lists import in_terms_of_list
 
 _AT_ONCE = 4
 
@@ -33,7 +33,7 @@ async def sync(
     prune: bool,
     on_progress: Callable[[str, int], None] | None,
 ) -> SyncReport:
-    entries = read_list(path)
+    entries = read_list(path, database.adviser)
     permissions = Permissions(path.absolute().parent, allow)
     with database.writing(create=True), database.lock("sync", lambda: True) as is_alone:
         if not is_alone:
@@ -100,9 +100,6 @@ class _Worker:
             except (KbstoreError, OSError) as error:
                 outcome["status"], outcome["problems"] = "failed", [str(error)]
             home = self._listing.record(entry, outcome)
-        if is_site:
-            source = f"{entry.name}@{entry.label}" if entry.label else entry.name
-            outcome["problems"] = [in_terms_of_list(each, source) for each in outcome["problems"]]
         if outcome["problems"] and outcome["status"] == "finished":
             outcome["status"] = "incomplete"
         return Result(entry, outcome, home, broken_links)
@@ -115,7 +112,7 @@ class _Worker:
         for step in await sync_site(self._database, entry, self._permissions.fetch_config(entry), on_progress):
             summary = CrawlState(self._database, step.crawl_id).summary()
             if summary["status"] != "finished":
-                raise KbstoreError(summary["error"] or f"crawl {step.crawl_id} is {summary['status']}")
+                raise KbstoreError(self._error_of(step.crawl_id) or f"crawl {step.crawl_id} is {summary['status']}")
             outcome["version"] = self._label_of(step.crawl_id)
             changes.update({"added" if name == "new" else name: count for name, count in summary["changes"].items()})
             for failure in summary["failures"]:
@@ -124,9 +121,17 @@ class _Worker:
                     broken_links.append(failure["url"])
                 else:
                     outcome["problems"].append(f"{failure['url']}: {failure['error']}")
+            if any(NEEDS_LOGIN in problem for problem in outcome["problems"]):
+                outcome["problems"].insert(0, f"Give the login {list_adviser(self._database).how_to_log_in()}")
             outcome["action"], outcome["changes"] = step.action, dict(+changes)
             outcome["masked"] |= summary["masked"]
             outcome["skipped_links"] |= summary["skipped"]
+
+    def _error_of(self, crawl_id: int) -> str | None:
+        with self._database.read() as connection:
+            return reports.crawl_error(
+                connection, list_adviser(self._database), crawls.find_crawl(connection, crawl_id)
+            )
 
     def _label_of(self, crawl_id: int) -> str | None:
         """A crawl with no label may have joined a labelled version."""

@@ -1,8 +1,10 @@
 """Bring one listed site up to date: begin what is missing, resume what was cut short, and else refresh."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+from kbstore.advice import Adviser
 from kbstore.config import AdaptiveConfig, FetchConfig
 from kbstore.crawl.loop import Progress
 from kbstore.crawl.runner import Runner
@@ -26,10 +28,14 @@ class Step(NamedTuple):
     crawl_id: int
 
 
+def list_adviser(database: Database) -> Adviser:
+    return replace(database.adviser, for_list=True)
+
+
 async def sync_site(
     database: Database, entry: SiteEntry, fetch: FetchConfig, on_progress: Callable[[Progress], None]
 ) -> list[Step]:
-    runner, steps = Runner(database, on_progress=on_progress), []
+    runner, steps = Runner(database, on_progress=on_progress, adviser=list_adviser(database)), []
     changes = {name: value for name, value in vars(fetch).items() if name in (*_PACING, "headers", "storage_state")}
 
     async def resumed(crawl: Crawl) -> Step:
@@ -52,7 +58,8 @@ async def sync_site(
     if past[0].kind == "refresh" and past[0].status != "finished" and past[0].stop_reason != "refused":
         return [await resumed(past[0])]
     if home is None:
-        raise CrawlError(f"{entry.name} has no stored page; remove it, and sync again")
+        remove = database.adviser.command("remove", entry.name)
+        raise CrawlError(f"{entry.name} has no stored page; run `{remove}`, and sync again")
     # A stored spec may be a teammate's, and wider than the list's.
     changes |= {name: getattr(fetch, name) for name in ("exclude", "ignore_robots")}
     return [Step("refreshed", await runner.refresh(*home, changes, url=entry.url, force=False))]

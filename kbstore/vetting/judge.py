@@ -15,7 +15,7 @@ from kbstore.vetting.walls import Sighting, WallFinder, Wording
 
 # Losses apply by themselves up to this number or this share of the pages seen again, but never beyond half of them.
 FEW_LOSSES, TOLERATED_SHARE = 3, 0.2
-WALL_REASON = "it has turned into the same page as others, or into an empty one; its stored copy is kept until --force"
+WALL_REASON = "it has turned into the same page as others, or into an empty one; only a forced refresh replaces it"
 _REMOVALS = {
     "gone": "gone (HTTP 404 or 410)",
     "noindex": "marked noindex",

@@ -1,11 +1,11 @@
 """A crawl's report as lines of text, for `status` and `print_stats`."""
 
-import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from kbstore.advice import NEEDS_LOGIN
 from kbstore.plain import printable
-from kbstore.reports import CrawlOverview, CrawlReport, CrawlSummary
+from kbstore.reports import CrawlOverview, CrawlReport, CrawlSummary, SkippedLinks
 from kbstore.values import PartVerdict
 
 _SHOWN_FAILURES = 10
@@ -64,34 +64,6 @@ def masked_lines(masked: Mapping[str, int]) -> Iterator[str]:
         yield f"Masked {counted(sum(masked.values()), 'secret')} in: {listed(list(masked))}"
 
 
-def continue_command(crawl: CrawlOverview, budget: int | None, has_promise: bool) -> str | None:
-    """The command that takes a crawl past whatever stopped it, unless no link that is left promises anything."""
-    reason = crawl["stop_reason"]
-    if crawl["status"] == "running" or crawl.get("is_sufficient") or reason in ("refused", "superseded"):
-        return None
-    command = f"kbstore resume {crawl['crawl_id']}"
-    if reason == "no_links" or (reason and not crawl["pending_links"]):
-        return f"{command} --retry-failed" if crawl["pages_failed"] else None
-    if not has_promise and crawl["status"] == "finished":
-        return None
-    is_by_meaning = crawl.get("strategy") == "embedding"
-    lifted = {
-        "max_rounds": f" --max-rounds {2 * crawl['rounds']}",
-        "low_gain": " --min-gain-threshold 0",
-        "irrelevant": " --embedding-min-confidence-threshold 0" if is_by_meaning else " --min-gain-threshold 0",
-        "saturated": " --saturation-threshold 1",
-    }
-    pages = crawl["pages_crawled"]
-    more = f" --max-pages {max(2 * pages, 10)}" if budget and pages >= budget else ""
-    return command + more + lifted.get(reason or "", "")
-
-
-def digest_command(url: str, query: str, also: Sequence[str]) -> str:
-    words = [url, *(f"--also={wording}" for wording in also)]
-    # A question that starts with a dash would be taken for an option.
-    return shlex.join(["kbstore", "digest", *words, f" {query}" if query.startswith("-") else query])
-
-
 def part_lines(report: CrawlOverview) -> Iterator[str]:
     for part in report.get("parts", ()):
         yield f"  {part['question']}: {verdict_line(part).lower()}" + (f", in {part['url']}" if part["url"] else "")
@@ -130,7 +102,13 @@ def outcome_lines(report: CrawlSummary) -> Iterator[str]:
         return
     yield from masked_lines(report["masked"])
     yield from failure_lines(report)
-    for name, skipped in report["skipped"].items():
+    if any(NEEDS_LOGIN in (failure["error"] or "") for failure in report["failures"]):
+        yield "Give the login with --header or --storage-state."
+    yield from left_out_lines(report["skipped"])
+
+
+def left_out_lines(links: Mapping[str, SkippedLinks]) -> Iterator[str]:
+    for name, skipped in links.items():
         if name in _SKIP_REASONS:
             yield f"Left out: {counted(skipped['count'], 'link')} {_SKIP_REASONS[name]}, such as {skipped['example']}"
 

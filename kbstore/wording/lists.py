@@ -1,23 +1,12 @@
 """The reports of `sync`, as lines of text."""
 
-import re
-import shlex
 from collections.abc import Iterator
 
 from kbstore.reports import ListReport, SyncOutcome, SyncReport
-from kbstore.wording.crawls import _SKIP_REASONS, counted, listed, masked_lines
+from kbstore.wording.crawls import counted, left_out_lines, listed, masked_lines
 from kbstore.wording.storage import skipped_lines
 
 _SHOWN_PROBLEMS = 5
-_LOGIN_OPTIONS = re.compile(r"--header or --storage-state(?:, or with --url for a password or token in the URL)?")
-
-
-def in_terms_of_list(problem: str, source: str) -> str:
-    """A crawl's advice names options of `crawl` and `refresh`, which `sync` lacks."""
-    forced = f"`kbstore refresh {shlex.quote(source)} --force`"
-    problem = _LOGIN_OPTIONS.sub("`header_env` or `storage_state_env` in the list", problem)
-    problem = problem.replace("this command again with --force", forced)
-    return f"{problem} (with {forced})" if "--force" in problem and "`kbstore refresh " not in problem else problem
 
 
 def sync_lines(report: SyncReport) -> Iterator[str]:
@@ -41,9 +30,7 @@ def sync_lines(report: SyncReport) -> Iterator[str]:
 def _not_stored_lines(outcome: SyncOutcome) -> Iterator[str]:
     yield from masked_lines(outcome["masked"])
     yield from skipped_lines(outcome["skipped"])
-    for name, links in outcome["skipped_links"].items():
-        if name in _SKIP_REASONS:
-            yield f"Left out: {counted(links['count'], 'link')} {_SKIP_REASONS[name]}, such as {links['example']}"
+    yield from left_out_lines(outcome["skipped_links"])
 
 
 def list_lines(report: ListReport) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import cast
 
+from kbstore.advice import Adviser
 from kbstore.reports import CrawlSummary, ExportReport, ImportReport, RefreshReport, SkippedFile, SnapshotReport
 from kbstore.wording.crawls import counted, listed, masked_lines, outcome_lines
 
@@ -46,7 +47,7 @@ def export_lines(report: ExportReport) -> Iterator[str]:
         yield f"It also holds history: {' and '.join(held)}, with text since deleted. --no-history leaves that out."
 
 
-def import_lines(report: ImportReport) -> Iterator[str]:
+def import_lines(report: ImportReport, adviser: Adviser) -> Iterator[str]:
     counts = "{added:,} added, {updated:,} updated, {unchanged:,} unchanged".format_map(report)
     yield f"Imported {', '.join(report['sources']) or 'nothing'}: {counts}."
     for kept in report["kept_defaults"]:
@@ -54,4 +55,4 @@ def import_lines(report: ImportReport) -> Iterator[str]:
     if locations := [each["location"] for each in report["kept_texts"]]:
         yield f"Your text stays, and theirs is in an earlier version: {listed(locations)}"
     if report["format"] == "state":
-        yield f"Continue its crawl with: kbstore resume {report['crawl_ids'][0]}"
+        yield f"Continue its crawl with: {adviser.command('resume', report['crawl_ids'][0])}"

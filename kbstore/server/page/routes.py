@@ -39,6 +39,16 @@ def page_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
     for address, path in _FILES.items():
         router.add_api_route(address, _file(path))
 
+    @router.get("/page/first-steps")
+    def first_steps() -> Response:
+        command = kb.database.adviser.command
+        steps = {
+            "Crawl as far as a question needs:": command("digest", "URL", "your question"),
+            "Store a whole site:": command("crawl", "URL"),
+            "Store a folder, a repository or a package:": command("snapshot", "FOLDER"),
+        }
+        return JSONResponse(steps)
+
     @router.get("/page/answer")
     async def answer(
         query: str, context_type: Literal["code", "doc", "all"] = "all", source: str | None = None

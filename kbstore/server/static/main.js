@@ -33,7 +33,7 @@ async function loadStatus() {
 async function build(fields) {
   try {
     if (!status?.sources.length) await loadStatus();
-    if (!status.sources.length) return emptyView();
+    if (!status.sources.length) return await emptyView();
     const name = Object.keys(VIEWS).find((each) => fields[each]);
     return await (VIEWS[name] ?? homeView)(fields, status);
   } catch (error) {

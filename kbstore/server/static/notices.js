@@ -1,6 +1,6 @@
 // What stands in for a view: the request for a token, an empty file, an error.
 
-import { hasToken, useToken } from "./api.js";
+import { get, hasToken, useToken } from "./api.js";
 import { html, isWeb, note, outside } from "./dom.js";
 
 const titled = (title, ...children) => ({ title, content: html("div", { class: "page" }, html("h1", {}, title), children) });
@@ -18,13 +18,10 @@ export function loginView(retry) {
   return { ...titled("This server needs its token", hint, form, wrong), arrive: () => input.focus() };
 }
 
-export function emptyView() {
-  const step = (text, command) => [html("p", {}, text), html("pre", {}, html("code", {}, command))];
-  const steps = html("div", { class: "text" },
-    step("Crawl as far as a question needs:", 'kbstore digest URL "your question"'),
-    step("Store a whole site:", "kbstore crawl URL"),
-    step("Store a folder, a repository or a package:", "kbstore snapshot FOLDER"));
-  const hint = note("Run one of these, with the same --db as kbstore serve. This page then fills by itself.");
+export async function emptyView() {
+  const step = ([text, command]) => [html("p", {}, text), html("pre", {}, html("code", {}, command))];
+  const steps = html("div", { class: "text" }, ...Object.entries(await get("page/first-steps")).map(step));
+  const hint = note("Run one of these. This page then fills by itself.");
   return { ...titled("Nothing is stored yet", hint, steps), follows: true };
 }
 

@@ -12,6 +12,7 @@ import pytest
 from cli_reference import reference
 from helpers import ROOT, column, demo_routes, kill, run, start, tree_site, wait_until, write_tree
 
+from kbstore.advice import Adviser
 from kbstore.sync.entries import read_list
 
 DOCS = ROOT / "docs"
@@ -63,7 +64,12 @@ def test_the_python_examples(site):
 
 def test_the_example_list_is_valid():
     Path("kbstore.toml").write_text(blocks("libraries.md", "toml")[0])
-    assert [entry.name for entry in read_list(Path("kbstore.toml"))] == ["flask", "flask", "wiki", "ours"]
+    assert [entry.name for entry in read_list(Path("kbstore.toml"), Adviser(Path("kb.db")))] == [
+        "flask",
+        "flask",
+        "wiki",
+        "ours",
+    ]
 
 
 async def test_the_ten_queries_run_in_the_plain_shell_during_a_crawl(site, serve, digest, kb):

@@ -19,7 +19,7 @@ LAYERS = [
     "ranking reading scoping wording",
     "analysis screening",
     "formats",
-    "specs reports workers default_version",
+    "advice specs reports workers default_version",
     "values config worker_process event_loops",
     "content urls plain chunk_ids network stages",
     "errors activity",

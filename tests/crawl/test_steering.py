@@ -186,4 +186,4 @@ async def test_an_option_that_the_strategy_ignores_is_refused(serve, kb):
     with pytest.raises(UsageError, match="takes no other wordings"):
         await AdaptiveCrawler(kb).resume(also=["wait"])
     with pytest.raises(UsageError, match="must be a list"):
-        await AdaptiveCrawler(kb).digest(url, QUERY, also="wait")
+        await AdaptiveCrawler(kb).digest(url, QUERY, also=[1])

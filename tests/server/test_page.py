@@ -293,7 +293,7 @@ def test_a_missing_file_fills_and_its_crawl_is_followed_through_a_kill(visit, se
     site = serve(routes | {"/p3": lambda _: gate.wait(60) and routes["/p3"]})
     with serving() as client:
         tab = visit(str(client.base_url), crawl=1)
-        expect(tab.locator("#view")).to_contain_text("kbstore digest URL")
+        expect(tab.locator("#view")).to_contain_text(f"kbstore crawl URL --db {Path('kb.db').resolve()}")
         assert not Path("kb.db").exists()
         Path("kb.db").touch()
         tab.reload()
@@ -304,7 +304,7 @@ def test_a_missing_file_fills_and_its_crawl_is_followed_through_a_kill(visit, se
         finally:
             kill(crawler)
             gate.set()
-        expect(tab.locator(".command")).to_have_text("kbstore resume 1")
+        expect(tab.locator(".command")).to_have_text(f"kbstore resume 1 --db {Path('kb.db').resolve()}")
         run("resume", 1)
         expect(tab.locator(".report")).to_contain_text("6 stored")
         expect(tab.locator("#pages_from tbody tr")).to_have_count(6)

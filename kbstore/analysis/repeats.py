@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice, pairwise, takewhile
+from itertools import dropwhile, islice, pairwise, takewhile
 
 from kbstore.analysis.chunker import fence_edges
 from kbstore.analysis.terms import extra_terms
@@ -48,13 +48,13 @@ def repeated_blocks(texts: Collection[str], least_share: float = 0.6) -> set[str
 
 
 def furniture_in(text: str, repeated: Collection[str]) -> list[Span]:
-    """Each block that is repeated before or right after the title, and at the end."""
+    """Each repeated block at the start and at the end. What stands under a page's own heading is said of that."""
     first, last = _edges(text)
-    title = next((at for at, block in enumerate(first) if _key(block[0]) not in repeated), len(first))
-    after_title = first[title + 1 :] if title < len(first) and first[title][0].startswith("#") else []
-    runs = [_run(first, repeated), _run(after_title, repeated), _run(last, repeated)[::-1]]
+    ending = _run(last, repeated)[::-1]
+    if len(ending) < len(last) and last[len(ending)][0].startswith("#"):
+        ending = list(dropwhile(lambda block: not block[0].startswith("#"), ending))
     spans: list[Span] = []
-    for run in runs:
+    for run in (_run(first, repeated), ending):
         # A heading belongs to what follows it.
         while run and run[-1][0].startswith("#") and run[-1].end() < len(text):
             run.pop()

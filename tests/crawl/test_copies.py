@@ -137,7 +137,7 @@ def test_what_a_site_repeats_stays_out_of_passages(serve, kb):
     run("crawl", site.url())
     before = searched(), column("SELECT id || heading || text FROM chunks")
     assert column("SELECT text FROM chunks WHERE text LIKE '%topic3%'") == [f"## Usage\n\ntopic3 {filler(3)}\n\n"]
-    for words in ("WrenConf", "manual of", "depot team", "Checked on"):
+    for words in ("WrenConf", "depot team", "Checked on"):
         assert set(column("SELECT heading || link_share FROM chunks WHERE instr(text, ?)", words)) == {"100"}
     assert len([text for text in texts(kb.ask("depot team")) if "depot team" in text]) == 1
     for command in ("refresh", "reindex"):

@@ -1,6 +1,7 @@
 """Passages stand alone."""
 
-from helpers import filler, texts, write_tree
+import pytest
+from helpers import filler, page, texts, write_tree
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -46,3 +47,25 @@ def test_a_passage_that_must_be_cut_keeps_the_stretch_with_most_of_the_query(kb)
     lines = ["A pool is named first.", *(filler(n, 12) for n in range(10)), "The pool timeout is ten seconds."]
     kb.snapshot(write_tree("d", {"a.md": "\n".join(lines)}))
     assert "ten seconds" in texts(kb.ask("pool timeout seconds", max_chars=250))[0]
+
+
+@pytest.mark.parametrize("line", ["Last updated on 2024-05-01.", "Warning: this API is experimental."])
+@pytest.mark.parametrize("subheading", ["", "<h2>Description</h2>"])
+async def test_a_line_that_pages_repeat_under_their_heading_stays_with_the_entry(serve, crawl, kb, line, subheading):
+    names = ["open_kiln", "close_kiln", "fire_batch", "cool_batch", "mix_glaze", "read_cone"]
+    routes = {
+        f"/{name}": f"<title>{name}</title><h1>{name}</h1><p>{line}</p>{subheading}<p>Does job{n}. {filler(n, 150)}</p>"
+        for n, name in enumerate(names)
+    }
+    await crawl(serve({"/": page("Home", links=routes), **routes}).url())
+    best = texts(kb.ask("what does fire_batch do?", max_chars=3000))[0]
+    assert best.startswith(f"# fire_batch\n\n{line}\n\n")
+    assert "Does job2." in best
+
+
+async def test_a_repeated_ending_that_is_all_of_a_section_stays_with_its_heading(serve, crawl, kb):
+    routes = {
+        f"/p{n}": f"<h1>Part {n}</h1><p>{filler(n)}</p><h2>old_call{n}</h2><p>Do not use it.</p>" for n in range(6)
+    }
+    await crawl(serve({"/": page("Home", links=routes), **routes}).url())
+    assert texts(kb.ask("old_call3"))[0] == "## old_call3\n\nDo not use it."

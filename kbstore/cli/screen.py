@@ -16,11 +16,11 @@ from kbstore.wording.answers import kind_of, passage_text
 from kbstore.wording.display import (
     is_markdown,
     lexer_for,
-    markdown_parser,
     matches_pattern,
     open_block,
     passage_markdown,
 )
+from kbstore.wording.parsers import parser_for
 
 # The terminal's own colours, on its own background, can be read whether that is light or dark.
 _THEME = Theme({"markdown.code": "cyan", "markdown.item.bullet": "bold", "markdown.block_quote": "italic"})
@@ -86,10 +86,10 @@ class _Markdown(Markdown):
         "table_open": _Table,
     }
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, location: str) -> None:
         super().__init__("", hyperlinks=False)
         # Its own parser would drop whatever looks like a tag, such as `<name>`.
-        self.parsed = markdown_parser().parse(text)
+        self.parsed = parser_for(location).parse(text)
         # Rich would move an image in front of its paragraph, and cut off the end of that line.
         for token in (each for block in self.parsed for each in block.children or () if each.type == "image"):
             token.type, token.tag, token.children, token.content = "text", "", None, f"[{token.content or 'image'}]"
@@ -112,7 +112,8 @@ def _show(text: str, location: str, as_markdown: bool, marked: str = "", indent:
     console = Console(theme=_THEME, highlight=False)
     width = max(20, min(console.width, 100 + indent if as_markdown else console.width) - indent)
     if as_markdown:
-        rendered = console.render_lines(_Markdown(printable(text)), console.options.update(width=width), pad=False)
+        markdown = _Markdown(printable(text), location)
+        rendered = console.render_lines(markdown, console.options.update(width=width), pad=False)
         # Markdown can spell a control character as an entity.
         lines = [Text.assemble(*((printable(each.text), each.style or "") for each in line)) for line in rendered]
     else:

@@ -14,7 +14,14 @@ def fenced(code: str, language: str = "") -> str:
     return f"{fence}{language}\n{code}\n{fence}"
 
 
+def inline_opening(code: str) -> str:
+    return "`" * (_longest_run(code) + 1) + " " * ("`" in code)
+
+
+def inline_code(code: str) -> str:
+    opening = inline_opening(code)
+    return opening + code + opening[::-1]
+
+
 def in_one_line(code: str) -> str:
-    ticks = "`" * (_longest_run(code) + 1)
-    padding = " " * (len(ticks) > 1)
-    return f"{ticks}{padding}{' '.join(code.split())}{padding}{ticks}"
+    return inline_code(" ".join(code.split()))

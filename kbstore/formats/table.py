@@ -36,9 +36,9 @@ _WORD = "application/vnd.openxmlformats-officedocument.wordprocessingml.document
 _JSON = "application/json application/openapi+json application/vnd.oai.openapi+json"
 _YAML = "application/yaml application/x-yaml text/yaml text/x-yaml application/openapi+yaml application/vnd.oai.openapi"
 _ROWS = (
-    Format("html", "html.reader", 1, ".html .htm .xhtml", "text/html application/xhtml+xml", 20 * MB, True),
+    Format("html", "html.reader", 2, ".html .htm .xhtml", "text/html application/xhtml+xml", 20 * MB, True),
     Format("pdf", "pdf", 1, ".pdf", "application/pdf", 50 * MB, True),
-    Format("docx", "docx", 1, ".docx", _WORD, 50 * MB, True),
+    Format("docx", "docx", 2, ".docx", _WORD, 50 * MB, True),
     Format("notebook", "notebook", 1, ".ipynb", "application/x-ipynb+json", 50 * MB, True),
     Format("markdown", "markdown", 1, f".md .markdown {_FOR_MODELS}", "text/markdown text/x-markdown", 20 * MB),
     Format("mdx", "mdx", 1, ".mdx", "text/mdx", 20 * MB),

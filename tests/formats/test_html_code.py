@@ -85,7 +85,7 @@ def test_changed_lines_get_their_signs_once(changes):
         ("<pre><div>a</div><div></div><div>b</div></pre>", "```\na\n\nb\n```"),
         ("<ol><li>Run:<pre>a\n b</pre></li></ol>", "1. Run:\n\n   ```\n   a\n    b\n   ```"),
         ("<blockquote><pre>a\nb</pre></blockquote>", "> ```\n> a\n> b\n> ```"),
-        ("<table><tr><th>Use<tr><td><pre>a |\n b</pre></table>", "| Use |\n| --- |\n| `a \\| b` |"),
+        ("<table><tr><th>Use<tr><td><pre>a |\n b</pre></table>", "| Use |\n| --- |\n| `a \\|`<br>` b` |"),
         ('<p>Call <code class="language-py">vent()</code> now.</p>', "Call `vent()` now."),
         ('<div class="line-block"><div class="line">A verse</div></div>', "A verse"),
         ("<p>In <code>C:\\*</code> or \\(x\\).</p>", "In `C:\\*` or \\(x\\)."),

@@ -5,11 +5,13 @@ import re
 from selectolax.lexbor import LexborNode
 
 from kbstore.formats.html import generators
-from kbstore.formats.html.nodes import Survey, attribute, children, element, rule
+from kbstore.formats.html.nodes import Survey, attribute, children, element, outermost, rule
 
 _WRAPPERS = rule(generators.LAYOUT)
 _LINE_TABLES = rule(generators.LINE_TABLES)
 _GRIDS = rule(generators.GRIDS)
+_DEFINITIONS_IN_CELLS = rule("td dl")
+_DEFINITION_TAG = re.compile(r"(</?)d[ltd](?=[ >])")
 _PARTS = {"tbody", "thead", "tfoot", "tr", "td", "li"}
 _CELL_TAG = re.compile(r"</?(?:td|tbody)\b[^>]*>")
 
@@ -26,7 +28,7 @@ def find(survey: Survey, tables: list[LexborNode]) -> list[LexborNode]:
 
 
 def _only_positions(table: LexborNode) -> bool:
-    """A Markdown cell is one line, which would flatten the headings and code in such a table."""
+    """A Markdown cell holds no headings and no blocks of code, as such a table does."""
     if attribute(table, "role") == "presentation":
         return True
     return not table.css_first("th") and bool(table.css_first("h1, h2, h3, pre"))
@@ -39,6 +41,14 @@ def undo(wrappers: list[LexborNode]) -> None:
         pending += (child for child in children(node) if child.tag in _PARTS)
         node.insert_after(element(node, "p", ""))
         node.unwrap(delete_empty=True)
+
+
+def break_definitions(survey: Survey) -> None:
+    """In a cell, the converter would run terms and their definitions together."""
+    for definitions in outermost(survey.select(_DEFINITIONS_IN_CELLS)):
+        lines = element(definitions, "div", "")
+        lines.inner_html = _DEFINITION_TAG.sub(r"\1div", definitions.inner_html or "")
+        definitions.replace_with(lines)
 
 
 def _as_table(grid: LexborNode) -> None:

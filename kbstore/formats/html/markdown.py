@@ -10,6 +10,7 @@ import html_to_markdown as converter
 from kbstore.content import ALIAS_LEVEL, Content, LinkSpan, Mark
 from kbstore.errors import ContentError
 from kbstore.formats.html.content import DEEPEST_NESTING, TOO_DEEP
+from kbstore.formats.html.inline import EMPHASIS_TAG, hide_signs, show_signs
 from kbstore.formats.html.markers import BACKSLASH, PLACE, number_in
 from kbstore.formats.html.sections import SECTION, Head
 from kbstore.formats.html.verbatim import Verbatim
@@ -28,14 +29,12 @@ _DRAWN_ICON = re.compile(r"<div[^>]*></div>(?=</a>)")
 _IMAGE_TAG = re.compile(r'<img(?:[^>]*? alt="([^"]*)")?[^>]*>')
 _FILE_NAME = re.compile(r"\.{0,2}/\S*|\S*\.(?:png|jpe?g|gif|svg|webp)", re.IGNORECASE)
 _NAMING_LINE = re.compile(rf"{PLACE}{SECTION}\d+{PLACE}[^<]*(?:<(?!/?(?:d[tdl]|h\d|p|div)\b)[^<]*)*")
-_EMPHASIS_TAG = re.compile(r"</?(?:em|i|b|strong|var)(?: [^>]*)?>")
-# The converter is slow at inline code, of which manuals are full.
-_PLAIN_CODE = re.compile(r"<code[^>]*>(?!\s)([^<`\n|]++)(?<!\s)</code>(?!<code)")
 _HEADING_NOISE = re.compile(r"[`¶]|\\(?=[^\w\s])")
 # Given as strings, its choices would be looked up again for each page.
 _OPTIONS = converter.ConversionOptions(
     extract_metadata=False,
     compact_tables=True,
+    br_in_tables=True,
     autolinks=False,
     expand_abbreviations=False,
     sup_symbol="^",
@@ -61,8 +60,7 @@ def to_content(html: str, sections: list[Head], held: Verbatim, title: str, base
     html = _simplify(html)
     next_stage()
     html, addresses = _mark_links(html, base)
-    # The converter would double the backslashes of TeX and of Windows paths.
-    html = held.set_apart("`".join(_PLAIN_CODE.split(html))).replace("\\", BACKSLASH)
+    html = held.set_apart(hide_signs(html))
     next_stage()
     try:
         result = converter.convert(f"<div>{html}</div>", _OPTIONS)
@@ -71,7 +69,8 @@ def to_content(html: str, sections: list[Head], held: Verbatim, title: str, base
     if any("depth" in warning.message.lower() for warning in result.warnings):
         raise ContentError(TOO_DEEP)
     next_stage()
-    text, marks, links = _take_markers(visible(held.restore(result.content or "")), sections, addresses)
+    marked = held.restore(show_signs(visible(result.content or "")))
+    text, marks, links = _take_markers(visible(marked), sections, addresses)
     if marks and marks[0].title in title:
         # Some sites put a page's name at the same level as its sections.
         marks[0] = marks[0]._replace(level=0)
@@ -87,14 +86,14 @@ def _simplify(html: str) -> str:
     html = _DROPPED_TAG.sub("", _WORDS_IN_SPANS.sub(" ", html)).replace("</label>", "</label> ").replace("&nbsp;", " ")
     # The converter would wrap a summary in bold, headings and all.
     html = html.replace("<summary", "<div").replace("</summary>", "</div>")
-    html = html.replace("</code><code>", "").replace("<tt> </tt>", " ")
+    html = html.replace("<tt> </tt>", " ")
     html = _IMAGE_TAG.sub(_alt_text, html)
     if "</div></a>" in html:
         html = _DRAWN_ICON.sub("", html)
     if "link</" in html:
         html = _PERMALINK_WORD.sub("", html)
     # With no emphasis in a heading, its asterisks are its own.
-    return _NAMING_LINE.sub(lambda line: _EMPHASIS_TAG.sub("", line[0]), html)
+    return _NAMING_LINE.sub(lambda line: EMPHASIS_TAG.sub("", line[0]), html)
 
 
 def _mark_links(html: str, base: str | None) -> tuple[str, list[str]]:

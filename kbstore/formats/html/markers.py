@@ -2,9 +2,10 @@
 
 import re
 
-# Noncharacters, which Unicode keeps for such private use. A pair of one kind encloses a marker's code.
-PLACE, HELD, BACKSLASH = _RESERVED = "\ufdd0\ufdd1\ufdd2"
-_RESERVED_SPELLINGS = re.compile(r"&#(?:[xX]0*[fF][dD][dD][0-2](?![\da-fA-F])|0*6497[6-8](?!\d));?")
+# Noncharacters, which Unicode keeps for such private use. A pair of `PLACE` or of `HELD` encloses a marker's code.
+# The others stand for a sign of the page's own.
+PLACE, HELD, BACKSLASH, STAR, BACKTICK, TILDE, ANGLE = _RESERVED = "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4\ufdd5\ufdd6"
+_RESERVED_SPELLINGS = re.compile(r"&#(?:[xX]0*[fF][dD][dD][0-6](?![\da-fA-F])|0*649(?:7[6-9]|8[0-2])(?!\d));?")
 
 
 def without_reserved(html: str) -> str:

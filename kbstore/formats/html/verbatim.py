@@ -4,7 +4,8 @@ import re
 
 from selectolax.lexbor import LexborNode
 
-from kbstore.formats.fences import fenced, in_one_line
+from kbstore.formats.converted import CELL_BREAK
+from kbstore.formats.fences import fenced, in_one_line, inline_code
 from kbstore.formats.html.markers import HELD, number_in
 
 _LINE_OPENING = re.compile(r"(?:[ >]|[-*+] |\d+[.)] )*")
@@ -44,7 +45,8 @@ class Verbatim:
         text, language = self._held[number]
         opening = match[0] if (match := _LINE_OPENING.match(before)) else ""
         if before.startswith("|", len(opening)):
-            return (text if language is None else in_one_line(text)).replace("|", "\\|")
+            lines = (line and inline_code(line) for line in map(str.rstrip, text.split("\n")))
+            return (text if language is None else CELL_BREAK.join(lines)).replace("|", "\\|")
         if language is None:
             return text
         if before.startswith("#", len(opening)):

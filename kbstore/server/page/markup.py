@@ -15,7 +15,8 @@ from pygments.lexer import Lexer
 
 from kbstore.browse.excerpts import link_target
 from kbstore.content import Kind, LinkSpan
-from kbstore.wording.display import lexer_for, markdown_parser
+from kbstore.wording.display import lexer_for
+from kbstore.wording.parsers import parser_for
 
 # A converted page keeps its links beside its text. They pass through the parser between brackets that no text holds.
 _KEY = secrets.token_hex(8)
@@ -77,7 +78,7 @@ def markdown_html(
     entry_lines: Collection[int] = (),
 ) -> str:
     """Each block has the number of its line. A paragraph on one of `entry_lines` is the signature of an API entry."""
-    parser = markdown_parser()
+    parser = parser_for(location)
     tokens = parser.parse("".join(_with_link_edges(text, links)))
     for at, token in enumerate(tokens):
         if token.map and token.type != "inline":

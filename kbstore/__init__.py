@@ -4,9 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kbstore.config import AdaptiveConfig as AdaptiveConfig
-    from kbstore.config import FetchConfig as FetchConfig
-    from kbstore.config import LLMConfig as LLMConfig
+    from kbstore.core.config import AdaptiveConfig as AdaptiveConfig
+    from kbstore.core.config import FetchConfig as FetchConfig
+    from kbstore.core.config import LLMConfig as LLMConfig
+    from kbstore.core.values import Chunk as Chunk
+    from kbstore.core.values import Document as Document
+    from kbstore.core.values import Lead as Lead
+    from kbstore.core.values import Link as Link
+    from kbstore.core.values import Page as Page
+    from kbstore.core.values import Passage as Passage
+    from kbstore.core.values import SiteMap as SiteMap
     from kbstore.crawl.context import CrawlContext as CrawlContext
     from kbstore.crawl.crawler import AdaptiveCrawler as AdaptiveCrawler
     from kbstore.crawl.loop import Progress as Progress
@@ -30,19 +37,12 @@ if TYPE_CHECKING:
     from kbstore.fetch.messages import Request as Request
     from kbstore.fetch.messages import Response as Response
     from kbstore.knowledge_base import KnowledgeBase as KnowledgeBase
-    from kbstore.values import Chunk as Chunk
-    from kbstore.values import Document as Document
-    from kbstore.values import Lead as Lead
-    from kbstore.values import Link as Link
-    from kbstore.values import Page as Page
-    from kbstore.values import Passage as Passage
-    from kbstore.values import SiteMap as SiteMap
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `ask` and the worker processes do not pay for the crawler's imports.
 _NAMES = {
-    "config": "AdaptiveConfig FetchConfig LLMConfig",
+    "core.config": "AdaptiveConfig FetchConfig LLMConfig",
     "crawl.context": "CrawlContext",
     "crawl.crawler": "AdaptiveCrawler",
     "crawl.loop": "Progress",
@@ -54,7 +54,7 @@ _NAMES = {
     "ReaderError RefusedError StoreError UsageError",
     "fetch.messages": "Fetcher Request Response",
     "knowledge_base": "KnowledgeBase",
-    "values": "Chunk Document Lead Link Page Passage SiteMap",
+    "core.values": "Chunk Document Lead Link Page Passage SiteMap",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 from kbstore.activity import activity
-from kbstore.config import (
+from kbstore.core.config import (
     ANSWER_CHARS,
     CONTEXT_TYPES,
     LIST_FILE,
@@ -26,7 +26,8 @@ from kbstore.config import (
     check_number,
     check_settings,
 )
-from kbstore.content import Kind
+from kbstore.core.content import Kind
+from kbstore.core.values import Answer
 from kbstore.reports import (
     ChangesReport,
     CheckReport,
@@ -48,7 +49,6 @@ from kbstore.reports import (
     TextReport,
 )
 from kbstore.store.database import Database
-from kbstore.values import Answer
 
 if TYPE_CHECKING:
     from kbstore.crawl.crawler import AdaptiveCrawler
@@ -151,8 +151,8 @@ class KnowledgeBase:
 
     def context(self, kind: Kind, *, source: Names = None) -> Iterator[str]:
         """Every document of a kind in the packed format, a document at a time."""
+        from kbstore.search.context import packed_documents
         from kbstore.search.searcher import select_sources
-        from kbstore.search.whole import packed_documents
 
         with self.database.read() as connection:
             yield from packed_documents(connection, select_sources(connection, source), kind)
@@ -184,7 +184,7 @@ class KnowledgeBase:
         max_chars: int = MAX_CHARS,
     ) -> ReadReport:
         """The document, section, definition or lines that a citation, link or traceback names, with its links."""
-        from kbstore.browse.excerpts import read_document
+        from kbstore.search.read import read_document
 
         _check_window(offset or 0, max_chars=max_chars, start_line=start_line, end_line=end_line)
         with self.database.read() as connection:
@@ -195,7 +195,7 @@ class KnowledgeBase:
         self, location: str | None = None, *, source: Names = None, offset: int = 0, max_entries: int = MAX_ENTRIES
     ) -> OutlineReport:
         """The documents of the sources or of a folder, or the headings and definitions of a document."""
-        from kbstore.browse.outlines import outline
+        from kbstore.search.outline import outline
 
         _check_window(offset, max_entries=max_entries)
         with self.database.read() as connection:
@@ -205,7 +205,7 @@ class KnowledgeBase:
         self, old: str | None = None, new: str | None = None, *, offset: int = 0, max_entries: int = MAX_ENTRIES
     ) -> ChangesReport:
         """What differs between two versions. With one name or none, what the last refresh changed."""
-        from kbstore.browse.changes import list_changes
+        from kbstore.search.changes import list_changes
 
         _check_window(offset, max_entries=max_entries)
         with activity("Comparing"), self.database.read() as connection:
@@ -221,7 +221,7 @@ class KnowledgeBase:
         max_chars: int = MAX_CHARS,
     ) -> DiffReport:
         """The unified diff of one location that `changes` lists."""
-        from kbstore.browse.changes import diff_of
+        from kbstore.search.changes import diff_of
 
         _check_window(offset, max_chars=max_chars)
         with activity("Comparing"), self.database.read() as connection:
@@ -245,7 +245,7 @@ class KnowledgeBase:
         return self._run(lambda: crawler.resume(crawl_id, **options)).summary()
 
     def _run(self, work: Callable[[], Coroutine[Any, Any, _Result]]) -> _Result:
-        from kbstore.event_loops import run_blocking
+        from kbstore.core.event_loops import run_blocking
         from kbstore.store.writer import Writer
 
         async def in_turn() -> _Result:
@@ -275,7 +275,7 @@ class KnowledgeBase:
         on_progress: Callable[[int], None] | None = None,
     ) -> SnapshotReport:
         """Store a version of a folder, file, archive, packed context file, git repository or package."""
-        from kbstore.snapshot.take import take_snapshot
+        from kbstore.ingest.snapshot.take import take_snapshot
 
         options: dict[str, Any] = {"include": _listed(include), "exclude": _listed(exclude), "on_progress": on_progress}
         return self._run(
@@ -284,7 +284,7 @@ class KnowledgeBase:
 
     def add_text(self, text: str, location: str, *, name: str = "notes") -> TextReport:
         """Store a text of your own, in place of any at that location. Its suffix gives its format, or else Markdown."""
-        from kbstore.snapshot.texts import add_text
+        from kbstore.ingest.snapshot.texts import add_text
 
         return add_text(self.database, text, location, name)
 
@@ -293,7 +293,7 @@ class KnowledgeBase:
 
         `options` are `force` and the fields of `FetchConfig`.
         """
-        from kbstore.refresh import refresh_sources
+        from kbstore.project.refresh import refresh_sources
 
         return self._run(lambda: refresh_sources(self.database, source, **options))
 
@@ -306,14 +306,14 @@ class KnowledgeBase:
         on_progress: Callable[[str, int], None] | None = None,
     ) -> SyncReport:
         """Make the file match a list of sources. One that fails is in the report, and raises nothing."""
-        from kbstore.sync.run import sync
+        from kbstore.project.sync import sync
 
         file = Path(os.path.expanduser(path))
         return self._run(lambda: sync(self.database, file, allow=_listed(allow), prune=prune, on_progress=on_progress))
 
     def write_list(self, path: str | os.PathLike[str] = LIST_FILE, *, force: bool = False) -> ListReport:
         """Write the list from which `sync` would build these sources again."""
-        from kbstore.sync.writing import write_list
+        from kbstore.project.write_list import write_list
 
         return write_list(self.database, Path(os.path.expanduser(path)), force=force)
 
@@ -363,14 +363,14 @@ class KnowledgeBase:
         history: bool = True,
     ) -> ExportReport:
         """Write a `db`, `jsonl` or `context` file; by default the extension decides."""
-        from kbstore.exchange.exports import export
+        from kbstore.ingest.exchange.exports import export
 
         with activity("Exporting"):
             return export(self.database, path, format, _listed(source), force=force, history=history)
 
     def import_file(self, path: str | os.PathLike[str], *, force: bool = False) -> ImportReport:
         """Merge in a kbstore file, a JSONL export or a Crawl4AI state file."""
-        from kbstore.exchange.imports import import_file
+        from kbstore.ingest.exchange.imports import import_file
 
         with activity("Importing"):
             return import_file(self.database, path, force=force)

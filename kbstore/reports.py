@@ -2,7 +2,7 @@
 
 from typing import Any, NotRequired, TypedDict
 
-from kbstore.values import PartVerdict, Passage
+from kbstore.core.values import PartVerdict, Passage
 
 
 class SkippedFile(TypedDict):

@@ -5,8 +5,8 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from hypothesis import strategies as st
 
-from kbstore.formats.reader import Body, Reading
-from kbstore.reading import read_file, read_page
+from kbstore.extract.formats.reader import Body, Reading
+from kbstore.extract.reading import read_file, read_page
 
 
 def read(html, content_type="text/html", **reading):

@@ -12,8 +12,8 @@ import pytest
 from cli_reference import reference
 from helpers import ROOT, column, demo_routes, kill, run, start, tree_site, wait_until, write_tree
 
-from kbstore.advice import Adviser
-from kbstore.sync.entries import read_list
+from kbstore.core.advice import Adviser
+from kbstore.project.source_list import read_list
 
 DOCS = ROOT / "docs"
 EXAMPLE_SITE = "https://docs.example.com/"

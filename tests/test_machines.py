@@ -12,7 +12,7 @@ import pytest
 from helpers import Answer, column, page, write_tree
 
 from kbstore import KbstoreError, KnowledgeBase, LLMConfig
-from kbstore.meaning.endpoints import EndpointEmbedder
+from kbstore.models.endpoints import EndpointEmbedder
 from kbstore.store import sqlite
 
 # What Jupyter has on Windows: selectors, and no subprocesses.

@@ -12,9 +12,9 @@ from indexes import tarred, zipped
 from readers import docx, paragraph
 
 from kbstore import ContentError
-from kbstore.formats.limited_yaml import load_yaml
-from kbstore.formats.packed import unpack
-from kbstore.snapshot.archives import archive_entries
+from kbstore.extract.formats.limited_yaml import load_yaml
+from kbstore.extract.formats.packed import unpack
+from kbstore.ingest.snapshot.archives import archive_entries
 
 MB = 2**20
 # A process starts with its parent's peak, so a small one stands between the test and the command.
@@ -74,7 +74,7 @@ def test_a_packed_file_of_short_lines_takes_little_more_than_its_size():
 
 
 def test_an_archive_of_huge_names_is_refused(monkeypatch):
-    monkeypatch.setattr("kbstore.snapshot.archives._LONG_HEADERS", MB)
+    monkeypatch.setattr("kbstore.ingest.snapshot.archives._LONG_HEADERS", MB)
     Path("a.tgz").write_bytes(tarred({f"{n}{'a' * 100_000}": "" for n in range(20)}))
     with pytest.raises(ContentError, match="MB of headers"):
         list(archive_entries(Path("a.tgz"), "a.tgz"))

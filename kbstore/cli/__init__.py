@@ -11,8 +11,8 @@ from typing import NoReturn
 import click
 
 from kbstore import __version__
+from kbstore.core.text import printable
 from kbstore.errors import KbstoreError, UsageError
-from kbstore.plain import printable
 
 _MODULES = {
     "crawling": ("digest", "crawl", "resume", "refresh"),

@@ -6,11 +6,11 @@ import click
 
 from kbstore.cli import options
 from kbstore.cli.output import say, say_json, say_lines, say_report, say_stored
-from kbstore.config import MAX_CHARS, MAX_ENTRIES
+from kbstore.core.config import MAX_CHARS, MAX_ENTRIES
 from kbstore.knowledge_base import KnowledgeBase
+from kbstore.render.answers import full_name
+from kbstore.render.browsing import changes_lines, excerpt_heading, link_lines, more_lines, outline_lines
 from kbstore.reports import ReadReport
-from kbstore.wording.answers import full_name
-from kbstore.wording.browsing import changes_lines, excerpt_heading, link_lines, more_lines, outline_lines
 
 _max_chars = click.option("--max-chars", default=MAX_CHARS, show_default=True, help="Characters of text, at most.")
 _paging = options.group(

@@ -6,7 +6,7 @@ import click
 from click.core import ParameterSource
 
 from kbstore.cli.options import TEXT, Decorator, also, endpoint, endpoint_options, group, model_options
-from kbstore.config import RENDER_MODES, STRATEGIES, AdaptiveConfig, FetchConfig, LLMConfig, strategies_that_use
+from kbstore.core.config import RENDER_MODES, STRATEGIES, AdaptiveConfig, FetchConfig, LLMConfig, strategies_that_use
 from kbstore.errors import UsageError
 
 _DEFAULTS = vars(AdaptiveConfig()) | vars(FetchConfig())

@@ -11,11 +11,12 @@ from kbstore.cli.crawl_options import given_settings, setting
 from kbstore.cli.head_start import HeadStart, with_head_start
 from kbstore.cli.output import say, say_json, say_last, say_lines, say_passages, say_prose
 from kbstore.cli.status_line import live_status
-from kbstore.config import AdaptiveConfig, FetchConfig
+from kbstore.core.config import AdaptiveConfig, FetchConfig
+from kbstore.core.text import counted
 from kbstore.errors import CrawlError, ModelError, RefusedError, StoreError
+from kbstore.render.crawls import advice_lines, outcome_lines, part_lines, verdict_line
+from kbstore.render.sources import refresh_lines
 from kbstore.reports import CrawlSummary
-from kbstore.wording.crawls import advice_lines, counted, outcome_lines, part_lines, verdict_line
-from kbstore.wording.storage import refresh_lines
 
 if TYPE_CHECKING:
     from kbstore.crawl.crawler import AdaptiveCrawler

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from kbstore.cli.options import Command
-from kbstore.workers import PAGE_READERS, WorkerPool
+from kbstore.core.workers import PAGE_READERS, WorkerPool
 
 
 class HeadStart(NamedTuple):

@@ -12,11 +12,11 @@ import click
 from kbstore.activity import activity
 from kbstore.cli import options
 from kbstore.cli.output import say, say_json, say_lines
+from kbstore.core.text import printable
 from kbstore.errors import StoreError, UsageError
 from kbstore.knowledge_base import KnowledgeBase
-from kbstore.plain import printable
-from kbstore.wording.crawls import crawl_report_lines, table_lines
-from kbstore.wording.overview import overview_lines
+from kbstore.render.crawls import crawl_report_lines, table_lines
+from kbstore.render.sources import overview_lines
 
 _ROWS_A_TABLE = 5000
 

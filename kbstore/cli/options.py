@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from kbstore import activity
-from kbstore.cli.log import start_log
+from kbstore.cli.output import start_log
 from kbstore.cli.status_line import live_status
-from kbstore.config import LLMConfig
+from kbstore.core.config import LLMConfig
+from kbstore.core.text import storable
 from kbstore.errors import UsageError
-from kbstore.plain import storable
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]

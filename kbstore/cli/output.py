@@ -1,6 +1,10 @@
-"""Printing. Stored text always passes through `printable`, so that it stays text in a terminal."""
+"""Printing. Stored text always passes through `printable`, so that it stays text in a terminal.
+
+Show the library's log on standard error.
+"""
 
 import json
+import logging
 import shutil
 import sys
 import textwrap
@@ -9,9 +13,23 @@ from typing import Any
 
 import click
 
-from kbstore.plain import CONTROL, printable
-from kbstore.values import Passage
-from kbstore.wording.answers import address, passage_text, passage_title
+from kbstore.core.text import CONTROL, printable
+from kbstore.core.values import Passage
+from kbstore.render.answers import address, passage_text, passage_title
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, since a live status line replaces the stream. URLs and errors are crawled text.
+        print(printable(self.format(record)), file=sys.stderr)
+
+
+def start_log(verbose: bool) -> None:
+    handler = _Handler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(name)s: %(message)s" if verbose else "Note: %(message)s"))
+    log = logging.getLogger("kbstore")
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO if verbose else logging.WARNING)
 
 
 def say(text: str = "", *, err: bool = False, **style: Any) -> None:

@@ -10,17 +10,11 @@ from rich.table import Table
 from rich.text import Text
 from rich.theme import Theme
 
-from kbstore.plain import printable
-from kbstore.values import Passage
-from kbstore.wording.answers import kind_of, passage_text
-from kbstore.wording.display import (
-    is_markdown,
-    lexer_for,
-    matches_pattern,
-    open_block,
-    passage_markdown,
-)
-from kbstore.wording.parsers import parser_for
+from kbstore.core.text import printable
+from kbstore.core.values import Passage
+from kbstore.render.answers import kind_of, passage_text
+from kbstore.render.display import is_markdown, lexer_for, matches_pattern, open_block, passage_markdown
+from kbstore.render.parsers import parser_for
 
 # The terminal's own colours, on its own background, can be read whether that is light or dark.
 _THEME = Theme({"markdown.code": "cyan", "markdown.item.bullet": "bold", "markdown.block_quote": "italic"})

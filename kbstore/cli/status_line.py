@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from kbstore.activity import Show
-from kbstore.plain import printable
+from kbstore.core.text import printable
 
 # Quicker work is spared the flicker, and the import of Rich.
 DELAY = 0.5

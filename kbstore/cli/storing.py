@@ -7,10 +7,10 @@ import click
 from kbstore.cli import options
 from kbstore.cli.output import say_report
 from kbstore.cli.status_line import live_status
+from kbstore.core.text import counted
 from kbstore.errors import ReaderError
 from kbstore.knowledge_base import KnowledgeBase
-from kbstore.wording.crawls import counted
-from kbstore.wording.storage import export_lines, import_lines, snapshot_lines
+from kbstore.render.sources import export_lines, import_lines, snapshot_lines
 
 
 @click.command()

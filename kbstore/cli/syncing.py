@@ -5,11 +5,11 @@ import click
 from kbstore.cli import options
 from kbstore.cli.output import say, say_report
 from kbstore.cli.status_line import live_status
-from kbstore.config import LIST_FILE
+from kbstore.core.config import LIST_FILE
+from kbstore.core.text import counted
 from kbstore.errors import KbstoreError, UsageError
 from kbstore.knowledge_base import KnowledgeBase
-from kbstore.wording.crawls import counted
-from kbstore.wording.lists import list_lines, sync_lines
+from kbstore.render.sources import list_lines, sync_lines
 
 
 @click.command()

@@ -4,15 +4,16 @@ import asyncio
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
+from kbstore.core.urls import origin_of
+from kbstore.core.values import SiteMap
 from kbstore.errors import CrawlError, KbstoreError
 from kbstore.fetch.site import SiteClient
-from kbstore.meaning.wordings import write_wordings
-from kbstore.store import crawls, placement, vectors
+from kbstore.ingest import placement
+from kbstore.ingest.rounds import Round
+from kbstore.models.wordings import write_wordings
+from kbstore.store import crawls, vectors
 from kbstore.store.crawls import Crawl
-from kbstore.store.rounds import Round
 from kbstore.store.writer import Writer
-from kbstore.urls import origin_of
-from kbstore.values import SiteMap
 
 WORDINGS = "wordings"
 _PREVIEWS_AT_ONCE = 5

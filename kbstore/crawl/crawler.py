@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
-from kbstore.config import (
+from kbstore.core.config import (
     STRATEGIES,
     AdaptiveConfig,
     FetchConfig,
@@ -13,18 +13,17 @@ from kbstore.config import (
     check_settings,
     without_default_limits,
 )
+from kbstore.core.specs import CrawlSettings
+from kbstore.core.workers import WorkerPool
 from kbstore.crawl.loop import Progress
 from kbstore.crawl.runner import Runner, checked_question
 from kbstore.crawl.state import CrawlState
 from kbstore.crawl.strategies.base import CrawlStrategy
 from kbstore.errors import CrawlError, RefusedError, UsageError
 from kbstore.fetch.messages import Fetcher
-from kbstore.specs import CrawlSettings
 from kbstore.store import crawls
-from kbstore.store.database import Database
-from kbstore.store.temporary import temporary_database
+from kbstore.store.database import Database, temporary_database
 from kbstore.store.writer import Writer
-from kbstore.workers import WorkerPool
 
 _NO_METRICS = dict.fromkeys((*crawls.METRICS, "pages_crawled", "unique_terms", "total_terms"), 0) | {
     "total_content_length": 0,
@@ -171,14 +170,14 @@ class AdaptiveCrawler:
         ]
 
     def print_stats(self, detailed: bool = False) -> None:
-        from kbstore.wording.crawls import crawl_report_lines
+        from kbstore.render.crawls import crawl_report_lines
 
         lines = crawl_report_lines(self.state.report(detailed=detailed)) if self.state else ["Nothing crawled yet."]
         print("\n".join(lines))
 
     def export_knowledge_base(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write this crawl's pages as JSONL."""
-        from kbstore.exchange.exports import export_crawl
+        from kbstore.ingest.exchange.exports import export_crawl
 
         export_crawl(self._database, self._required_state().crawl_id, path, force=force)
 
@@ -188,6 +187,6 @@ class AdaptiveCrawler:
         await self._runner.absorb(self._runner.crawl_id or imported[-1], imported, self.config)
 
     async def _import(self, path: str | os.PathLike[str]) -> list[int]:
-        from kbstore.exchange.imports import import_crawls
+        from kbstore.ingest.exchange.imports import import_crawls
 
         return await Writer(self._database).when_unlocked(lambda: import_crawls(self._database, path))

@@ -2,15 +2,23 @@
 
 from collections.abc import Sequence
 
-from kbstore.analysis.query import Query
-from kbstore.analysis.terms import stems
-from kbstore.ranking.scorer import Hit, rank
+from kbstore.core.values import (
+    LINK_LIST_SHARE,
+    SHOWN_PASSAGES,
+    Chunk,
+    CrawlVerdict,
+    Passage,
+    PassageRef,
+    navigation_share,
+)
+from kbstore.extract.terms import stems
 from kbstore.search.budget import fit
+from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.scorer import Hit, rank
 from kbstore.search.searcher import Searcher
 from kbstore.store import crawls, documents, sources, versions
 from kbstore.store.database import Database
 from kbstore.store.index import Selection
-from kbstore.values import LINK_LIST_SHARE, SHOWN_PASSAGES, Chunk, CrawlVerdict, Passage, PassageRef
 
 # For each passage asked for. Five fill about a screen.
 _CHARS_A_PASSAGE = 600
@@ -98,7 +106,7 @@ def promising_pages(database: Database, query: Query, scope: str, count: int = 5
         ]
         hits = _page_hits(Searcher(database, connection, Selection(tuple(related))), query, 20) if related else []
     shares = sorted(
-        ((_share(query, hit), hit.location) for hit in hits[:20] if hit.chunk.link_share < LINK_LIST_SHARE),
+        ((_share(query, hit), hit.location) for hit in hits[:20] if navigation_share(hit.chunk) < LINK_LIST_SHARE),
         key=lambda pair: -pair[0],
     )
     return list(dict.fromkeys(url for held, url in shares if held >= 0.5))[:count]

@@ -7,16 +7,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from kbstore.advice import NEEDS_LOGIN, Advice, Remedy
-from kbstore.crawl import conclusion
-from kbstore.crawl.ledger import Followed, Ledger
+from kbstore.core.advice import NEEDS_LOGIN, Advice, Remedy
+from kbstore.core.values import UNUSABLE, KnownPage, Lead, Visit, timestamp
 from kbstore.crawl.plans import Plan
+from kbstore.crawl.round_builder import Followed, Ledger
 from kbstore.errors import StoreError
 from kbstore.fetch.site import SiteClient
-from kbstore.store import crawls, frontier, reuse, rounds
+from kbstore.ingest import conclusion, rounds
+from kbstore.store import crawls, frontier, reuse
 from kbstore.store.crawls import Crawl
 from kbstore.store.writer import Writer
-from kbstore.values import UNUSABLE, KnownPage, Lead, Visit, timestamp
 
 _log = logging.getLogger(__name__)
 ROUND_PAGES = 128

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
-from kbstore.crawl.ledger import Ledger
+from kbstore.core.urls import origin_of
+from kbstore.core.values import Lead, Page
+from kbstore.crawl.round_builder import Ledger
 from kbstore.fetch.site import SiteClient
+from kbstore.ingest.rounds import Round
 from kbstore.store import frontier
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
-from kbstore.store.rounds import Round
-from kbstore.urls import origin_of
-from kbstore.values import Lead, Page
 
 
 class Plan(Protocol):

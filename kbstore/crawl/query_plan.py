@@ -7,20 +7,19 @@ from dataclasses import fields
 from itertools import accumulate
 from typing import Any
 
-from kbstore.analysis.query import Query
-from kbstore.analysis.terms import stem, words
+from kbstore.core.values import CrawlVerdict, Lead, Link, Page, PassageRef
 from kbstore.crawl.context import WORDINGS, CrawlContext
 from kbstore.crawl.findings import promising_pages
-from kbstore.crawl.ledger import Ledger
-from kbstore.crawl.prepared import Prepared
+from kbstore.crawl.round_builder import Ledger
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
+from kbstore.extract.terms import stem, words
 from kbstore.fetch.site import SiteClient
+from kbstore.ingest.rounds import Round
+from kbstore.search.ranking.query import Query
 from kbstore.store import crawls, frontier, reuse
 from kbstore.store.bulk import batches
 from kbstore.store.crawls import Crawl
-from kbstore.store.rounds import Round
 from kbstore.store.writer import Writer
-from kbstore.values import CrawlVerdict, Lead, Link, Page, PassageRef
 
 _STORED_PAGES = "stored pages"
 _GIVING_UP = ("irrelevant", "low_gain", "saturated")
@@ -49,7 +48,6 @@ class QueryPlan:
         self._leads: dict[str, Lead] = {}
         self._pending: dict[str, Link] = {}
         self._refusals: dict[str, str | None] = {}
-        self._counts = Prepared(lambda page: Counter(words(page.content)))
         self._term_totals: Counter[str] = Counter()
         self._term_pages: Counter[str] = Counter()
         self._stem_pages: Counter[str] = Counter()
@@ -89,7 +87,6 @@ class QueryPlan:
         return [(self._leads[choice.url], choice.reason) for choice in self._next[:room]]
 
     def prepare(self, page: Page) -> None:
-        self._counts.prepare(page)
         self._strategy.prepare(page)
 
     async def review(self, new: Round, pages: Sequence[Page]) -> None:
@@ -109,7 +106,6 @@ class QueryPlan:
             before = len(self._term_pages)
             touched |= self._learn(page)
             new.pages[index] = new.pages[index]._replace(new_terms=len(self._term_pages) - before)
-        self._counts.forget()
         new.term_counts = [(term, self._term_totals[term], self._term_pages[term]) for term in sorted(touched)]
         await self._strategy.take_in(pages)
         await self._decide(new)
@@ -141,7 +137,7 @@ class QueryPlan:
         """Gives the page's terms."""
         starts = array("L", accumulate((len(chunk.text) for chunk in page.document.chunks), initial=0))
         self._chunk_starts[page.url] = (page.document.text_digest, starts)
-        counts = self._counts.take(page)
+        counts = Counter(words(page.content))
         self._term_totals.update(counts)
         self._term_pages.update(counts.keys())
         self._stem_pages.update({term.stem for term in self._query.terms} & set(map(stem, counts)))

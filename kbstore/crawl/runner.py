@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
 
-from kbstore.advice import Adviser
-from kbstore.analysis.query import Query
-from kbstore.config import (
+from kbstore.core.advice import Adviser
+from kbstore.core.config import (
     STRATEGIES,
     AdaptiveConfig,
     FetchConfig,
@@ -19,30 +18,31 @@ from kbstore.config import (
     strategies_that_use,
     without_default_limits,
 )
-from kbstore.crawl import conclusion
-from kbstore.crawl.ledger import Ledger
+from kbstore.core.scope import SETTING_REASONS, Scope
+from kbstore.core.specs import CrawlSettings, is_same_login
+from kbstore.core.text import storable
+from kbstore.core.urls import host_of, origin_of
+from kbstore.core.values import Lead
+from kbstore.core.workers import PAGE_READERS, WorkerPool
 from kbstore.crawl.loop import CrawlLoop, Progress
 from kbstore.crawl.plans import Plan, SitePlan
+from kbstore.crawl.round_builder import Ledger
 from kbstore.crawl.strategies.base import CrawlStrategy
 from kbstore.errors import CrawlError, UsageError, needs_extra
+from kbstore.extract.formats.reader import Reading
+from kbstore.extract.secrets.questions import masked_wordings
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.loader import Loader, LocalLoader
 from kbstore.fetch.messages import Fetcher
 from kbstore.fetch.site import SiteClient
-from kbstore.formats.reader import Reading
-from kbstore.plain import storable
-from kbstore.scoping.scope import SETTING_REASONS, Scope
-from kbstore.screening.questions import masked_wordings
-from kbstore.specs import CrawlSettings, is_same_login
-from kbstore.store import crawls, frontier, pages, rounds, sources
+from kbstore.ingest import conclusion, rounds
+from kbstore.search.ranking.query import Query
+from kbstore.store import crawls, frontier, pages, sources
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 from kbstore.store.sources import Source
 from kbstore.store.versions import LATEST, Version
 from kbstore.store.writer import Writer
-from kbstore.urls import host_of, origin_of
-from kbstore.values import Lead
-from kbstore.workers import PAGE_READERS, WorkerPool
 
 if TYPE_CHECKING:
     from kbstore.crawl.query_plan import QueryPlan
@@ -281,7 +281,7 @@ def _check_settings(fetch: FetchConfig, credentials: Credentials) -> None:
     if fetch.cluster and has_secrets and not fetch.cluster.startswith("tls://"):
         raise UsageError("credentials go to a cluster over TLS only; give a tls:// address")
     for selector in filter(None, (fetch.selector, fetch.wait_for)):
-        from kbstore.formats.html.content import check_selector
+        from kbstore.extract.formats.html.content import check_selector
 
         check_selector(selector)
 

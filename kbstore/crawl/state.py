@@ -4,12 +4,11 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, Self, cast
 
+from kbstore.core.values import SHOWN_PASSAGES, CrawlVerdict, Lead, Link, Page, Passage
 from kbstore.reports import CrawlDetails, CrawlOverview, CrawlReport, CrawlSummary
 from kbstore.store import crawls, frontier, reports, reuse
 from kbstore.store.crawls import Crawl
-from kbstore.store.database import Database
-from kbstore.store.temporary import temporary_database
-from kbstore.values import SHOWN_PASSAGES, CrawlVerdict, Lead, Link, Page, Passage
+from kbstore.store.database import Database, temporary_database
 
 
 def _as_hrefs(links: Iterable[Link]) -> list[dict[str, str]]:
@@ -48,14 +47,14 @@ class CrawlState:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a Crawl4AI state file into a temporary knowledge base."""
-        from kbstore.exchange.imports import import_crawls
+        from kbstore.ingest.exchange.imports import import_crawls
 
         database = temporary_database()
         return cls(database, import_crawls(database, path)[-1])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a Crawl4AI state file, in place of any that is there."""
-        from kbstore.exchange.exports import export_state
+        from kbstore.ingest.exchange.exports import export_state
 
         pages = [
             {"url": page.url, "content": page.content, "links": {"internal": _as_hrefs(page.links), "external": []}}

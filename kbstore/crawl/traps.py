@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from datetime import date
 
-from kbstore.urls import folder_of, path_of
-from kbstore.values import Page
+from kbstore.core.urls import folder_of, path_of
+from kbstore.core.values import Page
 
 MOST_SEGMENTS = 30
 MOST_REPEATS = 3

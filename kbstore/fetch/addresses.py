@@ -7,7 +7,7 @@ from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Any
 from urllib.parse import urlsplit
 
-from kbstore.config import FetchConfig
+from kbstore.core.config import FetchConfig
 from kbstore.errors import FetchError
 
 REFUSAL = "refused: it is a private or loopback address"

@@ -18,13 +18,13 @@ from urllib.parse import urlsplit
 from playwright.async_api import Browser as Chromium
 from playwright.async_api import BrowserContext, Error, Playwright, async_playwright
 
-from kbstore.config import FetchConfig
+from kbstore.core.config import FetchConfig
+from kbstore.core.urls import origin_of
 from kbstore.errors import FetchError
 from kbstore.fetch.credentials import Credentials, cookies_on_path, is_in_domain
 from kbstore.fetch.messages import Fetcher, Response
 from kbstore.fetch.relay import Relay
 from kbstore.fetch.tab import Rendered, Tab
-from kbstore.urls import origin_of
 
 NO_BROWSER = (
     "this page needs JavaScript, and no browser was found: run `python -m playwright install chromium`, "

@@ -2,7 +2,7 @@
 
 import re
 
-from kbstore.values import Page
+from kbstore.core.values import Page
 
 _LONGEST_CHALLENGE = 600
 _CHALLENGE = re.compile(

@@ -8,13 +8,13 @@ from uuid import uuid4
 
 from distributed import Client, KilledWorker
 
-from kbstore.config import FetchConfig
+from kbstore.core.config import FetchConfig
 from kbstore.errors import CrawlError
+from kbstore.extract.formats.reader import Reading
 from kbstore.fetch.cluster_worker import Job, load_batch, release
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.loader import Reply
 from kbstore.fetch.messages import Request
-from kbstore.formats.reader import Reading
 
 PATIENCE = 10.0
 _LARGEST_BATCH = 16

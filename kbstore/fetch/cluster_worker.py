@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from distributed import get_worker
 
-from kbstore.config import FetchConfig
+from kbstore.core.config import FetchConfig
+from kbstore.core.workers import WorkerPool
+from kbstore.extract.formats.reader import Reading
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.loader import LocalLoader, Reply
 from kbstore.fetch.messages import Request
-from kbstore.formats.reader import Reading
-from kbstore.workers import WorkerPool
 
 # A coordinator that was killed never releases its loader.
 _IDLE_SECONDS = 120

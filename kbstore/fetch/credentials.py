@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
-from kbstore.config import FetchConfig
+from kbstore.core.config import FetchConfig
+from kbstore.core.urls import REDACTED, origin_of, path_of, start_url, with_scheme
 from kbstore.errors import UsageError
-from kbstore.urls import REDACTED, origin_of, path_of, start_url, with_scheme
 
 _SECRET_PARAMETER = re.compile(
     r"[\w.-]*(?:token|(?:api|access|secret)[_-]?key|password|secret|signature|credential)=.+|(?:auth|jwt|key|sig)=.{16,}",

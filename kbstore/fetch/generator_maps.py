@@ -8,10 +8,10 @@ from html import unescape
 from itertools import chain
 from typing import Any
 
-from kbstore.analysis.terms import stem
+from kbstore.core.text import storable
+from kbstore.core.urls import folder_of, resolve
+from kbstore.extract.terms import stem
 from kbstore.fetch.map_builder import MapBuilder
-from kbstore.plain import storable
-from kbstore.urls import folder_of, resolve
 
 _BARE_KEY = re.compile(r'("(?:[^"\\]|\\.)*")|(?<=[{,])([\w$]+)(?=:)')
 _TAG = re.compile(r"<[^<>]*>")

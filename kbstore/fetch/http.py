@@ -8,17 +8,17 @@ from functools import cache
 import aiohttp
 from yarl import URL
 
-from kbstore.config import FetchConfig
+from kbstore.core.certificates import tls_context
+from kbstore.core.config import FetchConfig
+from kbstore.core.proxies import machine_proxy
+from kbstore.core.text import storable
+from kbstore.core.urls import origin_of, without_user_info
 from kbstore.errors import FetchError
+from kbstore.extract.formats.table import ACCEPT, FORMATS, page_format
 from kbstore.fetch.addresses import REFUSAL, AddressGuard
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.messages import Request, Response
 from kbstore.fetch.site_maps import LARGEST_MAP
-from kbstore.formats.table import ACCEPT, FORMATS, page_format
-from kbstore.network.proxies import machine_proxy
-from kbstore.network.trust import tls_context
-from kbstore.plain import storable
-from kbstore.urls import origin_of, without_user_info
 
 LARGEST_PAGE = FORMATS["html"].largest
 _ENOUGH_TO_READ = {"preview": 64 * 1024, "robots": 500 * 1024}

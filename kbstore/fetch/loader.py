@@ -7,18 +7,18 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
-from kbstore.config import FetchConfig
+from kbstore.core.config import FetchConfig
+from kbstore.core.urls import without_route
+from kbstore.core.values import Page
+from kbstore.core.workers import WorkerPool
 from kbstore.errors import ContentError, FetchError
+from kbstore.extract.formats.reader import Body, Reading
+from kbstore.extract.formats.table import page_format
+from kbstore.extract.reading import read_page
 from kbstore.fetch.challenges import status_failure
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.messages import Fetcher, Request, Response
 from kbstore.fetch.pacing import HostClosedError
-from kbstore.formats.reader import Body, Reading
-from kbstore.formats.table import page_format
-from kbstore.reading import read_page
-from kbstore.urls import without_route
-from kbstore.values import Page
-from kbstore.workers import WorkerPool
 
 if TYPE_CHECKING:
     from kbstore.fetch.browser import Browser

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from kbstore.analysis.terms import stems
-from kbstore.plain import one_line, storable
-from kbstore.urls import resolve
-from kbstore.values import SiteMap
+from kbstore.core.text import one_line, storable
+from kbstore.core.urls import resolve
+from kbstore.core.values import SiteMap
+from kbstore.extract.terms import stems
 
 _LONGEST_LABEL = 300
 

@@ -19,9 +19,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from kbstore.core.urls import without_user_info
 from kbstore.errors import ContentError, FetchError, NotFoundError, UsageError
 from kbstore.fetch.simple_index import download_file, listed_files
-from kbstore.urls import without_user_info
 
 REGISTRIES = ("pypi", "npm")
 _TIME_LIMIT = 900

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from kbstore.config import FetchConfig
-from kbstore.event_loops import run_on, with_subprocesses
+from kbstore.core.config import FetchConfig
+from kbstore.core.event_loops import run_on, with_subprocesses
 from kbstore.fetch.browser import Browser
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.messages import Fetcher, Request, Response

@@ -4,9 +4,9 @@ import asyncio
 import re
 from dataclasses import replace
 
+from kbstore.core.urls import origin_of, resolve
 from kbstore.errors import FetchError
 from kbstore.fetch.messages import Fetcher, Request, Response
-from kbstore.urls import origin_of, resolve
 
 _MOST_REMEMBERED_BYTES = 64 * 2**20
 # What a script fetches may be an API's answer, which can change from one call to the next. A file does not.

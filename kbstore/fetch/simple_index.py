@@ -20,9 +20,9 @@ from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 from selectolax.lexbor import LexborHTMLParser
 
+from kbstore.core.certificates import tls_context
+from kbstore.core.urls import without_user_info
 from kbstore.errors import ContentError
-from kbstore.network.trust import tls_context
-from kbstore.urls import without_user_info
 
 LARGEST_DOWNLOAD = 2**30
 _LARGEST_LISTING = 2**26

@@ -10,8 +10,11 @@ from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
 
-from kbstore.advice import NEEDS_LOGIN
-from kbstore.config import FetchConfig
+from kbstore.core.advice import NEEDS_LOGIN
+from kbstore.core.config import FetchConfig
+from kbstore.core.urls import origin_of, resolve
+from kbstore.core.values import REUSE_WINDOW, Attempt, KnownPage, Redirect, SiteMap, Validators, Visit, timestamp
+from kbstore.core.workers import WorkerPool
 from kbstore.errors import ContentError
 from kbstore.fetch.challenges import is_challenge
 from kbstore.fetch.credentials import split_tokens
@@ -22,9 +25,6 @@ from kbstore.fetch.pacing import HostClosedError, HostSlot
 from kbstore.fetch.retries import Retries, setback_of
 from kbstore.fetch.robots import RobotsRules
 from kbstore.fetch.site_maps import read_site_map
-from kbstore.urls import origin_of, resolve
-from kbstore.values import REUSE_WINDOW, Attempt, KnownPage, Redirect, SiteMap, Validators, Visit, timestamp
-from kbstore.workers import WorkerPool
 
 _log = logging.getLogger(__name__)
 MOST_REDIRECTS = 10
@@ -150,7 +150,7 @@ class SiteClient:
         return visit
 
     async def preview(self, url: str, seconds: float) -> tuple[str, list[Attempt]]:
-        from kbstore.formats.html.reader import read_preview
+        from kbstore.extract.formats.html.reader import read_preview
 
         visit = Visit(url, url)
         try:

@@ -4,12 +4,12 @@ import re
 import zlib
 from html import unescape
 
+from kbstore.core.text import decode_page, storable
+from kbstore.core.urls import resolve
+from kbstore.core.values import SiteMap
+from kbstore.extract.formats.pages import content_links
 from kbstore.fetch.generator_maps import reader_of
 from kbstore.fetch.map_builder import MapBuilder
-from kbstore.formats.pages import content_links
-from kbstore.plain import decode_page, storable
-from kbstore.urls import resolve
-from kbstore.values import SiteMap
 
 LARGEST_MAP = 50 * 2**20
 _LOCATION = re.compile(r"<(?:\w+:)?(url|sitemap)[\s>]|<(?!image|video)(?:\w+:)?loc>\s*(?:<!\[CDATA\[)?([^<]*)")
@@ -83,7 +83,7 @@ def _xml_text(text: str) -> str:
 
 
 def _read_llms_txt(text: str, url: str, builder: MapBuilder) -> None:
-    from kbstore.formats.markdown import read_markdown
+    from kbstore.extract.formats.markdown import read_markdown
 
     for link in content_links(read_markdown(storable(text)), url):
         builder.add(link.url, link.text, link.context)

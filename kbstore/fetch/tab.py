@@ -15,12 +15,12 @@ from typing import Any, NamedTuple, Self
 
 from playwright.async_api import BrowserContext, CDPSession, Error, Page
 
+from kbstore.core.text import decode_page
+from kbstore.core.urls import absolute, origin_of, without_route
 from kbstore.errors import FetchError
 from kbstore.fetch.http import LARGEST_PAGE
 from kbstore.fetch.messages import Request, Response
 from kbstore.fetch.relay import Relay
-from kbstore.plain import decode_page
-from kbstore.urls import absolute, origin_of, without_route
 
 _ASSETS = {"Script", "Stylesheet"}
 _NEEDED_RESOURCES = {*_ASSETS, "XHR", "Fetch"}

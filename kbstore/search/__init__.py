@@ -1,1 +1,1 @@
-"""From a question to cited passages."""
+"""`ask`, `read`, `outline` and `changes`."""

@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from kbstore.analysis.query import Query
-from kbstore.chunk_ids import document_of
-from kbstore.config import LLMConfig, check_number, check_wordings
-from kbstore.content import Kind
+from kbstore.core.chunk_ids import document_of
+from kbstore.core.config import LLMConfig, check_number, check_wordings
+from kbstore.core.content import Kind
+from kbstore.core.values import Answer, FurtherPlace, Passage, StoredChunk
 from kbstore.errors import KbstoreError, UsageError
-from kbstore.meaning.wordings import write_wordings
-from kbstore.ranking.scorer import Hit, Ranking, rank
-from kbstore.ranking.verdict import judge
+from kbstore.models.wordings import write_wordings
 from kbstore.search.budget import fit
 from kbstore.search.excerpt import Excerpt, cited
+from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.scorer import Hit, Ranking, rank
+from kbstore.search.ranking.verdict import judge
 from kbstore.search.searcher import Searcher, select_sources
 from kbstore.store.database import Database
 from kbstore.store.index import Place
-from kbstore.values import Answer, FurtherPlace, Passage, StoredChunk
 
 if TYPE_CHECKING:
     from kbstore.search.semantic import SemanticRanker

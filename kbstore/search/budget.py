@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, takewhile
 
-from kbstore.chunk_ids import document_of
-from kbstore.ranking.scorer import Hit
+from kbstore.core.chunk_ids import document_of
+from kbstore.core.values import HEADING_SEPARATOR, StoredChunk
 from kbstore.search.excerpt import Excerpt, open_table
+from kbstore.search.ranking.scorer import Hit
 from kbstore.search.searcher import Searcher
 from kbstore.store import index
-from kbstore.values import HEADING_SEPARATOR, StoredChunk
 
 _SHORTEST_CUT = 200
 _STEP = 4

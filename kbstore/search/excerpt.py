@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from kbstore.analysis.query import Query
-from kbstore.analysis.terms import find_stems
-from kbstore.ranking.scorer import Hit
+from kbstore.core.values import GAP, HEADING_SEPARATOR, Passage, StoredChunk
+from kbstore.extract.terms import find_stems
+from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.scorer import Hit
 from kbstore.store.index import Place
-from kbstore.values import GAP, HEADING_SEPARATOR, Passage, StoredChunk
 
 _MOST_MATCHES = 60
 _TABLE_HEADER = re.compile(r"^\|.*\n\|[-:| ]+\|\n", re.MULTILINE)

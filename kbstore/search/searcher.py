@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from kbstore.analysis.terms import is_unspaced
-from kbstore.chunk_ids import document_of
-from kbstore.content import Kind
+from kbstore.core.chunk_ids import document_of
+from kbstore.core.content import Kind
 from kbstore.errors import UsageError
-from kbstore.ranking.index import Candidate, Field, Lookup, Size
+from kbstore.extract.terms import is_unspaced
+from kbstore.search.ranking.index import Candidate, Field, Lookup, Size
 from kbstore.store import index
 from kbstore.store.database import Database
 from kbstore.store.index import Ids, Place, Selection

@@ -6,21 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
-from kbstore.analysis.query import Query
-from kbstore.config import LLMConfig
-from kbstore.content import Kind
+from kbstore.core.config import LLMConfig
+from kbstore.core.content import Kind
+from kbstore.core.values import StoredChunk
 from kbstore.errors import KbstoreError, UsageError
-from kbstore.meaning.embedders import Embedder, load_embedder, passage_text
-from kbstore.meaning.matrices import Matrix, from_bytes, to_bytes
-from kbstore.ranking.scorer import Ranking, by_meaning, rank, with_sentence_model
+from kbstore.models.embedders import Embedder, load_embedder, passage_text
+from kbstore.models.matrices import Matrix, from_bytes, to_bytes
 from kbstore.reports import EmbedReport
+from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.scorer import Ranking, by_meaning, rank, with_sentence_model
 from kbstore.search.searcher import Searcher
 from kbstore.store import index, vectors
 from kbstore.store.bulk import batches
 from kbstore.store.database import Database
 from kbstore.store.documents import mark_changed
 from kbstore.store.index import Ids
-from kbstore.values import StoredChunk
 
 # The model reads this many of the best hits, and this many of the chunks that `embed` has not seen.
 SHORT_LIST, _NEW_LIST = 24, 8

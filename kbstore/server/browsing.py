@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 from mcp.server import MCPServer
 from pydantic import Field
 
-from kbstore.config import MAX_CHARS, MAX_ENTRIES
+from kbstore.core.config import MAX_CHARS, MAX_ENTRIES
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.reports import ChangesReport, DiffReport
 from kbstore.server.replies import MOST_CHARS, READS_ONLY, Chars, Sources, reported

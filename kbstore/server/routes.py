@@ -10,11 +10,11 @@ from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 
 from kbstore import __version__
-from kbstore.analysis.query import Query as Question
-from kbstore.analysis.terms import matching_words
-from kbstore.config import MAX_CHARS, MAX_RESULTS, SCORE_RATIO
+from kbstore.core.config import MAX_CHARS, MAX_RESULTS, SCORE_RATIO
 from kbstore.errors import NotFoundError
+from kbstore.extract.terms import matching_words
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
+from kbstore.search.ranking.query import Query as Question
 
 _MOST_PAGES_SHOWN = 1000
 

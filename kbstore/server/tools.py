@@ -10,14 +10,14 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from kbstore import __version__
-from kbstore.config import ANSWER_CHARS, MAX_RESULTS, SCORE_RATIO, AdaptiveConfig, FetchConfig
+from kbstore.core.config import ANSWER_CHARS, MAX_RESULTS, SCORE_RATIO, AdaptiveConfig, FetchConfig
+from kbstore.core.values import Answer
 from kbstore.knowledge_base import KnowledgeBase
-from kbstore.meaning.wordings import EXPECTED, KEYWORDS
+from kbstore.models.wordings import EXPECTED, KEYWORDS
+from kbstore.render.answers import place_lines, shown, verdict_line
 from kbstore.reports import SourceReport
 from kbstore.server.browsing import add_browsing_tools
 from kbstore.server.replies import MOST_CHARS, READS_ONLY, Chars, Sources, reported
-from kbstore.values import Answer
-from kbstore.wording.answers import place_lines, shown, verdict_line
 
 _MOST_RESULTS = 100
 _MOST_PAGES = 100

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from kbstore import analysis
-from kbstore.screening import secrets
+from kbstore import extract
+from kbstore.extract import secrets
 
 # Written by scripts/blank-schema, and checked against the migrations by a test.
 SCRIPT = Path(__file__).with_name("blank.sql")
@@ -14,4 +14,4 @@ SCRIPT = Path(__file__).with_name("blank.sql")
 def create(connection: Connection) -> None:
     for statement in SCRIPT.read_text(encoding="utf-8").split(";\n"):
         connection.exec_driver_sql(statement)
-    connection.exec_driver_sql("UPDATE corpus SET analysis = ?, masking = ?", (analysis.VERSION, secrets.VERSION))
+    connection.exec_driver_sql("UPDATE corpus SET analysis = ?, masking = ?", (extract.VERSION, secrets.VERSION))

@@ -17,6 +17,7 @@ CREATE TABLE chunks (
     heading TEXT NOT NULL,
     extra_terms TEXT NOT NULL,
     text TEXT NOT NULL,
+    is_boilerplate BOOLEAN NOT NULL,
     PRIMARY KEY (id)
 );
 

@@ -6,14 +6,14 @@ from typing import Any
 from sqlalchemy import Connection, Row, Select, Table, delete, insert, select, update
 
 from kbstore.activity import counting
-from kbstore.store import crawls, drafts, schema, versions
+from kbstore.core.urls import absolute
+from kbstore.store import crawls, schema, staging, versions
 from kbstore.store.bulk import batches, insert_rows, sized_batches
 from kbstore.store.crawls import Crawl
 from kbstore.store.documents import add_documents, load_documents, mark_changed, settle_documents
 from kbstore.store.files import StoredFile
 from kbstore.store.pages import UrlRow, put_rows, rows_at
 from kbstore.store.schema import documents, url_history, urls
-from kbstore.urls import absolute
 
 
 class Copier:
@@ -95,14 +95,14 @@ class Copier:
             self._ours.execute(update(table).where(table.c.id == crawl_id).values(values))
             for part in (*schema.CRAWL_PARTS, schema.crawl_pages):
                 self._ours.execute(delete(part).where(part.c.crawl_id == crawl_id))
-            if stale := drafts.find_draft(self._ours, theirs.uid):
+            if stale := staging.find_draft(self._ours, theirs.uid):
                 versions.delete_versions(self._ours, [stale])
             self._crawl_parts(theirs, crawl_id, source_id)
         self.crawl_ids[theirs.id] = crawl_id
 
     def _crawl_parts(self, theirs: Crawl, crawl_id: int, source_id: int) -> None:
-        if their_draft := drafts.find_draft(self._theirs, theirs.uid):
-            draft_id = drafts.open_draft(self._ours, theirs.uid, source_id)
+        if their_draft := staging.find_draft(self._theirs, theirs.uid):
+            draft_id = staging.open_draft(self._ours, theirs.uid, source_id)
             self.stage_urls(their_draft, draft_id)
             self.match_urls(their_draft, draft_id)
         for table in schema.CRAWL_PARTS:

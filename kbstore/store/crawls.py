@@ -9,16 +9,16 @@ from uuid import uuid4
 
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
-from kbstore.advice import Advice, Remedy
+from kbstore.core.advice import Advice, Remedy
+from kbstore.core.specs import CrawlSettings, SiteSpec
+from kbstore.core.urls import folder_of
+from kbstore.core.values import CrawlVerdict, SiteMap, is_recent, timestamp
 from kbstore.errors import CrawlError, NotFoundError, StoreError
-from kbstore.specs import CrawlSettings, SiteSpec
 from kbstore.store import sources
 from kbstore.store.bulk import insert_rows
 from kbstore.store.database import Database
 from kbstore.store.reuse import Shelf
 from kbstore.store.schema import crawl_notes, crawl_pages, crawls, documents, frontier, rounds, site_maps, terms, urls
-from kbstore.urls import folder_of
-from kbstore.values import CrawlVerdict, SiteMap, is_recent, timestamp
 
 METRICS = ("confidence", "coverage", "consistency", "saturation")
 

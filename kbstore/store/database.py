@@ -8,18 +8,20 @@ writer, ends WAL mode.
 import glob
 import logging
 import os
+import shutil
 import sqlite3
 import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 from sqlalchemy import Connection, NullPool, QueuePool, create_engine
 
 from kbstore.activity import activity
-from kbstore.advice import Adviser
+from kbstore.core.advice import Adviser
 from kbstore.errors import NotFoundError, StoreError
 from kbstore.store import blank, side_files, sqlite
 
@@ -224,9 +226,6 @@ class Database:
         return sqlite.connect(self.path, "ro")
 
     def _upgraded_copy(self, original: sqlite3.Connection) -> Path:
-        import shutil
-        from tempfile import mkdtemp
-
         with self._mutex:
             if self._stand_in and self._stand_in[0] == self._identity():
                 return self._stand_in[1]
@@ -329,3 +328,11 @@ def _transaction(connection: Connection) -> Iterator[None]:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
         side_files.stamp(sqlite.driver_of(connection))
         yield
+
+
+def temporary_database() -> Database:
+    """A file that lasts only as long as something refers to it."""
+    folder = mkdtemp(prefix="kbstore-")
+    database = Database(Path(folder) / "kb.db")
+    weakref.finalize(database, shutil.rmtree, folder, ignore_errors=True)
+    return database

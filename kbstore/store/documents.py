@@ -4,19 +4,21 @@ import json
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate
+from operator import attrgetter
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from kbstore.analysis.chunker import analyse, cut_into_chunks
-from kbstore.analysis.terms import words
-from kbstore.chunk_ids import belongs_to, first_chunk
-from kbstore.content import Content, Kind
+from kbstore.core.chunk_ids import belongs_to, first_chunk
+from kbstore.core.content import Content, Kind
+from kbstore.core.values import Chunk, Document, PassageRef
+from kbstore.extract.chunker import analyse, cut_into_chunks
+from kbstore.extract.terms import words
 from kbstore.store.bulk import batches, each_of, insert_rows
 from kbstore.store.schema import chunks, contents, corpus, documents
-from kbstore.values import Chunk, Document, PassageRef
 
 NO_DOCUMENT = analyse(Content("doc", ""))
 _SETTLED_AT_ONCE = 2000
+_in_column_order = attrgetter(*chunks.columns.keys()[3:])
 _CHUNKS_OF_DOCUMENTS = f"FROM json_each(?) d CROSS JOIN chunks c ON {belongs_to('c.id', 'd.value')}"
 
 
@@ -63,9 +65,9 @@ def index_chunks(connection: Connection, by_document: Mapping[int, tuple[Kind, S
         connection,
         chunks,
         (
-            (chunk_id, n, kind, c.start_line, c.link_share, c.digest, c.anchor, c.heading, c.extra_terms, c.text)
-            for n, (kind, listed) in by_document.items()
-            for chunk_id, c in enumerate(listed, first_chunk(n))
+            (chunk_id, number, kind, *_in_column_order(chunk))
+            for number, (kind, listed) in by_document.items()
+            for chunk_id, chunk in enumerate(listed, first_chunk(number))
         ),
     )
     connection.exec_driver_sql(

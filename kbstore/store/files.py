@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, func, select
 
-from kbstore.specs import TreeSpec
+from kbstore.core.specs import TreeSpec
+from kbstore.core.values import timestamp
 from kbstore.store import versions
 from kbstore.store.bulk import each_of, insert_rows
 from kbstore.store.documents import mark_changed, settle_documents
 from kbstore.store.removal import ask_for_scrub
 from kbstore.store.schema import documents, files
 from kbstore.store.schema import versions as version_table
-from kbstore.values import timestamp
 
 
 class StoredFile(NamedTuple):

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from sqlalchemy import Connection, Integer, func, literal_column, select, update
 
-from kbstore.specs import WITH_LOGIN
+from kbstore.core.specs import WITH_LOGIN
+from kbstore.core.values import Lead
 from kbstore.store.bulk import batches, each_of, insert_rows
 from kbstore.store.schema import frontier
-from kbstore.values import Lead
 
 _LEADS = select(*(frontier.c[name] for name in Lead._fields))
 _ROWID = literal_column("rowid", Integer)

@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DatabaseError
 
 from kbstore.activity import counting, report_step
-from kbstore.chunk_ids import belongs_to
-from kbstore.content import Content, text_digest
+from kbstore.core.chunk_ids import belongs_to
+from kbstore.core.content import Content, text_digest
 from kbstore.errors import ContentError, StoreError
 from kbstore.store import crawls, sources, versions
 from kbstore.store.database import Database

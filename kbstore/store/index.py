@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from kbstore.content import Kind
+from kbstore.core.content import Kind
+from kbstore.core.values import StoredChunk
 from kbstore.store.sqlite import driver_of
-from kbstore.values import StoredChunk
 
 Ids = NDArray[np.int64]
 

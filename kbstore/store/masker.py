@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from kbstore.analysis.terms import words
-from kbstore.content import Content
-from kbstore.screening.masking import in_address, masked
-from kbstore.screening.secrets import find_secrets
-from kbstore.screening.values import looks_generated
-from kbstore.urls import LONGEST_URL, REDACTED, citable
+from kbstore.core.content import Content
+from kbstore.core.urls import LONGEST_URL, REDACTED, citable
+from kbstore.extract.secrets.finder import find_secrets
+from kbstore.extract.secrets.masking import in_address, masked
+from kbstore.extract.secrets.values import looks_generated
+from kbstore.extract.terms import words
 
 _RUN = re.compile(r"[A-Za-z\d]+")
 _URL = re.compile(r"https?://\S+")

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, func, select, update
 
 from kbstore.activity import report_step
 from kbstore.errors import ContentError, StoreError
-from kbstore.screening import secrets
+from kbstore.extract import secrets
 from kbstore.store.rebuild import rebuild_index
 from kbstore.store.remasking import mask_and_reindex
 from kbstore.store.schema import corpus

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select, update
 
-from kbstore.content import text_digest
-from kbstore.specs import WITH_LOGIN, is_same_login, login_in
+from kbstore.core.content import text_digest
+from kbstore.core.specs import WITH_LOGIN, is_same_login, login_in
+from kbstore.core.urls import Standing, family_of, standing
+from kbstore.core.values import Page, Validators, timestamp
 from kbstore.store.bulk import each_of, insert_rows
 from kbstore.store.documents import add_documents, mark_changed, settle_documents
 from kbstore.store.schema import url_history, urls, versions
-from kbstore.urls import Standing, family_of, standing
-from kbstore.values import Page, Validators, timestamp
 
 IMPORTED = "imported"
 # The facts of a page that `urls.declared` holds.

@@ -2,13 +2,13 @@
 
 from sqlalchemy import Connection, select, update
 
-from kbstore import analysis
+from kbstore import extract
 from kbstore.activity import counting
-from kbstore.analysis.chunker import cut_into_chunks
-from kbstore.content import Content
+from kbstore.core.content import Content
+from kbstore.extract.chunker import cut_into_chunks
+from kbstore.store.boilerplate import mark_as_crawled
 from kbstore.store.bulk import sized_batches
 from kbstore.store.documents import index_chunks, settle_documents
-from kbstore.store.furniture import cut_as_crawled
 from kbstore.store.schema import chunks, contents, corpus, documents
 
 _TOKENIZER = "tokenize = \"porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'\""
@@ -27,7 +27,7 @@ def rebuild_index(connection: Connection) -> int:
     connection.exec_driver_sql("INSERT INTO chunks_fts (chunks_fts, rank) VALUES ('hashsize', 16777216)")
     chunks.drop(connection, checkfirst=True)
     chunks.create(connection)
-    connection.execute(update(corpus).values(chunk_count=0, total_length=0, analysis=analysis.VERSION))
+    connection.execute(update(corpus).values(chunk_count=0, total_length=0, analysis=extract.VERSION))
     connection.execute(update(documents).values(state="current", archived_text=None))
     sizes = connection.execute(select(documents.c.id, documents.c.length).order_by(documents.c.id)).all()
     for batch in sized_batches(counting(sizes, "documents indexed", len(sizes)), lambda row: row.length):
@@ -35,5 +35,5 @@ def rebuild_index(connection: Connection) -> int:
         unpacked = {row.document_id: Content.unpack(row.packed) for row in connection.execute(query)}
         index_chunks(connection, {number: (each.kind, cut_into_chunks(each)) for number, each in unpacked.items()})
         settle_documents(connection, unpacked)
-    cut_as_crawled(connection)
+    mark_as_crawled(connection)
     return len(sizes)

@@ -12,9 +12,10 @@ from typing import Any
 from sqlalchemy import Connection, Integer, Row, Table, Text, column, delete, func, select, text, tuple_, update
 
 from kbstore.activity import counting, report_step
-from kbstore.analysis.terms import stem, words
-from kbstore.content import Content, Mark, text_digest
-from kbstore.screening.masking import masked
+from kbstore.core.content import Content, Mark, text_digest
+from kbstore.core.values import CrawlVerdict, PassageRef
+from kbstore.extract.secrets.masking import masked
+from kbstore.extract.terms import stem, words
 from kbstore.store import schema
 from kbstore.store.bulk import each_of
 from kbstore.store.documents import load_content
@@ -22,7 +23,6 @@ from kbstore.store.masker import Masker, decoded, in_json, numbered
 from kbstore.store.pages import UrlRow, identity_of, put_rows, rows_at, rows_by_id
 from kbstore.store.rebuild import rebuild_index
 from kbstore.store.schema import chunks, contents, crawl_pages, crawls, documents, files, url_history, urls, vectors
-from kbstore.values import CrawlVerdict, PassageRef
 
 # Any other table is searched, so a new one needs no mention here.
 _MASKED_APART = {"corpus", "documents", "contents", "chunks", "terms", "vectors", "urls"}

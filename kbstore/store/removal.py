@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, delete, select, update
 
-from kbstore.content import text_digest
+from kbstore.core.content import text_digest
 from kbstore.errors import KbstoreError, NotFoundError, StoreError
 from kbstore.store import sources, versions
 from kbstore.store.database import Database

@@ -6,8 +6,9 @@ from typing import cast
 
 from sqlalchemy import Connection, select
 
-from kbstore.advice import Advice, Adviser, Site
-from kbstore.analysis.query import STOP_WORDS
+from kbstore.core.advice import Advice, Adviser, Site
+from kbstore.core.values import CrawlVerdict
+from kbstore.extract.terms import STOP_WORDS
 from kbstore.reports import (
     CrawlDetails,
     CrawlOutcomes,
@@ -23,7 +24,6 @@ from kbstore.store import crawls, frontier, pages, sources, versions
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 from kbstore.store.schema import rounds, terms
-from kbstore.values import CrawlVerdict
 
 MOST_LISTED = 1000
 _STORED_COMMANDS = re.compile(r"\. If the site [a-z ]+, run `kbstore .*")

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select, update
 
-from kbstore.reading import READERS
-from kbstore.specs import WITH_LOGIN
+from kbstore.core.specs import WITH_LOGIN
+from kbstore.core.values import UNUSABLE, KnownPage, Page, Validators, is_recent, timestamp
+from kbstore.extract.reading import READERS
 from kbstore.store.bulk import batches, each_of
 from kbstore.store.documents import NO_DOCUMENT, load_documents
 from kbstore.store.pages import DECLARED, Saved, UrlRow, put_rows, rows_at, rows_by_id
 from kbstore.store.schema import documents, urls, versions
 from kbstore.store.sources import mark_needs_login
 from kbstore.store.versions import version_by_id
-from kbstore.values import UNUSABLE, KnownPage, Page, Validators, is_recent, timestamp
 
 
 class Shelf(NamedTuple):

@@ -94,6 +94,7 @@ chunks = Table(
     _required("heading"),
     _required("extra_terms"),
     _required("text"),
+    _required("is_boilerplate", Boolean),
 )
 versions = Table(
     "versions",

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, exists, insert, select, update
 
+from kbstore.core.values import timestamp
 from kbstore.errors import NotFoundError
 from kbstore.store.schema import crawls, sources, versions
-from kbstore.values import timestamp
 
 
 class Source(NamedTuple):

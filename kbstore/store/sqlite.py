@@ -11,9 +11,9 @@ from urllib.parse import quote
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from kbstore import analysis
+from kbstore import extract
 from kbstore.errors import NotFoundError, StoreError
-from kbstore.screening import secrets
+from kbstore.extract import secrets
 
 APPLICATION_ID = 0x4B425354  # "KBST"
 REVISION = "0003"
@@ -136,7 +136,7 @@ def condition(connection: sqlite3.Connection, path: Path) -> str:
     made_by = connection.execute("SELECT analysis, masking FROM corpus").fetchone()
     if made_by is None:
         raise StoreError(f"{path} is damaged (its totals are missing); restore a copy")
-    return "current" if made_by == (analysis.VERSION, secrets.VERSION) else "outdated"
+    return "current" if made_by == (extract.VERSION, secrets.VERSION) else "outdated"
 
 
 def start_log(connection: sqlite3.Connection) -> None:

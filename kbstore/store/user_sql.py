@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from kbstore.activity import activity
+from kbstore.core.text import storable
 from kbstore.errors import UsageError
-from kbstore.plain import storable
 from kbstore.store.database import Database
 
 

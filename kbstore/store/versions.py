@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select, union, update
 
-from kbstore.default_version import Candidate, choose_default
+from kbstore.core.default_version import Candidate, choose_default
+from kbstore.core.specs import SiteSpec, TreeSpec
+from kbstore.core.values import timestamp
 from kbstore.errors import NotFoundError
-from kbstore.specs import SiteSpec, TreeSpec
 from kbstore.store.documents import mark_changed, settle_documents
 from kbstore.store.schema import crawls, files, sources, url_history, urls, versions
 from kbstore.store.sources import Source, all_sources, find_sources, source_by_id
-from kbstore.values import timestamp
 
 # The label of a site that was given none.
 LATEST = "latest"

@@ -1,4 +1,4 @@
-"""Fit kbstore/ranking/weights.json and usual_words.txt to the tuning questions. Each part uses those before it."""
+"""Fit the ranker's weights.json and usual_words.txt to the tuning questions. Each part uses those before it."""
 
 import argparse
 import json
@@ -14,14 +14,13 @@ from regression import Example, fit, yes_or_no
 from word_counts import level_of, subject_of, table
 
 from kbstore import KnowledgeBase
-from kbstore.analysis.query import Form, Query
-from kbstore.chunk_ids import document_of, first_chunk
-from kbstore.meaning.embedders import load_embedder
-from kbstore.ranking import usual_words
-from kbstore.ranking.memory import MemoryIndex
-from kbstore.ranking.scorer import rank
-from kbstore.ranking.verdict import WORTH_READING, confidence_of, signals, topicality
-from kbstore.ranking.weights import FILE, WEIGHTS
+from kbstore.core.chunk_ids import document_of, first_chunk
+from kbstore.models.embedders import load_embedder
+from kbstore.search.ranking.memory import MemoryIndex
+from kbstore.search.ranking.query import Form, Query
+from kbstore.search.ranking.scorer import rank
+from kbstore.search.ranking.verdict import WORTH_READING, confidence_of, signals, topicality
+from kbstore.search.ranking.weights import FILE, USUAL_WORDS_FILE, WEIGHTS
 from kbstore.search.searcher import Searcher, select_sources
 from kbstore.search.semantic import SemanticRanker
 
@@ -149,7 +148,7 @@ def unseen_signals(ranking, *sites):
     """With a table of usual words that knows nothing of these sites, as it knows nothing of a user's."""
     others = [site for site in SITES if subject_of(site) not in map(subject_of, sites)]
     levels = {term.stem: level_of(term.stem, others) for matches in ranking.wordings for term in matches.terms}
-    with patch.object(usual_words, "levels", lambda: levels):
+    with patch("kbstore.search.ranking.weights.levels", lambda: levels):
         return signals(ranking)
 
 
@@ -176,7 +175,7 @@ def logistic(cases, label, names):
 
 
 def words():
-    usual_words.FILE.write_text(table(SITES))
+    USUAL_WORDS_FILE.write_text(table(SITES))
 
 
 def verdict():

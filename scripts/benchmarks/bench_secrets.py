@@ -10,10 +10,10 @@ from contextlib import suppress
 
 from common import HERE, WORK, _unpack, say
 
-from kbstore.content import Content
-from kbstore.screening.credential_files import has_credentials_name, is_credentials_file
-from kbstore.screening.masking import masked
-from kbstore.screening.secrets import find_secrets
+from kbstore.core.content import Content
+from kbstore.extract.secrets.credential_files import has_credentials_name, is_credentials_file
+from kbstore.extract.secrets.finder import find_secrets
+from kbstore.extract.secrets.masking import masked
 
 TUNING = """
     npm:@ai-sdk/amazon-bedrock@4.0.186 npm:@ai-sdk/anthropic@3.0.146 npm:@ai-sdk/azure@3.0.128

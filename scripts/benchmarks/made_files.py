@@ -10,7 +10,7 @@ from common import FIRST_RELEASE, KBSTORE, WORK, first_release, free_port, new_d
 from made_site import made_site, revise
 
 from kbstore import KnowledgeBase
-from kbstore.reading import READERS
+from kbstore.extract.reading import READERS
 
 
 def origin_in(path):

@@ -14,14 +14,14 @@ from urllib.parse import unquote
 from common import WORK, folder_of, start_page
 
 from kbstore import AdaptiveConfig, FetchConfig, KbstoreError
+from kbstore.core.scope import Scope
+from kbstore.core.specs import Edition
+from kbstore.core.values import Link, SiteMap
 from kbstore.crawl.strategies.evidence import EvidenceStrategy
+from kbstore.extract.formats.reader import Body
+from kbstore.extract.formats.table import page_format
+from kbstore.extract.reading import read_page
 from kbstore.fetch.site_maps import read_site_map
-from kbstore.formats.reader import Body
-from kbstore.formats.table import page_format
-from kbstore.reading import read_page
-from kbstore.scoping.scope import Scope
-from kbstore.specs import Edition
-from kbstore.values import Link, SiteMap
 
 _UNLINKED_FOLDERS = {"src", "_sources", "_modules"}
 

@@ -1,4 +1,4 @@
-"""The table of kbstore/ranking/usual_words.py, from the sites that weights are fitted to."""
+"""The table of kbstore/search/ranking/usual_words.txt, from the sites that weights are fitted to."""
 
 import math
 import textwrap
@@ -8,8 +8,8 @@ from functools import cache
 from common import database_of
 
 from kbstore import KnowledgeBase
-from kbstore.analysis.terms import stems
-from kbstore.ranking.usual_words import RAREST
+from kbstore.extract.terms import stems
+from kbstore.search.ranking.weights import RAREST
 
 MOST_CHUNKS = 8000
 LEAST_SUBJECTS = 3

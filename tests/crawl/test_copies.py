@@ -9,9 +9,9 @@ from helpers import Answer, column, filler, page, paths, run, run_json, searched
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kbstore.analysis.chunker import cut_into_chunks
-from kbstore.analysis.repeats import furniture_in, set_apart
-from kbstore.content import Content
+from kbstore.core.content import Content
+from kbstore.extract.boilerplate import boilerplate_in, set_apart
+from kbstore.extract.chunker import cut_into_chunks
 
 
 def markdown(text):
@@ -138,7 +138,7 @@ def test_what_a_site_repeats_stays_out_of_passages(serve, kb):
     before = searched(), column("SELECT id || heading || text FROM chunks")
     assert column("SELECT text FROM chunks WHERE text LIKE '%topic3%'") == [f"## Usage\n\ntopic3 {filler(3)}\n\n"]
     for words in ("WrenConf", "depot team", "Checked on"):
-        assert set(column("SELECT heading || link_share FROM chunks WHERE instr(text, ?)", words)) == {"100"}
+        assert set(column("SELECT heading || is_boilerplate FROM chunks WHERE instr(text, ?)", words)) == {"1"}
     assert len([text for text in texts(kb.ask("depot team")) if "depot team" in text]) == 1
     for command in ("refresh", "reindex"):
         run(command)
@@ -155,7 +155,7 @@ async def test_a_reindex_after_a_digest_changes_no_passage(serve, digest, kb):
 
 
 def chunk_rows():
-    return column("SELECT id || heading || link_share || extra_terms || text FROM chunks")
+    return column("SELECT id || heading || is_boilerplate || extra_terms || text FROM chunks")
 
 
 async def test_a_reindex_leaves_what_a_digest_added_to_a_crawl(serve, crawl, digest, kb):
@@ -169,7 +169,7 @@ async def test_a_reindex_leaves_what_a_digest_added_to_a_crawl(serve, crawl, dig
 
 
 @pytest.mark.parametrize("later", ["alike", "plain", "with another footer"])
-def test_an_early_guess_at_the_furniture_leaves_no_trace(serve, kb, later):
+def test_boilerplate_does_not_depend_on_which_pages_come_first(serve, kb, later):
     def later_page(n):
         other = furnished(n).replace("the depot team", "the wardens")
         return {"alike": furnished(n), "plain": page(f"Page {n}", filler(n))}.get(later, other)
@@ -180,7 +180,7 @@ def test_an_early_guess_at_the_furniture_leaves_no_trace(serve, kb, later):
     run("crawl", site.url())
     before = chunk_rows()
     assert kb.check()["ok"]
-    assert bool(column("SELECT id FROM chunks WHERE heading = ''")) == (later != "plain")
+    assert bool(column("SELECT id FROM chunks WHERE is_boilerplate")) == (later != "plain")
     kb.reindex()
     assert chunk_rows() == before
 
@@ -191,21 +191,21 @@ def test_what_only_the_first_part_of_a_site_repeats_is_content_once_the_rest_is_
     rest = {f"/q{n}": page(f"Page {n}", filler(n)) for n in range(20, 100)}
     site = serve({"/": page("Home", links=[*first, "/more"]), "/more": page("More", links=rest), **first, **rest})
     run("crawl", site.url(), "--max-pages", "21")
-    assert column("SELECT id FROM chunks WHERE heading = ''")
+    assert column("SELECT id FROM chunks WHERE is_boilerplate")
     run(*(["resume", "1", "--max-pages", "1000"] if is_resumed else ["crawl", site.url()]))
-    assert column("SELECT id FROM chunks WHERE heading = ''") == []
+    assert column("SELECT id FROM chunks WHERE is_boilerplate") == []
 
 
 async def test_what_a_few_pages_share_is_content(serve, crawl):
     routes = {f"/p{n}": furnished(n) if n < 5 else page(f"Page {n}", filler(n)) for n in range(12)}
     await crawl(serve({"/": page("Home", links=routes), **routes}).url())
-    assert column("SELECT count(*) FROM chunks WHERE heading = ''") == [0]
+    assert column("SELECT count(*) FROM chunks WHERE is_boilerplate") == [0]
 
 
 @given(st.lists(st.sampled_from(["# T", "banner", "footer", "own", "```", "| a |", "\n", "x" * 900])))
 def test_setting_apart_keeps_the_text_and_settles(blocks):
     text = "\n\n".join(blocks)
-    spans = furniture_in(text, {"banner", "footer"})
+    spans = boilerplate_in(text, {"banner", "footer"})
     chunks = set_apart(cut_into_chunks(Content("doc", text, "Title")), spans)
     assert "".join(chunk.text for chunk in chunks) == text
     assert all("own" not in chunk.text for chunk in chunks if not chunk.heading)

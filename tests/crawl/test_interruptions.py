@@ -13,8 +13,8 @@ import pytest
 from helpers import ROOT, column, demo_routes, start, tree_site, write_tree
 
 from kbstore import AdaptiveConfig, AdaptiveCrawler, KnowledgeBase
+from kbstore.core.workers import WorkerPool
 from kbstore.crawl.strategies.evidence import EvidenceStrategy
-from kbstore.workers import WorkerPool
 
 
 @pytest.mark.parametrize(

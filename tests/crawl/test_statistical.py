@@ -8,10 +8,10 @@ import pytest
 from helpers import column, filler, page, tree_site
 
 from kbstore import AdaptiveConfig
-from kbstore.analysis.chunker import analyse
-from kbstore.content import Content
+from kbstore.core.content import Content
+from kbstore.core.values import Link, Page
 from kbstore.crawl.strategies.statistical import StatisticalStrategy
-from kbstore.values import Link, Page
+from kbstore.extract.chunker import analyse
 
 TEXTS = ("red red green blue cyan", "red green pink", "gold red")
 LINKS = [Link("http://s/a", "red gold"), Link("http://s/b", "teal navy"), Link("http://s/docs/api/c", "blue teal")]

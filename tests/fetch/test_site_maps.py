@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from readers import pieces
 
+from kbstore.core.values import NO_MAPS
+from kbstore.extract.formats.reader import Body
+from kbstore.extract.reading import read_page
 from kbstore.fetch.site_maps import read_site_map
-from kbstore.formats.reader import Body
-from kbstore.reading import read_page
-from kbstore.values import NO_MAPS
 
 
 def test_site_maps():

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
 from kbstore import KnowledgeBase
-from kbstore.browse import parts
-from kbstore.content import LinkSpan
+from kbstore.core.content import LinkSpan
+from kbstore.render import display
+from kbstore.render.display import passage_markdown
+from kbstore.search import read
 from kbstore.server.page.markup import markdown_html, source_html
 from kbstore.server.page.views import document_view
-from kbstore.wording import display
-from kbstore.wording.display import passage_markdown
 
 PAGE = "https://docs.invalid/a/b.html"
 ADDRESSES = ["javascript:alert(1)", " JaVaScript:x", "data:text/html,x", '"onclick="x', "//b.invalid/", "c.html#d", ""]
@@ -71,7 +71,7 @@ def test_code_that_takes_too_long_to_highlight_is_shown_whole_and_plain(monkeypa
     ids=["table", "code"],
 )
 def test_a_block_goes_on_in_the_next_part(block, selector, monkeypatch):
-    monkeypatch.setattr(parts, "PART_CHARS", 1000)
+    monkeypatch.setattr(read, "PART_CHARS", 1000)
     text = f"# Rows\n\n{block}\n## After\n"
     with KnowledgeBase("kb.db") as kb:
         kb.add_text(text, "a.md", name="book")

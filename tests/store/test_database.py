@@ -30,9 +30,9 @@ from helpers import (
 )
 
 from kbstore import AdaptiveCrawler, FetchConfig, KbstoreError, KnowledgeBase
+from kbstore.core.workers import WorkerPool
 from kbstore.errors import ReaderError
 from kbstore.store import blank, schema, sqlite
-from kbstore.workers import WorkerPool
 
 
 @pytest.fixture

@@ -15,11 +15,11 @@ from samples import make_format_0002 as released
 from samples.make_secrets_0001 import ANSWER, PASSWORD, SITE, TOKENS, Vault, made_up
 
 from kbstore import AdaptiveCrawler
-from kbstore.content import Content
-from kbstore.screening import secrets
+from kbstore.core.content import Content
+from kbstore.core.values import CrawlVerdict
+from kbstore.extract import secrets
 from kbstore.store import masker
 from kbstore.store.pages import identity_of
-from kbstore.values import CrawlVerdict
 
 LEAKY, RELEASED = (
     lzma.decompress((ROOT / f"tests/samples/{name}.db.xz").read_bytes()) for name in ("secrets-0001", "format-0002")

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from kbstore.core.values import Link, Page, PartVerdict
 from kbstore.crawl.context import CrawlContext
-from kbstore.values import Link, Page, PartVerdict
 
 # A strategy need rank no more links than this, or than a round takes.
 RANKED_LINKS = 30

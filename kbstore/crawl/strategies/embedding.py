@@ -7,21 +7,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from kbstore.analysis.mentions import Mention
-from kbstore.analysis.query import Query
-from kbstore.analysis.terms import words
-from kbstore.config import LLMConfig
-from kbstore.content import text_digest
+from kbstore.core.config import LLMConfig
+from kbstore.core.content import text_digest
+from kbstore.core.urls import readable_path
+from kbstore.core.values import Link, Page
 from kbstore.crawl.context import WORDINGS, CrawlContext
 from kbstore.crawl.strategies.base import Assessment, Choice
 from kbstore.crawl.strategies.evidence import EvidenceStrategy
+from kbstore.crawl.strategies.mentions import Mention
 from kbstore.crawl.strategies.passages import is_prose
 from kbstore.crawl.strategies.variations import make_variations, split_variations
 from kbstore.errors import ModelError, needs_extra
-from kbstore.meaning.embedders import load_embedder, passage_text
-from kbstore.meaning.matrices import Matrix, from_bytes, to_bytes
-from kbstore.urls import readable_path
-from kbstore.values import Link, Page
+from kbstore.extract.terms import words
+from kbstore.models.embedders import load_embedder, passage_text
+from kbstore.models.matrices import Matrix, from_bytes, to_bytes
+from kbstore.search.ranking.query import Query
 
 # Embedding is slow, so words draw up a shortlist, and meaning decides within it.
 PASSAGES_A_PAGE = 3
@@ -37,7 +37,7 @@ async def _make_variations(context: CrawlContext) -> list[str]:
     if llm is None:
         return make_variations(Query(context.query), context.also, count)
     with needs_extra("semantic"):
-        from kbstore.meaning.endpoints import ask_for_variations
+        from kbstore.models.endpoints import ask_for_variations
     return await asyncio.to_thread(ask_for_variations, llm, context.query, count)
 
 

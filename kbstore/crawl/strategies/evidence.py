@@ -4,20 +4,19 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from kbstore.analysis.mentions import Mention, mentions
-from kbstore.analysis.query import Query
-from kbstore.analysis.question_parts import compared_subjects, surveyed_subject
+from kbstore.core.values import SHOWN_PASSAGES, Link, Page, PartVerdict, SiteMap
 from kbstore.crawl.context import CrawlContext
-from kbstore.crawl.prepared import Prepared
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
 from kbstore.crawl.strategies.lead_features import Flags
 from kbstore.crawl.strategies.leads import Fact, LeadBoard
+from kbstore.crawl.strategies.mentions import Mention, mentions
 from kbstore.crawl.strategies.outlook import Outlook
 from kbstore.crawl.strategies.passages import PassageLog
 from kbstore.crawl.strategies.previews import LinkPreviews
+from kbstore.crawl.strategies.question_parts import compared_subjects, surveyed_subject
 from kbstore.crawl.strategies.site_guides import SiteGuides
-from kbstore.ranking.lexicon import Floats
-from kbstore.values import SHOWN_PASSAGES, Link, Page, PartVerdict, SiteMap
+from kbstore.search.ranking.lexicon import Floats
+from kbstore.search.ranking.query import Query
 
 # Beside the chance that a page holds the answer: what it is worth to be linked often.
 _POPULARITY = 0.001
@@ -44,23 +43,18 @@ class EvidenceStrategy(CrawlStrategy):
         # The whole question, and then each of its parts, as wordings by their number on the board.
         self._aims = [whole, *({at: Query(part)} for at, part in enumerate(self._parts, len(whole)))]
         self.board = LeadBoard([query for aim in self._aims for query in aim.values()])
-        self._mentions = Prepared(mentions)
         self._passages = PassageLog()
         self._guides = SiteGuides(context, list(whole.values()))
         self._previews = LinkPreviews(context)
         self._view: tuple[Flags, list[Outlook]] | None = None
 
-    def prepare(self, page: Page) -> None:
-        self._mentions.prepare(page)
-
     async def take_in(self, pages: Sequence[Page]) -> None:
         self._view, self.board.root = None, self.context.scope
         for page in pages:
             self._passages.add(page)
-            self.board.add_page(page.url, self._mentions.take(page))
+            self.board.add_page(page.url, mentions(page))
             # A resume must meet everything in the first run's order, to rank as that run would have.
             self._add_guides(self._guides.take_in(page), self._previews.take_in(page))
-        self._mentions.forget()
 
     def _add_guides(self, maps: Sequence[SiteMap], previews: Mapping[str, str]) -> None:
         for site_map in maps:

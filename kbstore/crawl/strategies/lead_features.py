@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kbstore.analysis.signals import CHANGELOG
 from kbstore.crawl.strategies.leads import Fact, LeadBoard
 from kbstore.crawl.strategies.passages import PassageLog
-from kbstore.ranking.lexicon import Floats, Numbers, unit
-from kbstore.ranking.scorer import Ranking
+from kbstore.search.ranking.lexicon import Floats, Numbers, unit
+from kbstore.search.ranking.priors import CHANGELOG
+from kbstore.search.ranking.scorer import Ranking
 
 Flags = NDArray[np.bool_]
 Features = dict[str, Floats]

@@ -6,15 +6,15 @@ from itertools import chain, compress, filterfalse
 
 import numpy as np
 
-from kbstore.analysis.mentions import Mention
-from kbstore.analysis.query import Query
-from kbstore.analysis.signals import CHANGELOG
+from kbstore.core.urls import readable_name, readable_path
+from kbstore.core.values import SiteMap
 from kbstore.crawl.strategies import hubs
 from kbstore.crawl.strategies.likeness import Yardstick, cosines
+from kbstore.crawl.strategies.mentions import Mention
 from kbstore.crawl.strategies.rows import Rows
-from kbstore.ranking.lexicon import Floats, Numbers
-from kbstore.urls import readable_name, readable_path
-from kbstore.values import SiteMap
+from kbstore.search.ranking.lexicon import Floats, Numbers
+from kbstore.search.ranking.priors import CHANGELOG
+from kbstore.search.ranking.query import Query
 
 # Beside a term in a link's text, what one counts around the link, and run together with others in its URL.
 _CONTEXT_SHARE, _RUN_IN_SHARE = 0.75, 0.6

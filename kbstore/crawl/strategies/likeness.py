@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kbstore.analysis.query import Query, Term
-from kbstore.ranking.lexicon import Floats, look_up, read, unit
+from kbstore.search.ranking.lexicon import Floats, look_up, read, unit
+from kbstore.search.ranking.query import Query, Term
 
 _TERMS_A_WORDING = 24
 # Words whose vectors have a lower cosine have little to do with each other.

@@ -6,18 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from kbstore.analysis.mentions import Mention
-from kbstore.analysis.query import Query
-from kbstore.config import AdaptiveConfig
+from kbstore.core.config import AdaptiveConfig
 from kbstore.crawl.strategies import lead_features
 from kbstore.crawl.strategies.lead_features import Features, Flags
 from kbstore.crawl.strategies.leads import Fact, LeadBoard
+from kbstore.crawl.strategies.mentions import Mention
 from kbstore.crawl.strategies.passages import PassageLog
 from kbstore.crawl.strategies.weights import WEIGHTS
-from kbstore.ranking import verdict
-from kbstore.ranking.grounds import has_own_evidence, uncovered_names
-from kbstore.ranking.lexicon import Floats
-from kbstore.ranking.scorer import Hit
+from kbstore.search.ranking import verdict
+from kbstore.search.ranking.grounds import has_own_evidence, uncovered_names
+from kbstore.search.ranking.lexicon import Floats
+from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.scorer import Hit
 
 _USUAL = AdaptiveConfig()
 _PART_INDEXED, _LOST_IN_A_CROWD = 0.2, 0.4

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from kbstore.analysis.query import Query
-from kbstore.analysis.question_parts import is_name_of
-from kbstore.chunk_ids import document_of, position_of
-from kbstore.ranking.memory import MemoryIndex
-from kbstore.ranking.scorer import Hit, Ranking, rank
-from kbstore.values import HEADING_SEPARATOR, LINK_LIST_SHARE, Chunk, Page
+from kbstore.core.chunk_ids import document_of, position_of
+from kbstore.core.values import HEADING_SEPARATOR, LINK_LIST_SHARE, Chunk, Page, navigation_share
+from kbstore.crawl.strategies.question_parts import is_name_of
+from kbstore.search.ranking.memory import MemoryIndex
+from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.scorer import Hit, Ranking, rank
 
 _MOST_DEFINITIONS = 10
 
@@ -57,4 +57,4 @@ class PassageLog:
 
 def is_prose(chunk: Chunk) -> bool:
     is_lone_heading = chunk.text.startswith("#") and "\n" not in chunk.text.strip()
-    return chunk.link_share < LINK_LIST_SHARE and not is_lone_heading
+    return navigation_share(chunk) < LINK_LIST_SHARE and not is_lone_heading

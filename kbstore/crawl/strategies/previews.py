@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from kbstore.core.values import Link, Page
 from kbstore.crawl.context import CrawlContext
-from kbstore.values import Link, Page
 
 PREVIEWS_A_PAGE = 50
 

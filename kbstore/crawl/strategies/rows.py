@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kbstore.ranking.lexicon import Floats
+from kbstore.search.ranking.lexicon import Floats
 
 
 class Rows:

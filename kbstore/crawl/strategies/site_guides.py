@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kbstore.analysis.query import Query
+from kbstore.core.urls import folder_of, origin_of
+from kbstore.core.values import NO_MAPS, Page, SiteMap
 from kbstore.crawl.context import CrawlContext
 from kbstore.crawl.plans import usual_maps
-from kbstore.urls import folder_of, origin_of
-from kbstore.values import NO_MAPS, Page, SiteMap
+from kbstore.search.ranking.query import Query
 
 _SEARCH_INDEXES = ("searchindex.js", "search/search_index.json")
 # Its parts list names by their first letter.

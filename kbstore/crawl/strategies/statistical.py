@@ -7,13 +7,13 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from kbstore.analysis.query import Query
-from kbstore.analysis.terms import stems
+from kbstore.core.urls import path_of
+from kbstore.core.values import Link, Page
 from kbstore.crawl.context import CrawlContext
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
 from kbstore.crawl.strategies.previews import LinkPreviews
-from kbstore.urls import path_of
-from kbstore.values import Link, Page
+from kbstore.extract.terms import stems
+from kbstore.search.ranking.query import Query
 
 # Each page is compared with all earlier ones up to this many, and with a sample beyond.
 EXACT_PAGES = 300

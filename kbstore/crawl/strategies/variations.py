@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kbstore.analysis.query import Query
+from kbstore.search.ranking.query import Query
 
 _FRAMES = ("{}", "How to {}", "{} explained", "Example of {}", "What is {}?", "Reference for {}", "{}: how it works")
 

@@ -13,10 +13,10 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexer import Lexer
 
-from kbstore.browse.excerpts import link_target
-from kbstore.content import Kind, LinkSpan
-from kbstore.wording.display import lexer_for
-from kbstore.wording.parsers import parser_for
+from kbstore.core.content import Kind, LinkSpan
+from kbstore.render.display import lexer_for
+from kbstore.render.parsers import parser_for
+from kbstore.search.read import link_target
 
 # A converted page keeps its links beside its text. They pass through the parser between brackets that no text holds.
 _KEY = secrets.token_hex(8)

@@ -9,8 +9,8 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Query
 from fastapi.responses import FileResponse, JSONResponse, Response
 
-from kbstore.browse.parts import PART_CHARS
 from kbstore.knowledge_base import KnowledgeBase
+from kbstore.search.read import PART_CHARS
 from kbstore.server.page.markup import diff_html
 from kbstore.server.page.views import answer_view, crawl_view, document_view
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from html import escape
 from textwrap import dedent
 
-from kbstore.formats.rst import ADORNMENT, is_heading
+from kbstore.core.values import GAP
+from kbstore.extract.formats.rst import ADORNMENT, is_heading
 from kbstore.server.page.markup import code_html, link_tag
-from kbstore.values import GAP
 
 _DEEPEST = 16
 _ADORNMENT = re.compile(rf"({ADORNMENT})\1++")

@@ -3,18 +3,18 @@
 from itertools import takewhile
 from typing import TypedDict
 
-from kbstore.browse.parts import Part, open_part
-from kbstore.content import LinkSpan
-from kbstore.formats.table import file_format
+from kbstore.core.content import LinkSpan
+from kbstore.core.urls import path_of, split_location
+from kbstore.core.values import HEADING_SEPARATOR, Answer, FurtherPlace, Passage, Verdict
+from kbstore.extract.formats.table import file_format
 from kbstore.knowledge_base import KnowledgeBase
+from kbstore.render import answers, crawls
+from kbstore.render.display import is_markdown, matches_pattern, open_block, passage_markdown
 from kbstore.reports import CrawlReport, Failure
+from kbstore.search.read import Part, open_part
 from kbstore.server.page.markup import markdown_html, reader_address, source_html
 from kbstore.server.page.rst import rst_html
 from kbstore.store import frontier
-from kbstore.urls import path_of, split_location
-from kbstore.values import HEADING_SEPARATOR, Answer, FurtherPlace, Passage, Verdict
-from kbstore.wording import answers, crawls
-from kbstore.wording.display import is_markdown, matches_pattern, open_block, passage_markdown
 
 ROWS_A_PAGE = 100
 

@@ -1,1 +1,0 @@
-"""Move around in what is stored: read on, list, and compare."""

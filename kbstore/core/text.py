@@ -1,0 +1,72 @@
+"""Bytes to text, and text that is safe to store or show."""
+
+import re
+
+from kbstore.errors import ContentError
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Soft hyphens, spaces of no width and direction marks. Joiners are part of some scripts' spelling, but not of Latin's.
+_INVISIBLE = "\xad\u200b\u200e\u200f\u2060\ufeff"
+_JOINER_IN_LATIN = re.compile("[\u200c\u200d](?<=[!-~].)(?=[!-~])")
+
+
+def visible(text: str) -> str:
+    """Without the characters that split a word for a search and not for the eye."""
+    if text.isascii():
+        return text
+    for character in _INVISIBLE:
+        text = text.replace(character, "") if character in text else text
+    return _JOINER_IN_LATIN.sub("", text) if "\u200c" in text or "\u200d" in text else text
+
+
+def storable(text: str) -> str:
+    """Without NUL and lone surrogates, which SQLite and UTF-8 cannot carry."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which crawled text could command a terminal or reorder a line."""
+    return CONTROL.sub("\ufffd", text)
+
+
+def unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def one_line(text: str, limit: int) -> str:
+    return " ".join(text.split())[:limit]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def file_encoding(data: bytes) -> str:
+    """The codec that a byte-order mark names, which also drops the mark; UTF-8 without one."""
+    from w3lib.encoding import read_bom
+
+    return (read_bom(data)[0] or "utf-8").removesuffix("-le").removesuffix("-be").replace("utf-8", "utf-8-sig")
+
+
+def as_file(text: str) -> bytes:
+    """UTF-8 with a byte-order mark, which overrules any encoding that the text itself declares."""
+    return text.encode("utf-8-sig")
+
+
+def decode_file(data: bytes) -> str:
+    """UTF-8, or what a byte-order mark names. A file with no trace of either is read as a browser would read it."""
+    try:
+        return unix_lines(data.decode(file_encoding(data)))
+    except UnicodeDecodeError as error:
+        if data.decode(errors="ignore").isascii():
+            return unix_lines(decode_page(data, ""))
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ContentError(f"line {line} is not UTF-8, though other parts of the file are: save it as UTF-8") from None
+
+
+def decode_page(data: bytes, content_type: str, url: str | None = None) -> str:
+    """As a browser decodes it."""
+    from w3lib.encoding import html_to_unicode
+
+    return html_to_unicode(content_type, data, url=url)[1]

@@ -1,0 +1,74 @@
+"""The program that each process of a `WorkerPool` runs: batches of pickled calls in, their results out."""
+
+import faulthandler
+import gc
+import os
+import pickle
+import struct
+import sys
+import traceback
+from contextlib import suppress
+from importlib import import_module
+
+from kbstore.errors import KbstoreError, ReaderError
+
+FRAME = struct.Struct("<Q")
+TIME_LIMIT = 60
+# The calls of a batch that takes longer are made again, one at a time.
+_BATCH_TIME_LIMIT = 10
+PIPE_BYTES = 2**20
+
+
+def _answer(call: bytes) -> bytes:
+    try:
+        function, args, kwargs = pickle.loads(call)
+        result = function(*args, **kwargs)
+        return pickle.dumps((True, result))
+    except KbstoreError as error:
+        return pickle.dumps((False, error))
+    except Exception as error:
+        failure = ReaderError(f"its reader failed, which is a bug in kbstore: {type(error).__name__}: {error}")
+        failure.add_note(traceback.format_exc())
+        return pickle.dumps((False, failure))
+
+
+def _widen(*pipes: int) -> None:
+    """A page should fit in a pipe whole, or the worker idles while its parent is busy. Only Linux can do this."""
+    if sys.platform == "linux":
+        import fcntl
+
+        for pipe in pipes:
+            with suppress(OSError):
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+
+
+def _serve() -> None:
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    calls, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    _widen(0, results.fileno())
+    # On Windows, the process that the parent started may be only a launcher.
+    results.write(FRAME.pack(os.getpid()))
+    results.flush()
+    gc.set_threshold(50_000)
+    for module in sys.argv[1].split():
+        import_module(module)
+    gc.freeze()
+    while True:
+        try:
+            batch = pickle.load(calls)
+        except (EOFError, pickle.UnpicklingError):
+            return
+        # This watchdog ends the process even inside a C library, and unlike SIGALRM it exists on Windows.
+        faulthandler.dump_traceback_later(TIME_LIMIT if len(batch) == 1 else _BATCH_TIME_LIMIT, file=nowhere, exit=True)
+        answers = pickle.dumps(list(map(_answer, batch)))
+        faulthandler.cancel_dump_traceback_later()
+        results.writelines((FRAME.pack(len(answers)), answers))
+        results.flush()
+        del batch, answers
+
+
+if __name__ == "__main__":
+    with suppress(BrokenPipeError):
+        _serve()
+    os._exit(0)

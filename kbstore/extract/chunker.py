@@ -1,0 +1,183 @@
+"""Cut a text at its outline into chunks that, joined, give the text back."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from kbstore.core.chunk_ids import MOST_CHUNKS
+from kbstore.core.content import Content, Kind, Mark, text_digest
+from kbstore.core.text import one_line
+from kbstore.core.values import HEADING_SEPARATOR, Chunk, Document
+from kbstore.errors import ContentError
+from kbstore.extract.names import squeezed
+from kbstore.extract.terms import extra_terms
+
+CHUNK_SIZE = 1200
+# A code block or table row may stretch a chunk this far to stay whole.
+LARGEST_CHUNK = 3000
+_LONGEST_HEADING = 120
+
+_FENCE = re.compile(r"^[ \t>]*(`{3,}|~{3,})(.*)", re.MULTILINE)
+# Links are measured on a copy of the text in which this stands for each of their characters. No text holds it.
+_LINKED = "\0"
+_LINK = re.compile(f"{_LINKED}+")
+# Lines that hold links and no other words.
+_LINK_LINES = re.compile(rf"\n(?:[ *+-]*+(?:\d+\. )?{_LINKED}[^\w\n]*+\n++)+")
+_FILLER = " \n-*+|`"
+
+
+class _Section(NamedTuple):
+    start: int
+    end: int
+    heading: str
+    anchor: str
+
+
+def analyse(content: Content) -> Document:
+    packed, digest = content.pack()
+    return Document(content.kind, content.title, cut_into_chunks(content), digest, text_digest(content.text), packed)
+
+
+def cut_into_chunks(content: Content) -> list[Chunk]:
+    text, blanked = content.text, _with_links_blanked(content)
+    chunks = []
+    line = 1
+    outline = _without_labels(content.outline) if content.kind == "doc" else content.outline
+    for start, section_end, heading, anchor in _sections(text, outline, content.kind):
+        path = heading or content.title
+        for part in _apart_from_menus(text[start:section_end], blanked[start:section_end]):
+            for piece in _split(part):
+                share, whole = _link_share(blanked[start : start + len(piece)]), f"{path}\n{piece}"
+                chunks.append(Chunk(path, piece, anchor, line, extra_terms(whole), share, text_digest(whole)))
+                line += piece.count("\n")
+                start += len(piece)
+    if len(chunks) > MOST_CHUNKS:
+        raise ContentError(f"it has over {MOST_CHUNKS:,} sections")
+    return chunks
+
+
+def _with_links_blanked(content: Content) -> str:
+    pieces = []
+    done = 0
+    for start, end, _ in content.links:
+        pieces += [content.text[done:start], _LINKED * (end - start)]
+        done = end
+    return "".join(pieces) + content.text[done:]
+
+
+def _without_labels(marks: Sequence[Mark]) -> Iterator[Mark]:
+    """An API entry's "Parameters" and "Returns" are no sections: they have no anchor, and recur or end in a colon."""
+    repeats = Counter(mark.title for mark in marks)
+    levels: list[int] = []
+    for mark in marks:
+        is_inside = bool(levels) and mark.level > levels[-1]
+        is_label = not mark.anchor and (not mark.title or mark.title.endswith(":") or repeats[mark.title] > 2)
+        if not (is_inside and is_label):
+            levels = [level for level in levels if level < mark.level] + [mark.level] * bool(mark.title)
+            yield mark
+
+
+def _sections(text: str, marks: Iterable[Mark], kind: Kind) -> Iterator[_Section]:
+    path: list[Mark] = []
+    start = last_mark = 0
+    heading = anchor = ""
+    for mark in marks:
+        stretch = text[last_mark : mark.offset].strip()
+        # A heading with nothing under it joins the section that follows.
+        is_bare = kind == "doc" and bool(path) and path[-1].offset == last_mark and _is_only(path[-1].title, stretch)
+        if stretch and not is_bare:
+            yield _Section(start, mark.offset, heading, anchor)
+            start = mark.offset
+        last_mark = mark.offset
+        while path and path[-1].level >= mark.level:
+            path.pop()
+        if mark.title:
+            path.append(mark._replace(title=one_line(mark.title, _LONGEST_HEADING)))
+        heading = HEADING_SEPARATOR.join(step.title for step in path)
+        anchor = next((step.anchor for step in reversed(path) if step.anchor), "")
+    if start < len(text):
+        yield _Section(start, len(text), heading, anchor)
+
+
+def _is_only(title: str, stretch: str) -> bool:
+    """Whether a stretch is one line, with perhaps an underline, that holds the title."""
+    if len(stretch) > 400 or sum(any(map(str.isalnum, line)) for line in stretch.split("\n", 4)) > 1:
+        return False
+    return squeezed(title) in squeezed(stretch)
+
+
+def _apart_from_menus(section: str, blanked: str) -> Iterator[str]:
+    """A list of links gets a chunk of its own, so that its words do not pass for those of the prose beside it."""
+    start = 0
+    menus = list(_LINK_LINES.finditer(blanked)) if _LINKED in blanked else []
+    fences = fence_edges(section) if menus else []
+    for menu in menus:
+        is_lone_link = len(_LINK.findall(menu[0])) == 1
+        if is_lone_link or bisect_right(fences, menu.start()) % 2:
+            continue
+        before = section[start : menu.start() + 1]
+        if before.strip() and not (before.startswith("#") and "\n" not in before.strip()):
+            yield before
+            start = menu.start() + 1
+        yield section[start : menu.end()]
+        start = menu.end()
+    if start < len(section):
+        yield section[start:]
+
+
+def _link_share(blanked: str) -> int:
+    linked = blanked.count(_LINKED)
+    if linked * 5 < len(blanked):
+        return 0
+    return 100 * linked // (len(blanked) - sum(map(blanked.count, _FILLER)))
+
+
+def fence_edges(text: str) -> list[int]:
+    """The offsets at which fenced code blocks start and end, by turns."""
+    edges: list[int] = []
+    opener = ""
+    for match in _FENCE.finditer(text) if "```" in text or "~~~" in text else ():
+        if not opener and "`" not in match[2]:
+            opener = match[1]
+            edges.append(match.start())
+        elif opener and match[1].startswith(opener) and not match[2].strip():
+            opener = ""
+            edges.append(match.end())
+    return edges
+
+
+def _split(text: str) -> Iterator[str]:
+    start = 0
+    slack = CHUNK_SIZE // 4
+    fences = fence_edges(text) if len(text) > CHUNK_SIZE + slack else []
+    while len(text) - start > CHUNK_SIZE + slack:
+        end = _best_break(text, start, fences)
+        if len(text) - end < 3:
+            break
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
+def _best_break(text: str, start: int, fences: list[int]) -> int:
+    low, high = start + CHUNK_SIZE // 4, start + CHUNK_SIZE
+    end = _last_break(text, low, high, ("\n\n", "\n"))
+    if end is None:
+        line_end = text.find("\n", high, start + LARGEST_CHUNK)
+        end = line_end + 1 if line_end > 0 else _last_break(text, low, high, (". ", "。", " ")) or high
+    inside = bisect_right(fences, end - 1)
+    if inside % 2 and inside < len(fences):
+        if fences[inside] - start <= LARGEST_CHUNK:
+            return min(len(text), fences[inside] + (2 if text.startswith("\n\n", fences[inside]) else 1))
+        if fences[inside - 1] > start:
+            return fences[inside - 1]
+    return end
+
+
+def _last_break(text: str, low: int, high: int, separators: Sequence[str]) -> int | None:
+    for separator in separators:
+        if (found := text.rfind(separator, low, high)) >= 0:
+            return found + len(separator)
+    return None

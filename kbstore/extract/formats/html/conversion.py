@@ -1,0 +1,33 @@
+"""The steps from a page's main content to Markdown, in their order."""
+
+from selectolax.lexbor import LexborNode
+
+from kbstore.core.content import Content
+from kbstore.extract.formats.html import boilerplate, code, formulas, layout, markdown, tabs, widgets
+from kbstore.extract.formats.html.nodes import Survey, rule
+from kbstore.extract.formats.html.sections import Sections
+from kbstore.extract.formats.html.verbatim import Verbatim
+
+_TABLES = rule("table")
+
+
+def convert(root: LexborNode, title: str, base: str | None, *, is_marked: bool) -> Content:
+    """Changes the tree."""
+    survey, verbatim, sections = Survey(root), Verbatim(), Sections()
+    # These read scripts, inputs and drawings, which go next.
+    formulas.hold_formulas(survey, verbatim)
+    tabs.name_panels(survey)
+    widgets.write_out(survey)
+    boilerplate.drop_non_text(survey)
+    numbered_tables = code.drop_gutters(survey)
+    boilerplate.strip(survey, is_marked=is_marked)
+    widgets.tidy_blocks(survey)
+    sections.mark_entries(survey)
+    tables = survey.select(_TABLES)
+    numbered_tables += code.drop_unnamed_gutters(tables)
+    positioning = layout.find(survey, tables)
+    code.hold_blocks(survey, code.find_blocks(survey, numbered_tables), verbatim)
+    layout.undo(positioning)
+    layout.break_definitions(survey)
+    sections.mark_headings(survey)
+    return markdown.to_content(root.inner_html or "", sections.found, verbatim, title, base)

@@ -1,0 +1,98 @@
+"""The one table of formats, for pages and files alike."""
+
+from importlib import import_module
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from kbstore.extract.formats.reader import Body, Parsed
+
+MB = 2**20
+# A syntax tree takes a hundred times the memory of its source.
+LARGEST_CODE = 2 * MB
+
+
+class Format(NamedTuple):
+    name: str
+    # The module in this folder that has its `read`. It is imported on use, since most jobs need only one.
+    reader: str
+    # Raise it whenever the reader would make something else of the same bytes. `refresh` then reads them again.
+    version: int
+    # Suffixes with their dot, and whole file names without one; in lower case.
+    names: str
+    # Only formats that have some are crawled.
+    media_types: str = ""
+    largest: int = LARGEST_CODE
+    # Its stored text is Markdown, and not the file's own text.
+    is_converted: bool = False
+
+    def read(self, body: Body) -> Parsed:
+        parsed: Parsed = import_module(f"kbstore.extract.formats.{self.reader}").read(body)
+        return parsed
+
+
+_PROSE_NAMES = "readme license licence copying changelog changes news authors notes todo"
+_FOR_MODELS = "llms.txt llms-full.txt llms-small.txt"
+_WORD = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+_JSON = "application/json application/openapi+json application/vnd.oai.openapi+json"
+_YAML = "application/yaml application/x-yaml text/yaml text/x-yaml application/openapi+yaml application/vnd.oai.openapi"
+_ROWS = (
+    Format("html", "html.reader", 2, ".html .htm .xhtml", "text/html application/xhtml+xml", 20 * MB, True),
+    Format("pdf", "pdf", 1, ".pdf", "application/pdf", 50 * MB, True),
+    Format("docx", "docx", 2, ".docx", _WORD, 50 * MB, True),
+    Format("notebook", "notebook", 1, ".ipynb", "application/x-ipynb+json", 50 * MB, True),
+    Format("markdown", "markdown", 1, f".md .markdown {_FOR_MODELS}", "text/markdown text/x-markdown", 20 * MB),
+    Format("mdx", "mdx", 1, ".mdx", "text/mdx", 20 * MB),
+    # What is not OpenAPI is code in a tree, and no page in a crawl.
+    Format("json", "openapi.reader", 1, ".json", _JSON, 20 * MB),
+    Format("yaml", "openapi.reader", 1, ".yaml .yml", _YAML, 20 * MB),
+    Format("rst", "rst", 1, ".rst .rest", "text/x-rst", 20 * MB),
+    Format("text", "rst", 1, f".txt .text .adoc .asciidoc .org {_PROSE_NAMES}", "text/plain", 20 * MB),
+    Format("python", "code.python", 1, ".py .pyi .pyw"),
+    Format("javascript", "code.javascript", 1, ".js .jsx .mjs .cjs"),
+    Format("typescript", "code.javascript", 1, ".ts .mts .cts"),
+    Format("tsx", "code.javascript", 1, ".tsx"),
+    Format("go", "code.go", 1, ".go"),
+    Format("rust", "code.rust", 1, ".rs"),
+    Format("java", "code.java", 1, ".java"),
+    Format("c", "code.c", 1, ".c"),
+    Format("cpp", "code.c", 1, ".h .cc .cpp .cxx .hh .hpp .hxx"),
+    Format("csharp", "code.csharp", 1, ".cs .csx"),
+    Format("ruby", "code.ruby", 1, ".rb .rake .gemspec rakefile gemfile"),
+    Format("php", "code.php", 1, ".php .phtml"),
+    Format("kotlin", "code.kotlin", 1, ".kt .kts"),
+    Format("shell", "code.shell", 1, ".sh .bash .zsh .ksh .bashrc .zshrc"),
+    # Any other text.
+    Format("", "code.lines", 1, "cmakelists.txt"),
+)
+FORMATS = {row.name: row for row in _ROWS}
+_BY_NAME = {name: row for row in _ROWS for name in row.names.split()}
+_BY_MEDIA_TYPE = {media_type: row for row in _ROWS for media_type in row.media_types.split()}
+# A server that is offered another type by name may send that instead, without the page's menus.
+ACCEPT = ",".join([*FORMATS["html"].media_types.split(), "*/*;q=0.5"])
+
+
+def file_format(path: str) -> Format:
+    name = PurePosixPath(path.lower())
+    return _BY_NAME.get(name.name) or _BY_NAME.get(name.suffix) or FORMATS[""]
+
+
+def page_format(url: str, content_type: str) -> Format | None:
+    """None for a type that is not crawled."""
+    media_type = content_type.partition(";")[0].strip().lower()
+    name = url.partition("?")[0].rpartition("/")[2].lower()
+    by_name = (_BY_NAME.get(name) or _BY_NAME.get("." + name.rpartition(".")[2])) if "." in name else None
+    if by_name and not by_name.media_types:
+        by_name = None
+    # Servers give these types to whatever they do not know.
+    if media_type in ("", "application/octet-stream"):
+        return by_name or (None if media_type else FORMATS["html"])
+    if media_type in ("text/plain", "application/json") and by_name and by_name.name not in ("html", "text"):
+        return by_name
+    return _BY_MEDIA_TYPE.get(media_type)
+
+
+def stored_format(location: str, *, is_code: bool = True) -> Format:
+    """The format of a document's stored text. JSON or YAML that is not code was OpenAPI."""
+    original = file_format(location)
+    is_manual = original.reader == "openapi.reader" and not is_code
+    return FORMATS["markdown"] if original.is_converted or is_manual or "://" in location else original

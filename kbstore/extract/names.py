@@ -1,0 +1,79 @@
+"""Names of functions, classes and settings: the one that a query asks for, and those that a heading defines."""
+
+import re
+from functools import lru_cache
+
+from kbstore.core.values import HEADING_SEPARATOR, StoredChunk
+
+_LONGEST_QUERY = 300
+_GENERICS = r"(?:<(?:[^<>]|<[^<>]*+>)*+>)?+"
+_NAME = rf"`?(?P<name>\w++{_GENERICS}(?:(?:\.|::|#)\w++{_GENERICS})*!?(?:\([\w\s,.:&*<>\[\]]*\))?)`?"
+_SORTS = "function|method|class|type|struct|constant|macro"
+_NAMED = rf"(?:the )?(?:(?:{_SORTS}) )?{_NAME}"
+_END = r"(?: in [\w .-]+)?[?.]?"
+_DEFINITION_SOUGHT = [
+    re.compile(pattern + _END, re.IGNORECASE)
+    for pattern in (
+        rf"where(?: is| are|'s)? {_NAMED} (?:\w+ ){{0,2}}(?:defined|declared|implemented)",
+        rf"(?:which|what) (?:file|module) (?:defines|declares|implements) {_NAMED}",
+        rf"(?:(?:find|show|show me|where is) )?(?:the )?(?:definition|implementation|source|source code) of {_NAMED}",
+    )
+]
+_MEANING_SOUGHT = re.compile(
+    rf"(?:what(?: is|'s| does)|where is|how does|how (?:do I|to) use|explain) {_NAMED}"
+    rf"(?: (?:{_SORTS}))?(?: (?:do|mean|work|for))?{_END}",
+    re.IGNORECASE,
+)
+_IDENTIFIER = re.compile(r"[_.:#(]|[a-z][A-Z]")
+_DECLARATION = re.compile(
+    r"[\w.:-]+(?= ?[(=<])|[\w.:-]+(?= (?:Class|Struct|Namespace|Directive)(?: Template)?(?: Reference)?$)|[\w.:-]+$"
+    r"|^[\w.:-]+(?= [—–] )"
+)
+_CLASS_ENTRY = re.compile(r"(?:class|exception|interface) (?:\w+\.)*(\w+)(?:[(<]|$)")
+_DESCRIPTION = re.compile(r"(?:Detailed )?Description")
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+
+
+def name_sought(text: str) -> tuple[str, bool]:
+    """The one name that a query is about, if any, and whether it asks for the source code that defines it."""
+    if len(text) > _LONGEST_QUERY:
+        return "", False
+    if found := next(filter(None, (pattern.fullmatch(text) for pattern in _DEFINITION_SOUGHT)), None):
+        return _bare(found["name"]), True
+    found = _MEANING_SOUGHT.fullmatch(text)
+    if not (found and _IDENTIFIER.search(found["name"])):
+        found = re.fullmatch(_NAME, text)
+    return _bare(found["name"]) if found else "", False
+
+
+def _bare(name: str) -> str:
+    """Without type parameters and arguments, which each manual writes in its own way."""
+    return re.sub(f"{_GENERICS}!?", "", name).partition("(")[0].replace("#", ".")
+
+
+def squeezed(name: str) -> str:
+    """Equal for `maybeDeferred`, `maybe_deferred` and `maybe deferred`."""
+    return _NOT_A_LETTER.sub("", name).lower()
+
+
+def own_heading(heading: str, title: str) -> str:
+    """A section called "Description" stands for what is above it."""
+    *above, own = title, *heading.split(HEADING_SEPARATOR)
+    return above[-1] if _DESCRIPTION.fullmatch(own) else own
+
+
+def declaring_class(chunk: StoredChunk) -> str:
+    """The class whose member a section is, if the heading above it declares one."""
+    above = chunk.heading.rpartition(HEADING_SEPARATOR)[0].rpartition(HEADING_SEPARATOR)[2]
+    found = re.fullmatch(r"(\w+)", above) if chunk.kind == "code" else _CLASS_ENTRY.match(above)
+    return found[1] if found else ""
+
+
+@lru_cache(maxsize=10_000)
+def defined_names(heading: str, title: str, is_code: bool) -> list[str]:
+    """The ways to name what a section defines, squeezed: `a.b.c` gives c, bc and abc."""
+    own = own_heading(heading, title)
+    declared = None if is_code else _DECLARATION.search(own[:_LONGEST_QUERY])
+    path = heading.replace(HEADING_SEPARATOR, ".") if is_code else declared[0] if declared else ""
+    pieces = re.split(r"[.:]+", path)
+    return [squeezed("".join(pieces[at:])) for at in range(len(pieces))] + [squeezed(own)]

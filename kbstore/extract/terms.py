@@ -1,0 +1,192 @@
+"""Text to search terms: words, identifiers whole and in parts, and bigrams for scripts written without spaces."""
+
+import re
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate, chain, groupby
+from typing import Generic, TypeVar
+
+import Stemmer
+
+_Value = TypeVar("_Value")
+_LONGEST_WORD = 100
+_CACHE_SIZE = 150_000
+
+# Thai and Lao, Myanmar, Khmer, kana, Han and Hangul.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
+_SCRIPT_RUNS = re.compile(f"([{_UNSPACED}]+)")
+_CAMEL_JOINT = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_PLUS_PLUS = re.compile(rb"\+\+(?<=[A-Za-z]\+\+)")
+_SHARP = re.compile(rb"#(?<=\b[CFcf]#)(?!\w)")
+_RESPELLED = re.compile(rb"(?i)plusplus|sharp")
+_LETTERS_BEYOND_ASCII = bytes(1 if b > 0xC2 and b != 0xE2 else 0 for b in range(256))
+_ASCII_PUNCTUATION_TO_SPACE = bytes(b if b > 127 or chr(b).isalnum() or b == ord("_") else 32 for b in range(256))
+_SHAPES = bytes(
+    ord("_" if b > 127 or b == ord("_") else "A" if chr(b).isupper() else "a" if chr(b).isalnum() else " ")
+    for b in range(256)
+)
+_REST_OF_COMPOUND = re.compile(rb"_[^ ]*")
+STOP_WORDS = frozenset(
+    """a about am an and any anyone anything are aren as at be because been being but by can cannot could couldn d did
+    didn do does doesn doing don for from had has have having he her him his how i if in into is isn it its itself
+    just ll m may me might mine my myself of on or our please re s shall she should so some someone something such t
+    than that the their them then there these they this those to too us ve very was wasn we were what when where
+    whether which who whom whose why will with won would you your""".split()
+)
+
+
+class _WordCache(dict[bytes, _Value], Generic[_Value]):
+    """Remembers a result for each raw word, so that `map` can look up a whole text without running Python code."""
+
+    def __init__(self, compute: Callable[[bytes], _Value]) -> None:
+        self._compute = compute
+
+    def __missing__(self, word: bytes) -> _Value:
+        if len(self) > _CACHE_SIZE:
+            self.clear()
+        value = self._compute(word)
+        if len(word) <= _LONGEST_WORD:
+            self[word] = value
+        return value
+
+
+def _spaced(text: str) -> bytes:
+    """With ASCII punctuation as spaces. `C++` and `C#` are respelled as identifiers so that they survive."""
+    data = _SHARP.sub(b"_sharp ", _PLUS_PLUS.sub(b"_plusplus ", text.encode(errors="replace")))
+    return data.translate(_ASCII_PUNCTUATION_TO_SPACE)
+
+
+def raw_words(text: str) -> list[bytes]:
+    return _spaced(text).split()
+
+
+def _is_word_character(character: str) -> bool:
+    return character == "_" or unicodedata.category(character)[0] in "LNM"
+
+
+def fold(word: str) -> str:
+    if word.isascii():
+        return word.lower()
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", word.lower())))
+
+
+def is_unspaced(word: str) -> bool:
+    return bool(_SCRIPT_RUNS.match(word))
+
+
+def tokens(raw: bytes) -> Iterator[str]:
+    """The words, identifiers and unspaced runs in a raw word, with their case."""
+    text = raw.decode()
+    if text.isascii():
+        yield text
+        return
+    for is_word, characters in groupby(unicodedata.normalize("NFKC", text), _is_word_character):
+        if is_word:
+            yield from filter(None, _SCRIPT_RUNS.split("".join(characters)))
+
+
+def parts(token: str) -> list[str]:
+    """`getURL_now` gives get, url, now; an unspaced run gives its bigrams."""
+    if is_unspaced(token):
+        return [token[at : at + 2] for at in range(max(1, len(token) - 1))]
+    return [part for part in map(fold, _CAMEL_JOINT.sub("_", token).split("_")) if part]
+
+
+def words_of(raw: bytes) -> tuple[str, ...]:
+    if raw.isalpha() and (raw.islower() or raw.istitle() or raw.isupper()):
+        return (raw.decode().lower(),)
+    found = []
+    for token in tokens(raw):
+        pieces = parts(token)
+        if is_unspaced(token):
+            # With the last character added, each character starts a term, and a prefix query finds it.
+            found += pieces if len(token) == 1 else [*pieces, token[-1]]
+        elif len(token) <= _LONGEST_WORD:
+            found += pieces if len(pieces) < 2 else [*pieces, "".join(pieces)]
+    return tuple(found)
+
+
+def _hidden_words(raw: bytes) -> tuple[str, ...]:
+    # Most words have no capital after their first letter, and take a shorter way.
+    if raw.isascii() and len(raw) <= _LONGEST_WORD and raw[1:] == raw[1:].lower() and not _RESPELLED.search(raw):
+        pieces = raw.lower().decode().split("_")
+        return ("".join(pieces),) if len(pieces) - pieces.count("") > 1 else ()
+    words = words_of(raw)
+    if len(words) == 1 and raw.isascii():
+        return ()
+    seen_by_index = re.findall(r"[^\W_]+", raw.decode().lower())
+    return tuple(word for word in words if word not in seen_by_index or word in ("plusplus", "sharp"))
+
+
+@lru_cache(maxsize=_CACHE_SIZE)
+def stem(word: str) -> str:
+    # A stemmer is not safe to share between threads, and is cheap to make.
+    return word if len(word) < 3 else str(Stemmer.Stemmer("porter", 0).stemWord(word))
+
+
+def stems_of(words: Sequence[str]) -> list[str]:
+    """As `stem`, for many words that are new."""
+    found = Stemmer.Stemmer("porter", 0).stemWords(words)
+    return [word if len(word) < 3 else each for word, each in zip(words, found, strict=True)]
+
+
+_WORDS = _WordCache(words_of)
+_HIDDEN_WORDS = _WordCache(_hidden_words)
+_STEMS = _WordCache(lambda raw: tuple(map(stem, words_of(raw))))
+
+
+def words(text: str) -> list[str]:
+    """The terms of a text in order, lower-cased and without accents."""
+    return list(chain.from_iterable(map(_WORDS.__getitem__, raw_words(text))))
+
+
+def stems(text: str) -> list[str]:
+    return list(chain.from_iterable(map(_STEMS.__getitem__, raw_words(text))))
+
+
+def find_stems(texts: Sequence[str], wanted: Collection[str]) -> list[list[tuple[int, str]]]:
+    """For each text, the byte offset and stem of each wanted term.
+
+    Several times faster than `stems`, since only the words that hold a stem's letters are looked at.
+    """
+    pieces = [b"%b " % _spaced(text) for text in texts]
+    data = b"".join(pieces)
+    lowered = data.lower()
+    # A stem is the start of its words, but for these last letters. Accents and other scripts hide it altogether.
+    starts = {each[:-1] if len(each) > 2 and each[-1] in "eil" else each for each in wanted if each.isascii()}
+    searches = [(lowered, start.encode()) for start in starts] + [(data.translate(_LETTERS_BEYOND_ASCII), b"\1")]
+    word_starts = {}
+    for haystack, needle in searches:
+        end = 0
+        while (at := haystack.find(needle, end)) >= 0:
+            end = data.find(32, at)
+            word_starts[end] = data.rfind(32, 0, at) + 1
+    ends = list(accumulate(map(len, pieces)))
+    found: list[list[tuple[int, str]]] = [[] for _ in texts]
+    for end, start in sorted(word_starts.items()):
+        for each in _STEMS[data[start:end]]:
+            if each in wanted:
+                found[bisect_right(ends, start)].append((start, each))
+    return found
+
+
+def matching_words(text: str, wanted: Collection[str]) -> set[str]:
+    """The words of a text, as written, that hold a wanted stem: what to highlight."""
+    runs = {run for word in set(re.findall(r"\w+", text)) for run in _SCRIPT_RUNS.split(word)}
+    unspaced = {each for each in wanted if is_unspaced(each) and each in text}
+    return unspaced | {run for run in runs if not is_unspaced(run) and any(each in wanted for each in stems(run))}
+
+
+def _compound_words(text: str) -> list[bytes]:
+    """The raw words that have an underscore, a camel's joint or a character beyond ASCII. Few words do."""
+    data = _spaced(text)
+    shapes = data.translate(_SHAPES).replace(b"aA", b"a_").replace(b"AAaa", b"A_aa")
+    return [data[data.rfind(32, 0, rest.start()) + 1 : rest.end()] for rest in _REST_OF_COMPOUND.finditer(shapes)]
+
+
+def extra_terms(text: str) -> str:
+    """The terms of a text that FTS5's own tokenizer would miss."""
+    return " ".join(dict.fromkeys(chain.from_iterable(map(_HIDDEN_WORDS.__getitem__, _compound_words(text)))))

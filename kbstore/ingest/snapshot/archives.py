@@ -1,0 +1,200 @@
+"""List the files of a wheel, zip or tar archive. They are read in memory, so none can land outside a folder."""
+
+import io
+import lzma
+import re
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, NamedTuple
+
+from packaging.utils import canonicalize_name
+
+from kbstore.core.text import one_line, storable
+from kbstore.errors import ContentError
+from kbstore.extract.formats.table import MB, file_format
+from kbstore.ingest.snapshot import exclusions
+from kbstore.ingest.snapshot.trees import DEEPEST_FOLDER, Entry, Skipped
+
+MOST_MEMBERS = 100_000
+LARGEST_UNPACKED = 2048 * MB
+_LARGEST_READ = 64 * MB
+_LONG_HEADERS = 16 * MB
+_SUFFIX = re.compile(r"\.(?:whl|zip|tar|tgz|tar\.(?:gz|bz2|xz))$", re.IGNORECASE)
+_NAME_AND_VERSION = re.compile(r"(.+?)-v?(\d+\.\d.*)")
+_IDLE_STEPS = re.compile(r"(?:^|(?<=/))\./|(?<=/)/")
+_ADDED_BY_MACOS = re.compile(r"^__MACOSX/|(?:^|/)\.(?:_[^/]*|DS_Store)$")
+_WHEEL_RECORDS = re.compile(r"[^/]+\.dist-info/(.*)")
+_DAMAGE = (
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    OSError,
+    ValueError,
+    RuntimeError,
+)
+
+
+class _Member(NamedTuple):
+    path: str
+    size: int
+    read: Callable[[], bytes]
+    refusal: str | None
+
+
+def is_archive(file: Path) -> bool:
+    return bool(_SUFFIX.search(file.name)) and file.is_file()
+
+
+def name_and_release(file_name: str) -> tuple[str, str | None]:
+    stem = _SUFFIX.sub("", file_name)
+    if file_name.lower().endswith(".whl") and len(parts := stem.split("-")) > 4:
+        return canonicalize_name(parts[0]), parts[1]
+    match = _NAME_AND_VERSION.fullmatch(stem)
+    return (match[1], match[2]) if match else (stem, None)
+
+
+def release_in(target: str) -> str | None:
+    """The version in an archive's name."""
+    return name_and_release(Path(target).name)[1] if _SUFFIX.search(target) else None
+
+
+def archive_entries(file: Path, shown_as: str) -> Iterator[Entry | Skipped]:
+    is_wheel = file.suffix.lower() == ".whl"
+    try:
+        opener = _zip_members if _first_bytes(file).startswith((b"PK\3\4", b"PK\5\6")) else _tar_members
+        with opener(file) as listed:
+            members = _within_limits(listed)
+            wrapper = "" if is_wheel else _wrapper([each.path for each in members])
+            for member in members:
+                yield from _entries(member, member.path.removeprefix(wrapper), is_wheel=is_wheel)
+    except ContentError as error:
+        raise ContentError(f"{shown_as} {error}") from None
+    except _DAMAGE as error:
+        raise ContentError(f"{shown_as} cannot be unpacked: {one_line(str(error), 200) or 'it is cut short'}") from None
+
+
+def _first_bytes(file: Path) -> bytes:
+    """A plain tar starts with a member's name, such as `PKG-INFO`, so two letters do not tell a format."""
+    with file.open("rb") as stream:
+        return stream.read(4)
+
+
+def _within_limits(listed: Iterator[_Member]) -> list[_Member]:
+    """Of two members with one path the later counts, as it would when unpacked."""
+    members, size = {}, 0
+    for count, member in enumerate(listed, 1):
+        size += member.size
+        if count > MOST_MEMBERS or size > LARGEST_UNPACKED:
+            raise ContentError(f"holds over {MOST_MEMBERS:,} files or {LARGEST_UNPACKED // MB:,} MB")
+        path = _IDLE_STEPS.sub("", storable(member.path).replace("\\", "/"))
+        if not path.endswith("/") and path not in ("", ".") and not _ADDED_BY_MACOS.search(path):
+            members[path] = member._replace(path=path)
+    return [members[path] for path in sorted(members)]
+
+
+def _wrapper(paths: list[str]) -> str:
+    """The one folder that holds everything, such as `package/`. With it, no two releases would share a path."""
+    tops = {path[: path.find("/") + 1] for path in paths if not _leads_outside(path)}
+    return tops.pop() if len(tops) == 1 else ""
+
+
+def _leads_outside(path: str) -> bool:
+    return path.startswith("/") or path[1:3] == ":/" or ".." in path.split("/")
+
+
+def _entries(member: _Member, path: str, *, is_wheel: bool) -> Iterator[Entry | Skipped]:
+    name = file_format(path).name
+    if is_wheel and (record := _WHEEL_RECORDS.fullmatch(path)):
+        # Its description is usually the README.
+        if record[1] != "METADATA":
+            return
+        path, name = "METADATA", "markdown"
+    if not exclusions.VERSION_CONTROL.isdisjoint(path.split("/")):
+        return
+    if _leads_outside(member.path):
+        yield Skipped(member.path, "outside the archive's folder")
+    elif path.count("/") > DEEPEST_FOLDER:
+        yield Skipped(path, f"nested over {DEEPEST_FOLDER} folders deep")
+    elif (reason := member.refusal or exclusions.path_refusal(path, member.size, name)) or (
+        reason := exclusions.content_refusal(data := member.read())
+    ):
+        yield Skipped(path, reason)
+    else:
+        yield Entry(path, name, data)
+
+
+@contextmanager
+def _zip_members(file: Path) -> Iterator[Iterator[_Member]]:
+    def read(info: zipfile.ZipInfo) -> bytes:
+        with archive.open(info) as stream:
+            return stream.read(info.file_size + 1)
+
+    def refusal(info: zipfile.ZipInfo) -> str | None:
+        if stat.S_ISLNK(info.external_attr >> 16):
+            return "symbolic link"
+        # Only these two methods are unpacked a bounded piece at a time.
+        is_plain = info.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not info.flag_bits & 1
+        return None if is_plain else "encrypted, or compressed in an unusual way"
+
+    with zipfile.ZipFile(file) as archive:
+        yield (
+            _Member(each.filename, each.file_size, partial(read, each), refusal(each)) for each in archive.infolist()
+        )
+
+
+class _BoundedReader(io.BufferedReader):
+    """tarfile reads a header whole, whatever size it claims."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size is None or not 0 <= size <= _LARGEST_READ:
+            raise ContentError(f"has a header of over {_LARGEST_READ // MB} MB")
+        return super().read(size)
+
+
+@contextmanager
+def _tar_members(file: Path) -> Iterator[Iterator[_Member]]:
+    def member(info: tarfile.TarInfo) -> _Member:
+        def read() -> bytes:
+            stream = archive.extractfile(info)
+            return stream.read(info.size) if stream else b""
+
+        refusal = "symbolic link" if info.issym() or info.islnk() else None if info.isreg() else "not a regular file"
+        return _Member(info.name + "/" * info.isdir(), info.size, read, refusal)
+
+    with TemporaryFile(buffering=0) as plain:
+        _decompress(file, plain)
+        plain.seek(0)
+        with tarfile.open(fileobj=_BoundedReader(plain), mode="r:") as archive:
+            yield map(member, _with_small_headers(archive))
+
+
+def _with_small_headers(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    """tarfile keeps all headers in memory. An ordinary one takes at most four blocks."""
+    excess = 0
+    for info in archive:
+        excess += max(0, info.offset_data - info.offset - 4 * tarfile.BLOCKSIZE)
+        if excess > _LONG_HEADERS:
+            raise ContentError(f"has over {_LONG_HEADERS // MB} MB of headers")
+        yield info
+
+
+def _decompress(file: Path, target: IO[bytes]) -> None:
+    import bz2
+    import gzip
+
+    kinds = {b"\x1f\x8b\x08": gzip.GzipFile, b"BZh": bz2.BZ2File, b"\xfd7z": lzma.LZMAFile}
+    opener = kinds.get(_first_bytes(file)[:3], io.FileIO)
+    with opener(file) as stream:
+        while piece := stream.read(MB):
+            target.write(piece)
+            if target.tell() > LARGEST_UNPACKED:
+                raise ContentError(f"unpacks to over {LARGEST_UNPACKED // MB:,} MB")

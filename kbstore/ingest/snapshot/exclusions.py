@@ -1,0 +1,51 @@
+"""Which folders and files stay out of a snapshot, and why."""
+
+import re
+from codecs import BOM_UTF8
+
+from kbstore.extract.formats.table import FORMATS
+from kbstore.extract.secrets.credential_files import has_credentials_name
+
+VERSION_CONTROL = {".git", ".hg", ".svn"}
+_DEPENDENCY_FOLDERS = {
+    *("node_modules", "bower_components", "vendor", "site-packages", "dist-packages", ".venv", ".tox", ".nox"),
+    *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".gradle", ".terraform", ".next", "Pods"),
+}
+_GENERATED_NAME = re.compile(r".*\.(?:min\.(?:js|css)|(?:js|css)\.map|lock)|package-lock\.json|pnpm-lock\.yaml|go\.sum")
+_BINARY_NAME = re.compile(
+    r".*\.(?:png|jpe?g|gif|webp|ico|svg|mp[34]|woff2?|[ot]tf|zip|gz|xz|bz2|tar|whl|jar|so|a|o|dll|exe|class|py[co]"
+    r"|db|db-wal|db-shm|sqlite3?)",
+    re.IGNORECASE,
+)
+_LFS_POINTER = re.compile(
+    rb"version https://git-lfs\.github\.com/spec/v1\r?\n(?:ext-.*\n)*oid sha256:\w{64}\s+size \d+\s*"
+)
+
+
+def folder_refusal(path: str) -> str | None:
+    """`path` ends in a slash."""
+    if has_credentials_name(path):
+        return "secret"
+    name = path.split("/")[-2]
+    return "dependency folder" if name in _DEPENDENCY_FOLDERS or name.endswith(".egg-info") else None
+
+
+def file_refusal(path: str, size: int, file_format: str) -> str | None:
+    if has_credentials_name(path):
+        return "secret"
+    name = path.rpartition("/")[2]
+    patterns = {"generated": _GENERATED_NAME, "binary": _BINARY_NAME}
+    if reason := next((reason for reason, pattern in patterns.items() if pattern.fullmatch(name)), None):
+        return reason
+    limit = FORMATS[file_format].largest
+    return f"larger than {limit >> 20} MB" if size > limit else None
+
+
+def path_refusal(path: str, size: int, file_format: str) -> str | None:
+    """For a file that is listed by its whole path, so that its folders have not been judged."""
+    folders = (path[: end + 1] for end, character in enumerate(path) if character == "/")
+    return next(filter(None, map(folder_refusal, folders)), None) or file_refusal(path, size, file_format)
+
+
+def content_refusal(data: bytes) -> str | None:
+    return "Git LFS pointer" if _LFS_POINTER.fullmatch(data.removeprefix(BOM_UTF8)) else None

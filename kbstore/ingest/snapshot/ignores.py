@@ -1,0 +1,118 @@
+"""What is ignored. In a repository git decides; elsewhere, or where git cannot say, the ignore files are read here."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+from pathspec import GitIgnoreSpec
+
+from kbstore.core.text import file_encoding
+from kbstore.errors import ContentError
+from kbstore.ingest.snapshot import git
+
+# Each ignore file in force, weakest first, with the folder that it governs.
+_Rules = tuple[tuple[str, GitIgnoreSpec], ...]
+
+
+@dataclass(frozen=True)
+class Ignores:
+    """What is in force within one folder."""
+
+    by_git: frozenset[str] = frozenset()
+    submodules: frozenset[str] = frozenset()
+    # None where git has given the whole answer.
+    rules: _Rules | None = None
+
+    def refusal(self, path: Path, *, is_folder: bool) -> str | None:
+        # Git names a folder alone when all that is in it is ignored, even the folder it was asked about.
+        if _key(path) in self.by_git or _key(path.parent) in self.by_git:
+            return "ignored by git"
+        is_matched = self.rules and _matches(path.as_posix() + ("/" if is_folder else ""), self.rules)
+        return "ignored by .gitignore" if is_matched else None
+
+    def is_submodule(self, folder: Path) -> bool:
+        return _key(folder) in self.submodules
+
+    def inside(self, folder: Path) -> "Ignores":
+        """For a subfolder. A repository of its own answers for itself."""
+        if _is_repository(folder):
+            return _ask_git(folder, folder) or replace(self, rules=(self.rules or ()) + _rules_down_to(folder, folder))
+        return self if self.rules is None else replace(self, rules=self.rules + _own_rules(folder))
+
+
+def ignores_at(root: Path) -> Ignores:
+    """A subfolder of a repository is subject to the rules above it, unless they ignore the very folder asked for."""
+    repository = next(filter(_is_repository, (root, *root.parents)), None)
+    if repository is None:
+        return Ignores(rules=_own_rules(root))
+    if not git.is_ignored_folder(repository, root):
+        if answer := _ask_git(repository, root):
+            return answer
+        rules = _rules_down_to(repository, root)
+        if not any(_matches(f"{folder.as_posix()}/", rules) for folder in (root, *root.parents)):
+            return Ignores(rules=rules)
+    return Ignores(rules=_read_rules(git.global_ignore_file(), root) + _own_rules(root))
+
+
+def _is_repository(folder: Path) -> bool:
+    return os.path.exists(folder / ".git")
+
+
+def _key(path: Path) -> str:
+    """On macOS git composes the accents that the file system gives apart."""
+    return normalize("NFC", str(path))
+
+
+def _ask_git(repository: Path, folder: Path) -> Ignores | None:
+    listing = git.listing(repository, folder)
+    if listing is None:
+        return None
+    return Ignores(
+        by_git=frozenset(_key(folder / path) for path in listing.ignored),
+        submodules=frozenset(_key(folder / path) for path in listing.submodules),
+    )
+
+
+def _rules_down_to(repository: Path, folder: Path) -> _Rules:
+    rules = _read_rules(git.global_ignore_file(), repository) + _read_rules(
+        repository / ".git/info/exclude", repository
+    )
+    for each in (*reversed(folder.parents), folder):
+        if each.is_relative_to(repository):
+            rules += _own_rules(each)
+    return rules
+
+
+def _own_rules(folder: Path) -> _Rules:
+    file = folder / ".gitignore"
+    return () if os.path.islink(file) else _read_rules(file, folder)
+
+
+def _read_rules(file: Path, folder: Path) -> _Rules:
+    if not os.path.isfile(file):
+        return ()
+    try:
+        data = file.read_bytes()
+    except OSError as error:
+        raise ContentError(f"{file} cannot be read, so what it ignores is unknown: {error.strerror}") from None
+    patterns: list[Any] = []
+    for line in data.decode(file_encoding(data), "replace").splitlines():
+        try:
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+        except (ValueError, re.error):
+            continue  # Git, too, passes over a pattern that it cannot read.
+    return ((f"{folder.as_posix().rstrip('/')}/", GitIgnoreSpec(patterns)),)
+
+
+def _matches(path: str, rules: _Rules) -> bool:
+    for base, spec in reversed(rules):
+        if (
+            path.startswith(base)
+            and path != base
+            and (verdict := spec.check_file(path[len(base) :]).include) is not None
+        ):
+            return verdict
+    return False

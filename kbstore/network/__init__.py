@@ -1,1 +1,0 @@
-"""What this machine says about reaching others, for every HTTP client."""

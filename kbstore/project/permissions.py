@@ -1,0 +1,81 @@
+"""What a list may do with the user's secrets and files: only what the user has allowed outside it."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from kbstore.core.config import FetchConfig
+from kbstore.core.urls import origin_of
+from kbstore.errors import KbstoreError
+from kbstore.fetch.packages import parse_package
+from kbstore.ingest.snapshot import git
+from kbstore.ingest.snapshot.exclusions import VERSION_CONTROL
+from kbstore.project.source_list import SiteEntry, TreeEntry
+
+# A variable and the origin that it may go to, or a repository that git may log in to. Anything else is a path.
+_NOT_A_PATH = re.compile(r"\w+=https?://.*|git=.*")
+
+
+class Permissions:
+    def __init__(self, own_folder: Path, allowed: Sequence[str]) -> None:
+        self._own_folder = _real(own_folder)
+        self._allowed = {each.rstrip("/") for each in allowed}
+        self._folders = [_real(Path(each)) for each in allowed if each and not _NOT_A_PATH.fullmatch(each)]
+
+    def fetch_config(self, entry: SiteEntry) -> FetchConfig:
+        """With the credentials that its variables hold."""
+        origin = origin_of(entry.url)
+        variables = [*entry.header_env.values(), *filter(None, [entry.storage_state_env])]
+        if refused := [each for each in variables if f"{each}={origin}" not in self._allowed]:
+            raise _refusal(f"send ${' and $'.join(refused)} to {origin}", *(f"{each}={origin}" for each in refused))
+        if unset := [each for each in variables if not os.environ.get(each)]:
+            raise KbstoreError(f"the environment variable {unset[0]} is not set")
+        headers = {name: os.environ[variable].strip() for name, variable in entry.header_env.items()}
+        state = entry.storage_state_env and os.environ[entry.storage_state_env]
+        return replace(entry.fetch, headers={**entry.fetch.headers, **headers}, storage_state=state)
+
+    def target(self, entry: TreeEntry) -> tuple[str, bool]:
+        """What to snapshot, and whether git must do without the user's logins."""
+        target = entry.target
+        if parse_package(target):
+            return target, False
+        if git.is_git_url(target) and not target.startswith("file://"):
+            is_anonymous = target.startswith(("http://", "https://")) and not entry.login
+            if not is_anonymous and f"git={target.rstrip('/')}" not in self._allowed:
+                raise _refusal(f"use your git logins and keys for {target}", f"git={target}")
+            return target, is_anonymous
+        is_url = target.startswith("file://")
+        path = _real(self._own_folder / os.path.expanduser(unquote(target[len("file://") :]) if is_url else target))
+        is_own = self._came_with_list(path) and not _may_lead_away(path, is_fetched=is_url or bool(entry.ref))
+        if not is_own and not any(map(path.is_relative_to, self._folders)):
+            raise _refusal(f"read {path}", str(path))
+        return path.as_uri() if is_url else str(path), False
+
+    def _came_with_list(self, path: Path) -> bool:
+        """What is in `.git` is the user's own, and may hold a token."""
+        inner = path.as_posix().removeprefix(self._own_folder.as_posix()).lower().split("/")
+        return path.is_relative_to(self._own_folder) and VERSION_CONTROL.isdisjoint(inner)
+
+
+def _may_lead_away(path: Path, *, is_fetched: bool) -> bool:
+    """A bare repository can be committed like any folder, and name another place for its objects.
+
+    So can one at `NAME.git`, which git tries when `NAME` is no repository, and a `.git` that came in an archive.
+    """
+    store = path / ".git"
+    pointers = (store / "commondir", store / "objects/info/alternates")
+    is_plain = all(_real(each) == each and each.is_dir() for each in (store, store / "objects"))
+    return git.is_bare_repository(path) or (is_fetched and (not is_plain or any(map(os.path.lexists, pointers))))
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def _refusal(act: str, *permissions: str) -> KbstoreError:
+    flags = " ".join(f"--allow {shlex.quote(each)}" for each in permissions)
+    return KbstoreError(f"the list asks to {act}; if you trust it, give {flags}")

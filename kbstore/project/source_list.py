@@ -1,0 +1,212 @@
+"""Read and check a list of sources. It may have come with a repository, so it holds no secret and runs nothing."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from kbstore.core.advice import Adviser
+from kbstore.core.config import LIST_FILE, STORED_HEADERS, AdaptiveConfig, FetchConfig, check_names
+from kbstore.crawl.runner import checked_query
+from kbstore.errors import KbstoreError, NotFoundError, UsageError
+from kbstore.fetch.credentials import Credentials
+from kbstore.fetch.packages import parse_package
+from kbstore.ingest.snapshot import archives, git
+from kbstore.ingest.snapshot.targets import PathFilter
+from kbstore.store.versions import LATEST
+
+LARGEST_LIST = 2**20
+_VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_LOGIN_IN_URL = re.compile(r"https?://[^/]*@", re.IGNORECASE)
+_SHARED = {"name": str, "version": str, "include": list, "exclude": list}
+_TREE_KEYS = _SHARED | {"snapshot": str, "ref": str, "login": bool}
+_SITE_KEYS = _SHARED | {
+    "crawl": str,
+    "questions": list,
+    **dict.fromkeys(("max_pages", "max_depth", "concurrency"), int),
+    **dict.fromkeys(("delay", "timeout"), float),
+    **dict.fromkeys(("render", "wait_for", "selector", "user_agent", "storage_state_env"), str),
+    "ignore_robots": bool,
+    **dict.fromkeys(("headers", "header_env"), dict),
+}
+_TYPE_NAMES = {
+    str: "text in quotes",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    list: "a list of texts",
+    dict: "a table of texts",
+}
+
+
+@dataclass(frozen=True)
+class SiteEntry:
+    name: str
+    label: str | None
+    url: str
+    # With some, the site is read only as far as they need.
+    questions: tuple[str, ...]
+    # `max_pages` and `max_depth`, where they are given.
+    limits: dict[str, int]
+    fetch: FetchConfig
+    # The environment variables that hold each header's value, and the path of a storage state.
+    header_env: dict[str, str]
+    storage_state_env: str | None
+
+
+@dataclass(frozen=True)
+class TreeEntry:
+    name: str
+    label: str | None
+    target: str
+    ref: str | None
+    include: tuple[str, ...]
+    exclude: tuple[str, ...]
+    # Whether git may use the user's own logins.
+    login: bool
+
+
+Entry = SiteEntry | TreeEntry
+
+
+def read_list(path: Path, adviser: Adviser) -> list[Entry]:
+    if not path.is_file():
+        write = adviser.command("sync", *[path] * (str(path) != LIST_FILE), write=True)
+        raise NotFoundError(f"there is no file {path}; `{write}` lists a knowledge base's sources in it")
+    entries: dict[object, Entry] = {}
+    for number, table in enumerate(_tables(path), 1):
+        name = f" ({table['name']})" if isinstance(table.get("name"), str) else ""
+        with _blaming(f"{path}: source {number}{name}"):
+            entry = _entry(table)
+            if entries.setdefault(_identity(entry), entry) is not entry:
+                raise UsageError("key `version`: an earlier source has the same name and version; change one of them")
+    return list(entries.values())
+
+
+def _identity(entry: Entry) -> object:
+    if isinstance(entry, SiteEntry):
+        return "site", entry.name, entry.label
+    package = parse_package(entry.target, entry.ref)
+    release = package.wanted if package else entry.ref or archives.release_in(entry.target)
+    # Two trees with no label would each take the other out of search.
+    return "tree", entry.name, entry.label or release
+
+
+def _tables(path: Path) -> list[dict[str, Any]]:
+    if path.stat().st_size > LARGEST_LIST:
+        raise UsageError(f"{path} is larger than {LARGEST_LIST >> 20} MB")
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from None
+    tables = document.pop("source", [])
+    if document:
+        raise UsageError(f"{path}: key `{min(document)}` is unknown; each source starts with [[source]]")
+    if not (tables and isinstance(tables, list) and all(isinstance(each, dict) for each in tables)):
+        raise UsageError(f"{path}: key `source`: list at least one source, and start each with [[source]]")
+    return tables
+
+
+@contextmanager
+def _blaming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except KbstoreError as error:
+        raise UsageError(f"{place}: {error}") from None
+
+
+def _entry(table: dict[str, Any]) -> Entry:
+    if "crawl" in table and "snapshot" in table:
+        raise UsageError("key `snapshot`: a site and a tree are two [[source]] tables, which may share a name")
+    known = _SITE_KEYS if "crawl" in table else _TREE_KEYS if "snapshot" in table else _SITE_KEYS | _TREE_KEYS
+    for key, value in table.items():
+        with _blaming(f"key `{key}`"):
+            _check_type(key, value, known)
+    if "crawl" not in table and "snapshot" not in table:
+        raise UsageError("key `crawl` (a site's URL) or `snapshot` (a path, git URL or package) is missing")
+    if "name" not in table:
+        raise UsageError("key `name` is missing")
+    with _blaming("key `name`"):
+        check_names(table["name"], None)
+    with _blaming("key `version`"):
+        check_names(None, table.get("version"))
+    return _site(table) if "crawl" in table else _tree(table)
+
+
+def _check_type(key: str, value: Any, known: dict[str, Any]) -> None:
+    if key in (_SITE_KEYS | _TREE_KEYS).keys() - known.keys():
+        raise UsageError(f"it goes only with `{'crawl' if key in _SITE_KEYS else 'snapshot'}`")
+    if key not in known:
+        near = get_close_matches(key, known, 1)
+        raise UsageError(f"it is unknown; {f'did you mean `{near[0]}`?' if near else 'known: ' + ', '.join(known)}")
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    is_right = type(value) is known[key] or (type(value), known[key]) == (int, float)
+    if not (is_right and all(isinstance(each, str) for each in items)):
+        raise UsageError(f"it must be {_TYPE_NAMES[known[key]]}")
+    if any(isinstance(each, str) and not (each.strip() and each.isprintable()) for each in (value, *items)):
+        raise UsageError("its text must be printable, and not empty")
+
+
+def _site(table: dict[str, Any]) -> SiteEntry:
+    fetch, limits = {}, {}
+    for key, value in table.items():
+        with _blaming(f"key `{key}`"):
+            _check_site_value(key, value)
+            if key in ("max_pages", "max_depth"):
+                limits[key] = value
+                AdaptiveConfig.restore({}, limits)
+            elif key in vars(FetchConfig()):
+                fetch[key] = value
+                FetchConfig(**fetch)
+    return SiteEntry(
+        table["name"],
+        None if table.get("version") == LATEST else table.get("version"),
+        Credentials.gather(table["crawl"], FetchConfig())[0],
+        tuple(dict.fromkeys(map(checked_query, table.get("questions", ())))),
+        limits,
+        FetchConfig(**fetch),
+        table.get("header_env", {}),
+        table.get("storage_state_env"),
+    )
+
+
+def _check_site_value(key: str, value: Any) -> None:
+    if key == "crawl" and Credentials.gather(value, FetchConfig())[1].kinds:
+        raise UsageError("the URL holds a password or token; name its variable in `header_env`")
+    if key == "headers" and any(name.title() not in STORED_HEADERS for name in value):
+        raise UsageError(f"only {' and '.join(STORED_HEADERS)} may stand here; name a variable in `header_env`")
+    if key == "header_env" and (stored := FetchConfig(headers=dict.fromkeys(value, "")).stored()["headers"]):
+        raise UsageError(f"{min(stored)} is stored with the pages, so it can hold no secret; give it in `headers`")
+    variables = value.values() if key == "header_env" else [value] if key == "storage_state_env" else []
+    if not all(map(_VARIABLE.fullmatch, variables)):
+        raise UsageError("give the name of an environment variable, and never its value")
+    if key in ("selector", "wait_for"):
+        from kbstore.extract.formats.html.content import check_selector
+
+        check_selector(value)
+    for question in value if key == "questions" else ():
+        checked_query(question)
+
+
+def _tree(table: dict[str, Any]) -> TreeEntry:
+    target, ref = table["snapshot"], table.get("ref")
+    with _blaming("key `snapshot`"):
+        parse_package(target)
+        if _LOGIN_IN_URL.search(target) or (git.is_git_url(target) and git.public_url(target) != target):
+            raise UsageError("the URL holds a password or token; set `login = true`, and git will use your own")
+        if "%00" in target and target.startswith("file://"):
+            raise UsageError("a path cannot hold a NUL")
+    with _blaming("key `ref`"):
+        if not parse_package(target, ref):
+            git.check_ref(ref)
+    for key in ("include", "exclude"):
+        with _blaming(f"key `{key}`"):
+            PathFilter(table.get(key, ()), ())
+    include, exclude = tuple(table.get("include", ())), tuple(table.get("exclude", ()))
+    return TreeEntry(table["name"], table.get("version"), target, ref, include, exclude, table.get("login", False))

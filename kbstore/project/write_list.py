@@ -1,0 +1,97 @@
+"""Write the list that would build a file's sources again."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from kbstore.core.config import AdaptiveConfig, FetchConfig
+from kbstore.errors import KbstoreError
+from kbstore.fetch.packages import REGISTRIES, Package
+from kbstore.reports import ListReport
+from kbstore.store import catalog, crawls
+from kbstore.store.catalog import SourceVersion
+from kbstore.store.crawls import Crawl
+from kbstore.store.database import Database
+
+
+def is_listable(home: SourceVersion) -> bool:
+    """The others have no address to read them from."""
+    return home.kind not in ("imported", "text")
+
+
+def write_list(database: Database, path: Path, *, force: bool) -> ListReport:
+    if path.exists() and (path.samefile(database.path) or not force):
+        raise KbstoreError(f"{path} exists; name another file, or use --force to replace a list")
+    with database.read() as connection:
+        homes, past = catalog.all_versions(connection), crawls.all_crawls(connection)
+    # The first of a source's entries is its default.
+    homes.sort(key=lambda each: (each.source.id, not each.version.is_default))
+    left_out = [each for each in homes if not is_listable(each)]
+    folder = Path(os.path.realpath(path.absolute().parent))
+    tables = [
+        {"name": each.source.name} | (_site(each, past) if each.source.is_site else _tree(each, folder))
+        for each in homes
+        if each not in left_out and (each.source.is_site or each.version.has_own_label or each.version.is_default)
+    ]
+    if not tables:
+        raise KbstoreError(f"{database.path} holds no source that a list could name")
+    path.write_text("\n".join(map(_as_toml, tables)), "utf-8")
+    return ListReport(path=str(path), sources=len(tables), left_out=[each.full_name for each in left_out])
+
+
+def _site(home: SourceVersion, past: list[Crawl]) -> dict[str, Any]:
+    version, spec = home.version, home.version.site
+    own = [each for each in past if each.version_id == version.id and each.kind in ("crawl", "digest")]
+    whole = [each for each in own if each.kind == "crawl" and each.start_url == spec.start_url]
+    questions = [] if whole or spec.is_whole else [each.query for each in own if each.query]
+    table = {
+        "version": version.label if version.has_own_label else None,
+        "crawl": spec.start_url,
+        "questions": list(dict.fromkeys(questions)),
+        "max_depth": spec.max_depth,
+    }
+    if last := whole[-1:] or (own[-1:] if questions else []):
+        usual = AdaptiveConfig() if questions else AdaptiveConfig(max_pages=None, max_depth=None)
+        limits = {name: getattr(last[0].settings.adaptive, name) for name in ("max_pages", "max_depth")}
+        table |= {name: value for name, value in limits.items() if value != getattr(usual, name)}
+    defaults = FetchConfig().stored()
+    table |= {name: value for name, value in spec.fetch.stored().items() if value != defaults[name]}
+    if spec.fetch.user_agent.startswith("kbstore/"):
+        table.pop("user_agent", None)
+    # Of a login, the file knows only its kind: a header's name, or some words.
+    headers = {kind if " " not in kind else "Authorization" for kind in spec.login if kind != "storage state"}
+    return table | {
+        "header_env": {name: _variable(home, name) for name in sorted(headers)},
+        "storage_state_env": _variable(home, "storage state") if "storage state" in spec.login else None,
+    }
+
+
+def _variable(home: SourceVersion, purpose: str) -> str:
+    return re.sub(r"^(?=\d)|[^A-Z0-9]+", "_", f"{home.source.name} {purpose}".upper())
+
+
+def _tree(home: SourceVersion, folder: Path) -> dict[str, Any]:
+    version, spec = home.version, home.version.tree
+    target, ref = spec.origin, spec.ref
+    if spec.kind in REGISTRIES:
+        wanted = ref if version.is_default else spec.release
+        target, ref = Package(spec.kind, target.partition(":")[2], wanted).target, None
+    elif os.path.isabs(target) and (real := Path(os.path.realpath(target))).is_relative_to(folder):
+        target = f"./{real.relative_to(folder).as_posix()}".removesuffix("/.")
+    has_label = version.has_own_label and version.label != (spec.release or spec.ref)
+    patterns = {"include": spec.include, "exclude": spec.exclude}
+    return {"version": version.label if has_label else None, "snapshot": target, "ref": ref} | patterns
+
+
+def _as_toml(table: dict[str, Any]) -> str:
+    given = {key: value for key, value in table.items() if value not in (None, (), [], {})}
+    return "[[source]]\n" + "".join(f"{key} = {_value(value)}\n" for key, value in given.items())
+
+
+def _value(value: object) -> str:
+    """TOML spells texts, numbers and lists as JSON does."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_value(key)} = {_value(each)}' for key, each in value.items())} }}"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,0 +1,81 @@
+"""What the terminal, the page and MCP say of an answer."""
+
+import re
+from collections.abc import Sequence
+from itertools import accumulate
+
+from kbstore.core.content import Kind
+from kbstore.core.text import one_line
+from kbstore.core.values import HEADING_SEPARATOR, Answer, FurtherPlace, Passage
+
+_CLOSEST, _CLOSEST_CHARS = 3, 2500
+_MOST_WORDS = 8
+_VERDICTS = {
+    "answered": "Answered",
+    "related": "Related, but perhaps not the answer",
+    "not_found": "Not found",
+}
+
+
+def verdict_line(answer: Answer) -> str:
+    line = f"{_VERDICTS[answer['verdict']]} (confidence {answer['confidence']:.2f})."
+    missing = answer["missing_words"] if answer["verdict"] != "answered" else []
+    uncovered = [name for name in answer.get("uncovered_names", ()) if name not in missing]
+    for lead_in, words in (("No passage holds", missing), ("The best passages say nothing about", uncovered)):
+        line += f" {lead_in}: {', '.join(one_line(word, 60) for word in words[:_MOST_WORDS])}." * bool(words)
+    return line + " These passages come closest." * (answer["verdict"] == "not_found" and bool(answer["passages"]))
+
+
+def shown(answer: Answer) -> tuple[list[Passage], list[Passage | FurtherPlace]]:
+    """The passages to show, and the further places. `not_found` can be wrong, so it only makes the reply shorter."""
+    passages = answer["passages"]
+    if answer["verdict"] != "not_found":
+        return passages, [*answer["further"]]
+    ends = accumulate(len(passage["text"]) for passage in passages[:_CLOSEST])
+    count = max(1, sum(end <= _CLOSEST_CHARS for end in ends))
+    rest: list[Passage | FurtherPlace] = [*passages[count:], *answer["further"]]
+    return passages[:count], rest[:_CLOSEST]
+
+
+def kind_of(passage: Passage) -> Kind:
+    return "code" if "start_line" in passage else "doc"
+
+
+def passage_title(passage: Passage) -> str:
+    title = passage["title"] if kind_of(passage) == "code" else passage["heading"] or passage["title"]
+    return HEADING_SEPARATOR.join(map(short_name, title.split(HEADING_SEPARATOR)))
+
+
+def short_name(title: str) -> str:
+    """A signature without its parameters, which the text below it has. Where words follow them, it is a sentence."""
+    return re.sub(r"(?<=\w)\((?![^()]*\),? \w).*", "()", title)
+
+
+def passage_text(passage: Passage) -> str:
+    """Without the line that names a file of code, as its citation does too."""
+    return passage["text"].partition("\n")[2] if kind_of(passage) == "code" else passage["text"]
+
+
+def citation(place: Passage | FurtherPlace) -> str:
+    """A URL, or a path with its lines."""
+    lines = "-".join(str(line) for line in map(place.get, ("line", "start_line", "end_line")) if line)
+    return f"{place['location']}{lines and ':'}{lines}"
+
+
+def address(place: Passage | FurtherPlace) -> str:
+    """With its source and version. `read` takes it as it is."""
+    return f"{citation(place)}  ({full_name(place['source'], place['version'])})"
+
+
+def full_name(source: str, version: str) -> str:
+    """A citation's `source` has the label already if it is not the default."""
+    return source if source.endswith(f"@{version}") else f"{source}@{version}"
+
+
+def place_lines(listed: Sequence[Passage | FurtherPlace]) -> list[str]:
+    return [f"{address(place)}  {_short_heading(place['heading'])}".rstrip() for place in listed]
+
+
+def _short_heading(heading: str) -> str:
+    """Each step is cut by itself, or a class's long signature would hide its member's name."""
+    return HEADING_SEPARATOR.join(one_line(step, 60) for step in heading.split(HEADING_SEPARATOR)[-2:])

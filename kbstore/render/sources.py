@@ -1,0 +1,153 @@
+"""The reports of `sync`, as lines of text.
+
+A file's sources and crawls, as lines of text.
+
+The reports of snapshots, exports and imports, as lines of text.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import cast
+
+from kbstore.core.advice import Adviser
+from kbstore.render.crawls import (
+    counted,
+    crawl_report_lines,
+    left_out_lines,
+    listed,
+    masked_lines,
+    outcome_lines,
+    table_lines,
+)
+from kbstore.reports import (
+    CrawlSummary,
+    ExportReport,
+    ImportReport,
+    ListReport,
+    RefreshReport,
+    SkippedFile,
+    SnapshotReport,
+    SourceReport,
+    StatusReport,
+    SyncOutcome,
+    SyncReport,
+)
+
+
+def snapshot_lines(report: SnapshotReport) -> Iterator[str]:
+    counts = {name: report[name] for name in ("added", "changed", "removed", "unchanged")}
+    changes = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    yield f"{report['source']}@{report['label']}: {counted(report['files'], 'file')} ({changes})."
+    if report["default"] != report["label"]:
+        yield f"The default version is still {report['default']}."
+    yield from masked_lines(report["masked"])
+    yield from skipped_lines(report["skipped"])
+    for failed in report["failed"]:
+        yield f"Failed: {failed['path']} ({failed['reason']})"
+
+
+def skipped_lines(skipped: Sequence[SkippedFile]) -> Iterator[str]:
+    by_reason = defaultdict(list)
+    for each in skipped:
+        by_reason[each["reason"]].append(each["path"])
+    for reason, paths in by_reason.items():
+        yield f"Skipped ({reason}): {listed(paths)}"
+
+
+def refresh_lines(report: RefreshReport) -> Iterator[str]:
+    if "crawl_id" in report:
+        yield f"{report['source']}:"
+        yield from (f"  {line}" for line in outcome_lines(cast(CrawlSummary, report)))
+    elif "files" in report:
+        yield from snapshot_lines(cast(SnapshotReport, report))
+    elif report["status"] == "skipped":
+        yield f"{report['source']}: left alone, since {report.get('reason')}."
+
+
+def export_lines(report: ExportReport) -> Iterator[str]:
+    yield f"Wrote {counted(report['documents'], 'document')} to {report['path']} ({report['bytes'] / 1e6:,.1f} MB)."
+    history = report["history"]
+    counts = {"other version": history["other_versions"], "earlier page": history["earlier_pages"]}
+    if held := [counted(count, noun) for noun, count in counts.items() if count]:
+        yield f"It also holds history: {' and '.join(held)}, with text since deleted. --no-history leaves that out."
+
+
+def import_lines(report: ImportReport, adviser: Adviser) -> Iterator[str]:
+    counts = "{added:,} added, {updated:,} updated, {unchanged:,} unchanged".format_map(report)
+    yield f"Imported {', '.join(report['sources']) or 'nothing'}: {counts}."
+    for kept in report["kept_defaults"]:
+        yield "Your default version stays {source}@{default}; theirs is stored as {source}@{theirs}.".format_map(kept)
+    if locations := [each["location"] for each in report["kept_texts"]]:
+        yield f"Your text stays, and theirs is in an earlier version: {listed(locations)}"
+    if report["format"] == "state":
+        yield f"Continue its crawl with: {adviser.command('resume', report['crawl_ids'][0])}"
+
+
+_CRAWL_COLUMNS = {
+    "crawl": "crawl_id",
+    "kind": "kind",
+    "status": "status",
+    "stop reason": "stop_reason",
+    "pages": "pages_crawled",
+    "failed": "pages_failed",
+    "confidence": "confidence",
+    "source": "source",
+    "query": "query",
+}
+
+
+def overview_lines(report: StatusReport) -> Iterator[str]:
+    if not report["sources"]:
+        yield "The file holds no sources."
+        return
+    header = ["source", "kind", "documents", "labels", "checked", "origin"]
+    yield from table_lines(header, map(_source_row, report["sources"]))
+    if report["crawls"]:
+        rows = ([crawl.get(key) for key in _CRAWL_COLUMNS.values()] for crawl in report["crawls"])
+        yield ""
+        yield from table_lines(list(_CRAWL_COLUMNS), rows)
+    if "newest_crawl" in report:
+        yield ""
+        yield from crawl_report_lines(report["newest_crawl"])
+
+
+def _source_row(source: SourceReport) -> list[object]:
+    """Of several labels, a star marks the one that is searched by default."""
+    versions = source["snapshots"]
+    labels = " ".join(each["label"] + "*" * (each["is_default"] and len(versions) > 1) for each in versions)
+    checked_at = next((each["checked_at"] for each in versions if each["is_default"]), None)
+    checked = f"{checked_at[:16].replace('T', ' ')} UTC" if checked_at else "never"
+    return [source["name"], source["kind"], source["documents"], labels, checked, source["origin"]]
+
+
+_SHOWN_PROBLEMS = 5
+
+
+def sync_lines(report: SyncReport) -> Iterator[str]:
+    for each in report["sources"]:
+        name = f"{each['source']}@{each['version']}" if each["version"] else each["source"]
+        counts = ", ".join(f"{count:,} {change}" for change, count in each["changes"].items())
+        state = each["action"] if each["status"] == "finished" else each["status"].upper()
+        yield f"{name} ({each['address']}): {state}{f'; {counts}' if counts else ''}."
+        yield from (f"  {line}" for line in _not_stored_lines(each))
+        yield from (f"  {problem}" for problem in each["problems"][:_SHOWN_PROBLEMS])
+        if (more := len(each["problems"]) - _SHOWN_PROBLEMS) > 0:
+            yield f"  ...and {more:,} more (--json lists them)"
+    if report["removed"]:
+        yield f"Removed, since they are not listed: {listed(report['removed'])}"
+    if causes := report["not_pruned_because"]:
+        yield f"Nothing was pruned, since {' and '.join(causes)}. Not listed: {listed(report['unlisted'])}"
+    elif report["unlisted"]:
+        yield f"Not listed (--prune removes them, if every source finishes): {listed(report['unlisted'])}"
+
+
+def _not_stored_lines(outcome: SyncOutcome) -> Iterator[str]:
+    yield from masked_lines(outcome["masked"])
+    yield from skipped_lines(outcome["skipped"])
+    yield from left_out_lines(outcome["skipped_links"])
+
+
+def list_lines(report: ListReport) -> Iterator[str]:
+    yield f"Wrote {counted(report['sources'], 'source')} to {report['path']}."
+    if report["left_out"]:
+        yield f"Left out, since they have no address: {listed(report['left_out'])}"

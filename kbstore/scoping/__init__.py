@@ -1,1 +1,0 @@
-"""Which addresses belong to a site, its language and its version."""

@@ -1,0 +1,61 @@
+"""Take apart a location as people and programs write it: a citation, a link, or a line of a traceback."""
+
+import re
+from typing import NamedTuple
+
+from kbstore.core.text import storable
+from kbstore.core.urls import split_location
+from kbstore.errors import UsageError
+
+LONGEST_LOCATION = 4000
+_NUMBER = r"(\d{1,9})"
+_PYTHON_FRAME = re.compile(rf'File "([^"]+)", line {_NUMBER}(?:, in (\w+)[ \r]*$)?', re.MULTILINE)
+_JAVASCRIPT_FRAME = re.compile(r"at (?:[^(]*\()?(.+:\d+:\d+)\)?")
+# As pytest prints a frame.
+_SHORT_FRAME = re.compile(rf"(.+\.py):{_NUMBER}: in (\w+)")
+_LINE_ANCHOR = re.compile(rf"L{_NUMBER}(?:-L?{_NUMBER})?")
+_LINES = re.compile(rf"(.+?):{_NUMBER}(?:-{_NUMBER}|:\d+)?(?::(?: .*)?)?")
+# As `ask` prints a place: perhaps its source in brackets, and perhaps a heading.
+_WITH_SOURCE = re.compile(r"(.*?\S)  (?:\(([^()]+)\))?.*")
+
+
+class Citation(NamedTuple):
+    address: str
+    anchor: str = ""
+    first_line: int | None = None
+    last_line: int | None = None
+    # `NAME@LABEL`, where the citation ends in it as `ask` prints it.
+    source: str | None = None
+    # The function that a traceback names with its line.
+    function: str | None = None
+
+
+def checked_location(typed: str) -> str:
+    if not typed.strip() or len(typed) > LONGEST_LOCATION:
+        raise UsageError(f"a location must be a URL or a path, of {LONGEST_LOCATION:,} characters at most")
+    return storable(typed)
+
+
+def parse_citation(typed: str, hashes_in_path: int = 0) -> Citation:
+    text, source = typed.strip(), None
+    if frame := _PYTHON_FRAME.match(text) or _SHORT_FRAME.fullmatch(text):
+        return Citation(frame[1], first_line=int(frame[2]), function=frame[3])
+    if frame := _JAVASCRIPT_FRAME.fullmatch(text):
+        text = frame[1]
+    elif cited := _WITH_SOURCE.fullmatch(text):
+        text, source = cited.groups()
+    text = text.removeprefix("file://")
+    if "://" in text:
+        return Citation(*split_location(text), source=source)
+    separator = "::" if "::" in text and "#" not in text else "#"
+    pieces = text.split(separator)
+    address, anchor = separator.join(pieces[: hashes_in_path + 1]), separator.join(pieces[hashes_in_path + 1 :])
+    if lines := _LINE_ANCHOR.fullmatch(anchor):
+        return Citation(address, "", int(lines[1]), int(lines[2]) if lines[2] else None, source)
+    if lines := _LINES.fullmatch(address):
+        return Citation(lines[1], "", int(lines[2]), int(lines[3]) if lines[3] else None, source)
+    return Citation(address, anchor, source=source)
+
+
+def steps_of(path: str) -> list[str]:
+    return [step for step in re.split(r"[/\\]", path) if step not in ("", ".", "...", "…")]

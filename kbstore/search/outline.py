@@ -1,0 +1,125 @@
+"""List a source's documents, or a document's headings and definitions. A long list is folded to fit."""
+
+import os
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from sqlalchemy import Connection
+
+from kbstore.errors import NotFoundError
+from kbstore.reports import OutlineEntry, OutlineReport
+from kbstore.search.citations import checked_location
+from kbstore.search.locations import Found, find_document
+from kbstore.search.sections import Section, find_section, line_starts, sections_of
+from kbstore.store import catalog
+from kbstore.store.catalog import SourceVersion
+from kbstore.store.documents import load_content
+
+_Listing = dict[SourceVersion, list[str]]
+_DEEPEST_FOLD = 20
+
+
+def outline(
+    connection: Connection, location: str | None, names: str | Sequence[str] | None, *, offset: int, limit: int
+) -> OutlineReport:
+    report = OutlineReport(location=location, entries=[], total=0, next_offset=None)
+    listing = _named_listing(connection, location, names)
+    if location is None or listing:
+        entries = _documents(listing, limit)
+        _add_titles(connection, list(listing), entries[offset : offset + limit])
+    else:
+        found, citation = find_document(connection, location, names)
+        entries = _headings(connection, found, citation.anchor, limit)
+        report |= {"location": found.location, "source": found.home.name, "version": found.home.version.label}
+    end = offset + limit
+    return report | {
+        "entries": entries[offset:end],
+        "total": len(entries),
+        "next_offset": end if end < len(entries) else None,
+    }
+
+
+def _named_listing(connection: Connection, location: str | None, names: str | Sequence[str] | None) -> _Listing:
+    """The documents of a source or folder. A folder's URL may be a page too; `*` after it asks for the folder."""
+    if location is None:
+        return _listing(connection, names, "")
+    location = checked_location(location)
+    if not names and "://" not in location:
+        with suppress(NotFoundError):
+            return _listing(connection, location, "")
+    if location.endswith("*"):
+        return _listing(connection, names, location[:-1])
+    listing = _listing(connection, names, f"{location.rstrip('/')}/")
+    return {} if any(location in held for held in listing.values()) else listing
+
+
+def _listing(connection: Connection, names: str | Sequence[str] | None, prefix: str) -> _Listing:
+    return catalog.locations(connection, catalog.selected_versions(connection, names), prefix=prefix)
+
+
+def _documents(listing: _Listing, limit: int) -> list[OutlineEntry]:
+    """Folders are opened as deep as the list still fits."""
+    entries: list[OutlineEntry] = []
+    for depth in range(len(listing) == 1, _DEEPEST_FOLD):
+        folded = (entry for home, locations in listing.items() for entry in _folded(home, locations, depth))
+        deeper = list(islice(folded, limit + 1 if entries else None))
+        if entries and len(deeper) > limit:
+            break
+        entries = deeper
+        if not any("folded" in entry for entry in entries):
+            break
+    return entries
+
+
+def _folded(home: SourceVersion, locations: list[str], depth: int) -> Iterator[OutlineEntry]:
+    """The locations are in order, so those of a folder stand together."""
+    shared = os.path.commonprefix([locations[0], locations[-1]])  # noqa: RUF071
+    root, at = shared[: shared.rfind("/") + 1], 0
+    while at < len(locations):
+        *folders, _ = locations[at][len(root) :].split("/", depth)
+        folder = root + "".join(f"{name}/" for name in folders)
+        count = bisect_left(locations, catalog.past_prefix(folder), at + 1) - at if len(folders) == depth else 1
+        entry = OutlineEntry(location=locations[at], title="", source=home.name, version=home.version.label)
+        yield entry if count == 1 else entry | {"location": f"{folder}*", "folded": count}
+        at += count
+
+
+def _add_titles(connection: Connection, homes: list[SourceVersion], entries: list[OutlineEntry]) -> None:
+    for home in homes:
+        own = {each["location"]: each for each in entries if each["source"] == home.name and "folded" not in each}
+        for location, held in catalog.held_at(connection, home, own).items() if own else ():
+            own[location]["title"] = held.title
+
+
+def _headings(connection: Connection, found: Found, anchor: str, limit: int) -> list[OutlineEntry]:
+    content = load_content(connection, found.document_id)
+    sections, starts = sections_of(content), line_starts(content.text)
+    if anchor:
+        outer = find_section(content, anchor, found.location)
+        sections = [each for each in sections if outer.start <= each.start < outer.end and each.depth >= outer.depth]
+    deepest = _deepest_shown(sections, limit)
+    entries: list[OutlineEntry] = []
+    for each in sections:
+        if each.depth > deepest:
+            entries[-1]["folded"] = entries[-1].get("folded", 0) + 1
+            continue
+        entries.append(OutlineEntry(location=f"{found.location}#{each.anchor}", title=each.title, depth=each.depth))
+        if not found.home.source.is_site:
+            entries[-1] |= {
+                "start_line": bisect_right(starts, each.start),
+                "end_line": bisect_right(starts, each.end - 1),
+            }
+    return entries
+
+
+def _deepest_shown(sections: list[Section], limit: int) -> int:
+    """A lone heading says nothing, so its parts are shown however many they are."""
+    shown = deepest = 0
+    for depth, count in sorted(Counter(each.depth for each in sections).items()):
+        if shown > 1 and shown + count > limit:
+            break
+        shown, deepest = shown + count, depth
+    return deepest

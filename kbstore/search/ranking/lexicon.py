@@ -1,0 +1,119 @@
+"""Texts as arrays of word numbers, so that NumPy does the reading. Each word is analysed once in a process."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kbstore.extract.terms import raw_words, stems_of, words_of
+from kbstore.search.ranking.word_vectors import DIMENSIONS, word_vectors
+
+Floats = NDArray[np.float32]
+Numbers = NDArray[np.int64]
+_MOST_WORDS = 60_000
+# Texts are read in one go. This noncharacter opens each, as word 0, which has no meaning. So no text is empty.
+_START = "\ufdd0"
+
+
+class Words(NamedTuple):
+    """A row for each of some words."""
+
+    # Equal for words with the same stem.
+    stems: Numbers
+    # A word's vector, as its direction and its length. A word that says more has a longer one.
+    directions: Floats
+    lengths: Floats
+
+    def at(self, rows: Numbers) -> "Words":
+        return Words(self.stems[rows], self.directions.take(rows, axis=0), self.lengths[rows])
+
+
+class Reading(NamedTuple):
+    distinct: Words
+    # The words of all the texts in order, as rows of `distinct`, and where each text starts and the last one ends.
+    words: Numbers
+    starts: Numbers
+
+
+def unit(rows: Floats) -> Floats:
+    scaled: Floats = rows / np.maximum(np.sqrt(np.einsum("...i,...i", rows, rows)), 1e-9)[..., None]
+    return scaled
+
+
+def _room_for(count: int) -> Words:
+    return Words(np.empty(count, np.int64), np.empty((count, DIMENSIONS), np.float32), np.empty(count, np.float32))
+
+
+class _Lexicon(dict[bytes, bytes]):
+    """From a raw word to the packed numbers of its words."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, bytes] = {}
+        self._new: list[str] = []
+        self._known = _room_for(0)
+        self[_START.encode()] = self._number("")
+
+    @property
+    def is_full(self) -> bool:
+        return max(len(self) // 2, len(self._numbers)) > _MOST_WORDS
+
+    def __missing__(self, raw: bytes) -> bytes:
+        packed = self[raw] = b"".join(map(self._number, words_of(raw)))
+        return packed
+
+    def _number(self, word: str) -> bytes:
+        if word not in self._numbers:
+            self._numbers[word] = len(self._numbers).to_bytes(8, "little")
+            self._new.append(word)
+        return self._numbers[word]
+
+    def look_up(self, words: Iterable[str]) -> Words:
+        numbers = np.frombuffer(b"".join(map(self._number, words)), "<i8")
+        return self._learned().at(numbers)
+
+    def read(self, texts: Sequence[str]) -> Reading:
+        raw = raw_words("".join(f" {_START} {text.replace(_START, ' ')}" for text in texts))
+        numbers = np.frombuffer(b"".join(map(self.__getitem__, raw)), "<i8")
+        is_used = np.zeros(len(self._numbers), bool)
+        is_used[numbers] = True
+        used = np.flatnonzero(is_used)
+        renumbered = np.empty(len(is_used), np.int64)
+        renumbered[used] = np.arange(len(used))
+        starts = np.append(np.flatnonzero(numbers == 0), len(numbers))
+        return Reading(self._learned().at(used), renumbered[numbers], starts)
+
+    def _learned(self) -> Words:
+        end = len(self._numbers)
+        start = end - len(self._new)
+        if end > len(self._known.stems):
+            larger = _room_for(4 * end)
+            larger.stems[:start] = self._known.stems[:start]
+            larger.directions[:start] = self._known.directions[:start]
+            larger.lengths[:start] = self._known.lengths[:start]
+            self._known = larger
+        if self._new:
+            vectors = word_vectors().of(self._new)
+            self._known.stems[start:end] = list(map(hash, stems_of(self._new)))
+            lengths = self._known.lengths[start:end] = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+            np.divide(vectors, np.maximum(lengths, 1e-9)[:, None], out=self._known.directions[start:end])
+            self._new = []
+        return self._known
+
+
+_lexicon = _Lexicon()
+_lock = threading.Lock()
+
+
+def read(texts: Sequence[str]) -> Reading:
+    global _lexicon
+    with _lock:
+        if _lexicon.is_full:
+            _lexicon = _Lexicon()
+        return _lexicon.read(texts)
+
+
+def look_up(words: Iterable[str]) -> Words:
+    with _lock:
+        return _lexicon.look_up(words)

@@ -1,0 +1,95 @@
+"""The features that say whether a candidate is the entry, or the definition, of a name that is asked for."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kbstore.core.values import HEADING_SEPARATOR, StoredChunk
+from kbstore.extract.names import declaring_class, defined_names, own_heading, squeezed
+from kbstore.search.ranking.index import Candidate
+from kbstore.search.ranking.query import Query
+
+# The end of `package.module.name` is nearly the name that was asked for.
+EXACT_ENDING = 0.75
+_MOST_PIECES = 8
+_SIGNATURE = 300
+# A bare name such as `print` means the function that is in no class or module, before others of that name.
+_OWNED_BY_NOTHING = 0.5
+
+
+def naming(candidates: Sequence[Candidate], query: Query, lineage: Sequence[str]) -> dict[str, NDArray[np.float64]]:
+    """`name` is how surely a chunk defines the name. The next two choose among those that do."""
+    name, spelled, owner = np.zeros((3, len(candidates)))
+    asked, steps = _asked_names(query), _steps(query)
+    for at, each in enumerate(candidates if asked else ()):
+        defined = defined_names(each.chunk.heading, each.title, each.chunk.kind == "code")
+        name[at] = max(asked.get(one, 0.0) for one in defined)
+        # API references give each entry its full name as an anchor, however its heading is worded.
+        if query.owner and f".{each.chunk.anchor}".endswith(".".join(["", *steps[-2:]])):
+            name[at] = spelled[at] = owner[at] = 1
+        elif name[at] >= EXACT_ENDING:
+            own = own_heading(each.chunk.heading, each.title)
+            spelled[at] = steps[-1] in re.split(r"[\s.:(<,=]+", own)
+            if query.owner:
+                owner[at] = (name[at] == 1 or _belongs_to(each, *steps[-2:])) * (1 + spelled[at]) / 2
+            elif each.chunk.anchor == query.subject and own.startswith(f"{query.subject}("):
+                owner[at] = _OWNED_BY_NOTHING
+    if not owner.any():
+        owner[_inherited(candidates, np.flatnonzero(spelled).tolist(), lineage)] = 1
+    listed = np.array([bool(query.last_name) and _is_listed(steps[-2:], each.chunk.text) for each in candidates])
+    return {"name": name, "name_spelled": spelled, "name_owner": owner, "name_listed": listed * (name < EXACT_ENDING)}
+
+
+def _inherited(candidates: Sequence[Candidate], entries: list[int], lineage: Sequence[str]) -> list[int]:
+    """Of the entries with a member's name, those of the nearest base class that has one."""
+    of_bases = ([at for at in entries if declaring_class(candidates[at].chunk) == base] for base in lineage)
+    return next(filter(None, of_bases), [])
+
+
+def _is_listed(steps: Sequence[str], text: str) -> bool:
+    """An entry with no heading opens a line with its name: a table's row, an option in a list, an assignment."""
+    return bool(re.search(rf"^[^\w\n]{{0,8}}_*{_spelling(steps)}(?! [a-z])", text, re.MULTILINE))
+
+
+def is_mentioned(query: Query, chunk: StoredChunk) -> bool:
+    """The member that is asked for stands in the text with its owner, or is listed under the owner's heading."""
+    steps = _steps(query)[-2:]
+    if steps[0] in re.findall(r"\w+", chunk.heading) and _is_listed(steps[1:], chunk.text):
+        return True
+    return bool(re.search(_spelling(steps), chunk.text, re.IGNORECASE))
+
+
+def _steps(query: Query) -> list[str]:
+    return re.split(r"[.:]+", query.subject)
+
+
+def _spelling(steps: Sequence[str]) -> str:
+    return r"(?:\.|::|#|->)".join(map(re.escape, steps)) + r"\b"
+
+
+def _asked_names(query: Query) -> dict[str, float]:
+    """A part of the query counts by its share of it, but "is operator" does not ask for a module `operator`."""
+    pieces = [] if query.is_sentence else [squeezed(piece) for piece in re.split(r"[\s.:]+", query.subject)]
+    if not pieces or len(pieces) > _MOST_PIECES:
+        return {}
+    whole = "".join(pieces)
+    runs = ("".join(pieces[start:end]) for start in range(len(pieces)) for end in range(start + 1, len(pieces) + 1))
+    asked = {run: (len(run) / len(whole)) ** 3 / 2 for run in runs if run and not query.keywords}
+    if query.last_name:
+        asked |= {"".join(pieces[start:]): EXACT_ENDING for start in range(len(pieces))}
+    return asked | {whole: 1.0, "": 0.0}
+
+
+def _belongs_to(candidate: Candidate, owner: str, name: str) -> float:
+    """By the class that declares it, or else by its page's name.
+
+    Other headings and signatures may name the owner only in passing, as in `impl Owner for X`.
+    """
+    if declarer := declaring_class(candidate.chunk):
+        return declarer == owner
+    if owner in re.findall(r"\w+", f"{candidate.title} {candidate.location.rpartition('/')[2]}"):
+        return 1
+    above, signature = candidate.chunk.heading.rpartition(HEADING_SEPARATOR)[0], candidate.chunk.text[:_SIGNATURE]
+    return 0.6 * (owner in re.findall(r"\w+", above) or f"{owner}::{name}" in signature)

@@ -1,0 +1,62 @@
+"""The candidates of one search, read once for all of its wordings."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from kbstore.core.chunk_ids import document_of
+from kbstore.core.values import HEADING_SEPARATOR
+from kbstore.search.ranking.index import Candidate
+from kbstore.search.ranking.lexicon import Floats, Words, read, unit
+from kbstore.search.ranking.query import Term
+
+_WINDOW = 20
+# The vectors were trained so that their first half works alone, and that is enough for whole texts.
+_DIMENSIONS = 128
+
+
+class Pool:
+    """`words` holds each chunk's text, then each one's own heading, then each one's file name and upper headings."""
+
+    def __init__(self, candidates: Sequence[Candidate]) -> None:
+        self.candidates = candidates
+        self.chunks = chunks = [candidate.chunk for candidate in candidates]
+        self.size = size = len(chunks)
+        self.ids = np.array([chunk.id for chunk in chunks], np.int64)
+        self.lengths = np.array([len(chunk.text) for chunk in chunks], np.float32)
+        above, _, own = zip(*(chunk.heading.rpartition(HEADING_SEPARATOR) for chunk in chunks), strict=True)
+        above = tuple(f"{_file_name(each.location)} {steps}" for each, steps in zip(candidates, above, strict=True))
+        self.distinct, self.words, starts = read([*(chunk.text for chunk in chunks), *own, *above])
+        self.text_starts, self.heading_starts = starts[: size + 1], starts[size:]
+        self.chunk_of_word = np.repeat(np.arange(3 * size) % size, np.diff(starts))
+
+        width = len(self.distinct.stems)
+        self.counts = np.zeros((size, width), np.float32)
+        np.add.at(self.counts.reshape(-1), self.chunk_of_word * width + self.words, np.float32(1))
+        directions, lengths = self.distinct.directions[:, :_DIMENSIONS], self.distinct.lengths
+        self.vectors = unit((np.sqrt(self.counts) * lengths) @ directions)
+        self.cosines = self.vectors @ self.vectors.T
+        documents = document_of(self.ids)
+        self.document_vectors = unit((documents[:, None] == documents).astype(np.float32) @ self.vectors)
+
+        # Of each chunk's file name and upper headings.
+        places = self.words[starts[2 * size] :]
+        of_places = directions[places] * lengths[places, None]
+        self.place_vectors = unit(np.add.reduceat(of_places, starts[2 * size : -1] - starts[2 * size]))
+
+        in_texts = self.chunk_of_word[: starts[size]]
+        self.window_starts = np.flatnonzero((np.arange(len(in_texts)) - starts[in_texts]) % _WINDOW == 0)
+
+
+@lru_cache(maxsize=10_000)
+def _file_name(location: str) -> str:
+    """With its folder, and without its suffix or any host."""
+    path = location.partition("://")[2].partition("/")[2] if "://" in location else location
+    return " ".join(path.split("/")[-2:]).rsplit(".", 1)[0][:200]
+
+
+def meaning_of(terms: Sequence[Term], words: Words) -> Floats:
+    """`words` has a row for each term."""
+    weights = words.lengths * np.array([term.weight for term in terms], np.float32)
+    return unit(weights @ words.directions[:, :_DIMENSIONS])

@@ -1,0 +1,96 @@
+"""The features that say what sort of text a candidate is. What is asked for counts the other way, or not at all.
+
+What a heading or an address says about the text under it.
+"""
+
+import re
+from functools import lru_cache
+
+import numpy as np
+
+from kbstore.core.chunk_ids import position_of
+from kbstore.core.values import HEADING_SEPARATOR, StoredChunk, navigation_share
+from kbstore.search.ranking.pool import Pool
+from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.relevance import Column
+
+CHANGELOG = re.compile(
+    r"release[ _-]?notes|change[ _-]?logs?\b|what[’']?s[ _-]?new|\brelease[ _-]v?\d"
+    r"|\b(?:release|change|version) history|更新日志|发行说明"
+    r"|^(?:changes|news|history)(?: >|$)|(?:^|/)(?:changes|news|releases|relnotes)(?:[./]|$)"
+    r"|(?:^|/)history\.(?:md|rst|txt)$",
+    re.IGNORECASE,
+)
+
+
+@lru_cache(maxsize=10_000)
+def _names_changes(title: str) -> bool:
+    return bool(CHANGELOG.search(title[:80]))
+
+
+def is_changelog(heading: str) -> bool:
+    """By the document's title and its main section's."""
+    return any(map(_names_changes, heading.split(HEADING_SEPARATOR, 2)[:2]))
+
+
+_TESTS = re.compile(
+    r"(?:^|/)(?:tests?|__tests__|specs?|testdata|benches|benchmarks?)/"
+    r"|(?:^|/)(?:test_[^/]*|conftest\.py|tests?\.\w+)$|[._-](?:tests?|spec)\.\w+$|Tests?\.\w+$"
+)
+# Pages that repeat others: source listings, indexes and whole books for printing.
+_REPEATS = re.compile(
+    r"://.*(?:/_modules/|/_sources/|\.rs\.html|_source\.html|/src-html/|/print\.html"
+    r"|/genindex|-members\.html|/class-use/|/index-files/|/index-all\.html)"
+)
+_IMPORT = re.compile(r"^(?:import\b|from \S+ import|(?:pub )?use \w|#include|.{0,200}\brequire\()", re.MULTILINE)
+_ASKS_FOR_CHANGES = re.compile(
+    r"\bwhat(?:[’']s| has| have| is| was)? (?:changed|new)\b|\b(?:changes?|new features?) (?:in|since|between)\b.*\d"
+    r"|\b(?:which|what) (?:version|release)\b|\bwhen was\b",
+    re.IGNORECASE,
+)
+_ASKS_FOR_TESTS = re.compile(
+    r"\btests? (?:for|of|that|cover)|\b(?:tested|which tests?|unit tests?)\b|^test_?[A-Z_]", re.I
+)
+# Chunks whose vectors have a higher cosine say the same.
+_SAME = 0.93
+_HEADING_START, _TEXT_START = 12, 100
+
+
+@lru_cache(maxsize=10_000)
+def _read_location(location: str) -> tuple[bool, bool, bool]:
+    return bool(CHANGELOG.search(location)), bool(_TESTS.search(location)), bool(_REPEATS.search(location))
+
+
+def priors(pool: Pool, query: Query) -> dict[str, Column]:
+    chunks = pool.chunks
+    is_code = np.array([chunk.kind == "code" for chunk in chunks])
+    in_changelog, in_tests, is_repeat = np.array([_read_location(each.location) for each in pool.candidates]).T
+    in_changelog |= [is_changelog(chunk.heading) for chunk in chunks]
+    # Pasted text says "test" and "changelog" without asking for them.
+    asked = query.text.partition("\n")[0]
+    wants_changes = CHANGELOG.search(asked) or _ASKS_FOR_CHANGES.search(asked)
+    return {
+        "changelog": (in_changelog & ~is_code) * (-1.0 if wants_changes else 1.0),
+        "tests": (in_tests & is_code) * (-0.5 if _ASKS_FOR_TESTS.search(asked) else 1.0),
+        "imports": np.array(list(map(_import_share, chunks))) * ("import" not in query.telling_stems),
+        "not_a_definition": ~is_code * float(query.wants_definition),
+        "repeating_page": is_repeat * 1.0,
+        "links": np.array([navigation_share(chunk) / 100 for chunk in chunks]) ** 2,
+        "listing": np.array([sum(map(len, chunk.text.split("```")[1::2])) for chunk in chunks]) / pool.lengths,
+        "short": np.exp(-pool.lengths / 120),
+        "boilerplate": np.log(np.maximum(1, np.count_nonzero(pool.cosines > _SAME, axis=1))) / 2,
+        "opening": 3 / (3 + position_of(pool.ids)),
+        "opens_section": np.array([query.form != "sentence" and _opens_section(chunk) for chunk in chunks]) * 1.0,
+    }
+
+
+def _opens_section(chunk: StoredChunk) -> bool:
+    """A section starts with its subject, which keywords ask for. A sentence asks for a detail just as often."""
+    own = chunk.heading.rpartition(HEADING_SEPARATOR)[2][:_HEADING_START]
+    return bool(own) and own in chunk.text[:_TEXT_START].replace("`", "").replace("*", "")
+
+
+def _import_share(chunk: StoredChunk) -> float:
+    if chunk.kind != "code" or chunk.heading:
+        return 0.0
+    return min(1.0, 3 * len(_IMPORT.findall(chunk.text)) / (1 + chunk.text.count("\n")))

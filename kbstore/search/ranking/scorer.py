@@ -1,0 +1,165 @@
+"""The one scorer. A chunk's score is the sum of its features, each times its weight, so it explains itself."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+import numpy as np
+
+from kbstore.core.content import Kind
+from kbstore.core.values import StoredChunk
+from kbstore.search.ranking.fusion import lone_support, trust, verbatim_support
+from kbstore.search.ranking.index import Candidate, Index, Size
+from kbstore.search.ranking.lexicon import look_up
+from kbstore.search.ranking.matches import Matches
+from kbstore.search.ranking.naming import EXACT_ENDING
+from kbstore.search.ranking.one_thread import one_thread
+from kbstore.search.ranking.pool import Pool, meaning_of
+from kbstore.search.ranking.priors import priors
+from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.relevance import Column, relevance
+from kbstore.search.ranking.weights import WEIGHTS
+
+# How many chunks the scorer reads for a name, a pasted text, any other question, and each other wording.
+_NAME_POOL, _PASTED_POOL, _POOL, _WORDING_POOL = 30, 100, 44, 30
+# Where few chunks hold a word of the query, this many others are read for their meaning, which needs this cosine.
+_MOST_UNMATCHED, _LEAST_MEANING = 400, 0.25
+_REPEAT_COSINE, _REPEAT_POINTS = 0.9, -2.0
+
+
+@dataclass(slots=True)
+class Hit:
+    chunk: StoredChunk
+    location: str
+    score: float
+    features: dict[str, float] = field(default_factory=dict)
+    # What each feature adds to the score.
+    parts: dict[str, float] = field(default_factory=dict)
+    # Its features for the question alone, where `features` are the mean over all wordings.
+    own_features: dict[str, float] = field(default_factory=dict)
+    # Its document's.
+    title: str = ""
+
+    @property
+    def section(self) -> tuple[str, str, str]:
+        return self.location, self.chunk.heading, self.chunk.anchor
+
+    @property
+    def is_exact(self) -> bool:
+        """The chunk defines the very name that was asked for."""
+        return self.features.get("name", 0) >= EXACT_ENDING
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """`hits` are best first, with each text once. The question is the first wording."""
+
+    hits: list[Hit]
+    wordings: list[Matches]
+    # How much each wording counts. They sum to 1.
+    shares: list[float]
+    size: Size
+
+
+@one_thread()
+def rank(
+    index: Index,
+    question: Query,
+    also: Sequence[Query] = (),
+    *,
+    kinds: Sequence[Kind] = ("code", "doc"),
+    count: int = 20,
+    least_pool: int = 0,
+    nearby: Sequence[int] = (),
+) -> Ranking:
+    """Of the chunks that match, at least `count` of each kind and `least_pool` in all are scored; `nearby` always."""
+    wordings = [Matches(index, query, kinds) for query in (question, *also) if query.terms]
+    candidates = _candidates(index, wordings, kinds, count, least_pool, nearby) if wordings else []
+    if not candidates:
+        return Ranking([], wordings, [1 / len(wordings) for _ in wordings], index.size)
+    pool = Pool(candidates)
+    of_texts = priors(pool, question)
+    columns = [relevance(pool, matches, index.size) | of_texts for matches in wordings]
+    names = list(columns[0])
+    features = np.array([list(each.values()) for each in columns])
+    weights = np.array([[WEIGHTS["scorer"][name][each.query.form] for name in names] for each in wordings])
+    parts = features * weights[:, :, None]
+    scores = parts.sum(axis=1)
+    trusted = trust(wordings, scores)
+    shares = trusted / trusted.sum()
+    points = dict(zip(names, np.tensordot(shares, parts, 1), strict=True))
+    if len(wordings) > 1:
+        points["best_of_one_wording"] = lone_support(scores, trusted)
+        points["phrases_of_a_wording"] = verbatim_support(features[:, names.index("word_pairs")], shares)
+    points["like_a_better_hit"] = _REPEAT_POINTS * _is_repeat(pool, np.sum(list(points.values()), axis=0))
+    values, rows = np.tensordot(shares, features, 1).T.tolist(), np.array(list(points.values())).T.tolist()
+    hits = [
+        Hit(
+            each.chunk,
+            each.location,
+            sum(row),
+            _named(names, mean),
+            _named(points, row),
+            _named(names, own),
+            each.title,
+        )
+        for each, mean, own, row in zip(candidates, values, features[0].T.tolist(), rows, strict=True)
+    ]
+    return Ranking(_best_first(hits), wordings, shares.tolist(), index.size)
+
+
+def _named(names: Iterable[str], values: list[float]) -> dict[str, float]:
+    return dict(zip(names, values, strict=True))
+
+
+def _is_repeat(pool: Pool, scores: Column) -> Column:
+    """A reply has room for few passages, so each should say something new."""
+    scores = scores.round(3) - np.argsort(np.argsort(pool.ids)) * 1e-7
+    return np.where(((pool.cosines > _REPEAT_COSINE) & (scores > scores[:, None])).any(axis=1), 1.0, 0.0)
+
+
+def _candidates(
+    index: Index, wordings: list[Matches], kinds: Sequence[Kind], count: int, least_pool: int, nearby: Sequence[int]
+) -> list[Candidate]:
+    first, *others = wordings
+    is_name = first.query.form == "name"
+    size = max(
+        {"name": _NAME_POOL, "pasted": _PASTED_POOL}.get(first.query.form, _POOL), count + count // 2, least_pool
+    )
+    lists = [first.best(size, count), *(each.best(_WORDING_POOL, 0) for each in others), nearby]
+    ids = dict.fromkeys(chain.from_iterable(lists))
+    candidates = index.load(list(ids))
+    if len(ids) < _NAME_POOL and not is_name and index.size.chunks <= _MOST_UNMATCHED:
+        unmatched = index.load([each for each in index.chunk_ids(kinds) if each not in ids])
+        candidates += [each for cosine, each in by_meaning(unmatched, first.query) if cosine >= _LEAST_MEANING][:count]
+    return candidates
+
+
+def by_meaning(candidates: Sequence[Candidate], query: Query) -> list[tuple[float, Candidate]]:
+    """With the cosines of their static vectors, closest first."""
+    meaning = meaning_of(query.terms, look_up(term.word for term in query.terms))
+    batches = (Pool(candidates[at : at + _POOL]) for at in range(0, len(candidates), _POOL))
+    cosines = chain.from_iterable((pool.vectors @ meaning).tolist() for pool in batches)
+    return sorted(zip(cosines, candidates, strict=True), key=lambda pair: -pair[0])
+
+
+def with_sentence_model(ranking: Ranking, cosines: Mapping[int, float]) -> Ranking:
+    """Adds a sentence model's opinion of some hits, by chunk id. Models differ in range, so only the spread counts."""
+    if not cosines:
+        return ranking
+    lowest, spread = min(cosines.values()), max(float(np.std(list(cosines.values()))), 0.03)
+    weight = WEIGHTS["sentence_model"][ranking.wordings[0].query.form]
+    hits = []
+    for hit in ranking.hits:
+        cosine = cosines.get(hit.chunk.id, lowest)
+        points = weight * (cosine - lowest) / spread
+        features, parts = hit.features | {"sentence_model": cosine}, hit.parts | {"sentence_model": points}
+        hits.append(replace(hit, score=hit.score + points, features=features, parts=parts))
+    return replace(ranking, hits=_best_first(hits))
+
+
+def _best_first(hits: list[Hit]) -> list[Hit]:
+    by_text: dict[str, Hit] = {}
+    for hit in sorted(hits, key=lambda hit: (-round(hit.score, 4), hit.chunk.id)):
+        by_text.setdefault(hit.chunk.text.strip(), hit)
+    return [hit for text, hit in by_text.items() if text]

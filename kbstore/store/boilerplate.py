@@ -1,0 +1,62 @@
+"""Give the paragraphs that a site repeats on its pages chunks of their own. The stored content never changes."""
+
+from typing import Any
+
+from sqlalchemy import Connection, Select, select, text
+
+from kbstore.core.chunk_ids import belongs_to
+from kbstore.core.content import Content
+from kbstore.core.values import Chunk, Document
+from kbstore.extract.boilerplate import boilerplate_in, repeated_blocks, set_apart
+from kbstore.extract.chunker import cut_into_chunks
+from kbstore.store.bulk import batches
+from kbstore.store.documents import drop_chunks, index_chunks, load_content, load_documents
+from kbstore.store.schema import chunks, crawl_pages, crawls, rounds, urls
+
+_SAMPLE_PAGES = 40
+_PAGES_AT_ONCE = 100
+
+
+def mark_in_version(connection: Connection, version_id: int) -> None:
+    _mark(connection, _documents_of(version_id))
+
+
+def mark_as_crawled(connection: Connection) -> None:
+    """After a rebuild of the index. Pages stored since a version's last whole crawl were unmarked, and stay so."""
+    has_news = select(crawl_pages).where(crawl_pages.c.crawl_id == crawls.c.id, crawl_pages.c.outcome != "unchanged")
+    whole = (crawls.c.kind.in_(("crawl", "refresh")), crawls.c.status == "finished", has_news.exists())
+    ends = select(crawls.c.version_id, crawls.c.finished_at).where(*whole).order_by(crawls.c.finished_at)
+    its_round = (rounds.c.crawl_id == crawl_pages.c.crawl_id, rounds.c.number == crawl_pages.c.round)
+    is_news = crawl_pages.c.outcome.in_(("new", "changed"))
+    stored = select(crawl_pages).where(crawl_pages.c.url_id == urls.c.id, is_news, *its_round)
+    for version_id, end in {row.version_id: row.finished_at for row in connection.execute(ends)}.items():
+        _mark(connection, _documents_of(version_id).where(~stored.where(rounds.c.committed_at > end).exists()))
+
+
+def _documents_of(version_id: int) -> Select[Any]:
+    return select(urls.c.document_id).where(urls.c.version_id == version_id, urls.c.state == "page")
+
+
+def _mark(connection: Connection, pages: Select[Any]) -> None:
+    # Identities are hashes, so these are a fair sample, in whichever order the pages came.
+    sample = set(connection.scalars(pages.order_by(urls.c.identity).limit(_SAMPLE_PAGES)))
+    repeated = repeated_blocks([load_content(connection, each).text for each in sample])
+    if not repeated:
+        # Only the pages that an earlier crawl marked need another look.
+        marked = select(chunks).where(text(belongs_to("chunks.id", "urls.document_id")), chunks.c.is_boilerplate)
+        pages = pages.where(marked.exists())
+    for ids in batches(sorted(set(connection.scalars(pages))), _PAGES_AT_ONCE):
+        changed = {
+            number: (document.kind, due)
+            for number, document in load_documents(connection, ids).items()
+            if (due := _chunks_for(document, repeated)) != document.chunks
+        }
+        if changed:
+            drop_chunks(connection, list(changed))
+            index_chunks(connection, changed)
+
+
+def _chunks_for(document: Document, repeated: set[str]) -> list[Chunk]:
+    was_marked = any(chunk.is_boilerplate for chunk in document.chunks)
+    unmarked = cut_into_chunks(Content.unpack(document.packed)) if was_marked else document.chunks
+    return set_apart(unmarked, boilerplate_in(document.text, repeated))

@@ -1,1 +1,0 @@
-"""Make a file match a list of sources."""

@@ -1,0 +1,46 @@
+"""Batches of calls in worker processes, and calls that run in step."""
+
+import asyncio
+import os
+
+from kbstore.core.workers import MemoryLimitError, WorkerPool
+from kbstore.errors import ReaderError
+
+
+async def test_a_crash_or_an_error_in_a_batch_costs_only_its_own_job():
+    pool = WorkerPool(2)
+    calls = [(abs, -n) for n in range(100)]
+    calls[30], calls[31], calls[70] = (os._exit, 1), (os._exit, 1), (abs, "no number")
+    results = await asyncio.gather(*(pool.run(*call) for call in calls), return_exceptions=True)
+    await pool.close()
+    shown = [None if isinstance(each, ReaderError) else each for each in results]
+    assert shown == [None if n in (30, 31, 70) else n for n in range(100)]
+
+
+async def test_too_much_memory_costs_only_the_job_that_took_it(monkeypatch):
+    monkeypatch.setattr("kbstore.core.workers.MEMORY_LIMIT_MB", 100)
+    pool = WorkerPool(1)
+    calls = [(abs, -n) for n in range(20)]
+    calls[7] = (exec, "import threading; held = b'x' * 2**27; threading.Event().wait()")
+    results = await asyncio.gather(*(pool.run(*call) for call in calls), return_exceptions=True)
+    await pool.close()
+    assert isinstance(results.pop(7), MemoryLimitError)
+    assert results == [n for n in range(20) if n != 7]
+
+
+async def test_a_job_is_not_blamed_for_memory_that_an_earlier_one_left(monkeypatch):
+    pool = WorkerPool(1)
+    await pool.run(exec, "import sys; sys.held = b'x' * 2**27")
+    monkeypatch.setattr("kbstore.core.workers.MEMORY_LIMIT_MB", 100)
+    await pool.run(exec, "import threading, sys; hasattr(sys, 'held') and threading.Event().wait()")
+    assert await pool.run(eval, "hasattr(__import__('sys'), 'held')") is False
+    await pool.close()
+
+
+async def test_jobs_fail_if_no_worker_can_start(monkeypatch):
+    monkeypatch.setattr("sys.executable", "no-such-python")
+    pool = WorkerPool(2)
+    await pool.warm_up("")
+    results = await asyncio.gather(*(pool.run(abs, n) for n in range(20)), return_exceptions=True)
+    await pool.close()
+    assert {type(each) for each in results} == {FileNotFoundError}

@@ -1,5 +1,6 @@
 """The commands that crawl."""
 
+import asyncio
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,6 @@ import click
 
 from kbstore.cli import crawl_options, options
 from kbstore.cli.crawl_options import given_settings, setting
-from kbstore.cli.head_start import HeadStart, with_head_start
 from kbstore.cli.output import say, say_json, say_last, say_lines, say_passages, say_prose
 from kbstore.cli.status_line import live_status
 from kbstore.core.config import AdaptiveConfig, FetchConfig
@@ -68,7 +68,6 @@ def _progress(kb: "KnowledgeBase") -> Iterator[Callable[["Progress"], None]]:
 
 def _crawl(
     kb: "KnowledgeBase",
-    start: HeadStart,
     as_json: bool,
     action: Callable[["AdaptiveCrawler"], Coroutine[Any, Any, Any]],
     settings: dict[str, Any] | None = None,
@@ -79,10 +78,9 @@ def _crawl(
     from kbstore.crawl.crawler import AdaptiveCrawler
 
     with _progress(kb) as on_progress:
-        crawler = AdaptiveCrawler(kb, config, fetch=fetch, on_progress=on_progress, _workers=start.workers)
+        crawler = AdaptiveCrawler(kb, config, fetch=fetch, on_progress=on_progress)
         try:
-            with start.runner:
-                state = start.runner.run(action(crawler))
+            state = asyncio.run(action(crawler))
         except CrawlError:
             if as_json and crawler.state:
                 say_json(crawler.state.summary())
@@ -127,9 +125,8 @@ def _say_summary(summary: CrawlSummary) -> None:
 @crawl_options.strategy_options
 @crawl_options.fetch_options
 @options.as_json
-@with_head_start
 @options.with_knowledge_base
-def digest(kb: "KnowledgeBase", start: HeadStart, url: str, query: str, as_json: bool, **given: Any) -> None:
+def digest(kb: "KnowledgeBase", url: str, query: str, as_json: bool, **given: Any) -> None:
     """Crawl from URL only as far as QUERY needs.
 
     \b
@@ -140,7 +137,6 @@ def digest(kb: "KnowledgeBase", start: HeadStart, url: str, query: str, as_json:
     own = {name: given.pop(name) for name in ("also", "name", "label")}
     _crawl(
         kb,
-        start,
         as_json,
         lambda crawler: crawler.digest(url, query, **own),
         given_settings(given, kb.embedding_model),
@@ -155,16 +151,15 @@ def digest(kb: "KnowledgeBase", start: HeadStart, url: str, query: str, as_json:
 @crawl_options.force
 @crawl_options.fetch_options
 @options.as_json
-@with_head_start
 @options.with_knowledge_base
-def crawl(kb: "KnowledgeBase", start: HeadStart, url: str, as_json: bool, **given: Any) -> None:
+def crawl(kb: "KnowledgeBase", url: str, as_json: bool, **given: Any) -> None:
     """Store a whole site: everything in URL's folder.
 
     \b
     kbstore crawl https://docs.python.org/3/ --exclude /3/whatsnew/
     """
     own = {name: given.pop(name) for name in ("max_pages", "max_depth", "name", "label", "force")}
-    _crawl(kb, start, as_json, lambda crawler: crawler.crawl(url, **own), given_settings(given))
+    _crawl(kb, as_json, lambda crawler: crawler.crawl(url, **own), given_settings(given))
 
 
 @click.command()
@@ -177,11 +172,9 @@ def crawl(kb: "KnowledgeBase", start: HeadStart, url: str, as_json: bool, **give
 @crawl_options.strategy_options
 @crawl_options.fetch_options
 @options.as_json
-@with_head_start
 @options.with_knowledge_base
 def resume(
     kb: "KnowledgeBase",
-    start: HeadStart,
     crawl_id: int | None,
     query: str | None,
     retry_failed: bool,
@@ -201,7 +194,6 @@ def resume(
     changes = given_settings(given, kb.embedding_model)
     _crawl(
         kb,
-        start,
         as_json,
         lambda crawler: crawler.resume(crawl_id, url=url, query=query, also=also, retry_failed=retry_failed, **changes),
     )

@@ -14,7 +14,6 @@ from kbstore.core.config import (
     without_default_limits,
 )
 from kbstore.core.specs import CrawlSettings
-from kbstore.core.workers import WorkerPool
 from kbstore.crawl.loop import Progress
 from kbstore.crawl.runner import Runner, checked_question
 from kbstore.crawl.state import CrawlState
@@ -48,7 +47,6 @@ class AdaptiveCrawler:
         *,
         fetch: FetchConfig | None = None,
         on_progress: Callable[[Progress], None] | None = None,
-        _workers: WorkerPool | None = None,
     ) -> None:
         self.config = config or AdaptiveConfig()
         self.fetch = fetch or FetchConfig()
@@ -56,7 +54,7 @@ class AdaptiveCrawler:
         if strategy and strategy.name in STRATEGIES:
             self.config = replace(self.config, strategy=strategy.name, **getattr(strategy, "settings", {}))
         self._database = kb.database if kb else temporary_database()
-        self._runner = Runner(self._database, strategy, fetcher, on_progress, _workers)
+        self._runner = Runner(self._database, strategy, fetcher, on_progress)
 
     async def digest(
         self,

@@ -82,8 +82,6 @@ class Runner:
     strategy: CrawlStrategy | None = None
     fetcher: Fetcher | None = None
     on_progress: Callable[[Progress], None] | None = None
-    # A pool that has started already. It is closed with the crawl.
-    workers: WorkerPool | None = None
     # Words the advice in errors, in place of the file's own adviser.
     adviser: Adviser | None = None
     # The crawl that was last begun or reopened.
@@ -241,7 +239,7 @@ class Runner:
         self.crawl_id = crawl.id
         fetch = crawl.settings.fetch
         async with AsyncExitStack() as cleanup:
-            workers = self.workers or WorkerPool()
+            workers = WorkerPool()
             cleanup.push_async_callback(workers.close)
             if not fetch.cluster:
                 await workers.warm_up(PAGE_READERS)

@@ -112,8 +112,8 @@ def _unread_pages(connection: Connection, crawl: Crawl, version: Version, rival:
 
 
 def _draft_of(connection: Connection, crawl: Crawl) -> Draft | None:
-    draft_id = staging.find_draft(connection, crawl.uid)
-    return Draft(draft_id, crawl.version_id) if draft_id and crawl.version_id else None
+    staging_id = staging.find_staging(connection, crawl.uid)
+    return Draft(staging_id, crawl.version_id) if staging_id and crawl.version_id else None
 
 
 def _advice(crawl: Crawl, judgement: Judgement) -> Iterator[Advice]:

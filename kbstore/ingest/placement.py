@@ -27,8 +27,8 @@ def place_crawl(connection: Connection, crawl: Crawl, scope: str) -> None:
         sources.mark_needs_login(connection, source_id)
     versions.elect_default(connection, source_id)
     if source_id != provisional:
-        its_draft = schema.versions.c.draft_for == crawl.uid
-        connection.execute(update(schema.versions).where(its_draft).values(source_id=source_id))
+        its_staging = schema.versions.c.staging_for == crawl.uid
+        connection.execute(update(schema.versions).where(its_staging).values(source_id=source_id))
         sources.drop_if_unused(connection, provisional)
 
 

@@ -103,11 +103,11 @@ def _save_urls(connection: Connection, crawl: Crawl, new: Round) -> dict[str, Sa
 
 
 def _hold(connection: Connection, crawl: Crawl, rows: list[UrlRow]) -> dict[str, Saved]:
-    return put_rows(connection, staging.open_draft(connection, crawl.uid, crawl.source_id), rows) if rows else {}
+    return put_rows(connection, staging.open_staging(connection, crawl.uid, crawl.source_id), rows) if rows else {}
 
 
 def _is_in_doubt(connection: Connection, crawl: Crawl, holds_changes: bool) -> bool:
-    if not holds_changes and staging.find_draft(connection, crawl.uid) is None:
+    if not holds_changes and staging.find_staging(connection, crawl.uid) is None:
         return False
     early = (crawl_pages.c.crawl_id == crawl.id, crawl_pages.c.position <= _PAGES_TO_PROVE_HEALTH)
     intact = select(crawl_pages).where(*early, crawl_pages.c.outcome.in_(("unchanged", "reused")))

@@ -217,7 +217,7 @@ CREATE TABLE versions (
     commit_hash TEXT,
     created_at TEXT NOT NULL,
     checked_at TEXT, -- NULL until a crawl of it has finished
-    draft_for TEXT, list_position INTEGER, is_imported BOOLEAN NOT NULL DEFAULT 0, -- the uid of the crawl, or the lock of the snapshot, whose changes it holds back
+    staging_for TEXT, list_position INTEGER, is_imported BOOLEAN NOT NULL DEFAULT 0, -- the uid of the crawl, or the lock of the snapshot, whose changes it holds back
     UNIQUE (source_id, label),
     FOREIGN KEY (source_id) REFERENCES sources (id) ON DELETE CASCADE
 );
@@ -271,7 +271,7 @@ SELECT u.id, u.url, t.title, t.content, u.fetched_at, u.document_id
 FROM urls u JOIN document_texts t ON t.id = u.document_id
 WHERE u.state = 'page' AND u.id = (
     SELECT min(o.id) FROM urls o INDEXED BY sqlite_autoindex_urls_1 CROSS JOIN versions v ON v.id = o.version_id
-    WHERE o.url = u.url AND o.document_id = u.document_id AND o.state = 'page' AND v.draft_for IS NULL
+    WHERE o.url = u.url AND o.document_id = u.document_id AND o.state = 'page' AND v.staging_for IS NULL
 );
 
 CREATE VIEW pending_links AS
@@ -282,7 +282,7 @@ SELECT crawl_id, url, depth, anchor_text, reason FROM frontier WHERE state = 'sk
 
 CREATE VIEW snapshots AS
 SELECT v.id, source_id, label, commit_hash, v.created_at, is_default AS is_newest
-FROM versions v JOIN sources s ON s.id = source_id WHERE kind != 'web' AND draft_for IS NULL;
+FROM versions v JOIN sources s ON s.id = source_id WHERE kind != 'web' AND staging_for IS NULL;
 
 INSERT INTO chunks_fts (chunks_fts, rank) VALUES ('hashsize', 16777216);
 

@@ -41,13 +41,13 @@ class Copier:
             for row in batch
         }
 
-    def stage_urls(self, their_version: int, draft_id: int) -> None:
+    def stage_urls(self, their_version: int, staging_id: int) -> None:
         query = select(urls, documents.c.length, documents.c.state.label("held_as")).outerjoin(documents)
         query = query.where(urls.c.version_id == their_version)
         # Pages go first, so that their duplicates stay duplicates.
         for part in (urls.c.state == "page", urls.c.state != "page"):
             for batch, ids in self._with_documents(query.where(part)):
-                put_rows(self._ours, draft_id, (_url_row(row, ids) for row in batch if absolute(row.url)))
+                put_rows(self._ours, staging_id, (_url_row(row, ids) for row in batch if absolute(row.url)))
                 settle_documents(self._ours, [ids[row.document_id] for row in batch if row.held_as == "history"])
 
     def match_urls(self, their_version: int, our_version: int) -> None:
@@ -95,16 +95,16 @@ class Copier:
             self._ours.execute(update(table).where(table.c.id == crawl_id).values(values))
             for part in (*schema.CRAWL_PARTS, schema.crawl_pages):
                 self._ours.execute(delete(part).where(part.c.crawl_id == crawl_id))
-            if stale := staging.find_draft(self._ours, theirs.uid):
+            if stale := staging.find_staging(self._ours, theirs.uid):
                 versions.delete_versions(self._ours, [stale])
             self._crawl_parts(theirs, crawl_id, source_id)
         self.crawl_ids[theirs.id] = crawl_id
 
     def _crawl_parts(self, theirs: Crawl, crawl_id: int, source_id: int) -> None:
-        if their_draft := staging.find_draft(self._theirs, theirs.uid):
-            draft_id = staging.open_draft(self._ours, theirs.uid, source_id)
-            self.stage_urls(their_draft, draft_id)
-            self.match_urls(their_draft, draft_id)
+        if their_staging := staging.find_staging(self._theirs, theirs.uid):
+            staging_id = staging.open_staging(self._ours, theirs.uid, source_id)
+            self.stage_urls(their_staging, staging_id)
+            self.match_urls(their_staging, staging_id)
         for table in schema.CRAWL_PARTS:
             insert_rows(self._ours, table, ((crawl_id, *row) for row in self._rows_of(table, theirs.id)))
         pages = self._rows_of(schema.crawl_pages, theirs.id)

@@ -92,7 +92,7 @@ def skipped_by_reason(connection: Connection, crawl_id: int) -> dict[str, tuple[
     return {reason: (count, example) for reason, count, example in rows}
 
 
-def revisits(connection: Connection, crawl_id: int, draft_id: int | None) -> list[tuple[str, str, int]]:
+def revisits(connection: Connection, crawl_id: int, staging_id: int | None) -> list[tuple[str, str, int]]:
     """What became of the pages that a crawl's version held before it, and that its draft has no row for.
 
     Gives each state and reason with its count. A crawl without a login is no witness to what was read with one.
@@ -113,7 +113,7 @@ def revisits(connection: Connection, crawl_id: int, draft_id: int | None) -> lis
         ))
         GROUP BY 1, 2
         """,
-        (crawl_id, draft_id, WITH_LOGIN),
+        (crawl_id, staging_id, WITH_LOGIN),
     )
     return [(state, reason, count) for state, reason, count in rows]
 

@@ -24,10 +24,10 @@ _INVARIANTS = {
         != (SELECT count(*) FROM crawl_pages WHERE crawl_id = c.id)""",
     "pages of a crawl that are not in its version": """
         SELECT count(*) FROM crawl_pages JOIN crawls c ON c.id = crawl_id JOIN urls u ON u.id = url_id
-        JOIN versions v ON v.id = u.version_id WHERE v.id IS NOT c.version_id AND v.draft_for IS NOT c.uid""",
+        JOIN versions v ON v.id = u.version_id WHERE v.id IS NOT c.version_id AND v.staging_for IS NOT c.uid""",
     "sources without one default version": """
         SELECT count(*) FROM (SELECT 1 FROM versions
-        WHERE draft_for IS NULL GROUP BY source_id HAVING total(is_default) != 1)""",
+        WHERE staging_for IS NULL GROUP BY source_id HAVING total(is_default) != 1)""",
     "URLs whose stored details cannot be read": """
         SELECT count(*) FROM urls WHERE NOT (json_valid(links) AND json_valid(map_hints) AND json_valid(declared)
         AND url GLOB 'http*://*/*')

@@ -61,7 +61,7 @@ def _placements(selection: Selection, condition: str = "1") -> str:
         pages, files = f"u.id IN (SELECT url_id FROM crawl_pages WHERE crawl_id = {int(selection.crawl)})", "0"
     source = "iif(v.is_default OR v.label IS NULL, s.name, s.name || '@' || v.label)"
     # A draft has no label, and stands for the version that its crawl fills.
-    filled = "SELECT f.label FROM crawls c JOIN versions f ON f.id = c.version_id WHERE c.uid = v.draft_for"
+    filled = "SELECT f.label FROM crawls c JOIN versions f ON f.id = c.version_id WHERE c.uid = v.staging_for"
     version = f"coalesce(v.label, ({filled}), '')"
     return f"""
         SELECT document_id, {source} AS source, {version} AS version, u.url AS location, 1 AS is_page

@@ -26,7 +26,7 @@ def exported_pages(connection: Connection, selection: Selection) -> Iterator[Row
             LIMIT -1 -- Without a limit, SQLite may drop the order of a subquery.
         )
         SELECT u.url, t.packed, u.description, u.links, u.fetched_at, c.query, p.position, r.confidence,
-            iif(v.draft_for IS NULL, v.id, c.version_id) AS version_id, coalesce((
+            iif(v.staging_for IS NULL, v.id, c.version_id) AS version_id, coalesce((
                 SELECT position - 1 FROM crawl_pages later
                 WHERE later.crawl_id = p.crawl_id AND later.position > p.position AND later.round > p.round LIMIT 1
             ), (SELECT max(position) FROM crawl_pages WHERE crawl_id = p.crawl_id)) AS total_documents

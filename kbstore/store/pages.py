@@ -169,7 +169,7 @@ def put_rows(connection: Connection, version_id: int, rows: Iterable[UrlRow]) ->
         return {}
     old = rows_at(connection, version_id, latest)
     version = connection.execute(select(versions).where(versions.c.id == version_id)).one()
-    if version.draft_for:
+    if version.staging_for:
         # An import may list a page twice, and the older one last.
         latest = {
             url: old[url] if url in old and old[url].fetched_at > row.fetched_at else row for url, row in latest.items()
@@ -193,7 +193,7 @@ def put_rows(connection: Connection, version_id: int, rows: Iterable[UrlRow]) ->
     for row in (*rivals, *old.values()):
         if row.state == "page" and row.identity in originals and _is_displaced(row, originals[row.identity], latest):
             _give_way(connection, row, originals[row.identity])
-    if version.draft_for is None:
+    if version.staging_for is None:
         _keep_history(connection, [(old[row.url], row) for row in written if row.url in old])
     touched = {row.document_id for row in (*old.values(), *given, *rivals) if row.document_id}
     # Outside a default version, being placed changes no document's state.

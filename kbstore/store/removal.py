@@ -68,7 +68,7 @@ def _delete(database: Database, connection: Connection, name: str, only_source: 
 
 def drop_abandoned_snapshots(database: Database, connection: Connection) -> None:
     """Those whose process was stopped before it could finish."""
-    owner = version_table.c.draft_for
+    owner = version_table.c.staging_for
     is_abandoned = owner.startswith(SNAPSHOT_LOCK) & owner.not_in(database.held_locks(SNAPSHOT_LOCK))
     abandoned = connection.scalars(select(version_table.c.id).where(is_abandoned)).all()
     if abandoned and versions.delete_versions(connection, abandoned):

@@ -64,7 +64,7 @@ def source_reports(connection: Connection) -> list[SourceReport]:
 
 def history_report(connection: Connection) -> HistoryReport:
     other_versions, earlier_pages = connection.exec_driver_sql(
-        "SELECT count(*), (SELECT count(*) FROM url_history) FROM versions WHERE NOT is_default AND draft_for IS NULL"
+        "SELECT count(*), (SELECT count(*) FROM url_history) FROM versions WHERE NOT is_default AND staging_for IS NULL"
     ).one()
     return HistoryReport(other_versions=other_versions, earlier_pages=earlier_pages)
 

@@ -33,7 +33,7 @@ class Shelf(NamedTuple):
 
 def shared_rows(connection: Connection, wanted: Collection[str], apart_from: int | None) -> list[UrlRow]:
     """Oldest first."""
-    lenders = select(versions.c.id).where(~versions.c.has_own_label, versions.c.draft_for.is_(None))
+    lenders = select(versions.c.id).where(~versions.c.has_own_label, versions.c.staging_for.is_(None))
     query = select(urls).where(urls.c.url.in_(each_of(wanted)), (urls.c.version_id + 0).in_(lenders))
     query = query.where(urls.c.version_id != (apart_from or 0), ~urls.c.settings.startswith(WITH_LOGIN))
     return [UrlRow(*row) for row in connection.execute(query.order_by(urls.c.fetched_at))]

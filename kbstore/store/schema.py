@@ -108,7 +108,7 @@ versions = Table(
     Column("commit_hash", Text),
     _required("created_at"),
     Column("checked_at", Text),
-    Column("draft_for", Text),
+    Column("staging_for", Text),
     # Its place among its source's entries in the project's list, at the last sync.
     Column("list_position", Integer),
     # It came from another file, and has not been asked for here.

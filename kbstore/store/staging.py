@@ -31,13 +31,13 @@ class Draft(NamedTuple):
     is_imported: bool = False
 
 
-def find_draft(connection: Connection, owner: str) -> int | None:
-    draft_id: int | None = connection.scalar(select(version_table.c.id).where(version_table.c.draft_for == owner))
-    return draft_id
+def find_staging(connection: Connection, owner: str) -> int | None:
+    staging_id: int | None = connection.scalar(select(version_table.c.id).where(version_table.c.staging_for == owner))
+    return staging_id
 
 
-def open_draft(connection: Connection, owner: str, source_id: int | None) -> int:
-    return find_draft(connection, owner) or versions.add_version(connection, source_id, None, "{}", draft_for=owner)
+def open_staging(connection: Connection, owner: str, source_id: int | None) -> int:
+    return find_staging(connection, owner) or versions.add_version(connection, source_id, None, "{}", staging_for=owner)
 
 
 def _held(connection: Connection, draft: Draft) -> Iterator[list[tuple[UrlRow, UrlRow | None]]]:
@@ -100,17 +100,17 @@ def _pass_on(connection: Connection, version_id: int, news: dict[str, UrlRow]) -
         put_rows(connection, other, rows)
 
 
-def drop_held(connection: Connection, draft_id: int, url_ids: Collection[int] | None, reason: str | None) -> None:
+def drop_held(connection: Connection, staging_id: int, url_ids: Collection[int] | None, reason: str | None) -> None:
     """Drop some held rows, or with None the draft. Their crawl's links fail with `reason`, or are pending again."""
-    chosen = urls.c.version_id == draft_id if url_ids is None else urls.c.id.in_(each_of(url_ids))
+    chosen = urls.c.version_id == staging_id if url_ids is None else urls.c.id.in_(each_of(url_ids))
     dropped = connection.execute(select(urls.c.url, urls.c.document_id).where(chosen)).all()
     crawl_id = connection.exec_driver_sql(
-        "SELECT c.id FROM versions v JOIN crawls c ON c.uid = v.draft_for WHERE v.id = ?", (draft_id,)
+        "SELECT c.id FROM versions v JOIN crawls c ON c.uid = v.staging_for WHERE v.id = ?", (staging_id,)
     ).scalar()
     connection.execute(delete(urls).where(chosen))
     settle_documents(connection, {row.document_id for row in dropped if row.document_id})
     if url_ids is None:
-        versions.delete_versions(connection, [draft_id])
+        versions.delete_versions(connection, [staging_id])
     if not dropped or crawl_id is None:
         return
     connection.exec_driver_sql(

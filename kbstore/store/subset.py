@@ -30,8 +30,8 @@ def extract(
     )
     is_kept &= true() if history else false()
     kept_crawls = select(crawls.c.id).where(is_kept)
-    their_drafts = schema.versions.c.draft_for.in_(select(crawls.c.uid).where(is_kept))
-    kept_versions = [*version_ids, *original.scalars(select(schema.versions.c.id).where(their_drafts))]
+    their_stagings = schema.versions.c.staging_for.in_(select(crawls.c.uid).where(is_kept))
+    kept_versions = [*version_ids, *original.scalars(select(schema.versions.c.id).where(their_stagings))]
     in_kept = urls.c.version_id.in_(kept_versions)
     # A duplicate may still name what its original was before.
     is_stale = (

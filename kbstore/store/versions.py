@@ -44,7 +44,7 @@ _VERSIONS = select(*(versions.c[name] for name in Version._fields))
 
 def versions_of(connection: Connection, source_id: int) -> list[Version]:
     """Oldest first, and without drafts."""
-    query = _VERSIONS.where(versions.c.source_id == source_id, versions.c.draft_for.is_(None))
+    query = _VERSIONS.where(versions.c.source_id == source_id, versions.c.staging_for.is_(None))
     return [Version(*row) for row in connection.execute(query.order_by(versions.c.created_at, versions.c.id))]
 
 
@@ -102,7 +102,7 @@ def documents_of(connection: Connection, version_ids: Collection[int]) -> Sequen
 def delete_versions(connection: Connection, version_ids: Collection[int]) -> int:
     """With their crawls. Gives the number of documents that nothing else held; their bytes stay until a scrub."""
     their_crawls = select(crawls.c.uid).where(crawls.c.version_id.in_(version_ids))
-    doomed = [*version_ids, *connection.scalars(select(versions.c.id).where(versions.c.draft_for.in_(their_crawls)))]
+    doomed = [*version_ids, *connection.scalars(select(versions.c.id).where(versions.c.staging_for.in_(their_crawls)))]
     touched = documents_of(connection, doomed)
     connection.execute(delete(crawls).where(crawls.c.version_id.in_(doomed)))
     connection.execute(delete(versions).where(versions.c.id.in_(doomed)))

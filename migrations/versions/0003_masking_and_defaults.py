@@ -18,6 +18,13 @@ ALTER TABLE crawls ADD COLUMN advice TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE files ADD COLUMN edited_at TEXT;
 ALTER TABLE files ADD COLUMN edited_before TEXT
 """
+# A rename checks every view, and one that reads a virtual table fails that check while the schema is not trusted.
+RENAME = """
+DROP VIEW corpus_terms;
+ALTER TABLE versions RENAME COLUMN draft_for TO staging_for;
+CREATE VIEW corpus_terms AS
+SELECT term, cnt AS tf, doc AS df FROM chunks_vocabulary
+"""
 # Earlier formats kept only the time of the last write to any of a source's texts. Documents are numbered as they are
 # stored, so that write made the highest one, unless an import brought it: then another version holds it too.
 EDIT_TIMES = """
@@ -31,5 +38,5 @@ AND (SELECT count(*) FROM files any_file WHERE any_file.document_id = files.docu
 
 
 def upgrade() -> None:
-    for statement in f"{NEW_COLUMNS};{EDIT_TIMES}".split(";\n"):
+    for statement in f"{NEW_COLUMNS};{RENAME};{EDIT_TIMES}".split(";\n"):
         op.execute(statement)

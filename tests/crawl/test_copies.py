@@ -155,7 +155,7 @@ async def test_a_reindex_after_a_digest_changes_no_passage(serve, digest, kb):
 
 
 def chunk_rows():
-    return column("SELECT id || heading || is_boilerplate || extra_terms || text FROM chunks")
+    return column("SELECT id || heading || link_share || is_boilerplate || extra_terms || text FROM chunks")
 
 
 async def test_a_reindex_leaves_what_a_digest_added_to_a_crawl(serve, crawl, digest, kb):

@@ -1,7 +1,7 @@
 import pytest
-from kbstore.extract.question_parts import compared_subjects, is_name_of, surveyed_subject
 
 from kbstore.crawl.strategies.mentions import mentions
+from kbstore.crawl.strategies.question_parts import compared_subjects, is_name_of, surveyed_subject
 from kbstore.extract.formats.reader import Body
 from kbstore.extract.reading import read_page
 

@@ -1,7 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
-from kbstore.analysis import terms
 from readers import pieces
+
+from kbstore.extract import terms
 
 
 def test_terms():

@@ -11,9 +11,9 @@ from kbstore.store import catalog, sources, staging, versions
 from kbstore.store.staging import Draft
 
 
-def admit(connection: Connection, draft_id: int, version_id: int, *, force: bool) -> Counter[str]:
+def admit(connection: Connection, staging_id: int, version_id: int, *, force: bool) -> Counter[str]:
     """Gives the number of pages for each kind of change."""
-    draft = Draft(draft_id, version_id, is_imported=True)
+    draft = Draft(staging_id, version_id, is_imported=True)
     judgement = judge(connection, draft, Judgement())
     if cause := judgement.refusal(force=force):
         name = sources.source_by_id(connection, versions.version_by_id(connection, version_id).source_id).name

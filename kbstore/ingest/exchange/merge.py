@@ -75,9 +75,9 @@ class Merge:
             checked_at = max(ours.checked_at or "", theirs.checked_at or "") or None
             versions.update_version(self._ours, version_id, spec=spec.to_json(), checked_at=checked_at)
         versions.elect_default(self._ours, source_id)
-        draft_id = staging.open_draft(self._ours, "import", source_id)
-        self._copier.stage_urls(theirs.id, draft_id)
-        changes = admit(self._ours, draft_id, version_id, force=self._force)
+        staging_id = staging.open_staging(self._ours, "import", source_id)
+        self._copier.stage_urls(theirs.id, staging_id)
+        changes = admit(self._ours, staging_id, version_id, force=self._force)
         self._copier.match_urls(theirs.id, version_id)
         self._copier.history(theirs.id)
         self._copier.maps(theirs.id, version_id)

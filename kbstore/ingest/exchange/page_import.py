@@ -143,8 +143,8 @@ class PageImporter:
         assert crawl.version_id
         for urls in batches(site.seen, 500):
             reuse.borrow(connection, crawl.shelf._replace(settings=None), urls)
-        draft_id = staging.open_draft(connection, crawl.uid, crawl.source_id)
-        self._arrivals.changes += admit(connection, draft_id, crawl.version_id, force=self._force)
+        staging_id = staging.open_staging(connection, crawl.uid, crawl.source_id)
+        self._arrivals.changes += admit(connection, staging_id, crawl.version_id, force=self._force)
         leads = (Lead(link.url, 1, link.text) for link in pending)
         judged = (lead.judged(None if lead.url.startswith(site.folder) else "out_of_scope") for lead in leads)
         frontier.add_leads(connection, crawl.id, judged)

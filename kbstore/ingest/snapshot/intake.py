@@ -89,5 +89,5 @@ class Intake:
         with self._database.write() as connection:
             ids = add_documents(connection, (document for _, _, document in batch))
             new = {path: StoredFile(ids[document.digest], fingerprint) for path, fingerprint, document in batch}
-            files.add_files(connection, staging.open_draft(connection, self._owner, None), new)
+            files.add_files(connection, staging.open_staging(connection, self._owner, None), new)
         self.files |= new

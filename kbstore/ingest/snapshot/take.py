@@ -106,7 +106,7 @@ async def _store(
     refreshes: Version | None,
     on_progress: Callable[[int], None] | None,
 ) -> SnapshotReport:
-    with database.writing(create=True), _own_draft(database) as owner:
+    with database.writing(create=True), _own_staging(database) as owner:
         with database.read() as connection:
             source = sources.source_named(connection, name or _source_name(connection, tree), is_site=False)
             known = files.documents_by_fingerprint(connection, source.id) if source and not force else {}
@@ -119,13 +119,13 @@ async def _store(
                 raise StoreError("another command changed the source while its files were read; run this one again")
             spec = replace(spec, readers=None) if intake.failed else spec
             report = _publish(connection, source_id, spec, tree.commit, label, intake, refreshes)
-            if draft_id := staging.find_draft(connection, owner):
-                versions.delete_versions(connection, [draft_id])
+            if staging_id := staging.find_staging(connection, owner):
+                versions.delete_versions(connection, [staging_id])
     return report
 
 
 @contextmanager
-def _own_draft(database: Database) -> Iterator[str]:
+def _own_staging(database: Database) -> Iterator[str]:
     """Yield a name for a draft. Its lock tells other processes that it has not been abandoned."""
     owner = f"{SNAPSHOT_LOCK}{uuid4().hex}"
     with database.write() as connection:

@@ -34,7 +34,7 @@ def sized_batches(items: Iterable[_Item], length_of: Callable[[_Item], int]) -> 
 
 
 def each_of(values: Iterable[object]) -> Select[Any]:
-    """For `IN`: any number of values as one parameter."""
+    """A subquery for `IN` that passes any number of values as one parameter."""
     return select(column("value")).select_from(func.json_each(json.dumps(list(values))))
 
 

@@ -14,9 +14,10 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, NullPool, QueuePool, create_engine
 
@@ -28,6 +29,16 @@ from kbstore.store import blank, side_files, sqlite
 _log = logging.getLogger(__name__)
 _MASKED = "%s held %d secret%s that an earlier kbstore had stored, now masked here but not in earlier copies"
 _MASKED_IN_COPY = "%s holds %d secret%s that an earlier kbstore stored, masked on reading; the file itself is unchanged"
+# A thread that can be cancelled puts its check here. Each wait for another writer ends once the check is true.
+is_cancelled: ContextVar[Callable[[], bool]] = ContextVar("is_cancelled", default=bool)
+
+
+class _UpgradedCopy(NamedTuple):
+    """Readers use it in place of an outdated file that may not be changed."""
+
+    original_identity: object
+    path: Path
+    remove: Callable[[], object]
 
 
 class Database:
@@ -49,15 +60,15 @@ class Database:
         self._writer_users = 0
         self._made_file = False
         self._has_masked = False
+        # Guards the writer's connection. While the file is open for writing, it is taken after the write lock.
         self._mutex = threading.RLock()
-        # An upgraded copy of a file that may not be upgraded itself: the original's identity, and the copy's remover.
-        self._stand_in: tuple[object, Path, Callable[[], object]] | None = None
+        self._copy: _UpgradedCopy | None = None
 
     def close(self) -> None:
         self._readers.pool.dispose()
-        if self._stand_in:
-            self._stand_in[2]()
-            self._stand_in = None
+        if self._copy:
+            self._copy.remove()
+            self._copy = None
 
     @property
     def is_writable(self) -> bool:
@@ -76,11 +87,11 @@ class Database:
                 yield connection
             finally:
                 # Even an idle connection would keep another process's log open.
-                if is_visiting := self._writer is None and sqlite.has_log(self.path):
+                if is_anothers_log := self._writer is None and sqlite.has_log(self.path):
                     connection.invalidate()
                 connection.close()
-                if is_visiting:
-                    self._leave()
+                if is_anothers_log:
+                    self._end_log()
 
     @contextmanager
     def read_directly(self) -> Iterator[sqlite3.Connection]:
@@ -91,7 +102,7 @@ class Database:
                 yield connection
             finally:
                 connection.close()
-                self._leave()
+                self._end_log()
 
     def is_blank(self) -> bool:
         """True for a file with no tables yet, as a kill during its creation leaves it."""
@@ -107,14 +118,20 @@ class Database:
     @contextmanager
     def writing(self, *, create: bool = False) -> Iterator[None]:
         """Keep the file in WAL mode across many transactions."""
-        with self._mutex, self.translating():
-            if self._writer is None:
-                self._writer = self._open_writer(create)
+        # The thread that has the mutex may be opening or closing the file, and waiting for another process.
+        while not self._mutex.acquire(timeout=0.1):
+            if is_cancelled.get()():
+                raise self._stopped_waiting()
+        try:
+            with self.translating():
+                self._writer = self._writer or self._open_writer(create)
             self._writer_users += 1
+        finally:
+            self._mutex.release()
         has_failed = True
         try:
             if self._has_masked:
-                # The command that set off the upgrade may run for long, or fail.
+                # Scrub now, since the command that caused the upgrade may run for long, or fail.
                 self._has_masked = False
                 self._try_to_scrub()
             yield
@@ -127,8 +144,8 @@ class Database:
 
     @contextmanager
     def write(self, *, create: bool = False, give_up: Callable[[], bool] = bool) -> Iterator[Connection]:
-        """One durable transaction. It waits for other kbstore writers until `give_up` says otherwise."""
-        with self.writing(create=create), self._mutex, self._turn(give_up), self.translating():
+        """One durable transaction. It waits for other kbstore writers until `give_up` returns true."""
+        with self.writing(create=create), self._write_lock(give_up), self._mutex, self.translating():
             assert self._writer
             with _transaction(self._writer):
                 yield self._writer
@@ -138,18 +155,24 @@ class Database:
 
     def scrub(self) -> None:
         """If a deletion has asked for it, rebuild the file without its free pages. The request outlives a kill."""
+        assert self._writer
+        driver = sqlite.driver_of(self._writer)
         with self._mutex, self.translating():
-            assert self._writer
-            driver = sqlite.driver_of(self._writer)
             if not driver.execute("SELECT 1 FROM corpus WHERE unscrubbed IS NOT NULL").fetchall():
                 return
-            with self._turn(), activity("Clearing deleted text"):
-                _log.info("clearing deleted text from %s", self.path)
-                driver.execute("VACUUM")
-                if driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                    raise StoreError(f"another program is reading {self.path}")
-                with _transaction(self._writer):
-                    driver.execute("UPDATE corpus SET unscrubbed = NULL")
+        with self._write_lock(), self._mutex, self.translating(), activity("Clearing deleted text"):
+            _log.info("clearing deleted text from %s", self.path)
+            driver.execute("VACUUM")
+            if driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise StoreError(f"another program is reading {self.path}")
+            with _transaction(self._writer):
+                driver.execute("UPDATE corpus SET unscrubbed = NULL")
+
+    def wait_for_writers(self) -> None:
+        # A folder is refused when it is opened.
+        if not self.path.is_dir() and self.lock_path("write").exists():
+            with self._write_lock():
+                pass
 
     def lock(self, name: str, give_up: Callable[[], bool]) -> AbstractContextManager[bool]:
         from kbstore.store.locks import file_lock
@@ -160,7 +183,7 @@ class Database:
         return self.path.with_name(f"{self.path.name}-{name}.lock")
 
     def is_locked(self, name: str) -> bool:
-        """Asking also removes the file of a lock that a kill left."""
+        """This also removes a lock file that a killed process left."""
         if not self.lock_path(name).exists():
             return False
         with self.lock(name, lambda: True) as acquired:
@@ -171,17 +194,20 @@ class Database:
         return list(filter(self.is_locked, (each.stem.removeprefix(f"{self.path.name}-") for each in found)))
 
     @contextmanager
-    def _turn(self, give_up: Callable[[], bool] = bool) -> Iterator[None]:
+    def _write_lock(self, give_up: Callable[[], bool] = bool) -> Iterator[None]:
         # Before 3.51.3, SQLite can corrupt a file when one process commits as another checkpoints.
         with ExitStack() as held:
             with activity("Waiting for another process that writes the file"):
-                acquired = held.enter_context(self.lock("write", give_up))
+                acquired = held.enter_context(self.lock("write", lambda: give_up() or is_cancelled.get()()))
             if not acquired:
-                raise StoreError(f"stopped while waiting for another process that writes {self.path}")
+                raise self._stopped_waiting()
             yield
 
+    def _stopped_waiting(self) -> StoreError:
+        return StoreError(f"stopped while waiting for another process that writes {self.path}")
+
     def _identity(self) -> object:
-        """Changes when the file is replaced, or written by another process."""
+        """A value that changes when the file is replaced, or written by another process."""
         try:
             status = os.stat(self.path)
         except OSError:
@@ -201,7 +227,7 @@ class Database:
         if self._writer is None and side_files.stale(self.path):
             if not self.is_writable:
                 return sqlite.inspect(self.path, alone=True)
-            with self._turn():
+            with self._write_lock():
                 side_files.set_aside(self.path)
         try:
             return sqlite.inspect(self.path)
@@ -209,7 +235,7 @@ class Database:
             if sqlite.error_name(error) != "SQLITE_BUSY" or not self.lock_path("write").exists():
                 raise
         # Another process is upgrading the file.
-        with self._turn():
+        with self._write_lock():
             return sqlite.inspect(self.path)
 
     def _open_reader(self) -> sqlite3.Connection:
@@ -227,13 +253,13 @@ class Database:
 
     def _upgraded_copy(self, original: sqlite3.Connection) -> Path:
         with self._mutex:
-            if self._stand_in and self._stand_in[0] == self._identity():
-                return self._stand_in[1]
+            if self._copy and self._copy.original_identity == self._identity():
+                return self._copy.path
             copy = Path(mkdtemp(prefix="kbstore-")) / "copy.db"
             remove = weakref.finalize(self, shutil.rmtree, copy.parent, ignore_errors=True)
             original.execute("VACUUM INTO ?", (str(copy),))
             with closing(self._connect_writer(copy)):
-                self._stand_in = (self._identity(), copy, remove)
+                self._copy = _UpgradedCopy(self._identity(), copy, remove)
             return copy
 
     def _open_writer(self, create: bool) -> Connection:
@@ -241,7 +267,7 @@ class Database:
             raise NotFoundError(f"the folder {self.path.parent} does not exist")
         if self.path.exists() or not create:
             self._inspect()[0].close()
-        with self._turn():
+        with self._write_lock():
             self._made_file = not self.path.exists()
             writer = self._connect_writer(self.path)
             try:
@@ -293,7 +319,8 @@ class Database:
     def _close_writer(self, has_failed: bool) -> None:
         writer = self._writer
         assert writer
-        is_stillborn = False
+        # A file that was made for a command that failed is removed, unless it holds a source.
+        is_unused = False
         try:
             if not has_failed:
                 # Looking at the locks that kills have left removes their files.
@@ -302,21 +329,21 @@ class Database:
                 self._try_to_scrub()
             elif self._made_file:
                 with suppress(sqlite3.Error):
-                    is_stillborn = not sqlite.driver_of(writer).execute("SELECT 1 FROM sources").fetchall()
+                    is_unused = not sqlite.driver_of(writer).execute("SELECT 1 FROM sources").fetchall()
         finally:
             self._writer = None
             # The engine's own `dispose` would start a new pool, and never close a reader that is in use now.
             self._readers.pool.dispose()
             # Closing may checkpoint, but only if no one else has the file open.
             writer.close()
-            self._leave(is_writer=True)
-        if is_stillborn:
-            with suppress(StoreError, OSError), self._turn(lambda: True):
+            self._end_log(is_writer=True)
+        if is_unused:
+            with suppress(StoreError, OSError), self._write_lock(lambda: True):
                 if not sqlite.has_log(self.path):
                     self.path.unlink()
 
-    def _leave(self, *, is_writer: bool = False) -> None:
-        """Those who leave take turns, or two could each fail because of the other."""
+    def _end_log(self, *, is_writer: bool = False) -> None:
+        """End WAL mode if no one else has the file open. The lock keeps two tries from defeating each other."""
         if is_writer or (self._writer is None and sqlite.has_log(self.path) and self.is_writable):
             with suppress(StoreError, sqlite3.Error), self.lock("leave", bool):
                 sqlite.end_log(self.path)

@@ -1,4 +1,4 @@
-"""Verify a file."""
+"""Check that a file is sound: its structure, its invariants, and its index against its stored text."""
 
 from contextlib import closing
 from pathlib import Path
@@ -33,7 +33,7 @@ _INVARIANTS = {
         AND url GLOB 'http*://*/*')
         OR (state = 'page' AND document_id IS NULL)""",
 }
-# What holds for the part of the file that is derived.
+# These concern the index, which can be rebuilt.
 _INDEX_INVARIANTS = {
     "chunks that belong to no indexed document": f"""
         SELECT count(*) FROM chunks c WHERE NOT {belongs_to("id", "document_id")}
@@ -48,7 +48,7 @@ _INDEX_INVARIANTS = {
 
 
 def check(database: Database) -> list[str]:
-    """A damaged file is only read. The index is checked on a copy if the file is read-only."""
+    """List the file's problems. A damaged file is only read. A read-only file's index is checked on a copy."""
     if not database.is_blank():
         with database.read() as connection:
             if problems := file_problems(database, connection):
@@ -62,7 +62,7 @@ def check(database: Database) -> list[str]:
 
 
 def _check_and_tidy(database: Database) -> list[str]:
-    """Finishes what a kill has left undone."""
+    """Check the index, and then finish the cleaning up that a killed process left undone."""
     with database.writing():
         with database.write() as connection:
             if problems := index_problems(database, connection):
@@ -127,7 +127,7 @@ def _text_problems(database: Database, connection: Connection) -> list[str]:
 
 
 def index_problems(database: Database, connection: Connection) -> list[str]:
-    """Changes nothing, but FTS5 takes the command only from a writer."""
+    """This changes nothing, but FTS5 accepts its check command only on a connection that may write."""
     report_step("the search index")
     try:
         # Without rank = 1, the index is not compared with the chunks.

@@ -11,7 +11,7 @@ from kbstore.errors import StoreError
 
 @contextmanager
 def file_lock(path: Path, give_up: Callable[[], bool]) -> Iterator[bool]:
-    """Yield whether the lock was had before `give_up` said to stop waiting."""
+    """Wait for the lock until `give_up` returns true, and yield whether it was acquired."""
     lock = FileLock(path, thread_local=False)
     try:
         while not lock.is_locked:
@@ -25,7 +25,7 @@ def file_lock(path: Path, give_up: Callable[[], bool]) -> Iterator[bool]:
         yield lock.is_locked
     finally:
         if lock.is_locked:
-            # Removed while still held: filelock sees that a waiter has locked a removed file, and tries again.
+            # Removing it before the release is safe: filelock tries again if a waiter has locked a removed file.
             with suppress(OSError):
                 path.unlink()
             lock.release()

@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 
 def upgrade(connection: Connection, path: Path) -> int:
-    """Gives the number of secrets that it masked.
+    """Upgrade the file, and return the number of secrets that were masked.
 
     The connection must be in a transaction, with foreign keys off so that a rebuilt table keeps its children.
     """
@@ -42,7 +42,7 @@ def upgrade(connection: Connection, path: Path) -> int:
             connection.execute(update(corpus).values(unscrubbed=func.coalesce(corpus.c.unscrubbed, "")))
         else:
             rebuild_index(connection)
-        # After newer rules too, which must look again at what this release goes on to store.
+        # This may lower the version, so that a newer release masks again what this one goes on to store.
         connection.execute(update(corpus).values(masking=secrets.VERSION))
         return count
     except (ContentError, ValueError) as error:

@@ -9,35 +9,36 @@ import logging
 import os
 import sqlite3
 import struct
-import threading
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 from uuid import uuid4
 
 from kbstore.errors import StoreError
-from kbstore.store.sqlite import APPLICATION_ID
+from kbstore.store.sqlite import APPLICATION_ID, opening
 
 _log = logging.getLogger(__name__)
 _HEADER_SIZE = 100
 _JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
 _STAMPS = 2**15
-# Closing any descriptor of a file drops the locks that SQLite holds on it in this process. So these stay open, by
-# device and inode, until their file is deleted.
+# Closing any descriptor of a file drops the locks that SQLite holds on it in this process. So the descriptors that read
+# headers are kept, by device and inode, at least until nothing else in the process has their file open.
 _descriptors: dict[tuple[int, int], int] = {}
-_mutex = threading.Lock()
 
 
 class _Header(NamedTuple):
     # 1 for rollback mode, and 2 for WAL mode.
     mode: int
     change_counter: int
+    schema_cookie: int
     user_version: int
     application_id: int
 
     @classmethod
     def parse(cls, data: bytes) -> Self:
-        return cls(*struct.unpack_from(">18xB5xI32xi4xI", data.ljust(_HEADER_SIZE, b"\0")))
+        return cls(*struct.unpack_from(">18xB5xI12xI16xi4xI", data.ljust(_HEADER_SIZE, b"\0")))
 
     @property
     def is_stamped(self) -> bool:
@@ -51,11 +52,15 @@ class _Header(NamedTuple):
     def stamp_before(self) -> int:
         return self.user_version // _STAMPS % _STAMPS
 
+    def is_restored_over(self, earlier: Self) -> bool:
+        """SQLite's backup API brings in another file's stamp, but adds one to each of the target's own counters."""
+        return (self.change_counter, self.schema_cookie) == (earlier.change_counter + 1, earlier.schema_cookie + 1)
+
 
 def stamp(connection: sqlite3.Connection) -> None:
-    """Begin a transaction with this. It puts a random number in the header, beside that of the last transaction.
+    """Put a random number in the header's `user_version`, beside the last one. Each transaction begins with this.
 
-    So a side file names each state of the file that it may be applied to. Its top bits say that it is a stamp.
+    A side file thus names each state of the file that it may be applied to. The top bits mark the value as a stamp.
     """
     before = connection.execute("PRAGMA user_version").fetchone()[0] % _STAMPS
     connection.execute(f"PRAGMA user_version = {before * _STAMPS + uuid4().int % _STAMPS - 2**31}")
@@ -96,31 +101,49 @@ def _header_of(path: Path) -> _Header:
     if os.name == "nt":
         with path.open("rb") as file:
             return _Header.parse(file.read(_HEADER_SIZE))
-    with _mutex:
-        for key in [key for key, descriptor in _descriptors.items() if not os.fstat(descriptor).st_nlink]:
-            os.close(_descriptors.pop(key))
-        status = path.stat()
-        if (key := (status.st_dev, status.st_ino)) not in _descriptors:
-            _descriptors[key] = os.open(path, os.O_RDONLY)
-        return _Header.parse(os.pread(_descriptors[key], _HEADER_SIZE, 0))
+    with opening:
+        if (inode := _inode_of(path)) not in _descriptors:
+            _close_unused_descriptors()
+            descriptor = os.open(path, os.O_RDONLY)
+            # The file may have been replaced just now.
+            _descriptors[inode := _inode_of(descriptor)] = descriptor
+        return _Header.parse(os.pread(_descriptors[inode], _HEADER_SIZE, 0))
+
+
+def _inode_of(file: Path | int) -> tuple[int, int]:
+    status = os.stat(file)
+    return status.st_dev, status.st_ino
+
+
+def _close_unused_descriptors() -> None:
+    times_open: Counter[tuple[int, int]] = Counter()
+    for entry in Path("/dev/fd").glob("*") if _descriptors else ():
+        with suppress(OSError):
+            times_open[_inode_of(int(entry.name))] += 1
+    for inode in [inode for inode in _descriptors if times_open[inode] == 1]:
+        os.close(_descriptors.pop(inode))
 
 
 def _log_belongs(log: BinaryIO, header: _Header) -> bool:
     if len(start := log.read(32)) < 32:
         return True
-    # SQLite marks a file before it starts a log, and removes the log before the mark.
+    # SQLite marks a file as in WAL mode before it starts a log, and removes the log before it removes the mark.
     if header.mode == 1:
         return False
     is_another_files = False
     for logged in _committed_headers(log, start):
-        if not logged.is_stamped or header.stamp in (logged.stamp, logged.stamp_before):
+        if (
+            not logged.is_stamped
+            or header.stamp in (logged.stamp, logged.stamp_before)
+            or logged.is_restored_over(header)
+        ):
             return True
         is_another_files = True
     return not is_another_files
 
 
 def _committed_headers(log: BinaryIO, start: bytes) -> Iterator[_Header]:
-    """Frames with another salt than the log's are left from before its last restart."""
+    """The file's header after each commit in the log. A frame with another salt predates the log's last restart."""
     page_size, salt = struct.unpack_from(">8xI4x8s", start)
     latest, size = None, os.fstat(log.fileno()).st_size
     for offset in range(32, size - 23 - page_size, 24 + page_size) if page_size >= 512 else ():
@@ -135,7 +158,7 @@ def _committed_headers(log: BinaryIO, start: bytes) -> Iterator[_Header]:
 
 
 def _journal_belongs(journal: BinaryIO, header: _Header) -> bool:
-    """Its file has either the header that it saved, or the one that its transaction went on to write."""
+    """A journal's own file has the header that the journal saved, or the one that its transaction then wrote."""
     start = journal.read(24)
     if len(start) < 24 or not start.startswith(_JOURNAL_MAGIC):
         return True
@@ -146,4 +169,4 @@ def _journal_belongs(journal: BinaryIO, header: _Header) -> bool:
         return True
     saved = _Header.parse(record[4:])
     follows = not header.is_stamped or header.user_version == saved.user_version or header.stamp_before == saved.stamp
-    return follows and (header.change_counter - saved.change_counter) % 2**32 <= 1
+    return header.is_restored_over(saved) or (follows and (header.change_counter - saved.change_counter) % 2**32 <= 1)

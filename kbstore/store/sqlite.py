@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -19,6 +20,8 @@ APPLICATION_ID = 0x4B425354  # "KBST"
 REVISION = "0003"
 PATIENCE = 5.0
 _OLDEST_SQLITE = (3, 34)
+# Held while a file is opened, so that `side_files` can tell which files this process has open.
+opening = threading.Lock()
 
 _CAUSES = {
     "SQLITE_NOTADB": "{path} is not a kbstore file (not a SQLite database)",
@@ -60,7 +63,7 @@ def has_log(path: Path) -> bool:
 
 
 def _uri(path: PurePath) -> str:
-    """`as_uri` makes the server of a Windows share, or of a mapped drive, an authority, which SQLite refuses."""
+    """`Path.as_uri` would put the server of a Windows share in the URI's host part, which SQLite refuses."""
     slashed = path.as_posix()
     return f"file://{'' if slashed.startswith('/') else '/'}{quote(os.fsencode(slashed), safe='/:')}"
 
@@ -71,9 +74,10 @@ def connect(path: Path, mode: str) -> sqlite3.Connection:
             f"this Python has SQLite {sqlite3.sqlite_version}, and kbstore needs {'.'.join(map(str, _OLDEST_SQLITE))} "
             "or later; use a Python that brings its own, such as one from uv or conda"
         )
-    connection = sqlite3.connect(
-        f"{_uri(path)}?mode={mode}", timeout=PATIENCE, uri=True, isolation_level=None, check_same_thread=False
-    )
+    with opening:
+        connection = sqlite3.connect(
+            f"{_uri(path)}?mode={mode}", timeout=PATIENCE, uri=True, isolation_level=None, check_same_thread=False
+        )
     connection.execute("PRAGMA trusted_schema = OFF")
     return connection
 
@@ -100,7 +104,7 @@ def inspect(path: Path, *, alone: bool = False) -> tuple[sqlite3.Connection, str
             return _inspect(path, "ro")
         needs_folder = error.sqlite_errorname in ("SQLITE_READONLY_DIRECTORY", "SQLITE_CANTOPEN")
         if needs_folder and not has_log(path) and not is_writable(path):
-            # Another client that closes last folds the log in, but leaves the file marked as needing one.
+            # Another client that closes last checkpoints the log, but leaves the file marked as in WAL mode.
             return _inspect(path, "ro&immutable=1")
         raise
 
@@ -140,7 +144,7 @@ def condition(connection: sqlite3.Connection, path: Path) -> str:
 
 
 def start_log(connection: sqlite3.Connection) -> None:
-    """Go to WAL mode, and hold the shared lock that stops another process from ending it under this one."""
+    """Switch to WAL mode, and take the shared lock that keeps other processes from switching back."""
     deadline = time.monotonic() + PATIENCE
     while True:
         try:
@@ -156,7 +160,7 @@ def start_log(connection: sqlite3.Connection) -> None:
 
 
 def end_log(path: Path) -> None:
-    """Fold the log in and go back to rollback mode. It fails at once if anyone else has the file open."""
+    """Checkpoint the log and go back to rollback mode. It fails at once if anyone else has the file open."""
     with closing(connect(path, "rw")) as connection:
         connection.execute("PRAGMA busy_timeout = 0")
         connection.execute("PRAGMA journal_mode = DELETE")

@@ -1,6 +1,7 @@
 """Write from a thread, so that an event loop stays free while another process holds the write lock."""
 
 import asyncio
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -8,9 +9,7 @@ from typing import Any, Self, TypeVar
 
 from sqlalchemy import Connection
 
-from kbstore.activity import activity
-from kbstore.errors import StoreError
-from kbstore.store.database import Database
+from kbstore.store.database import Database, is_cancelled
 
 _Result = TypeVar("_Result")
 
@@ -20,10 +19,10 @@ class Writer:
 
     def __init__(self, database: Database) -> None:
         self.database = database
-        self._thread = ThreadPoolExecutor(1)
+        self._cancelled = threading.Event()
+        self._thread = ThreadPoolExecutor(1, initializer=is_cancelled.set, initargs=(self._cancelled.is_set,))
         self._file = ExitStack()
         self._unawaited: list[Future[object]] = []
-        self._is_cancelled = False
 
     async def __aenter__(self) -> Self:
         return self
@@ -32,21 +31,13 @@ class Writer:
         if kind and not issubclass(kind, Exception):
             self.stop_waiting()
         try:
-            if kind:
-                await self.run(lambda: self._file.__exit__(kind, *details))
-            else:
-                await self.run(self._close)
+            await self.run(lambda: self._file.__exit__(kind, *details))
         finally:
             self._thread.shutdown(wait=False)
 
-    def _close(self) -> None:
-        # Closing may clear deleted text, which takes the lock. After a cancel that is left to the next writer.
-        with self._file:
-            self._wait_for_lock()
-
     async def open(self, *, create: bool = False) -> None:
         """Create or upgrade the file, and keep it open for writing until the block ends."""
-        await self.when_unlocked(lambda: self._file.enter_context(self.database.writing(create=create)))
+        await self.run(lambda: self._file.enter_context(self.database.writing(create=create)))
 
     async def commit(self, save: Callable[[Connection], _Result]) -> _Result:
         while self._unawaited:
@@ -54,16 +45,15 @@ class Writer:
         return await self.run(lambda: self._transact(save))
 
     def commit_soon(self, save: Callable[[Connection], object]) -> None:
-        """For code that cannot await. If it fails, the next `commit` raises the error."""
+        """Commit from code that cannot await. If it fails, the next `commit` raises the error."""
         self._unawaited.append(self._thread.submit(self._transact, save))
 
     async def when_unlocked(self, job: Callable[[], _Result]) -> _Result:
-        """For a job that may take the lock itself."""
-        await self.wait_for_lock()
+        """Run a job that may take the write lock itself."""
         return await self.run(job)
 
     async def wait_for_lock(self) -> None:
-        await self.run(self._wait_for_lock)
+        await self.run(self.database.wait_for_writers)
 
     async def run(self, job: Callable[[], _Result]) -> _Result:
         result = asyncio.wrap_future(self._thread.submit(job))
@@ -75,26 +65,14 @@ class Writer:
             while not result.done():
                 with suppress(asyncio.CancelledError):
                     await asyncio.wait([result])
-            # The cancel is what the caller hears of. Asking keeps asyncio from logging the job's own error.
+            # The caller gets the cancellation. Retrieving the job's own error keeps asyncio from logging it.
             result.exception()
             raise
 
     def stop_waiting(self) -> None:
         """From now on, a job that finds the file locked fails."""
-        self._is_cancelled = True
+        self._cancelled.set()
 
     def _transact(self, save: Callable[[Connection], _Result]) -> _Result:
-        self._wait_for_lock()
-        with self.database.write(give_up=lambda: self._is_cancelled) as connection:
+        with self.database.write() as connection:
             return save(connection)
-
-    def _wait_for_lock(self) -> None:
-        """`Database` would wait too, but it would hold up the other writers of this process, even cancelled ones."""
-        # A folder is refused when it is opened.
-        if self.database.path.is_dir() or not self.database.is_locked("write"):
-            return
-        with activity("Waiting for another process that writes the file"):
-            # Each look at a held lock takes a tenth of a second.
-            while self.database.is_locked("write"):
-                if self._is_cancelled:
-                    raise StoreError(f"stopped while waiting for another process that writes {self.database.path}")

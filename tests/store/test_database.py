@@ -4,7 +4,8 @@ import asyncio
 import json
 import os
 import sqlite3
-from contextlib import closing
+import threading
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,7 @@ from kbstore import AdaptiveCrawler, FetchConfig, KbstoreError, KnowledgeBase
 from kbstore.core.workers import WorkerPool
 from kbstore.errors import ReaderError
 from kbstore.store import blank, schema, sqlite
+from kbstore.store.writer import Writer
 
 
 @pytest.fixture
@@ -180,6 +182,19 @@ async def test_a_worker_that_dies_costs_one_item():
     first, crashed, last = await asyncio.gather(*jobs, return_exceptions=True)
     await pool.close()
     assert (first, type(crashed), last) == (1, ReaderError, 2)
+
+
+async def test_a_writer_can_be_cancelled_behind_another_that_waits_to_open_the_file(filled, monkeypatch):
+    is_waiting = threading.Event()
+    monkeypatch.setattr("kbstore.activity.watcher", lambda: nullcontext(lambda _: is_waiting.set()))
+    async with Writer(filled.database) as first, Writer(filled.database) as second:
+        with filled.database.lock("write", bool):
+            opening = asyncio.create_task(first.open())
+            assert await asyncio.to_thread(is_waiting.wait, 30)
+            second.stop_waiting()
+            with pytest.raises(KbstoreError, match="stopped while waiting"):
+                await second.open()
+        await opening
 
 
 def test_a_commit_is_synced_to_disk(filled, monkeypatch):

@@ -157,3 +157,45 @@ def test_an_upgrade_killed_just_before_its_journal_is_removed_is_rolled_back(kb,
     assert side_files.stale(Path("kept")) == []
     change("PRAGMA application_id", path="kept")
     assert column("SELECT masking FROM corpus", path="kept") == [0]
+
+
+@pytest.fixture
+def backup(kb):
+    kb.snapshot(write_tree("lib", {"a.md": "text"}))
+    with KnowledgeBase("backup.db") as other:
+        other.snapshot(write_tree("more", {"b.md": filler(1, 5000)}))
+    return "backup.db"
+
+
+def test_the_log_of_another_clients_restore_is_kept(backup):
+    with closing(sqlite3.connect(KB)) as client, closing(sqlite3.connect(backup)) as source:
+        client.execute("PRAGMA journal_mode = WAL")
+        source.backup(client)
+        assert Path("kb.db-wal").stat().st_size
+        assert side_files.stale(KB) == []
+
+
+def test_the_journal_of_another_clients_restore_is_kept(backup):
+    """The second name keeps the journal as a kill at the end of the commit would leave it."""
+    with closing(sqlite3.connect(KB)) as client, closing(sqlite3.connect(backup)) as source:
+        source.backup(client, pages=1, progress=lambda *_: Path("kept").exists() or os.link("kb.db-journal", "kept"))
+    os.rename("kept", "kb.db-journal")
+    assert side_files.stale(KB) == []
+    change("PRAGMA application_id")
+    assert column("SELECT name FROM sources") == ["lib"]
+
+
+def test_only_files_in_use_keep_a_descriptor(kb):
+    kb.snapshot(write_tree("lib", {"a.md": "text"}))
+    copies = [Path(shutil.copy(KB, f"{n}.db")) for n in range(30)]
+    with kb.database.writing():
+        kb.add_text("First.", "a.md")
+        side_files.stale(KB)
+        before = len(os.listdir("/dev/fd"))
+        for copy in copies:
+            Path(f"{copy}-wal").touch()
+            side_files.stale(copy)
+        assert len(os.listdir("/dev/fd")) <= before + 1
+        # Had this process lost its lock, the other would end WAL mode.
+        run("status")
+        assert "kb.db-wal" in names()

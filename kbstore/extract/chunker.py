@@ -19,7 +19,7 @@ CHUNK_SIZE = 1200
 LARGEST_CHUNK = 3000
 _LONGEST_HEADING = 120
 
-_FENCE = re.compile(r"^[ \t>]*(`{3,}|~{3,})(.*)", re.MULTILINE)
+_FENCE = re.compile(r"\n[ \t>]*+(`{3,}|~{3,})(.*)")
 # Links are measured on a copy of the text in which this stands for each of their characters. No text holds it.
 _LINKED = "\0"
 _LINK = re.compile(f"{_LINKED}+")
@@ -82,23 +82,26 @@ def _without_labels(marks: Sequence[Mark]) -> Iterator[Mark]:
 def _sections(text: str, marks: Iterable[Mark], kind: Kind) -> Iterator[_Section]:
     path: list[Mark] = []
     start = last_mark = 0
-    heading = anchor = ""
     for mark in marks:
         stretch = text[last_mark : mark.offset].strip()
         # A heading with nothing under it joins the section that follows.
         is_bare = kind == "doc" and bool(path) and path[-1].offset == last_mark and _is_only(path[-1].title, stretch)
         if stretch and not is_bare:
-            yield _Section(start, mark.offset, heading, anchor)
+            yield _section(start, mark.offset, path)
             start = mark.offset
         last_mark = mark.offset
         while path and path[-1].level >= mark.level:
             path.pop()
         if mark.title:
-            path.append(mark._replace(title=one_line(mark.title, _LONGEST_HEADING)))
-        heading = HEADING_SEPARATOR.join(step.title for step in path)
-        anchor = next((step.anchor for step in reversed(path) if step.anchor), "")
+            path.append(Mark(mark.offset, mark.level, one_line(mark.title, _LONGEST_HEADING), mark.anchor))
     if start < len(text):
-        yield _Section(start, len(text), heading, anchor)
+        yield _section(start, len(text), path)
+
+
+def _section(start: int, end: int, path: list[Mark]) -> _Section:
+    """A section is named by all the headings above it, and cited by the nearest that has an anchor."""
+    anchors = [step.anchor for step in path if step.anchor]
+    return _Section(start, end, HEADING_SEPARATOR.join([step.title for step in path]), anchors[-1] if anchors else "")
 
 
 def _is_only(title: str, stretch: str) -> bool:
@@ -138,13 +141,14 @@ def fence_edges(text: str) -> list[int]:
     """The offsets at which fenced code blocks start and end, by turns."""
     edges: list[int] = []
     opener = ""
-    for match in _FENCE.finditer(text) if "```" in text or "~~~" in text else ():
+    # The added newline lets the first line match. It also shifts each offset by one.
+    for match in _FENCE.finditer(f"\n{text}"):
         if not opener and "`" not in match[2]:
             opener = match[1]
             edges.append(match.start())
         elif opener and match[1].startswith(opener) and not match[2].strip():
             opener = ""
-            edges.append(match.end())
+            edges.append(match.end() - 1)
     return edges
 
 

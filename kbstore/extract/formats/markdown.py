@@ -1,4 +1,4 @@
-"""The outline and links of Markdown."""
+"""The outline and links of Markdown and MDX."""
 
 import re
 from collections import Counter
@@ -20,6 +20,9 @@ _OPTIONS = (
     | pyromark.Options.ENABLE_PLUSES_DELIMITED_METADATA_BLOCKS
     | pyromark.Options.ENABLE_HEADING_ATTRIBUTES
 )
+_MDX_TAG_LINE = re.compile(r"^[ \t]*(?:</?[A-Za-z][^<>\n]*+>[ \t]*)++$", re.MULTILINE)
+_MDX_INDENT = re.compile(r"\n([ \t]++)(?=#{1,6} |```|~~~)")
+_MDX_HEADING_ID = re.compile(r"\{/\* *(#[\w-]+) *\*/\} *$|\\\{(#[\w-]+)\\?\} *$", re.MULTILINE)
 
 
 def slug(heading: str) -> str:
@@ -30,7 +33,7 @@ def slug(heading: str) -> str:
 
 
 def with_code_closed(text: str) -> str:
-    """For a piece of a longer document, whose rest a fence that was left open would turn into code."""
+    """Close a fence that a piece of text leaves open, since it would turn the rest of the document into code."""
     if "```" not in text and "~~~" not in text:
         return text
     *_, (last, span) = pyromark.events_with_range(f"{text}\n\n.")
@@ -39,11 +42,22 @@ def with_code_closed(text: str) -> str:
 
 
 def read(body: Body) -> Parsed:
-    return Parsed(read_markdown(body.text()))
+    text = body.text()
+    return Parsed(read_markdown(text, parsed_as=_plain_mdx(text) if body.format == "mdx" else None))
+
+
+def _plain_mdx(text: str) -> str:
+    """Blank out the tags and the indentation of components, which would hide the headings inside them."""
+
+    def padded(match: re.Match[str], replacement: str = "") -> str:
+        return replacement + " " * (len(match[0].encode()) - len(replacement.encode()))
+
+    plain = _MDX_INDENT.sub(r"\1\n", _MDX_TAG_LINE.sub(padded, text))
+    return _MDX_HEADING_ID.sub(lambda match: padded(match, f"{{{match[1] or match[2]}}}"), plain)
 
 
 def read_markdown(text: str, title: str = "", *, parsed_as: str | None = None) -> Content:
-    """`parsed_as` is a dialect's text in plain Markdown, with each byte in its place."""
+    """`parsed_as` is parsed in place of `text`, if given. Its byte offsets must be those of `text`."""
     headings, links = _headings_and_links(pyromark.events_with_range(parsed_as or text, options=_OPTIONS))
     data = text.encode()
     marks = in_characters(
@@ -62,7 +76,7 @@ def read_markdown(text: str, title: str = "", *, parsed_as: str | None = None) -
 
 
 def _headings_and_links(events: Iterable[tuple[Any, Any]]) -> tuple[list[Mark], list[LinkSpan]]:
-    """With offsets in bytes. The events are not kept, since they take up to a hundred times the text's memory."""
+    """Offsets count bytes. The events are not kept, since they take up to a hundred times the text's memory."""
     headings: list[Mark] = []
     links: list[LinkSpan] = []
     heading: dict[str, Any] | None = None

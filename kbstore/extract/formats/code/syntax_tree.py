@@ -1,21 +1,13 @@
-"""The outline of source that tree-sitter parses. Each language's module gives the names of its nodes."""
+"""The outline of source that tree-sitter parses. `languages.py` names each language's nodes."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
-from importlib import import_module
 
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
-from kbstore.core.content import Content, Mark, in_characters
+from kbstore.core.content import Mark
 from kbstore.extract.formats.code.python import SMALL_CLASS
-from kbstore.extract.formats.reader import Body, Parsed
 
 _DEEPEST = 20
-
-
-@cache
-def _parser(package: str, function: str) -> Parser:
-    return Parser(Language(getattr(import_module(f"tree_sitter_{package}"), function)()))
 
 
 def source_of(node: Node | None) -> str:
@@ -35,11 +27,12 @@ def is_large(node: Node) -> bool:
 
 
 class Grammar:
-    """Node types are given as words.
+    """The roles of a language's node types. Each role is given as a string of type names with spaces between them.
 
     `leaves` are definitions that stay whole. `containers` are cut at their members if they are large, and `namespaces`
     always. `wrappers` hold one definition and belong to its chunk; `groups` hold many and add nothing to their names.
     `preambles` belong to the definition below them. `name` gives "" for a node that defines nothing after all.
+    `hidden_group` finds a group that has no node type of its own.
     """
 
     def __init__(
@@ -62,14 +55,8 @@ class Grammar:
         self._groups = {*groups.split(), "ERROR"}
         self._name, self._body, self._hidden_group = name, body, hidden_group
 
-    def read(self, body: Body, package: str, function: str = "language") -> Parsed:
-        """Stretches that do not parse get no marks, and so are cut by lines."""
-        text = body.text()
-        data = text.encode()
-        root = _parser(package, function).parse(data).root_node
-        return Parsed(Content("code", text, outline=in_characters(data, self._outline(root, data, 1, 0))))
-
-    def _outline(self, parent: Node, data: bytes, level: int, depth: int) -> Iterator[Mark]:
+    def outline(self, parent: Node, data: bytes, level: int = 1, depth: int = 0) -> Iterator[Mark]:
+        """Mark the start and the end of each definition under `parent`, with offsets in bytes."""
         preamble: int | None = None
         for node in self._members(parent) if depth < _DEEPEST else ():
             line_start = data.rfind(b"\n", max(0, node.start_byte - 200), node.start_byte) + 1
@@ -82,14 +69,14 @@ class Grammar:
                 is_cut = definition.type in (self._containers if is_large(node) else self._namespaces)
                 if is_cut and (body := self._body(definition)):
                     # Without the last mark, the closing brace stays with the last member.
-                    yield from list(self._outline(body, data, level + 1, depth + 1))[:-1]
+                    yield from list(self.outline(body, data, level + 1, depth + 1))[:-1]
                 yield Mark(data.find(b"\n", node.end_byte - 1) + 1 or len(data), level)
             elif group := node if node.type in self._groups else self._hidden_group(node):
-                yield from self._outline(group, data, level, depth + 1)
+                yield from self.outline(group, data, level, depth + 1)
             preamble = None
 
     def _members(self, body: Node) -> list[Node]:
-        """A body that no brace opens starts after the comments on its first member."""
+        """If no brace opens a body, as in Ruby, the parser puts the comments on its first member before the body."""
         comments: list[Node] = []
         if body.child_count and body.children[0].is_named:
             before = body.prev_sibling

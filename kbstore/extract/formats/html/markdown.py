@@ -21,15 +21,25 @@ _LINK_END = f"{PLACE}e{PLACE}"
 # These patterns read the parser's own spelling of a page, which escapes `<` and `>` in attributes.
 _LINK_TAG = re.compile(r'<a(?=[ >])(?:[^>]*? href="([^"]*)")?[^>]*>(?:(\s*(?:[¶#§◆🔗⚓\uf0c1\u200b]\ufe0f?\s*)?)</a>)?')
 _PERMALINK_WORD = re.compile(r'<a [^>]*href="#[^>]*>(?:<i[^>]*>)?(?:[Pp]erma)?link(?:</i>)?</a>(?=\s*</h\d)')
-_DROPPED_TAG = re.compile(r"<(?:/span|span[^>]*|wbr)>")
-# Style sheets set such words apart.
+_SPAN_START = re.compile(r"<span[^>]*+>")
+# Two spans of whole words touch only in the source. A style sheet puts space between them.
 _WORDS_IN_SPANS = re.compile(r"</span><span(?<=[A-Za-z]{3}</span><span)[^>]*>(?=[A-Za-z]{3})")
 _DRAWN_ICON = re.compile(r"<div[^>]*></div>(?=</a>)")
 _IMAGE_TAG = re.compile(r'<img(?:[^>]*? alt="([^"]*)")?[^>]*>')
 _FILE_NAME = re.compile(r"\.{0,2}/\S*|\S*\.(?:png|jpe?g|gif|svg|webp)", re.IGNORECASE)
 _NAMING_LINE = re.compile(rf"{PLACE}{SECTION}\d+{PLACE}[^<]*(?:<(?!/?(?:d[tdl]|h\d|p|div)\b)[^<]*)*")
 _HEADING_NOISE = re.compile(r"[`¶]|\\(?=[^\w\s])")
-# Given as strings, its choices would be looked up again for each page.
+_REPLACEMENTS = {
+    "</span>": "",
+    "<wbr>": "",
+    "</label>": "</label> ",
+    "&nbsp;": " ",
+    # The converter would wrap a summary in bold, headings and all.
+    "<summary": "<div",
+    "</summary>": "</div>",
+    "<tt> </tt>": " ",
+}
+# Defaults are spelled out as enums, because the library would look its default strings up again for each page.
 _OPTIONS = converter.ConversionOptions(
     extract_metadata=False,
     compact_tables=True,
@@ -79,10 +89,9 @@ def _alt_text(image: re.Match[str]) -> str:
 
 def _simplify(html: str) -> str:
     """Reduce images to their text, and drop the markup that would only clutter a passage."""
-    html = _DROPPED_TAG.sub("", _WORDS_IN_SPANS.sub(" ", html)).replace("</label>", "</label> ").replace("&nbsp;", " ")
-    # The converter would wrap a summary in bold, headings and all.
-    html = html.replace("<summary", "<div").replace("</summary>", "</div>")
-    html = html.replace("<tt> </tt>", " ")
+    html = _SPAN_START.sub("", _WORDS_IN_SPANS.sub(" ", html))
+    for old, new in _REPLACEMENTS.items():
+        html = html.replace(old, new)
     html = _IMAGE_TAG.sub(_alt_text, html)
     if "</div></a>" in html:
         html = _DRAWN_ICON.sub("", html)

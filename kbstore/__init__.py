@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from kbstore.core.values import Lead as Lead
     from kbstore.core.values import Link as Link
     from kbstore.core.values import Page as Page
-    from kbstore.core.values import Passage as Passage
     from kbstore.core.values import SiteMap as SiteMap
     from kbstore.crawl.context import CrawlContext as CrawlContext
     from kbstore.crawl.crawler import AdaptiveCrawler as AdaptiveCrawler
@@ -37,6 +36,7 @@ if TYPE_CHECKING:
     from kbstore.fetch.messages import Request as Request
     from kbstore.fetch.messages import Response as Response
     from kbstore.knowledge_base import KnowledgeBase as KnowledgeBase
+    from kbstore.reports import Passage as Passage
 
 __version__ = "0.1.0"
 
@@ -54,7 +54,8 @@ _NAMES = {
     "ReaderError RefusedError StoreError UsageError",
     "fetch.messages": "Fetcher Request Response",
     "knowledge_base": "KnowledgeBase",
-    "core.values": "Chunk Document Lead Link Page Passage SiteMap",
+    "core.values": "Chunk Document Lead Link Page SiteMap",
+    "reports": "Passage",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 

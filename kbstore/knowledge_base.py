@@ -27,8 +27,8 @@ from kbstore.core.config import (
     check_settings,
 )
 from kbstore.core.content import Kind
-from kbstore.core.values import Answer
 from kbstore.reports import (
+    Answer,
     ChangesReport,
     CheckReport,
     CrawlReport,
@@ -106,7 +106,7 @@ class KnowledgeBase:
 
         The options are those of `answer`. With no query, all of the text under `code_context` and `doc_context`.
         """
-        from kbstore.search.ask import by_kind
+        from kbstore.render.answers import by_kind
 
         answer = self.answer(query or "", type=type, max_chars=max_chars, source=source, **options)
         if query is None:

@@ -1,8 +1,59 @@
 """What commands report: the values that `KnowledgeBase` returns, and that `--json` prints."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
-from kbstore.core.values import PartVerdict, Passage
+from kbstore.core.content import Kind
+from kbstore.core.values import PartVerdict
+
+Verdict = Literal["answered", "related", "not_found"]
+
+
+class Passage(TypedDict):
+    """Quoted text, with where it comes from."""
+
+    kind: Kind
+    text: str
+    score: float
+    source: str
+    version: str
+    location: str
+    title: str
+    heading: str
+    # Code has the first two of these, and a tree's document has the third.
+    start_line: NotRequired[int]
+    end_line: NotRequired[int]
+    line: NotRequired[int]
+    truncated: NotRequired[bool]
+    # With `explain`: what each feature adds to the score.
+    parts: NotRequired[dict[str, float]]
+    # With `highlight` on `/ask`: the words of the text that match the query.
+    matches: NotRequired[list[str]]
+
+
+class FurtherPlace(TypedDict):
+    """A matching place for which the reply had no room."""
+
+    source: str
+    version: str
+    location: str
+    heading: str
+    line: NotRequired[int]
+
+
+class Answer(TypedDict):
+    """The result of a search, which every interface prints. Code and documents share one list, best first."""
+
+    verdict: Verdict
+    confidence: float
+    passages: list[Passage]
+    further: list[FurtherPlace]
+    # The question's telling words that nothing searched holds.
+    missing_words: list[str]
+    # Its names that the best passages say nothing about, if any. Then the verdict is never `answered`.
+    uncovered_names: NotRequired[list[str]]
+    # With a language model: the other wordings that it wrote, or why there are none.
+    wordings: NotRequired[list[str]]
+    warning: NotRequired[str]
 
 
 class SkippedFile(TypedDict):

@@ -9,10 +9,10 @@ from kbstore.cli import options
 from kbstore.cli.output import say, say_json, say_last, say_passages, say_prose
 from kbstore.core.config import ANSWER_CHARS, CONTEXT_TYPES, MAX_CHARS, MAX_RESULTS, SCORE_RATIO
 from kbstore.core.text import printable
-from kbstore.core.values import Answer
 from kbstore.errors import UsageError
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
 from kbstore.render.answers import address, place_lines, shown, verdict_line
+from kbstore.reports import Answer
 
 
 @click.command(context_settings={"show_default": True})

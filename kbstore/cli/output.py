@@ -14,8 +14,8 @@ from typing import Any
 import click
 
 from kbstore.core.text import CONTROL, printable
-from kbstore.core.values import Passage
-from kbstore.render.answers import address, passage_text, passage_title
+from kbstore.render.answers import address, passage_text, passage_title, score_line
+from kbstore.reports import Passage
 
 
 class _Handler(logging.Handler):
@@ -77,7 +77,7 @@ def say_stored(text: str, location: str, text_before: Callable[[], str]) -> None
         return
     from kbstore.cli.screen import show_document
 
-    show_document(text, location, text_before())
+    show_document(text, location, text_before)
 
 
 def say_passages(passages: Iterable[Passage], query: str) -> None:
@@ -85,8 +85,7 @@ def say_passages(passages: Iterable[Passage], query: str) -> None:
         say_prose([f"[{number}] {passage_title(passage)}"], bold=True)
         say_prose([address(passage)], fg="cyan")
         if "parts" in passage:
-            parts = ", ".join(f"{name} {points:+.2f}" for name, points in passage["parts"].items())
-            say_prose([f"Score {passage['score']:.2f}: {parts}"], dim=True)
+            say_prose([score_line(passage)], dim=True)
         say()
         if sys.stdout.isatty():
             from kbstore.cli.screen import show_passage

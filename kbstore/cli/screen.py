@@ -1,6 +1,6 @@
 """Markdown and code as a terminal shows them. Only a terminal pays for these imports."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import ClassVar
 
 from rich.console import Console, ConsoleOptions, RenderableType
@@ -11,10 +11,10 @@ from rich.text import Text
 from rich.theme import Theme
 
 from kbstore.core.text import printable
-from kbstore.core.values import Passage
-from kbstore.render.answers import kind_of, passage_text
+from kbstore.render.answers import passage_text
 from kbstore.render.display import is_markdown, lexer_for, matches_pattern, open_block, passage_markdown
 from kbstore.render.parsers import parser_for
+from kbstore.reports import Passage
 
 # The terminal's own colours, on its own background, can be read whether that is light or dark.
 _THEME = Theme({"markdown.code": "cyan", "markdown.item.bullet": "bold", "markdown.block_quote": "italic"})
@@ -90,15 +90,15 @@ class _Markdown(Markdown):
 
 
 def show_passage(passage: Passage, query: str) -> None:
-    as_markdown = is_markdown(passage["location"], kind_of(passage))
+    as_markdown = is_markdown(passage["location"], passage["kind"])
     text = passage_markdown(passage) if as_markdown else passage_text(passage)
     _show(text, passage["location"], as_markdown, matches_pattern(text, query), indent=4)
 
 
-def show_document(text: str, location: str, before: str = "") -> None:
-    """`before` is the document up to where this part of it starts."""
+def show_document(text: str, location: str, text_before: Callable[[], str] = lambda: "") -> None:
+    """`text_before` fetches the document up to this part. Only Markdown needs it, to reopen a code block or table."""
     as_markdown = is_markdown(location, None)
-    _show(open_block(before) + text if as_markdown else text, location, as_markdown)
+    _show(open_block(text_before()) + text if as_markdown else text, location, as_markdown)
 
 
 def _show(text: str, location: str, as_markdown: bool, marked: str = "", indent: int = 0) -> None:

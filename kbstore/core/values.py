@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict
+from typing import Any, Literal, NamedTuple, Self, TypedDict
 
 from kbstore.core.content import Kind
 
@@ -16,8 +16,6 @@ LINK_LIST_SHARE = 50
 NO_MAPS = "none"
 SHOWN_PASSAGES = 5
 REUSE_WINDOW = timedelta(days=1)
-
-Verdict = Literal["answered", "related", "not_found"]
 
 
 def timestamp(moment: datetime | None = None) -> str:
@@ -267,45 +265,3 @@ class CrawlVerdict:
         saved["shown"] = [(PassageRef(*place), float(score)) for place, score in saved.get("shown", ())]
         saved["outside_lead"] = Link(*saved["outside_lead"]) if saved.get("outside_lead") else None
         return cls(**saved)
-
-
-class Passage(TypedDict):
-    text: str
-    score: float
-    source: str
-    version: str
-    location: str
-    title: str
-    heading: str
-    start_line: NotRequired[int]
-    end_line: NotRequired[int]
-    line: NotRequired[int]
-    truncated: NotRequired[bool]
-    # With `explain`: what each feature adds to the score.
-    parts: NotRequired[dict[str, float]]
-
-
-class FurtherPlace(TypedDict):
-    """A matching place for which the reply had no room."""
-
-    source: str
-    version: str
-    location: str
-    heading: str
-    line: NotRequired[int]
-
-
-class Answer(TypedDict):
-    """Code and documents in one list, best first."""
-
-    verdict: Verdict
-    confidence: float
-    passages: list[Passage]
-    further: list[FurtherPlace]
-    # The question's telling words that nothing searched holds.
-    missing_words: list[str]
-    # Its names that the best passages say nothing about, if any. Then the verdict is never `answered`.
-    uncovered_names: NotRequired[list[str]]
-    # With a language model: the other wordings that it wrote, or why there are none.
-    wordings: NotRequired[list[str]]
-    warning: NotRequired[str]

@@ -2,16 +2,9 @@
 
 from collections.abc import Sequence
 
-from kbstore.core.values import (
-    LINK_LIST_SHARE,
-    SHOWN_PASSAGES,
-    Chunk,
-    CrawlVerdict,
-    Passage,
-    PassageRef,
-    navigation_share,
-)
+from kbstore.core.values import LINK_LIST_SHARE, SHOWN_PASSAGES, Chunk, CrawlVerdict, PassageRef, navigation_share
 from kbstore.extract.terms import stems
+from kbstore.reports import Passage
 from kbstore.search.budget import fit
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.scorer import Hit, rank
@@ -69,6 +62,7 @@ def _earlier_passage(url: str, source: str, version: str, title: str, chunk: Chu
     """From a page that has changed since."""
     location = f"{url}#{chunk.anchor}" if chunk.anchor else url
     return Passage(
+        kind="doc",
         text=chunk.text.strip("\n"),
         score=round(score, 4),
         source=source,

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, Self, cast
 
-from kbstore.core.values import SHOWN_PASSAGES, CrawlVerdict, Lead, Link, Page, Passage
-from kbstore.reports import CrawlDetails, CrawlOverview, CrawlReport, CrawlSummary
+from kbstore.core.values import SHOWN_PASSAGES, CrawlVerdict, Lead, Link, Page
+from kbstore.reports import CrawlDetails, CrawlOverview, CrawlReport, CrawlSummary, Passage
 from kbstore.store import crawls, frontier, reports, reuse
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database, temporary_database

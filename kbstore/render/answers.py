@@ -1,12 +1,14 @@
-"""What the terminal, the page and MCP say of an answer."""
+"""The printers of an `Answer`: its JSON, its reply to an agent, and the words that the terminal and page share."""
 
 import re
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Any
 
 from kbstore.core.content import Kind
 from kbstore.core.text import one_line
-from kbstore.core.values import HEADING_SEPARATOR, Answer, FurtherPlace, Passage
+from kbstore.core.values import HEADING_SEPARATOR
+from kbstore.reports import Answer, FurtherPlace, Passage
 
 _CLOSEST, _CLOSEST_CHARS = 3, 2500
 _MOST_WORDS = 8
@@ -15,6 +17,28 @@ _VERDICTS = {
     "related": "Related, but perhaps not the answer",
     "not_found": "Not found",
 }
+
+
+def by_kind(answer: Answer, kinds: Sequence[Kind]) -> dict[str, Any]:
+    """The JSON of `/ask`, `ask --json` and `kb.ask`, which lists code and documents apart."""
+    results = {f"{kind}_results": [each for each in answer["passages"] if each["kind"] == kind] for kind in kinds}
+    keys = ["verdict", "confidence", "uncovered_names", "wordings", "warning"]
+    if answer["verdict"] == "not_found":
+        keys.append("missing_words")
+    return results | {key: value for key, value in answer.items() if key in keys}
+
+
+def agent_reply(answer: Answer, *, has_wordings: bool) -> dict[str, Any]:
+    """The reply of the MCP tool `ask`. It is brief, since it lands in a model's context."""
+    passages, further = shown(answer)
+    advice = "" if has_wordings or answer["verdict"] == "answered" else " Ask again with `keywords` and `expected`."
+    return {
+        "verdict": answer["verdict"],
+        "confidence": answer["confidence"],
+        "note": verdict_line(answer) + advice,
+        "passages": passages,
+        "further": place_lines(further),
+    }
 
 
 def verdict_line(answer: Answer) -> str:
@@ -37,12 +61,8 @@ def shown(answer: Answer) -> tuple[list[Passage], list[Passage | FurtherPlace]]:
     return passages[:count], rest[:_CLOSEST]
 
 
-def kind_of(passage: Passage) -> Kind:
-    return "code" if "start_line" in passage else "doc"
-
-
 def passage_title(passage: Passage) -> str:
-    title = passage["title"] if kind_of(passage) == "code" else passage["heading"] or passage["title"]
+    title = passage["title"] if passage["kind"] == "code" else passage["heading"] or passage["title"]
     return HEADING_SEPARATOR.join(map(short_name, title.split(HEADING_SEPARATOR)))
 
 
@@ -53,7 +73,12 @@ def short_name(title: str) -> str:
 
 def passage_text(passage: Passage) -> str:
     """Without the line that names a file of code, as its citation does too."""
-    return passage["text"].partition("\n")[2] if kind_of(passage) == "code" else passage["text"]
+    return passage["text"].partition("\n")[2] if passage["kind"] == "code" else passage["text"]
+
+
+def score_line(passage: Passage) -> str:
+    parts = ", ".join(f"{name} {points:+.2f}" for name, points in passage["parts"].items())
+    return f"Score {passage['score']:.2f}: {parts}"
 
 
 def citation(place: Passage | FurtherPlace) -> str:

@@ -8,9 +8,6 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
-from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, paragraph
-from markdown_it.rules_core import StateCore
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
 from pygments.lexers.special import TextLexer
@@ -18,18 +15,16 @@ from pygments.token import Text
 from pygments.util import ClassNotFound
 
 from kbstore.core.content import Kind
-from kbstore.core.values import GAP, HEADING_SEPARATOR, Passage
-from kbstore.extract.formats.front_matter import front_matter
-from kbstore.extract.formats.table import file_format
+from kbstore.core.values import GAP, HEADING_SEPARATOR
+from kbstore.extract.formats.table import Format, file_format
 from kbstore.extract.terms import matching_words
+from kbstore.reports import Passage
 from kbstore.search.ranking.query import Query
 
 # Some lexers take the square of a line's length.
 _LONGEST_HIGHLIGHTED_LINE = 2000
 # Others take the square of the whole, as with comments that never close. Sound code needs a fraction of this.
 _LEXING_SECONDS, _LEXING_SECONDS_A_CHAR = 0.2, 10e-6
-# At a depth of 20, where a list counts twice, the parser drops the rest of the text.
-_DEEPEST = 16
 # For a block that names no language, as Sphinx leaves its Python. Pygments' own guess is slow, and poor on short code.
 _TELLTALES = {
     "pycon": re.compile(r"^>>> ", re.MULTILINE),
@@ -40,40 +35,16 @@ _FENCE = re.compile(r"^( *)(`{3,}|~{3,})(.*)$", re.MULTILINE)
 _TABLE_HEADER = re.compile(r"\|.*\n\|[-:| ]+\n")
 
 
+def format_by_name(location: str) -> Format:
+    return file_format(urlsplit(location).path if "://" in location else location)
+
+
 def is_markdown(location: str, kind: Kind | None) -> bool:
-    """Otherwise it is shown line for line. Where the kind is not known, the name decides."""
-    is_page = "://" in location
-    found = file_format(urlsplit(location).path if is_page else location)
-    if is_page or kind == "doc":
+    """Whether a text is rendered as Markdown, and not shown line for line. With no `kind`, the name alone decides."""
+    found = format_by_name(location)
+    if "://" in location or kind == "doc":
         return found.name not in ("rst", "text")
     return kind is None and (found.is_converted or found.name in ("markdown", "mdx"))
-
-
-def markdown_parser() -> MarkdownIt:
-    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-    parser.core.ruler.before("block", "front_matter", _fence_front_matter)
-    parser.core.ruler.push("special_names", _keep_special_names)
-    parser.block.ruler.before("blockquote", "too_deep", _nest_no_deeper)
-    return parser
-
-
-def _nest_no_deeper(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    return state.level >= _DEEPEST and paragraph(state, start, end, silent)
-
-
-def _fence_front_matter(state: StateCore) -> None:
-    """Markdown would make a heading of it."""
-    if block := front_matter(state.src):
-        state.src = f"```yaml\n{block[2]}\n```\n{state.src[block.end() :]}"
-
-
-def _keep_special_names(state: StateCore) -> None:
-    """`__init__` is a name, and not a bold word."""
-    for tokens in (block.children for block in state.tokens if block.children):
-        for opening, name, closing in zip(tokens, tokens[1:], tokens[2:], strict=False):
-            if opening.type == "strong_open" and opening.markup == closing.markup == "__" and " " not in name.content:
-                for token in (opening, closing):
-                    token.type, token.tag, token.nesting, token.content = "text", "", 0, "__"
 
 
 def lexer_for(code: str, *, language: str = "", location: str = "") -> Lexer:
@@ -139,8 +110,12 @@ def open_block(before: str) -> str:
     return header[0] if header else ""
 
 
+def matched_words(text: str, query: str) -> list[str]:
+    """The words of a text that match the query, spelt as the text has them."""
+    return sorted(matching_words(text, Query(query).telling_stems))
+
+
 def matches_pattern(text: str, query: str) -> str:
-    """A regular expression, for Python and JavaScript, that finds the query's words as the text has them."""
-    words = matching_words(text, Query(query).telling_stems) if query else ()
-    # They hold only letters, digits and underscores, so none needs escaping.
-    return "|".join(rf"\b{word}\b" if word.isascii() else word for word in sorted(words, reverse=True))
+    """A regular expression for `matched_words` that works in both Python and JavaScript."""
+    # The words hold only letters, digits and underscores, so none needs escaping.
+    return "|".join(rf"\b{word}\b" if word.isascii() else word for word in reversed(matched_words(text, query)))

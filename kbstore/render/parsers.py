@@ -2,38 +2,60 @@
 
 import re
 from itertools import pairwise
-from urllib.parse import urlsplit
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, list_block
+from markdown_it.rules_block import StateBlock, list_block, paragraph
 from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from kbstore.extract.formats.converted import BLOCK_SIGN, CELL_BREAK, EMPHASIS
-from kbstore.extract.formats.table import file_format
-from kbstore.render.display import markdown_parser
+from kbstore.extract.formats.front_matter import front_matter
+from kbstore.render.display import format_by_name
 
 _WRITTEN_IN_MARKDOWN = ("markdown", "mdx", "notebook", "json", "yaml")
 _NEVER_CONVERTED_TO = ("code", "lheading", "reference", "link", "image", "autolink", "entity")
+# The parser drops the rest of a text that nests 20 deep, and a list counts as two levels.
+_DEEPEST = 16
 _ESCAPE = re.compile(rf"(?m)(?:^ *+\\(?={BLOCK_SIGN})|^ *+\d+\\(?=[.)](?!\S))| \\(?=#+\Z))")
 _SIGNS = re.compile(r"(.)\1*")
 _TAGS = {"*": ["em"], "**": ["strong"], "***": ["em", "strong"]}
 
 
-def parser_for(location: str) -> MarkdownIt:
-    """A page is taken to have been HTML unless its name says otherwise, since a crawl asks for that."""
-    is_page = "://" in location
-    name = file_format(urlsplit(location).path if is_page else location).name
-    parser = markdown_parser()
+def parser_for(location: str, stored_format: str = "") -> MarkdownIt:
+    """Where the stored format is not known, a page counts as converted from HTML unless its name says otherwise."""
+    name = stored_format or format_by_name(location).name
+    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    parser.block.ruler.before("blockquote", "too_deep", _nest_no_deeper)
+    parser.core.ruler.before("block", "front_matter", _fence_front_matter)
     parser.core.ruler.after("inline", "cell_breaks", _break_cells)
-    if name in ("html", "docx", "pdf") or (is_page and name not in _WRITTEN_IN_MARKDOWN):
+    parser.core.ruler.push("special_names", _keep_special_names)
+    if name in ("html", "docx", "pdf") or ("://" in location and name not in _WRITTEN_IN_MARKDOWN):
         parser.disable(_NEVER_CONVERTED_TO)
         parser.block.ruler.at("list", _list, {"alt": ["paragraph", "blockquote"]})
         parser.inline.ruler.at("escape", _escape)
         parser.inline.ruler.at("emphasis", _emphasis)
         parser.core.ruler.push("own_numbers", _keep_numbers)
     return parser
+
+
+def _nest_no_deeper(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    return state.level >= _DEEPEST and paragraph(state, start, end, silent)
+
+
+def _fence_front_matter(state: StateCore) -> None:
+    """Markdown would make a heading of it."""
+    if block := front_matter(state.src):
+        state.src = f"```yaml\n{block[2]}\n```\n{state.src[block.end() :]}"
+
+
+def _keep_special_names(state: StateCore) -> None:
+    """`__init__` is a name, and not a bold word."""
+    for tokens in (block.children for block in state.tokens if block.children):
+        for opening, name, closing in zip(tokens, tokens[1:], tokens[2:], strict=False):
+            if opening.type == "strong_open" and opening.markup == closing.markup == "__" and " " not in name.content:
+                for token in (opening, closing):
+                    token.type, token.tag, token.nesting, token.content = "text", "", 0, "__"
 
 
 def _break_cells(state: StateCore) -> None:

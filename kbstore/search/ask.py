@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kbstore.core.chunk_ids import document_of
 from kbstore.core.config import LLMConfig, check_number, check_wordings
 from kbstore.core.content import Kind
-from kbstore.core.values import Answer, FurtherPlace, Passage, StoredChunk
+from kbstore.core.values import StoredChunk
 from kbstore.errors import KbstoreError, UsageError
 from kbstore.models.wordings import write_wordings
+from kbstore.reports import Answer, FurtherPlace, Passage
 from kbstore.search.budget import fit
 from kbstore.search.excerpt import Excerpt, cited
 from kbstore.search.ranking.query import Query
@@ -73,19 +74,8 @@ def ask(database: Database, request: Request) -> Answer:
     return answer
 
 
-def by_kind(answer: Answer, kinds: Sequence[Kind]) -> dict[str, Any]:
-    """The reply of `/ask`."""
-    reply: dict[str, Any] = {
-        f"{kind}_results": [each for each in answer["passages"] if ("start_line" in each) == (kind == "code")]
-        for kind in kinds
-    }
-    keys = ["verdict", "confidence", "uncovered_names", "wordings", "warning"]
-    keys += ["missing_words"] * (answer["verdict"] == "not_found")
-    return reply | {key: value for key, value in answer.items() if key in keys}
-
-
 def _search(database: Database, request: Request, also: Sequence[str]) -> Answer:
-    query = Query(request.question, synonyms=True)
+    query = Query(request.question)
     with database.read() as connection:
         searcher = Searcher(database, connection, select_sources(connection, request.source))
         ranking = _rank(searcher, query, also, request)
@@ -112,7 +102,7 @@ def _why_nothing(searcher: Searcher, query: Query, kinds: Sequence[Kind]) -> str
 
 def _rank(searcher: Searcher, query: Query, also: Sequence[str], request: Request) -> Ranking:
     ranker = _semantic_ranker(searcher, request) if query.terms else None
-    others = [Query(text, synonyms=True) for text in dict.fromkeys(also) if text != request.question]
+    others = [Query(text) for text in dict.fromkeys(also) if text != request.question]
     return (ranker or rank)(searcher, query, others, kinds=request.kinds, count=request.most_hits)
 
 

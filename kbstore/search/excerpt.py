@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from kbstore.core.values import GAP, HEADING_SEPARATOR, Passage, StoredChunk
+from kbstore.core.values import GAP, HEADING_SEPARATOR, StoredChunk
 from kbstore.extract.terms import find_stems
+from kbstore.reports import Passage
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.scorer import Hit
 from kbstore.store.index import Place
@@ -67,6 +68,7 @@ class Excerpt:
         first_line = self.chunks[0].start_line + joined.count("\n", 0, start)
         is_code = chunk.kind == "code"
         passage = Passage(
+            kind=chunk.kind,
             text=lead + joined[start:end],
             score=round(max(0.0, self.hit.score), 4),
             source=place.source,

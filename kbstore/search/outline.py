@@ -1,7 +1,7 @@
 """List a source's documents, or a document's headings and definitions. A long list is folded to fit."""
 
 import os
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,7 +13,7 @@ from kbstore.errors import NotFoundError
 from kbstore.reports import OutlineEntry, OutlineReport
 from kbstore.search.citations import checked_location
 from kbstore.search.locations import Found, find_document
-from kbstore.search.sections import Section, find_section, line_starts, sections_of
+from kbstore.search.sections import Section, find_section, line_span, line_starts, sections_of
 from kbstore.store import catalog
 from kbstore.store.catalog import SourceVersion
 from kbstore.store.documents import load_content
@@ -108,10 +108,7 @@ def _headings(connection: Connection, found: Found, anchor: str, limit: int) -> 
             continue
         entries.append(OutlineEntry(location=f"{found.location}#{each.anchor}", title=each.title, depth=each.depth))
         if not found.home.source.is_site:
-            entries[-1] |= {
-                "start_line": bisect_right(starts, each.start),
-                "end_line": bisect_right(starts, each.end - 1),
-            }
+            entries[-1]["start_line"], entries[-1]["end_line"] = line_span(starts, each.start, each.end)
     return entries
 
 

@@ -1,13 +1,11 @@
-"""A document as a person reads it: whole, or if it is very long, the part that holds the cited place.
-
-Read a stretch of a document, with the addresses of its links.
-"""
+"""Read the cited range of a document, with its links. The web page reads whole documents, in parts."""
 
 import posixpath
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from sqlalchemy import Connection
@@ -19,11 +17,23 @@ from kbstore.errors import NotFoundError, UsageError
 from kbstore.reports import LinkReport, ReadReport
 from kbstore.search.citations import Citation
 from kbstore.search.locations import Found, find_document
-from kbstore.search.sections import Section, find_section, line_starts, sections_of
+from kbstore.search.sections import Section, find_section, line_span, line_starts, sections_of
+from kbstore.store import pages
 from kbstore.store.documents import load_content
 
 _LINES_AROUND = 30
 _LEAST_ROOM_FOR_LINKS = 1000
+PART_CHARS = 400_000
+_OTHER_VERSION = "the traceback is probably from another version"
+
+
+class Cited(NamedTuple):
+    """The range of characters that a citation names."""
+
+    start: int
+    end: int
+    # Says that a traceback's line does not fit this version.
+    warning: str | None = None
 
 
 def read_document(
@@ -42,22 +52,22 @@ def read_document(
     if any(lines):
         start, end = _line_range(text, starts, lines[0] or 1, lines[1], found.location)
     else:
-        start, end = cited_range(content, starts, citation, found.location, max_chars)
-        warning = _frame_warning(content, starts, citation)
+        start, end, warning = _cited_range(content, starts, citation, found.location, max_chars)
     if offset is not None:
         start, end = min(offset, len(text)), end if offset < end else len(text)
     is_cut = end - start > max_chars
     end = min(end, start + max_chars)
     links = list(_links(content, found.location, start, end))
     kept = _within(links, max(max_chars // 2, _LEAST_ROOM_FOR_LINKS))
+    start_line, end_line = line_span(starts, start, end)
     report = ReadReport(
         location=found.location,
         source=found.home.name,
         version=found.home.version.label,
         title=content.title,
         text=text[start:end],
-        start_line=bisect_right(starts, start),
-        end_line=bisect_right(starts, max(start, end - 1)),
+        start_line=start_line,
+        end_line=end_line,
         offset=start,
         next_offset=end if end < len(text) else None,
         total_chars=len(text),
@@ -78,49 +88,32 @@ def _line_range(text: str, starts: list[int], first: int, last: int | None, loca
     return starts[first - 1], starts[last] if last is not None and last < len(starts) else len(text)
 
 
-def cited_range(content: Content, starts: list[int], citation: Citation, location: str, room: int) -> tuple[int, int]:
+def _cited_range(content: Content, starts: list[int], citation: Citation, location: str, room: int) -> Cited:
     if citation.anchor:
         section = find_section(content, citation.anchor, location)
-        return section.start, section.end
-    if citation.first_line is None:
-        return 0, len(content.text)
-    if moved := _moved_function(content, starts, citation):
-        return moved
-    start, end = _line_range(content.text, starts, citation.first_line, citation.last_line, location)
-    return (start, end) if citation.last_line else _around(content, starts, citation.first_line, room)
+        return Cited(section.start, section.end)
+    line, name, warning = citation.first_line, citation.function, None
+    if line is None:
+        return Cited(0, len(content.text))
+    if name and content.kind == "code":
+        # In another release, a traceback's function is at other lines. Of several with its name, the nearest is taken.
+        functions, at = _functions(content, name), starts[min(line, len(starts)) - 1]
+        if not functions:
+            warning = f"this file defines no {name}, so this is what stands at line {line}; {_OTHER_VERSION}"
+        elif line > len(starts) or not any(start <= at < end for start, end in functions):
+            nearest = min(functions, key=lambda span: min(abs(edge - at) for edge in span))
+            return Cited(*nearest, f"line {line} is not in {name} here, so this is that function; {_OTHER_VERSION}")
+    span = _line_range(content.text, starts, line, citation.last_line, location)
+    return Cited(*(span if citation.last_line else _around(content, starts, line, room)), warning)
 
 
-def _is_in_function(content: Content, starts: list[int], citation: Citation) -> bool:
-    """Whether a traceback's line lies in the function that it names."""
-    line = citation.first_line or 1
-    return line <= len(starts) and any(start <= starts[line - 1] < end for start, end in _functions(content, citation))
-
-
-def _functions(content: Content, citation: Citation) -> list[tuple[int, int]]:
-    """Those with the name that a traceback gives. An inner function has no section, so its holder stands for it."""
+def _functions(content: Content, name: str) -> list[tuple[int, int]]:
+    """The ranges of the functions with a name. An inner function has no section, so the one around it is taken."""
     sections = sections_of(content)
-    named = [each for each in sections if each.title.rpartition(".")[2] == citation.function]
-    for found in re.finditer(rf"^[ \t]+(?:async )?def {citation.function}\b", content.text, re.MULTILINE):
+    named = [each for each in sections if each.title.rpartition(".")[2] == name]
+    for found in re.finditer(rf"^[ \t]+(?:async )?def {name}\b", content.text, re.MULTILINE):
         named += [each for each in sections if each.start <= found.start() < each.end][-1:]
     return [(each.start, each.end) for each in named]
-
-
-def _moved_function(content: Content, starts: list[int], citation: Citation) -> tuple[int, int] | None:
-    """In another release, a traceback's function is at other lines. Of several with its name, the nearest is taken."""
-    if not citation.function or _is_in_function(content, starts, citation):
-        return None
-    at = starts[min(citation.first_line or 1, len(starts)) - 1]
-    return min(_functions(content, citation), key=lambda span: min(abs(edge - at) for edge in span), default=None)
-
-
-def _frame_warning(content: Content, starts: list[int], citation: Citation) -> str | None:
-    if not citation.function or content.kind != "code" or _is_in_function(content, starts, citation):
-        return None
-    if _functions(content, citation):
-        problem = f"line {citation.first_line} is not in {citation.function} here, so this is that function"
-    else:
-        problem = f"this file defines no {citation.function}, so this is what stands at line {citation.first_line}"
-    return f"{problem}; the traceback is probably from another version"
 
 
 def _around(content: Content, starts: list[int], line: int, room: int) -> tuple[int, int]:
@@ -160,19 +153,20 @@ def _within(links: list[LinkReport], room: int) -> list[LinkReport]:
     return [link for link in links if (room := room - len(link["text"]) - len(link["location"])) >= 0]
 
 
-PART_CHARS = 400_000
-
-
 @dataclass(frozen=True)
 class Part:
+    """What the web page shows of a document at a time: all of it, unless it is very long."""
+
     found: Found
+    # The name of the format that a page was read as, or "" if that is not known.
+    stored_format: str
     content: Content
     sections: list[Section]
     line_starts: list[int]
     start: int
     end: int
     # None if no place was cited, or if the document has no such place.
-    cited: tuple[int, int] | None
+    cited: Cited | None
     number: int
     count: int
 
@@ -186,12 +180,16 @@ def open_part(connection: Connection, location: str, names: str | Sequence[str] 
     sections, starts = sections_of(content), line_starts(content.text)
     try:
         is_cited = citation.anchor or citation.first_line
-        cited = cited_range(content, starts, citation, found.location, PART_CHARS) if is_cited else None
+        cited = _cited_range(content, starts, citation, found.location, PART_CHARS) if is_cited else None
     except NotFoundError:
         cited = None
     edges = _edges(len(content.text), [each.start for each in sections], starts)
-    at = min(number - 1 if number else bisect_right(edges, cited[0] if cited else 0) - 1, len(edges) - 2)
-    return Part(found, content, sections, starts, edges[at], edges[at + 1], cited, at + 1, len(edges) - 1)
+    at = min(number - 1 if number else bisect_right(edges, cited.start if cited else 0) - 1, len(edges) - 2)
+    row = pages.rows_at(connection, found.home.version.id, [found.location]).get(found.location)
+    stored_format = row.reader.partition(" ")[0] if row and row.reader else ""
+    return Part(
+        found, stored_format, content, sections, starts, edges[at], edges[at + 1], cited, at + 1, len(edges) - 1
+    )
 
 
 def _edges(length: int, *breaks: list[int]) -> list[int]:

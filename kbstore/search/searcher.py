@@ -9,7 +9,6 @@ from sqlalchemy import Connection
 
 from kbstore.core.chunk_ids import document_of
 from kbstore.core.content import Kind
-from kbstore.errors import UsageError
 from kbstore.extract.terms import is_unspaced
 from kbstore.search.ranking.index import Candidate, Field, Lookup, Size
 from kbstore.store import index
@@ -26,14 +25,10 @@ def select_sources(connection: Connection, names: str | Sequence[str] | None) ->
     """Each name is `NAME` or `NAME@LABEL`."""
     if not names:
         return Selection()
-    from kbstore.store.versions import chosen_versions
+    # This builds the schema's tables, which a cold `ask` of all sources does without.
+    from kbstore.store.catalog import selected_versions
 
-    listed = [names] if isinstance(names, str) else names
-    if not isinstance(listed, Iterable) or not all(isinstance(name, str) for name in listed):
-        raise UsageError("source must be a name or a list of names")
-    return Selection(
-        tuple(version.id for name in listed for _, version in chosen_versions(connection, name) if version)
-    )
+    return Selection(tuple(each.version.id for each in selected_versions(connection, names)))
 
 
 def _expression(lookup: Lookup) -> str:
@@ -110,10 +105,6 @@ class Searcher:
         return admitted & ~np.isin(document_ids, self._older) if len(self._older) else admitted
 
     def has_any(self, kind: Kind) -> bool:
-        if kind == "code" and not self.has_code:
+        if kind == "code" and not len(self._code):
             return False
         return self.cached((self.selection, kind), lambda: index.has_documents(self.connection, self.selection, kind))
-
-    @property
-    def has_code(self) -> bool:
-        return bool(len(self._code))

@@ -1,6 +1,7 @@
 """A document's outline as nested stretches of its text, and the one that an anchor names."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -84,3 +85,8 @@ def line_starts(text: str) -> list[int]:
     while 0 < (start := text.find("\n", starts[-1]) + 1) < len(text):
         starts.append(start)
     return starts
+
+
+def line_span(starts: list[int], start: int, end: int) -> tuple[int, int]:
+    """The numbers of the first and the last line of a range of characters."""
+    return bisect_right(starts, start), bisect_right(starts, max(start, end - 1))

@@ -1,11 +1,12 @@
 """A sentence model beside the scorer, and the vectors that `embed` stores for it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from kbstore.activity import activity, report_step
 from kbstore.core.config import LLMConfig
 from kbstore.core.content import Kind
 from kbstore.core.values import StoredChunk
@@ -109,11 +110,9 @@ def semantic_ranker(searcher: Searcher, chosen: str | LLMConfig | None, *, is_as
     return SemanticRanker(embedder) if embedder else None
 
 
-def embed_all(
-    database: Database, model: str | LLMConfig | None, on_progress: Callable[[int, int], None] | None
-) -> EmbedReport:
-    """Commits a batch at a time, so an interrupted run loses little."""
-    with database.writing():
+def embed_all(database: Database, model: str | LLMConfig | None) -> EmbedReport:
+    """Store the vectors that are missing. Each batch is committed, so an interrupted run loses little."""
+    with activity("Embedding"), database.writing():
         with database.read() as connection:
             earlier = index.corpus_of(connection).embedded_with
         if earlier and not _model_for(earlier, model):
@@ -123,8 +122,7 @@ def embed_all(
             missing = vectors.chunks_without_vector(connection, embedder.name)
         done = 0
         for batch in batches(missing, _BATCH):
-            if on_progress:
-                on_progress(done, len(missing))
+            report_step(f"{done:,} of {len(missing):,} passages")
             with database.read() as connection:
                 chunks = list(index.load_chunks(connection, batch).values())
             embedded = embedder.embed([passage_text(chunk.heading, chunk.text) for chunk in chunks])

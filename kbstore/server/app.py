@@ -15,9 +15,8 @@ from mcp.server.transport_security import TransportSecuritySettings
 from kbstore import __version__
 from kbstore.errors import KbstoreError, NotFoundError, UsageError
 from kbstore.knowledge_base import KnowledgeBase
-from kbstore.server.browsing import browsing_routes
 from kbstore.server.guard import Guard, ServerConfig
-from kbstore.server.page.routes import page_routes
+from kbstore.server.page import page_routes
 from kbstore.server.routes import build_routes
 from kbstore.server.tools import build_mcp_server
 
@@ -43,7 +42,6 @@ def build_app(kb: KnowledgeBase, config: ServerConfig) -> Guard:
     searches = CapacityLimiter(_SEARCH_THREADS)
     app.include_router(build_routes(kb, searches))
     app.include_router(page_routes(kb, searches))
-    app.include_router(browsing_routes(kb))
 
     @app.get("/mcp/schema", summary="The MCP tools and their arguments")
     async def schema() -> dict[str, Any]:

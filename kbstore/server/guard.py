@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kbstore.errors import UsageError
-from kbstore.server.page.routes import PAGE_PATHS
+from kbstore.server.page import PAGE_PATHS
 
 # These give no stored content, so they need no token.
 _OPEN_PATHS = {"/health", "/openapi.json"}

@@ -10,32 +10,19 @@ from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 
 from kbstore import __version__
-from kbstore.core.config import MAX_CHARS, MAX_RESULTS, SCORE_RATIO
+from kbstore.core.config import MAX_CHARS, MAX_ENTRIES, MAX_RESULTS, SCORE_RATIO
 from kbstore.errors import NotFoundError
-from kbstore.extract.terms import matching_words
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
-from kbstore.search.ranking.query import Query as Question
+from kbstore.render.answers import by_kind
+from kbstore.render.display import matched_words
 
 _MOST_PAGES_SHOWN = 1000
+_MOST_CHARS, _MOST_ENTRIES = 1_000_000, 5000
+_Names = Annotated[list[str] | None, Query(description="NAME or NAME@LABEL; repeatable")]
 
 
 def build_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
     router = APIRouter()
-
-    def answer(
-        query: str | None, context_type: str, source: list[str] | None, highlight: bool, **options: Any
-    ) -> Response:
-        found = kb.ask(query, type=context_type, source=source, **options) if query else {}
-        passages = [*found.get("code_results", ()), *found.get("doc_results", ())]
-        if not passages and not any(kb.has_content(kind, source=source) for kind in kinds_of("all")):
-            raise NotFoundError("the knowledge base holds no content yet")
-        if not query:
-            return StreamingResponse(
-                _spooled(kb.context_json(context_type, source=source)), media_type="application/json"
-            )
-        for passage in passages if highlight else ():
-            passage["matches"] = sorted(matching_words(passage["text"], Question(query).telling_stems))
-        return JSONResponse(found)
 
     @router.get("/ask", summary="Cited passages; without a query, the whole context")
     async def ask(
@@ -45,16 +32,69 @@ def build_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
         score_ratio: Annotated[float, Query(ge=0, le=1)] = SCORE_RATIO,
         max_results: Annotated[int, Query(ge=1)] = MAX_RESULTS,
         max_chars: Annotated[int, Query(ge=1)] = MAX_CHARS,
-        source: Annotated[list[str] | None, Query(description="NAME or NAME@LABEL; repeatable")] = None,
+        source: _Names = None,
         semantic: bool | None = None,
         highlight: Annotated[bool, Query(description="Add each passage's matching words")] = False,
         explain: Annotated[bool, Query(description="Add what each feature adds to each score")] = False,
     ) -> Response:
-        options = {"score_ratio": score_ratio, "max_results": max_results, "max_chars": max_chars, "semantic": semantic}
-        return await to_thread.run_sync(
-            partial(answer, query, context_type, source, highlight, also=also, explain=explain, **options),
-            limiter=searches,
-        )
+        def reply() -> Response:
+            if not query:
+                _require_content(kb, source)
+                return StreamingResponse(
+                    _spooled(kb.context_json(context_type, source=source)), media_type="application/json"
+                )
+            answer = kb.answer(
+                query,
+                also=also,
+                type=context_type,
+                score_ratio=score_ratio,
+                max_results=max_results,
+                max_chars=max_chars,
+                source=source,
+                semantic=semantic,
+                explain=explain,
+            )
+            if not answer["passages"]:
+                _require_content(kb, source)
+            for passage in answer["passages"] if highlight else ():
+                passage["matches"] = matched_words(passage["text"], query)
+            return JSONResponse(by_kind(answer, kinds_of(context_type)))
+
+        return await to_thread.run_sync(reply, limiter=searches)
+
+    @router.get("/read", summary="A section or some lines of a document, with its links")
+    def read(
+        location: str,
+        source: _Names = None,
+        offset: int | None = None,
+        start_line: int | None = None,
+        end_line: int | None = None,
+        max_chars: int = MAX_CHARS,
+    ) -> dict[str, Any]:
+        place = {"offset": offset, "start_line": start_line, "end_line": end_line}
+        return {**kb.read(location, source=source, max_chars=min(max_chars, _MOST_CHARS), **place)}
+
+    @router.get("/outline", summary="The documents of a source or folder, or the sections of a document")
+    def outline(
+        location: str | None = None, source: _Names = None, offset: int = 0, max_entries: int = MAX_ENTRIES
+    ) -> dict[str, Any]:
+        limit = min(max_entries, _MOST_ENTRIES)
+        return {**kb.outline(location or None, source=source, offset=offset, max_entries=limit)}
+
+    @router.get(
+        "/changes", summary="What differs since the last refresh or between versions; with a location, its diff"
+    )
+    def changes(
+        old: str | None = None,
+        new: str | None = None,
+        location: str | None = None,
+        offset: int = 0,
+        max_entries: int = MAX_ENTRIES,
+        max_chars: int = MAX_CHARS,
+    ) -> dict[str, Any]:
+        if location:
+            return {**kb.diff(location, old, new, offset=offset, max_chars=min(max_chars, _MOST_CHARS))}
+        return {**kb.changes(old, new, offset=offset, max_entries=min(max_entries, _MOST_ENTRIES))}
 
     @router.get("/status", summary="The sources and crawls")
     def status() -> Response:
@@ -69,6 +109,11 @@ def build_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
         return {"status": "ok", "version": __version__}
 
     return router
+
+
+def _require_content(kb: KnowledgeBase, source: list[str] | None) -> None:
+    if not any(kb.has_content(kind, source=source) for kind in kinds_of("all")):
+        raise NotFoundError("the knowledge base holds no content yet")
 
 
 def _spooled(pieces: Iterator[str]) -> Iterator[bytes]:

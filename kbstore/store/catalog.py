@@ -2,11 +2,12 @@
 
 import json
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from kbstore.errors import UsageError
 from kbstore.store import sources, versions
 from kbstore.store.sources import Source
 from kbstore.store.versions import Version
@@ -81,7 +82,9 @@ def selected_versions(connection: Connection, names: str | Sequence[str] | None)
     """Each name is `NAME` or `NAME@LABEL`. With none, every source's default version."""
     if not names:
         return [each for each in all_versions(connection) if each.version.is_default]
-    listed = [names] if isinstance(names, str) else names
+    listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if not all(isinstance(name, str) for name in listed):
+        raise UsageError("source must be a name or a list of names")
     found = (each for name in listed for each in versions.chosen_versions(connection, name))
     return list(dict.fromkeys(SourceVersion(source, version) for source, version in found if version))
 

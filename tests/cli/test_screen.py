@@ -20,3 +20,9 @@ def test_every_word_is_shown_in_order(text, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "60")
     show_document(text, "a.md")
     assert [each.strip("[]") for each in capsys.readouterr().out.split() if "word" in each] == WORDS
+
+
+def test_only_markdown_fetches_the_text_before_its_part(capsys):
+    show_document("x = 1", "a.py", lambda: pytest.fail("code needs no text before it"))
+    show_document("# a comment\n```", "a.md", lambda: "```python\n")
+    assert capsys.readouterr().out.splitlines()[-1] == "│ # a comment"

@@ -5,7 +5,7 @@ from helpers import filler, run, run_json, texts, write_tree
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from kbstore import KbstoreError
+from kbstore import KbstoreError, UsageError
 
 
 def sections(*bodies):
@@ -80,6 +80,7 @@ def test_a_class_name_gives_its_whole_definition(lib):
 def test_code_and_documents_share_one_list_and_one_budget(lib):
     passages = lib.answer("Scheduler quokka")["passages"]
     assert {"guide.md", "use.py"} <= {each["location"] for each in passages}
+    assert {("guide.md", "doc"), ("use.py", "code")} <= {(each["location"], each["kind"]) for each in passages}
     assert [each["score"] for each in passages] == sorted((each["score"] for each in passages), reverse=True)
     [cut] = lib.answer("Scheduler quokka", max_chars=30)["passages"]
     assert (cut["location"], cut["truncated"]) == (passages[0]["location"], True)
@@ -171,6 +172,13 @@ def test_read_goes_on_from_a_citation(lib):
 def test_bad_options_are_named(lib, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         lib.ask("x", **options)
+
+
+@pytest.mark.parametrize("source", [7, [7], b"lib"])
+def test_a_source_that_is_no_name_is_refused_by_every_reading_method(lib, source):
+    for method in (lib.ask, lib.read, lib.outline):
+        with pytest.raises(UsageError, match="source must be a name"):
+            method("core.py", source=source)
 
 
 def test_a_class_with_many_methods_is_found_by_name_and_a_file_by_path(kb):

@@ -5,13 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
-from kbstore import KnowledgeBase
 from kbstore.core.content import LinkSpan
 from kbstore.render import display
 from kbstore.render.display import passage_markdown
-from kbstore.search import read
-from kbstore.server.page.markup import markdown_html, source_html
-from kbstore.server.page.views import document_view
+from kbstore.render.markup import markdown_html, source_html
 
 PAGE = "https://docs.invalid/a/b.html"
 ADDRESSES = ["javascript:alert(1)", " JaVaScript:x", "data:text/html,x", '"onclick="x', "//b.invalid/", "c.html#d", ""]
@@ -63,26 +60,3 @@ def test_code_that_takes_too_long_to_highlight_is_shown_whole_and_plain(monkeypa
     shown = LexborHTMLParser(source_html(text, "a.js", 1, "code"))
     assert shown.text() == text
     assert [each.text() for each in shown.css(".line span")] == ["var"]
-
-
-@pytest.mark.parametrize(
-    ("block", "selector"),
-    [("| Name |\n|---|\n" + "| row |\n" * 200, "td"), ("```\n" + "# row\n" * 250 + "```\n", "pre")],
-    ids=["table", "code"],
-)
-def test_a_block_goes_on_in_the_next_part(block, selector, monkeypatch):
-    monkeypatch.setattr(read, "PART_CHARS", 1000)
-    text = f"# Rows\n\n{block}\n## After\n"
-    with KnowledgeBase("kb.db") as kb:
-        kb.add_text(text, "a.md", name="book")
-        shown = [LexborHTMLParser(document_view(kb, "a.md", None, part, "")["html"]) for part in (1, 2)]
-    assert sum(node.text().count("row") for each in shown for node in each.css(selector)) == block.count("row")
-    assert shown[1].css_first("h2").attributes["data-line"] == str(text.count("\n"))
-
-
-def test_an_outline_shortens_signatures_but_not_sentences():
-    titles = ["Call print() in a loop", "File(s) to keep", "send(data, size=(1, 2)) -> int"]
-    with KnowledgeBase("kb.db") as kb:
-        kb.add_text("".join(f"# {title}\n\nText.\n\n" for title in titles), "a.md", name="book")
-        outline = document_view(kb, "a.md", None, None, "")["outline"]
-    assert [each["title"] for each in outline] == [*titles[:2], "send()"]

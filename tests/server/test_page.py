@@ -149,6 +149,15 @@ def test_a_citation_of_code_opens_its_file_at_those_lines(library, visit):
     expect(tab.locator(".line")).to_have_count(162)
 
 
+def test_a_traceback_of_another_version_opens_its_function_with_a_warning(library, visit):
+    tab = visit(library.url, read='File "/srv/lib/app.py", line 2, in make_reply')
+    expect(tab.locator(".cited").last).to_have_text("return 2")
+    expect(tab.locator(".warning")).to_contain_text("line 2 is not in make_reply here")
+    expect(tab.locator(".warning")).to_be_in_viewport()
+    tab.click(".outline >> text=step_39")
+    expect(tab.locator(".warning")).to_have_count(0)
+
+
 def test_a_citation_opens_a_path_with_a_hash_sign_deep_in_a_block_of_code(library, visit):
     tab = visit(library.url, read="C#/list.md:204-205")
     expect(tab.locator(".text .nf")).to_be_in_viewport()

@@ -29,6 +29,7 @@ def test_ask_over_http(site, kb):
             "retry", type="doc", score_ratio=0, max_results=2, max_chars=300
         )
         assert client.get("/ask?query=retry&source=lib").json()["doc_results"] == []
+        assert client.get("/ask?query=retries&highlight=1").json()["code_results"][0]["matches"] == ["retry"]
         whole = client.get("/ask?query=")
         assert (whole.json(), whole.headers["transfer-encoding"]) == (kb.ask(), "chunked")
         for bad in ("context_type=x", "score_ratio=2", "score_ratio=nan", "max_results=0", "max_chars=a"):

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kbstore.core.values import Verdict
 from kbstore.extract.terms import parts
+from kbstore.reports import Verdict
 from kbstore.search.ranking.grounds import CLOSE_MEANING, SHOWN, has_own_evidence, uncovered_names
 from kbstore.search.ranking.matches import Matches
 from kbstore.search.ranking.naming import is_mentioned

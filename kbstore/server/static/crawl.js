@@ -68,7 +68,7 @@ function details(crawl) {
 }
 
 export async function crawlView(fields) {
-  const { report: crawl, lines, pages_listed, rows_a_page } = await get("page/crawl", fields);
+  const { report: crawl, lines, rows_a_page } = await get("page/crawl", fields);
   const title = `Crawl ${crawl.crawl_id}: ${crawl.query ?? crawl.source}`;
   const pageRow = (page) => [page.round, link({ read: page.url }, page.url), page.new_terms, page.chosen_because ?? page.outcome];
   const content = html("div", { class: "page wide" },
@@ -82,9 +82,9 @@ export async function crawlView(fields) {
       html("h2", {}, "Failures"),
       paged(fields, "failures_from", crawl.pages_failed, rows_a_page),
       table(["URL", "Error"], crawl.failures.map((each) => [outside(each.url), each.error]))),
-    pages_listed > 0 && html("section", { id: "pages_from" },
+    crawl.pages_crawled > 0 && html("section", { id: "pages_from" },
       html("h2", {}, "Pages"),
-      paged(fields, "pages_from", pages_listed, rows_a_page),
+      paged(fields, "pages_from", crawl.pages_crawled, rows_a_page),
       table(["Round", "URL", "New terms", "Why"], crawl.pages.map(pageRow))));
   const arrive = () => {
     const turned = [...content.querySelectorAll("section")].find((each) => each.id === fields.at);

@@ -26,7 +26,8 @@ function build(stored, query) {
   const origin = note(link({ browse: stored.source }, html("span", { class: "tag" }, stored.full_name)),
     isWeb(stored.location) && outside(stored.location));
   const page = html("div", { class: "page" },
-    origin, !text.querySelector("h1") && html("h1", {}, stored.title), parts(stored), text, parts(stored));
+    origin, !text.querySelector("h1") && html("h1", {}, stored.title), parts(stored), text, parts(stored),
+    stored.warning && html("p", { class: "banner warning", role: "status" }, `Warning: ${stored.warning}.`));
   return html("div", { class: "reader" }, stored.outline.length > 1 && outline(stored, query), page);
 }
 
@@ -69,7 +70,8 @@ export async function readerView({ read, source, part, query }) {
   const section = open?.content.isConnected && open.stored.source === source &&
     open.stored.outline.find(({ anchor }) => read === `${open.stored.location}#${anchor}`);
   let shown = open;
-  if (!section) {
+  if (section) open.content.querySelector(".warning")?.remove();
+  else {
     const stored = await get("page/document", { read, source, part, query });
     open = shown = { stored, content: build(stored, query) };
   }

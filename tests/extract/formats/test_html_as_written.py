@@ -10,7 +10,7 @@ from readers import markdown
 from selectolax.lexbor import LexborHTMLParser
 
 from kbstore.cli.screen import show_document
-from kbstore.server.page.markup import markdown_html
+from kbstore.render.markup import markdown_html
 
 PAGE = "https://docs.invalid/a.html"
 PROSE = [

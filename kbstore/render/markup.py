@@ -30,7 +30,7 @@ def reader_address(location: str, source: str) -> str:
     return "#" + urlencode({"read": location, "source": source})
 
 
-def link_tag(address: str, location: str, source: str) -> str:
+def _link_tag(address: str, location: str, source: str) -> str:
     """Within the site or tree, a link opens the stored copy. With an unknown scheme, it leads nowhere."""
     target = link_target(location, address)
     is_web = target.lower().startswith(("http://", "https://"))
@@ -47,10 +47,6 @@ def link_tag(address: str, location: str, source: str) -> str:
 def _highlighted(code: str, lexer: Lexer) -> str:
     """No element spans two lines."""
     return str(highlight(code, lexer, _SPANS)).removesuffix("\n")
-
-
-def code_html(code: str, language: str, attributes: str) -> str:
-    return f"<pre{attributes}><code>{_highlighted(code, lexer_for(code, language=language))}</code></pre>\n"
 
 
 def source_html(text: str, location: str, first_line: int | None, kind: Kind) -> str:
@@ -76,9 +72,10 @@ def markdown_html(
     first_line: int = 1,
     links: Sequence[LinkSpan] = (),
     entry_lines: Collection[int] = (),
+    stored_format: str = "",
 ) -> str:
     """Each block has the number of its line. A paragraph on one of `entry_lines` is the signature of an API entry."""
-    parser = parser_for(location)
+    parser = parser_for(location, stored_format)
     tokens = parser.parse("".join(_with_link_edges(text, links)))
     for at, token in enumerate(tokens):
         if token.map and token.type != "inline":
@@ -109,7 +106,7 @@ class _Renderer(RendererHTML):
         self._location, self._source, self._links = location, source, links
 
     def _link(self, address: str) -> str:
-        return link_tag(address, self._location, self._source)
+        return _link_tag(address, self._location, self._source)
 
     def _linked(self, text: str) -> str:
         return _LINK_EDGE.sub(
@@ -130,7 +127,8 @@ class _Renderer(RendererHTML):
 
     def fence(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         token = tokens[idx]
-        return code_html(_LINK_EDGE.sub("", token.content), token.info, self.renderAttrs(token))
+        code = _LINK_EDGE.sub("", token.content)
+        html = _highlighted(code, lexer_for(code, language=token.info))
+        return f"<pre{self.renderAttrs(token)}><code>{html}</code></pre>\n"
 
-    def code_block(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
-        return self.fence(tokens, idx)
+    code_block = fence

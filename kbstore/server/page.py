@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,11 +11,14 @@ from fastapi import APIRouter, Query
 from fastapi.responses import FileResponse, JSONResponse, Response
 
 from kbstore.knowledge_base import KnowledgeBase
-from kbstore.search.read import PART_CHARS
-from kbstore.server.page.markup import diff_html
-from kbstore.server.page.views import answer_view, crawl_view, document_view
+from kbstore.render.crawls import crawl_report_lines, failure_lines
+from kbstore.render.markup import diff_html
+from kbstore.render.page import answer_view, document_view
+from kbstore.reports import Failure
+from kbstore.search.read import PART_CHARS, open_part
+from kbstore.store import frontier
 
-_STATIC = Path(__file__).parent.parent / "static"
+_STATIC = Path(__file__).parent / "static"
 _FILES = {"/": _STATIC / "index.html"} | {f"/static/{file.name}": file for file in _STATIC.iterdir()}
 PAGE_PATHS = frozenset(_FILES)
 # Some systems map `.js` to a type that browsers refuse for modules.
@@ -27,6 +31,7 @@ _HEADERS = {
     "Cache-Control": "no-cache",
 }
 _ANSWER_CHARS = 12_000
+_ROWS_A_PAGE = 100
 _Position = Annotated[int, Query(ge=0, le=10**9)]
 
 
@@ -60,7 +65,9 @@ def page_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
     def document(
         read: str, source: str | None = None, part: Annotated[int | None, Query(ge=1)] = None, query: str = ""
     ) -> Response:
-        return JSONResponse(document_view(kb, read, source, part, query))
+        with kb.database.read() as connection:
+            opened = open_part(connection, read, source, part)
+        return JSONResponse(document_view(opened, query))
 
     @router.get("/page/diff")
     def diff(diff: str, old: str | None = None, new: str | None = None, offset: _Position = 0) -> Response:
@@ -69,6 +76,14 @@ def page_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
 
     @router.get("/page/crawl")
     def crawl(crawl: _Position, pages_from: _Position = 0, failures_from: _Position = 0) -> Response:
-        return JSONResponse(crawl_view(kb, crawl, pages_from, failures_from))
+        """The report of a crawl, with one page of each of its two tables: its pages and its failures."""
+        report = kb.status(crawl, detailed=True, pages=range(pages_from, pages_from + _ROWS_A_PAGE))
+        with kb.database.read() as connection:
+            failed = frontier.all_leads(connection, crawl, "failed", failures_from + _ROWS_A_PAGE)[failures_from:]
+        # The page draws its own tables, so it gets only the lines before the first blank one, without the failures.
+        in_a_table = set(failure_lines(report))
+        lines = [line for line in takewhile(bool, crawl_report_lines(report)) if line not in in_a_table]
+        report["failures"] = [Failure(url=lead.url, error=lead.reason) for lead in failed]
+        return JSONResponse({"report": report, "lines": lines, "rows_a_page": _ROWS_A_PAGE})
 
     return router

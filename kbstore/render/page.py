@@ -1,0 +1,96 @@
+"""An answer and a document as the JSON that the web page's scripts show. Stored text goes in as HTML."""
+
+from typing import Any
+
+from kbstore.core.content import LinkSpan
+from kbstore.core.urls import split_location
+from kbstore.core.values import HEADING_SEPARATOR
+from kbstore.render import answers
+from kbstore.render.display import is_markdown, matches_pattern, open_block, passage_markdown
+from kbstore.render.markup import markdown_html, reader_address, source_html
+from kbstore.reports import Answer, FurtherPlace, Passage
+from kbstore.search.read import Part
+from kbstore.search.sections import line_span
+
+View = dict[str, Any]
+
+
+def answer_view(answer: Answer, query: str) -> View:
+    shown, further = answers.shown(answer)
+    return {
+        "verdict": answer["verdict"],
+        "verdict_line": answers.verdict_line(answer),
+        "passages": list(map(_passage_view, shown)),
+        "places": [_place_view(each, each["heading"]) for each in further],
+        "marked": matches_pattern("\n".join(f"{each['heading']}\n{each['text']}" for each in shown), query),
+    }
+
+
+def _place_view(place: Passage | FurtherPlace, heading: str) -> View:
+    citation = answers.citation(place)
+    return {
+        "steps": [answers.short_name(step) for step in (heading or place["location"]).split(HEADING_SEPARATOR)],
+        "citation": citation,
+        "source": answers.full_name(place["source"], place["version"]),
+        "address": reader_address(citation, place["source"]),
+    }
+
+
+def _passage_view(passage: Passage) -> View:
+    place = _place_view(passage, answers.passage_title(passage))
+    return place | {"html": _passage_html(passage), "is_cut": "truncated" in passage}
+
+
+def _passage_html(passage: Passage) -> str:
+    location, kind = passage["location"], passage["kind"]
+    if not is_markdown(location, kind):
+        return source_html(answers.passage_text(passage), location, passage.get("start_line"), kind)
+    document = split_location(location)[0] if "://" in location else location
+    text, name = passage_markdown(passage), passage["heading"].rpartition(HEADING_SEPARATOR)[2]
+    return markdown_html(text, document, passage["source"], entry_lines=[1] if name and text.startswith(name) else [])
+
+
+def document_view(part: Part, query: str = "") -> View:
+    outline = [
+        {
+            "title": answers.short_name(each.title),
+            "anchor": each.anchor,
+            "depth": each.depth,
+            "lines": line_span(part.line_starts, each.start, each.end),
+        }
+        for each in part.sections
+        if part.start <= each.start < part.end
+    ]
+    cited = part.cited if part.cited and part.start <= part.cited.start < part.end else None
+    return {
+        "location": part.found.location,
+        "source": part.found.home.name,
+        "full_name": part.found.home.full_name,
+        "title": part.content.title or part.found.location,
+        "html": _part_html(part),
+        "outline": outline,
+        "cited": cited and line_span(part.line_starts, cited.start, cited.end),
+        "warning": cited and cited.warning,
+        "marked": matches_pattern(part.content.text[part.start : part.end], query),
+        "part": part.number,
+        "parts": part.count,
+    }
+
+
+def _part_html(part: Part) -> str:
+    content, location, start = part.content, part.found.location, part.start
+    text, first_line = content.text[start : part.end], part.line_at(start)
+    if not is_markdown(location, content.kind):
+        return source_html(text, location, first_line, content.kind)
+    inside = (each for each in content.links if start <= each.start and each.end <= part.end)
+    opening = open_block(content.text[:start])
+    shift = len(opening) - start
+    return markdown_html(
+        opening + text,
+        location,
+        part.found.home.name,
+        first_line=first_line - opening.count("\n"),
+        links=[LinkSpan(each.start + shift, each.end + shift, each.address) for each in inside],
+        entry_lines={part.line_at(each.start) for each in part.sections},
+        stored_format=part.stored_format,
+    )

@@ -1,1 +1,0 @@
-"""The web page: what it asks for, and stored text as HTML."""

@@ -1,8 +1,9 @@
-"""What the library is busy with, for a caller that shows it. Any call may turn out long, as by upgrading the file."""
+"""Progress reports for long work. The library names an activity and its steps, and the command line shows them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import partial
 from typing import TypeVar
 
 Show = Callable[[str], None]
@@ -14,12 +15,8 @@ def _ignore(_: str) -> None:
     pass
 
 
-def _unwatched() -> AbstractContextManager[Show]:
-    return nullcontext(_ignore)
-
-
-# Opens a line to show an activity on, from any thread. The command line sets it.
-watcher: Callable[[], AbstractContextManager[Show]] = _unwatched
+# Opens a status line for one activity, and may be called from any thread. The command line replaces it.
+watcher: Callable[[], AbstractContextManager[Show]] = partial(nullcontext, _ignore)
 _current: ContextVar[Show] = ContextVar("activity", default=_ignore)
 
 
@@ -35,7 +32,7 @@ def activity(name: str) -> Iterator[None]:
 
 
 def report_step(step: str) -> None:
-    """How far the innermost activity has come."""
+    """Say how far the innermost activity has come."""
     _current.get()(step)
 
 

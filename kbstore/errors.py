@@ -6,7 +6,7 @@ from typing import Literal
 
 
 class KbstoreError(Exception):
-    """The root of the tree; the message is fit to show as it is."""
+    """The base class of these errors. The message is written for the user."""
 
 
 class UsageError(KbstoreError, ValueError):
@@ -18,7 +18,7 @@ class NotFoundError(KbstoreError):
 
 
 class StoreError(KbstoreError):
-    """The database is foreign, newer, damaged, locked or out of space."""
+    """The database is not kbstore's, or is too new, damaged, locked or out of space."""
 
 
 class ContentError(KbstoreError):

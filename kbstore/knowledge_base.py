@@ -1,6 +1,6 @@
-"""The facade: one method for each command that does not serve.
+"""The facade: `KnowledgeBase` has a method for each command except `serve` and `mcp`.
 
-Methods import what they need on use, which keeps a cold `ask` quick.
+Each method imports what it needs when it is called, so that `ask` starts quickly.
 """
 
 import json
@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
 from kbstore.activity import activity
 from kbstore.core.config import (
@@ -20,13 +20,13 @@ from kbstore.core.config import (
     MAX_RESULTS,
     SCORE_RATIO,
     AdaptiveConfig,
-    FetchConfig,
     LLMConfig,
     check_choice,
     check_number,
-    check_settings,
+    configs_from,
 )
 from kbstore.core.content import Kind
+from kbstore.core.keywords import AskOptions, CrawlOptions, DigestOptions, Names, RefreshOptions
 from kbstore.core.values import Answer
 from kbstore.reports import (
     ChangesReport,
@@ -51,10 +51,11 @@ from kbstore.reports import (
 from kbstore.store.database import Database
 
 if TYPE_CHECKING:
-    from kbstore.crawl.crawler import AdaptiveCrawler
+    from kbstore.crawl.loop import Progress
+    from kbstore.crawl.strategies.base import CrawlStrategy
+    from kbstore.fetch.messages import Fetcher
 
 _Result = TypeVar("_Result")
-Names = str | Sequence[str] | None
 
 
 def kinds_of(context_type: str) -> list[Kind]:
@@ -72,6 +73,12 @@ def _check_window(offset: int, **counts: int | None) -> None:
     for name, count in counts.items():
         if count is not None:
             check_number(name, count, 1, whole=True)
+
+
+def _run(work: Coroutine[Any, Any, _Result]) -> _Result:
+    from kbstore.core.event_loops import run_blocking
+
+    return run_blocking(work)
 
 
 class KnowledgeBase:
@@ -100,7 +107,7 @@ class KnowledgeBase:
         type: str = "all",
         max_chars: int = MAX_CHARS,
         source: Names = None,
-        **options: Any,
+        **options: Unpack[AskOptions],
     ) -> dict[str, Any]:
         """Cited passages under `code_results` and `doc_results`, with `verdict` and `confidence`.
 
@@ -159,7 +166,7 @@ class KnowledgeBase:
 
     def context_json(self, type: str = "all", *, source: Names = None) -> Iterator[str]:
         """What `ask` gives without a query, as pieces of JSON, so that it need not fit in memory."""
-        # A wrong source or file must fail before the first piece is out.
+        # This raises for a wrong source or file, before any output has been written.
         self.has_content("doc", source=source)
         for at, kind in enumerate(kinds_of(type)):
             yield f'{", " if at else "{"}"{kind}_context": "'
@@ -227,41 +234,69 @@ class KnowledgeBase:
         with activity("Comparing"), self.database.read() as connection:
             return diff_of(connection, old, new, location, offset, max_chars)
 
-    def crawl(self, url: str, **options: Any) -> CrawlSummary:
-        """Store a whole site. `options` are those of `AdaptiveCrawler.crawl`, and the fields of `FetchConfig`."""
-        own = {name: options.pop(name) for name in ("name", "label", "force") if name in options}
-        return self._run(lambda: self._crawler(options).crawl(url, **own)).summary()
-
-    def digest(self, url: str, query: str, **options: Any) -> CrawlSummary:
-        """Crawl as far as `query` needs. `options` are `also`, `name`, `label`, and both configs' fields."""
-        own = {name: options.pop(name) for name in ("also", "name", "label") if name in options}
-        return self._run(lambda: self._crawler(options).digest(url, query, **own)).summary()
-
-    def resume(self, crawl_id: int | None = None, **options: Any) -> CrawlSummary:
-        """Continue a crawl. `options` are those of `AdaptiveCrawler.resume`."""
+    def crawl(
+        self,
+        url: str,
+        *,
+        name: str | None = None,
+        label: str | None = None,
+        force: bool = False,
+        fetcher: "Fetcher | None" = None,
+        on_progress: "Callable[[Progress], None] | None" = None,
+        **options: Unpack[CrawlOptions],
+    ) -> CrawlSummary:
+        """Store a whole site."""
         from kbstore.crawl.crawler import AdaptiveCrawler
 
-        crawler = AdaptiveCrawler(self, on_progress=options.pop("on_progress", None))
-        return self._run(lambda: crawler.resume(crawl_id, **options)).summary()
+        config, fetch = configs_from(options)
+        crawler = AdaptiveCrawler(self, config, fetcher=fetcher, fetch=fetch, on_progress=on_progress)
+        return _run(crawler.crawl(url, name=name, label=label, force=force)).summary()
 
-    def _run(self, work: Callable[[], Coroutine[Any, Any, _Result]]) -> _Result:
-        from kbstore.core.event_loops import run_blocking
-        from kbstore.store.writer import Writer
-
-        async def in_turn() -> _Result:
-            # Ctrl-C can end this wait for another process's write, and not one inside `Database`.
-            await Writer(self.database).wait_for_lock()
-            return await work()
-
-        return run_blocking(in_turn())
-
-    def _crawler(self, settings: dict[str, Any]) -> "AdaptiveCrawler":
+    def digest(
+        self,
+        url: str,
+        query: str,
+        *,
+        also: Names = None,
+        name: str | None = None,
+        label: str | None = None,
+        strategy: "str | CrawlStrategy" = AdaptiveConfig.strategy,
+        fetcher: "Fetcher | None" = None,
+        on_progress: "Callable[[Progress], None] | None" = None,
+        **options: Unpack[DigestOptions],
+    ) -> CrawlSummary:
+        """Crawl only as far as `query` needs. `strategy` is a built-in one's name, or a `CrawlStrategy`."""
         from kbstore.crawl.crawler import AdaptiveCrawler
+        from kbstore.crawl.strategies.base import CrawlStrategy
 
-        on_progress = settings.pop("on_progress", None)
-        check_settings(settings)
-        config, fetch = AdaptiveConfig.restore({}, settings), FetchConfig.restore({}, settings)
-        return AdaptiveCrawler(self, config, fetch=fetch, on_progress=on_progress)
+        custom = strategy if isinstance(strategy, CrawlStrategy) else None
+        config, fetch = configs_from(options if custom else {**options, "strategy": strategy})
+        crawler = AdaptiveCrawler(self, config, custom, fetcher, fetch=fetch, on_progress=on_progress)
+        return _run(crawler.digest(url, query, also=also, name=name, label=label)).summary()
+
+    def resume(
+        self,
+        crawl_id: int | None = None,
+        *,
+        url: str | None = None,
+        query: str | None = None,
+        also: Names = None,
+        retry_failed: bool = False,
+        strategy: "str | CrawlStrategy | None" = None,
+        fetcher: "Fetcher | None" = None,
+        on_progress: "Callable[[Progress], None] | None" = None,
+        **changes: Unpack[DigestOptions],
+    ) -> CrawlSummary:
+        """Continue a crawl, as `AdaptiveCrawler.resume` does. A custom strategy or fetcher must be given again."""
+        from kbstore.crawl.crawler import AdaptiveCrawler
+        from kbstore.crawl.strategies.base import CrawlStrategy
+
+        custom, named = (strategy, None) if isinstance(strategy, CrawlStrategy) else (None, strategy)
+        crawler = AdaptiveCrawler(self, strategy=custom, fetcher=fetcher, on_progress=on_progress)
+        resuming = crawler.resume(
+            crawl_id, url=url, query=query, also=also, retry_failed=retry_failed, strategy=named, **changes
+        )
+        return _run(resuming).summary()
 
     def snapshot(
         self,
@@ -272,44 +307,39 @@ class KnowledgeBase:
         label: str | None = None,
         include: Names = None,
         exclude: Names = None,
-        on_progress: Callable[[int], None] | None = None,
     ) -> SnapshotReport:
         """Store a version of a folder, file, archive, packed context file, git repository or package."""
-        from kbstore.ingest.snapshot.take import take_snapshot
+        from kbstore.ingest.snapshot.take import Snapshot
 
-        options: dict[str, Any] = {"include": _listed(include), "exclude": _listed(exclude), "on_progress": on_progress}
-        return self._run(
-            lambda: take_snapshot(self.database, os.fspath(target), name=name, ref=ref, label=label, **options)
-        )
+        snapshot = Snapshot(os.fspath(target), name, ref, label, _listed(include), _listed(exclude))
+        with activity("Taking a snapshot"):
+            return _run(snapshot.take(self.database))
 
     def add_text(self, text: str, location: str, *, name: str = "notes") -> TextReport:
-        """Store a text of your own, in place of any at that location. Its suffix gives its format, or else Markdown."""
+        """Store a text of your own, replacing any at that location. The suffix sets the format, by default Markdown."""
         from kbstore.ingest.snapshot.texts import add_text
 
         return add_text(self.database, text, location, name)
 
-    def refresh(self, source: str | None = None, **options: Any) -> list[RefreshReport]:
-        """Revalidate one source, or all that need no login and no local path.
-
-        `options` are `force` and the fields of `FetchConfig`.
-        """
+    def refresh(
+        self,
+        source: str | None = None,
+        *,
+        url: str | None = None,
+        force: bool = False,
+        on_progress: "Callable[[Progress], None] | None" = None,
+        **changes: Unpack[RefreshOptions],
+    ) -> list[RefreshReport]:
+        """Revalidate one source, or all that need no login and no local path."""
         from kbstore.project.refresh import refresh_sources
 
-        return self._run(lambda: refresh_sources(self.database, source, **options))
+        return _run(refresh_sources(self.database, source, changes, url=url, force=force, on_progress=on_progress))
 
-    def sync(
-        self,
-        path: str | os.PathLike[str] = LIST_FILE,
-        *,
-        allow: Names = None,
-        prune: bool = False,
-        on_progress: Callable[[str, int], None] | None = None,
-    ) -> SyncReport:
-        """Make the file match a list of sources. One that fails is in the report, and raises nothing."""
+    def sync(self, path: str | os.PathLike[str] = LIST_FILE, *, allow: Names = None, prune: bool = False) -> SyncReport:
+        """Make the file match a list of sources. A source that fails is reported, and raises no error."""
         from kbstore.project.sync import sync
 
-        file = Path(os.path.expanduser(path))
-        return self._run(lambda: sync(self.database, file, allow=_listed(allow), prune=prune, on_progress=on_progress))
+        return _run(sync(self.database, Path(os.path.expanduser(path)), allow=_listed(allow), prune=prune))
 
     def write_list(self, path: str | os.PathLike[str] = LIST_FILE, *, force: bool = False) -> ListReport:
         """Write the list from which `sync` would build these sources again."""
@@ -383,7 +413,7 @@ class KnowledgeBase:
             return {"removed": remove(self.database, source)}
 
     def check(self) -> CheckReport:
-        """Verify the file and its index, and fold in any side files that a kill left."""
+        """Verify the file and its index, and merge in any write-ahead log that a killed process left."""
         from kbstore.store.health import check
 
         with activity("Checking"):
@@ -398,8 +428,9 @@ class KnowledgeBase:
         with activity("Reindexing"), self.database.write() as connection:
             return {"documents": rebuild_index(connection), "chunks": corpus_of(connection).chunk_count}
 
-    def embed(self, *, on_progress: Callable[[int, int], None] | None = None) -> EmbedReport:
+    def embed(self) -> EmbedReport:
         """Compute the vectors that are missing."""
         from kbstore.search.semantic import embed_all
 
-        return embed_all(self.database, self.embedding_model, on_progress)
+        with activity("Embedding"):
+            return embed_all(self.database, self.embedding_model)

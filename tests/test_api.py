@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+from pathlib import Path
+from typing import get_type_hints, is_typeddict
 
 import pytest
 from helpers import ROOT, demo_routes, page, tree_site
@@ -17,18 +19,64 @@ from kbstore import (
     KnowledgeBase,
     LLMConfig,
     Response,
+    StatisticalStrategy,
+    UsageError,
     errors,
+    reports,
 )
+from kbstore.core.keywords import AskOptions, DigestOptions, RefreshOptions
 
 
 def test_the_public_names():
-    assert sorted(kbstore.__all__) == sorted(
-        """KnowledgeBase AdaptiveCrawler AdaptiveConfig CrawlState CrawlStrategy LLMConfig FetchConfig Assessment Choice
-        Fetcher Request Response CrawlContext Progress Page Document Chunk Link Lead SiteMap Passage
-            StatisticalStrategy EmbeddingStrategy""".split()
-        + [name for name, value in vars(errors).items() if isinstance(value, type) and issubclass(value, Exception)]
-    )
-    assert all(getattr(kbstore, name).__name__ == name for name in kbstore.__all__)
+    names = """KnowledgeBase AdaptiveCrawler AdaptiveConfig CrawlState CrawlStrategy LLMConfig FetchConfig Assessment
+    Choice Fetcher Request Response CrawlContext Progress Page Document Chunk Link Lead SiteMap Passage Answer
+    FurtherPlace StatisticalStrategy EmbeddingStrategy RefreshReport""".split()
+    names += [name for name, value in vars(errors).items() if isinstance(value, type) and issubclass(value, Exception)]
+    names += [name for name, value in vars(reports).items() if is_typeddict(value)]
+    assert set(kbstore.__all__) == set(names)
+    assert all(getattr(getattr(kbstore, name), "__name__", name) == name for name in kbstore.__all__)
+    assert not hasattr(kbstore, "KnowledgeBass")
+
+
+def test_the_typed_keywords_match_the_configs():
+    adaptive, fetch = get_type_hints(AdaptiveConfig), get_type_hints(FetchConfig)
+    fields = {name: kind for name, kind in (adaptive | fetch).items() if name not in ("strategy", "_PRIVATE")}
+    assert get_type_hints(DigestOptions) == fields
+    assert get_type_hints(RefreshOptions).keys() == {*vars(FetchConfig()), "max_depth"}
+    of_answer, of_ask = get_type_hints(KnowledgeBase.answer), get_type_hints(KnowledgeBase.ask)
+    assert get_type_hints(AskOptions) == {name: kind for name, kind in of_answer.items() if name not in of_ask}
+
+
+USERS_PROGRAM = """
+from typing import assert_type
+from kbstore import AdaptiveCrawler, Answer, CrawlSummary, KnowledgeBase, StatisticalStrategy
+from kbstore import KnowledgeBass  # wrong
+
+kb = KnowledgeBase()
+assert_type(kb.answer("q"), Answer)
+assert_type(kb.crawl("u", max_pages=3, exclude=["/a"], headers={"A": "b"}), CrawlSummary)
+kb.digest("u", "q", strategy=StatisticalStrategy(), top_k_links=2)
+kb.resume(strategy="statistical", max_pages=None)
+kb.refresh(force=True, delay=1)
+kb.ask("q", max_results=3)
+kb.crawl("u", max_page=3)  # wrong
+kb.crawl("u", top_k_links=3)  # wrong
+kb.digest("u", "q", max_pages="3")  # wrong
+kb.resume(fetcher=3)  # wrong
+kb.refresh(max_pages=3)  # wrong
+kb.ask("q", max_result=3)  # wrong
+resuming = AdaptiveCrawler().resume(delay="1")  # wrong
+"""
+
+
+def test_a_type_checker_finds_exactly_the_wrong_calls(monkeypatch):
+    Path("program.py").write_text(USERS_PROGRAM)
+    monkeypatch.setenv("MYPYPATH", str(ROOT))
+    # Other installed packages are left unread, which saves most of the time.
+    options = ["--strict", "--follow-imports=silent", "--no-site-packages", "--cache-dir=cache"]
+    done = subprocess.run([sys.executable, "-m", "mypy", *options, "program.py"], capture_output=True, text=True)
+    found = {int(line.split(":")[1]) for line in done.stdout.splitlines() if ": error:" in line}
+    assert found == {at for at, line in enumerate(USERS_PROGRAM.split("\n"), 1) if line.endswith("wrong")}, done.stdout
 
 
 def test_ask_imports_nothing_heavy(kb):
@@ -147,3 +195,22 @@ async def test_a_custom_strategy_and_fetcher(kb):
     state = await crawler.digest("http://site.invalid", "x", resume_from=first.crawl_id)
     assert (state.crawl_order[1], state.stop_reason) == ("http://site.invalid/p4", "confident")
     assert state.summary()["failures"] == [{"url": "http://site.invalid/p3", "error": "RuntimeError: my own bug"}]
+
+
+def test_the_facade_takes_a_strategy_and_a_fetcher(kb):
+    routes, url = tree_site(30), "http://site.invalid/"
+
+    class FromMemory:
+        async def fetch(self, request):
+            html = routes.get(request.url.removeprefix("http://site.invalid"))
+            return Response(200, {"Content-Type": "text/html"}, html.encode()) if html else Response(404)
+
+    own = {"strategy": LastLinkFirst(), "fetcher": FromMemory()}
+    first = kb.digest(url, "x", max_pages=2, **own)
+    assert (first["strategy"], first["pages_crawled"]) == ("LastLinkFirst", 2)
+    assert kb.resume(max_pages=9, **own)["stop_reason"] == "confident"
+    for given, name in ((StatisticalStrategy(), "statistical"), ("evidence", "evidence")):
+        assert kb.resume(first["crawl_id"], strategy=given, fetcher=FromMemory())["strategy"] == name
+    assert kb.crawl(url, fetcher=FromMemory())["pages_crawled"] == 30
+    with pytest.raises(UsageError, match="strategy must be one of"):
+        kb.digest(url, "x", strategy=LastLinkFirst)

@@ -18,19 +18,20 @@ _MODULES = {
     "crawling": ("digest", "crawl", "resume", "refresh"),
     "asking": ("ask",),
     "browsing": ("read", "outline", "changes"),
-    "storing": ("snapshot", "export", "import", "remove", "reindex", "embed"),
-    "syncing": ("sync",),
+    "storing": ("snapshot", "export", "import", "remove", "reindex", "embed", "sync"),
     "inspecting": ("status", "sql", "check"),
     "serving": ("serve", "mcp"),
 }
 
 
 class _Commands(click.Group):
+    """Imports only the module of the command that is run."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for names in _MODULES.values() for name in names]
 
     def invoke(self, ctx: click.Context) -> object:
-        """Output that is cut off, as by `head`, is no failure."""
+        """Exit with 0 when the reader of the output goes away, as `head` does."""
         try:
             result = super().invoke(ctx)
             sys.stdout.flush()
@@ -73,7 +74,7 @@ def _run() -> int:
 
 
 def _as_ctrl_c(_: int, frame: FrameType | None) -> None:
-    """A shell starts background jobs with SIGINT ignored, so its handler is called rather than the signal sent."""
+    """Call the SIGINT handler directly. Sending the signal would not do, since background jobs ignore it."""
     handler = signal.getsignal(signal.SIGINT)
     (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
 
@@ -88,5 +89,6 @@ def main() -> NoReturn:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace", **{} if stream.isatty() else {"encoding": "utf-8"})
     status = _run()
+    # This spares the interpreter a last collection as it exits.
     gc.freeze()
     sys.exit(status)

@@ -87,7 +87,7 @@ strategy_options = group(
 
 
 def refuse_ignored(strategy: str) -> None:
-    """What the environment sets is meant for whichever commands can use it."""
+    """Reject an option that the strategy would ignore. One set by an environment variable is let through."""
     context = click.get_current_context()
     for name in context.params:
         users = strategies_that_use(name)

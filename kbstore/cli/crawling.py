@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -11,38 +11,31 @@ from kbstore.cli import crawl_options, options
 from kbstore.cli.crawl_options import given_settings, setting
 from kbstore.cli.output import say, say_json, say_last, say_lines, say_passages, say_prose
 from kbstore.cli.status_line import live_status
-from kbstore.core.config import AdaptiveConfig, FetchConfig
+from kbstore.core.config import AdaptiveConfig, configs_from
 from kbstore.core.text import counted
+from kbstore.crawl.crawler import AdaptiveCrawler
+from kbstore.crawl.loop import Progress
+from kbstore.crawl.runner import crawl_to_resume
+from kbstore.crawl.state import CrawlState
 from kbstore.errors import CrawlError, ModelError, RefusedError, StoreError
+from kbstore.knowledge_base import KnowledgeBase
 from kbstore.render.crawls import advice_lines, outcome_lines, part_lines, verdict_line
 from kbstore.render.sources import refresh_lines
 from kbstore.reports import CrawlSummary
 
-if TYPE_CHECKING:
-    from kbstore.crawl.crawler import AdaptiveCrawler
-    from kbstore.crawl.loop import Progress
-    from kbstore.knowledge_base import KnowledgeBase
-
 
 def _unstored_options() -> list[str]:
-    """Those that were given and that the file does not record, so that a command which goes on must repeat them."""
+    """The given options that the file does not record. A suggested `resume` command must repeat them."""
     return [name for name in ("proxy", "cluster") if click.get_current_context().params.get(name)]
 
 
-def _resume_command(kb: "KnowledgeBase", crawl_id: int) -> str:
-    from kbstore.crawl.runner import crawl_to_resume
-
-    login = crawl_to_resume(kb.database, crawl_id).settings.login
-    return kb.database.adviser.command("resume", crawl_id, again=[*login, *_unstored_options()])
-
-
 @contextmanager
-def _progress(kb: "KnowledgeBase") -> Iterator[Callable[["Progress"], None]]:
-    """Shows progress, and the way to resume if the crawl is cut short."""
+def _progress(kb: KnowledgeBase) -> Iterator[Callable[[Progress], None]]:
+    """Show a crawl's progress, and how to resume it if it is cut short."""
     latest: Progress | None = None
     with live_status() as show:
 
-        def report(progress: "Progress") -> None:
+        def report(progress: Progress) -> None:
             nonlocal latest
             if progress.scope and (latest is None or latest[:2] != progress[:2]):
                 say(f"Scope: {progress.scope} (crawl {progress.crawl_id})", err=True, dim=True)
@@ -52,14 +45,14 @@ def _progress(kb: "KnowledgeBase") -> Iterator[Callable[["Progress"], None]]:
 
         try:
             yield report
+        except RefusedError:
+            raise
         except (KeyboardInterrupt, CrawlError, ModelError, StoreError) as error:
-            if (
-                latest is None
-                or isinstance(error, RefusedError)
-                or (isinstance(error, CrawlError) and not latest.scope)
-            ):
+            # A crawl has no scope until it has read its start page.
+            if latest is None or (isinstance(error, CrawlError) and not latest.scope):
                 raise
-            advice = f"Continue with: {_resume_command(kb, latest.crawl_id)}"
+            again = [*crawl_to_resume(kb.database, latest.crawl_id).settings.login, *_unstored_options()]
+            advice = f"Continue with: {kb.database.adviser.command('resume', latest.crawl_id, again=again)}"
             if isinstance(error, KeyboardInterrupt):
                 say(f"\nInterrupted; what was committed is safe. {advice}", err=True)
                 raise click.exceptions.Exit(130) from None
@@ -67,16 +60,12 @@ def _progress(kb: "KnowledgeBase") -> Iterator[Callable[["Progress"], None]]:
 
 
 def _crawl(
-    kb: "KnowledgeBase",
+    kb: KnowledgeBase,
     as_json: bool,
-    action: Callable[["AdaptiveCrawler"], Coroutine[Any, Any, Any]],
+    action: Callable[[AdaptiveCrawler], Coroutine[Any, Any, CrawlState]],
     settings: dict[str, Any] | None = None,
 ) -> None:
-    config, fetch = (
-        (AdaptiveConfig.restore({}, settings), FetchConfig.restore({}, settings)) if settings else (None, None)
-    )
-    from kbstore.crawl.crawler import AdaptiveCrawler
-
+    config, fetch = configs_from(settings) if settings else (None, None)
     with _progress(kb) as on_progress:
         crawler = AdaptiveCrawler(kb, config, fetch=fetch, on_progress=on_progress)
         try:
@@ -91,22 +80,12 @@ def _crawl(
     (say_json if as_json else _say_summary)(summary)
 
 
-def _stored_strategy(kb: "KnowledgeBase", crawl_id: int | None) -> str:
-    from kbstore.crawl.runner import crawl_to_resume
-
-    return crawl_to_resume(kb.database, crawl_id).settings.adaptive.strategy
-
-
 def _say_summary(summary: CrawlSummary) -> None:
     if "passages" in summary:
         sufficient, passages = summary["is_sufficient"], summary["passages"]
-        lead_in = (
-            "no stored passage matches."
-            if not passages
-            else "the answer is in:"
-            if sufficient
-            else "the closest passages:"
-        )
+        lead_in = "the answer is in:" if sufficient else "the closest passages:"
+        if not passages:
+            lead_in = "no stored passage matches."
         say(f"{verdict_line(summary)}; {lead_in}", fg="green" if sufficient else "yellow", bold=True)
         say_lines([*part_lines(summary), ""])
         say_passages(passages, summary["query"])
@@ -126,7 +105,7 @@ def _say_summary(summary: CrawlSummary) -> None:
 @crawl_options.fetch_options
 @options.as_json
 @options.with_knowledge_base
-def digest(kb: "KnowledgeBase", url: str, query: str, as_json: bool, **given: Any) -> None:
+def digest(kb: KnowledgeBase, url: str, query: str, as_json: bool, **given: Any) -> None:
     """Crawl from URL only as far as QUERY needs.
 
     \b
@@ -135,12 +114,7 @@ def digest(kb: "KnowledgeBase", url: str, query: str, as_json: bool, **given: An
     """
     crawl_options.refuse_ignored(given["strategy"] or AdaptiveConfig.strategy)
     own = {name: given.pop(name) for name in ("also", "name", "label")}
-    _crawl(
-        kb,
-        as_json,
-        lambda crawler: crawler.digest(url, query, **own),
-        given_settings(given, kb.embedding_model),
-    )
+    _crawl(kb, as_json, lambda crawler: crawler.digest(url, query, **own), given_settings(given, kb.embedding_model))
 
 
 @click.command()
@@ -152,7 +126,7 @@ def digest(kb: "KnowledgeBase", url: str, query: str, as_json: bool, **given: An
 @crawl_options.fetch_options
 @options.as_json
 @options.with_knowledge_base
-def crawl(kb: "KnowledgeBase", url: str, as_json: bool, **given: Any) -> None:
+def crawl(kb: KnowledgeBase, url: str, as_json: bool, **given: Any) -> None:
     """Store a whole site: everything in URL's folder.
 
     \b
@@ -174,7 +148,7 @@ def crawl(kb: "KnowledgeBase", url: str, as_json: bool, **given: Any) -> None:
 @options.as_json
 @options.with_knowledge_base
 def resume(
-    kb: "KnowledgeBase",
+    kb: KnowledgeBase,
     crawl_id: int | None,
     query: str | None,
     retry_failed: bool,
@@ -189,7 +163,7 @@ def resume(
     \b
     kbstore resume 3 --max-pages 50
     """
-    crawl_options.refuse_ignored(given["strategy"] or _stored_strategy(kb, crawl_id))
+    crawl_options.refuse_ignored(given["strategy"] or crawl_to_resume(kb.database, crawl_id).settings.adaptive.strategy)
     also = given.pop("also") or None
     changes = given_settings(given, kb.embedding_model)
     _crawl(
@@ -207,7 +181,7 @@ def resume(
 @crawl_options.fetch_options
 @options.as_json
 @options.with_knowledge_base
-def refresh(kb: "KnowledgeBase", source: str | None, url: str | None, force: bool, as_json: bool, **given: Any) -> None:
+def refresh(kb: KnowledgeBase, source: str | None, url: str | None, force: bool, as_json: bool, **given: Any) -> None:
     """Revalidate every page, and re-index what changed.
 
     If much of a site has vanished, fails or has turned into one page, nothing of it is changed.

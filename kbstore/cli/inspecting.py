@@ -18,7 +18,7 @@ from kbstore.knowledge_base import KnowledgeBase
 from kbstore.render.crawls import crawl_report_lines, table_lines
 from kbstore.render.sources import overview_lines
 
-_ROWS_A_TABLE = 5000
+_BATCH_ROWS = 5000
 
 
 @click.command()
@@ -55,31 +55,33 @@ def sql(kb: KnowledgeBase, statement: str, as_csv: bool, as_json: bool) -> None:
         raise UsageError("choose --csv or --json, not both")
     stdout = sys.stdout
     with kb.sql_rows(statement) as (columns, found):
-        # An error in the first rows comes before any output.
+        # The first rows are fetched early, so that an error in them comes before any output.
         with activity("Fetching rows"):
-            first = list(islice(found, _ROWS_A_TABLE))
+            first = list(islice(found, _BATCH_ROWS))
         rows = ([_plain(value) for value in row] for row in chain(first, found))
         if as_json:
             objects = (json.dumps(dict(zip(columns, row, strict=True))) for row in rows)
             stdout.writelines(chain("[", (f"{',' * bool(at)}\n  {line}" for at, line in enumerate(objects)), ["\n]\n"]))
         elif as_csv:
-            csv.writer(stdout, lineterminator="\n").writerows([*map(_inert, row)] for row in chain([[*columns]], rows))
+            csv.writer(stdout, lineterminator="\n").writerows(
+                [*map(_csv_safe, row)] for row in chain([[*columns]], rows)
+            )
         else:
             texts = ([None if value is None else str(value) for value in row] for row in rows)
-            say_lines(table_lines(columns, islice(texts, _ROWS_A_TABLE)))
-            while batch := list(islice(texts, _ROWS_A_TABLE)):
+            say_lines(table_lines(columns, islice(texts, _BATCH_ROWS)))
+            while batch := list(islice(texts, _BATCH_ROWS)):
                 say_lines(islice(table_lines(columns, batch), 1, None))
 
 
 def _plain(value: object) -> Any:
-    """JSON and CSV have no bytes and no infinity."""
+    """Turn bytes and infinity into text, since JSON and CSV have neither."""
     if isinstance(value, bytes):
         return value.hex()
     return str(value) if isinstance(value, float) and math.isinf(value) else value
 
 
-def _inert(value: object) -> object:
-    """A spreadsheet would run a crawled text that starts like a formula."""
+def _csv_safe(value: object) -> object:
+    """Escape a text that starts like a formula, which a spreadsheet would run."""
     if not isinstance(value, str):
         return value
     return printable(f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value)

@@ -18,7 +18,7 @@ Decorator = Callable[[Command], Command]
 
 
 class _Text(click.types.StringParamType):
-    """An argument may hold bytes that are not text in the terminal's encoding."""
+    """Replaces any bytes of an argument that are not text in the terminal's encoding."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         return storable(str(value))

@@ -8,12 +8,12 @@ from contextlib import ExitStack, contextmanager
 from kbstore.activity import Show
 from kbstore.core.text import printable
 
-# Quicker work is spared the flicker, and the import of Rich.
+# The line appears after this many seconds, so quick commands neither flicker nor import Rich.
 DELAY = 0.5
 
 
 class _Line:
-    """Work may nest, and the part that began last is shown."""
+    """Holds a text for each running activity, and shows the one that began last."""
 
     def __init__(self) -> None:
         self.texts: dict[object, str] = {}
@@ -48,7 +48,7 @@ class _Line:
             return spinner
 
         console = Console(stderr=True, soft_wrap=True)
-        # If the work has just ended, `remove` is waiting for this thread, and closes what it has added.
+        # If the work has just ended, `remove` is waiting for this thread, and will then close the display.
         self._cleanup.enter_context(
             Live(console=console, get_renderable=latest, transient=True, redirect_stdout=False, refresh_per_second=8)
         )

@@ -1,16 +1,60 @@
-"""The commands that put files in, take them out, and delete."""
+"""The commands that add sources without crawling, sync a list of them, export, and delete."""
 
 from typing import Any
 
 import click
 
 from kbstore.cli import options
-from kbstore.cli.output import say_report
-from kbstore.cli.status_line import live_status
+from kbstore.cli.output import say, say_report
+from kbstore.core.config import LIST_FILE
 from kbstore.core.text import counted
-from kbstore.errors import ReaderError
+from kbstore.errors import KbstoreError, ReaderError, UsageError
 from kbstore.knowledge_base import KnowledgeBase
-from kbstore.render.sources import export_lines, import_lines, snapshot_lines
+from kbstore.render.sources import export_lines, import_lines, list_lines, snapshot_lines, sync_lines
+
+
+@click.command()
+@click.argument("file", default=LIST_FILE)
+@click.option(
+    "--allow",
+    multiple=True,
+    metavar="WHAT",
+    envvar="KBSTORE_ALLOW",
+    show_envvar=True,
+    help="Let the list send a variable (NAME=https://HOST), use your git logins (git=URL), or read a folder outside "
+    "its own. Repeatable.",
+)
+@click.option("--prune", is_flag=True, help="Remove the sources and versions that are not listed.")
+@click.option("--write", is_flag=True, help="Write FILE from the sources that are stored, and fetch nothing.")
+@click.option("--force", is_flag=True, help="With --write, replace FILE if it exists.")
+@options.as_json
+@options.with_knowledge_base
+def sync(
+    kb: KnowledgeBase, file: str, allow: tuple[str, ...], prune: bool, write: bool, force: bool, as_json: bool
+) -> None:
+    """Make the knowledge base match a list of sources, by default kbstore.toml.
+
+    It adds what is missing, resumes what was cut short, and refreshes the rest.
+    It goes on past a source that fails, and then exits with 1.
+
+    \b
+    kbstore sync --prune
+    """
+    if prune if write else force:
+        raise UsageError("--force goes only with --write, and --prune only without it")
+    if write:
+        written = kb.write_list(file, force=force)
+        say_report(written, as_json, list_lines(written))
+        return
+    try:
+        report = kb.sync(file, allow=allow, prune=prune)
+    except KeyboardInterrupt:
+        say("\nInterrupted; what was committed is safe. Run the same command to go on.", err=True)
+        raise click.exceptions.Exit(130) from None
+    say_report(report, as_json, sync_lines(report))
+    if not report["ok"]:
+        behind = sum(each["status"] != "finished" for each in report["sources"])
+        raise KbstoreError(f"not up to date: {behind:,} of {counted(len(report['sources']), 'source')}")
 
 
 @click.command()
@@ -33,8 +77,7 @@ def snapshot(kb: KnowledgeBase, target: str, as_json: bool, **settings: Any) -> 
     kbstore snapshot pypi:flask==3.0.0
     kbstore snapshot https://github.com/scrapy/scrapy --ref 2.11.2
     """
-    with live_status() as show:
-        report = kb.snapshot(target, on_progress=lambda count: show(counted(count, "file")), **settings)
+    report = kb.snapshot(target, **settings)
     say_report(report, as_json, snapshot_lines(report))
     if report["failed"]:
         raise ReaderError(f"{counted(len(report['failed']), 'file')} could not be read; earlier copies are kept")
@@ -121,6 +164,5 @@ def embed(kb: KnowledgeBase, as_json: bool) -> None:
     \b
     kbstore embed
     """
-    with live_status() as show:
-        report = kb.embed(on_progress=lambda done, total: show(f"{done:,} of {total:,} passages"))
+    report = kb.embed()
     say_report(report, as_json, [f"Embedded {counted(report['embedded'], 'passage')} with {report['model']}."])

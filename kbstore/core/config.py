@@ -1,9 +1,9 @@
-"""Settings, checked when they are built."""
+"""The config classes and their defaults. Each class checks its values when it is built."""
 
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from kbstore import __version__
@@ -16,9 +16,9 @@ STRATEGIES = ("evidence", "statistical", "embedding")
 RENDER_MODES = ("auto", "always", "never")
 CONTEXT_TYPES = ("code", "doc", "all")
 SCORE_RATIO, MAX_RESULTS, MAX_CHARS = 0.5, 20, 20_000
-# Of an outline, or a list of changes.
+# The default length of an outline, or of a list of changes.
 MAX_ENTRIES = 200
-# The size of a reply that a person or a model reads.
+# The default size of an answer that a person or a model reads.
 ANSWER_CHARS = 4000
 MOST_WORDINGS = 8
 
@@ -34,7 +34,7 @@ _WEIGHT_GROUPS = (
     ("coverage_weight", "consistency_weight", "saturation_weight"),
     ("relevance_weight", "novelty_weight", "authority_weight"),
 )
-# Headers that choose among a page's forms. Only these are stored, so that a refresh asks for the same form.
+# Only the headers for content negotiation are stored, so that a refresh gets the same format and language.
 STORED_HEADERS = ("Accept", "Accept-Language")
 _FETCH_TYPES: tuple[tuple[str, Any, str], ...] = (
     *((name, Iterable, "a pattern or a list of them") for name in ("include", "exclude")),
@@ -120,32 +120,32 @@ class LLMConfig:
         return os.environ[variable]
 
 
-class _Unchosen(int):
-    """A default that can be told from the same number chosen on purpose."""
+class _Default(int):
+    """A default value, marked so that it can be told from the same number given by the user."""
 
 
 def without_default_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The default `max_pages` and `max_depth` are a digest's. A whole-site crawl obeys only limits that were set."""
-    return {name: value for name, value in settings.items() if not isinstance(value, _Unchosen)}
+    """Drop `max_pages` and `max_depth` unless the user set them. Their defaults are meant only for digests."""
+    return {name: value for name, value in settings.items() if not isinstance(value, _Default)}
 
 
 class _Storable:
-    """Settings of which a part is saved with a crawl. The rest is private to the person who runs it."""
+    """Settings that are saved with a crawl, except for the fields that `_PRIVATE` names."""
 
     _PRIVATE: tuple[str, ...] = ()
 
-    @classmethod
-    def _stored_names(cls) -> list[str]:
-        return [each.name for each in fields(cls) if each.name not in cls._PRIVATE]  # type: ignore[arg-type]
-
     def stored(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._stored_names()}
+        return {name: value for name, value in vars(self).items() if name not in self._PRIVATE}
 
     @classmethod
     def restore(cls, stored: Mapping[str, Any], changes: Mapping[str, Any]) -> Self:
-        """Build from a crawl's saved settings, which may be a teammate's, and those of `changes` that belong here."""
-        saved = {name: stored[name] for name in cls._stored_names() if name in stored}
-        return cls(**saved | {name: value for name, value in changes.items() if name in vars(cls())})
+        """Apply `changes` to a crawl's saved settings, and ignore names that are not fields of this class.
+
+        Private settings are never taken from `stored`, because the file may have come from someone else.
+        """
+        saved = {name: value for name, value in stored.items() if name not in cls._PRIVATE}
+        known = vars(cls())
+        return cls(**{name: value for name, value in {**saved, **changes}.items() if name in known})
 
 
 @dataclass(frozen=True)
@@ -154,9 +154,9 @@ class AdaptiveConfig(_Storable):
 
     strategy: str = "evidence"
     confidence_threshold: float = 0.7
-    max_pages: int | None = _Unchosen(20)
+    max_pages: int | None = _Default(20)
     top_k_links: int = 3
-    max_depth: int | None = _Unchosen(5)
+    max_depth: int | None = _Default(5)
     max_rounds: int | None = None
     min_gain_threshold: float = 0.1
     saturation_threshold: float = 0.8
@@ -222,7 +222,7 @@ class FetchConfig(_Storable):
     storage_state: str | os.PathLike[str] | None = None
     proxy: str | None = field(default=None, repr=False)
     cluster: str | None = None
-    # Off, even the start URL must be public: for servers that crawl on behalf of others.
+    # If false, even the start URL must be public. A server that crawls on behalf of others needs that.
     allow_private_start: bool = True
     # Replaces the test of whether an IP address and port belong to the public internet.
     is_public: Callable[[str, int], bool] | None = None
@@ -234,9 +234,9 @@ class FetchConfig(_Storable):
         check_number("delay", self.delay, 0, 3600)
         check_number("timeout", self.timeout, 0.001, 3600)
         check_choice("render", self.render, RENDER_MODES)
-        for name, kind, wording in _FETCH_TYPES:
+        for name, kind, expected in _FETCH_TYPES:
             if not isinstance(getattr(self, name), kind):
-                raise UsageError(f"{name} must be {wording}")
+                raise UsageError(f"{name} must be {expected}")
         for name in ("include", "exclude"):
             patterns = getattr(self, name)
             object.__setattr__(self, name, (patterns,) if isinstance(patterns, str) else tuple(patterns))
@@ -270,6 +270,12 @@ class FetchConfig(_Storable):
 def check_settings(names: Iterable[str]) -> None:
     if unknown := set(names) - vars(AdaptiveConfig()).keys() - vars(FetchConfig()).keys():
         raise UsageError(f"there is no setting named {min(unknown)}")
+
+
+def configs_from(settings: Mapping[str, Any]) -> tuple[AdaptiveConfig, FetchConfig]:
+    """Sort keyword arguments into the two config classes."""
+    check_settings(settings)
+    return AdaptiveConfig.restore({}, settings), FetchConfig.restore({}, settings)
 
 
 def _stored_headers(headers: Mapping[str, str]) -> dict[str, str]:

@@ -1,9 +1,9 @@
-"""The Python interface to crawling."""
+"""`AdaptiveCrawler`, the asynchronous Python interface to crawling."""
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any, Protocol, Unpack
 
 from kbstore.core.config import (
     STRATEGIES,
@@ -13,6 +13,7 @@ from kbstore.core.config import (
     check_settings,
     without_default_limits,
 )
+from kbstore.core.keywords import DigestOptions, Names
 from kbstore.core.specs import CrawlSettings
 from kbstore.crawl.loop import Progress
 from kbstore.crawl.runner import Runner, checked_question
@@ -24,10 +25,7 @@ from kbstore.store import crawls
 from kbstore.store.database import Database, temporary_database
 from kbstore.store.writer import Writer
 
-_NO_METRICS = dict.fromkeys((*crawls.METRICS, "pages_crawled", "unique_terms", "total_terms"), 0) | {
-    "total_content_length": 0,
-    "pending_links": 0,
-}
+_STATS = (*crawls.METRICS, "pages_crawled", "unique_terms", "total_terms", "total_content_length", "pending_links")
 
 
 class _HasDatabase(Protocol):
@@ -48,11 +46,12 @@ class AdaptiveCrawler:
         fetch: FetchConfig | None = None,
         on_progress: Callable[[Progress], None] | None = None,
     ) -> None:
-        self.config = config or AdaptiveConfig()
+        self._strategy_settings: dict[str, Any] = {}
+        if strategy and strategy.name in STRATEGIES:
+            self._strategy_settings = {"strategy": strategy.name, **getattr(strategy, "settings", {})}
+        self.config = replace(config or AdaptiveConfig(), **self._strategy_settings)
         self.fetch = fetch or FetchConfig()
         self._has_own_config = config is not None
-        if strategy and strategy.name in STRATEGIES:
-            self.config = replace(self.config, strategy=strategy.name, **getattr(strategy, "settings", {}))
         self._database = kb.database if kb else temporary_database()
         self._runner = Runner(self._database, strategy, fetcher, on_progress)
 
@@ -62,7 +61,7 @@ class AdaptiveCrawler:
         query: str,
         resume_from: int | str | os.PathLike[str] | None = None,
         *,
-        also: str | Sequence[str] | None = None,
+        also: Names = None,
         name: str | None = None,
         label: str | None = None,
     ) -> CrawlState:
@@ -90,7 +89,7 @@ class AdaptiveCrawler:
         label: str | None = None,
         force: bool = False,
     ) -> CrawlState:
-        """Store the whole site. A digest's default limits do not apply; those that the config sets do."""
+        """Store the whole site. The config's `max_pages` and `max_depth` apply only if the user set them."""
         own = without_default_limits(vars(self.config))
         pages = own.get("max_pages") if max_pages is None else max_pages
         config = replace(
@@ -105,20 +104,24 @@ class AdaptiveCrawler:
         *,
         url: str | None = None,
         query: str | None = None,
-        also: str | Sequence[str] | None = None,
+        also: Names = None,
         retry_failed: bool = False,
-        **changes: Any,
+        strategy: str | None = None,
+        **changes: Unpack[DigestOptions],
     ) -> CrawlState:
         """Continue a crawl, by default the newest unfinished one.
 
-        It keeps its stored settings, except where this crawler was given its own. `changes` are single fields of
-        `AdaptiveConfig` or `FetchConfig`.
+        It keeps its stored settings, except where this crawler was given its own. `strategy` and `changes` are
+        single fields of `AdaptiveConfig` or `FetchConfig`.
         """
         check_settings(changes)
-        changes = (vars(self.config) if self._has_own_config else {}) | self.fetch.changes() | changes
+        own = vars(self.config) if self._has_own_config else self._strategy_settings
+        settings = {**own, **self.fetch.changes(), **changes}
+        if strategy is not None:
+            settings["strategy"] = strategy
         query, also = checked_question(query, also)
         return await self._outcome(
-            self._runner.resume(crawl_id, changes, url=url, query=query, also=also, retry_failed=retry_failed)
+            self._runner.resume(crawl_id, settings, url=url, query=query, also=also, retry_failed=retry_failed)
         )
 
     async def _outcome(self, crawling: Awaitable[int]) -> CrawlState:
@@ -130,11 +133,6 @@ class AdaptiveCrawler:
         if failure := {"unreachable": CrawlError, "refused": RefusedError}.get(state.stop_reason or ""):
             raise failure(state.summary()["error"])
         return state
-
-    def _required_state(self) -> CrawlState:
-        if self.state is None:
-            raise UsageError("this crawler has not crawled or imported anything yet")
-        return self.state
 
     @property
     def state(self) -> CrawlState | None:
@@ -151,7 +149,7 @@ class AdaptiveCrawler:
 
     @property
     def coverage_stats(self) -> dict[str, Any]:
-        return self.state.coverage_stats if self.state else dict(_NO_METRICS)
+        return self.state.coverage_stats if self.state else dict.fromkeys(_STATS, 0)
 
     def get_relevant_content(self, top_k: int = 5) -> list[dict[str, Any]]:
         """The pages that match the query best. `index` is a page's place in `state.crawl_order`."""
@@ -177,7 +175,9 @@ class AdaptiveCrawler:
         """Write this crawl's pages as JSONL."""
         from kbstore.ingest.exchange.exports import export_crawl
 
-        export_crawl(self._database, self._required_state().crawl_id, path, force=force)
+        if self.state is None:
+            raise UsageError("this crawler has not crawled or imported anything yet")
+        export_crawl(self._database, self.state.crawl_id, path, force=force)
 
     async def import_knowledge_base(self, path: str | os.PathLike[str]) -> None:
         """Import a file and add its pages to this crawl, so that the metrics cover them too."""

@@ -1,72 +1,68 @@
-"""Record which versions the list names, as each entry is done, so that the first of a source's is its default."""
+"""Record each listed version's position in the list. A source's first listed version becomes its default."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from kbstore.core.advice import Advice, Remedy
+from kbstore.core.advice import Advice, Adviser, Remedy
 from kbstore.ingest.conclusion import hold_back
 from kbstore.ingest.loss_check import shortfall
 from kbstore.ingest.placement import label_for
-from kbstore.project.sites import list_adviser
 from kbstore.project.source_list import Entry, SiteEntry
 from kbstore.reports import SyncOutcome
 from kbstore.store import catalog, crawls, reports, sources, versions
 from kbstore.store.catalog import SourceVersion
-from kbstore.store.database import Database
 from kbstore.store.versions import Version
 
 
 class Listing:
-    def __init__(self, database: Database, entries: Sequence[Entry]) -> None:
-        self._database = database
-        self._adviser = list_adviser(database)
+    def __init__(self, adviser: Adviser, entries: Sequence[Entry]) -> None:
+        self._adviser = adviser
         self._entries: dict[tuple[str, bool], list[Entry]] = defaultdict(list)
         for entry in entries:
             self._entries[entry.name, isinstance(entry, SiteEntry)].append(entry)
-        # The position that each version has been given by this sync.
+        # The position that this sync has given to each version.
         self._positions: dict[int, int] = {}
-        with database.write(create=True) as connection:
-            homes = catalog.all_versions(connection)
-            self._were_whole = {each.version.id for each in homes if each.version.checked_at}
-            self._begin(connection, homes)
+        self._were_whole: set[int] = set()
 
-    def _begin(self, connection: Connection, homes: list[SourceVersion]) -> None:
-        """Forget the places that the list no longer has. A default holds the first until an entry takes it."""
+    def begin(self, connection: Connection) -> None:
+        """Clear the positions that the list no longer has. A default version is first until an entry replaces it."""
+        homes = catalog.all_versions(connection)
+        self._were_whole = {version.id for _, version in homes if version.checked_at}
         have_first = {source.id for source, version in homes if version.list_position == 0}
         for source, version in homes:
-            places, position = len(self._entries[source.name, source.is_site]), version.list_position
-            if version.is_default and source.id not in have_first:
-                position = 0
-            if position is not None and position >= places:
+            position = 0 if version.is_default and source.id not in have_first else version.list_position
+            if position is not None and position >= len(self._entries[source.name, source.is_site]):
                 position = None
             if position != version.list_position:
                 versions.update_version(connection, version.id, list_position=position)
 
-    def record(self, entry: Entry, outcome: SyncOutcome) -> SourceVersion | None:
-        """Gives the entry's version, if it has one. If that may not become the default, the outcome says why."""
+    def record(
+        self, entry: Entry, outcome: SyncOutcome, connection: Connection
+    ) -> tuple[SourceVersion | None, SyncOutcome]:
+        """Return the entry's version, if it has one, and its outcome with any reason why it is not the default."""
         position = self._entries[entry.name, isinstance(entry, SiteEntry)].index(entry)
-        with self._database.write() as connection:
-            home = _home_of(connection, entry, outcome["version"])
-            # Two entries can lead to one version.
-            if home is None or self._positions.get(home.version.id, position) < position:
-                return home
-            self._positions[home.version.id] = position
-            if home.source.is_site:
-                self._record_site(connection, home.version, position, outcome)
-            else:
-                versions.mark_listed(connection, home.version, position)
-                versions.reconsider_default(connection, home.source.id)
-        return home
+        home = _home_of(connection, entry, outcome["version"])
+        # Two entries can lead to one version. The earlier one counts.
+        if home is None or self._positions.get(home.version.id, position) < position:
+            return home, outcome
+        self._positions[home.version.id] = position
+        if home.source.is_site:
+            return home, self._record_site(connection, home.version, position, outcome)
+        versions.mark_listed(connection, home.version, position)
+        versions.reconsider_default(connection, home.source.id)
+        return home, outcome
 
-    def _record_site(self, connection: Connection, version: Version, position: int, outcome: SyncOutcome) -> None:
+    def _record_site(
+        self, connection: Connection, version: Version, position: int, outcome: SyncOutcome
+    ) -> SyncOutcome:
         default = versions.default_version(connection, version.source_id)
         assert default
         was_whole = version.id in self._were_whole
-        # What an earlier crawl stored may be only a part of the site, and this one has not mended that.
+        # An earlier crawl may have stored only a part of the site, and this one has not filled the gaps.
         if was_whole and outcome["problems"] and version != default and shortfall(connection, version.id, default.id):
-            return
+            return outcome
         versions.mark_listed(connection, version, position)
         is_newly_listed, version = version.list_position != position, versions.version_by_id(connection, version.id)
         crawl = next((each for each in reversed(crawls.all_crawls(connection)) if each.version_id == version.id), None)
@@ -74,18 +70,18 @@ class Listing:
         if crawl and version.checked_at and is_newly_listed and not was_whole and hold_back(connection, crawl, version):
             versions.update_version(connection, version.id, checked_at=None)
             if error := reports.crawl_error(connection, self._adviser, crawls.find_crawl(connection, crawl.id)):
-                outcome["status"], outcome["problems"] = "failed", [error, *outcome["problems"]]
+                return outcome | {"status": "failed", "problems": [error, *outcome["problems"]]}
         if versions.version_by_id(connection, version.id).checked_at:
             versions.reconsider_default(connection, version.source_id)
         elif crawl and not outcome["problems"]:
             news = f"{version.label} is stored, but {default.label} stays the default version, which holds more"
-            outcome["problems"] = [
-                reports.explained(connection, self._adviser, crawl, news, [Advice(Remedy.ACCEPT_CHANGES)])
-            ]
+            problem = reports.explained(connection, self._adviser, crawl, news, [Advice(Remedy.ACCEPT_CHANGES)])
+            return outcome | {"problems": [problem]}
+        return outcome
 
 
 def _home_of(connection: Connection, entry: Entry, label: str | None) -> SourceVersion | None:
-    """`label` is None for an entry that gives none and has failed. An earlier sync may still have stored it."""
+    """`label` is None if an unlabelled entry failed, but an earlier sync may have stored it."""
     source = sources.source_named(connection, entry.name, is_site=isinstance(entry, SiteEntry))
     known = versions.versions_of(connection, source.id) if source else []
     label = label or (label_for(known, entry.url) if isinstance(entry, SiteEntry) else entry.ref)

@@ -1,4 +1,4 @@
-"""What a list may do with the user's secrets and files: only what the user has allowed outside it."""
+"""Check a list's use of the user's secrets and files against what `--allow` permits."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from kbstore.ingest.snapshot import git
 from kbstore.ingest.snapshot.exclusions import VERSION_CONTROL
 from kbstore.project.source_list import SiteEntry, TreeEntry
 
-# A variable and the origin that it may go to, or a repository that git may log in to. Anything else is a path.
+# A permission is VARIABLE=ORIGIN, git=URL, or else a path.
 _NOT_A_PATH = re.compile(r"\w+=https?://.*|git=.*")
 
 
@@ -27,7 +27,7 @@ class Permissions:
         self._folders = [_real(Path(each)) for each in allowed if each and not _NOT_A_PATH.fullmatch(each)]
 
     def fetch_config(self, entry: SiteEntry) -> FetchConfig:
-        """With the credentials that its variables hold."""
+        """Return the entry's fetch settings, with the credentials from its environment variables."""
         origin = origin_of(entry.url)
         variables = [*entry.header_env.values(), *filter(None, [entry.storage_state_env])]
         if refused := [each for each in variables if f"{each}={origin}" not in self._allowed]:
@@ -39,7 +39,7 @@ class Permissions:
         return replace(entry.fetch, headers={**entry.fetch.headers, **headers}, storage_state=state)
 
     def target(self, entry: TreeEntry) -> tuple[str, bool]:
-        """What to snapshot, and whether git must do without the user's logins."""
+        """Return what to snapshot, and whether git must run without the user's logins."""
         target = entry.target
         if parse_package(target):
             return target, False
@@ -56,15 +56,16 @@ class Permissions:
         return path.as_uri() if is_url else str(path), False
 
     def _came_with_list(self, path: Path) -> bool:
-        """What is in `.git` is the user's own, and may hold a token."""
+        """Files under the list's folder came with it, except `.git`, which is the user's and may hold a token."""
         inner = path.as_posix().removeprefix(self._own_folder.as_posix()).lower().split("/")
         return path.is_relative_to(self._own_folder) and VERSION_CONTROL.isdisjoint(inner)
 
 
 def _may_lead_away(path: Path, *, is_fetched: bool) -> bool:
-    """A bare repository can be committed like any folder, and name another place for its objects.
+    """Tell whether git might read objects from outside `path`.
 
-    So can one at `NAME.git`, which git tries when `NAME` is no repository, and a `.git` that came in an archive.
+    A bare repository can be committed like any folder, and can point elsewhere for its objects. So can one at
+    `NAME.git`, which git tries when `NAME` is not a repository, and a `.git` that came in an archive.
     """
     store = path / ".git"
     pointers = (store / "commondir", store / "objects/info/alternates")

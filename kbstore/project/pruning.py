@@ -1,15 +1,16 @@
 """Find what a list no longer names, and decide whether it is safe to remove."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from kbstore.core.text import counted
 from kbstore.project.source_list import Entry, SiteEntry
 from kbstore.project.write_list import is_listable
 from kbstore.reports import SyncOutcome
-from kbstore.store import catalog, pages
+from kbstore.store import catalog
 from kbstore.store.catalog import SourceVersion
 
 # A release may drop a few pages and still link to them.
@@ -34,7 +35,7 @@ def unlisted_versions(connection: Connection, results: Sequence[Result]) -> list
     def is_listed(home: SourceVersion) -> bool:
         source, version = home
         labels = listed[source.name, source.is_site]
-        # The versions that a changing tree has left behind are its history. None stands for one that failed.
+        # The unlabelled versions of a listed tree are its history. A label of None comes from an entry that failed.
         is_history = bool(labels) and not source.is_site and not version.has_own_label
         return not is_listable(home) or is_history or version.label in labels or None in labels
 
@@ -44,18 +45,46 @@ def unlisted_versions(connection: Connection, results: Sequence[Result]) -> list
 def reasons_not_to_prune(
     connection: Connection, results: Sequence[Result], unlisted: Sequence[SourceVersion]
 ) -> Iterator[str]:
-    """A source that was not read whole may be the one that was to replace an unlisted one."""
-    old_sites = catalog.locations(connection, [each for each in unlisted if each.source.is_site])
-    for _, outcome, home, broken_links in results if unlisted else ():
+    """A listed source may be meant to replace an unlisted one, so nothing is removed until each looks whole."""
+    if not unlisted:
+        return
+    old_sites = _site_paths(connection, unlisted)
+    new_sites = _site_paths(connection, [each.home for each in results if each.home] if old_sites else [])
+    for _, outcome, home, broken_links in results:
         if outcome["status"] != "finished":
             yield f"{outcome['source']} {'failed' if outcome['status'] == 'failed' else 'is incomplete'}"
-        elif home and broken_links and old_sites:
+        elif home and home in new_sites:
             missing = _paths(home, broken_links)
-            is_mostly_missing = len(missing) > pages.count_pages(connection, home.version.id)
-            if is_mostly_missing or any(
-                len(missing & _paths(old, urls)) > _USUAL_SHARE_LOST * len(urls) for old, urls in old_sites.items()
+            if len(missing) > len(new_sites[home]) or any(
+                len(missing & paths) > _USUAL_SHARE_LOST * len(paths) for paths in old_sites.values()
             ):
                 yield f"{len(missing):,} of the pages of {outcome['source']} were not found"
+                continue
+            for old, paths in old_sites.items():
+                if paths and len(new_sites[home]) <= len(paths) / 2 and _may_replace(home, old, paths, new_sites):
+                    yield (
+                        f"{outcome['source']} has only {counted(len(new_sites[home]), 'page')} and may be meant to "
+                        f"replace {old.full_name}, which has {len(paths):,} (`remove` deletes that anyway)"
+                    )
+
+
+def _may_replace(
+    new: SourceVersion, old: SourceVersion, old_paths: set[str], listed: Mapping[SourceVersion, set[str]]
+) -> bool:
+    """A list does not say what was renamed. Any site added since the old one was last read may be its successor.
+
+    That is ruled out if the old source is still listed, or if a listed site has most of its paths.
+    """
+    has_successor = any(
+        each.source.id == old.source.id or len(paths & old_paths) > len(old_paths) / 2 for each, paths in listed.items()
+    )
+    return not has_successor and new.version.created_at >= (old.version.checked_at or old.version.created_at)
+
+
+def _site_paths(connection: Connection, homes: Sequence[SourceVersion]) -> dict[SourceVersion, set[str]]:
+    sites = [each for each in homes if each.source.is_site]
+    urls = catalog.locations(connection, sites)
+    return {home: _paths(home, urls.get(home, ())) for home in sites}
 
 
 def _paths(home: SourceVersion, urls: Sequence[str]) -> set[str]:

@@ -1,58 +1,53 @@
 """Bring sources up to date, each as its stored spec says: sites by a crawl, trees by a snapshot."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from kbstore.activity import activity, report_step
-from kbstore.core.config import FetchConfig
-from kbstore.core.text import counted
+from kbstore.activity import activity
+from kbstore.core.keywords import RefreshOptions
 from kbstore.crawl.loop import Progress
 from kbstore.crawl.runner import Runner
 from kbstore.crawl.state import CrawlState
 from kbstore.errors import KbstoreError, UsageError
 from kbstore.fetch.packages import REGISTRIES
-from kbstore.ingest.snapshot.take import take_snapshot
+from kbstore.ingest.snapshot.take import Snapshot
 from kbstore.reports import RefreshOutcome, RefreshReport, TreeRefresh
 from kbstore.store import sources, versions
 from kbstore.store.catalog import SourceVersion
 from kbstore.store.database import Database
 from kbstore.store.sources import Source
 from kbstore.store.versions import Version
+from kbstore.store.writer import Writer
 
 
 async def refresh_sources(
     database: Database,
     name: str | None,
+    changes: Mapping[str, Any],
     *,
-    url: str | None = None,
-    force: bool = False,
-    on_progress: Callable[[Progress], None] | None = None,
-    **changes: Any,
+    url: str | None,
+    force: bool,
+    on_progress: Callable[[Progress], None] | None,
 ) -> list[RefreshReport]:
-    """A report for each source. Its `status` is `finished`, `failed` or `skipped`."""
-    if unknown := changes.keys() - vars(FetchConfig()).keys() - {"max_depth"}:
+    """Return a report for each source, whose `status` is `finished`, `failed` or `skipped`."""
+    if unknown := changes.keys() - RefreshOptions.__optional_keys__:
         raise UsageError(f"there is no fetch setting named {min(unknown)}")
     if name is None and (url or changes.get("headers") or changes.get("storage_state")):
         raise UsageError("credentials go to one site only: name the source to refresh")
-    with database.read() as connection:
-        if name is None:
-            chosen = [(each, versions.default_version(connection, each.id)) for each in sources.all_sources(connection)]
-        else:
-            chosen = versions.chosen_versions(connection, name)
     reports: list[RefreshReport] = []
-    with ExitStack() as writing:
-        for source, version in chosen:
+    async with Writer(database) as writer:
+        # Even a read may have to upgrade the file first.
+        for source, version in await writer.when_unlocked(lambda: _chosen_versions(database, name)):
             outcome = RefreshOutcome(source=source.name, kind=source.kind, status="finished")
-            reason = version and _reason_to_skip(source, version, is_named=name is not None)
-            if version is None or reason:
-                reports.append(
-                    RefreshOutcome({**outcome, "status": "skipped", "reason": reason or "it has no stored page"})
-                )
+            reason = _reason_to_skip(source, version, is_named=name is not None) if version else "it has no stored page"
+            if reason:
+                reports.append(outcome | {"status": "skipped", "reason": reason})
                 continue
+            assert version
             try:
-                # Held across all sources, so that the file is scrubbed once at most.
-                writing.enter_context(database.writing())
+                # The file stays open until the last source is done, so deleted text is cleared only once.
+                await writer.open()
                 if source.is_site:
                     runner = Runner(database, on_progress=on_progress)
                     crawl_id = await runner.refresh(source, version, changes, url=url, force=force)
@@ -63,15 +58,22 @@ async def refresh_sources(
             except KbstoreError as error:
                 if name is not None or isinstance(error, UsageError):
                     raise
-                reports.append(RefreshOutcome({**outcome, "status": "failed", "error": str(error)}))
+                reports.append(outcome | {"status": "failed", "error": str(error)})
     return reports
+
+
+def _chosen_versions(database: Database, name: str | None) -> list[tuple[Source, Version | None]]:
+    with database.read() as connection:
+        if name is not None:
+            return versions.chosen_versions(connection, name)
+        return [(each, versions.default_version(connection, each.id)) for each in sources.all_sources(connection)]
 
 
 async def _refresh_tree(
     database: Database, version: Version, outcome: RefreshOutcome, asked: str | None, *, force: bool
 ) -> TreeRefresh:
     spec = version.tree
-    # A folder that has changed becomes a new version, unless the user or the list names its label. A git ref stays.
+    # A changed tree becomes a new version, unless it is a git ref, or the user or the list names its label.
     is_listed = version.has_own_label and version.list_position is not None
     keeps_label = spec.ref or is_listed or asked == f"{outcome['source']}@{version.label}"
     ref, label = spec.ref, version.label if keeps_label else None
@@ -80,26 +82,15 @@ async def _refresh_tree(
         ref, label = ref if version.is_default else spec.release, None
     elif spec.release and version.label != spec.release:
         label = version.label
-    report = await take_snapshot(
-        database,
-        spec.origin,
-        name=outcome["source"],
-        ref=ref,
-        label=label,
-        include=spec.include,
-        exclude=spec.exclude,
-        anonymous=not asked,
-        force=force,
-        refreshes=version,
-        on_progress=lambda count: report_step(counted(count, "file")),
-    )
+    snapshot = Snapshot(spec.origin, outcome["source"], ref, label, spec.include, spec.exclude)
+    report = await replace(snapshot, anonymous=not asked, force=force, refreshes=version).take(database)
     if report["failed"]:
         outcome |= {"status": "failed", "error": f"{len(report['failed']):,} of its files could not be read"}
     return {**outcome, **report}
 
 
 def _reason_to_skip(source: Source, version: Version, *, is_named: bool) -> str | None:
-    """The file may be a teammate's, so nothing in it may choose a local path or use the user's keys."""
+    """The file may come from someone else, so only a source that the user names may read local paths or log in."""
     if SourceVersion(source, version).kind == "imported":
         return "it was imported, and has no origin"
     if source.kind == "text":

@@ -1,12 +1,13 @@
 """Bring one listed site up to date: begin what is missing, resume what was cut short, and else refresh."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from kbstore.activity import report_step
 from kbstore.core.advice import Adviser
 from kbstore.core.config import AdaptiveConfig, FetchConfig
 from kbstore.core.specs import CrawlSettings
+from kbstore.core.text import counted
 from kbstore.core.urls import folder_of
 from kbstore.crawl.loop import Progress
 from kbstore.crawl.runner import Runner
@@ -32,10 +33,12 @@ def list_adviser(database: Database) -> Adviser:
     return replace(database.adviser, for_list=True)
 
 
-async def sync_site(
-    database: Database, entry: SiteEntry, fetch: FetchConfig, on_progress: Callable[[Progress], None]
-) -> list[Step]:
-    runner, steps = Runner(database, on_progress=on_progress, adviser=list_adviser(database)), []
+def _report(progress: Progress) -> None:
+    report_step(counted(progress.pages, "page"))
+
+
+async def sync_site(database: Database, entry: SiteEntry, fetch: FetchConfig) -> list[Step]:
+    runner, steps = Runner(database, on_progress=_report, adviser=list_adviser(database)), []
     changes = {name: value for name, value in vars(fetch).items() if name in (*_PACING, "headers", "storage_state")}
 
     async def resumed(crawl: Crawl) -> Step:
@@ -60,13 +63,13 @@ async def sync_site(
     if home is None:
         remove = database.adviser.command("remove", entry.name)
         raise CrawlError(f"{entry.name} has no stored page; run `{remove}`, and sync again")
-    # A stored spec may be a teammate's, and wider than the list's.
+    # The stored settings may come from someone else's file, and allow more than the list does.
     changes |= {name: getattr(fetch, name) for name in ("exclude", "ignore_robots")}
     return [Step("refreshed", await runner.refresh(*home, changes, url=entry.url, force=False))]
 
 
 def _stored(database: Database, entry: SiteEntry) -> tuple[SourceVersion | None, list[Crawl]]:
-    """Its version, and its crawls with the newest first. One that never read its start page has no version."""
+    """Find the entry's version, and its crawls, newest first. A crawl that never read a page has no version."""
     with database.read() as connection:
         source = sources.source_named(connection, entry.name, is_site=True)
         known = versions.versions_of(connection, source.id) if source else []
@@ -81,12 +84,13 @@ def _stored(database: Database, entry: SiteEntry) -> tuple[SourceVersion | None,
 
 
 def _check_same_site(home: SourceVersion, url: str) -> None:
-    """Or a list whose address has moved on to the next release would mix two releases in one version."""
+    """Refuse an address outside the stored version's scope, which would mix two releases in one version."""
     spec = home.version.site
     if not (url == spec.start_url or f"{url}/".startswith(spec.scope) or spec.scope.startswith(folder_of(url))):
         raise CrawlError(f"{home.full_name} is a crawl of {spec.scope}; list another `version`, or remove it first")
 
 
 def _extent(settings: CrawlSettings) -> dict[str, Any]:
+    """The settings that decide what a crawl stores."""
     limits = {"max_pages": settings.adaptive.max_pages, "max_depth": settings.adaptive.max_depth}
     return limits | {name: value for name, value in settings.fetch.stored().items() if name not in _PACING}

@@ -48,7 +48,7 @@ class SiteEntry:
     name: str
     label: str | None
     url: str
-    # With some, the site is read only as far as they need.
+    # If there are questions, the site is read only as far as they need.
     questions: tuple[str, ...]
     # `max_pages` and `max_depth`, where they are given.
     limits: dict[str, int]
@@ -80,7 +80,7 @@ def read_list(path: Path, adviser: Adviser) -> list[Entry]:
     entries: dict[object, Entry] = {}
     for number, table in enumerate(_tables(path), 1):
         name = f" ({table['name']})" if isinstance(table.get("name"), str) else ""
-        with _blaming(f"{path}: source {number}{name}"):
+        with _errors_at(f"{path}: source {number}{name}"):
             entry = _entry(table)
             if entries.setdefault(_identity(entry), entry) is not entry:
                 raise UsageError("key `version`: an earlier source has the same name and version; change one of them")
@@ -92,7 +92,7 @@ def _identity(entry: Entry) -> object:
         return "site", entry.name, entry.label
     package = parse_package(entry.target, entry.ref)
     release = package.wanted if package else entry.ref or archives.release_in(entry.target)
-    # Two trees with no label would each take the other out of search.
+    # Two unlabelled trees of one name count as duplicates, since each would replace the other in search.
     return "tree", entry.name, entry.label or release
 
 
@@ -114,7 +114,8 @@ def _tables(path: Path) -> list[dict[str, Any]]:
 
 
 @contextmanager
-def _blaming(place: str) -> Iterator[None]:
+def _errors_at(place: str) -> Iterator[None]:
+    """Put the place in the list before the message of any error."""
     try:
         yield
     except KbstoreError as error:
@@ -126,15 +127,15 @@ def _entry(table: dict[str, Any]) -> Entry:
         raise UsageError("key `snapshot`: a site and a tree are two [[source]] tables, which may share a name")
     known = _SITE_KEYS if "crawl" in table else _TREE_KEYS if "snapshot" in table else _SITE_KEYS | _TREE_KEYS
     for key, value in table.items():
-        with _blaming(f"key `{key}`"):
+        with _errors_at(f"key `{key}`"):
             _check_type(key, value, known)
     if "crawl" not in table and "snapshot" not in table:
         raise UsageError("key `crawl` (a site's URL) or `snapshot` (a path, git URL or package) is missing")
     if "name" not in table:
         raise UsageError("key `name` is missing")
-    with _blaming("key `name`"):
+    with _errors_at("key `name`"):
         check_names(table["name"], None)
-    with _blaming("key `version`"):
+    with _errors_at("key `version`"):
         check_names(None, table.get("version"))
     return _site(table) if "crawl" in table else _tree(table)
 
@@ -156,7 +157,7 @@ def _check_type(key: str, value: Any, known: dict[str, Any]) -> None:
 def _site(table: dict[str, Any]) -> SiteEntry:
     fetch, limits = {}, {}
     for key, value in table.items():
-        with _blaming(f"key `{key}`"):
+        with _errors_at(f"key `{key}`"):
             _check_site_value(key, value)
             if key in ("max_pages", "max_depth"):
                 limits[key] = value
@@ -196,17 +197,17 @@ def _check_site_value(key: str, value: Any) -> None:
 
 def _tree(table: dict[str, Any]) -> TreeEntry:
     target, ref = table["snapshot"], table.get("ref")
-    with _blaming("key `snapshot`"):
+    with _errors_at("key `snapshot`"):
         parse_package(target)
         if _LOGIN_IN_URL.search(target) or (git.is_git_url(target) and git.public_url(target) != target):
             raise UsageError("the URL holds a password or token; set `login = true`, and git will use your own")
         if "%00" in target and target.startswith("file://"):
             raise UsageError("a path cannot hold a NUL")
-    with _blaming("key `ref`"):
+    with _errors_at("key `ref`"):
         if not parse_package(target, ref):
             git.check_ref(ref)
     for key in ("include", "exclude"):
-        with _blaming(f"key `{key}`"):
+        with _errors_at(f"key `{key}`"):
             PathFilter(table.get(key, ()), ())
     include, exclude = tuple(table.get("include", ())), tuple(table.get("exclude", ()))
     return TreeEntry(table["name"], table.get("version"), target, ref, include, exclude, table.get("login", False))

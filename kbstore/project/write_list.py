@@ -17,7 +17,7 @@ from kbstore.store.database import Database
 
 
 def is_listable(home: SourceVersion) -> bool:
-    """The others have no address to read them from."""
+    """Imported trees and added texts cannot be listed, since they have no address."""
     return home.kind not in ("imported", "text")
 
 
@@ -60,7 +60,7 @@ def _site(home: SourceVersion, past: list[Crawl]) -> dict[str, Any]:
     table |= {name: value for name, value in spec.fetch.stored().items() if value != defaults[name]}
     if spec.fetch.user_agent.startswith("kbstore/"):
         table.pop("user_agent", None)
-    # Of a login, the file knows only its kind: a header's name, or some words.
+    # The file records only the kind of a login: a header's name, or a phrase such as "storage state".
     headers = {kind if " " not in kind else "Authorization" for kind in spec.login if kind != "storage state"}
     return table | {
         "header_env": {name: _variable(home, name) for name in sorted(headers)},

@@ -7,7 +7,7 @@ import pty
 import re
 import subprocess
 import sys
-import time
+import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -74,9 +74,12 @@ def in_terminal(*arguments, on_output=bool):
 
 def test_a_terminal_gets_progress_and_highlights_but_no_crawled_escapes(serve):
     hostile = page("[red]Title\x1b]0;owned\x07", "The quokka \x1b[2J\x9b hops.")
-    site = serve({"/": page("Home", links=["/slow"]), "/slow": lambda _: time.sleep(1.5) or hostile})
-    shown = in_terminal("digest", site.url(), "quokka")
-    assert "1 page, 1 in the frontier, confidence" in shown
+    progress, was_shown = "1 page, 1 in the frontier, confidence", threading.Event()
+    site = serve({"/": page("Home", links=["/slow"]), "/slow": lambda _: was_shown.wait(25) and hostile})
+    shown = in_terminal(
+        "digest", site.url(), "quokka", on_output=lambda out: progress.encode() in out and was_shown.set()
+    )
+    assert progress in shown
     assert "\x1b[1;33mquokka" in shown
     assert "frontierScope" not in re.sub(r"\x1b\[[\d;]*m", "", shown)
     for output in (

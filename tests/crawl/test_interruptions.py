@@ -15,6 +15,9 @@ from helpers import ROOT, column, demo_routes, start, tree_site, write_tree
 from kbstore import AdaptiveConfig, AdaptiveCrawler, KnowledgeBase
 from kbstore.core.workers import WorkerPool
 from kbstore.crawl.strategies.evidence import EvidenceStrategy
+from kbstore.ingest.snapshot.take import Snapshot
+from kbstore.project.refresh import refresh_sources
+from kbstore.project.sync import sync
 
 
 @pytest.mark.parametrize(
@@ -79,8 +82,10 @@ def test_ctrl_c_in_a_notebook_stops_a_crawl(serve, kb, earlier, call):
     assert (resumed["status"], resumed["pages_crawled"]) == ("finished", 6)
 
 
-async def test_ctrl_c_in_a_notebook_stops_a_snapshot(kb):
-    def press_ctrl_c(_):
+async def test_ctrl_c_in_a_notebook_stops_a_snapshot(kb, monkeypatch):
+    def press_ctrl_c(step):
+        if not step.endswith("0 files"):
+            return
         # The work goes on once the calling thread has asked its loop to cancel it.
         loop, asked = asyncio.get_running_loop(), threading.Event()
         call_soon = loop.call_soon_threadsafe
@@ -90,8 +95,9 @@ async def test_ctrl_c_in_a_notebook_stops_a_snapshot(kb):
 
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        with pytest.raises(KeyboardInterrupt):
-            kb.snapshot(write_tree("tree", {"a.md": "# Alpha\n\nText."}), on_progress=press_ctrl_c)
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr("kbstore.activity.watcher", lambda: nullcontext(press_ctrl_c))
+            kb.snapshot(write_tree("tree", {"a.md": "# Alpha\n\nText."}))
     finally:
         signal.signal(signal.SIGINT, usual)
     assert not Path("kb.db").exists() or not kb.status()["sources"]
@@ -186,17 +192,18 @@ async def test_the_loop_is_free_while_a_strategys_note_waits(serve, kb, other, c
 
 
 @pytest.mark.parametrize("cancel", [False, True])
-async def test_the_loop_is_free_while_the_clearing_of_deleted_text_waits(serve, kb, other, cancel):
-    class Workers(WorkerPool):
+async def test_the_loop_is_free_while_the_clearing_of_deleted_text_waits(serve, kb, other, monkeypatch, cancel):
+    close = WorkerPool.close
+
+    async def close_and_lock(workers):
         """A crawl closes its workers just before it closes the file."""
+        await close(workers)
+        with kb.database.write() as connection:
+            connection.exec_driver_sql("UPDATE corpus SET unscrubbed = 1")
+        other.take()
 
-        async def close(self):
-            await super().close()
-            with kb.database.write() as connection:
-                connection.exec_driver_sql("UPDATE corpus SET unscrubbed = 1")
-            other.take()
-
-    await other.holds_up(AdaptiveCrawler(kb, _workers=Workers()).crawl(serve(tree_site(2)).url()), cancel=cancel)
+    monkeypatch.setattr(WorkerPool, "close", close_and_lock)
+    await other.holds_up(AdaptiveCrawler(kb).crawl(serve(tree_site(2)).url()), cancel=cancel)
     assert column("SELECT unscrubbed IS NOT NULL FROM corpus") == [cancel]
     assert column("SELECT status FROM crawls") == ["finished"]
 
@@ -210,3 +217,24 @@ async def test_one_of_two_waiting_digests_can_be_cancelled(serve, kb, other):
         other.is_awaited.clear()
         await other.holds_up(AdaptiveCrawler(kb).digest(url, "install"), cancel=True)
         assert (await first).stop_reason == "confident"
+
+
+@pytest.mark.parametrize("cancel", [False, True])
+@pytest.mark.parametrize("is_midway", [False, True])
+@pytest.mark.parametrize("call", ["snapshot", "refresh", "sync"])
+async def test_the_loop_is_free_while_a_tree_waits(kb, other, monkeypatch, call, is_midway, cancel):
+    kb.snapshot(write_tree("lib", {"a.md": "old"}))
+    write_tree("lib", {"a.md": "new"})
+    Path("kbstore.toml").write_text('[[source]]\nname = "lib"\nsnapshot = "lib"\n')
+    calls = {
+        "snapshot": lambda: Snapshot("lib", None, None, None, (), ()).take(kb.database),
+        "refresh": lambda: refresh_sources(kb.database, "lib", {}, url=None, force=False, on_progress=None),
+        "sync": lambda: sync(kb.database, Path("kbstore.toml"), allow=(), prune=False),
+    }
+    if is_midway:
+        monkeypatch.setattr("kbstore.ingest.snapshot.intake.report_step", lambda _: other.take())
+    else:
+        other.take()
+    await other.holds_up(calls[call](), cancel=cancel)
+    assert kb.read("a.md")["text"].strip() == ("old" if cancel else "new")
+    assert kb.check()["ok"]

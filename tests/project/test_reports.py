@@ -36,6 +36,31 @@ def test_nothing_is_pruned_while_most_links_of_a_new_layout_are_broken(kb, serve
     assert kb.sync(prune=True)["removed"] == []
 
 
+@pytest.mark.parametrize("head", ["", '<meta name="robots" content="noindex">'])
+def test_nothing_is_pruned_while_a_new_address_shows_a_maintenance_page(kb, serve, head):
+    new = renamed(kb, serve, {"/": page("Maintenance", "We will be back soon.", head=head)})
+    for _ in range(2):
+        report = kb.sync(prune=True)
+        assert (report["removed"], report["unlisted"]) == ([], ["old@latest (web)"])
+        assert head or "only 1 page and may be meant to replace old@latest" in report["not_pruned_because"][0]
+    new.routes = tree_site(11, 10)
+    assert kb.sync(prune=True)["removed"] == ["old@latest (web)"]
+
+
+def test_a_small_site_that_was_there_before_does_not_stop_pruning(kb, serve):
+    small = serve(tree_site(1))
+    kb.crawl(small.url(), name="small")
+    kb.crawl(serve(tree_site(11, 10)).url(), name="old")
+    write_list({"name": "small", "crawl": small.url()})
+    assert kb.sync(prune=True)["removed"] == ["old@latest (web)"]
+
+
+def test_a_small_new_site_does_not_stop_pruning_if_another_has_the_old_pages(kb, serve):
+    new = renamed(kb, serve, {})
+    write_list({"name": "new", "crawl": new.url()}, {"name": "small", "crawl": serve(tree_site(1)).url()})
+    assert kb.sync(prune=True)["removed"] == ["old@latest (web)"]
+
+
 def test_a_few_broken_links_do_not_stop_pruning(kb, serve):
     renamed(kb, serve, {"/p1": Answer(status=404), "/p2": page("Two", "Links.", ["/typo", "/other-typo"])})
     assert kb.sync(prune=True)["removed"] == ["old@latest (web)"]

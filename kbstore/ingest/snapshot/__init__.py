@@ -1,1 +1,1 @@
-"""Versions of folders, files and git repositories."""
+"""Store versions of trees: folders, files, archives, packages and git repositories."""

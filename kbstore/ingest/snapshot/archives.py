@@ -1,5 +1,7 @@
 """List the files of a wheel, zip or tar archive. They are read in memory, so none can land outside a folder."""
 
+import bz2
+import gzip
 import io
 import lzma
 import re
@@ -28,7 +30,7 @@ _LARGEST_READ = 64 * MB
 _LONG_HEADERS = 16 * MB
 _SUFFIX = re.compile(r"\.(?:whl|zip|tar|tgz|tar\.(?:gz|bz2|xz))$", re.IGNORECASE)
 _NAME_AND_VERSION = re.compile(r"(.+?)-v?(\d+\.\d.*)")
-_IDLE_STEPS = re.compile(r"(?:^|(?<=/))\./|(?<=/)/")
+_REDUNDANT_SEGMENTS = re.compile(r"(?:^|(?<=/))\./|(?<=/)/")
 _ADDED_BY_MACOS = re.compile(r"^__MACOSX/|(?:^|/)\.(?:_[^/]*|DS_Store)$")
 _WHEEL_RECORDS = re.compile(r"[^/]+\.dist-info/(.*)")
 _DAMAGE = (
@@ -83,26 +85,26 @@ def archive_entries(file: Path, shown_as: str) -> Iterator[Entry | Skipped]:
 
 
 def _first_bytes(file: Path) -> bytes:
-    """A plain tar starts with a member's name, such as `PKG-INFO`, so two letters do not tell a format."""
+    """Read four bytes. Two would mistake a tar that starts with `PKG-INFO` for a zip."""
     with file.open("rb") as stream:
         return stream.read(4)
 
 
 def _within_limits(listed: Iterator[_Member]) -> list[_Member]:
-    """Of two members with one path the later counts, as it would when unpacked."""
+    """Check the limits and normalise the paths. Of two members with one path the later wins, as in unpacking."""
     members, size = {}, 0
     for count, member in enumerate(listed, 1):
         size += member.size
         if count > MOST_MEMBERS or size > LARGEST_UNPACKED:
             raise ContentError(f"holds over {MOST_MEMBERS:,} files or {LARGEST_UNPACKED // MB:,} MB")
-        path = _IDLE_STEPS.sub("", storable(member.path).replace("\\", "/"))
+        path = _REDUNDANT_SEGMENTS.sub("", storable(member.path).replace("\\", "/"))
         if not path.endswith("/") and path not in ("", ".") and not _ADDED_BY_MACOS.search(path):
             members[path] = member._replace(path=path)
     return [members[path] for path in sorted(members)]
 
 
 def _wrapper(paths: list[str]) -> str:
-    """The one folder that holds everything, such as `package/`. With it, no two releases would share a path."""
+    """Find a folder that holds everything, such as `tool-1.0/`. It is dropped, so that releases share paths."""
     tops = {path[: path.find("/") + 1] for path in paths if not _leads_outside(path)}
     return tops.pop() if len(tops) == 1 else ""
 
@@ -114,7 +116,7 @@ def _leads_outside(path: str) -> bool:
 def _entries(member: _Member, path: str, *, is_wheel: bool) -> Iterator[Entry | Skipped]:
     name = file_format(path).name
     if is_wheel and (record := _WHEEL_RECORDS.fullmatch(path)):
-        # Its description is usually the README.
+        # Of a wheel's own records only METADATA is kept, since it usually holds the README.
         if record[1] != "METADATA":
             return
         path, name = "METADATA", "markdown"
@@ -152,7 +154,7 @@ def _zip_members(file: Path) -> Iterator[Iterator[_Member]]:
 
 
 class _BoundedReader(io.BufferedReader):
-    """tarfile reads a header whole, whatever size it claims."""
+    """Limits each read, because tarfile reads a header whole, whatever size it claims."""
 
     def read(self, size: int | None = -1) -> bytes:
         if size is None or not 0 <= size <= _LARGEST_READ:
@@ -178,7 +180,7 @@ def _tar_members(file: Path) -> Iterator[Iterator[_Member]]:
 
 
 def _with_small_headers(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
-    """tarfile keeps all headers in memory. An ordinary one takes at most four blocks."""
+    """Limit the size of the headers, which tarfile keeps in memory. An ordinary one takes at most four blocks."""
     excess = 0
     for info in archive:
         excess += max(0, info.offset_data - info.offset - 4 * tarfile.BLOCKSIZE)
@@ -188,9 +190,6 @@ def _with_small_headers(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
 
 
 def _decompress(file: Path, target: IO[bytes]) -> None:
-    import bz2
-    import gzip
-
     kinds = {b"\x1f\x8b\x08": gzip.GzipFile, b"BZh": bz2.BZ2File, b"\xfd7z": lzma.LZMAFile}
     opener = kinds.get(_first_bytes(file)[:3], io.FileIO)
     with opener(file) as stream:

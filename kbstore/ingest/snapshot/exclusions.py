@@ -34,15 +34,16 @@ def file_refusal(path: str, size: int, file_format: str) -> str | None:
     if has_credentials_name(path):
         return "secret"
     name = path.rpartition("/")[2]
-    patterns = {"generated": _GENERATED_NAME, "binary": _BINARY_NAME}
-    if reason := next((reason for reason, pattern in patterns.items() if pattern.fullmatch(name)), None):
-        return reason
+    if _GENERATED_NAME.fullmatch(name):
+        return "generated"
+    if _BINARY_NAME.fullmatch(name):
+        return "binary"
     limit = FORMATS[file_format].largest
     return f"larger than {limit >> 20} MB" if size > limit else None
 
 
 def path_refusal(path: str, size: int, file_format: str) -> str | None:
-    """For a file that is listed by its whole path, so that its folders have not been judged."""
+    """Check a file and each folder above it. Archives and packed files list whole paths, with no walk."""
     folders = (path[: end + 1] for end, character in enumerate(path) if character == "/")
     return next(filter(None, map(folder_refusal, folders)), None) or file_refusal(path, size, file_format)
 

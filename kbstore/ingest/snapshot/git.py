@@ -21,7 +21,7 @@ _REPOSITORY_VARIABLE = re.compile(
     r"GIT_(?:DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|PREFIX|NAMESPACE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES"
     r"|QUARANTINE_PATH|\w+_PATHSPECS)"
 )
-# How to reach a server and whom to trust, but nothing that says who is asking.
+# An anonymous run keeps only the variables for paths, proxies and trusted certificates.
 _ANONYMOUS_VARIABLE = re.compile(
     r"(?:PATH|SSL_|SYSTEM).*|GIT_(?:PROXY_)?SSL_CA(?:INFO|PATH)|CURL_CA_BUNDLE|(?i:(?:https?|all|no)_proxy)"
 )
@@ -39,7 +39,7 @@ def is_git_url(target: str) -> bool:
 
 
 def public_url(url: str) -> str:
-    """Without a password or token. An SSH user name is part of the address."""
+    """Remove any password or token. An SSH user name stays, as part of the address."""
     return (
         without_user_info(url).partition("?")[0]
         if url.startswith("http")
@@ -48,7 +48,7 @@ def public_url(url: str) -> str:
 
 
 def is_bare_repository(path: Path) -> bool:
-    """By git's own signs, so also true of a `.git` folder."""
+    """Apply git's own test, which a `.git` folder passes too."""
     try:
         if not ((path / "objects").is_dir() and (path / "refs").is_dir() and (path / "HEAD").is_file()):
             return False
@@ -64,13 +64,13 @@ def _environment(protocols: str) -> dict[str, str]:
 
 
 def _anonymous_environment(home: Path) -> dict[str, str]:
-    """No credential helper, extra header, client certificate or ~/.netrc."""
+    """Leave git no way to find a credential helper, extra header, client certificate or ~/.netrc."""
     inherited = {name: value for name, value in os.environ.items() if _ANONYMOUS_VARIABLE.fullmatch(name)}
     return inherited | _restrictions("http:https") | {"HOME": str(home), "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 def _restrictions(protocols: str) -> dict[str, str]:
-    # A partial clone fetches what it lacks, by whatever command its configuration names.
+    # Lazy fetching is off because a partial clone would run whatever command its configuration names.
     return {
         "GIT_TERMINAL_PROMPT": "0",
         "GIT_LFS_SKIP_SMUDGE": "1",
@@ -104,7 +104,7 @@ def _git(folder: Path, *arguments: str, anonymous: bool = False) -> str:
 
 
 def _ask(folder: Path, *arguments: str) -> list[str] | None:
-    """The NUL-ended items of a command that only reads, or None if it fails or there is no git.
+    """Run a read-only command and split its output at NULs. Return None if it fails or there is no git.
 
     The repository may be a stranger's. Its configuration can name commands, and listing files would run two kinds:
     a file system monitor, and the transport of a partial clone.
@@ -117,24 +117,27 @@ def _ask(folder: Path, *arguments: str) -> list[str] | None:
     return None if done.returncode else os.fsdecode(done.stdout).split("\0")[:-1]
 
 
-def _place(repository: Path) -> tuple[str, str]:
-    """Named outright, so that git neither takes an outer repository for this one nor follows `core.worktree`."""
+def _repository_options(repository: Path) -> tuple[str, str]:
+    """Name the repository, so that git neither uses an outer one nor follows `core.worktree`."""
     return f"--git-dir={repository / '.git'}", f"--work-tree={repository}"
 
 
 def listing(repository: Path, folder: Path) -> Listing | None:
     """What git says of a folder in a working tree, or None if it cannot say."""
-    place = _place(repository)
-    ignored = _ask(folder, *place, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    tracked = _ask(folder, *place, "ls-files", "-z", "--stage")
+    options = _repository_options(repository)
+    ignored = _ask(folder, *options, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    tracked = _ask(folder, *options, "ls-files", "-z", "--stage")
     if ignored is None or tracked is None:
         return None
     return Listing(ignored, [entry.partition("\t")[2] for entry in tracked if entry.startswith("160000 ")])
 
 
 def is_ignored_folder(repository: Path, folder: Path) -> bool:
-    """False if it holds a tracked file."""
-    return folder != repository and _ask(folder, *_place(repository), "check-ignore", "--quiet", ".") is not None
+    """A folder that holds a tracked file does not count as ignored."""
+    return (
+        folder != repository
+        and _ask(folder, *_repository_options(repository), "check-ignore", "--quiet", ".") is not None
+    )
 
 
 def global_ignore_file() -> Path:
@@ -174,7 +177,7 @@ def _fetch_tip(folder: Path, url: str, ref: str | None, anonymous: bool) -> str 
 
 
 def _fetch_by_other_means(folder: Path, url: str, ref: str | None, anonymous: bool) -> str:
-    """Look at what the repository has, to learn why its tip could not be fetched. Gives the revision."""
+    """List the remote's refs to learn why a shallow fetch failed, fetch another way, and return the revision."""
     lines = _git(folder, "ls-remote", "--", url, "HEAD", "refs/heads/*", "refs/tags/*", anonymous=anonymous)
     hashes = {name: value for value, name in (line.split("\t", 1) for line in lines.splitlines())}
     if not hashes:

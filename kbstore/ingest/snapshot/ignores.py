@@ -1,4 +1,4 @@
-"""What is ignored. In a repository git decides; elsewhere, or where git cannot say, the ignore files are read here."""
+"""Decide which files are ignored. Git is asked where it can answer, and otherwise the ignore files are read."""
 
 import os
 import re
@@ -19,7 +19,7 @@ _Rules = tuple[tuple[str, GitIgnoreSpec], ...]
 
 @dataclass(frozen=True)
 class Ignores:
-    """What is in force within one folder."""
+    """The ignore rules that apply within one folder."""
 
     by_git: frozenset[str] = frozenset()
     submodules: frozenset[str] = frozenset()
@@ -37,7 +37,7 @@ class Ignores:
         return _key(folder) in self.submodules
 
     def inside(self, folder: Path) -> "Ignores":
-        """For a subfolder. A repository of its own answers for itself."""
+        """Return the rules for a subfolder. A nested repository has its own."""
         if _is_repository(folder):
             return _ask_git(folder, folder) or replace(self, rules=(self.rules or ()) + _rules_down_to(folder, folder))
         return self if self.rules is None else replace(self, rules=self.rules + _own_rules(folder))
@@ -62,7 +62,7 @@ def _is_repository(folder: Path) -> bool:
 
 
 def _key(path: Path) -> str:
-    """On macOS git composes the accents that the file system gives apart."""
+    """Normalise Unicode, because on macOS git reports composed accents and the file system decomposed ones."""
     return normalize("NFC", str(path))
 
 

@@ -1,13 +1,16 @@
-"""Read a tree's changed files in worker processes, and store them a batch at a time in a draft.
+"""Read a tree's changed files in worker processes, and stage them a batch at a time.
 
-Only the storing holds the write lock, so a large snapshot does not hold up a crawl.
+The write lock is held only while a batch is stored, so a large snapshot does not hold up a crawl.
 """
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping
 from hashlib import blake2b
 
+from sqlalchemy import Connection
+
+from kbstore.activity import report_step
+from kbstore.core.text import counted
 from kbstore.core.values import Document
 from kbstore.core.workers import MemoryLimitError, WorkerPool
 from kbstore.errors import ContentError, ReaderError
@@ -17,9 +20,9 @@ from kbstore.extract.reading import READERS, read_file
 from kbstore.ingest.snapshot.trees import Entry, Skipped
 from kbstore.store import files, staging
 from kbstore.store.bulk import sized_batches
-from kbstore.store.database import Database
 from kbstore.store.documents import add_documents
 from kbstore.store.files import StoredFile
+from kbstore.store.writer import Writer
 
 _Read = tuple[str, str, Document]
 # To save memory, a larger file is not read until the batch before it is stored.
@@ -27,32 +30,29 @@ _LARGE_FILE = 8 * MB
 
 
 class Intake:
-    def __init__(self, database: Database, owner: str, known: Mapping[str, int]) -> None:
-        """`owner` names the draft, and `known` gives the document for each fingerprint that needs no reading."""
-        self._database = database
-        self._owner = owner
-        self._known = known
+    def __init__(self, writer: Writer, owner: str, known: Mapping[str, int]) -> None:
+        """`owner` names the staging version. `known` maps the fingerprints of stored files to their documents."""
+        self._writer = writer
         self._workers = WorkerPool()
+        self.owner = owner
+        self.known = known
         self.files: dict[str, StoredFile] = {}
         self.skipped: list[Skipped] = []
         self.failed: list[Skipped] = []
 
-    async def run(self, entries: Iterator[Entry | Skipped], on_progress: Callable[[int], None] | None) -> None:
+    async def run(self, entries: Iterator[Entry | Skipped]) -> None:
+        ready: list[_Read] = []
         try:
-            # The workers read one batch while a thread stores the batch before.
-            ready: list[_Read] = []
-            with ThreadPoolExecutor(1) as writer:
-                for batch in sized_batches(self._changed(entries), lambda each: 2 * len(each[0].data)):
-                    storing = asyncio.get_running_loop().run_in_executor(writer, self._store, ready)
-                    if any(len(entry.data) > _LARGE_FILE for entry, _ in batch):
-                        await storing
-                        ready = []
-                    ready = list(filter(None, await asyncio.gather(*(self._read(*each) for each in batch))))
-                    batch.clear()
-                    await storing
-                    if on_progress:
-                        on_progress(len(self.files))
-            self._store(ready)
+            for batch in sized_batches(self._changed(entries), lambda each: 2 * len(each[0].data)):
+                if any(len(entry.data) > _LARGE_FILE for entry, _ in batch):
+                    await self._store(ready)
+                    ready = []
+                # The workers read this batch while the writer stores the one before.
+                reads = (self._read(*each) for each in batch)
+                ready = list(filter(None, await asyncio.gather(self._store(ready), *reads)))
+                batch.clear()
+                report_step(counted(len(self.files), "file"))
+            await self._store(ready)
         finally:
             await self._workers.close()
 
@@ -62,8 +62,8 @@ class Intake:
                 self.skipped.append(entry)
                 continue
             fingerprint = blake2b(entry.data, digest_size=16, key=READERS[entry.format].encode()).hexdigest()
-            if fingerprint in self._known:
-                self.files[entry.path] = StoredFile(self._known[fingerprint], fingerprint)
+            if fingerprint in self.known:
+                self.files[entry.path] = StoredFile(self.known[fingerprint], fingerprint)
             else:
                 yield entry, fingerprint
 
@@ -83,11 +83,12 @@ class Intake:
             # Code whose syntax tree is too large is cut by lines, like code that does not parse.
             return await self._workers.run(read_file, Body(entry.data, ""), entry.path)
 
-    def _store(self, batch: list[_Read]) -> None:
-        if not batch:
-            return
-        with self._database.write() as connection:
+    async def _store(self, batch: list[_Read]) -> None:
+        def save(connection: Connection) -> dict[str, StoredFile]:
             ids = add_documents(connection, (document for _, _, document in batch))
             new = {path: StoredFile(ids[document.digest], fingerprint) for path, fingerprint, document in batch}
-            files.add_files(connection, staging.open_staging(connection, self._owner, None), new)
-        self.files |= new
+            files.add_files(connection, staging.open_staging(connection, self.owner, None), new)
+            return new
+
+        if batch:
+            self.files.update(await self._writer.commit(save))

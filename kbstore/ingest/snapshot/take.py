@@ -1,10 +1,13 @@
 """Store a version of a tree, reading only the files that changed."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from collections.abc import AsyncIterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import unquote
 from uuid import uuid4
 
@@ -18,162 +21,141 @@ from kbstore.errors import ContentError, StoreError
 from kbstore.extract.reading import READERS
 from kbstore.fetch.packages import REGISTRIES, find_release, parse_package
 from kbstore.ingest.snapshot.intake import Intake
-from kbstore.ingest.snapshot.targets import PathFilter, Tree, open_package, open_tree, scratch_folder
+from kbstore.ingest.snapshot.targets import PathFilter, Tree, open_package, open_tree
 from kbstore.ingest.snapshot.trees import Skipped
 from kbstore.reports import SkippedFile, SnapshotReport
 from kbstore.store import catalog, files, sources, staging, versions
-from kbstore.store.catalog import SourceVersion
 from kbstore.store.database import Database
 from kbstore.store.files import StoredFile
 from kbstore.store.removal import SNAPSHOT_LOCK, drop_abandoned_snapshots
 from kbstore.store.sources import Source
 from kbstore.store.versions import Version
+from kbstore.store.writer import Writer
 
 _READERS = f"{text_digest(repr(READERS)):x}"
 _RELEASED_KINDS = {*REGISTRIES, "archive"}
 
 
-async def take_snapshot(
-    database: Database,
-    target: str,
-    *,
-    name: str | None = None,
-    ref: str | None = None,
-    label: str | None = None,
-    include: Sequence[str] = (),
-    exclude: Sequence[str] = (),
-    anonymous: bool = False,
-    force: bool = False,
-    refreshes: Version | None = None,
-    on_progress: Callable[[int], None] | None = None,
-) -> SnapshotReport:
-    """The version appears whole or not at all.
+@dataclass(frozen=True)
+class Snapshot:
+    """A request to store one version of a tree."""
 
-    `anonymous` keeps the user's git credentials out of it, and `force` reads unchanged files too. `refreshes` is the
-    version that is being brought up to date: the result is the default only if that one is.
-    """
-    check_names(name, label)
-    chosen = PathFilter(include, exclude)
-    with ExitStack() as cleanup:
-        if package := parse_package(target, ref):
-            spec = TreeSpec(
-                package.registry, package.origin, package.wanted, (*include,), (*exclude,), readers=_READERS
-            )
-            folder = scratch_folder(cleanup)
-            # A release never changes, so one that is stored is not downloaded again.
-            if package.is_pinned and not force and (report := _confirm(database, spec, name, label, refreshes)):
-                return report
-            release = await asyncio.to_thread(find_release, package, folder)
-            spec = replace(spec, release=release)
-            if not force and (report := _confirm(database, spec, name, label, refreshes)):
-                return report
-            tree = await asyncio.to_thread(open_package, package, release, chosen, folder)
+    target: str
+    name: str | None
+    ref: str | None
+    label: str | None
+    include: Sequence[str]
+    exclude: Sequence[str]
+    # Run git without the user's credentials.
+    anonymous: bool = False
+    # Read unchanged files too.
+    force: bool = False
+    # The version that is being refreshed. The result becomes the default only if that version is the default.
+    refreshes: Version | None = None
+
+    async def take(self, database: Database) -> SnapshotReport:
+        """The version appears whole or not at all."""
+        check_names(self.name, self.label)
+        chosen, patterns = PathFilter(self.include, self.exclude), (tuple(self.include), tuple(self.exclude))
+        with ExitStack() as cleanup:
+            if package := parse_package(self.target, self.ref):
+                spec = TreeSpec(package.registry, package.origin, package.wanted, *patterns, readers=_READERS)
+                folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="kbstore-")))
+                # A release never changes, so one that is stored is not downloaded again.
+                if package.is_pinned and (report := await self._confirm(database, spec)):
+                    return report
+                release = await asyncio.to_thread(find_release, package, folder)
+                spec = replace(spec, release=release)
+                if report := await self._confirm(database, spec):
+                    return report
+                tree = await asyncio.to_thread(open_package, package, release, chosen, folder)
+            else:
+                tree = await asyncio.to_thread(open_tree, self.target, self.ref, chosen, cleanup, self.anonymous)
+                spec = TreeSpec(tree.kind, tree.origin, self.ref, *patterns, tree.release)
+            return await self._store(database, tree, spec)
+
+    async def _confirm(self, database: Database, spec: TreeSpec) -> SnapshotReport | None:
+        """If the version that this spec would make is stored already, mark it as checked and report it."""
+
+        def confirm(connection: Connection) -> SnapshotReport | None:
+            for source, version in catalog.all_versions(connection):
+                if source.is_site or self.name not in (None, source.name):
+                    continue
+                stored = version.tree
+                is_same = stored == replace(spec, release=spec.release or stored.release)
+                if is_same and version.label == (self.label or stored.release):
+                    versions.update_version(connection, version.id, checked_at=timestamp())
+                    _settle_default(connection, version.id, self.refreshes, is_new=version.is_imported)
+                    held = files.files_of(connection, version.id)
+                    return _report(connection, source.id, version.id, held, held)
+            return None
+
+        if self.force or not database.path.exists():
+            return None
+        async with Writer(database) as writer:
+            await writer.open(create=True)
+            return await writer.commit(confirm)
+
+    async def _store(self, database: Database, tree: Tree, spec: TreeSpec) -> SnapshotReport:
+        async with Writer(database) as writer, _own_staging(writer) as owner:
+            with database.read() as connection:
+                source = sources.source_named(connection, self.name or _source_name(connection, tree), is_site=False)
+                known = files.documents_by_fingerprint(connection, source.id) if source and not self.force else {}
+            intake = Intake(writer, owner, known)
+            await intake.run(tree.entries)
+            return await writer.commit(lambda connection: self._publish(connection, tree, spec, intake))
+
+    def _publish(self, connection: Connection, tree: Tree, spec: TreeSpec, intake: Intake) -> SnapshotReport:
+        """Make a version of the staged files."""
+        name, label = self.name or _source_name(connection, tree), self.label or tree.release or self.ref
+        source_id = sources.ensure_source(connection, name, tree.kind, tree.origin)
+        if not intake.known.items() <= files.documents_by_fingerprint(connection, source_id).items():
+            raise StoreError("another command changed the source while its files were read; run this one again")
+        spec = replace(spec, readers=None) if intake.failed else spec
+        known = versions.versions_of(connection, source_id)
+        base = _base(known, spec, label)
+        before = files.files_of(connection, base.id) if base else {}
+        held = intake.files | {each.path: before[each.path] for each in intake.failed if each.path in before}
+        if not held:
+            why = "".join(f"; {each.path}: {each.reason}" for each in (intake.failed + intake.skipped)[:3])
+            chosen = " and that the patterns choose" if spec.include or spec.exclude else ""
+            raise ContentError(f"{spec.origin} holds no file that can be stored{chosen}{why}")
+        if base and (held, tree.commit) == (before, base.commit_hash) and label in (None, base.label):
+            version_id, is_new = base.id, base.is_imported
+            versions.update_version(connection, base.id, checked_at=timestamp(), spec=spec.to_json())
         else:
-            tree = await asyncio.to_thread(open_tree, target, ref, chosen, cleanup, anonymous)
-            spec = TreeSpec(tree.kind, tree.origin, ref, (*include,), (*exclude,), tree.release)
-        return await _store(database, tree, spec, name, label or tree.release or ref, force, refreshes, on_progress)
+            details = {"commit_hash": tree.commit, "has_own_label": label is not None}
+            if self.refreshes and self.refreshes.label == label:
+                details |= {"has_own_label": self.refreshes.has_own_label, "is_imported": self.refreshes.is_imported}
+            label = label or (tree.commit or "")[:12] or _next_label(known)
+            version_id, is_new = files.save_snapshot(connection, source_id, label, spec, held, **details), True
+        _settle_default(connection, version_id, self.refreshes, is_new=is_new)
+        if staging_id := staging.find_staging(connection, intake.owner):
+            versions.delete_versions(connection, [staging_id])
+        report = _report(connection, source_id, version_id, before, held)
+        return report | {"skipped": _listed(intake.skipped), "failed": _listed(intake.failed)}
 
 
-def _confirm(
-    database: Database, spec: TreeSpec, name: str | None, label: str | None, refreshes: Version | None
-) -> SnapshotReport | None:
-    """Mark as checked the version that this spec would make again, if there is one."""
-
-    def is_same(home: SourceVersion) -> bool:
-        stored = home.version.tree
-        is_ours = name in (None, home.source.name) and home.version.label == (label or stored.release)
-        return is_ours and stored == replace(spec, release=spec.release or stored.release)
-
-    if not database.path.exists():
-        return None
-    with database.write(create=True) as connection:
-        trees = (each for each in catalog.all_versions(connection) if not each.source.is_site)
-        for source, version in filter(is_same, trees):
-            versions.update_version(connection, version.id, checked_at=timestamp())
-            _settle_default(connection, version.id, refreshes, is_news=version.is_imported)
-            held = files.files_of(connection, version.id)
-            return _report(connection, source.id, version.id, held, held)
-    return None
-
-
-async def _store(
-    database: Database,
-    tree: Tree,
-    spec: TreeSpec,
-    name: str | None,
-    label: str | None,
-    force: bool,
-    refreshes: Version | None,
-    on_progress: Callable[[int], None] | None,
-) -> SnapshotReport:
-    with database.writing(create=True), _own_staging(database) as owner:
-        with database.read() as connection:
-            source = sources.source_named(connection, name or _source_name(connection, tree), is_site=False)
-            known = files.documents_by_fingerprint(connection, source.id) if source and not force else {}
-        intake = Intake(database, owner, known)
-        await intake.run(tree.entries, on_progress)
-        with database.write() as connection:
-            name = name or _source_name(connection, tree)
-            source_id = sources.ensure_source(connection, name, tree.kind, tree.origin)
-            if not known.items() <= files.documents_by_fingerprint(connection, source_id).items():
-                raise StoreError("another command changed the source while its files were read; run this one again")
-            spec = replace(spec, readers=None) if intake.failed else spec
-            report = _publish(connection, source_id, spec, tree.commit, label, intake, refreshes)
-            if staging_id := staging.find_staging(connection, owner):
-                versions.delete_versions(connection, [staging_id])
-    return report
-
-
-@contextmanager
-def _own_staging(database: Database) -> Iterator[str]:
-    """Yield a name for a draft. Its lock tells other processes that it has not been abandoned."""
+@asynccontextmanager
+async def _own_staging(writer: Writer) -> AsyncIterator[str]:
+    """Open the file, and yield a name to stage files under. A lock of that name shows that they are in use."""
     owner = f"{SNAPSHOT_LOCK}{uuid4().hex}"
-    with database.write() as connection:
-        drop_abandoned_snapshots(database, connection)
+    drop_abandoned = partial(drop_abandoned_snapshots, writer.database)
+    await writer.open(create=True)
+    await writer.commit(drop_abandoned)
     try:
-        with database.lock(owner, bool):
+        with writer.database.lock(owner, bool):
             yield owner
     except BaseException:
-        with suppress(StoreError), database.write(give_up=lambda: True) as connection:
-            drop_abandoned_snapshots(database, connection)
+        # If the file is busy, the next snapshot cleans up instead.
+        writer.stop_waiting()
+        with suppress(StoreError):
+            await writer.commit(drop_abandoned)
         raise
 
 
-def _publish(
-    connection: Connection,
-    source_id: int,
-    spec: TreeSpec,
-    commit: str | None,
-    label: str | None,
-    intake: Intake,
-    refreshes: Version | None,
-) -> SnapshotReport:
-    known = versions.versions_of(connection, source_id)
-    base = _base(known, spec, label)
-    before = files.files_of(connection, base.id) if base else {}
-    held = intake.files | {each.path: before[each.path] for each in intake.failed if each.path in before}
-    if not held:
-        why = "".join(f"; {each.path}: {each.reason}" for each in (intake.failed + intake.skipped)[:3])
-        chosen = " and that the patterns choose" if spec.include or spec.exclude else ""
-        raise ContentError(f"{spec.origin} holds no file that can be stored{chosen}{why}")
-    if base and (held, commit) == (before, base.commit_hash) and label in (None, base.label):
-        version_id = base.id
-        versions.update_version(connection, base.id, checked_at=timestamp(), spec=spec.to_json())
-        is_news = base.is_imported
-    else:
-        details = {"commit_hash": commit, "has_own_label": label is not None}
-        if refreshes and refreshes.label == label:
-            details |= {"has_own_label": refreshes.has_own_label, "is_imported": refreshes.is_imported}
-        label = label or (commit or "")[:12] or _next_label(known)
-        version_id = files.save_snapshot(connection, source_id, label, spec, held, **details)
-        is_news = True
-    _settle_default(connection, version_id, refreshes, is_news=is_news)
-    report = _report(connection, source_id, version_id, before, held)
-    return report | {"skipped": _listed(intake.skipped), "failed": _listed(intake.failed)}
-
-
 def _base(known: list[Version], spec: TreeSpec, label: str | None) -> Version | None:
-    """The version to compare with: that of its label, or the last one read from its place, or else the default."""
+    """Find the version to compare with: the one with this label, the last from this origin, or else the default."""
     default = [each for each in known if each.is_default]
     if label:
         same = [each for each in known if each.label == label]
@@ -183,12 +165,12 @@ def _base(known: list[Version], spec: TreeSpec, label: str | None) -> Version | 
     return next(iter(same + default), None)
 
 
-def _settle_default(connection: Connection, version_id: int, refreshes: Version | None, *, is_news: bool) -> None:
-    """`is_news` says that the user had not stored this version before."""
+def _settle_default(connection: Connection, version_id: int, refreshes: Version | None, *, is_new: bool) -> None:
+    """Choose the source's default version again. `is_new` says that the user had not stored this one before."""
     source_id = versions.version_by_id(connection, version_id).source_id
     default = versions.default_version(connection, source_id)
     follows_default = bool(refreshes and default and default.label == refreshes.label)
-    if follows_default or (is_news and not refreshes):
+    if follows_default or (is_new and not refreshes):
         versions.update_version(connection, version_id, is_imported=False)
         versions.reconsider_default(connection, source_id, among=[version_id] if follows_default else None)
     else:
@@ -228,7 +210,7 @@ def _listed(skipped: list[Skipped]) -> list[SkippedFile]:
 
 def _source_name(connection: Connection, tree: Tree) -> str:
     known = (each for each in sources.all_sources(connection) if not each.is_site)
-    own = [source.name for source in known if _place(source.origin) == _place(tree.origin)]
+    own = [source.name for source in known if _local_path(source.origin) == _local_path(tree.origin)]
 
     def is_other_release(source: Source) -> bool:
         kinds = {source.kind, tree.kind}
@@ -237,6 +219,6 @@ def _source_name(connection: Connection, tree: Tree) -> str:
     return own[-1] if own else sources.free_name(connection, tree.default_name or "root", is_other_release)
 
 
-def _place(origin: str) -> str:
-    """A folder and a ref of its repository are one source."""
+def _local_path(origin: str) -> str:
+    """Turn a `file://` URL into its path, so that a folder and a ref of its repository count as one source."""
     return unquote(origin.removeprefix("file://")) if origin.startswith("file://") else origin

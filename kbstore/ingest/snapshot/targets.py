@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
@@ -30,7 +29,7 @@ class Tree(NamedTuple):
 
 
 class PathFilter:
-    """Patterns are those of .gitignore. With none to include, all is included."""
+    """Chooses paths by .gitignore patterns. An empty `include` includes everything."""
 
     def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
         try:
@@ -68,10 +67,6 @@ def open_tree(target: str, ref: str | None, chosen: PathFilter, cleanup: ExitSta
     if os.access(path, os.R_OK) and trees.is_packed_file(path):
         return Tree("packed", origin, storable(path.stem), chosen.among(trees.packed_entries(path)))
     return Tree("file", origin, name, chosen.among([trees.file_entry(path, name)]))
-
-
-def scratch_folder(cleanup: ExitStack) -> Path:
-    return Path(cleanup.enter_context(TemporaryDirectory(prefix="kbstore-")))
 
 
 def open_package(package: Package, release: str, chosen: PathFilter, folder: Path) -> Tree:

@@ -42,14 +42,14 @@ def add_text(database: Database, text: str, location: str, name: str) -> TextRep
         new = {location: StoredFile(document_id, document.digest, _time_after(old))}
         if version is None:
             files.save_snapshot(connection, source.id, LATEST, TEXTS, new)
-        # Storing the same text again is no edit, and must not outdo a teammate's.
+        # The same text keeps its old time, or it would win over a teammate's edit when files are merged.
         elif old is None or old.document_id != document_id:
             files.put_files(connection, version.id, new)
     return TextReport(source=name, location=location, masked=document.masked)
 
 
 def _time_after(old: StoredFile | None) -> str:
-    """Now, unless the text that is replaced came from a teammate whose clock is ahead."""
+    """Return the time now, or just after the replaced text's if that came from a clock that is ahead."""
     now = timestamp()
     if old and old.edited_by >= now:
         with suppress(ValueError, OverflowError):

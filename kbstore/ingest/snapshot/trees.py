@@ -72,7 +72,7 @@ def _child_entries(child: os.DirEntry[str], prefix: str, ignores: Ignores) -> It
     if reason := ignores.refusal(Path(child.path), is_folder=is_folder):
         yield Skipped(path, reason)
     elif child.is_symlink():
-        # What a link within the tree leads to is stored, or screened out, under its own name.
+        # If the link's target is in the tree, it is stored or skipped under its own name.
         yield Skipped(path, "symbolic link")
     elif not is_folder:
         yield _Unread(path, Path(child.path))

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -78,14 +79,16 @@ def test_a_bug_in_a_reader_keeps_the_earlier_copy(kb, command):
     assert run_json("snapshot", "lib")["changed"] == 1
 
 
-def test_a_crawl_goes_on_while_a_snapshot_reads_its_files(serve, kb):
+def test_a_crawl_goes_on_while_a_snapshot_reads_its_files(serve, kb, monkeypatch):
     site, crawled = serve(tree_site(5)), []
     root = write_tree("lib", {f"{n}.md": filler(n, 9) for n in range(30)})
 
-    def crawl_meanwhile(_):
-        crawled.append(run_json("crawl", site.url(), timeout=30)["pages_crawled"])
+    def crawl_meanwhile(step):
+        if step.endswith(" files"):
+            crawled.append(run_json("crawl", site.url(), timeout=30)["pages_crawled"])
 
-    assert kb.snapshot(root, on_progress=crawl_meanwhile)["files"] == 30
+    monkeypatch.setattr("kbstore.activity.watcher", lambda: nullcontext(crawl_meanwhile))
+    assert kb.snapshot(root)["files"] == 30
     assert crawled == [5]
     assert kb.check()["ok"]
 

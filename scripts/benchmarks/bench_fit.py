@@ -54,10 +54,6 @@ ANSWERABLE = [question for question in ASKED if question.get("evidence")]
 SITES = list(dict.fromkeys(question["site"] for question in ASKED))
 
 
-def as_asked(text):
-    return Query(text, synonyms=True)
-
-
 def by_site(asked):
     for site in dict.fromkeys(question["site"] for question in asked):
         with KnowledgeBase(database_of(site)) as kb, kb.database.read() as connection:
@@ -80,7 +76,7 @@ def scorer():
     for searcher, asked in by_site(ANSWERABLE):
         sites.append([])
         for question in asked:
-            if (ranking := rank(searcher, as_asked(question["query"]))).hits:
+            if (ranking := rank(searcher, Query(question["query"]))).hits:
                 rows = np.array([list(hit.features.values()) for hit in ranking.hits])
                 sites[-1].append(Example(np.kron([1, *is_form(ranking)], rows), labels(question, ranking.hits)))
     names = list(WEIGHTS["scorer"])
@@ -103,7 +99,7 @@ def sentence_model():
     ranker, examples = SemanticRanker(load_embedder(None)), []
     for searcher, asked in by_site([question for question in ANSWERABLE if question["id"][-1] in "147"]):
         for question in asked:
-            ranking = ranker(searcher, as_asked(question["query"]), [], kinds=["code", "doc"], count=20)
+            ranking = ranker(searcher, Query(question["query"]), [], kinds=["code", "doc"], count=20)
             hits = [hit for hit in ranking.hits if hit.parts["sentence_model"]]
             rows = [
                 [hit.score, *(1e6 * hit.parts["sentence_model"] * np.array([1, *is_form(ranking)]))] for hit in hits
@@ -131,13 +127,13 @@ def verdict_cases():
         subject = subject_of(asked[0]["site"])
         others = [question for question in ANSWERABLE if not question["site"].startswith(subject)]
         for at, own in enumerate(asked):
-            hits = rank(searcher, as_asked(own["query"])).hits
+            hits = rank(searcher, Query(own["query"])).hits
             is_few = at % 3 == 0 and hits and own.get("evidence")
             for index in [searcher, few_pages(searcher, hits, chooser)] if is_few else [searcher]:
                 for question in (own, chooser.choice(others)):
                     given = wordings.get(question["id"], {}) if index is searcher else {}
                     for keys in [[], chooser.choice([["plain"], ["keywords", "expected"]])][: 1 + bool(given)]:
-                        ranking = rank(index, as_asked(question["query"]), [as_asked(given[key]) for key in keys])
+                        ranking = rank(index, Query(question["query"]), [Query(given[key]) for key in keys])
                         if ranking.hits:
                             is_own = question is own and own["kind"] != "offtopic"
                             is_usual = index is searcher and not keys

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 
 from kbstore.extract.names import name_sought
 from kbstore.extract.terms import STOP_WORDS, fold, is_unspaced, parts, raw_words, stem, tokens, words
-from kbstore.search.ranking.synonyms import related_words
 
 MOST_TERMS = 128
 _LONGEST_QUERY = 8000
@@ -74,16 +73,16 @@ class Term(NamedTuple):
 
 
 class Query:
-    def __init__(self, text: str, *, synonyms: bool = False) -> None:
+    def __init__(self, text: str) -> None:
         self.text = text = _shortened(text.strip())
         name, self.wants_definition = name_sought(text)
         # What is searched for: of "where is X defined?", only X.
         self.subject = subject = name or text
         self.words = words(subject)
         is_pasted = len(self.words) > _MOST_TYPED_WORDS or ("\n" in subject and len(self.words) > 8)
-        found = _pasted_terms(subject, synonyms) if is_pasted else _terms(subject, synonyms, keep_all=False)
+        found = _pasted_terms(subject) if is_pasted else _terms(subject, keep_all=False)
         self.terms = sorted(
-            (found or _terms(subject, synonyms, keep_all=True)).values(), key=lambda term: -term.weight * is_pasted
+            (found or _terms(subject, keep_all=True)).values(), key=lambda term: -term.weight * is_pasted
         )
         del self.terms[MOST_TERMS:]
         # Runs such as `os.path` and `dry-run`, as their words.
@@ -126,13 +125,13 @@ def _shortened(text: str) -> str:
     return "\n".join([start.rsplit("\n", 1)[0], end.split("\n", 1)[-1]])
 
 
-def _pasted_terms(text: str, synonyms: bool) -> dict[str, Term]:
+def _pasted_terms(text: str) -> dict[str, Term]:
     """The title and the error messages lead. A term gains by being on several lines, unless they are stack frames."""
     terms: dict[str, Term] = {}
     for number, line in enumerate(dict.fromkeys(filter(str.strip, text.split("\n")))):
         is_frame = bool(_STACK_FRAME.match(line[:300]))
         share = _FRAME_SHARE if is_frame else _line_share(line[:300], is_first=number == 0)
-        for key, term in _terms(line, synonyms, keep_all=False).items():
+        for key, term in _terms(line, keep_all=False).items():
             weight = term.weight * share
             if earlier := terms.get(key):
                 weight = max(weight, earlier.weight) + _REPEAT_SHARE * min(weight, earlier.weight) * (not is_frame)
@@ -152,14 +151,14 @@ def _line_share(line: str, *, is_first: bool) -> float:
     return _PROSE_SHARE if is_prose else _FIRST_CODE_SHARE if is_first else _CODE_SHARE
 
 
-def _terms(text: str, synonyms: bool, *, keep_all: bool) -> dict[str, Term]:
+def _terms(text: str, *, keep_all: bool) -> dict[str, Term]:
     terms: dict[str, Term] = {}
 
     def add(word: str, weight: float, pieces: tuple[str, ...] = ()) -> None:
         key = stem(word)
         if key not in terms or terms[key].weight < weight:
-            related = (*(related_words(key) if synonyms else ()), *_other_spellings(word))
-            terms[key] = Term(word, key, weight, related if weight == 1 and not pieces else (), pieces)
+            spellings = _other_spellings(word) if weight == 1 and not pieces else []
+            terms[key] = Term(word, key, weight, tuple(spellings), pieces)
 
     meant = {found[1].lower() for found in _MEANT_AS_A_NAME.finditer(text)} | set(_KEYWORD.findall(text))
     for raw in raw_words(text if keep_all else _UNSPACED_FILLER.sub(" ", text)):

@@ -220,7 +220,7 @@ def test_memory_and_the_file_rank_alike(kb):
     files = {f"{n}.md": f"# Pool {n}\n\n{TIMEOUT} {filler(n, n)}" for n in range(9)}
     kb.snapshot(write_tree("d", files))
     ranking, answer = (
-        rank(index_of(files), Query("caller's pool timeout", synonyms=True)),
+        rank(index_of(files), Query("caller's pool timeout")),
         kb.answer("caller's pool timeout"),
     )
     assert [each["score"] for each in answer["passages"]] == pytest.approx(

@@ -16,7 +16,7 @@ from word_counts import level_of, subject_of, table
 from kbstore import KnowledgeBase
 from kbstore.core.chunk_ids import document_of, first_chunk
 from kbstore.models.embedders import load_embedder
-from kbstore.search.ranking.memory import MemoryIndex
+from kbstore.search.ranking.index import MemoryIndex
 from kbstore.search.ranking.query import Form, Query
 from kbstore.search.ranking.scorer import rank
 from kbstore.search.ranking.verdict import WORTH_READING, confidence_of, signals, topicality

@@ -11,7 +11,7 @@ from digests import Outcome, is_reached, is_shown, report, with_wordings
 from regression import Example, fit, yes_or_no
 from simulation import Simulation, linkers, page_at, path_in
 
-from kbstore.crawl.strategies.weights import FILE, WEIGHTS
+from kbstore.crawl.strategies.estimate import FILE, WEIGHTS
 
 # A round's example has the best links by each model, and a sample that stands for the rest.
 BEST, SAMPLE = 40, 40

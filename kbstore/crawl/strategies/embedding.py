@@ -1,4 +1,7 @@
-"""A strategy that compares meanings: it reads on until stored text lies close to each variation of the query."""
+"""A strategy that compares meanings: it reads on until stored text lies close to each variation of the query.
+
+A query as a cloud of variations.
+"""
 
 import asyncio
 import math
@@ -16,12 +19,33 @@ from kbstore.crawl.strategies.base import Assessment, Choice
 from kbstore.crawl.strategies.evidence import EvidenceStrategy
 from kbstore.crawl.strategies.mentions import Mention
 from kbstore.crawl.strategies.passages import is_prose
-from kbstore.crawl.strategies.variations import make_variations, split_variations
 from kbstore.errors import ModelError, needs_extra
 from kbstore.extract.terms import words
 from kbstore.models.embedders import load_embedder, passage_text
 from kbstore.models.matrices import Matrix, from_bytes, to_bytes
 from kbstore.search.ranking.query import Query
+
+_FRAMES = ("{}", "How to {}", "{} explained", "Example of {}", "What is {}?", "Reference for {}", "{}: how it works")
+
+
+def make_variations(query: Query, also: Sequence[str], count: int) -> list[str]:
+    """Without an LLM: the other wordings, and the query's keywords in other frames and with one word left out."""
+    terms = [term for term in query.terms if term.weight == 1] or query.terms
+    is_plain = query.is_sentence and not any(term.is_symbol for term in terms)
+    keywords = " ".join(term.word for term in terms) if is_plain else query.text
+    shortened = [keywords.replace(term.word, "") for term in terms if len(terms) > 3]
+    framed = [frame.format(keywords) for frame in _FRAMES]
+    # The kinds take turns, so that a small cloud has some of each.
+    by_turn = sorted((at, " ".join(text.split())) for kind in (framed, also, shortened) for at, text in enumerate(kind))
+    spare = [frame.format(text) for _, text in by_turn for frame in _FRAMES[1:]]
+    return [text for text in dict.fromkeys([*(text for _, text in by_turn), *spare]) if text != query.text][:count]
+
+
+def split_variations(query: str, variations: list[str]) -> tuple[list[str], list[str]]:
+    """Four fifths to work with, led by the query itself, and one fifth held out."""
+    held_out = variations[4::5] or variations[-1:]
+    return [query, *(text for text in variations if text not in held_out)], held_out
+
 
 # Embedding is slow, so words draw up a shortlist, and meaning decides within it.
 PASSAGES_A_PAGE = 3

@@ -7,14 +7,13 @@ import numpy as np
 from kbstore.core.values import SHOWN_PASSAGES, Link, Page, PartVerdict, SiteMap
 from kbstore.crawl.context import CrawlContext
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
-from kbstore.crawl.strategies.lead_features import Flags
-from kbstore.crawl.strategies.leads import Fact, LeadBoard
+from kbstore.crawl.strategies.estimate import Outlook
+from kbstore.crawl.strategies.link_features import Flags
+from kbstore.crawl.strategies.link_table import Fact, LeadBoard
+from kbstore.crawl.strategies.lookahead import LinkPreviews, SiteGuides
 from kbstore.crawl.strategies.mentions import Mention, mentions
-from kbstore.crawl.strategies.outlook import Outlook
 from kbstore.crawl.strategies.passages import PassageLog
-from kbstore.crawl.strategies.previews import LinkPreviews
 from kbstore.crawl.strategies.question_parts import compared_subjects, surveyed_subject
-from kbstore.crawl.strategies.site_guides import SiteGuides
 from kbstore.search.ranking.lexicon import Floats
 from kbstore.search.ranking.query import Query
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kbstore.core.chunk_ids import document_of, position_of
 from kbstore.core.values import HEADING_SEPARATOR, LINK_LIST_SHARE, Chunk, Page, navigation_share
 from kbstore.crawl.strategies.question_parts import is_name_of
-from kbstore.search.ranking.memory import MemoryIndex
+from kbstore.search.ranking.index import MemoryIndex
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.scorer import Hit, Ranking, rank
 

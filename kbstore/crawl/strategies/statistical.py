@@ -11,7 +11,7 @@ from kbstore.core.urls import path_of
 from kbstore.core.values import Link, Page
 from kbstore.crawl.context import CrawlContext
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
-from kbstore.crawl.strategies.previews import LinkPreviews
+from kbstore.crawl.strategies.lookahead import LinkPreviews
 from kbstore.extract.terms import stems
 from kbstore.search.ranking.query import Query
 

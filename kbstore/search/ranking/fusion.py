@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kbstore.search.ranking.matches import Matches
 from kbstore.search.ranking.relevance import Column
+from kbstore.search.ranking.retrieval import Matches
 
 # The log odds that a wording is about the question: a constant, and the weights of its cosine and its agreement.
 _CONSTANT, _COSINE, _AGREEMENT, _LEAST_AGREEMENT = 1.7, 8.3, 1.65, 0.003

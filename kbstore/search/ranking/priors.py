@@ -10,7 +10,7 @@ import numpy as np
 
 from kbstore.core.chunk_ids import position_of
 from kbstore.core.values import HEADING_SEPARATOR, StoredChunk, navigation_share
-from kbstore.search.ranking.pool import Pool
+from kbstore.search.ranking.candidates import Pool
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.relevance import Column
 

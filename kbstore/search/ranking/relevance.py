@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 from rank_bm25 import BM25Okapi
 
+from kbstore.search.ranking.candidates import Pool
 from kbstore.search.ranking.index import Size
 from kbstore.search.ranking.lexicon import Floats, Numbers, Words, look_up
-from kbstore.search.ranking.matches import Matches
-from kbstore.search.ranking.naming import naming
-from kbstore.search.ranking.pool import Pool
+from kbstore.search.ranking.name_features import naming
 from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.retrieval import Matches
 
 Column = NDArray[np.floating]
 K1, B = 1.2, 0.7

@@ -1,24 +1,53 @@
-"""The one scorer. A chunk's score is the sum of its features, each times its weight, so it explains itself."""
+"""The one scorer. A chunk's score is the sum of its features, each times its weight, so it explains itself.
 
-from collections.abc import Iterable, Mapping, Sequence
+Keep NumPy's matrix products on one thread. Ours are so small that waking others takes longer than the work.
+"""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import chain
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from kbstore.core.content import Kind
 from kbstore.core.values import StoredChunk
+from kbstore.search.ranking.candidates import Pool, meaning_of
 from kbstore.search.ranking.fusion import lone_support, trust, verbatim_support
 from kbstore.search.ranking.index import Candidate, Index, Size
 from kbstore.search.ranking.lexicon import look_up
-from kbstore.search.ranking.matches import Matches
-from kbstore.search.ranking.naming import EXACT_ENDING
-from kbstore.search.ranking.one_thread import one_thread
-from kbstore.search.ranking.pool import Pool, meaning_of
+from kbstore.search.ranking.name_features import EXACT_ENDING
 from kbstore.search.ranking.priors import priors
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.relevance import Column, relevance
+from kbstore.search.ranking.retrieval import Matches
 from kbstore.search.ranking.weights import WEIGHTS
+
+_pools = cache(ThreadpoolController)
+_lock = threading.Lock()
+_limit = ExitStack()
+_users = 0
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """The limit holds for the whole process, so the last caller to leave lifts it."""
+    global _users
+    with _lock:
+        if not _users:
+            _limit.enter_context(_pools().limit(limits=1, user_api="blas"))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _limit.close()
+
 
 # How many chunks the scorer reads for a name, a pasted text, any other question, and each other wording.
 _NAME_POOL, _PASTED_POOL, _POOL, _WORDING_POOL = 30, 100, 44, 30

@@ -10,10 +10,10 @@ import numpy as np
 
 from kbstore.core.values import Verdict
 from kbstore.extract.terms import parts
-from kbstore.search.ranking.grounds import CLOSE_MEANING, SHOWN, has_own_evidence, uncovered_names
-from kbstore.search.ranking.matches import Matches
-from kbstore.search.ranking.naming import is_mentioned
+from kbstore.search.ranking.answer_checks import CLOSE_MEANING, SHOWN, has_own_evidence, uncovered_names
+from kbstore.search.ranking.name_features import is_mentioned
 from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.retrieval import Matches
 from kbstore.search.ranking.scorer import Hit, Ranking
 from kbstore.search.ranking.weights import WEIGHTS, usual_shares
 

@@ -9,10 +9,10 @@ from helpers import filler, write_tree
 from readers import read_text
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from kbstore.search.ranking.matches import idf
-from kbstore.search.ranking.memory import MemoryIndex
+from kbstore.search.ranking.index import MemoryIndex
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.relevance import K1, B, CorpusBM25
+from kbstore.search.ranking.retrieval import idf
 from kbstore.search.ranking.scorer import rank
 from kbstore.search.ranking.verdict import judge
 from kbstore.search.ranking.weights import WEIGHTS

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kbstore.crawl.strategies.leads import Fact, LeadBoard
+from kbstore.crawl.strategies.link_table import Fact, LeadBoard
 from kbstore.crawl.strategies.passages import PassageLog
 from kbstore.search.ranking.lexicon import Floats, Numbers, unit
 from kbstore.search.ranking.priors import CHANGELOG

@@ -1,23 +1,44 @@
-"""How one question stands: its best passages, what each link promises, and how sure it is that they answer."""
+"""How one question stands: its best passages, what each link promises, and how sure it is that they answer.
 
+The fitted numbers of the evidence strategy. `scripts/benchmark steer` writes their file.
+"""
+
+import json
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
+from typing import TypedDict
 
 import numpy as np
 
 from kbstore.core.config import AdaptiveConfig
-from kbstore.crawl.strategies import lead_features
-from kbstore.crawl.strategies.lead_features import Features, Flags
-from kbstore.crawl.strategies.leads import Fact, LeadBoard
+from kbstore.crawl.strategies import link_features
+from kbstore.crawl.strategies.link_features import Features, Flags
+from kbstore.crawl.strategies.link_table import Fact, LeadBoard
 from kbstore.crawl.strategies.mentions import Mention
 from kbstore.crawl.strategies.passages import PassageLog
-from kbstore.crawl.strategies.weights import WEIGHTS
 from kbstore.search.ranking import verdict
-from kbstore.search.ranking.grounds import has_own_evidence, uncovered_names
+from kbstore.search.ranking.answer_checks import has_own_evidence, uncovered_names
 from kbstore.search.ranking.lexicon import Floats
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.scorer import Hit
+
+FILE = Path(__file__).with_name("weights.json")
+
+
+class Weights(TypedDict):
+    # The points of a link's features toward its page's holding the answer, and toward its leading there.
+    holds: dict[str, float]
+    leads: dict[str, float]
+    # The points of "no known page holds the answer", which competes with the links.
+    unseen: dict[str, float]
+    # The points of the verdict's signals, in each layer of confidence.
+    layers: dict[str, dict[str, float]]
+
+
+WEIGHTS: Weights = json.loads(FILE.read_text())
+
 
 _USUAL = AdaptiveConfig()
 _PART_INDEXED, _LOST_IN_A_CROWD = 0.2, 0.4
@@ -41,16 +62,16 @@ class Outlook:
         self.ranking = ranking = passages.rank(list(wordings.values()), defining)
         self.definition = next((hit for hit in ranking.hits if hit.chunk.id in defining), None)
         numbers, shares = list(wordings), np.array(ranking.shares, np.float32)
-        weights = lead_features.term_weights(board, ranking, numbers)
+        weights = link_features.term_weights(board, ranking, numbers)
         self._term_weights = weights @ shares
-        self._matching = lead_features.matching(board, weights, numbers, shares, is_open)
+        self._matching = link_features.matching(board, weights, numbers, shares, is_open)
         match = (self._matching["mention"] + self._matching["mention_meaning"]) / 2
         self.features = (
             self._matching
-            | lead_features.lineage(board, self._term_weights, is_open)
-            | lead_features.repetition(board, self._term_weights)
-            | lead_features.standing(board, ranking)
-            | lead_features.branch(board, ranking, passages, match)
+            | link_features.lineage(board, self._term_weights, is_open)
+            | link_features.repetition(board, self._term_weights)
+            | link_features.standing(board, ranking)
+            | link_features.branch(board, ranking, passages, match)
         )
         self.unseen = {
             "constant": 1.0,

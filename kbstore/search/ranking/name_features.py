@@ -1,4 +1,7 @@
-"""The features that say whether a candidate is the entry, or the definition, of a name that is asked for."""
+"""The classes that a class of stored code inherits from.
+
+The features that say whether a candidate is the entry, or the definition, of a name that is asked for.
+"""
 
 import re
 from collections.abc import Sequence
@@ -6,9 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from kbstore.core.chunk_ids import document_of
 from kbstore.core.values import HEADING_SEPARATOR, StoredChunk
 from kbstore.extract.names import declaring_class, defined_names, own_heading, squeezed
-from kbstore.search.ranking.index import Candidate
+from kbstore.extract.terms import parts
+from kbstore.search.ranking.index import Candidate, Index
 from kbstore.search.ranking.query import Query
 
 # The end of `package.module.name` is nearly the name that was asked for.
@@ -93,3 +98,33 @@ def _belongs_to(candidate: Candidate, owner: str, name: str) -> float:
         return 1
     above, signature = candidate.chunk.heading.rpartition(HEADING_SEPARATOR)[0], candidate.chunk.text[:_SIGNATURE]
     return 0.6 * (owner in re.findall(r"\w+", above) or f"{owner}::{name}" in signature)
+
+
+_MOST_CLASSES, _MOST_DECLARATIONS = 12, 40
+# What follows a class's name in Python, and in languages that write `extends`, `:` or `<`.
+_BASES = r"(?:\[[^]\n]*\]|<[^>\n]*>)?(?:\(([^)]*)\)|((?:\s+extends| +:| +<) [^{\n]*))?"
+_TYPE_ARGUMENTS = re.compile(r"\[[^]]*\]|<\w[^>]*>|\w+=[\w.]+")
+
+
+def lineage(index: Index, name: str) -> list[str]:
+    """The class and then its bases, nearest first. Empty if the code that is searched declares no such class."""
+    if (bases := _bases(index, name)) is None:
+        return []
+    found = [name]
+    while bases and len(found) < _MOST_CLASSES:
+        if (base := bases.pop(0)) not in found:
+            found.append(base)
+            bases += _bases(index, base) or []
+    return found
+
+
+def _bases(index: Index, name: str) -> list[str] | None:
+    if not (pieces := parts(name)):
+        return None
+    [ids] = index.find("text", [[["class", "".join(pieces)], ["class", *pieces]]])
+    ids = ids[index.admits(document_of(ids), "code")]
+    if len(ids) > _MOST_DECLARATIONS:
+        ids = np.intersect1d(ids, index.find("heading", [[["".join(pieces)], pieces]])[0])[:_MOST_DECLARATIONS]
+    declaration = re.compile(rf"^[\w \t]*\bclass {re.escape(name)}\b{_BASES}", re.MULTILINE)
+    lists = ["".join(found) for each in index.load(ids.tolist()) for found in declaration.findall(each.chunk.text)]
+    return re.findall(r"\b_?[A-Z]\w*\b(?!\.|::)", _TYPE_ARGUMENTS.sub("", " ".join(lists))) if lists else None

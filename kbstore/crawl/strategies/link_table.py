@@ -1,4 +1,7 @@
-"""All that is known of a site's pages without reading them: how other pages and the site's maps describe them."""
+"""All that is known of a site's pages without reading them: how other pages and the site's maps describe them.
+
+A matrix that grows by rows, in amortised constant time.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
@@ -8,13 +11,33 @@ import numpy as np
 
 from kbstore.core.urls import readable_name, readable_path
 from kbstore.core.values import SiteMap
-from kbstore.crawl.strategies import hubs
-from kbstore.crawl.strategies.likeness import Yardstick, cosines
+from kbstore.crawl.strategies import page_types
 from kbstore.crawl.strategies.mentions import Mention
-from kbstore.crawl.strategies.rows import Rows
+from kbstore.crawl.strategies.similarity import Yardstick, cosines
 from kbstore.search.ranking.lexicon import Floats, Numbers
 from kbstore.search.ranking.priors import CHANGELOG
 from kbstore.search.ranking.query import Query
+
+
+class Rows:
+    def __init__(self, width: int) -> None:
+        self._data = np.zeros((64, width), np.float32)
+        self._count = 0
+
+    @property
+    def values(self) -> Floats:
+        return self._data[: self._count]
+
+    def grow_to(self, count: int) -> None:
+        if count > len(self._data):
+            self._data = np.concatenate([self._data, np.zeros((count, self._data.shape[1]), np.float32)])
+        self._count = count
+
+    def extend(self, rows: Floats) -> None:
+        start = self._count
+        self.grow_to(start + len(rows))
+        self._data[start : self._count] = rows
+
 
 # Beside a term in a link's text, what one counts around the link, and run together with others in its URL.
 _CONTEXT_SHARE, _RUN_IN_SHARE = 0.75, 0.6
@@ -77,7 +100,7 @@ class LeadBoard:
         facts[new, Fact.PARENT], facts[new, Fact.DEPTH] = own, facts[own, Fact.DEPTH] + 1
         facts[new, Fact.FIRST_LINKED] = self.page_count
         # Authors put first what matters most, unless the alphabet decides.
-        is_sorted = hubs.is_alphabetical([each.text for each in compress(found, is_new)])
+        is_sorted = page_types.is_alphabetical([each.text for each in compress(found, is_new)])
         facts[new[::-1], Fact.PLACE] = len(new) / 2 if is_sorted else np.arange(len(new))[::-1]
         facts[rows, Fact.LINKING_PAGES] += 1
         facts[rows[offsets >= 0], Fact.IN_CONTENT] = facts[own, Fact.READ] = 1
@@ -134,10 +157,10 @@ class LeadBoard:
     def _note_hubs(self, found: Sequence[Mention]) -> None:
         facts, links = self.facts.values, dict.fromkeys((each.url, each.text) for each in found)
         for url, text in links:
-            is_index, is_overview = hubs.index_and_overview(text)
+            is_index, is_overview = page_types.index_and_overview(text)
             if is_index or is_overview:
                 facts[self.row_of[url], Fact.INDEX if is_index else Fact.OVERVIEW] = 1
-        for url in hubs.letter_pages(links, self._initials[:3]):
+        for url in page_types.letter_pages(links, self._initials[:3]):
             facts[self.row_of[url], Fact.LETTER] = 1
 
     def _rows(self, urls: Sequence[str]) -> Numbers:
@@ -167,10 +190,10 @@ class LeadBoard:
     def _address_facts(self, url: str, path: str) -> tuple[float, ...]:
         address = "/" + url.removeprefix(self.root).partition("?")[0]
         folder, _, name = path.rpartition("/")
-        is_front = hubs.is_front_page(address)
+        is_front = page_types.is_front_page(address)
         keys = (f"{folder}/", "/".join(folder.split("/", 2)[:2]) + "//", path if is_front else name)
         groups = (self._groups.setdefault(key, len(self._groups)) for key in keys)
-        sort = hubs.is_listing(address), hubs.is_minor(address), bool(CHANGELOG.search(path)), is_front
+        sort = page_types.is_listing(address), page_types.is_minor(address), bool(CHANGELOG.search(path)), is_front
         return *sort, len(name), folder.count("/"), *groups
 
 

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from kbstore.core.chunk_ids import document_of, first_chunk, position_of
 from kbstore.core.content import Kind
+from kbstore.search.ranking.candidates import meaning_of
 from kbstore.search.ranking.index import Ids, Index
-from kbstore.search.ranking.inheritance import lineage
 from kbstore.search.ranking.lexicon import look_up
-from kbstore.search.ranking.pool import meaning_of
+from kbstore.search.ranking.name_features import lineage
 from kbstore.search.ranking.query import Query, Term
 
 _RELATED_SHARE, _HEADING_SHARE, _PHRASE_SHARE, _DOCUMENT_SHARE, _PATH_SHARE, _SPELLED_SHARE = 0.6, 0.5, 0.7, 0.6, 0.7, 3

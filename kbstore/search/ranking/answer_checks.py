@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from kbstore.extract.terms import stems
-from kbstore.search.ranking.matches import Matches
 from kbstore.search.ranking.query import Term, names_in
+from kbstore.search.ranking.retrieval import Matches
 from kbstore.search.ranking.scorer import Hit, Ranking
 from kbstore.search.ranking.weights import levels
 

@@ -1,4 +1,4 @@
-"""Text to vectors, by a local ONNX model or an OpenAI-compatible endpoint."""
+"""Turns text into vectors, with a local ONNX model or an OpenAI-compatible endpoint."""
 
 import os
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ class Embedder(Protocol):
         """Vectors are compared only with others of the same name."""
 
     def embed(self, texts: Sequence[str]) -> Matrix:
-        """A row of length 1 for each text."""
+        """Return a unit vector for each text."""
 
 
 def passage_text(heading: str, text: str) -> str:

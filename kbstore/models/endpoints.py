@@ -15,7 +15,7 @@ from kbstore.core.urls import without_user_info
 from kbstore.errors import ModelError
 from kbstore.models.matrices import Matrix, unit_rows
 
-_TEXTS_A_REQUEST = 64
+_TEXTS_PER_REQUEST = 64
 _RETRIES = 3
 _LIST_MARKER = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 # A line of a JSON list, or its bracket.
@@ -24,7 +24,7 @@ _QUOTED = re.compile(r'\[?\s*"(.*)",?\s*\]?|[][]')
 
 @contextmanager
 def _client(config: LLMConfig, *, retries: bool = True) -> Iterator[openai.OpenAI]:
-    """Messages never quote the endpoint's reply, which may echo the key."""
+    """Open a client, and turn its errors into ours. They never quote the endpoint's reply, which may echo the key."""
     where = f"{config.model} at {without_user_info(config.url)}"
     try:
         # A key is always given, or the SDK would send OPENAI_API_KEY to whichever endpoint this is.
@@ -63,8 +63,8 @@ class EndpointEmbedder:
             return np.zeros((0, 0), np.float32)
         with _client(self._config) as client:
             rows = []
-            for start in range(0, len(texts), _TEXTS_A_REQUEST):
-                batch = [storable(text) for text in texts[start : start + _TEXTS_A_REQUEST]]
+            for start in range(0, len(texts), _TEXTS_PER_REQUEST):
+                batch = [storable(text) for text in texts[start : start + _TEXTS_PER_REQUEST]]
                 reply = client.embeddings.create(model=self._config.model, input=batch, encoding_format="float")
                 # Gemini leaves out an index of 0, and some servers leave out all.
                 is_numbered = any(item.index for item in reply.data)

@@ -61,7 +61,7 @@ class LocalEmbedder:
         if folder.is_dir():
             weights, tokenizer = _files_in_folder(folder)
             with open(weights, "rb") as file:
-                # A folder's name says nothing about what is in it.
+                # The weights' hash names the model, since a folder's name says nothing about what is in it.
                 self.name = f"folder:{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
         elif model.startswith(("/", ".", "~")):
             raise ModelError(f"the model folder {model} does not exist")
@@ -80,9 +80,9 @@ class LocalEmbedder:
         self._inputs = [each.name for each in self._session.get_inputs()]
 
     def embed(self, texts: Sequence[str]) -> Matrix:
-        # One text at a time: a quantised model scales by the whole batch, so company would change a text's vector.
-        if len(texts) < 2:
-            return unit_rows(self._embed_one(texts[0])[None]) if texts else np.zeros((0, 0), np.float32)
+        if not texts:
+            return np.zeros((0, 0), np.float32)
+        # A quantised model scales by the whole batch, so texts are embedded singly to keep their vectors stable.
         with ThreadPoolExecutor(core_count()) as threads:
             return unit_rows(np.stack(list(threads.map(self._embed_one, texts))))
 

@@ -7,7 +7,7 @@ Matrix = NDArray[np.float32]
 
 
 def unit_rows(rows: Matrix) -> Matrix:
-    """Also rounds as storage does, so that a resumed crawl sees the very same numbers."""
+    """Scale rows to length 1, and round them as storage does, so that a resumed crawl sees the same numbers."""
     scaled = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
     rounded: Matrix = scaled.astype("<f2").astype(np.float32)
     return rounded

@@ -85,7 +85,7 @@ def by_kind(answer: Answer, kinds: Sequence[Kind]) -> dict[str, Any]:
 
 
 def _search(database: Database, request: Request, also: Sequence[str]) -> Answer:
-    query = Query(request.question, synonyms=True)
+    query = Query(request.question)
     with database.read() as connection:
         searcher = Searcher(database, connection, select_sources(connection, request.source))
         ranking = _rank(searcher, query, also, request)
@@ -112,7 +112,7 @@ def _why_nothing(searcher: Searcher, query: Query, kinds: Sequence[Kind]) -> str
 
 def _rank(searcher: Searcher, query: Query, also: Sequence[str], request: Request) -> Ranking:
     ranker = _semantic_ranker(searcher, request) if query.terms else None
-    others = [Query(text, synonyms=True) for text in dict.fromkeys(also) if text != request.question]
+    others = [Query(text) for text in dict.fromkeys(also) if text != request.question]
     return (ranker or rank)(searcher, query, others, kinds=request.kinds, count=request.most_hits)
 
 

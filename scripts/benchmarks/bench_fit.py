@@ -1,4 +1,4 @@
-"""Fit the ranker's weights.json and usual_words.txt to the tuning questions. Each part uses those before it."""
+"""Fit the ranker's weights.json and word_frequencies.txt to the tuning questions. Each part uses those before it."""
 
 import argparse
 import json
@@ -20,7 +20,7 @@ from kbstore.search.ranking.index import MemoryIndex
 from kbstore.search.ranking.query import Form, Query
 from kbstore.search.ranking.scorer import rank
 from kbstore.search.ranking.verdict import WORTH_READING, confidence_of, signals, topicality
-from kbstore.search.ranking.weights import FILE, USUAL_WORDS_FILE, WEIGHTS
+from kbstore.search.ranking.weights import FILE, WEIGHTS, WORD_FREQUENCIES_FILE
 from kbstore.search.searcher import Searcher, select_sources
 from kbstore.search.semantic import SemanticRanker
 
@@ -144,7 +144,7 @@ def unseen_signals(ranking, *sites):
     """With a table of usual words that knows nothing of these sites, as it knows nothing of a user's."""
     others = [site for site in SITES if subject_of(site) not in map(subject_of, sites)]
     levels = {term.stem: level_of(term.stem, others) for matches in ranking.wordings for term in matches.terms}
-    with patch("kbstore.search.ranking.weights.levels", lambda: levels):
+    with patch("kbstore.search.ranking.weights.rarity_levels", lambda: levels):
         return signals(ranking)
 
 
@@ -171,7 +171,7 @@ def logistic(cases, label, names):
 
 
 def words():
-    USUAL_WORDS_FILE.write_text(table(SITES))
+    WORD_FREQUENCIES_FILE.write_text(table(SITES))
 
 
 def verdict():

@@ -29,39 +29,42 @@ class Round(NamedTuple):
     outcome: Outcome
     stop_reason: str | None
     signals: dict | None
-    holds: Example | None
-    leads: Example | None
+    answer: Example | None
+    path: Example | None
 
 
-def example(outlook, is_open, is_right, *, has_unseen):
-    """Its last column, whose weight is 1, makes up for the sampling."""
+def example(estimate, is_open, is_right, *, has_no_page_row):
+    """Build an example from a sample of the open links. Its last column, whose weight is 1, corrects for sampling."""
     is_chosen = is_right & is_open
-    for chances in (outlook.holds, outlook.leads):
+    for chances in (estimate.answer_chance, estimate.path_chance):
         is_chosen[np.argsort(-chances)[:BEST]] = True
     chosen, rest = np.flatnonzero(is_chosen & is_open), np.flatnonzero(is_open & ~is_chosen)
     sample = np.random.default_rng(0).permutation(rest)[:SAMPLE]
     rows = np.concatenate([chosen, sample])
     offsets = np.repeat([0, np.log(max(1, len(rest) / SAMPLE))], [len(chosen), len(sample)])
-    features = [outlook.features[name][rows] for name in WEIGHTS["holds"]]
-    table, is_right = np.column_stack([*features, np.zeros((len(rows), len(outlook.unseen))), offsets]), is_right[rows]
-    if has_unseen:
-        table = np.vstack([table, [*[0] * len(features), *outlook.unseen.values(), 0]])
+    features = [estimate.features[name][rows] for name in WEIGHTS["answer"]]
+    table, is_right = (
+        np.column_stack([*features, np.zeros((len(rows), len(estimate.crawl_features))), offsets]),
+        is_right[rows],
+    )
+    if has_no_page_row:
+        table = np.vstack([table, [*[0] * len(features), *estimate.crawl_features.values(), 0]])
         is_right = np.append(is_right, not is_right.any())
     return Example(table.astype(np.float32), is_right)
 
 
 def link_examples(run, question, paths):
-    """A link leads to the answer if no other is fewer clicks from it. That matters while the answer is not in sight."""
-    is_open, (outlook, *_) = run.strategy.look()
-    paths += [path_in(run.site, url) for url in run.strategy.board.urls[len(paths) :]]
+    """Label the links that hold the answer and, unless one is in the top three, those fewest clicks from it."""
+    is_open, (estimate, *_) = run.strategy.frontier()
+    paths += [path_in(run.site, url) for url in run.strategy.table.urls[len(paths) :]]
     targets = set(question.get("pages", ()))
     is_right = np.array([path in targets for path in paths], bool) & is_open
-    holds = example(outlook, is_open, is_right, has_unseen=True)
-    for _ in range(0 if is_right[np.argsort(-outlook.holds)[:3]].any() else 3):
+    answer = example(estimate, is_open, is_right, has_no_page_row=True)
+    for _ in range(0 if is_right[np.argsort(-estimate.answer_chance)[:3]].any() else 3):
         targets = {linker for path in targets for linker in linkers(run.site).get(path, ())}
         if (is_right := np.array([path in targets for path in paths], bool) & is_open).any():
-            return holds, example(outlook, is_open, is_right, has_unseen=False) if is_right.sum() < 100 else None
-    return holds, None
+            return answer, example(estimate, is_open, is_right, has_no_page_row=False) if is_right.sum() < 100 else None
+    return answer, None
 
 
 async def simulate(question, has_maps):
@@ -70,8 +73,8 @@ async def simulate(question, has_maps):
         reached, seen = reached or is_reached(question, dict(list(run.pages.items())[seen:])), len(run.pages)
         texts = [page_at(run.site, url).document.chunks[at].text for url, at, _ in assessment.shown]
         outcome = Outcome(question, assessment.is_sufficient, reached, is_shown(question, texts), run.requests)
-        _, (outlook, *parts) = run.strategy.look()
-        signals = outlook.signals if texts and not parts else None
+        _, (estimate, *parts) = run.strategy.frontier()
+        signals = estimate.signals if texts and not parts else None
         examples = (None, None) if reached else link_examples(run, question, paths)
         rounds.append(Round(outcome, stop_reason, signals, *examples))
         if assessment.confidence > 0.93:
@@ -80,13 +83,13 @@ async def simulate(question, has_maps):
 
 
 def reworded(group):
-    """With wordings; and as keywords alone, which most often end in "sufficient", and so teach the verdict most."""
+    """Give questions with their wordings, and as keywords alone, which end in "sufficient" most often."""
     worded = with_wordings(group)
     return worded + [each | {"query": each["also"][0], "also": []} for each in worded]
 
 
 def asked():
-    """Each with whether its site shows its maps. Sites without them need the most steering, and are the fewer."""
+    """Pair each question with whether its site shows its maps. Half do not, since those need the most steering."""
     every = [each for name in TUNING for each in questions(f"{name}-docs") if each["kind"] != "offtopic"]
     every = sorted(every + reworded("tune"), key=lambda each: each["site"])
     flat = [each for each in every if not SITES[each["site"]].is_deep][arguments.first :: arguments.every]
@@ -95,15 +98,15 @@ def asked():
 
 
 def fit_links(runs):
-    names, unseen = list(WEIGHTS["holds"]), list(WEIGHTS["unseen"])
+    names, of_crawl = list(WEIGHTS["answer"]), list(WEIGHTS["no_known_page"])
     fitted = {}
-    for model in ("leads", "holds"):
+    for model in ("path", "answer"):
         own = [[each for round_ in rounds if (each := getattr(round_, model))] for rounds in runs]
         examples = [each._replace(weight=len(some) ** -0.5) for some in own for each in some]
-        prior = [*(WEIGHTS[model][name] for name in names), *WEIGHTS["unseen"].values(), 1]
-        weights = fit(examples, prior, np.array([1.0] * len(names) + [0.05] * len(unseen) + [1e9])).round(2).tolist()
+        prior = [*(WEIGHTS[model][name] for name in names), *WEIGHTS["no_known_page"].values(), 1]
+        weights = fit(examples, prior, np.array([1.0] * len(names) + [0.05] * len(of_crawl) + [1e9])).round(2).tolist()
         fitted[model] = dict(zip(names, weights, strict=False))
-    return fitted | {"unseen": dict(zip(unseen, weights[len(names) :], strict=False))}
+    return fitted | {"no_known_page": dict(zip(of_crawl, weights[len(names) :], strict=False))}
 
 
 def fit_layers(runs):

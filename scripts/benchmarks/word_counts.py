@@ -1,4 +1,4 @@
-"""The table of kbstore/search/ranking/usual_words.txt, from the sites that weights are fitted to."""
+"""The table of kbstore/search/ranking/word_frequencies.txt, from the sites that weights are fitted to."""
 
 import math
 import textwrap

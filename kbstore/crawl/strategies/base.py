@@ -1,4 +1,4 @@
-"""What the loop asks of a strategy."""
+"""The interface between the crawl loop and a strategy."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -29,7 +29,7 @@ class Assessment:
     support: tuple[str, int] | None = None
     # Any JSON, for `status --detailed`.
     details: dict[str, Any] = field(default_factory=dict)
-    # The passages to show, each as `support` and a score. Without them, the crawl's pages are searched.
+    # The passages to show, each as a URL, a position and a score. If there are none, the crawl's pages are searched.
     shown: list[tuple[str, int, float]] = field(default_factory=list)
     parts: list[PartVerdict] = field(default_factory=list)
     # Whether more pages might help, and a link out of scope that looks better than any within it.
@@ -51,33 +51,25 @@ class CrawlStrategy(ABC):
         return type(self).__name__
 
     async def start(self, context: CrawlContext) -> None:
-        """Forget any earlier crawl."""
+        """Begin a crawl, and forget any earlier one."""
         self.context = context
 
     def prepare(self, page: Page) -> None:  # noqa: B027
-        """Work ahead on a page while the rest of its round is read. It may never be stored, and a resume skips this."""
+        """Work ahead on a page while its round is being read. The page may not be stored, and a resume skips this."""
 
     async def take_in(self, pages: Sequence[Page]) -> None:  # noqa: B027
         """Learn from newly stored pages."""
 
     @abstractmethod
     async def rank_links(self, pending: Mapping[str, Link]) -> list[Choice]:
-        """The best links, best first. A URL that no page has linked may be named too."""
+        """Return the best links, best first. They may include a URL that no page has linked."""
 
     @abstractmethod
     async def assess(self) -> Assessment: ...
 
     def stop_reason(self, assessment: Assessment, ranked: Sequence[Choice]) -> str | None:
-        """The loop itself stops at the budgets, and when nothing is ranked."""
+        """Say why to stop, or return None. The loop itself stops at the budgets, and when no link is ranked."""
         return "confident" if assessment.is_sufficient else None
 
     def _ranking_size(self) -> int:
         return max(RANKED_LINKS, self.context.config.top_k_links)
-
-    def _weighted(self, coverage: float, consistency: float, saturation: float) -> float:
-        config = self.context.config
-        return (
-            config.coverage_weight * coverage
-            + config.consistency_weight * consistency
-            + config.saturation_weight * saturation
-        )

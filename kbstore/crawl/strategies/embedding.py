@@ -1,7 +1,4 @@
-"""A strategy that compares meanings: it reads on until stored text lies close to each variation of the query.
-
-A query as a cloud of variations.
-"""
+"""The embedding strategy, which reads on until stored text lies close to each variation of the query."""
 
 import asyncio
 import math
@@ -25,41 +22,41 @@ from kbstore.models.embedders import load_embedder, passage_text
 from kbstore.models.matrices import Matrix, from_bytes, to_bytes
 from kbstore.search.ranking.query import Query
 
-_FRAMES = ("{}", "How to {}", "{} explained", "Example of {}", "What is {}?", "Reference for {}", "{}: how it works")
+# Embedding is slow, so only a shortlist that the evidence strategy chooses is embedded.
+PASSAGES_PER_PAGE = 3
+SHORTLIST = 100
+DUPLICATE_SIMILARITY = 0.95
+# A link's score is multiplied by e to the power of these points times its similarity to the gaps.
+_MEANING_POINTS, _LEAST_SCORE = 4, 0.001
+_VARIATIONS, _HISTORY = "variations", "confidence by page count"
+_TEMPLATES = ("{}", "How to {}", "{} explained", "Example of {}", "What is {}?", "Reference for {}", "{}: how it works")
 
 
-def make_variations(query: Query, also: Sequence[str], count: int) -> list[str]:
-    """Without an LLM: the other wordings, and the query's keywords in other frames and with one word left out."""
+def _template_variations(query: Query, also: Sequence[str], count: int) -> list[str]:
+    """Vary a query without a language model: its keywords in templates or with one left out, and the other wordings."""
     terms = [term for term in query.terms if term.weight == 1] or query.terms
     is_plain = query.is_sentence and not any(term.is_symbol for term in terms)
     keywords = " ".join(term.word for term in terms) if is_plain else query.text
     shortened = [keywords.replace(term.word, "") for term in terms if len(terms) > 3]
-    framed = [frame.format(keywords) for frame in _FRAMES]
-    # The kinds take turns, so that a small cloud has some of each.
-    by_turn = sorted((at, " ".join(text.split())) for kind in (framed, also, shortened) for at, text in enumerate(kind))
-    spare = [frame.format(text) for _, text in by_turn for frame in _FRAMES[1:]]
+    templated = [template.format(keywords) for template in _TEMPLATES]
+    # The three kinds take turns, so that even a few variations have some of each.
+    by_turn = sorted(
+        (at, " ".join(text.split())) for kind in (templated, also, shortened) for at, text in enumerate(kind)
+    )
+    spare = [template.format(text) for _, text in by_turn for template in _TEMPLATES[1:]]
     return [text for text in dict.fromkeys([*(text for _, text in by_turn), *spare]) if text != query.text][:count]
 
 
-def split_variations(query: str, variations: list[str]) -> tuple[list[str], list[str]]:
-    """Four fifths to work with, led by the query itself, and one fifth held out."""
+def _split_variations(query: str, variations: list[str]) -> tuple[list[str], list[str]]:
+    """Hold out a fifth of the variations for validation. The rest, led by the query itself, steer the crawl."""
     held_out = variations[4::5] or variations[-1:]
     return [query, *(text for text in variations if text not in held_out)], held_out
-
-
-# Embedding is slow, so words draw up a shortlist, and meaning decides within it.
-PASSAGES_A_PAGE = 3
-SHORTLIST = 100
-DUPLICATE_SIMILARITY = 0.95
-# Meaning multiplies the odds that words give a link, by e to this power for a cosine of 1.
-_MEANING_POINTS, _LEAST_SCORE = 4, 0.001
-_VARIATIONS, _HISTORY = "variations", "confidence by page count"
 
 
 async def _make_variations(context: CrawlContext) -> list[str]:
     llm, count = context.config.query_llm_config, context.config.n_query_variations
     if llm is None:
-        return make_variations(Query(context.query), context.also, count)
+        return _template_variations(Query(context.query), context.also, count)
     with needs_extra("semantic"):
         from kbstore.models.endpoints import ask_for_variations
     return await asyncio.to_thread(ask_for_variations, llm, context.query, count)
@@ -96,16 +93,16 @@ class EmbeddingStrategy(EvidenceStrategy):
             # A language model's variations serve as the other wordings too, so that it is asked only once.
             context.keep_note(WORDINGS, context.recall(_VARIATIONS)[:3] if config.query_llm_config else [])
         await super().start(context)
-        self._working_texts, self._validation_texts = split_variations(context.query, context.recall(_VARIATIONS))
+        self._working_texts, self._validation_texts = _split_variations(context.query, context.recall(_VARIATIONS))
         points = await self._embed([*self._working_texts, *self._validation_texts])
         context.keep_note("model", self._embedder.name)
         self._working, self._validation = np.split(points, [len(self._working_texts)])
         self._known: Matrix = np.zeros((0, points.shape[1]), np.float32)
         self._known_places: list[tuple[str, int]] = []
-        self._best_promise = 0.0
+        self._best_gain = 0.0
 
     async def _embed(self, texts: Sequence[str], digests: Sequence[int] = ()) -> Matrix:
-        """From memory, else from the file, else from the model."""
+        """Take each vector from memory or from the file if possible, and ask the model only for the rest."""
         digests = digests or list(map(text_digest, texts))
         missing = {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in self._vectors}
         stored = self.context.stored_vectors(self._embedder.name, missing)
@@ -123,12 +120,12 @@ class EmbeddingStrategy(EvidenceStrategy):
             await self._take_in_passages(page)
 
     async def _take_in_passages(self, page: Page) -> None:
-        """Rarity is left out of the shortlist, so that what a page adds does not depend on when it was read."""
+        """Embed a page's best passages. Choosing them ignores rarity, which would depend on the pages read before."""
         prose = {at: f"{c.heading}\n{c.text}" for at, c in enumerate(page.document.chunks) if is_prose(c)}
         if not prose:
             return
-        held = self.board.yardstick.measure(list(prose.values())).terms @ self.board.yardstick.typed.sum(axis=1)
-        positions = np.array(list(prose))[np.argsort(-held.round(4), kind="stable")[:PASSAGES_A_PAGE]].tolist()
+        held = self.table.matcher.measure(list(prose.values())).terms @ self.table.matcher.typed.sum(axis=1)
+        positions = np.array(list(prose))[np.argsort(-held.round(4), kind="stable")[:PASSAGES_PER_PAGE]].tolist()
         chunks = [page.document.chunks[at] for at in positions]
         rows = await self._embed([passage_text(c.heading, c.text) for c in chunks], [c.digest for c in chunks])
         for position, row in zip(positions, rows, strict=True):
@@ -137,12 +134,12 @@ class EmbeddingStrategy(EvidenceStrategy):
                 self._known_places.append((page.url, position))
 
     def _closeness(self, points: Matrix) -> Matrix:
-        """For each point, its best cosine similarity to stored text."""
+        """Return each point's best cosine similarity to stored text."""
         closeness: Matrix = (points @ self._known.T).max(axis=1, initial=0)
         return closeness
 
     def _gaps(self) -> Matrix:
-        """For each working point, by how much it lies outside the coverage radius."""
+        """Return how far each working variation lies outside the coverage radius of stored text."""
         radius = self.context.config.embedding_coverage_radius
         gaps: Matrix = np.maximum(0, 1 - self._closeness(self._working) - radius)
         return gaps
@@ -160,7 +157,7 @@ class EmbeddingStrategy(EvidenceStrategy):
         similarity = rows @ self._working.T
         closing = similarity @ gaps / gaps.sum() if gaps.any() else np.zeros(len(rows))
         overlap = np.maximum(0, self._closeness(rows) - config.embedding_overlap_threshold)
-        self._best_promise = float(closing.max())
+        self._best_gain = float(closing.max())
         choices = [
             Choice(
                 choice.url,
@@ -172,9 +169,9 @@ class EmbeddingStrategy(EvidenceStrategy):
         return sorted(choices, key=lambda choice: -choice.score)
 
     def _descriptions(self, urls: Sequence[str], pending: Mapping[str, Link]) -> list[str]:
-        """A short text that stands for each page."""
-        rows = [self.board.row_of[url] for url in urls]
-        said = self.look()[1][0].best_mentions(rows)
+        """Describe each unread page in a short text to embed."""
+        rows = [self.table.row_of[url] for url in urls]
+        said = self.frontier()[1][0].best_mentions(rows)
         found = (
             said.get(row) or Mention(url, pending[url].text if url in pending else "")
             for url, row in zip(urls, rows, strict=True)
@@ -188,15 +185,15 @@ class EmbeddingStrategy(EvidenceStrategy):
         config, by_words = self.context.config, await super().assess()
         coverage = float(self._closeness(self._working).mean())
         validation = float(self._closeness(self._validation).mean())
-        history = self.context.recall(_HISTORY, {}) | {str(self.board.page_count): coverage}
+        history = self.context.recall(_HISTORY, {}) | {str(self.table.page_count): coverage}
         self.context.remember(_HISTORY, history)
-        earlier = [value for count, value in history.items() if int(count) < self.board.page_count]
+        earlier = [value for count, value in history.items() if int(count) < self.table.page_count]
         gain = coverage - earlier[-1] if earlier else coverage
-        is_exhausted = not self.board.urls or not self.look()[0].any()
+        is_exhausted = not self.table.urls or not self.frontier()[0].any()
         has_converged = gain < config.embedding_min_relative_improvement * coverage or is_exhausted
-        # Similar text is often on the subject without being the answer, so its words must bear it out.
-        is_borne_out = by_words.confidence + self._meaning_credit(validation) >= config.confidence_threshold
-        is_validated = has_converged and validation >= config.embedding_validation_min_score and is_borne_out
+        # Similar text is often on the subject without being the answer, so the evidence strategy must confirm it.
+        is_confirmed = by_words.confidence + self._meaning_credit(validation) >= config.confidence_threshold
+        is_validated = has_converged and validation >= config.embedding_validation_min_score and is_confirmed
         closest = int(np.argmax(self._known @ self._working[0])) if self._known_places else None
         support = by_words.support if by_words.is_sufficient or closest is None else self._known_places[closest]
         details = {
@@ -227,6 +224,6 @@ class EmbeddingStrategy(EvidenceStrategy):
         if assessment.is_sufficient:
             return "converged_validated"
         least = self.context.config.embedding_min_confidence_threshold
-        is_far = assessment.confidence < least and self._best_promise < 2 * least
+        is_far = assessment.confidence < least and self._best_gain < 2 * least
         by_words = least > 0 and super().stop_reason(assessment, ranked) == "irrelevant"
         return "irrelevant" if is_far or by_words else None

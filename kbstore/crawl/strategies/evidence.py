@@ -7,23 +7,23 @@ import numpy as np
 from kbstore.core.values import SHOWN_PASSAGES, Link, Page, PartVerdict, SiteMap
 from kbstore.crawl.context import CrawlContext
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
-from kbstore.crawl.strategies.estimate import Outlook
+from kbstore.crawl.strategies.estimate import Estimate
 from kbstore.crawl.strategies.link_features import Flags
-from kbstore.crawl.strategies.link_table import Fact, LeadBoard
-from kbstore.crawl.strategies.lookahead import LinkPreviews, SiteGuides
+from kbstore.crawl.strategies.link_table import Fact, LinkTable
+from kbstore.crawl.strategies.lookahead import LinkPreviews, SiteMaps
 from kbstore.crawl.strategies.mentions import Mention, mentions
-from kbstore.crawl.strategies.passages import PassageLog
+from kbstore.crawl.strategies.passages import PassageIndex
 from kbstore.crawl.strategies.question_parts import compared_subjects, surveyed_subject
 from kbstore.search.ranking.lexicon import Floats
 from kbstore.search.ranking.query import Query
 
-# Beside the chance that a page holds the answer: what it is worth to be linked often.
+# The weight of being linked often, relative to the chance of holding the answer.
 _POPULARITY = 0.001
-_LEAST_BET = 0.01
+_LEAST_ANSWER_CHANCE = 0.01
 _PAGES_BEFORE_GIVING_UP, _PROMISING_LINKS, _OFF_TOPIC_SHARE = 7, 6, 0.75
 _PAGES_OF_A_SURVEY, _PAGES_OF_A_PART = 5, 4
 # A link out of scope is named if it holds this much of the question.
-_TELLING_MENTION = 0.45
+_LEAST_OUTSIDE_MATCH = 0.45
 
 
 def _best_few(values: Floats) -> float:
@@ -39,100 +39,107 @@ class EvidenceStrategy(CrawlStrategy):
         self._parts = compared_subjects(context.query)
         texts = dict.fromkeys([self._subject or context.query, *context.also, *await context.written_wordings()])
         whole = dict(enumerate(query for query in map(Query, texts) if query.terms))
-        # The whole question, and then each of its parts, as wordings by their number on the board.
-        self._aims = [whole, *({at: Query(part)} for at, part in enumerate(self._parts, len(whole)))]
-        self.board = LeadBoard([query for aim in self._aims for query in aim.values()])
-        self._passages = PassageLog()
-        self._guides = SiteGuides(context, list(whole.values()))
+        # The wordings of the whole question and then of each part, keyed by their columns in the link table.
+        self._queries = [whole, *({at: Query(part)} for at, part in enumerate(self._parts, len(whole)))]
+        self.table = LinkTable([query for each in self._queries for query in each.values()])
+        self._passages = PassageIndex()
+        self._maps = SiteMaps(context, list(whole.values()))
         self._previews = LinkPreviews(context)
-        self._view: tuple[Flags, list[Outlook]] | None = None
+        self._cached_frontier: tuple[Flags, list[Estimate]] | None = None
 
     async def take_in(self, pages: Sequence[Page]) -> None:
-        self._view, self.board.root = None, self.context.scope
+        self._cached_frontier, self.table.root = None, self.context.scope
         for page in pages:
             self._passages.add(page)
-            self.board.add_page(page.url, mentions(page))
-            # A resume must meet everything in the first run's order, to rank as that run would have.
-            self._add_guides(self._guides.take_in(page), self._previews.take_in(page))
+            self.table.add_page(page.url, mentions(page))
+            # A resume must add everything in the same order as the first run, so that it ranks links alike.
+            self._add_lookahead(self._maps.take_in(page), self._previews.take_in(page))
 
-    def _add_guides(self, maps: Sequence[SiteMap], previews: Mapping[str, str]) -> None:
+    def _add_lookahead(self, maps: Sequence[SiteMap], previews: Mapping[str, str]) -> None:
         for site_map in maps:
-            self.board.add_map(site_map)
+            self.table.add_map(site_map)
         if maps or previews:
-            self.board.add_mentions([Mention(url, text) for url, text in previews.items()])
-            self._view = None
+            self.table.add_mentions([Mention(url, text) for url, text in previews.items()])
+            self._cached_frontier = None
 
-    def look(self) -> tuple[Flags, list[Outlook]]:
-        """Which pages are open, and how the whole question and each of its parts stand."""
-        if self._view is None:
-            is_open = np.fromiter(map(self.context.is_open, self.board.urls), bool, len(self.board.urls))
-            is_open[[self.board.row_of[url] for url in self._guides.contents_pages if url in self.board.row_of]] = False
-            self._view = is_open, [Outlook(aim, self.board, self._passages, is_open) for aim in self._aims]
-        return self._view
+    def frontier(self) -> tuple[Flags, list[Estimate]]:
+        """Return which pages may still be fetched, and the estimates for the whole question and each of its parts."""
+        if self._cached_frontier is None:
+            is_open = np.fromiter(map(self.context.is_open, self.table.urls), bool, len(self.table.urls))
+            is_open[[self.table.row_of[url] for url in self._maps.contents_pages if url in self.table.row_of]] = False
+            self._cached_frontier = (
+                is_open,
+                [Estimate(each, self.table, self._passages, is_open) for each in self._queries],
+            )
+        return self._cached_frontier
 
     async def rank_links(self, pending: Mapping[str, Link]) -> list[Choice]:
         # Links that came with an import were on no stored page.
-        self.board.add_mentions([Mention(*pending[url]) for url in self.board.unknown(pending)])
-        self._view = None
-        if not self.board.urls:
+        self.table.add_mentions([Mention(*pending[url]) for url in self.table.unknown(pending)])
+        self._cached_frontier = None
+        if not self.table.urls:
             return []
         if not self._verdict().is_sufficient:
-            self._add_guides(await self._guides.new_maps(has_links=bool(pending)), await self._previews.read(pending))
-        (is_open, outlooks), aims = self.look(), self._unmet()
-        scores = np.max([self._scores(outlook) for outlook in aims], axis=0)
-        # Contents pages could fill every round, and one part could starve another. So the best bets come second.
-        bets = self._best_bets(aims)
-        scores[bets] = np.maximum(scores[bets], 0.999 * scores[is_open].max(initial=0))
-        scores[self._own_pages()] += 1
+            self._add_lookahead(await self._maps.new_maps(has_links=bool(pending)), await self._previews.read(pending))
+        (is_open, estimates), unanswered = self.frontier(), self._unanswered()
+        scores = np.max([self._scores(estimate) for estimate in unanswered], axis=0)
+        # The likeliest answers rank second, or else contents pages or a single part could fill every round.
+        likeliest = self._likeliest_answers(unanswered)
+        scores[likeliest] = np.maximum(scores[likeliest], 0.999 * scores[is_open].max(initial=0))
+        scores[self._subject_pages()] += 1
         order = np.argsort(-scores, kind="stable")
-        rows = self._unlike(order[is_open[order]][: self._ranking_size()].tolist())
-        said = outlooks[0].best_mentions(rows)
-        return [Choice(self.board.urls[row], float(scores[row]), self._reason(row, said.get(row))) for row in rows]
+        rows = self._copies_last(order[is_open[order]][: self._ranking_size()].tolist())
+        said = estimates[0].best_mentions(rows)
+        return [Choice(self.table.urls[row], float(scores[row]), self._reason(row, said.get(row))) for row in rows]
 
-    def _unmet(self) -> list[Outlook]:
-        """The parts that lack an answer, or else the whole."""
-        whole, *parts = self.look()[1]
-        return [part for part in parts if not self._is_met(part)] or [whole]
+    def _unanswered(self) -> list[Estimate]:
+        """Return the estimates of the parts that lack an answer, or else that of the whole question."""
+        whole, *parts = self.frontier()[1]
+        return [part for part in parts if not self._is_answered(part)] or [whole]
 
-    def _scores(self, outlook: Outlook) -> Floats:
-        """With the usual weights, about the chance that the page is worth reading."""
+    def _scores(self, estimate: Estimate) -> Floats:
+        """Score each page. With the default weights, this is about the chance that the page is worth reading."""
         config = self.context.config
         scores: Floats = 2 * (
-            config.relevance_weight * outlook.holds
-            + config.novelty_weight * outlook.need * outlook.leads
-            + config.authority_weight * _POPULARITY * outlook.features["mentions"]
+            config.relevance_weight * estimate.answer_chance
+            + config.novelty_weight * estimate.path_need * estimate.path_chance
+            + config.authority_weight * _POPULARITY * estimate.features["mentions"]
         )
         return scores
 
-    def _unlike(self, rows: list[int]) -> list[int]:
+    def _copies_last(self, rows: list[int]) -> list[int]:
         """Pages of one name in several folders are often copies, so all but the best of them wait."""
-        names = self.board.facts.values[rows, Fact.NAME].tolist()
+        names = self.table.facts.values[rows, Fact.NAME].tolist()
         firsts = dict(zip(reversed(names), reversed(rows), strict=True))
         return sorted(rows, key=set(firsts.values()).__contains__, reverse=True)
 
-    def _best_bets(self, aims: Sequence[Outlook]) -> list[int]:
-        """The page that is most likely to hold the answer to each."""
+    def _likeliest_answers(self, unanswered: Sequence[Estimate]) -> list[int]:
+        """Return the row of the page that is most likely to answer each."""
         is_wanted = self.context.config.relevance_weight > 0
-        return [int(aim.holds.argmax()) for aim in aims if is_wanted and aim.holds.max() >= _LEAST_BET]
+        return [
+            int(each.answer_chance.argmax())
+            for each in unanswered
+            if is_wanted and each.answer_chance.max() >= _LEAST_ANSWER_CHANCE
+        ]
 
-    def _own_pages(self) -> list[int]:
-        """The unread pages that are named after Z of "everything about Z", or after a part that nothing defines."""
-        whole, *parts = self.look()[1]
+    def _subject_pages(self) -> list[int]:
+        """List the unread pages named after the Z of "everything about Z", or after a part with no definition yet."""
+        whole, *parts = self.frontier()[1]
         if self._subject:
-            return whole.own_pages(_PAGES_OF_A_SURVEY)
+            return whole.subject_pages(_PAGES_OF_A_SURVEY)
         return [row for part in parts for row in self._pages_to_define(part)]
 
     @staticmethod
-    def _pages_to_define(part: Outlook) -> list[int]:
-        return [] if part.definition else part.own_pages(_PAGES_OF_A_PART)
+    def _pages_to_define(part: Estimate) -> list[int]:
+        return [] if part.definition else part.subject_pages(_PAGES_OF_A_PART)
 
-    def _is_met(self, part: Outlook) -> bool:
+    def _is_answered(self, part: Estimate) -> bool:
         config = self.context.config
         return part.confidence(config)["confidence"] >= config.confidence_threshold and not self._pages_to_define(part)
 
     def _reason(self, row: int, mention: Mention | None) -> str:
-        outlook = self.look()[1][0]
-        features = {name: outlook.features[name][row] for name in ("index", "letter", "search_index", "mention")}
+        estimate = self.frontier()[1][0]
+        features = {name: estimate.features[name][row] for name in ("index", "letter", "search_index", "mention")}
         if features["index"] or features["letter"]:
             return "an index, for more leads"
         if features["search_index"] > features["mention"]:
@@ -142,17 +149,17 @@ class EvidenceStrategy(CrawlStrategy):
         return "its address or its place in the site"
 
     async def assess(self) -> Assessment:
-        return self._verdict() if self.board.urls else Assessment(0.0)
+        return self._verdict() if self.table.urls else Assessment(0.0)
 
     def _verdict(self) -> Assessment:
-        config, (whole, *parts) = self.context.config, self.look()[1]
-        measures = [outlook.confidence(config) for outlook in parts or [whole]]
+        config, (whole, *parts) = self.context.config, self.frontier()[1]
+        measures = [estimate.confidence(config) for estimate in parts or [whole]]
         weakest = min(measures, key=lambda each: each["confidence"])
         firsts = list({hit.chunk.id: hit for part in parts if (hit := part.main_passage)}.values())
         known = {hit.chunk.id for hit in firsts}
         others = [hit for hit in whole.ranking.hits[:SHOWN_PASSAGES] if hit.chunk.id not in known]
         shown = [(*self._passages.place(hit)[:2], hit.score) for hit in (*firsts, *others)]
-        is_sufficient = weakest["confidence"] >= config.confidence_threshold and not self._own_pages()
+        is_sufficient = weakest["confidence"] >= config.confidence_threshold and not self._subject_pages()
         outside_lead = None if is_sufficient else self._outside_lead()
         return Assessment(
             weakest["confidence"],
@@ -165,37 +172,37 @@ class EvidenceStrategy(CrawlStrategy):
             parts=[
                 PartVerdict(
                     question=part,
-                    is_sufficient=self._is_met(outlook),
+                    is_sufficient=self._is_answered(estimate),
                     confidence=round(each["confidence"], 4),
-                    url=hit.location if (hit := outlook.main_passage) else None,
+                    url=hit.location if (hit := estimate.main_passage) else None,
                 )
-                for part, outlook, each in zip(self._parts, parts, measures, strict=False)
+                for part, estimate, each in zip(self._parts, parts, measures, strict=False)
             ],
-            has_promise=self._has_promise() and not (outside_lead and self._is_spent()),
+            has_promise=self._has_promise() and not (outside_lead and self._is_exhausted()),
             outside_lead=outside_lead,
         )
 
     def _has_promise(self) -> bool:
-        """Whether pending links say something of the question, or one is an index."""
-        is_open, least = self.look()[0], self.context.config.min_gain_threshold
-        return bool(self._own_pages()) or any(
-            _best_few(outlook.holds) >= least / 2 or outlook.features["index"][is_open].max(initial=0) > 0.9
-            for outlook in self._unmet()
+        """Whether any pending link matches the question or is an index."""
+        is_open, least = self.frontier()[0], self.context.config.min_gain_threshold
+        return bool(self._subject_pages()) or any(
+            _best_few(estimate.answer_chance) >= least / 2 or estimate.features["index"][is_open].max(initial=0) > 0.9
+            for estimate in self._unanswered()
         )
 
-    def _is_spent(self) -> bool:
-        """No link promises anything, or is a likely way to one that does."""
-        best = max(_best_few(self._scores(outlook)) for outlook in self._unmet())
-        return best < self.context.config.min_gain_threshold and not self._own_pages()
+    def _is_exhausted(self) -> bool:
+        """Whether no pending link is likely to hold the answer or to lead there."""
+        best = max(_best_few(self._scores(estimate)) for estimate in self._unanswered())
+        return best < self.context.config.min_gain_threshold and not self._subject_pages()
 
     def _outside_lead(self) -> Link | None:
-        """A link out of scope, if no page in scope is spoken of as well."""
-        is_open, (outlook, *_) = self.look()
-        said = outlook.features["text"] + outlook.features["mention"]
-        rows = np.flatnonzero(said >= max(2 * _TELLING_MENTION, said[is_open].max(initial=0)))
+        """Find a link out of scope that matches the question at least as well as any in scope."""
+        is_open, (estimate, *_) = self.frontier()
+        said = estimate.features["text"] + estimate.features["mention"]
+        rows = np.flatnonzero(said >= max(2 * _LEAST_OUTSIDE_MATCH, said[is_open].max(initial=0)))
         for row in rows[np.argsort(-said[rows], kind="stable")].tolist():
-            if self.context.is_out_of_scope(url := self.board.urls[row]):
-                return Link(url, outlook.best_mentions([row])[row].text)
+            if self.context.is_out_of_scope(url := self.table.urls[row]):
+                return Link(url, estimate.best_mentions([row])[row].text)
         return None
 
     def stop_reason(self, assessment: Assessment, ranked: Sequence[Choice]) -> str | None:
@@ -203,26 +210,26 @@ class EvidenceStrategy(CrawlStrategy):
             return "confident"
         if not ranked or not self._may_give_up():
             return None
-        if self._is_off_topic() and not assessment.has_promise and not self._has_unopened_books():
+        if self._is_off_topic() and not assessment.has_promise and not self._has_unread_manuals():
             return "irrelevant"
-        return "low_gain" if self.board.page_count >= 2 * _PAGES_BEFORE_GIVING_UP and self._is_spent() else None
+        return "low_gain" if self.table.page_count >= 2 * _PAGES_BEFORE_GIVING_UP and self._is_exhausted() else None
 
     def _may_give_up(self) -> bool:
         """A site that the budget can finish is read to the end, since a blank link may hide the answer."""
-        config, pages = self.context.config, self.board.page_count
-        can_finish = self.look()[0].sum() <= (config.max_pages or 0) - pages
+        config, pages = self.context.config, self.table.page_count
+        can_finish = self.frontier()[0].sum() <= (config.max_pages or 0) - pages
         return config.min_gain_threshold > 0 and pages >= _PAGES_BEFORE_GIVING_UP and not can_finish
 
-    def _has_unopened_books(self) -> bool:
-        """The start page links manuals, of which nothing is known but their titles."""
-        is_open, (outlook, *_) = self.look()
-        features = outlook.features
-        is_book = (
+    def _has_unread_manuals(self) -> bool:
+        """Whether the start page links manuals of which only the titles are known."""
+        is_open, (estimate, *_) = self.frontier()
+        features = estimate.features
+        is_manual = (
             features["front_page"] * features["on_start_page"] * features["folders"] * (1 - features["is_indexed"])
         )
-        return bool(is_book[is_open].any())
+        return bool(is_manual[is_open].any())
 
     def _is_off_topic(self) -> bool:
-        """A single rare word that is nowhere does not show it."""
-        count, share = self.look()[1][0].unknown_words
+        """Whether most of the question's words occur nowhere on the site. One missing word is not enough."""
+        count, share = self.frontier()[1][0].unknown_words
         return count > 1 and share >= _OFF_TOPIC_SHARE

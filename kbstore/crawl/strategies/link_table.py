@@ -1,7 +1,4 @@
-"""All that is known of a site's pages without reading them: how other pages and the site's maps describe them.
-
-A matrix that grows by rows, in amortised constant time.
-"""
+"""What is known of a site's pages before they are read: their addresses, and how links and site maps describe them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
@@ -13,13 +10,29 @@ from kbstore.core.urls import readable_name, readable_path
 from kbstore.core.values import SiteMap
 from kbstore.crawl.strategies import page_types
 from kbstore.crawl.strategies.mentions import Mention
-from kbstore.crawl.strategies.similarity import Yardstick, cosines
+from kbstore.crawl.strategies.similarity import QueryMatcher, cosines
 from kbstore.search.ranking.lexicon import Floats, Numbers
 from kbstore.search.ranking.priors import CHANGELOG
 from kbstore.search.ranking.query import Query
 
+# A term in a link's text counts 1. These are its weights near the link, and inside a longer word of the URL.
+_CONTEXT_SHARE, _RUN_IN_SHARE = 0.75, 0.6
 
-class Rows:
+# The columns of `LinkTable.facts`. The last four identify groups: pages with the same number belong together.
+Fact = IntEnum(
+    "Fact",
+    "MENTIONS LINKING_PAGES IN_CONTENT FIRST_LINKED PLACE DEPTH INDEX OVERVIEW LETTER LISTING CHANGELOG FRONT_PAGE "
+    "MINOR NAME_LENGTH TITLED IN_CONTENTS SUMMARISED FOLDERS INDEXED_TERMS READ PARENT FOLDER BOOK NAME",
+    start=0,
+)
+_ADDRESS_FACTS = [
+    Fact[name] for name in "LISTING MINOR CHANGELOG FRONT_PAGE NAME_LENGTH FOLDERS FOLDER BOOK NAME".split()
+]
+
+
+class GrowingMatrix:
+    """A matrix to which rows are added in amortised constant time."""
+
     def __init__(self, width: int) -> None:
         self._data = np.zeros((64, width), np.float32)
         self._count = 0
@@ -39,28 +52,12 @@ class Rows:
         self._data[start : self._count] = rows
 
 
-# Beside a term in a link's text, what one counts around the link, and run together with others in its URL.
-_CONTEXT_SHARE, _RUN_IN_SHARE = 0.75, 0.6
-_HALF = np.float32(0.5)
-
-# What is known of each URL apart from the question. The last four are numbers that pages have in common.
-Fact = IntEnum(
-    "Fact",
-    "MENTIONS LINKING_PAGES IN_CONTENT FIRST_LINKED PLACE DEPTH INDEX OVERVIEW LETTER LISTING CHANGELOG FRONT_PAGE "
-    "MINOR NAME_LENGTH TITLED IN_CONTENTS SUMMARISED FOLDERS INDEXED_TERMS READ PARENT FOLDER BOOK NAME",
-    start=0,
-)
-_ADDRESS_FACTS = [
-    Fact[name] for name in "LISTING MINOR CHANGELOG FRONT_PAGE NAME_LENGTH FOLDERS FOLDER BOOK NAME".split()
-]
-
-
-class LeadBoard:
+class LinkTable:
     """Each URL has a row in the matrices whose columns are facts, terms or wordings."""
 
     def __init__(self, wordings: Sequence[Query]) -> None:
-        self.yardstick = Yardstick(wordings)
-        width = len(self.yardstick.terms)
+        self.matcher = QueryMatcher(wordings)
+        width = len(self.matcher.terms)
         self._initials = (wordings[0].last_name or "")[:1] or "".join(
             term.word[0] for term in wordings[0].terms if term.weight == 1
         )
@@ -68,18 +65,23 @@ class LeadBoard:
         self.row_of: dict[str, int] = {}
         self.read_rows: list[int] = []
         self.contents_count = 0
-        self.facts = Rows(len(Fact))
-        self.term_counts, self.terms_held, self.in_path, self.indexed = (Rows(width) for _ in range(4))
-        self.text_meaning, self.mention_meaning, self.meaning_sum = (Rows(len(wordings)) for _ in range(3))
-        self.path_meaning = Rows(len(wordings))
-        # A row for each mention that holds a term. `places` has its URL's row, and the share of it that was asked.
-        self.in_texts, self.in_mentions, self.places = Rows(width), Rows(width), Rows(2)
+        self.facts = GrowingMatrix(len(Fact))
+        self.term_counts, self.terms_held, self.in_path, self.indexed = (GrowingMatrix(width) for _ in range(4))
+        self.text_meaning, self.mention_meaning, self.meaning_sum = (GrowingMatrix(len(wordings)) for _ in range(3))
+        self.path_meaning = GrowingMatrix(len(wordings))
+        # These have a row for each mention in `matching`, which are those that hold a term.
+        # `mention_facts` gives the row of the mention's URL, and the share of its text that the query holds.
+        self.in_texts, self.in_mentions, self.mention_facts = (
+            GrowingMatrix(width),
+            GrowingMatrix(width),
+            GrowingMatrix(2),
+        )
         self.matching: list[Mention] = []
-        # For each page read: the rows that its text links, and where.
+        # For each page read: the rows of the URLs that its text links, and the offsets of those links.
         self.links_of: dict[str, tuple[Numbers, Numbers]] = {}
         self._seen: set[int] = set()
         self._groups: dict[str, int] = {}
-        # Addresses are read from this folder on.
+        # Only the part of an address after this prefix is matched.
         self.root = ""
 
     @property
@@ -104,7 +106,7 @@ class LeadBoard:
         facts[new[::-1], Fact.PLACE] = len(new) / 2 if is_sorted else np.arange(len(new))[::-1]
         facts[rows, Fact.LINKING_PAGES] += 1
         facts[rows[offsets >= 0], Fact.IN_CONTENT] = facts[own, Fact.READ] = 1
-        self._note_hubs(found)
+        self._mark_indexes(found)
 
     def add_map(self, site_map: SiteMap) -> None:
         rows = self._rows(site_map.urls)
@@ -117,12 +119,12 @@ class LeadBoard:
             self.facts.values[rows, Fact.IN_CONTENTS] = 1
         self.facts.values[rows[[at for at, label in site_map.labels if "\n" in label]], Fact.SUMMARISED] = 1
         if site_map.is_menu:
-            self._note_hubs(found)
+            self._mark_indexes(found)
         if not site_map.pages_by_term:
             return
         listed = np.fromiter(chain.from_iterable(site_map.pages_by_term.values()), np.intp)
         self.facts.values[rows, Fact.INDEXED_TERMS] = 1 + np.bincount(listed, minlength=len(rows))
-        for word_stem, column in self.yardstick.columns.items():
+        for word_stem, column in self.matcher.columns.items():
             for spelling in _index_spellings(word_stem):
                 self.indexed.values[rows[site_map.pages_by_term.get(spelling, [])], column] = 1
 
@@ -136,25 +138,25 @@ class LeadBoard:
         return rows
 
     def _add_fresh(self, found: Sequence[Mention], rows: Numbers) -> None:
-        text = self.yardstick.measure([each.text for each in found])
-        around = self.yardstick.measure([each.context for each in found])
+        text = self.matcher.measure([each.text for each in found])
+        around = self.matcher.measure([each.context for each in found])
         terms = np.maximum(text.terms, _CONTEXT_SHARE * around.terms)
-        meaning = cosines(text.along + _HALF * around.along, text.mass + _HALF**2 * around.mass)
+        meaning = cosines(text.dot_products + around.dot_products / 2, text.squared_norms + around.squared_norms / 4)
         np.add.at(self.facts.values[:, Fact.MENTIONS], rows, np.float32(1))
         self.facts.values[rows[[" " in each.text for each in found]], Fact.TITLED] = 1
-        _gather(np.maximum, self.text_meaning.values, rows, cosines(text.along, text.mass))
-        _gather(np.maximum, self.mention_meaning.values, rows, meaning)
-        _gather(np.add, self.meaning_sum.values, rows, meaning)
+        _accumulate(np.maximum, self.text_meaning.values, rows, cosines(text.dot_products, text.squared_norms))
+        _accumulate(np.maximum, self.mention_meaning.values, rows, meaning)
+        _accumulate(np.add, self.meaning_sum.values, rows, meaning)
         kept = np.flatnonzero(terms.max(axis=1) > 0.15)
         rows, terms = rows[kept], terms[kept]
-        _gather(np.add, self.term_counts.values, rows, terms**2)
-        _gather(np.maximum, self.terms_held.values, rows, terms)
+        _accumulate(np.add, self.term_counts.values, rows, terms**2)
+        _accumulate(np.maximum, self.terms_held.values, rows, terms)
         self.in_texts.extend(text.terms[kept])
         self.in_mentions.extend(terms)
-        self.places.extend(np.column_stack([rows, text.asked[kept]]))
+        self.mention_facts.extend(np.column_stack([rows, text.asked[kept]]))
         self.matching += map(found.__getitem__, kept.tolist())
 
-    def _note_hubs(self, found: Sequence[Mention]) -> None:
+    def _mark_indexes(self, found: Sequence[Mention]) -> None:
         facts, links = self.facts.values, dict.fromkeys((each.url, each.text) for each in found)
         for url, text in links:
             is_index, is_overview = page_types.index_and_overview(text)
@@ -178,10 +180,10 @@ class LeadBoard:
     def _read_addresses(self, urls: Sequence[str], start: int) -> None:
         paths = [readable_path(f"http://site/{url.removeprefix(self.root).rpartition('://')[2]}") for url in urls]
         self.facts.values[start:, _ADDRESS_FACTS] = list(map(self._address_facts, urls, paths))
-        in_path, _, along, mass = self.yardstick.measure([path.removesuffix("index") for path in paths])
-        self.path_meaning.values[start:] = cosines(along, mass)
+        in_path, _, dot_products, squared_norms = self.matcher.measure([path.removesuffix("index") for path in paths])
+        self.path_meaning.values[start:] = cosines(dot_products, squared_norms)
         lowered = list(map(str.lower, paths))
-        for column, term in enumerate(self.yardstick.terms):
+        for column, term in enumerate(self.matcher.terms):
             if len(letters := term.stem.removesuffix("i")) > 3:
                 rows = [at for at, path in enumerate(lowered) if letters in path]
                 in_path[rows, column] = np.maximum(in_path[rows, column], _RUN_IN_SHARE)
@@ -193,12 +195,12 @@ class LeadBoard:
         is_front = page_types.is_front_page(address)
         keys = (f"{folder}/", "/".join(folder.split("/", 2)[:2]) + "//", path if is_front else name)
         groups = (self._groups.setdefault(key, len(self._groups)) for key in keys)
-        sort = page_types.is_listing(address), page_types.is_minor(address), bool(CHANGELOG.search(path)), is_front
-        return *sort, len(name), folder.count("/"), *groups
+        types = page_types.is_listing(address), page_types.is_minor(address), bool(CHANGELOG.search(path)), is_front
+        return *types, len(name), folder.count("/"), *groups
 
 
-def _gather(combine: np.ufunc, totals: Floats, rows: Numbers, values: Floats) -> None:
-    """Column by column, which NumPy does many times faster."""
+def _accumulate(combine: np.ufunc, totals: Floats, rows: Numbers, values: Floats) -> None:
+    """Combine `values` into some rows of `totals`. NumPy does this many times faster column by column."""
     for column in range(values.shape[1]):
         combine.at(totals[:, column], rows, values[:, column].astype(np.float32))
 

@@ -1,7 +1,4 @@
-"""Link previews, for the strategies that rank by them when `link_preview` is on.
-
-Fetch the maps that a site publishes, with as few requests as will do.
-"""
+"""Extra requests that describe pages before they are read: the maps that a site publishes, and link previews."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -14,15 +11,16 @@ from kbstore.crawl.plans import usual_maps
 from kbstore.search.ranking.query import Query
 
 _SEARCH_INDEXES = ("searchindex.js", "search/search_index.json")
-# Its parts list names by their first letter.
+# Doxygen's search data, which has a file for each first letter of a name.
 _INDEX_OF_NAMES = "search/searchdata.js"
 _MOST_SITEMAPS, _MOST_HINTS, _MOST_NAMES = 4, 8, 2
-# After so many pages without an answer, the names that start like one more word of the question are read.
+# After this many pages without an answer, the file for the first letter of one more word is fetched.
 _PAGES_FOR_A_GUESS = (4, 10)
+PREVIEWS_PER_PAGE = 50
 
 
 def _initials(wordings: Sequence[Query]) -> tuple[list[str], list[str]]:
-    """Those of the names that are spelled out, and those of the words that a name is most likely to start with."""
+    """Return the first letters of the names in the question, and those of its other words, which may start a name."""
     names = [query.last_name for query in wordings if query.last_name]
     names = names or [term.word for query in wordings for term in query.terms if term.is_symbol]
     sure = list(dict.fromkeys(name[0] for name in names))[:_MOST_NAMES]
@@ -31,7 +29,7 @@ def _initials(wordings: Sequence[Query]) -> tuple[list[str], list[str]]:
     return sure, [letter for letter in dict.fromkeys(word[0] for word in words) if letter not in sure]
 
 
-class SiteGuides:
+class SiteMaps:
     def __init__(self, context: CrawlContext, wordings: Sequence[Query]) -> None:
         self._context = context
         self._sure_initials, self._guessed_initials = _initials(wordings)
@@ -43,23 +41,23 @@ class SiteGuides:
         self._read: dict[str, SiteMap] = {}
 
     def take_in(self, page: Page) -> list[SiteMap]:
-        """On a resume, gives the maps that were read after this page."""
+        """Note the maps that a page points to. On a resume, return the maps that were fetched after this page."""
         self._page_count += 1
         if page.map_hints and not self._hints:
             own = [link.url for link in page.links if link.url.startswith(self._context.scope)]
             self._page_suffix = "/" if 2 * sum(url.endswith("/") for url in own) > len(own) else ".html"
         self._knows_generator |= bool(page.map_hints)
         self._hints |= dict.fromkeys(hint for hint in page.map_hints if hint != NO_MAPS)
-        urls = self._context.recall(self._note, [])
+        urls = self._context.recall(self._note_key, [])
         self._read |= {url: self._context.stored_map(url, of_any_age=True) or SiteMap() for url in urls}
-        return list(map(self._placed, urls))
+        return list(map(self._with_moved_folders, urls))
 
     @property
     def contents_pages(self) -> list[str]:
         return [url for url, site_map in self._read.items() if site_map.is_contents]
 
     @property
-    def _note(self) -> str:
+    def _note_key(self) -> str:
         return f"maps after page {self._page_count}"
 
     async def new_maps(self, *, has_links: bool) -> list[SiteMap]:
@@ -70,8 +68,8 @@ class SiteGuides:
             if not self._knows_generator and not has_links:
                 await self._load([context.scope + name for name in _SEARCH_INDEXES])
         if new := list(self._read)[known:]:
-            context.remember(self._note, [*context.recall(self._note, []), *new])
-        return list(map(self._placed, new))
+            context.remember(self._note_key, [*context.recall(self._note_key, []), *new])
+        return list(map(self._with_moved_folders, new))
 
     async def _load_generator_maps(self) -> None:
         guesses = sum(self._page_count >= pages for pages in _PAGES_FOR_A_GUESS)
@@ -84,7 +82,7 @@ class SiteGuides:
         await self._load([*lists, *filter(None, letters)])
 
     async def _load_general_maps(self) -> None:
-        """Where the generator is known to write none, only those that robots.txt names."""
+        """Load llms.txt and sitemaps. If the site's generator is known, load only those that robots.txt names."""
         scope, sitemaps = self._context.scope, await self._context.declared_sitemaps()
         if not self._knows_generator:
             await self._load(usual_maps(scope, "llms.txt"))
@@ -100,8 +98,8 @@ class SiteGuides:
         maps = await asyncio.gather(*(self._context.site_map(url, self._page_suffix) for url in unread))
         self._read.update(zip(unread, maps, strict=True))
 
-    def _placed(self, url: str) -> SiteMap:
-        """One map may know where the folders that another names really lie."""
+    def _with_moved_folders(self, url: str) -> SiteMap:
+        """Return a map with its URLs corrected, since another map may say where its folders really are."""
         site_map = self._read[url]
         moves = {old: new for each in self._read.values() for old, new in each.moved_folders.items()}
         if not moves:
@@ -109,9 +107,6 @@ class SiteGuides:
         folders = map(folder_of, site_map.urls)
         urls = [moves.get(old, old) + page[len(old) :] for old, page in zip(folders, site_map.urls, strict=True)]
         return replace(site_map, urls=urls)
-
-
-PREVIEWS_A_PAGE = 50
 
 
 class LinkPreviews:
@@ -122,26 +117,26 @@ class LinkPreviews:
         self.texts: dict[str, str] = {}
 
     def take_in(self, page: Page) -> dict[str, str]:
-        """On a resume, gives the previews that were read after this page."""
+        """Queue a page's links. On a resume, return the previews that were fetched after this page."""
         self._page_count += 1
         if self._context.config.link_preview:
             self._due.append(list(dict.fromkeys(link.url for link in page.links)))
-        earlier: dict[str, str] = self._context.recall(self._note, {})
+        earlier: dict[str, str] = self._context.recall(self._note_key, {})
         self.texts |= earlier
         return earlier
 
     @property
-    def _note(self) -> str:
+    def _note_key(self) -> str:
         return f"previews after page {self._page_count}"
 
     async def read(self, pending: Mapping[str, Link]) -> dict[str, str]:
         """Preview the first links in scope of each page taken in since the last call."""
         wanted: list[str] = []
         for urls in self._due:
-            first = [url for url in urls if url.startswith(self._context.scope) or url in pending][:PREVIEWS_A_PAGE]
+            first = [url for url in urls if url.startswith(self._context.scope) or url in pending][:PREVIEWS_PER_PAGE]
             wanted += [url for url in first if url in pending and url not in self.texts]
         self._due = []
         if new := await self._context.previews(dict.fromkeys(wanted)):
-            self._context.remember(self._note, self._context.recall(self._note, {}) | new)
+            self._context.remember(self._note_key, self._context.recall(self._note_key, {}) | new)
         self.texts |= new
         return new

@@ -1,4 +1,4 @@
-"""How a page speaks of the pages that it links to. It is worked out from stored content, whichever crawl stored it."""
+"""Extracts a page's mentions of other pages from its stored content. A mention is a link's text with its context."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -26,7 +26,7 @@ class Mention(NamedTuple):
     text: str = ""
     # The words around it, and the entry or heading that it stands under.
     context: str = ""
-    # Where it is in the page's text. A menu's links are not in it.
+    # The link's offset in the page's text, or None for a link in a menu.
     offset: int | None = None
 
 
@@ -34,32 +34,32 @@ def mentions(page: Page) -> list[Mention]:
     listed = page.links
     followed = {link.url for link in listed}
     content = Content.unpack(page.document.packed)
-    surroundings = _Surroundings(content)
+    contexts = _LinkContexts(content)
     found = []
     repeats: Counter[tuple[str, str]] = Counter()
     targets = {each: resolve(page.url, each) for each in {link.address.partition("#")[0] for link in content.links}}
     for at, (start, end, address) in enumerate(content.links):
         if address and (url := targets[address.partition("#")[0]] or "") in followed:
             text = content.text[start:end].removeprefix("[").partition("](")[0].replace("`", "")[:_RELATED]
-            term = surroundings.term_of(at)
+            term = contexts.term_of(at)
             repeats[url, text] += not term
             if term:
                 found.append(Mention(url, term, text, start))
             elif repeats[url, text] <= (_MOST_REPEATS if text.isidentifier() else _MOST_TITLES):
-                found.append(Mention(url, text, surroundings.of(at), start))
+                found.append(Mention(url, text, contexts.context_of(at), start))
     return found + _of_menus([link for link in listed if (link.url, link.text) not in repeats])
 
 
 def _of_menus(links: list[Link]) -> list[Mention]:
-    """A text that many links share, such as "Overview" under each entry, says less than a page's own name."""
+    """Describe menu links. A text that many share, such as "Overview", is replaced by the name of the linked page."""
     uses = Counter(link.text for link in links)
     return [
         Mention(url, text if uses[text] <= _MOST_ALIKE else readable_name(url), context) for url, text, context in links
     ]
 
 
-class _Surroundings:
-    """Ask for the links in order, and for the term of each first."""
+class _LinkContexts:
+    """Reads a page line by line. Callers must go through the links in order, and call `term_of` first for each."""
 
     def __init__(self, content: Content) -> None:
         self._text, self._links = content.text, content.links
@@ -75,7 +75,7 @@ class _Surroundings:
         self._are_terms_used = False
 
     def term_of(self, at: int) -> str:
-        """An index files a link under a term, before it or above it, which says more than the link's own text."""
+        """Return the term that an index files the link under, which says more than the link's own text."""
         if self._starts[at] > self._line[1]:
             self._advance_to(self._starts[at])
             self._line_links = bisect_left(self._starts, self._line[0]), bisect_left(self._starts, self._line[1]) - 1
@@ -100,7 +100,7 @@ class _Surroundings:
             self._terms = [*earlier, line] if len(line) < _LONGEST_TERM and not line.startswith("#") else []
             self._are_terms_used = False
 
-    def of(self, at: int) -> str:
+    def context_of(self, at: int) -> str:
         start, end, _ = self._links[at]
         (line_start, line_end), (first, last) = self._line, self._line_links
         low, high = max(line_start, start - _BEFORE), min(line_end, end + _AFTER)
@@ -117,7 +117,7 @@ class _Surroundings:
         return one_line(around, 500).strip("-*+|, ")
 
     def _definition(self, at: int) -> str:
-        """The line after a link that stands alone, unless it is the next entry."""
+        """Return the line after a link that stands alone, unless that line is the next entry."""
         line = _NEXT_LINE.match(self._text, self._line[1])
         is_entry = line and at + 1 < len(self._starts) and self._starts[at + 1] < line.start(1) + 12
         return line[1] if line and not is_entry else ""

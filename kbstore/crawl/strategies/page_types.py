@@ -1,4 +1,4 @@
-"""Recognise links to pages that lead to many others, or that rarely hold an answer, by their wording."""
+"""Recognises indexes, overviews, source listings and other types of page, from a link's text or address."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -22,7 +22,7 @@ _LISTING = re.compile(
     r"|(?:/print|/search|_source|\.rs|-members|-obsolete|/package-(?:use|tree)|/dir_[\da-f]+)\.html$"
     r"|/(?:help-doc|overview-tree|serialized-form|deprecated-list|allclasses-noframe)\.html$"
 )
-# What a library says of its own insides, Doxygen's pages of files, and its pages of a template's special cases.
+# A library's internals, and Doxygen's pages for files and for template specialisations.
 _MINOR = re.compile(
     r"(?<![a-z])(?:internals?|details?|impl|private|deprecated|legacy|unstable|unsupported)(?![a-z])|_8[a-z]+\.html|_3_01"
 )
@@ -34,7 +34,7 @@ def index_and_overview(text: str) -> tuple[bool, bool]:
 
 
 def letter_pages(links: Iterable[tuple[str, str]], initials: str) -> list[str]:
-    """Of an index that is split by letter, the pages for some initials. `links` are URLs with their texts."""
+    """Find the pages for `initials` in an index that is split by letter. `links` are URLs with their texts."""
     letters = {text.lower(): url for url, text in links if len(text) == 1 and text.isalpha()}
     return [letters[letter] for letter in initials if letter in letters] if len(set(letters.values())) > 12 else []
 

@@ -16,19 +16,19 @@ _MOST_DEFINITIONS = 10
 
 class Place(NamedTuple):
     url: str
-    # Among the page's chunks, and in its text.
+    # The chunk's position among the page's chunks, and its bounds in the page's text.
     position: int
     start: int
     end: int
 
 
-class PassageLog:
+class PassageIndex:
     def __init__(self) -> None:
         self._index = MemoryIndex()
         self._places: list[list[Place]] = []
 
     def add(self, page: Page) -> None:
-        """Menus and link lists are leads, never evidence."""
+        """Add a page's prose. Menus and lists of links are left out, since they are never the answer."""
         chunks = page.document.chunks
         starts = list(accumulate((len(chunk.text) for chunk in chunks), initial=0))
         kept = [at for at, chunk in enumerate(chunks) if is_prose(chunk)]
@@ -39,9 +39,9 @@ class PassageLog:
         return rank(self._index, wordings[0], wordings[1:], kinds=["doc"], nearby=always)
 
     def definitions(self, subject: Query) -> list[int]:
-        """The ids of the chunks whose sections are named after a subject, or that open a page which is.
+        """Find the chunks whose sections are named after a subject, or that start a page which is.
 
-        `Lists > class list` says what a list is, and `dict > list(d)` does not. So only those count that name it most.
+        `Lists > class list` defines a list and `dict > list(d)` does not, so only the headings that name it most count.
         """
         counts: dict[tuple[str, str], tuple[int, int]] = {}
         for each in self._index.load(self._index.find("heading", [(tuple(subject.words),)])[0].tolist()):

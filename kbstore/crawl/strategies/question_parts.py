@@ -1,4 +1,4 @@
-"""Questions that one passage cannot settle: comparisons, and requests for all about a subject."""
+"""Recognises questions that one passage cannot settle: comparisons, and requests for everything about a subject."""
 
 import re
 
@@ -32,7 +32,7 @@ def _typed(question: str) -> str:
 
 
 def compared_subjects(question: str) -> list[str]:
-    """X and Y, of "compare X and Y". Any other question has none."""
+    """Return X and Y for "compare X and Y", and an empty list for any other question."""
     match = _COMPARISON.fullmatch(_typed(question))
     subjects = [_ARTICLE.sub("", each.strip()) for each in _JOINT.split(match[match.lastgroup or 0])] if match else []
     are_names = all(re.search(r"[^\W_]", each) and len(each.split()) <= _LONGEST_PART for each in subjects)
@@ -50,6 +50,6 @@ def is_name_of(heading: str, subject: str) -> bool:
 
 
 def surveyed_subject(question: str) -> str | None:
-    """Z, of "everything about Z"."""
+    """Return Z for "everything about Z"."""
     match = _SURVEY.fullmatch(_typed(question))
     return match[1] if match and re.search(r"[^\W_]", match[1]) else None

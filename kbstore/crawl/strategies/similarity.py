@@ -1,40 +1,40 @@
-"""How far short texts, such as those of links, say what some wordings of a question say."""
+"""Measures how similar short texts, such as those of links, are to the wordings of a question."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from kbstore.search.ranking.lexicon import Floats, look_up, read, unit
+from kbstore.search.ranking.lexicon import Floats, encode, look_up, unit
 from kbstore.search.ranking.query import Query, Term
 
-_TERMS_A_WORDING = 24
-# Words whose vectors have a lower cosine have little to do with each other.
+_TERMS_PER_WORDING = 24
+# Two words whose vectors have a lower cosine than this count as unrelated.
 _UNRELATED = 0.3
-_RELATED_SHARE = 0.7
+_VARIANT_SHARE = 0.7
 
 
-class Likeness(NamedTuple):
-    """A row for each text."""
+class Similarity(NamedTuple):
+    """Arrays with a row for each text."""
 
     # For each term: 1 if the text holds it, and less for a word of like meaning.
     terms: Floats
-    # The share of the text that was asked for.
+    # The share of the text that the query holds.
     asked: Floats
-    # For each wording, the dot product of its direction with the text's vector; and that vector's squared length.
-    along: Floats
-    mass: Floats
+    # The dot product of the text's vector with each wording's unit vector, and the squared length of the former.
+    dot_products: Floats
+    squared_norms: Floats
 
 
-def cosines(along: Floats, mass: Floats) -> Floats:
-    """Takes a text's words to be at right angles, which spares adding up their vectors."""
-    found: Floats = np.minimum(1, along / np.sqrt(mass + 1e-6)[:, None])
+def cosines(dot_products: Floats, squared_norms: Floats) -> Floats:
+    """Approximate cosines by taking a text's word vectors as orthogonal, which spares adding them up."""
+    found: Floats = np.minimum(1, dot_products / np.sqrt(squared_norms + 1e-6)[:, None])
     return found
 
 
-class Yardstick:
+class QueryMatcher:
     def __init__(self, wordings: Sequence[Query]) -> None:
-        chosen = [query.terms[:_TERMS_A_WORDING] for query in wordings]
+        chosen = [query.terms[:_TERMS_PER_WORDING] for query in wordings]
         self.terms: list[Term] = list({term.stem: term for terms in reversed(chosen) for term in terms}.values())
         self.columns = {term.stem: at for at, term in enumerate(self.terms)}
         # What each term weighs in each wording, before its rarity is known.
@@ -43,14 +43,14 @@ class Yardstick:
             self.typed[[self.columns[term.stem] for term in terms], at] = [term.weight for term in terms]
         self._words = look_up(term.word for term in self.terms)
         self._meanings = unit((self.typed.T * self._words.lengths) @ self._words.directions)
-        self._related = look_up(word for term in self.terms for word in term.related).stems
-        self._owners = np.array([at for at, term in enumerate(self.terms) for _ in term.related], np.int64)
+        self._variants = look_up(word for term in self.terms for word in term.variants).stems
+        self._owners = np.array([at for at, term in enumerate(self.terms) for _ in term.variants], np.int64)
 
-    def measure(self, texts: Sequence[str]) -> Likeness:
-        distinct, words, starts = read(texts)
+    def measure(self, texts: Sequence[str]) -> Similarity:
+        distinct, words, starts = encode(texts)
         alike = (distinct.directions @ self._words.directions.T - _UNRELATED) / (1 - _UNRELATED)
-        rows, found = np.nonzero(distinct.stems[:, None] == self._related)
-        np.maximum.at(alike, (rows, self._owners[found]), _RELATED_SHARE)
+        rows, found = np.nonzero(distinct.stems[:, None] == self._variants)
+        np.maximum.at(alike, (rows, self._owners[found]), _VARIANT_SHARE)
         alike = np.maximum(0.9 * alike, distinct.stems[:, None] == self._words.stems)
         closest = alike.max(axis=1)
 
@@ -64,10 +64,10 @@ class Yardstick:
             terms[holders] = np.maximum.reduceat(alike[words[places]], firsts)
         # Numbers and words that are too long for a vector count too.
         sizes = np.maximum(distinct.lengths, 1) * (np.arange(len(closest)) > 0)
-        along = (self._meanings @ distinct.directions.T) * distinct.lengths
-        return Likeness(
+        dot_products = (self._meanings @ distinct.directions.T) * distinct.lengths
+        return Similarity(
             terms,
             (total(sizes * closest) / np.maximum(total(sizes), 1e-6)).astype(np.float32),
-            np.column_stack(list(map(total, along))),
+            np.column_stack(list(map(total, dot_products))),
             total(distinct.lengths**2),
         )

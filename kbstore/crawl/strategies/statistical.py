@@ -33,7 +33,7 @@ def authority(url: str) -> float:
 
 
 def relevance(query_terms: Sequence[str], link_terms: Sequence[str]) -> float:
-    """BM25 with equal term weights, over the score of a usual link that has each query term once; at most 1."""
+    """Compute BM25 with equal term weights, scaled so that a typical link with each query term once scores 1."""
     damping = _K1 * (1 - _B + _B * len(link_terms) / _USUAL_LINK_TERMS)
     counts = [link_terms.count(term) for term in query_terms]
     return min(1.0, sum(count * (_K1 + 1) / (count + damping) for count in counts) / len(query_terms))
@@ -96,9 +96,13 @@ class StatisticalStrategy(CrawlStrategy):
         coverage = min(1.0, math.sqrt(sum(per_term) / len(per_term)))
         consistency = self._similarity_sum / math.comb(pages, 2) if pages > 1 else 1.0
         saturation = max(0.0, 1 - self._new_terms[-1] / max(1, self._new_terms[0])) if pages > 1 else 0.0
-        confidence = self._weighted(coverage, consistency, saturation)
-        is_sufficient = confidence >= self.context.config.confidence_threshold
-        return Assessment(confidence, is_sufficient, coverage, consistency, saturation)
+        config = self.context.config
+        confidence = (
+            config.coverage_weight * coverage
+            + config.consistency_weight * consistency
+            + config.saturation_weight * saturation
+        )
+        return Assessment(confidence, confidence >= config.confidence_threshold, coverage, consistency, saturation)
 
     async def rank_links(self, pending: Mapping[str, Link]) -> list[Choice]:
         if not (await self.assess()).is_sufficient:
@@ -114,14 +118,11 @@ class StatisticalStrategy(CrawlStrategy):
         unseen = {term for term in terms if term not in self._bit_of_term}
         for term in unseen:
             self._links_awaiting.setdefault(term, []).append(link.url)
-        match, novelty, standing = (
-            relevance(self._query_terms, terms),
-            len(unseen) / max(1, len(set(terms))),
-            authority(link.url),
-        )
+        match, prior = relevance(self._query_terms, terms), authority(link.url)
+        novelty = len(unseen) / max(1, len(set(terms)))
         config = self.context.config
-        score = config.relevance_weight * match + config.novelty_weight * novelty + config.authority_weight * standing
-        return Choice(link.url, score, f"relevance {match:.2f}, novelty {novelty:.2f}, authority {standing:.2f}")
+        score = config.relevance_weight * match + config.novelty_weight * novelty + config.authority_weight * prior
+        return Choice(link.url, score, f"relevance {match:.2f}, novelty {novelty:.2f}, authority {prior:.2f}")
 
     def stop_reason(self, assessment: Assessment, ranked: Sequence[Choice]) -> str | None:
         config = self.context.config

@@ -1,1 +1,1 @@
-"""Which chunks answer a question, and whether any does. Pure: it sees chunks through `index.Index` alone."""
+"""Ranks chunks for a question, and says whether they answer it. It reads chunks only through `index.Index`."""

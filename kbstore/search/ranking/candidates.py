@@ -1,4 +1,4 @@
-"""The candidates of one search, read once for all of its wordings."""
+"""Encodes and embeds the candidates of a search once, for all of its wordings."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -8,7 +8,7 @@ import numpy as np
 from kbstore.core.chunk_ids import document_of
 from kbstore.core.values import HEADING_SEPARATOR
 from kbstore.search.ranking.index import Candidate
-from kbstore.search.ranking.lexicon import Floats, Words, read, unit
+from kbstore.search.ranking.lexicon import Floats, Words, encode, unit
 from kbstore.search.ranking.query import Term
 
 _WINDOW = 20
@@ -16,8 +16,8 @@ _WINDOW = 20
 _DIMENSIONS = 128
 
 
-class Pool:
-    """`words` holds each chunk's text, then each one's own heading, then each one's file name and upper headings."""
+class CandidateBatch:
+    """`words` holds all the chunks' texts, then their own headings, then their file names with their upper headings."""
 
     def __init__(self, candidates: Sequence[Candidate]) -> None:
         self.candidates = candidates
@@ -27,7 +27,7 @@ class Pool:
         self.lengths = np.array([len(chunk.text) for chunk in chunks], np.float32)
         above, _, own = zip(*(chunk.heading.rpartition(HEADING_SEPARATOR) for chunk in chunks), strict=True)
         above = tuple(f"{_file_name(each.location)} {steps}" for each, steps in zip(candidates, above, strict=True))
-        self.distinct, self.words, starts = read([*(chunk.text for chunk in chunks), *own, *above])
+        self.distinct, self.words, starts = encode([*(chunk.text for chunk in chunks), *own, *above])
         self.text_starts, self.heading_starts = starts[: size + 1], starts[size:]
         self.chunk_of_word = np.repeat(np.arange(3 * size) % size, np.diff(starts))
 
@@ -40,10 +40,10 @@ class Pool:
         documents = document_of(self.ids)
         self.document_vectors = unit((documents[:, None] == documents).astype(np.float32) @ self.vectors)
 
-        # Of each chunk's file name and upper headings.
+        # A chunk's location is its file name and its upper headings.
         places = self.words[starts[2 * size] :]
         of_places = directions[places] * lengths[places, None]
-        self.place_vectors = unit(np.add.reduceat(of_places, starts[2 * size : -1] - starts[2 * size]))
+        self.location_vectors = unit(np.add.reduceat(of_places, starts[2 * size : -1] - starts[2 * size]))
 
         in_texts = self.chunk_of_word[: starts[size]]
         self.window_starts = np.flatnonzero((np.arange(len(in_texts)) - starts[in_texts]) % _WINDOW == 0)
@@ -51,12 +51,12 @@ class Pool:
 
 @lru_cache(maxsize=10_000)
 def _file_name(location: str) -> str:
-    """With its folder, and without its suffix or any host."""
+    """Return the last folder and the file's name, without its suffix."""
     path = location.partition("://")[2].partition("/")[2] if "://" in location else location
     return " ".join(path.split("/")[-2:]).rsplit(".", 1)[0][:200]
 
 
-def meaning_of(terms: Sequence[Term], words: Words) -> Floats:
-    """`words` has a row for each term."""
+def query_vector(terms: Sequence[Term], words: Words) -> Floats:
+    """Embed a query as the weighted sum of its terms' vectors. `words` has a row for each term."""
     weights = words.lengths * np.array([term.weight for term in terms], np.float32)
     return unit(weights @ words.directions[:, :_DIMENSIONS])

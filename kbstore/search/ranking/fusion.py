@@ -1,4 +1,4 @@
-"""Several wordings of one question. Their scores are averaged, in such a way that a wrong wording does little harm."""
+"""Combines the scores of several wordings of a question, so that a wrong wording does little harm."""
 
 from collections.abc import Sequence
 
@@ -9,46 +9,45 @@ from kbstore.search.ranking.retrieval import Matches
 
 # The log odds that a wording is about the question: a constant, and the weights of its cosine and its agreement.
 _CONSTANT, _COSINE, _AGREEMENT, _LEAST_AGREEMENT = 1.7, 8.3, 1.65, 0.003
-_DOUBT = 0.6
-# The odds that the question alone is right and the average wrong, and that a trusted wording alone is.
+_LENIENCY = 0.6
+# The prior odds that the average is wrong and the question alone is right; the same for another wording.
 _QUESTION_ODDS, _WORDING_ODDS = 0.4, 0.1
 _VERBATIM_POINTS = 3.0
 
 
-def _chances(scores: Column) -> Column:
-    """Scores are logarithms of odds."""
-    chances: Column = np.exp(scores - np.logaddexp.reduce(scores, axis=-1, keepdims=True))
-    return chances
+def _softmax(scores: Column) -> Column:
+    probabilities: Column = np.exp(scores - np.logaddexp.reduce(scores, axis=-1, keepdims=True))
+    return probabilities
 
 
-def trust(wordings: Sequence[Matches], scores: Column) -> Column:
-    """For each, from 0 to 1. A right wording is like the question, and likes some of the same chunks.
+def wording_weights(wordings: Sequence[Matches], scores: Column) -> Column:
+    """Weigh each wording from 0 to 1, by its similarity to the question and by how far their scores agree.
 
-    The more of its words a question misses, the more it needs the others. Wordings get the benefit of the doubt,
-    since those that are least like the question help most when they are right.
+    The other wordings count for more when the question's words are not in the index. The weights are lenient, because
+    a right wording that is unlike the question helps most.
     """
     question = wordings[0]
     if len(wordings) == 1:
         return np.ones(1)
-    meanings = np.array([each.meaning for each in wordings])
-    roots = np.sqrt(_chances(scores))
+    vectors = np.array([each.vector for each in wordings])
+    roots = np.sqrt(_softmax(scores))
     agreement = np.log(roots @ roots[0] + _LEAST_AGREEMENT)
-    odds = np.exp(_CONSTANT + _COSINE * (meanings @ meanings[0]) + _AGREEMENT * agreement)
+    odds = np.exp(_CONSTANT + _COSINE * (vectors @ vectors[0]) + _AGREEMENT * agreement)
     missed = question.weights @ (question.frequencies == 0) / question.weights.sum()
-    trusted: Column = np.maximum((odds / (1 + odds)) ** _DOUBT, missed**2)
-    trusted[0] = 1 - missed**2
-    return trusted
+    weights: Column = np.maximum((odds / (1 + odds)) ** _LENIENCY, missed**2)
+    weights[0] = 1 - missed**2
+    return weights
 
 
-def lone_support(scores: Column, trusted: Column) -> Column:
-    """What to add to the average of the wordings' scores, so that the best of each stays in sight."""
-    average, surest = trusted @ scores / trusted.sum(), trusted[1:].max()
-    odds = np.append(_QUESTION_ODDS + 1 - surest, _WORDING_ODDS * surest * trusted[1:])
-    support: Column = np.log(surest + odds @ _chances(scores) / _chances(average))
-    return support
+def single_wording_bonus(scores: Column, weights: Column) -> Column:
+    """Return points to add to the average score, so that each wording's best chunks stay near the top."""
+    average, strongest = weights @ scores / weights.sum(), weights[1:].max()
+    odds = np.append(_QUESTION_ODDS + 1 - strongest, _WORDING_ODDS * strongest * weights[1:])
+    bonus: Column = np.log(strongest + odds @ _softmax(scores) / _softmax(average))
+    return bonus
 
 
-def verbatim_support(word_pairs: Column, shares: Column) -> Column:
-    """A wording is a guess at how the text puts it, so its very phrases say more than those of the question."""
-    support: Column = _VERBATIM_POINTS * shares[1:] @ word_pairs[1:]
-    return support
+def phrase_bonus(word_pairs: Column, shares: Column) -> Column:
+    """Reward the phrases of the other wordings, which are guesses at how the text itself is worded."""
+    bonus: Column = _VERBATIM_POINTS * shares[1:] @ word_pairs[1:]
+    return bonus

@@ -1,7 +1,4 @@
-"""An index of a few documents in memory, whose ranking depends on nothing else in the file.
-
-What the ranker needs of a body of chunks. A file gives it through FTS5, and `memory.py` gives it for a few pages.
-"""
+"""The interface through which the ranker reads chunks, and an implementation in memory. `Searcher` is the FTS5 one."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,7 +15,7 @@ from kbstore.extract.terms import stem, stems
 Ids = NDArray[np.int64]
 # A chunk's `text` includes its heading.
 Field = Literal["text", "heading", "path"]
-# Phrases, each as its words, of which one must occur. Words match by their stems.
+# A lookup matches if one of its phrases occurs. A phrase is a list of words, which match by their stems.
 Lookup = Sequence[Sequence[str]]
 
 
@@ -30,7 +27,7 @@ class Size(NamedTuple):
 
 class Candidate(NamedTuple):
     chunk: StoredChunk
-    # Its document's URL or path.
+    # The URL or path of the chunk's document.
     location: str
     title: str = ""
 
@@ -40,20 +37,20 @@ class Index(Protocol):
     def size(self) -> Size: ...
 
     def find(self, field: Field, lookups: Sequence[Lookup]) -> list[Ids]:
-        """For each lookup, the ids of the chunks that match, in order; for `path`, those of the documents."""
+        """For each lookup, return the sorted ids of the chunks that match. For `path`, they are ids of documents."""
 
     def admits(self, document_ids: Ids, kind: Kind) -> NDArray[np.bool_]:
-        """Which of these documents are to be searched, and of this kind."""
+        """Say for each document whether it is of this kind and is selected for the search."""
 
     def chunk_ids(self, kinds: Sequence[Kind]) -> list[int]:
-        """All that are to be searched. Only a small index is asked."""
+        """List all chunks that are selected for the search. The ranker calls this only on a small index."""
 
     def load(self, chunk_ids: Sequence[int]) -> list[Candidate]:
-        """Those that exist, in the order given."""
+        """Load the chunks in the order given, and skip ids that do not exist."""
 
 
 class _Postings:
-    """A digest asks for the same few phrases again and again, so each text is searched once for each."""
+    """The texts of one field. Results are cached, because a digest looks up the same phrases in every round."""
 
     def __init__(self) -> None:
         self._texts: list[tuple[int, str]] = []
@@ -73,7 +70,7 @@ class _Postings:
 
 
 class MemoryIndex:
-    """Documents are numbered from 0 as they are added, and a chunk's id holds that number and its position."""
+    """An index of a few documents, which are numbered from 0 as they are added."""
 
     def __init__(self) -> None:
         self.size = Size(0, 0, 0)

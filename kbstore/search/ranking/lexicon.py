@@ -1,4 +1,4 @@
-"""Texts as arrays of word numbers, so that NumPy does the reading. Each word is analysed once in a process."""
+"""Encodes texts as arrays of word numbers, so that NumPy can compare them. Each word is analysed once in a process."""
 
 import threading
 from collections.abc import Iterable, Sequence
@@ -13,16 +13,16 @@ from kbstore.search.ranking.word_vectors import DIMENSIONS, word_vectors
 Floats = NDArray[np.float32]
 Numbers = NDArray[np.int64]
 _MOST_WORDS = 60_000
-# Texts are read in one go. This noncharacter opens each, as word 0, which has no meaning. So no text is empty.
+# Texts are joined and encoded at once. This noncharacter starts each as word 0, so that no text is empty.
 _START = "\ufdd0"
 
 
 class Words(NamedTuple):
-    """A row for each of some words."""
+    """Arrays with a row for each word."""
 
-    # Equal for words with the same stem.
+    # The hash of each word's stem.
     stems: Numbers
-    # A word's vector, as its direction and its length. A word that says more has a longer one.
+    # Each word's vector, as a direction and a length. A more informative word has a longer vector.
     directions: Floats
     lengths: Floats
 
@@ -30,9 +30,9 @@ class Words(NamedTuple):
         return Words(self.stems[rows], self.directions.take(rows, axis=0), self.lengths[rows])
 
 
-class Reading(NamedTuple):
+class EncodedTexts(NamedTuple):
     distinct: Words
-    # The words of all the texts in order, as rows of `distinct`, and where each text starts and the last one ends.
+    # `words` has the words of all texts in order, as rows of `distinct`. Text n is `words[starts[n] : starts[n + 1]]`.
     words: Numbers
     starts: Numbers
 
@@ -42,17 +42,17 @@ def unit(rows: Floats) -> Floats:
     return scaled
 
 
-def _room_for(count: int) -> Words:
+def _empty_table(count: int) -> Words:
     return Words(np.empty(count, np.int64), np.empty((count, DIMENSIONS), np.float32), np.empty(count, np.float32))
 
 
 class _Lexicon(dict[bytes, bytes]):
-    """From a raw word to the packed numbers of its words."""
+    """Maps a word as it is written to the numbers of its terms, packed as 64-bit integers."""
 
     def __init__(self) -> None:
         self._numbers: dict[str, bytes] = {}
         self._new: list[str] = []
-        self._known = _room_for(0)
+        self._known = _empty_table(0)
         self[_START.encode()] = self._number("")
 
     @property
@@ -71,9 +71,9 @@ class _Lexicon(dict[bytes, bytes]):
 
     def look_up(self, words: Iterable[str]) -> Words:
         numbers = np.frombuffer(b"".join(map(self._number, words)), "<i8")
-        return self._learned().at(numbers)
+        return self._table().at(numbers)
 
-    def read(self, texts: Sequence[str]) -> Reading:
+    def encode(self, texts: Sequence[str]) -> EncodedTexts:
         raw = raw_words("".join(f" {_START} {text.replace(_START, ' ')}" for text in texts))
         numbers = np.frombuffer(b"".join(map(self.__getitem__, raw)), "<i8")
         is_used = np.zeros(len(self._numbers), bool)
@@ -82,13 +82,14 @@ class _Lexicon(dict[bytes, bytes]):
         renumbered = np.empty(len(is_used), np.int64)
         renumbered[used] = np.arange(len(used))
         starts = np.append(np.flatnonzero(numbers == 0), len(numbers))
-        return Reading(self._learned().at(used), renumbered[numbers], starts)
+        return EncodedTexts(self._table().at(used), renumbered[numbers], starts)
 
-    def _learned(self) -> Words:
+    def _table(self) -> Words:
+        """Return the stems and vectors of all numbered words, after computing those of the new ones."""
         end = len(self._numbers)
         start = end - len(self._new)
         if end > len(self._known.stems):
-            larger = _room_for(4 * end)
+            larger = _empty_table(4 * end)
             larger.stems[:start] = self._known.stems[:start]
             larger.directions[:start] = self._known.directions[:start]
             larger.lengths[:start] = self._known.lengths[:start]
@@ -106,12 +107,12 @@ _lexicon = _Lexicon()
 _lock = threading.Lock()
 
 
-def read(texts: Sequence[str]) -> Reading:
+def encode(texts: Sequence[str]) -> EncodedTexts:
     global _lexicon
     with _lock:
         if _lexicon.is_full:
             _lexicon = _Lexicon()
-        return _lexicon.read(texts)
+        return _lexicon.encode(texts)
 
 
 def look_up(words: Iterable[str]) -> Words:

@@ -1,7 +1,4 @@
-"""The classes that a class of stored code inherits from.
-
-The features that say whether a candidate is the entry, or the definition, of a name that is asked for.
-"""
+"""The features that say whether a candidate is the reference entry or the definition of a name in the query."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +13,7 @@ from kbstore.extract.terms import parts
 from kbstore.search.ranking.index import Candidate, Index
 from kbstore.search.ranking.query import Query
 
-# The end of `package.module.name` is nearly the name that was asked for.
+# The score of an entry that has only the end of the name asked for, such as `name` of `package.module.name`.
 EXACT_ENDING = 0.75
 _MOST_PIECES = 8
 _SIGNATURE = 300
@@ -24,8 +21,10 @@ _SIGNATURE = 300
 _OWNED_BY_NOTHING = 0.5
 
 
-def naming(candidates: Sequence[Candidate], query: Query, lineage: Sequence[str]) -> dict[str, NDArray[np.float64]]:
-    """`name` is how surely a chunk defines the name. The next two choose among those that do."""
+def name_features(
+    candidates: Sequence[Candidate], query: Query, classes: Sequence[str]
+) -> dict[str, NDArray[np.float64]]:
+    """`name` says how surely a chunk defines the name. `name_spelled` and `name_owner` choose among those that do."""
     name, spelled, owner = np.zeros((3, len(candidates)))
     asked, steps = _asked_names(query), _steps(query)
     for at, each in enumerate(candidates if asked else ()):
@@ -42,24 +41,24 @@ def naming(candidates: Sequence[Candidate], query: Query, lineage: Sequence[str]
             elif each.chunk.anchor == query.subject and own.startswith(f"{query.subject}("):
                 owner[at] = _OWNED_BY_NOTHING
     if not owner.any():
-        owner[_inherited(candidates, np.flatnonzero(spelled).tolist(), lineage)] = 1
+        owner[_inherited(candidates, np.flatnonzero(spelled).tolist(), classes)] = 1
     listed = np.array([bool(query.last_name) and _is_listed(steps[-2:], each.chunk.text) for each in candidates])
     return {"name": name, "name_spelled": spelled, "name_owner": owner, "name_listed": listed * (name < EXACT_ENDING)}
 
 
-def _inherited(candidates: Sequence[Candidate], entries: list[int], lineage: Sequence[str]) -> list[int]:
-    """Of the entries with a member's name, those of the nearest base class that has one."""
-    of_bases = ([at for at in entries if declaring_class(candidates[at].chunk) == base] for base in lineage)
+def _inherited(candidates: Sequence[Candidate], entries: list[int], classes: Sequence[str]) -> list[int]:
+    """Keep the entries that belong to the nearest base class that has any."""
+    of_bases = ([at for at in entries if declaring_class(candidates[at].chunk) == base] for base in classes)
     return next(filter(None, of_bases), [])
 
 
 def _is_listed(steps: Sequence[str], text: str) -> bool:
-    """An entry with no heading opens a line with its name: a table's row, an option in a list, an assignment."""
+    """Whether a line starts with the name, as a table's row, an option in a list or an assignment does."""
     return bool(re.search(rf"^[^\w\n]{{0,8}}_*{_spelling(steps)}(?! [a-z])", text, re.MULTILINE))
 
 
 def is_mentioned(query: Query, chunk: StoredChunk) -> bool:
-    """The member that is asked for stands in the text with its owner, or is listed under the owner's heading."""
+    """Whether the text names the member together with its owner, or lists it under the owner's heading."""
     steps = _steps(query)[-2:]
     if steps[0] in re.findall(r"\w+", chunk.heading) and _is_listed(steps[1:], chunk.text):
         return True
@@ -75,12 +74,13 @@ def _spelling(steps: Sequence[str]) -> str:
 
 
 def _asked_names(query: Query) -> dict[str, float]:
-    """A part of the query counts by its share of it, but "is operator" does not ask for a module `operator`."""
+    """Score the names that the query may ask for. A run of its words scores by its share of the query."""
     pieces = [] if query.is_sentence else [squeezed(piece) for piece in re.split(r"[\s.:]+", query.subject)]
     if not pieces or len(pieces) > _MOST_PIECES:
         return {}
     whole = "".join(pieces)
     runs = ("".join(pieces[start:end]) for start in range(len(pieces)) for end in range(start + 1, len(pieces) + 1))
+    # "is operator" asks about a keyword, and not for the module `operator`.
     asked = {run: (len(run) / len(whole)) ** 3 / 2 for run in runs if run and not query.keywords}
     if query.last_name:
         asked |= {"".join(pieces[start:]): EXACT_ENDING for start in range(len(pieces))}
@@ -88,9 +88,9 @@ def _asked_names(query: Query) -> dict[str, float]:
 
 
 def _belongs_to(candidate: Candidate, owner: str, name: str) -> float:
-    """By the class that declares it, or else by its page's name.
+    """Say how surely an entry is a member of `owner`: by the class that declares it, or else by its page's name.
 
-    Other headings and signatures may name the owner only in passing, as in `impl Owner for X`.
+    Headings and signatures count for less, since they may name the owner in passing, as in `impl Owner for X`.
     """
     if declarer := declaring_class(candidate.chunk):
         return declarer == owner
@@ -106,8 +106,8 @@ _BASES = r"(?:\[[^]\n]*\]|<[^>\n]*>)?(?:\(([^)]*)\)|((?:\s+extends| +:| +<) [^{\
 _TYPE_ARGUMENTS = re.compile(r"\[[^]]*\]|<\w[^>]*>|\w+=[\w.]+")
 
 
-def lineage(index: Index, name: str) -> list[str]:
-    """The class and then its bases, nearest first. Empty if the code that is searched declares no such class."""
+def class_hierarchy(index: Index, name: str) -> list[str]:
+    """List a class and then its bases, nearest first. The list is empty if no searched code declares the class."""
     if (bases := _bases(index, name)) is None:
         return []
     found = [name]

@@ -1,7 +1,4 @@
-"""The features that say what sort of text a candidate is. What is asked for counts the other way, or not at all.
-
-What a heading or an address says about the text under it.
-"""
+"""Priors: features that say what sort of text a candidate is. A penalty is dropped if the query asks for that sort."""
 
 import re
 from functools import lru_cache
@@ -10,7 +7,7 @@ import numpy as np
 
 from kbstore.core.chunk_ids import position_of
 from kbstore.core.values import HEADING_SEPARATOR, StoredChunk, navigation_share
-from kbstore.search.ranking.candidates import Pool
+from kbstore.search.ranking.candidates import CandidateBatch
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.relevance import Column
 
@@ -29,7 +26,7 @@ def _names_changes(title: str) -> bool:
 
 
 def is_changelog(heading: str) -> bool:
-    """By the document's title and its main section's."""
+    """Whether the document's title, or that of its main section, names a changelog."""
     return any(map(_names_changes, heading.split(HEADING_SEPARATOR, 2)[:2]))
 
 
@@ -51,20 +48,21 @@ _ASKS_FOR_CHANGES = re.compile(
 _ASKS_FOR_TESTS = re.compile(
     r"\btests? (?:for|of|that|cover)|\b(?:tested|which tests?|unit tests?)\b|^test_?[A-Z_]", re.I
 )
-# Chunks whose vectors have a higher cosine say the same.
+# Two chunks whose vectors have a higher cosine than this are near-duplicates.
 _SAME = 0.93
 _HEADING_START, _TEXT_START = 12, 100
 
 
 @lru_cache(maxsize=10_000)
-def _read_location(location: str) -> tuple[bool, bool, bool]:
+def _classify_location(location: str) -> tuple[bool, bool, bool]:
+    """Say whether a location is that of a changelog, of tests, and of a page that repeats others."""
     return bool(CHANGELOG.search(location)), bool(_TESTS.search(location)), bool(_REPEATS.search(location))
 
 
-def priors(pool: Pool, query: Query) -> dict[str, Column]:
-    chunks = pool.chunks
+def priors(batch: CandidateBatch, query: Query) -> dict[str, Column]:
+    chunks = batch.chunks
     is_code = np.array([chunk.kind == "code" for chunk in chunks])
-    in_changelog, in_tests, is_repeat = np.array([_read_location(each.location) for each in pool.candidates]).T
+    in_changelog, in_tests, is_repeat = np.array([_classify_location(each.location) for each in batch.candidates]).T
     in_changelog |= [is_changelog(chunk.heading) for chunk in chunks]
     # Pasted text says "test" and "changelog" without asking for them.
     asked = query.text.partition("\n")[0]
@@ -76,16 +74,16 @@ def priors(pool: Pool, query: Query) -> dict[str, Column]:
         "not_a_definition": ~is_code * float(query.wants_definition),
         "repeating_page": is_repeat * 1.0,
         "links": np.array([navigation_share(chunk) / 100 for chunk in chunks]) ** 2,
-        "listing": np.array([sum(map(len, chunk.text.split("```")[1::2])) for chunk in chunks]) / pool.lengths,
-        "short": np.exp(-pool.lengths / 120),
-        "boilerplate": np.log(np.maximum(1, np.count_nonzero(pool.cosines > _SAME, axis=1))) / 2,
-        "opening": 3 / (3 + position_of(pool.ids)),
+        "listing": np.array([sum(map(len, chunk.text.split("```")[1::2])) for chunk in chunks]) / batch.lengths,
+        "short": np.exp(-batch.lengths / 120),
+        "boilerplate": np.log(np.maximum(1, np.count_nonzero(batch.cosines > _SAME, axis=1))) / 2,
+        "opening": 3 / (3 + position_of(batch.ids)),
         "opens_section": np.array([query.form != "sentence" and _opens_section(chunk) for chunk in chunks]) * 1.0,
     }
 
 
 def _opens_section(chunk: StoredChunk) -> bool:
-    """A section starts with its subject, which keywords ask for. A sentence asks for a detail just as often."""
+    """Whether the chunk starts its section. Keywords usually ask for that part, while a sentence may want a detail."""
     own = chunk.heading.rpartition(HEADING_SEPARATOR)[2][:_HEADING_START]
     return bool(own) and own in chunk.text[:_TEXT_START].replace("`", "").replace("*", "")
 

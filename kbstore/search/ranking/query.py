@@ -1,4 +1,4 @@
-"""A question as weighted terms. Any string is a valid query."""
+"""Parses a question into weighted terms. Any string is a valid query."""
 
 import re
 from itertools import pairwise
@@ -34,7 +34,7 @@ _UNSPACED_FILLER = re.compile(
 _COMPOUND = re.compile(r"\b\w++(?:(?:[-./=]|::)\w++)+")
 # A stop word is the subject in `-m`, `%s`, `__in` and "`is`", and so is "re" without an apostrophe or a hyphen.
 _MEANT_AS_A_NAME = re.compile(r"(?<![\w'’-])(?:--?|%|_+|`|(?=re\b(?!-)))([A-Za-z]+)")
-# So is a language's keyword in "the is operator" and "for loop". A manual writes it as code.
+# A language's keyword is the subject in "the is operator" and "for loop". A manual writes it as code.
 _KEYWORD = re.compile(r"(?:^|\bthe )`?(and|as|for|if|in|is|or|with)`? (?:operator|keyword|statement|loop|clause)\b")
 # Flags, operators and format codes, of which the terms keep only the letters.
 _LITERAL = re.compile(r"--?\w.*|.*[!#$%&*+<=>@\\^|~].*")
@@ -62,9 +62,9 @@ class Term(NamedTuple):
     word: str
     stem: str
     weight: float
-    # Other ways to spell it, and perhaps other words for the same thing.
-    related: tuple[str, ...] = ()
-    # Those of an identifier, which a passage should hold whole.
+    # Other spellings: British or American, and joined to the query's next word.
+    variants: tuple[str, ...] = ()
+    # The parts of the term, if it is an identifier.
     pieces: tuple[str, ...] = ()
 
     @property
@@ -76,7 +76,7 @@ class Query:
     def __init__(self, text: str) -> None:
         self.text = text = _shortened(text.strip())
         name, self.wants_definition = name_sought(text)
-        # What is searched for: of "where is X defined?", only X.
+        # The text to search for. For "where is X defined?" it is only X.
         self.subject = subject = name or text
         self.words = words(subject)
         is_pasted = len(self.words) > _MOST_TYPED_WORDS or ("\n" in subject and len(self.words) > 8)
@@ -92,7 +92,7 @@ class Query:
         self.literals = list(dict.fromkeys(filter(_LITERAL.fullmatch, typed)))[:8]
         self.keywords: list[str] = [] if is_pasted else _KEYWORD.findall(subject)
         self.literals += [f"`{word}`" for word in self.keywords]
-        # For a query that is one name: its parts as typed, and as terms the last one and the class or module before it.
+        # If the query is one name, `steps` are its parts as typed, and the last two give `owner` and `last_name`.
         self.steps: list[str] = re.findall(r"\w+", name)
         self.owner, self.last_name = [None, None, *("".join(parts(step)) for step in self.steps)][-2:]
         self.telling_stems = {term.stem for term in self.terms if term.weight > 0.5}
@@ -107,7 +107,7 @@ class Query:
 
 
 def names_in(text: str) -> dict[str, str]:
-    """The words that are written as names are, by their terms: `Redis`, `TLS`, `max_idle`, or in backticks."""
+    """Find the words that are written like names (`Redis`, `TLS`, `max_idle`, or in backticks), keyed by their terms."""
     typed = re.findall(r"[^\W\d]\w+", text)
     # Capitals say nothing in a title, or in a text that is all capitals.
     has_case = not text.isupper()
@@ -118,7 +118,7 @@ def names_in(text: str) -> dict[str, str]:
 
 
 def _shortened(text: str) -> str:
-    """A ticket's point is at its start, and a traceback's at its end."""
+    """Keep both ends of a long text: a ticket's point is at its start, and a traceback's at its end."""
     if len(text) <= _LONGEST_QUERY:
         return text
     start, end = text[: _LONGEST_QUERY // 2], text[-_LONGEST_QUERY // 2 :]
@@ -126,7 +126,7 @@ def _shortened(text: str) -> str:
 
 
 def _pasted_terms(text: str) -> dict[str, Term]:
-    """The title and the error messages lead. A term gains by being on several lines, unless they are stack frames."""
+    """Weigh the title and error messages most. A term gains from each further line, unless that is a stack frame."""
     terms: dict[str, Term] = {}
     for number, line in enumerate(dict.fromkeys(filter(str.strip, text.split("\n")))):
         is_frame = bool(_STACK_FRAME.match(line[:300]))
@@ -140,7 +140,7 @@ def _pasted_terms(text: str) -> dict[str, Term]:
 
 
 def _line_share(line: str, *, is_first: bool) -> float:
-    """What people write says more than the code that they paste."""
+    """Weigh a line of pasted text. Prose says more about the question than code does."""
     typed = line.split()
     is_prose = len(typed) > 2 and sum(bool(_PLAIN_WORD.fullmatch(word)) for word in typed) >= 0.6 * len(typed)
     is_prose |= is_unspaced(line.strip()[:1])
@@ -177,7 +177,7 @@ def _terms(text: str, *, keep_all: bool) -> dict[str, Term]:
     # `roll back` and `auto-increment` are also written as one word.
     for first, second in pairwise(re.findall(r"[a-z]+", text.lower())):
         if (term := terms.get(stem(first))) and first not in STOP_WORDS and second not in STOP_WORDS:
-            terms[term.stem] = term._replace(related=(*term.related, first + second))
+            terms[term.stem] = term._replace(variants=(*term.variants, first + second))
     return terms
 
 
@@ -186,6 +186,6 @@ def _is_filler(token: str, word: str) -> bool:
 
 
 def _other_spellings(word: str) -> list[str]:
-    """British for American, and the reverse. A form that is no word finds nothing."""
+    """Give British spellings for American ones, and the reverse. A result that is no real word matches nothing."""
     spellings = (pattern.sub(ending, word) for pattern, ending in _SPELLINGS)
     return [spelling for spelling in spellings if spelling != word]

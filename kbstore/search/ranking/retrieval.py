@@ -1,7 +1,7 @@
-"""The first stage: score every chunk that holds a term by how much of the query it, and its document, hold.
+"""First-stage retrieval: scores each chunk that holds a query term, to choose the candidates that the scorer reads.
 
-FTS5's own `bm25()` costs a lookup for each matching row. Plain lists of row ids, added up in NumPy, are over ten
-times cheaper, and bring each term's document frequency with them. The shares here only choose what the scorer sees.
+FTS5's own `bm25()` costs a lookup for each matching row. Adding up plain lists of row ids in NumPy is over ten times
+cheaper, and gives each term's document frequency too.
 """
 
 import math
@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from kbstore.core.chunk_ids import document_of, first_chunk, position_of
 from kbstore.core.content import Kind
-from kbstore.search.ranking.candidates import meaning_of
+from kbstore.search.ranking.candidates import query_vector
 from kbstore.search.ranking.index import Ids, Index
 from kbstore.search.ranking.lexicon import look_up
-from kbstore.search.ranking.name_features import lineage
+from kbstore.search.ranking.name_features import class_hierarchy
 from kbstore.search.ranking.query import Query, Term
 
-_RELATED_SHARE, _HEADING_SHARE, _PHRASE_SHARE, _DOCUMENT_SHARE, _PATH_SHARE, _SPELLED_SHARE = 0.6, 0.5, 0.7, 0.6, 0.7, 3
-_OWN_PAGE_SHARE = 0.3
+_VARIANT_SHARE, _HEADING_SHARE, _PHRASE_SHARE, _DOCUMENT_SHARE, _PATH_SHARE, _SPELLED_SHARE = 0.6, 0.5, 0.7, 0.6, 0.7, 3
+_ENTRY_PAGE_SHARE = 0.3
 _MOST_TERMS = 48
 _HEADING_TERMS = 2
 _FIRST_CHUNKS = 2
@@ -29,8 +29,8 @@ _LONGEST_PHRASE = 12
 Scores = NDArray[np.float64]
 
 
-class Context(NamedTuple):
-    """For some chunks, what the index knows of them."""
+class RetrievalScores(NamedTuple):
+    """For each chunk: its document's score, its score for phrases, and whether the query spells its file's path."""
 
     document: Scores
     phrases: Scores
@@ -38,7 +38,7 @@ class Context(NamedTuple):
 
 
 def idf(document_frequency: float, corpus_size: float) -> float:
-    """Never negative, unlike the IDF that rank-bm25 would work out."""
+    """Compute an inverse document frequency that is never negative, unlike rank-bm25's."""
     return math.log(1 + (max(0, corpus_size - document_frequency) + 0.5) / (document_frequency + 0.5))
 
 
@@ -48,8 +48,8 @@ def _starts_run(values: Ids) -> NDArray[np.bool_]:
     return starts
 
 
-def _looked_up(keys: Ids, values: Scores, wanted: Ids) -> Scores:
-    """0 for what the sorted keys lack."""
+def _values_at(keys: Ids, values: Scores, wanted: Ids) -> Scores:
+    """Look up `wanted` in the sorted `keys`. A missing key gives 0."""
     if not len(keys):
         return np.zeros(len(wanted))
     at = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
@@ -57,7 +57,7 @@ def _looked_up(keys: Ids, values: Scores, wanted: Ids) -> Scores:
     return found
 
 
-def _pages_headed(chunk_ids: Ids) -> Ids:
+def _documents_starting_with(chunk_ids: Ids) -> Ids:
     return document_of(chunk_ids[position_of(chunk_ids) < _FIRST_CHUNKS])
 
 
@@ -68,26 +68,26 @@ def _phrases(query: Query) -> list[tuple[str, ...]]:
 
 
 class Matches:
-    """`terms` are those that count, and the arrays beside it follow their order."""
+    """The chunks that match one query. The arrays `weights`, `frequencies` and `variant_shares` follow `terms`."""
 
     def __init__(self, index: Index, query: Query, kinds: Sequence[Kind]) -> None:
         self._index, self.query = index, query
         size = index.size.chunks
         own = self._choose_terms()
-        self.lineage = lineage(index, query.steps[-2]) if query.owner and "code" in kinds else []
+        self.class_hierarchy = class_hierarchy(index, query.steps[-2]) if query.owner and "code" in kinds else []
         self.words = look_up(term.word for term in self.terms)
-        self.meaning = meaning_of(self.terms, self.words)
+        self.vector = query_vector(self.terms, self.words)
         phrases = [[phrase] for phrase in _phrases(query)]
-        is_expanded = [at for at, term in enumerate(self.terms) if term.related and term.weight >= 1]
-        lists = index.find("text", [*([[word] for word in self.terms[at].related] for at in is_expanded), *phrases])
-        related = dict(zip(is_expanded, lists, strict=False))
-        self._holders = {term: (own[at], related.get(at, own[at])) for at, term in enumerate(self.terms)}
-        # A related word counts for less, and for less again if it is the more common. It stands in for an absent term.
-        self.related_shares = np.zeros(len(own))
-        for at, ids in related.items():
-            self.related_shares[at] = _RELATED_SHARE * idf(len(ids) + len(own[at]), size) / idf(len(own[at]), size)
+        is_expanded = [at for at, term in enumerate(self.terms) if term.variants and term.weight >= 1]
+        lists = index.find("text", [*([[word] for word in self.terms[at].variants] for at in is_expanded), *phrases])
+        variants = dict(zip(is_expanded, lists, strict=False))
+        self._postings = {term: (own[at], variants.get(at, own[at])) for at, term in enumerate(self.terms)}
+        # A variant counts for less than its term, above all if it is common. If the term is absent, it counts fully.
+        self.variant_shares = np.zeros(len(own))
+        for at, ids in variants.items():
+            self.variant_shares[at] = _VARIANT_SHARE * idf(len(ids) + len(own[at]), size) / idf(len(own[at]), size)
             if len(ids) and not len(own[at]):
-                self.related_shares[at], self.weights[at] = 1, self.terms[at].weight * idf(len(ids), size)
+                self.variant_shares[at], self.weights[at] = 1, self.terms[at].weight * idf(len(ids), size)
         # A query that spells a file's path finds the start of that file.
         spelled = [first_chunk(ids) for ids in index.find("path", phrases)] if query.compounds else []
 
@@ -98,14 +98,14 @@ class Matches:
         self._documents, self._document_of = document_of(self._ids[is_first]), np.cumsum(is_first) - 1
         self._admitted = {kind: index.admits(self._documents, kind) for kind in kinds}
         self._scores = np.zeros(len(self._ids))
-        self._add_terms(own, related)
+        self._add_terms(own, variants)
         self._add_paths(spelled)
         headed = self._add_headings(own)
-        self._add_own_pages(headed)
-        self._add_phrases(lists[len(related) :])
+        self._add_reference_entries(headed)
+        self._add_phrases(lists[len(variants) :])
 
     def _choose_terms(self) -> list[Ids]:
-        """Of a long text's terms, the rarest that occur."""
+        """Set `terms` and `weights`, and return each term's chunks. A long query keeps only its rarest terms."""
         terms = self.query.terms
         lists = self._index.find("text", [[[term.word]] for term in terms])
         weights = [term.weight * idf(len(ids), self._index.size.chunks) for term, ids in zip(terms, lists, strict=True)]
@@ -113,8 +113,8 @@ class Matches:
         self.terms, self.weights = [terms[at] for at in kept], np.array([weights[at] for at in kept])
         return [lists[at] for at in kept]
 
-    def _add_terms(self, own: list[Ids], related: dict[int, Ids]) -> None:
-        """Documents get BM25, counting chunks in place of words."""
+    def _add_terms(self, own: list[Ids], variants: dict[int, Ids]) -> None:
+        """Score chunks by the terms that they hold, and documents by BM25, counting chunks in place of words."""
         count = len(self._documents)
         # The last matching position is a free estimate of a document's length.
         ends = self._document_of.searchsorted(np.arange(count), side="right") - 1
@@ -124,17 +124,17 @@ class Matches:
             rows = self._ids.searchsorted(ids)
             self._scores[rows] += self.weights[at]
             chunks[at] = np.bincount(self._document_of[rows], minlength=count)
-            if at in related:
+            if at in variants:
                 holders[rows] = at
-                rows = self._ids.searchsorted(related[at])
+                rows = self._ids.searchsorted(variants[at])
                 rows = rows[holders[rows] != at]
-                self._scores[rows] += self.weights[at] * self.related_shares[at]
-                chunks[at] += self.related_shares[at] * np.bincount(self._document_of[rows], minlength=count)
+                self._scores[rows] += self.weights[at] * self.variant_shares[at]
+                chunks[at] += self.variant_shares[at] * np.bincount(self._document_of[rows], minlength=count)
         # How many of the searched chunks hold each term.
         self.frequencies = chunks @ np.any(list(self._admitted.values()), axis=0)
         rarities = [idf(held, self._index.size.documents) for held in np.count_nonzero(chunks, axis=1).tolist()]
         chunks /= chunks + damping
-        self._of_documents = np.multiply(rarities, [term.weight for term in self.terms]) @ chunks
+        self._document_scores = np.multiply(rarities, [term.weight for term in self.terms]) @ chunks
         self._scores += _DOCUMENT_SHARE * (self.weights @ chunks)[self._document_of]
 
     def _add_paths(self, spelled: list[Ids]) -> None:
@@ -147,19 +147,20 @@ class Matches:
             self._scores[self._ids.searchsorted(ids)] += _SPELLED_SHARE * idf(len(ids), self._index.size.chunks)
 
     def _add_phrases(self, lists: list[Ids]) -> None:
-        self._of_phrases = np.zeros(len(self._ids))
+        self._phrase_scores = np.zeros(len(self._ids))
         for ids in lists:
-            self._of_phrases[self._ids.searchsorted(ids)] += idf(len(ids), self._index.size.chunks)
-        self._scores += _PHRASE_SHARE * self._of_phrases
+            self._phrase_scores[self._ids.searchsorted(ids)] += idf(len(ids), self._index.size.chunks)
+        self._scores += _PHRASE_SHARE * self._phrase_scores
 
     def _add_headings(self, own: list[Ids]) -> dict[str, Ids]:
-        """Returns the chunks with each of a few words in their heading. The index has `url_for` there as two words."""
+        """Reward chunks whose heading holds one of the main terms, and return those chunks for each term."""
         last_name = self.query.last_name
         present = np.flatnonzero(self.frequencies).tolist()
         # In `package.module.name`, the name is what a heading holds.
         chosen = sorted(present, key=lambda at: (self.terms[at].word != last_name, -self.weights[at]))[:_HEADING_TERMS]
         named = [at for at, term in enumerate(self.terms) if term.word in (last_name, self.query.owner)]
         terms = {at: self.terms[at] for at in (*chosen, *named)}
+        # The index of headings has an identifier such as `url_for` as two words.
         found = self._index.find("heading", [[[each.word], *[each.pieces] * each.is_symbol] for each in terms.values()])
         headed = {at: np.intersect1d(ids, own[at], assume_unique=True) for at, ids in zip(terms, found, strict=True)}
         for at in chosen:
@@ -169,37 +170,40 @@ class Matches:
             self._scores[self._ids.searchsorted(ids)] += _HEADING_SHARE * self.weights[at] * (1 + defines / 2)
         return {terms[at].word: ids for at, ids in headed.items()}
 
-    def _add_own_pages(self, headed: dict[str, Ids]) -> None:
-        """A name's entry is on a page or in a section that its class or module heads, or else the name itself."""
+    def _add_reference_entries(self, headed: dict[str, Ids]) -> None:
+        """Reward the pages and sections that are headed by the name's class or module, or else by the name itself."""
         name, owner = self.query.last_name, self.query.owner
         if not name or not {name, owner or name} <= headed.keys():
             return
         of_page, of_entry = headed[owner or name], headed[name]
-        pages = _pages_headed(of_page)
-        self._scores += _OWN_PAGE_SHARE * self.weights.sum() * np.isin(self._documents, pages)[self._document_of]
+        pages = _documents_starting_with(of_page)
+        self._scores += _ENTRY_PAGE_SHARE * self.weights.sum() * np.isin(self._documents, pages)[self._document_of]
         if owner:
-            # A page that has the name in its first heading has it in all, so only its start is an entry.
-            is_own = ~np.isin(document_of(of_entry), _pages_headed(of_entry)) | (position_of(of_entry) < _FIRST_CHUNKS)
+            # A page's first heading is part of all its chunks' headings, so only the start of such a page is an entry.
+            is_own = ~np.isin(document_of(of_entry), _documents_starting_with(of_entry)) | (
+                position_of(of_entry) < _FIRST_CHUNKS
+            )
             # A heading with both is less sure: it may be a signature that returns the class.
             beside = of_entry[np.isin(of_entry, of_page)]
-            self._scores[self._ids.searchsorted(beside)] += _OWN_PAGE_SHARE * self.weights.sum()
+            self._scores[self._ids.searchsorted(beside)] += _ENTRY_PAGE_SHARE * self.weights.sum()
             rows = self._ids.searchsorted(of_entry[is_own & np.isin(document_of(of_entry), pages)])
-            # Pages that inherit a member only mention it. The one that declares it has most to say.
+            # Pages that inherit a member only mention it, so the page with the most chunks about it declares it.
             lengths = np.bincount(self._document_of[rows])[self._document_of[rows]]
             self._scores[rows] += self.weights.sum() * np.log1p(lengths)
 
     def holds(self, chunk_id: int, term: Term) -> bool:
-        """In its text or headings, or as a related word."""
-        return any(chunk_id in ids[ids.searchsorted(chunk_id) :][:1] for ids in self._holders[term])
+        """Whether the chunk's text or headings hold the term, or a variant of it."""
+        return any(chunk_id in ids[ids.searchsorted(chunk_id) :][:1] for ids in self._postings[term])
 
     def holds_both(self, term: Term, other: Term) -> bool:
-        """Whether any chunk does."""
-        return any(np.isin(self._holders[term][0], ids).any() for ids in self._holders[other])
+        """Whether any chunk holds both terms."""
+        return any(np.isin(self._postings[term][0], ids).any() for ids in self._postings[other])
 
     def share_of(self, terms: Sequence[Term]) -> float:
         return float(self.weights @ [term in terms for term in self.terms] / self.weights.sum())
 
     def best(self, count: int, count_of_each_kind: int) -> list[int]:
+        """Return the ids of the best `count` chunks, and then those of the best chunks of each kind."""
         ranked = [self._best_of(admitted, max(count, count_of_each_kind)) for admitted in self._admitted.values()]
         rows = np.concatenate(ranked)
         rows = rows[np.argsort(-self._scores[rows], kind="stable")[:count]]
@@ -214,9 +218,9 @@ class Matches:
         best: Ids = rows[np.argsort(-self._scores[rows], kind="stable")[:count]]
         return best
 
-    def context(self, chunk_ids: Ids) -> Context:
-        return Context(
-            _looked_up(self._documents, self._of_documents, document_of(chunk_ids)),
-            _looked_up(self._ids, self._of_phrases, chunk_ids),
-            _looked_up(self._spelled, np.ones(len(self._spelled)), chunk_ids),
+    def scores_of(self, chunk_ids: Ids) -> RetrievalScores:
+        return RetrievalScores(
+            _values_at(self._documents, self._document_scores, document_of(chunk_ids)),
+            _values_at(self._ids, self._phrase_scores, chunk_ids),
+            _values_at(self._spelled, np.ones(len(self._spelled)), chunk_ids),
         )

@@ -1,7 +1,4 @@
-"""The one scorer. A chunk's score is the sum of its features, each times its weight, so it explains itself.
-
-Keep NumPy's matrix products on one thread. Ours are so small that waking others takes longer than the work.
-"""
+"""Ranks chunks. A score is a weighted sum of features, so `--explain` can show what each one adds."""
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,8 +12,8 @@ from threadpoolctl import ThreadpoolController
 
 from kbstore.core.content import Kind
 from kbstore.core.values import StoredChunk
-from kbstore.search.ranking.candidates import Pool, meaning_of
-from kbstore.search.ranking.fusion import lone_support, trust, verbatim_support
+from kbstore.search.ranking.candidates import CandidateBatch, query_vector
+from kbstore.search.ranking.fusion import phrase_bonus, single_wording_bonus, wording_weights
 from kbstore.search.ranking.index import Candidate, Index, Size
 from kbstore.search.ranking.lexicon import look_up
 from kbstore.search.ranking.name_features import EXACT_ENDING
@@ -26,34 +23,16 @@ from kbstore.search.ranking.relevance import Column, relevance
 from kbstore.search.ranking.retrieval import Matches
 from kbstore.search.ranking.weights import WEIGHTS
 
-_pools = cache(ThreadpoolController)
+# How many chunks the scorer reads for a name, a pasted text, any other question, and each other wording.
+_NAME_CANDIDATES, _PASTED_CANDIDATES, _CANDIDATES, _WORDING_CANDIDATES = 30, 100, 44, 30
+# If few chunks match and the index has at most this many, the others become candidates when they have this cosine.
+_MOST_UNMATCHED, _LEAST_MEANING = 400, 0.25
+_REPEAT_COSINE, _REPEAT_POINTS = 0.9, -2.0
+
+_thread_pools = cache(ThreadpoolController)
 _lock = threading.Lock()
 _limit = ExitStack()
 _users = 0
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """The limit holds for the whole process, so the last caller to leave lifts it."""
-    global _users
-    with _lock:
-        if not _users:
-            _limit.enter_context(_pools().limit(limits=1, user_api="blas"))
-        _users += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _limit.close()
-
-
-# How many chunks the scorer reads for a name, a pasted text, any other question, and each other wording.
-_NAME_POOL, _PASTED_POOL, _POOL, _WORDING_POOL = 30, 100, 44, 30
-# Where few chunks hold a word of the query, this many others are read for their meaning, which needs this cosine.
-_MOST_UNMATCHED, _LEAST_MEANING = 400, 0.25
-_REPEAT_COSINE, _REPEAT_POINTS = 0.9, -2.0
 
 
 @dataclass(slots=True)
@@ -64,9 +43,9 @@ class Hit:
     features: dict[str, float] = field(default_factory=dict)
     # What each feature adds to the score.
     parts: dict[str, float] = field(default_factory=dict)
-    # Its features for the question alone, where `features` are the mean over all wordings.
+    # The features for the question alone. `features` has the weighted mean over all wordings.
     own_features: dict[str, float] = field(default_factory=dict)
-    # Its document's.
+    # The title of the chunk's document.
     title: str = ""
 
     @property
@@ -75,13 +54,13 @@ class Hit:
 
     @property
     def is_exact(self) -> bool:
-        """The chunk defines the very name that was asked for."""
+        """Whether the chunk defines the name that was asked for."""
         return self.features.get("name", 0) >= EXACT_ENDING
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """`hits` are best first, with each text once. The question is the first wording."""
+    """The hits, best first and without duplicate texts. The first of `wordings` is the question itself."""
 
     hits: list[Hit]
     wordings: list[Matches]
@@ -90,7 +69,27 @@ class Ranking:
     size: Size
 
 
-@one_thread()
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """Run matrix products on one thread, since ours are so small that waking others takes longer than the work.
+
+    The limit holds for the whole process, so the last caller to leave lifts it.
+    """
+    global _users
+    with _lock:
+        if not _users:
+            _limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _limit.close()
+
+
+@_one_blas_thread()
 def rank(
     index: Index,
     question: Query,
@@ -101,26 +100,26 @@ def rank(
     least_pool: int = 0,
     nearby: Sequence[int] = (),
 ) -> Ranking:
-    """Of the chunks that match, at least `count` of each kind and `least_pool` in all are scored; `nearby` always."""
+    """Score at least `count` matching chunks of each kind and `least_pool` in all, and also the chunks in `nearby`."""
     wordings = [Matches(index, query, kinds) for query in (question, *also) if query.terms]
     candidates = _candidates(index, wordings, kinds, count, least_pool, nearby) if wordings else []
     if not candidates:
         return Ranking([], wordings, [1 / len(wordings) for _ in wordings], index.size)
-    pool = Pool(candidates)
-    of_texts = priors(pool, question)
-    columns = [relevance(pool, matches, index.size) | of_texts for matches in wordings]
+    batch = CandidateBatch(candidates)
+    of_texts = priors(batch, question)
+    columns = [relevance(batch, matches, index.size) | of_texts for matches in wordings]
     names = list(columns[0])
     features = np.array([list(each.values()) for each in columns])
     weights = np.array([[WEIGHTS["scorer"][name][each.query.form] for name in names] for each in wordings])
     parts = features * weights[:, :, None]
     scores = parts.sum(axis=1)
-    trusted = trust(wordings, scores)
-    shares = trusted / trusted.sum()
+    trust = wording_weights(wordings, scores)
+    shares = trust / trust.sum()
     points = dict(zip(names, np.tensordot(shares, parts, 1), strict=True))
     if len(wordings) > 1:
-        points["best_of_one_wording"] = lone_support(scores, trusted)
-        points["phrases_of_a_wording"] = verbatim_support(features[:, names.index("word_pairs")], shares)
-    points["like_a_better_hit"] = _REPEAT_POINTS * _is_repeat(pool, np.sum(list(points.values()), axis=0))
+        points["best_of_one_wording"] = single_wording_bonus(scores, trust)
+        points["phrases_of_a_wording"] = phrase_bonus(features[:, names.index("word_pairs")], shares)
+    points["like_a_better_hit"] = _REPEAT_POINTS * _is_repeat(batch, np.sum(list(points.values()), axis=0))
     values, rows = np.tensordot(shares, features, 1).T.tolist(), np.array(list(points.values())).T.tolist()
     hits = [
         Hit(
@@ -141,10 +140,10 @@ def _named(names: Iterable[str], values: list[float]) -> dict[str, float]:
     return dict(zip(names, values, strict=True))
 
 
-def _is_repeat(pool: Pool, scores: Column) -> Column:
-    """A reply has room for few passages, so each should say something new."""
-    scores = scores.round(3) - np.argsort(np.argsort(pool.ids)) * 1e-7
-    return np.where(((pool.cosines > _REPEAT_COSINE) & (scores > scores[:, None])).any(axis=1), 1.0, 0.0)
+def _is_repeat(batch: CandidateBatch, scores: Column) -> Column:
+    """Mark the near-duplicates of better hits. A reply has room for few passages, so each should say something new."""
+    scores = scores.round(3) - np.argsort(np.argsort(batch.ids)) * 1e-7
+    return np.where(((batch.cosines > _REPEAT_COSINE) & (scores > scores[:, None])).any(axis=1), 1.0, 0.0)
 
 
 def _candidates(
@@ -153,27 +152,29 @@ def _candidates(
     first, *others = wordings
     is_name = first.query.form == "name"
     size = max(
-        {"name": _NAME_POOL, "pasted": _PASTED_POOL}.get(first.query.form, _POOL), count + count // 2, least_pool
+        {"name": _NAME_CANDIDATES, "pasted": _PASTED_CANDIDATES}.get(first.query.form, _CANDIDATES),
+        count + count // 2,
+        least_pool,
     )
-    lists = [first.best(size, count), *(each.best(_WORDING_POOL, 0) for each in others), nearby]
+    lists = [first.best(size, count), *(each.best(_WORDING_CANDIDATES, 0) for each in others), nearby]
     ids = dict.fromkeys(chain.from_iterable(lists))
     candidates = index.load(list(ids))
-    if len(ids) < _NAME_POOL and not is_name and index.size.chunks <= _MOST_UNMATCHED:
+    if len(ids) < _NAME_CANDIDATES and not is_name and index.size.chunks <= _MOST_UNMATCHED:
         unmatched = index.load([each for each in index.chunk_ids(kinds) if each not in ids])
         candidates += [each for cosine, each in by_meaning(unmatched, first.query) if cosine >= _LEAST_MEANING][:count]
     return candidates
 
 
 def by_meaning(candidates: Sequence[Candidate], query: Query) -> list[tuple[float, Candidate]]:
-    """With the cosines of their static vectors, closest first."""
-    meaning = meaning_of(query.terms, look_up(term.word for term in query.terms))
-    batches = (Pool(candidates[at : at + _POOL]) for at in range(0, len(candidates), _POOL))
-    cosines = chain.from_iterable((pool.vectors @ meaning).tolist() for pool in batches)
+    """Sort candidates by the cosine between their static vectors and the query's, closest first."""
+    vector = query_vector(query.terms, look_up(term.word for term in query.terms))
+    batches = (CandidateBatch(candidates[at : at + _CANDIDATES]) for at in range(0, len(candidates), _CANDIDATES))
+    cosines = chain.from_iterable((batch.vectors @ vector).tolist() for batch in batches)
     return sorted(zip(cosines, candidates, strict=True), key=lambda pair: -pair[0])
 
 
 def with_sentence_model(ranking: Ranking, cosines: Mapping[int, float]) -> Ranking:
-    """Adds a sentence model's opinion of some hits, by chunk id. Models differ in range, so only the spread counts."""
+    """Rerank by a sentence model's cosines, given by chunk id. They are standardised, since models differ in range."""
     if not cosines:
         return ranking
     lowest, spread = min(cosines.values()), max(float(np.std(list(cosines.values()))), 0.03)

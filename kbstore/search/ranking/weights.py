@@ -10,21 +10,21 @@ from typing import TypedDict
 from kbstore.search.ranking.query import Form
 
 # Each line has a level, and then stems. One in about e ** (level / 2) chunks holds such a stem.
-USUAL_WORDS_FILE = Path(__file__).with_name("usual_words.txt")
+WORD_FREQUENCIES_FILE = Path(__file__).with_name("word_frequencies.txt")
 RAREST = 21
 
 
 @cache
-def levels() -> dict[str, int]:
+def rarity_levels() -> dict[str, int]:
     table: dict[str, int] = {}
-    for level, *stems in map(str.split, USUAL_WORDS_FILE.read_text().splitlines()):
+    for level, *stems in map(str.split, WORD_FREQUENCIES_FILE.read_text().splitlines()):
         table |= dict.fromkeys(stems, int(level))
     return table
 
 
-def usual_shares(stems: Iterable[str]) -> list[float]:
-    """The share of chunks that usually hold each."""
-    return [math.exp(-levels().get(stem, RAREST) / 2) for stem in stems]
+def background_frequencies(stems: Iterable[str]) -> list[float]:
+    """Return for each stem the share of chunks that hold it in a typical manual."""
+    return [math.exp(-rarity_levels().get(stem, RAREST) / 2) for stem in stems]
 
 
 FILE = Path(__file__).with_name("weights.json")
@@ -34,10 +34,10 @@ class Weights(TypedDict):
     # For each feature, its points under each form of query.
     scorer: dict[str, dict[Form, float]]
     sentence_model: dict[Form, float]
-    # Two logistic models over the verdict's signals, the log odds that `related` needs of the first, and the
-    # confidence that `answered` needs.
+    # The weights of two logistic models over `verdict.signals`.
     on_topic: dict[str, float]
     answers: dict[str, float]
+    # The log odds of `on_topic` that `related` needs, and the confidence that `answered` needs.
     least_on_topic: float
     least_answered: float
 

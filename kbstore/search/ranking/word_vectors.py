@@ -1,4 +1,4 @@
-"""WordLlama's static vectors, read straight from its package's files. Importing it would take longer than a search."""
+"""Reads WordLlama's static vectors from its package's files, because importing it takes longer than a search."""
 
 import json
 import mmap
@@ -30,8 +30,8 @@ class WordVectors:
         self._table = np.frombuffer(data, "<f2", offset=start).reshape(len(self._pieces), -1)
 
     def of(self, words: Sequence[str]) -> NDArray[np.float32]:
-        """A row for each word: the sum of its pieces. A word that says more has a longer one."""
-        pieces = list(map(self._cut, words))
+        """Return a row for each word, which is the sum of the vectors of its pieces."""
+        pieces = list(map(self._tokenize, words))
         counts = np.array(list(map(len, pieces)))
         rows = self._table.take(np.fromiter(chain.from_iterable(pieces), np.intp), axis=0).astype(np.float32)
         owners, firsts = np.arange(len(words)), np.cumsum(counts) - counts
@@ -41,8 +41,8 @@ class WordVectors:
             vectors[owners] += rows[firsts[owners] + place]
         return vectors
 
-    def _cut(self, word: str) -> list[int]:
-        """Into the longest known pieces, from the left. What is very long, or takes many pieces, is no word."""
+    def _tokenize(self, word: str) -> list[int]:
+        """Split a word into the longest known pieces, from the left. A very long word gets none."""
         rest, found = _WORD_START + word if len(word) <= _LONGEST_WORD else "", list[int]()
         pieces = self._pieces
         while rest and len(found) < _MOST_PIECES:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from kbstore.core.values import Lead as Lead
     from kbstore.core.values import Link as Link
     from kbstore.core.values import Page as Page
-    from kbstore.reports import PartVerdict as PartVerdict
+    from kbstore.core.values import PartVerdict as PartVerdict
     from kbstore.reports import Passage as Passage
     from kbstore.core.values import SiteMap as SiteMap
     from kbstore.crawl.context import CrawlContext as CrawlContext

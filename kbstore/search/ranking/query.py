@@ -1,4 +1,4 @@
-"""A question as weighted terms. Any string is a valid query."""
+"""Parses a question into weighted terms. Any string is a valid query."""
 
 import re
 from itertools import pairwise
@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 
 from kbstore.extract.names import name_sought
 from kbstore.extract.terms import STOP_WORDS, fold, is_unspaced, parts, raw_words, stem, tokens, words
-from kbstore.search.ranking.synonyms import related_words
 
 MOST_TERMS = 128
 _LONGEST_QUERY = 8000
@@ -35,7 +34,7 @@ _UNSPACED_FILLER = re.compile(
 _COMPOUND = re.compile(r"\b\w++(?:(?:[-./=]|::)\w++)+")
 # A stop word is the subject in `-m`, `%s`, `__in` and "`is`", and so is "re" without an apostrophe or a hyphen.
 _MEANT_AS_A_NAME = re.compile(r"(?<![\w'’-])(?:--?|%|_+|`|(?=re\b(?!-)))([A-Za-z]+)")
-# So is a language's keyword in "the is operator" and "for loop". A manual writes it as code.
+# A language's keyword is the subject in "the is operator" and "for loop". A manual writes it as code.
 _KEYWORD = re.compile(r"(?:^|\bthe )`?(and|as|for|if|in|is|or|with)`? (?:operator|keyword|statement|loop|clause)\b")
 # Flags, operators and format codes, of which the terms keep only the letters.
 _LITERAL = re.compile(r"--?\w.*|.*[!#$%&*+<=>@\\^|~].*")
@@ -63,9 +62,9 @@ class Term(NamedTuple):
     word: str
     stem: str
     weight: float
-    # Other ways to spell it, and perhaps other words for the same thing.
-    related: tuple[str, ...] = ()
-    # Those of an identifier, which a passage should hold whole.
+    # Other spellings: British or American, and joined to the query's next word.
+    variants: tuple[str, ...] = ()
+    # The parts of the term, if it is an identifier.
     pieces: tuple[str, ...] = ()
 
     @property
@@ -74,16 +73,16 @@ class Term(NamedTuple):
 
 
 class Query:
-    def __init__(self, text: str, *, synonyms: bool = False) -> None:
+    def __init__(self, text: str) -> None:
         self.text = text = _shortened(text.strip())
         name, self.wants_definition = name_sought(text)
-        # What is searched for: of "where is X defined?", only X.
+        # The text to search for. For "where is X defined?" it is only X.
         self.subject = subject = name or text
         self.words = words(subject)
         is_pasted = len(self.words) > _MOST_TYPED_WORDS or ("\n" in subject and len(self.words) > 8)
-        found = _pasted_terms(subject, synonyms) if is_pasted else _terms(subject, synonyms, keep_all=False)
+        found = _pasted_terms(subject) if is_pasted else _terms(subject, keep_all=False)
         self.terms = sorted(
-            (found or _terms(subject, synonyms, keep_all=True)).values(), key=lambda term: -term.weight * is_pasted
+            (found or _terms(subject, keep_all=True)).values(), key=lambda term: -term.weight * is_pasted
         )
         del self.terms[MOST_TERMS:]
         # Runs such as `os.path` and `dry-run`, as their words.
@@ -93,7 +92,7 @@ class Query:
         self.literals = list(dict.fromkeys(filter(_LITERAL.fullmatch, typed)))[:8]
         self.keywords: list[str] = [] if is_pasted else _KEYWORD.findall(subject)
         self.literals += [f"`{word}`" for word in self.keywords]
-        # For a query that is one name: its parts as typed, and as terms the last one and the class or module before it.
+        # If the query is one name, `steps` are its parts as typed, and the last two give `owner` and `last_name`.
         self.steps: list[str] = re.findall(r"\w+", name)
         self.owner, self.last_name = [None, None, *("".join(parts(step)) for step in self.steps)][-2:]
         self.telling_stems = {term.stem for term in self.terms if term.weight > 0.5}
@@ -108,7 +107,7 @@ class Query:
 
 
 def names_in(text: str) -> dict[str, str]:
-    """The words that are written as names are, by their terms: `Redis`, `TLS`, `max_idle`, or in backticks."""
+    """Find the words that are written like names (`Redis`, `TLS`, `max_idle`, or in backticks), keyed by their terms."""
     typed = re.findall(r"[^\W\d]\w+", text)
     # Capitals say nothing in a title, or in a text that is all capitals.
     has_case = not text.isupper()
@@ -119,20 +118,20 @@ def names_in(text: str) -> dict[str, str]:
 
 
 def _shortened(text: str) -> str:
-    """A ticket's point is at its start, and a traceback's at its end."""
+    """Keep both ends of a long text: a ticket's point is at its start, and a traceback's at its end."""
     if len(text) <= _LONGEST_QUERY:
         return text
     start, end = text[: _LONGEST_QUERY // 2], text[-_LONGEST_QUERY // 2 :]
     return "\n".join([start.rsplit("\n", 1)[0], end.split("\n", 1)[-1]])
 
 
-def _pasted_terms(text: str, synonyms: bool) -> dict[str, Term]:
-    """The title and the error messages lead. A term gains by being on several lines, unless they are stack frames."""
+def _pasted_terms(text: str) -> dict[str, Term]:
+    """Weigh the title and error messages most. A term gains from each further line, unless that is a stack frame."""
     terms: dict[str, Term] = {}
     for number, line in enumerate(dict.fromkeys(filter(str.strip, text.split("\n")))):
         is_frame = bool(_STACK_FRAME.match(line[:300]))
         share = _FRAME_SHARE if is_frame else _line_share(line[:300], is_first=number == 0)
-        for key, term in _terms(line, synonyms, keep_all=False).items():
+        for key, term in _terms(line, keep_all=False).items():
             weight = term.weight * share
             if earlier := terms.get(key):
                 weight = max(weight, earlier.weight) + _REPEAT_SHARE * min(weight, earlier.weight) * (not is_frame)
@@ -141,7 +140,7 @@ def _pasted_terms(text: str, synonyms: bool) -> dict[str, Term]:
 
 
 def _line_share(line: str, *, is_first: bool) -> float:
-    """What people write says more than the code that they paste."""
+    """Weigh a line of pasted text. Prose says more about the question than code does."""
     typed = line.split()
     is_prose = len(typed) > 2 and sum(bool(_PLAIN_WORD.fullmatch(word)) for word in typed) >= 0.6 * len(typed)
     is_prose |= is_unspaced(line.strip()[:1])
@@ -152,14 +151,14 @@ def _line_share(line: str, *, is_first: bool) -> float:
     return _PROSE_SHARE if is_prose else _FIRST_CODE_SHARE if is_first else _CODE_SHARE
 
 
-def _terms(text: str, synonyms: bool, *, keep_all: bool) -> dict[str, Term]:
+def _terms(text: str, *, keep_all: bool) -> dict[str, Term]:
     terms: dict[str, Term] = {}
 
     def add(word: str, weight: float, pieces: tuple[str, ...] = ()) -> None:
         key = stem(word)
         if key not in terms or terms[key].weight < weight:
-            related = (*(related_words(key) if synonyms else ()), *_other_spellings(word))
-            terms[key] = Term(word, key, weight, related if weight == 1 and not pieces else (), pieces)
+            spellings = _other_spellings(word) if weight == 1 and not pieces else []
+            terms[key] = Term(word, key, weight, tuple(spellings), pieces)
 
     meant = {found[1].lower() for found in _MEANT_AS_A_NAME.finditer(text)} | set(_KEYWORD.findall(text))
     for raw in raw_words(text if keep_all else _UNSPACED_FILLER.sub(" ", text)):
@@ -178,7 +177,7 @@ def _terms(text: str, synonyms: bool, *, keep_all: bool) -> dict[str, Term]:
     # `roll back` and `auto-increment` are also written as one word.
     for first, second in pairwise(re.findall(r"[a-z]+", text.lower())):
         if (term := terms.get(stem(first))) and first not in STOP_WORDS and second not in STOP_WORDS:
-            terms[term.stem] = term._replace(related=(*term.related, first + second))
+            terms[term.stem] = term._replace(variants=(*term.variants, first + second))
     return terms
 
 
@@ -187,6 +186,6 @@ def _is_filler(token: str, word: str) -> bool:
 
 
 def _other_spellings(word: str) -> list[str]:
-    """British for American, and the reverse. A form that is no word finds nothing."""
+    """Give British spellings for American ones, and the reverse. A result that is no real word matches nothing."""
     spellings = (pattern.sub(ending, word) for pattern, ending in _SPELLINGS)
     return [spelling for spelling in spellings if spelling != word]

@@ -9,10 +9,10 @@ from helpers import filler, write_tree
 from readers import read_text
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from kbstore.search.ranking.matches import idf
-from kbstore.search.ranking.memory import MemoryIndex
+from kbstore.search.ranking.index import MemoryIndex
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.relevance import K1, B, CorpusBM25
+from kbstore.search.ranking.retrieval import idf
 from kbstore.search.ranking.scorer import rank
 from kbstore.search.ranking.verdict import judge
 from kbstore.search.ranking.weights import WEIGHTS
@@ -220,7 +220,7 @@ def test_memory_and_the_file_rank_alike(kb):
     files = {f"{n}.md": f"# Pool {n}\n\n{TIMEOUT} {filler(n, n)}" for n in range(9)}
     kb.snapshot(write_tree("d", files))
     ranking, answer = (
-        rank(index_of(files), Query("caller's pool timeout", synonyms=True)),
+        rank(index_of(files), Query("caller's pool timeout")),
         kb.answer("caller's pool timeout"),
     )
     assert [each["score"] for each in answer["passages"]] == pytest.approx(

@@ -11,15 +11,12 @@ if TYPE_CHECKING:
     from kbstore.core.config import AdaptiveConfig as AdaptiveConfig
     from kbstore.core.config import FetchConfig as FetchConfig
     from kbstore.core.config import LLMConfig as LLMConfig
-    from kbstore.reports import Answer as Answer
     from kbstore.core.values import Chunk as Chunk
     from kbstore.core.values import Document as Document
-    from kbstore.reports import FurtherPlace as FurtherPlace
     from kbstore.core.values import Lead as Lead
     from kbstore.core.values import Link as Link
     from kbstore.core.values import Page as Page
     from kbstore.core.values import PartVerdict as PartVerdict
-    from kbstore.reports import Passage as Passage
     from kbstore.core.values import SiteMap as SiteMap
     from kbstore.crawl.context import CrawlContext as CrawlContext
     from kbstore.crawl.crawler import AdaptiveCrawler as AdaptiveCrawler
@@ -44,6 +41,7 @@ if TYPE_CHECKING:
     from kbstore.fetch.messages import Request as Request
     from kbstore.fetch.messages import Response as Response
     from kbstore.knowledge_base import KnowledgeBase as KnowledgeBase
+    from kbstore.reports import Answer as Answer
     from kbstore.reports import ChangesReport as ChangesReport
     from kbstore.reports import CheckReport as CheckReport
     from kbstore.reports import CrawlDetails as CrawlDetails
@@ -55,6 +53,7 @@ if TYPE_CHECKING:
     from kbstore.reports import EmbedReport as EmbedReport
     from kbstore.reports import ExportReport as ExportReport
     from kbstore.reports import Failure as Failure
+    from kbstore.reports import FurtherPlace as FurtherPlace
     from kbstore.reports import HistoryReport as HistoryReport
     from kbstore.reports import ImportReport as ImportReport
     from kbstore.reports import KeptDefault as KeptDefault
@@ -65,6 +64,7 @@ if TYPE_CHECKING:
     from kbstore.reports import OutlineReport as OutlineReport
     from kbstore.reports import OutsideLead as OutsideLead
     from kbstore.reports import PageReport as PageReport
+    from kbstore.reports import Passage as Passage
     from kbstore.reports import ReadReport as ReadReport
     from kbstore.reports import RefreshOutcome as RefreshOutcome
     from kbstore.reports import RefreshReport as RefreshReport

@@ -107,7 +107,7 @@ class Query:
 
 
 def names_in(text: str) -> dict[str, str]:
-    """Find the words that are written like names (`Redis`, `TLS`, `max_idle`, or in backticks), keyed by their terms."""
+    """Find the words written like names (`Redis`, `TLS`, `max_idle`, or in backticks), keyed by their terms."""
     typed = re.findall(r"[^\W\d]\w+", text)
     # Capitals say nothing in a title, or in a text that is all capitals.
     has_case = not text.isupper()

@@ -228,11 +228,12 @@ class _Lines:
     def _add_text(self, text: str) -> None:
         if not self._keeps_breaks and "\n" in text:
             text = _joined(text, self._lines[-1])
-        first, *rest = text.split("\n")
-        if first:
-            self._lines[-1].append(first)
-        for line in rest:
-            self._lines.append([line] if line else [])
+        if "\n" in text:
+            first, *rest = text.split("\n")
+            self._lines[-1] += [first] if first else []
+            self._lines += ([line] if line else [] for line in rest)
+        elif text:
+            self._lines[-1].append(text)
 
     def _signed(self, lines: list[str]) -> list[str]:
         if all(lines[number].startswith(sign) for number, sign in self._signs.items()):

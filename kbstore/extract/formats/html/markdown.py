@@ -30,15 +30,14 @@ _FILE_NAME = re.compile(r"\.{0,2}/\S*|\S*\.(?:png|jpe?g|gif|svg|webp)", re.IGNOR
 _NAMING_LINE = re.compile(rf"{PLACE}{SECTION}\d+{PLACE}[^<]*(?:<(?!/?(?:d[tdl]|h\d|p|div)\b)[^<]*)*")
 _HEADING_NOISE = re.compile(r"[`¶]|\\(?=[^\w\s])")
 _REPLACEMENTS = {
-    "</span>": "",
     "<wbr>": "",
     "</label>": "</label> ",
-    "&nbsp;": " ",
     # The converter would wrap a summary in bold, headings and all.
     "<summary": "<div",
     "</summary>": "</div>",
     "<tt> </tt>": " ",
 }
+_REPLACED_TAG = re.compile("|".join(_REPLACEMENTS))
 # Defaults are spelled out as enums, because the library would look its default strings up again for each page.
 _OPTIONS = converter.ConversionOptions(
     extract_metadata=False,
@@ -89,9 +88,8 @@ def _alt_text(image: re.Match[str]) -> str:
 
 def _simplify(html: str) -> str:
     """Reduce images to their text, and drop the markup that would only clutter a passage."""
-    html = _SPAN_START.sub("", _WORDS_IN_SPANS.sub(" ", html))
-    for old, new in _REPLACEMENTS.items():
-        html = html.replace(old, new)
+    html = _SPAN_START.sub("", _WORDS_IN_SPANS.sub(" ", html)).replace("</span>", "").replace("&nbsp;", " ")
+    html = _REPLACED_TAG.sub(lambda tag: _REPLACEMENTS[tag[0]], html)
     html = _IMAGE_TAG.sub(_alt_text, html)
     if "</div></a>" in html:
         html = _DRAWN_ICON.sub("", html)

@@ -26,7 +26,7 @@ class Mark(NamedTuple):
 
 
 class LinkSpan(NamedTuple):
-    """A stretch of the text that is a link. A relative address stays so, and copies of a page stay equal."""
+    """A stretch of the text that is a link. A relative address stays relative, so that copies of a page are equal."""
 
     start: int
     end: int
@@ -67,7 +67,7 @@ def text_digest(text: str) -> int:
 
 
 def character_offsets(data: bytes, byte_offsets: Iterable[int]) -> list[int]:
-    """Parsers count UTF-8 bytes. The offsets must not fall."""
+    """Convert the UTF-8 byte offsets that parsers give, which must be in ascending order."""
     converted = []
     position = offset = 0
     for byte_offset in byte_offsets:
@@ -84,6 +84,6 @@ def in_characters(data: bytes, marks: Iterable[Mark]) -> list[Mark]:
 
 
 def distinct_anchor(anchor: str, used: Counter[str]) -> str:
-    """One that comes again is numbered, as GitHub does: `usage`, `usage-1`."""
+    """Number an anchor that was used before, as GitHub does: `usage`, `usage-1`."""
     used[anchor] += 1
     return f"{anchor}-{used[anchor] - 1}" if anchor and used[anchor] > 1 else anchor

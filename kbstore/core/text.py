@@ -12,21 +12,21 @@ _JOINER_IN_LATIN = re.compile("[\u200c\u200d](?<=[!-~].)(?=[!-~])")
 
 
 def visible(text: str) -> str:
-    """Without the characters that split a word for a search and not for the eye."""
+    """Remove invisible characters, which would split a word in the search index."""
     if text.isascii():
         return text
     for character in _INVISIBLE:
-        text = text.replace(character, "") if character in text else text
+        text = text.replace(character, "")
     return _JOINER_IN_LATIN.sub("", text) if "\u200c" in text or "\u200d" in text else text
 
 
 def storable(text: str) -> str:
-    """Without NUL and lone surrogates, which SQLite and UTF-8 cannot carry."""
+    """Replace NUL and lone surrogates, which SQLite and UTF-8 cannot carry."""
     return _UNSTORABLE.sub("\ufffd", text)
 
 
 def printable(text: str) -> str:
-    """Without the control characters by which crawled text could command a terminal or reorder a line."""
+    """Replace the control characters by which crawled text could command a terminal or reorder a line."""
     return CONTROL.sub("\ufffd", text)
 
 
@@ -66,7 +66,7 @@ def decode_file(data: bytes) -> str:
 
 
 def decode_page(data: bytes, content_type: str, url: str | None = None) -> str:
-    """As a browser decodes it."""
+    """Decode a page as a browser would."""
     from w3lib.encoding import html_to_unicode
 
     return html_to_unicode(content_type, data, url=url)[1]

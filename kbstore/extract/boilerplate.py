@@ -14,7 +14,7 @@ from kbstore.extract.terms import extra_terms
 
 _FEWEST_PAGES, _LEAST_SHARE = 5, 0.6
 # A longer stretch is content that pages share, such as inherited methods.
-_LONGEST = 1500
+_LONGEST_RUN = 1500
 _MOST_BLOCKS = 8
 _BLOCK = re.compile(r"(?s).[^\n]*+(?:\n(?!\n)[^\n]*+)*+\n*")
 _NUMBER = re.compile(r"\d+")
@@ -25,7 +25,7 @@ Span = tuple[int, int]
 
 @lru_cache(maxsize=256)
 def _key(block: str) -> str:
-    """A line such as "Updated on 2024-05-01" is the same on every page but for its numbers."""
+    """What blocks are compared by. Numbers are ignored in a dated line, such as "Updated on 2024-05-01"."""
     return _NUMBER.sub("0", block.strip()) if _DATED.search(block) else block.strip()
 
 
@@ -35,36 +35,36 @@ def _edges(text: str) -> tuple[list[re.Match[str]], list[re.Match[str]]]:
     def is_prose(block: re.Match[str]) -> bool:
         return not (fence_edges(block[0]) or block[0].startswith("|"))
 
-    first = islice(_BLOCK.finditer(text, 0, 2 * _LONGEST), _MOST_BLOCKS)
-    last = list(_BLOCK.finditer(text, max(0, len(text) - 2 * _LONGEST)))
+    first = islice(_BLOCK.finditer(text, 0, 2 * _LONGEST_RUN), _MOST_BLOCKS)
+    last = list(_BLOCK.finditer(text, max(0, len(text) - 2 * _LONGEST_RUN)))
     return list(takewhile(is_prose, first)), list(takewhile(is_prose, last[::-1][:_MOST_BLOCKS]))
 
 
 def repeated_blocks(texts: Collection[str]) -> set[str]:
-    """Only the start and the end of each text are read. Empty if none of them would be set apart."""
+    """The keys of the blocks that most texts start or end with. Empty if no text would have one set apart."""
     counts = Counter(key for text in texts for key in {_key(block[0]) for edge in _edges(text) for block in edge})
     repeated = {key for key, count in counts.items() if count >= max(_FEWEST_PAGES, _LEAST_SHARE * len(texts))}
     return repeated if repeated and any(boilerplate_in(text, repeated) for text in texts) else set()
 
 
 def boilerplate_in(text: str, repeated: Collection[str]) -> list[Span]:
-    """Each repeated block at the start and at the end. What stands under a page's own heading is said of that."""
+    """The repeated blocks that start or end a text, except those right under one of the page's own headings."""
     first, last = _edges(text)
-    ending = _run(last, repeated)[::-1]
+    ending = _repeated_run(last, repeated)[::-1]
     if len(ending) < len(last) and last[len(ending)][0].startswith("#"):
         ending = list(dropwhile(lambda block: not block[0].startswith("#"), ending))
     spans: list[Span] = []
-    for run in (_run(first, repeated), ending):
+    for run in (_repeated_run(first, repeated), ending):
         # A heading belongs to what follows it.
         while run and run[-1][0].startswith("#") and run[-1].end() < len(text):
             run.pop()
         start, end = (run[0].start(), run[-1].end()) if run else (0, 0)
-        if end - start <= _LONGEST and any(map(str.isalpha, text[start:end])):
+        if end - start <= _LONGEST_RUN and any(map(str.isalpha, text[start:end])):
             spans += (block.span() for block in run)
     return sorted(spans)
 
 
-def _run(blocks: Iterable[re.Match[str]], repeated: Collection[str]) -> list[re.Match[str]]:
+def _repeated_run(blocks: Iterable[re.Match[str]], repeated: Collection[str]) -> list[re.Match[str]]:
     return list(takewhile(lambda block: _key(block[0]) in repeated, blocks))
 
 

@@ -25,6 +25,7 @@ _LINKED = "\0"
 _LINK = re.compile(f"{_LINKED}+")
 # Lines that hold links and no other words.
 _LINK_LINES = re.compile(rf"\n(?:[ *+-]*+(?:\d+\. )?{_LINKED}[^\w\n]*+\n++)+")
+_TWO_LINES_OF_TEXT = re.compile(r"[\W_]*+.++[\W_]++[^\W_]")
 _FILLER = " \n-*+|`"
 
 
@@ -44,10 +45,10 @@ def cut_into_chunks(content: Content) -> list[Chunk]:
     text, blanked = content.text, _with_links_blanked(content)
     chunks = []
     line = 1
-    outline = _without_labels(content.outline) if content.kind == "doc" else content.outline
+    outline = _without_field_labels(content.outline) if content.kind == "doc" else content.outline
     for start, section_end, heading, anchor in _sections(text, outline, content.kind):
         path = heading or content.title
-        for part in _apart_from_menus(text[start:section_end], blanked[start:section_end]):
+        for part in _split_at_link_lists(text[start:section_end], blanked[start:section_end]):
             for piece in _split(part):
                 share, whole = _link_share(blanked[start : start + len(piece)]), f"{path}\n{piece}"
                 chunks.append(Chunk(path, piece, anchor, line, extra_terms(whole), share, text_digest(whole)))
@@ -67,7 +68,7 @@ def _with_links_blanked(content: Content) -> str:
     return "".join(pieces) + content.text[done:]
 
 
-def _without_labels(marks: Sequence[Mark]) -> Iterator[Mark]:
+def _without_field_labels(marks: Sequence[Mark]) -> Iterator[Mark]:
     """An API entry's "Parameters" and "Returns" are no sections: they have no anchor, and recur or end in a colon."""
     repeats = Counter(mark.title for mark in marks)
     levels: list[int] = []
@@ -84,9 +85,9 @@ def _sections(text: str, marks: Iterable[Mark], kind: Kind) -> Iterator[_Section
     start = last_mark = 0
     for mark in marks:
         stretch = text[last_mark : mark.offset].strip()
+        is_under_heading = kind == "doc" and bool(path) and path[-1].offset == last_mark
         # A heading with nothing under it joins the section that follows.
-        is_bare = kind == "doc" and bool(path) and path[-1].offset == last_mark and _is_only(path[-1].title, stretch)
-        if stretch and not is_bare:
+        if stretch and not (is_under_heading and _holds_only_title(path[-1].title, stretch)):
             yield _section(start, mark.offset, path)
             start = mark.offset
         last_mark = mark.offset
@@ -104,28 +105,28 @@ def _section(start: int, end: int, path: list[Mark]) -> _Section:
     return _Section(start, end, HEADING_SEPARATOR.join([step.title for step in path]), anchors[-1] if anchors else "")
 
 
-def _is_only(title: str, stretch: str) -> bool:
+def _holds_only_title(title: str, stretch: str) -> bool:
     """Whether a stretch is one line, with perhaps an underline, that holds the title."""
-    if len(stretch) > 400 or sum(any(map(str.isalnum, line)) for line in stretch.split("\n", 4)) > 1:
+    if len(stretch) > 400 or _TWO_LINES_OF_TEXT.match(stretch):
         return False
-    return squeezed(title) in squeezed(stretch)
+    return title in stretch or squeezed(title) in squeezed(stretch)
 
 
-def _apart_from_menus(section: str, blanked: str) -> Iterator[str]:
+def _split_at_link_lists(section: str, blanked: str) -> Iterator[str]:
     """A list of links gets a chunk of its own, so that its words do not pass for those of the prose beside it."""
     start = 0
-    menus = list(_LINK_LINES.finditer(blanked)) if _LINKED in blanked else []
-    fences = fence_edges(section) if menus else []
-    for menu in menus:
-        is_lone_link = len(_LINK.findall(menu[0])) == 1
-        if is_lone_link or bisect_right(fences, menu.start()) % 2:
+    link_lists = list(_LINK_LINES.finditer(blanked)) if _LINKED in blanked else []
+    fences = fence_edges(section) if link_lists else []
+    for link_list in link_lists:
+        is_lone_link = len(_LINK.findall(link_list[0])) == 1
+        if is_lone_link or bisect_right(fences, link_list.start()) % 2:
             continue
-        before = section[start : menu.start() + 1]
+        before = section[start : link_list.start() + 1]
         if before.strip() and not (before.startswith("#") and "\n" not in before.strip()):
             yield before
-            start = menu.start() + 1
-        yield section[start : menu.end()]
-        start = menu.end()
+            start = link_list.start() + 1
+        yield section[start : link_list.end()]
+        start = link_list.end()
     if start < len(section):
         yield section[start:]
 

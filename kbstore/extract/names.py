@@ -8,8 +8,8 @@ from kbstore.core.values import HEADING_SEPARATOR, StoredChunk
 _LONGEST_QUERY = 300
 _GENERICS = r"(?:<(?:[^<>]|<[^<>]*+>)*+>)?+"
 _NAME = rf"`?(?P<name>\w++{_GENERICS}(?:(?:\.|::|#)\w++{_GENERICS})*!?(?:\([\w\s,.:&*<>\[\]]*\))?)`?"
-_SORTS = "function|method|class|type|struct|constant|macro"
-_NAMED = rf"(?:the )?(?:(?:{_SORTS}) )?{_NAME}"
+_KINDS = "function|method|class|type|struct|constant|macro"
+_NAMED = rf"(?:the )?(?:(?:{_KINDS}) )?{_NAME}"
 _END = r"(?: in [\w .-]+)?[?.]?"
 _DEFINITION_SOUGHT = [
     re.compile(pattern + _END, re.IGNORECASE)
@@ -21,7 +21,7 @@ _DEFINITION_SOUGHT = [
 ]
 _MEANING_SOUGHT = re.compile(
     rf"(?:what(?: is|'s| does)|where is|how does|how (?:do I|to) use|explain) {_NAMED}"
-    rf"(?: (?:{_SORTS}))?(?: (?:do|mean|work|for))?{_END}",
+    rf"(?: (?:{_KINDS}))?(?: (?:do|mean|work|for))?{_END}",
     re.IGNORECASE,
 )
 _IDENTIFIER = re.compile(r"[_.:#(]|[a-z][A-Z]")
@@ -47,17 +47,17 @@ def name_sought(text: str) -> tuple[str, bool]:
 
 
 def _bare(name: str) -> str:
-    """Without type parameters and arguments, which each manual writes in its own way."""
+    """Remove type parameters and arguments, which each manual writes in its own way."""
     return re.sub(f"{_GENERICS}!?", "", name).partition("(")[0].replace("#", ".")
 
 
 def squeezed(name: str) -> str:
-    """Equal for `maybeDeferred`, `maybe_deferred` and `maybe deferred`."""
+    """Keep only letters and digits, so that `maybeDeferred`, `maybe_deferred` and `maybe deferred` are equal."""
     return _NOT_A_LETTER.sub("", name).lower()
 
 
 def own_heading(heading: str, title: str) -> str:
-    """A section called "Description" stands for what is above it."""
+    """The last heading of a path. A section called "Description" takes the heading above it."""
     *above, own = title, *heading.split(HEADING_SEPARATOR)
     return above[-1] if _DESCRIPTION.fullmatch(own) else own
 

@@ -1,12 +1,12 @@
-"""The one road from bytes to a document: read, mask secrets, analyse. Worker processes run it."""
+"""Turn a page or file into a document: parse it, mask its secrets and cut it into chunks. Workers run this."""
 
 from kbstore.core.content import Content
-from kbstore.core.urls import REDACTED, absolute
+from kbstore.core.text import one_line
+from kbstore.core.urls import REDACTED, absolute, resolve
 from kbstore.core.values import Document, Link, Page, PageFacts, pack_links
 from kbstore.errors import ContentError
 from kbstore.extract import secrets
 from kbstore.extract.chunker import analyse
-from kbstore.extract.formats.pages import parse_page
 from kbstore.extract.formats.reader import Body
 from kbstore.extract.formats.table import FORMATS
 from kbstore.extract.secrets.credential_files import is_credentials_file
@@ -18,7 +18,16 @@ READERS = {name: f"{name} {row.version}.{secrets.VERSION}" for name, row in FORM
 
 
 def read_page(body: Body, robots_header: str = "") -> Page:
-    return as_page(body.url or "", *parse_page(body, robots_header), READERS[body.format])
+    # Servers send Markdown as plain text.
+    is_markdown = body.format == "text" and body.data.removeprefix(b"\xef\xbb\xbf").startswith(b"# ")
+    content, facts = FORMATS["markdown" if is_markdown else body.format].read(body)
+    facts = facts or PageFacts(packed_links=pack_links(content_links(content, body.url or "")))
+    rules = _robots_rules(f"{facts.robots}, {robots_header}") if body.reading.obey_robots else set()
+    if rules & {"noindex", "none"}:
+        facts.left_out = "noindex"
+    if rules & {"nofollow", "none"}:
+        facts.packed_links = "[]"
+    return as_page(body.url or "", content, facts, READERS[body.format])
 
 
 def read_file(body: Body, path: str = "") -> Document:
@@ -29,23 +38,47 @@ def read_file(body: Body, path: str = "") -> Document:
 
 
 def as_page(url: str, content: Content, facts: PageFacts, reader: str = "") -> Page:
-    document, struck = as_document(content)
+    document, secret_values = as_document(content)
     page = Page(url, document, reader, **vars(facts))
-    # A menu's links are not part of the text.
+    # The description and the links of menus are not part of the text, so they are searched for secrets separately.
     for text in filter(None, (page.description, page.packed_links)):
-        struck += (text[start:end] for start, end, _ in find_secrets(text))
-    if struck:
-        strike = without(struck)
-        page.description = strike(page.description)
+        secret_values += (text[start:end] for start, end, _ in find_secrets(text))
+    if secret_values:
+        mask = without(secret_values)
+        page.description = mask(page.description)
         # A link is followed without its secret, as it is without a session id.
-        links = (Link(absolute(strike(url)) or "", strike(text), strike(context)) for url, text, context in page.links)
+        links = (Link(absolute(mask(url)) or "", mask(text), mask(context)) for url, text, context in page.links)
         page.packed_links = pack_links([link for link in links if link.url and REDACTED not in link.url])
     return page
 
 
 def as_document(content: Content) -> tuple[Document, list[str]]:
-    """Also gives the secrets that were masked."""
-    content, struck = masked(content)
+    """The document, and the secrets that were masked in it."""
+    content, secret_values = masked(content)
     document = analyse(content)
-    document.masked = len(struck)
-    return document, struck
+    document.masked = len(secret_values)
+    return document, secret_values
+
+
+def content_links(content: Content, base: str) -> list[Link]:
+    """Each link, with the rest of its line as context."""
+    links = []
+    for start, end, address in content.links:
+        if url := resolve(base, address):
+            # Markdown's own text holds the address too.
+            label = content.text[start:end].removeprefix("[").partition("](")[0].replace("`", "")
+            links.append(Link(url, one_line(label, 200), content.text[end : end + 300].partition("\n")[0].strip(": ")))
+    return list(dict.fromkeys(links))
+
+
+def _robots_rules(value: str) -> set[str]:
+    """The rules for all crawlers or for kbstore. In a header, `name:` addresses the rules after it to one crawler."""
+    rules = set()
+    applies = True
+    for rule in value.lower().split(","):
+        agent, colon, rest = rule.partition(":")
+        if colon and not agent.strip().startswith(("max-", "unavailable_after")):
+            applies, rule = agent.strip() == "kbstore", rest
+        if applies:
+            rules.update(rule.split())
+    return rules

@@ -17,13 +17,14 @@ _CACHE_SIZE = 150_000
 # Thai and Lao, Myanmar, Khmer, kana, Han and Hangul.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _SCRIPT_RUNS = re.compile(f"([{_UNSPACED}]+)")
-_CAMEL_JOINT = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _PLUS_PLUS = re.compile(rb"\+\+(?<=[A-Za-z]\+\+)")
 _SHARP = re.compile(rb"#(?<=\b[CFcf]#)(?!\w)")
 _RESPELLED = re.compile(rb"(?i)plusplus|sharp")
 _LETTERS_BEYOND_ASCII = bytes(1 if b > 0xC2 and b != 0xE2 else 0 for b in range(256))
 _ASCII_PUNCTUATION_TO_SPACE = bytes(b if b > 127 or chr(b).isalnum() or b == ord("_") else 32 for b in range(256))
+# Maps each byte to its class: `A` for a capital, `a` for another letter or a digit, `_` for one that marks a compound.
 _SHAPES = bytes(
     ord("_" if b > 127 or b == ord("_") else "A" if chr(b).isupper() else "a" if chr(b).isalnum() else " ")
     for b in range(256)
@@ -54,7 +55,7 @@ class _WordCache(dict[bytes, _Value], Generic[_Value]):
 
 
 def _spaced(text: str) -> bytes:
-    """With ASCII punctuation as spaces. `C++` and `C#` are respelled as identifiers so that they survive."""
+    """Turn ASCII punctuation into spaces. `C++` and `C#` are respelled as identifiers so that they survive."""
     data = _SHARP.sub(b"_sharp ", _PLUS_PLUS.sub(b"_plusplus ", text.encode(errors="replace")))
     return data.translate(_ASCII_PUNCTUATION_TO_SPACE)
 
@@ -92,7 +93,7 @@ def parts(token: str) -> list[str]:
     """`getURL_now` gives get, url, now; an unspaced run gives its bigrams."""
     if is_unspaced(token):
         return [token[at : at + 2] for at in range(max(1, len(token) - 1))]
-    return [part for part in map(fold, _CAMEL_JOINT.sub("_", token).split("_")) if part]
+    return [part for part in map(fold, _CAMEL_CASE_BOUNDARY.sub("_", token).split("_")) if part]
 
 
 def words_of(raw: bytes) -> tuple[str, ...]:
@@ -109,7 +110,8 @@ def words_of(raw: bytes) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _hidden_words(raw: bytes) -> tuple[str, ...]:
+def _missed_words(raw: bytes) -> tuple[str, ...]:
+    """The terms of a raw word that FTS5's tokenizer would not find in it."""
     # Most words have no capital after their first letter, and take a shorter way.
     if raw.isascii() and len(raw) <= _LONGEST_WORD and raw[1:] == raw[1:].lower() and not _RESPELLED.search(raw):
         pieces = raw.lower().decode().split("_")
@@ -134,7 +136,7 @@ def stems_of(words: Sequence[str]) -> list[str]:
 
 
 _WORDS = _WordCache(words_of)
-_HIDDEN_WORDS = _WordCache(_hidden_words)
+_MISSED_WORDS = _WordCache(_missed_words)
 _STEMS = _WordCache(lambda raw: tuple(map(stem, words_of(raw))))
 
 
@@ -155,7 +157,8 @@ def find_stems(texts: Sequence[str], wanted: Collection[str]) -> list[list[tuple
     pieces = [b"%b " % _spaced(text) for text in texts]
     data = b"".join(pieces)
     lowered = data.lower()
-    # A stem is the start of its words, but for these last letters. Accents and other scripts hide it altogether.
+    # A word starts with its stem, except that the stemmer may change a last e, i or l. Words with accents or in other
+    # scripts cannot be found that way, so all of them are looked at.
     starts = {each[:-1] if len(each) > 2 and each[-1] in "eil" else each for each in wanted if each.isascii()}
     searches = [(lowered, start.encode()) for start in starts] + [(data.translate(_LETTERS_BEYOND_ASCII), b"\1")]
     word_starts = {}
@@ -181,7 +184,7 @@ def matching_words(text: str, wanted: Collection[str]) -> set[str]:
 
 
 def _compound_words(text: str) -> list[bytes]:
-    """The raw words that have an underscore, a camel's joint or a character beyond ASCII. Few words do."""
+    """The raw words that have an underscore, a camelCase boundary or a character beyond ASCII. Few words do."""
     data = _spaced(text)
     shapes = data.translate(_SHAPES).replace(b"aA", b"a_").replace(b"AAaa", b"A_aa")
     return [data[data.rfind(32, 0, rest.start()) + 1 : rest.end()] for rest in _REST_OF_COMPOUND.finditer(shapes)]
@@ -189,4 +192,4 @@ def _compound_words(text: str) -> list[bytes]:
 
 def extra_terms(text: str) -> str:
     """The terms of a text that FTS5's own tokenizer would miss."""
-    return " ".join(dict.fromkeys(chain.from_iterable(map(_HIDDEN_WORDS.__getitem__, _compound_words(text)))))
+    return " ".join(dict.fromkeys(chain.from_iterable(map(_MISSED_WORDS.__getitem__, _compound_words(text)))))

@@ -7,7 +7,7 @@ from html import unescape
 from kbstore.core.text import decode_page, storable
 from kbstore.core.urls import resolve
 from kbstore.core.values import SiteMap
-from kbstore.extract.formats.pages import content_links
+from kbstore.extract.reading import content_links
 from kbstore.fetch.generator_maps import reader_of
 from kbstore.fetch.map_builder import MapBuilder
 

@@ -22,13 +22,13 @@ def mark_in_version(connection: Connection, version_id: int) -> None:
 
 
 def mark_as_crawled(connection: Connection) -> None:
-    """After a rebuild of the index. Pages stored since a version's last whole crawl were unmarked, and stay so."""
-    has_news = select(crawl_pages).where(crawl_pages.c.crawl_id == crawls.c.id, crawl_pages.c.outcome != "unchanged")
-    whole = (crawls.c.kind.in_(("crawl", "refresh")), crawls.c.status == "finished", has_news.exists())
+    """Restore the marks after an index rebuild. Pages stored since their version's last whole crawl had none."""
+    has_changes = select(crawl_pages).where(crawl_pages.c.crawl_id == crawls.c.id, crawl_pages.c.outcome != "unchanged")
+    whole = (crawls.c.kind.in_(("crawl", "refresh")), crawls.c.status == "finished", has_changes.exists())
     ends = select(crawls.c.version_id, crawls.c.finished_at).where(*whole).order_by(crawls.c.finished_at)
     its_round = (rounds.c.crawl_id == crawl_pages.c.crawl_id, rounds.c.number == crawl_pages.c.round)
-    is_news = crawl_pages.c.outcome.in_(("new", "changed"))
-    stored = select(crawl_pages).where(crawl_pages.c.url_id == urls.c.id, is_news, *its_round)
+    is_change = crawl_pages.c.outcome.in_(("new", "changed"))
+    stored = select(crawl_pages).where(crawl_pages.c.url_id == urls.c.id, is_change, *its_round)
     for version_id, end in {row.version_id: row.finished_at for row in connection.execute(ends)}.items():
         _mark(connection, _documents_of(version_id).where(~stored.where(rounds.c.committed_at > end).exists()))
 
@@ -47,9 +47,9 @@ def _mark(connection: Connection, pages: Select[Any]) -> None:
         pages = pages.where(marked.exists())
     for ids in batches(sorted(set(connection.scalars(pages))), _PAGES_AT_ONCE):
         changed = {
-            number: (document.kind, due)
+            number: (document.kind, wanted)
             for number, document in load_documents(connection, ids).items()
-            if (due := _chunks_for(document, repeated)) != document.chunks
+            if (wanted := _chunks_for(document, repeated)) != document.chunks
         }
         if changed:
             drop_chunks(connection, list(changed))

@@ -14,7 +14,7 @@ from kbstore.extract.formats.table import MB
 LARGEST_UNZIPPED = 20 * MB
 _LOCKED_OR_OLD = b"\xd0\xcf\x11\xe0"
 # mammoth takes about a kilobyte for each element and attribute. Most say how the text looks, or when it was edited.
-_LOOKS = re.compile(
+_FORMATTING = re.compile(
     rb"<w:(?:rFonts|sz|szCs|bCs|iCs|lang|color|kern|spacing|ind|jc|shd|noProof|proofErr|cnfStyle|tcW|vAlign"
     rb"|top|left|bottom|right)(?: [^<>]*)?/>"
 )
@@ -43,7 +43,7 @@ def read(body: Body) -> Parsed:
 
 
 def _text_parts(data: bytes) -> BytesIO:
-    """A copy with the XML alone, so that nothing that was not measured can be unzipped."""
+    """Copy only the XML parts, within the size limit, so that mammoth cannot unzip anything larger."""
     copy = BytesIO()
     room = LARGEST_UNZIPPED
     with ZipFile(BytesIO(data)) as archive, ZipFile(copy, "w") as kept:
@@ -55,13 +55,13 @@ def _text_parts(data: bytes) -> BytesIO:
                 raise ContentError(f"its text is larger than {LARGEST_UNZIPPED // MB} MB when unzipped")
             if b"<!DOCTYPE" in part.replace(b"\0", b""):
                 raise ContentError("its XML declares a document type, which Word never does")
-            kept.writestr(name, _without_looks(part))
+            kept.writestr(name, _without_formatting(part))
     return copy
 
 
-def _without_looks(xml: bytes) -> bytes:
-    xml = _EDIT_MARKS.sub(rb"\1", _LOOKS.sub(b"", xml))
-    # Twice, since they nest.
+def _without_formatting(xml: bytes) -> bytes:
+    xml = _EDIT_MARKS.sub(rb"\1", _FORMATTING.sub(b"", xml))
+    # Empty properties nest, so they take two passes.
     return _EMPTY_PROPERTIES.sub(b"", _EMPTY_PROPERTIES.sub(b"", xml))
 
 

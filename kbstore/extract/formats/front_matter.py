@@ -8,7 +8,7 @@ from kbstore.extract.formats.structured import as_dict, as_text
 
 _LONGEST = 20_000
 _BLOCK = re.compile(r"(---|\+\+\+)[ \t]*\n(.*?)\n(?:\1|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)
-# With the lines that go on with it. The rest may well be a template, and not YAML.
+# Only the title and its continuation lines are parsed, since the rest may be a template and not YAML.
 _YAML_TITLE = re.compile(r"^title[ \t]*:.*(?:\n[ \t]+.*)*", re.MULTILINE)
 _TOML_TITLE = re.compile(r"""^title\s*=\s*(["'])(.*)\1""", re.MULTILINE)
 

@@ -11,7 +11,7 @@ from kbstore.errors import ContentError
 
 DEEPEST = 100
 MOST_VALUES = 2_000_000
-# JSON's scalars only: `no`, `1.10` and a date stay as they were written.
+# Only JSON's scalars are converted: `no`, `1.10` and a date stay as they were written.
 _WORDS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}|-?(?:0|[1-9][0-9]{0,8})\.[0-9]{0,5}[1-9]")
 _STANDARD_TAG = re.compile(r"!|tag:yaml\.org,2002:\w+")
@@ -19,7 +19,7 @@ _TYPED_TAGS = ("bool", "int", "float", "null")
 
 
 def load_yaml(text: str) -> Any:
-    """The first document."""
+    """Load the first document in the text."""
     try:
         return _first_value(yaml.parse(text, yaml.CSafeLoader))
     except (yaml.YAMLError, ValueError, TypeError) as error:

@@ -60,10 +60,7 @@ def read_markdown(text: str, title: str = "", *, parsed_as: str | None = None) -
     """`parsed_as` is parsed in place of `text`, if given. Its byte offsets must be those of `text`."""
     headings, links = _headings_and_links(pyromark.events_with_range(parsed_as or text, options=_OPTIONS))
     data = text.encode()
-    marks = in_characters(
-        data,
-        (heading._replace(offset=data.rfind(b"\n", 0, heading.offset) + 1) for heading in headings),
-    )
+    marks = in_characters(data, (each._replace(offset=data.rfind(b"\n", 0, each.offset) + 1) for each in headings))
     used: Counter[str] = Counter()
     marks = [mark._replace(anchor=distinct_anchor(mark.anchor, used)) for mark in marks]
     if declared := front_matter_title(text):

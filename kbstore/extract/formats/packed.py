@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from kbstore.errors import ContentError
+from kbstore.extract.formats.fences import fenced
 
 _HEADING = "## File:"
 _OPENER = re.compile(r"(`{3,})([^`]*)")
@@ -21,9 +22,8 @@ class PackedFile(NamedTuple):
 
 
 def pack(file: PackedFile) -> str:
-    fence = "`" * (1 + max(map(len, re.findall("`{3,}", file.text)), default=2))
     path = file.path.replace("\n", " ").replace("\r", " ")
-    return f"{_HEADING} {path}\n{fence}{file.language}\n{file.text}\n{fence}\n\n"
+    return f"{_HEADING} {path}\n{fenced(file.text, file.language)}\n\n"
 
 
 def is_packed(lines: Iterable[str]) -> bool:
@@ -35,7 +35,7 @@ def is_packed(lines: Iterable[str]) -> bool:
     try:
         sizes = [(len(file.text), len(file.text_after)) for file in unpack(blocks)]
     except ContentError:
-        # Cut short, which unpacking will report.
+        # The file is cut short, which unpacking will report.
         return not before
     inside, outside = sum(size for size, _ in sizes), before + sum(size for _, size in sizes)
     return bool(sizes) and (not outside or (len(sizes) > 1 and inside >= 20 * outside))

@@ -19,7 +19,7 @@ class Format(NamedTuple):
     version: int
     # Suffixes with their dot, and whole file names without one; in lower case.
     names: str
-    # Only formats that have some are crawled.
+    # A format with no media type is not crawled.
     media_types: str = ""
     largest: int = LARGEST_CODE
     # Its stored text is Markdown, and not the file's own text.

@@ -94,7 +94,7 @@ def test_headings_and_their_anchors(html, title, anchor):
 
 
 @pytest.mark.parametrize(
-    "furniture",
+    "boilerplate",
     [
         '<div id="gdprBanner"><h2>Your privacy</h2><p>We count visits.</p></div>',
         '<div class="site_cookie_notice">We count visits.</div>',
@@ -113,8 +113,8 @@ def test_headings_and_their_anchors(html, title, anchor):
         '<div class="feedback">Was this page helpful? Tell us. <a href="#">Yes</a></div>',
     ],
 )
-def test_furniture_goes(furniture):
-    assert read(f"<h1>Kiln</h1><p>Fire it slowly.</p>{furniture}").content == "# Kiln\n\nFire it slowly.\n"
+def test_boilerplate_goes(boilerplate):
+    assert read(f"<h1>Kiln</h1><p>Fire it slowly.</p>{boilerplate}").content == "# Kiln\n\nFire it slowly.\n"
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_furniture_goes(furniture):
         '<div class="toc"><a href="b.html">Kept words</a></div>',
     ],
 )
-def test_what_only_sounds_like_furniture_stays(html):
+def test_what_only_sounds_like_boilerplate_stays(html):
     assert "Kept words" in markdown(f"<p>{'Fire it slowly. ' * 9}</p>{html}")
 
 
@@ -231,3 +231,8 @@ def test_a_secret_that_only_the_description_or_a_menu_holds_is_masked():
     assert read(f'<meta name="description" content="Use {token}"><h1>Kiln</h1>').description == "Use REDACTED"
     [link] = read(f'<nav><a href="/keys">{token}</a></nav><main><h1>Kiln</h1><p>It fires clay.</p></main>').links
     assert link.text == "REDACTED"
+
+
+def test_a_table_that_only_lays_out_a_note_is_undone():
+    note = '<div class="admonitionblock"><table><tr><td>Note</td><td>Fire it slowly.</td></tr></table></div>'
+    assert read(f"<h1>Kiln</h1>{note}").content == "# Kiln\n\nNote\n\nFire it slowly.\n"

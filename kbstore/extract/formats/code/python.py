@@ -63,7 +63,7 @@ def _outline(text: str) -> list[Mark]:
 
 
 def _branches(node: ast.If | ast.Try) -> Iterator[tuple[list[ast.stmt], int]]:
-    """Each with the line that opens it. Every `elif` lies a level deeper, and a long chain must not recurse."""
+    """Each branch, with the line that opens it. Each `elif` nests deeper, so a loop is used and not recursion."""
     while len(node.orelse) == 1 and isinstance(node, ast.If) and isinstance(node.orelse[0], ast.If):
         yield node.body, node.lineno
         node = node.orelse[0]

@@ -4,7 +4,7 @@ import json
 import re
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from kbstore.core.content import Content
 from kbstore.core.urls import resolve
@@ -20,12 +20,11 @@ _MOST_TRIES = 3
 
 class Viewer(NamedTuple):
     urls: list[str]
-    # Of a document that the page carries.
+    # The manual of a document that is embedded in the page.
     content: Content | None = None
 
 
-def find(tree: LexborHTMLParser, base: str) -> Viewer:
-    scripts = tree.tags("script")
+def find(tree: LexborHTMLParser, scripts: list[LexborNode], base: str) -> Viewer:
     if not scripts:
         return Viewer([])
     references = [node.attrs.get("data-url") for node in scripts if node.id == "api-reference"]

@@ -7,6 +7,7 @@ from selectolax.lexbor import LexborNode
 from kbstore.extract.formats.html import generators
 from kbstore.extract.formats.html.nodes import (
     HEADINGS,
+    Rule,
     Survey,
     ancestors,
     attribute,
@@ -14,16 +15,15 @@ from kbstore.extract.formats.html.nodes import (
     inside,
     name_in_words,
     remove,
-    rule,
     words,
 )
 
-_NEVER_TEXT = rule("script, style, noscript, template, svg, iframe, select, input, canvas")
-_CERTAIN = rule(
+_NEVER_TEXT = Rule("script, style, noscript, template, svg, iframe, select, input, canvas")
+_CERTAIN = Rule(
     f"""nav, dialog, [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=dialog],
-    [role=alertdialog], [role=doc-pagelist], {generators.FURNITURE}"""
+    [role=alertdialog], [role=doc-pagelist], {generators.BOILERPLATE}"""
 )
-_NAMED = rule(
+_NAMED = Rule(
     names=r"""(?!(?:has|with|no|is|show|hide)-)(?:.*-)?
     (?: (?:bread)?crumbs? | prev-?next | (?:prev|previous|next)-(?:page|link)
       | (?:cookies?|consent|gdpr|privacy)-?(?:banner|bar|consent|notice|popup|law|dialog|message|notification)
@@ -35,26 +35,26 @@ _NAMED = rule(
     tags="div ul ol p td table form aside section footer a span",
     ids=True,
 )
-# Pages are also written about these.
-_TOPICAL = rule(
+# These names are also the subjects of real sections, so the name alone proves nothing.
+_TOPICAL = Rule(
     names=r"(?!(?:has|with|no|is|show|hide)-)(?:.*-)?(?:feedback|helpful|pagination|pager|newsletter)(?:-.*)?",
     tags="div ul ol p table form aside section footer a",
     ids=True,
 )
-_LIKELY = rule(
+_LIKELY = Rule(
     "aside, header, footer",
     r"(?:(?:site|page|main|top|left|right|side|docs?|global)-?)?(?:nav|navbar|navigation|menu|sidebar|footer)",
     tags="div ul td",
     ids=True,
 )
-_CONTENTS = rule(names=r"(?:.*-)?(?:toc|table-of-contents)", tags="div ul ol")
-_LABELLED = rule("div[aria-label], ol[aria-label], ul[aria-label]")
-_STEPS = rule("a[rel=prev], a[rel=previous], a[rel=next], a[rel=up]")
-_BUTTONS = rule("button")
-_FORMS = rule("form, fieldset")
-_UNSEEN = rule(names=r"(?!not-)(?:\w+-|x:)?sr-only|visually-?hidden|screen-reader-(?:text|only)")
-_HIDDEN = rule("[hidden], [style*=none], [style*=hidden]")
-_UNSPOKEN = rule("[aria-hidden]")
+_CONTENTS = Rule(names=r"(?:.*-)?(?:toc|table-of-contents)", tags="div ul ol")
+_LABELLED = Rule("div[aria-label], ol[aria-label], ul[aria-label]")
+_PAGER_LINKS = Rule("a[rel=prev], a[rel=previous], a[rel=next], a[rel=up]")
+_BUTTONS = Rule("button")
+_FORMS = Rule("form, fieldset")
+_SCREEN_READER_ONLY = Rule(names=r"(?!not-)(?:\w+-|x:)?sr-only|visually-?hidden|screen-reader-(?:text|only)")
+_HIDDEN = Rule("[hidden], [style*=none], [style*=hidden]")
+_ARIA_HIDDEN = Rule("[aria-hidden]")
 
 _CONTENT_CLASS = re.compile(
     r"(?:^| )(?:(?:ref)?sect(?:ion|\d)|chapter|content|footnote|note|admonition|callout|warning|tip)s?(?: |$)"
@@ -64,9 +64,9 @@ _UNFOLDS = re.compile(r"\b(?:tab|tabpanel|panel|pane|collaps\w*|accordion|answer
 _COMMAND = re.compile(
     r"\W*(?:copy|copied|toggle|expand|collapse|show|hide|close|menu|search|on this page|ask ai)\b", re.I
 )
-_ASKS_OPINION = re.compile(r"\W*(?:was|is|did) this \w+ ?(?:help|useful)", re.IGNORECASE)
-_ONLY_ASKS_OPINION = re.compile(rf"{_ASKS_OPINION.pattern}\w*(?: you)?\?", re.IGNORECASE)
-_STEP_WORDS = re.compile(r"\W*(?:Previous|Prev|Next)(?: [Pp]age)?(?:\W*$| ?[:\n])")
+_ASKS_FOR_FEEDBACK = re.compile(r"\W*(?:was|is|did) this \w+ ?(?:help|useful)", re.IGNORECASE)
+_ONLY_ASKS_FOR_FEEDBACK = re.compile(rf"{_ASKS_FOR_FEEDBACK.pattern}\w*(?: you)?\?", re.IGNORECASE)
+_PAGER_WORDS = re.compile(r"\W*(?:Previous|Prev|Next)(?: [Pp]age)?(?:\W*$| ?[:\n])")
 _LONGEST_NAMED = 1200
 
 
@@ -76,29 +76,29 @@ def drop_non_text(survey: Survey) -> None:
 
 def strip(survey: Survey, *, is_marked: bool) -> None:
     """`is_marked` says that the page or the user has named the root as the main content."""
-    remove(node for node in survey.select(_CERTAIN) if not _swallows_page(node))
+    remove(node for node in survey.select(_CERTAIN) if not _is_unclosed_nav(node))
     if named := [*survey.select(_NAMED), *filter(_has_controls, survey.select(_TOPICAL))]:
         longest = min(_LONGEST_NAMED, 0.9 * len(survey.root.text(strip=True)))
-        remove(node for node in named if _is_as_named(node, longest))
-    remove(node for node in survey.select(_LIKELY) if _is_furniture(node, is_marked))
-    remove(node for node in survey.select(_LABELLED) if _is_trail(node))
+        remove(node for node in named if _is_what_its_name_says(node, longest))
+    remove(node for node in survey.select(_LIKELY) if _is_boilerplate(node, is_marked))
+    remove(node for node in survey.select(_LABELLED) if _is_breadcrumbs(node))
     remove(filter(_lists_own_sections, survey.select(_CONTENTS)))
-    lines = (inside(link, "p", "div", "td", "li", most=3) for link in survey.select(_STEPS))
-    remove(filter(_is_step_bar, survey.each_once(lines)))
-    remove(_last_step_links(survey.root))
-    remove(node for node in survey.select(_UNSEEN) if not _is_whole_cell(node))
-    _sort_controls(survey)
-    _sort_hidden(survey)
-    remove(_last_question(survey.root))
+    lines = (inside(link, "p", "div", "td", "li", most=3) for link in survey.select(_PAGER_LINKS))
+    remove(filter(_is_pager, survey.each_once(lines)))
+    remove(_last_pager_links(survey.root))
+    remove(node for node in survey.select(_SCREEN_READER_ONLY) if not _is_whole_cell(node))
+    _strip_controls(survey)
+    _strip_hidden(survey)
+    remove(_last_feedback_request(survey.root))
 
 
-def _swallows_page(node: LexborNode) -> bool:
-    """As a `<nav>` does that was never closed."""
+def _is_unclosed_nav(node: LexborNode) -> bool:
+    """A `<nav>` that was never closed holds the rest of the page."""
     return node.tag == "nav" and bool(node.css_first("h1 ~ p, article"))
 
 
-def _is_as_named(node: LexborNode, longest: float) -> bool:
-    """False for a section about such a thing, or a wrapper that only has one."""
+def _is_what_its_name_says(node: LexborNode, longest: float) -> bool:
+    """False for a section that is about breadcrumbs, say, and for a large wrapper that only contains some."""
     if _holds_content(node) or len(node.text(strip=True)) > longest or inside(node, "pre", "code", *HEADINGS):
         return False
     return not _is_titled_as_its_id(node)
@@ -110,8 +110,8 @@ def _is_titled_as_its_id(node: LexborNode) -> bool:
 
 
 def _has_controls(node: LexborNode) -> bool:
-    """Prose with no button, and with few links or none, is about the thing that it is named after."""
-    if node.css_first("button, form, textarea") or _asks_opinion(node):
+    """Whether it is a widget. Prose with no button and few links only writes about one."""
+    if node.css_first("button, form, textarea") or _asks_for_feedback(node):
         return True
     links, linked, other = _lengths(node)
     return "." not in node.text() or (links > 0 and other < 60 + linked)
@@ -128,7 +128,7 @@ def _lengths(node: LexborNode) -> tuple[int, int, int]:
     return len(links), linked, len(node.text(strip=True)) - linked
 
 
-def _is_furniture(node: LexborNode, inside_main: bool) -> bool:
+def _is_boilerplate(node: LexborNode, inside_main: bool) -> bool:
     if _holds_content(node) or (inside_main and _is_titled_as_its_id(node)):
         return False
     links, linked, other = _lengths(node)
@@ -144,11 +144,11 @@ def _lists_own_sections(node: LexborNode) -> bool:
     return links > 0 and other < 30
 
 
-def _is_trail(node: LexborNode) -> bool:
+def _is_breadcrumbs(node: LexborNode) -> bool:
     return attribute(node, "aria-label").lower() in ("breadcrumb", "breadcrumbs") and not _holds_content(node)
 
 
-def _is_step_bar(line: LexborNode) -> bool:
+def _is_pager(line: LexborNode) -> bool:
     """Whether a line that links to the next or previous page is no sentence, and no entry of the contents."""
     if line.tag == "li" or line.css_first("h1, h2, h3, h4, pre, li"):
         return False
@@ -165,53 +165,53 @@ def _last_node(root: LexborNode) -> LexborNode | None:
     return node
 
 
-def _last_question(root: LexborNode) -> list[LexborNode]:
-    """A request for an opinion whose buttons a script would draw."""
+def _last_feedback_request(root: LexborNode) -> list[LexborNode]:
+    """A closing "Was this page helpful?", whose buttons a script would draw."""
     node = _last_node(root)
     if not (node and node.is_text_node and node.text().rstrip().endswith("?")) or inside(node, "pre", "li", "td", "h1"):
         return []
     line = inside(node, "p", "div", *HEADINGS)
-    return [line] if line and line.mem_id != root.mem_id and _ONLY_ASKS_OPINION.fullmatch(words(line)) else []
+    return [line] if line and line.mem_id != root.mem_id and _ONLY_ASKS_FOR_FEEDBACK.fullmatch(words(line)) else []
 
 
-def _last_step_links(root: LexborNode) -> list[LexborNode]:
+def _last_pager_links(root: LexborNode) -> list[LexborNode]:
     """Links that end the page, stand in no sentence or list, and call themselves the previous or the next."""
     node = _last_node(root)
-    if not (node and node.tag == "a" and node.parent and _is_step(node)) or inside(node, "li", "pre", "td"):
+    if not (node and node.tag == "a" and node.parent and _is_pager_link(node)) or inside(node, "li", "pre", "td"):
         return []
     if any(map(str.isalnum, node.parent.text(deep=False))):
         return []
     parts = node.parent.iter(include_text=True)
-    return [each for each in parts if each.is_text_node or (each.tag == "a" and _is_step(each))]
+    return [each for each in parts if each.is_text_node or (each.tag == "a" and _is_pager_link(each))]
 
 
-def _is_step(link: LexborNode) -> bool:
-    return bool(_STEP_WORDS.match(link.text(separator="\n")))
+def _is_pager_link(link: LexborNode) -> bool:
+    return bool(_PAGER_WORDS.match(link.text(separator="\n")))
 
 
 def _is_whole_cell(node: LexborNode) -> bool:
-    """Text for screen readers is then the label of the cell's icon."""
+    """Text for screen readers that fills a cell is the label of the cell's icon, and so is content."""
     cell = inside(node, "td", "th", most=3)
     return cell is not None and words(cell) == words(node)
 
 
-def _sort_controls(survey: Survey) -> None:
+def _strip_controls(survey: Survey) -> None:
     buttons = survey.select(_BUTTONS)
     boxes = survey.each_once(box for button in buttons for box in ancestors(button, 3))
-    remove(filter(_asks_opinion, [*boxes, *survey.select(_FORMS)]))
+    remove(filter(_asks_for_feedback, [*boxes, *survey.select(_FORMS)]))
     for button in buttons:
         if not _is_content_button(button):
             remove([button])
             continue
-        # A style sheet sets its parts apart, and it from the next button.
+        # Only the style sheet puts space between a button's parts, and between two buttons.
         is_followed = button.next is not None and button.next.is_element_node
         for part in children(button)[:-1] + [button] * is_followed:
             part.insert_after(" ")
 
 
-def _asks_opinion(node: LexborNode) -> bool:
+def _asks_for_feedback(node: LexborNode) -> bool:
     text = words(node)
-    return len(text) < 400 and bool(_ASKS_OPINION.match(text)) and not node.css_first("h1, pre")
+    return len(text) < 400 and bool(_ASKS_FOR_FEEDBACK.match(text)) and not node.css_first("h1, pre")
 
 
 def _is_content_button(button: LexborNode) -> bool:
@@ -227,7 +227,7 @@ def _is_content_button(button: LexborNode) -> bool:
     return "aria-expanded" in button.attrs or parts > 1 or text.count(" ") > 2 or bool(re.search(r"[\d/_]", text))
 
 
-def _sort_hidden(survey: Survey) -> None:
+def _strip_hidden(survey: Survey) -> None:
     """What a click would show stays. The converter drops whatever is still marked as hidden."""
     for node in survey.select(_HIDDEN):
         if "hidden" not in node.attrs and not _HIDING_STYLE.search(attribute(node, "style")):
@@ -238,7 +238,7 @@ def _sort_hidden(survey: Survey) -> None:
             _unset(node, "hidden", "style")
         else:
             remove([node])
-    for node in survey.select(_UNSPOKEN):
+    for node in survey.select(_ARIA_HIDDEN):
         _unset(node, "aria-hidden")
 
 

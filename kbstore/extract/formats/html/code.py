@@ -1,4 +1,4 @@
-"""One exact block of code, with its language, however a highlighter drew it."""
+"""Recover the exact text of each block of code, whatever markup a highlighter gave it."""
 
 import re
 from itertools import pairwise
@@ -8,6 +8,7 @@ from selectolax.lexbor import LexborNode
 from kbstore.extract.formats.html import generators
 from kbstore.extract.formats.html.code_languages import language_of
 from kbstore.extract.formats.html.nodes import (
+    Rule,
     Survey,
     ancestors,
     attribute,
@@ -18,27 +19,26 @@ from kbstore.extract.formats.html.nodes import (
     next_element,
     outermost,
     remove,
-    rule,
     words,
 )
 from kbstore.extract.formats.html.verbatim import Verbatim
 
-_GUTTERS = rule(
+_GUTTERS = Rule(
     "[data-line-number], [data-nosnippet]",
     r"(?:.*-)?(?:line-?(?:nos?|nums?|numbers?)|gutter|ln|lnt|blob-num)(?:-.*)?",
 )
 # What a reader cannot select or hear is no part of the code, if it is only a number.
-_UNSELECTABLE = rule("pre [aria-hidden], pre [style*=user-select], pre .select-none, pre [unselectable]")
-_PRE = rule("pre, xmp")
-_DRAWN = rule(generators.CODE_BLOCKS)
-_LINES = rule(f"{generators.CODE_LINES}, code > .line", r"highlight|code-?block|(?:source-?)?code", tags="div")
-_STYLED = rule(
+_UNSELECTABLE = Rule("pre [aria-hidden], pre [style*=user-select], pre .select-none, pre [unselectable]")
+_PRE = Rule("pre, xmp")
+_DRAWN = Rule(generators.CODE_BLOCKS)
+_LINES = Rule(f"{generators.CODE_LINES}, code > .line", r"highlight|code-?block|(?:source-?)?code", tags="div")
+_STYLED = Rule(
     "code[style*=white-space], code[style*=display], div[style*=monospace], code.hljs, code.block",
     r"language-.*",
     tags="code",
 )
-_BREAKS = rule("code > br")
-_CHANGES = rule("pre ins, pre del, [data-diff]", r"(?:.*-)?diff(?:-.*)?|ins|del|line-(?:add|remov|delet|insert).*")
+_BREAKS = Rule("code > br")
+_CHANGES = Rule("pre ins, pre del, [data-diff]", r"(?:.*-)?diff(?:-.*)?|ins|del|line-(?:add|remov|delet|insert).*")
 
 _NUMBERS = re.compile(r"[\d\s.:|]*")
 _BLOCK_STYLE = re.compile(r"white-space:\s*pre|display:\s*(?:block|grid)")
@@ -53,7 +53,7 @@ _SIGNS = {
 
 
 def drop_gutters(survey: Survey) -> list[LexborNode]:
-    """Gives the tables that had one, since they are code."""
+    """Remove line numbers. Return the tables that had some, since those are blocks of code."""
     gutters = [node for node in survey.select(_GUTTERS) + survey.select(_UNSELECTABLE) if _is_gutter(node)]
     cells = [
         node for node in gutters if node.tag == "td" and (node.text(strip=True) or "data-line-number" in node.attrs)
@@ -88,7 +88,7 @@ def _is_gutter(node: LexborNode) -> bool:
 
 
 def drop_unnamed_gutters(tables: list[LexborNode]) -> list[LexborNode]:
-    """Gives the tables of two cells whose first numbered the lines of the second."""
+    """Find tables of two cells whose first numbers the lines of the second. Remove that cell, and return them."""
     numbered = []
     for table in tables:
         cell = table.css_first("td")
@@ -143,7 +143,7 @@ def _is_line(node: LexborNode) -> bool:
 
 
 def hold_blocks(survey: Survey, blocks: list[LexborNode], verbatim: Verbatim) -> None:
-    may_be_diff = bool(survey.selectors(_CHANGES))
+    may_be_diff = survey.may_have(_CHANGES)
     for block in blocks:
         language = language_of(block)
         if block.tag == "table" and (name := block.css_first("th, caption")):
@@ -248,7 +248,7 @@ def _is_between_lines(text: LexborNode) -> bool:
 
 
 def _lone_text(node: LexborNode) -> str | None:
-    """That of a span which holds nothing else, as nearly all of a highlighter's do."""
+    """The text of a span that holds nothing else, as nearly all of a highlighter's spans do."""
     child = node.first_child if node.tag == "span" else None
     return child.text_content if child and not child.next else None
 

@@ -138,7 +138,7 @@ def main_content(tree: LexborHTMLParser, selector: str | None) -> tuple[LexborNo
 
 
 def _gathered(roots: list[LexborNode]) -> LexborNode | None:
-    """The user's or the page's own choice is no furniture, so a root's tag and names are left behind."""
+    """Put the roots under one node. Each loses its tag and classes, so that it cannot be taken for boilerplate."""
     parts = (
         f"<div>{root.html}</div>"
         if root.tag in _TEXT_BLOCKS

@@ -4,17 +4,17 @@ from selectolax.lexbor import LexborNode
 
 from kbstore.core.content import Content
 from kbstore.extract.formats.html import boilerplate, code, formulas, layout, markdown, tabs, widgets
-from kbstore.extract.formats.html.nodes import Survey, rule
+from kbstore.extract.formats.html.nodes import Rule, Survey
 from kbstore.extract.formats.html.sections import Sections
 from kbstore.extract.formats.html.verbatim import Verbatim
 
-_TABLES = rule("table")
+_TABLES = Rule("table")
 
 
 def convert(root: LexborNode, title: str, base: str | None, *, is_marked: bool) -> Content:
-    """Changes the tree."""
+    """Convert `root`, whose tree is changed in the process."""
     survey, verbatim, sections = Survey(root), Verbatim(), Sections()
-    # These read scripts, inputs and drawings, which go next.
+    # These three read scripts, inputs and drawings, so they run before those are dropped.
     formulas.hold_formulas(survey, verbatim)
     tabs.name_panels(survey)
     widgets.write_out(survey)

@@ -3,12 +3,12 @@
 from selectolax.lexbor import LexborNode
 
 from kbstore.extract.formats.html import generators
-from kbstore.extract.formats.html.nodes import Survey, ancestors, attribute, children, outermost, remove, rule, words
+from kbstore.extract.formats.html.nodes import Rule, Survey, ancestors, attribute, children, outermost, remove, words
 from kbstore.extract.formats.html.verbatim import Verbatim
 
-_MATHML = rule("math")
-_SOURCES = rule("script[type^='math/tex']")
-_DRAWN = rule(generators.DRAWN_FORMULAS)
+_MATHML = Rule("math")
+_SOURCES = Rule("script[type^='math/tex']")
+_DRAWN = Rule(generators.DRAWN_FORMULAS)
 _DEEPEST = 60
 _LAYOUTS = {
     "mfrac": (2, r"\frac{{{0}}}{{{1}}}"),

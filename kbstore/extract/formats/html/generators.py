@@ -1,6 +1,6 @@
 """What is particular to one site generator or highlighter, as CSS selectors. General signals are beside their code."""
 
-FURNITURE = ",".join(
+BOILERPLATE = ",".join(
     {
         "DocBook": ".navheader, .navfooter",
         "Doxygen": """#titlearea, #MSearchSelectWindow, #MSearchResultsWindow, #nav-path, #side-nav, #main-nav,

@@ -38,6 +38,7 @@ _LINE_OPENING = rf"\n(?:[ >]|[-*+] |\d+\. )*+(?:#+ {_BEFORE_BACKSLASH})?"
 _CELL_OPENING = rf"\| {_BEFORE_BACKSLASH}"
 # A sign is the page's own if it follows a marker, or if it is a stand-in.
 _OWN_SIGNS = rf"(?:(?<={PLACE})|(?=[{BACKSLASH}{_HIDDEN}]))[-+#>_={BACKSLASH}{_HIDDEN}]+"
+_SIGN_AFTER_MARKER = re.compile(f"{PLACE}[-+#>_=]")
 _LEADING_SIGNS = [
     re.compile(rf"(?P<opening>{opening}\**+(?:{_MARKER.pattern} ?)*+)(?P<signs>{_OWN_SIGNS})")
     for opening in (_LINE_OPENING, _CELL_OPENING)
@@ -97,12 +98,14 @@ def show_signs(markdown: str) -> str:
     """Put the page's signs back. Backslashes stay hidden until the headings have been read."""
     # A cell keeps one break of each run, and none at its end.
     markdown = _CELL_BREAKS.sub(lambda breaks: " |" if breaks["cell_end"] else CELL_BREAK, markdown)
-    for pattern in _LEADING_SIGNS:
-        markdown = pattern.sub(_protect_leading_signs, f"\n{markdown}")[1:]
+    has_hidden_signs = any(sign in markdown for sign in _HIDDEN)
+    if has_hidden_signs or BACKSLASH in markdown or _SIGN_AFTER_MARKER.search(markdown):
+        for pattern in _LEADING_SIGNS:
+            markdown = pattern.sub(_protect_leading_signs, f"\n{markdown}")[1:]
     markdown = markdown.replace(_NO_ESCAPE, "")
     markdown = _ASTERISKS.sub(_keep_valid_emphasis, markdown)
     markdown = _TOUCHING_CODE_SPANS.sub(r"\1", markdown)
-    if not any(sign in markdown for sign in _HIDDEN):
+    if not has_hidden_signs:
         return markdown
     blocks = _BLOCK_END.split(markdown)
     return "".join(_show_in_block(block) if _HIDDEN_SIGN.search(block) else block for block in blocks)

@@ -5,19 +5,19 @@ import re
 from selectolax.lexbor import LexborNode
 
 from kbstore.extract.formats.html import generators
-from kbstore.extract.formats.html.nodes import Survey, attribute, children, element, outermost, rule
+from kbstore.extract.formats.html.nodes import Rule, Survey, attribute, children, element, outermost
 
-_WRAPPERS = rule(generators.LAYOUT)
-_LINE_TABLES = rule(generators.LINE_TABLES)
-_GRIDS = rule(generators.GRIDS)
-_DEFINITIONS_IN_CELLS = rule("td dl")
+_WRAPPERS = Rule(generators.LAYOUT)
+_LINE_TABLES = Rule(generators.LINE_TABLES)
+_GRIDS = Rule(generators.GRIDS)
+_DEFINITIONS_IN_CELLS = Rule("td dl")
 _DEFINITION_TAG = re.compile(r"(</?)d[ltd](?=[ >])")
 _PARTS = {"tbody", "thead", "tfoot", "tr", "td", "li"}
 _CELL_TAG = re.compile(r"</?(?:td|tbody)\b[^>]*>")
 
 
 def find(survey: Survey, tables: list[LexborNode]) -> list[LexborNode]:
-    """Call it while the tables still hold their code."""
+    """The elements that only position their content. Call this before blocks of code are replaced with markers."""
     for table in survey.select(_LINE_TABLES):
         lines = element(table, "div", "")
         lines.inner_html = _CELL_TAG.sub(" ", table.inner_html or "").replace("<tr", "<div").replace("</tr>", "</div>")
@@ -28,7 +28,7 @@ def find(survey: Survey, tables: list[LexborNode]) -> list[LexborNode]:
 
 
 def _only_positions(table: LexborNode) -> bool:
-    """A Markdown cell holds no headings and no blocks of code, as such a table does."""
+    """A table with no header that holds headings or blocks of code is layout, and Markdown cells cannot hold those."""
     if attribute(table, "role") == "presentation":
         return True
     return not table.css_first("th") and bool(table.css_first("h1, h2, h3, pre"))
@@ -52,7 +52,7 @@ def break_definitions(survey: Survey) -> None:
 
 
 def _as_table(grid: LexborNode) -> None:
-    """Its first cells are its header."""
+    """Rewrite a CSS grid as a table. The number of its header cells gives its width."""
     cells = children(grid)
     width = sum("header" in attribute(cell, "class") for cell in cells)
     if width:

@@ -2,7 +2,7 @@
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from kbstore.core.text import one_line, visible
 from kbstore.core.urls import resolve, with_route
@@ -56,22 +56,23 @@ def refresh_target(content: str, base: str) -> str | None:
     return resolve(base, match[2]) if match and int(match[1][:9]) <= 10 else None
 
 
-def map_hints(tree: LexborHTMLParser, base: str, generator: str) -> list[str]:
-    scripts = [script.attrs.get("src") or "" for script in tree.tags("script")]
+def map_hints(tree: LexborHTMLParser, scripts: list[LexborNode], base: str, generator: str) -> list[str]:
+    """Where the site's generator keeps its lists of pages, judging by the page's scripts."""
+    sources = [script.attrs.get("src") or "" for script in scripts]
     known = [*_GENERATOR_MAPS, *[(_JAVADOC_SCRIPT, _JAVADOC_MAPS)] * ("javadoc" in generator)]
     references = [
         match[1] + name
-        for script in scripts
+        for src in sources
         for pattern, names in known
-        if (match := pattern.match(script[:500]))
+        if (match := pattern.match(src[:500]))
         for name in names
     ]
-    if any("searcher" in script for script in scripts):
-        references += [name for script in tree.tags("script") for name in _MDBOOK_INDEX.findall(script.text())]
+    if any("searcher" in src for src in sources):
+        references += [name for script in scripts for name in _MDBOOK_INDEX.findall(script.text())]
     if "rustdoc" in generator:
         references += _rustdoc_maps(tree)
     hints = list(dict.fromkeys(filter(None, (resolve(base, reference) for reference in references))))
-    is_known = _MAPLESS_GENERATORS.search(generator.lower()) or any(src.endswith(_MAPLESS_SCRIPTS) for src in scripts)
+    is_known = _MAPLESS_GENERATORS.search(generator.lower()) or any(src.endswith(_MAPLESS_SCRIPTS) for src in sources)
     # Javadoc before version 9 is known by its frames.
     return hints or [NO_MAPS] * bool(is_known or tree.css_first('frame[src="allclasses-frame.html"]'))
 
@@ -129,6 +130,7 @@ def page_links(tree: LexborHTMLParser, url: str, base: str, *, obey_nofollow: bo
             continue
         target = resolve(base, reference)
         if target is None or target == url or target in links:
+            done.add(reference)
             continue
         if obey_nofollow and "nofollow" in (attributes.get("rel") or ""):
             continue

@@ -28,7 +28,7 @@ _DRAWN_ICON = re.compile(r"<div[^>]*></div>(?=</a>)")
 _IMAGE_TAG = re.compile(r'<img(?:[^>]*? alt="([^"]*)")?[^>]*>')
 _FILE_NAME = re.compile(r"\.{0,2}/\S*|\S*\.(?:png|jpe?g|gif|svg|webp)", re.IGNORECASE)
 _NAMING_LINE = re.compile(rf"{PLACE}{SECTION}\d+{PLACE}[^<]*(?:<(?!/?(?:d[tdl]|h\d|p|div)\b)[^<]*)*")
-_HEADING_NOISE = re.compile(r"[`¶]|\\(?=[^\w\s])")
+_ESCAPE = re.compile(r"\\(?=[^\w\s])")
 _REPLACEMENTS = {
     "<wbr>": "",
     "</label>": "</label> ",
@@ -64,7 +64,7 @@ _OPTIONS = converter.ConversionOptions(
 
 
 def to_content(html: str, sections: list[Head], held: Verbatim, title: str, base: str | None) -> Content:
-    """`base` is that of a page which names one."""
+    """`base` is the URL in the page's `<base>` tag, if it has one."""
     html = _simplify(html)
     html, addresses = _mark_links(html, base)
     html = held.set_apart(hide_signs(html))
@@ -152,7 +152,8 @@ def _outline(text: str, starts: list[tuple[int, Head]]) -> list[Mark]:
         if level < 0:
             marks.append(Mark(line_start, -level))
         elif text.find("|", line_start, offset) < 0:
-            title = _HEADING_NOISE.sub("", text[offset : offset + 400].partition("\n")[0]).replace(BACKSLASH, "\\")
+            title = text[offset : offset + 400].partition("\n")[0]
+            title = _ESCAPE.sub("", title).replace("`", "").replace("¶", "").replace(BACKSLASH, "\\")
             marks.append(Mark(line_start, level, title.removesuffix(" #").strip("§ "), anchor))
             marks += [Mark(line_start, ALIAS_LEVEL, "", alias) for alias in aliases]
     return marks

@@ -1,17 +1,20 @@
-"""Conversion drops ids, spells out addresses and reflows code, so numbered markers ride through it in their place."""
+"""Markers that stand in for headings, links and code while a page is converted to Markdown.
+
+The converter would drop ids, write out addresses and reflow code. A numbered marker passes through it unchanged.
+"""
 
 import re
 
-# Noncharacters, which Unicode keeps for such private use. A pair of `PLACE` or of `HELD` encloses a marker's code.
-# The others stand for a sign of the page's own.
+# These are noncharacters, which Unicode keeps for internal use. A pair of `PLACE` encloses the code of a heading or a
+# link, and a pair of `HELD` that of verbatim text. The others stand for signs that the page's author wrote.
 PLACE, HELD, BACKSLASH, STAR, BACKTICK, TILDE, ANGLE = _RESERVED = "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4\ufdd5\ufdd6"
 _RESERVED_SPELLINGS = re.compile(r"&#(?:[xX]0*[fF][dD][dD][0-6](?![\da-fA-F])|0*649(?:7[6-9]|8[0-2])(?!\d));?")
 
 
 def without_reserved(html: str) -> str:
-    """So that a page cannot forge a marker."""
+    """Remove the reserved characters, so that a page cannot forge a marker."""
     for character in "\0" + _RESERVED:
-        html = html.replace(character, "") if character in html else html
+        html = html.replace(character, "")
     return _RESERVED_SPELLINGS.sub("\ufffd", html)
 
 

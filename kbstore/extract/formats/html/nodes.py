@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
-from itertools import chain, islice
+from itertools import chain, count
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -20,17 +21,39 @@ _STYLE_WORD = re.compile(r"[a-z-]+")
 _SELECTOR_KEYS = tuple(
     map(re.compile, (r"\.[\w-]+(?!.*\.)", r"#[\w-]+", r"\[(?:role|type|rel|style\*)=[\w-]+", r"\[[\w-]+", r"\w+$"))
 )
+_TAG_OF_LAST_STEP = re.compile(r"(?:^| )([a-z][\w-]*)\S*$")
 
 
 class Rule:
-    """CSS selectors, and a pattern for the names of classes and of blocks' ids, spelled as `lower-case-words`."""
+    """A kind of element, which a `Survey` can select. Rules are made once, when their modules are imported.
 
-    def __init__(self, names: str, tags: str) -> None:
+    It is given by CSS `selectors`, and by `names`, a pattern for classes spelled as `lower-case-words`. With `ids`, the
+    pattern is tried on the ids of blocks too. `tags` limits the pattern to those elements.
+    """
+
+    def __init__(self, selectors: str = "", names: str = "", *, tags: str = "", ids: bool = False) -> None:
         self.is_name = re.compile(names, re.VERBOSE).fullmatch
-        self.tags = f":is({','.join(tags.split())})" if tags else ""
+        self.tags = tuple(tags.split())
+        for selector in filter(None, map(str.strip, selectors.split(","))):
+            key = next(match for pattern in _SELECTOR_KEYS if (match := pattern.search(selector)))
+            key_tags = tuple(_TAG_OF_LAST_STEP.findall(selector[: key.end()]))
+            _SELECTORS_BY_KEY.setdefault(key[0], []).append(_Selector(self, selector, key_tags))
+        if names:
+            for prefix in ".#" if ids else ".":
+                _RULES_BY_PREFIX[prefix].append(self)
+        _selectors_for_key.cache_clear()
+        _selectors_for_tag.cache_clear()
 
 
-_Choice = tuple[Rule, str]
+class _Selector(NamedTuple):
+    rule: Rule
+    css: str
+    # Its key counts only on these tags, or on any if there are none.
+    tags: tuple[str, ...]
+
+
+_SELECTORS_BY_KEY: dict[str, list[_Selector]] = {}
+_RULES_BY_PREFIX: dict[str, list[Rule]] = {".": [], "#": []}
 
 
 @lru_cache(maxsize=4096)
@@ -38,49 +61,30 @@ def name_in_words(name: str) -> str:
     return _WORD_EDGE.sub("-", name).lower()
 
 
-def _keys_of(start_tag: str) -> list[str]:
+@lru_cache(maxsize=8192)
+def _selectors_for_key(key: str) -> list[_Selector]:
+    found = list(_SELECTORS_BY_KEY.get(key, ()))
+    for rule in _RULES_BY_PREFIX.get(key[:1], ()):
+        if rule.is_name(name_in_words(key[1:])):
+            only_tags = f":is({','.join(rule.tags)})" if rule.tags else ""
+            found.append(_Selector(rule, key.replace(":", "\\:") + only_tags, rule.tags))
+    return found
+
+
+@lru_cache(maxsize=8192)
+def _selectors_for_tag(start_tag: str) -> list[_Selector]:
+    """The selectors whose keys are in this start tag. A site's pages share most of their start tags."""
+    tag = start_tag.partition(" ")[0]
     attributes = dict(_ATTRIBUTE.findall(start_tag))
     classes = filter(_PLAIN_NAME.fullmatch, attributes.get("class", "").split())
     names = [*attributes, *(f"{name}={attributes[name]}" for name in ("role", "type", "rel") if name in attributes)]
     names += (f"style*={word}" for word in _STYLE_WORD.findall(attributes.get("style", "")))
-    return [start_tag.partition(" ")[0], *(f".{name}" for name in classes), *(f"[{name}" for name in names)]
-
-
-class Rules:
-    """All the rules that surveys serve. A site's pages share their tags and names, so each is matched once."""
-
-    def __init__(self) -> None:
-        self._by_key: dict[str, list[_Choice]] = {}
-        self._by_sign: dict[str, list[Rule]] = {".": [], "#": []}
-        self.for_key = lru_cache(maxsize=8192)(self._for_key)
-        self.for_tag = lru_cache(maxsize=8192)(self._for_tag)
-
-    def add(self, selectors: str = "", names: str = "", *, tags: str = "", ids: bool = False) -> Rule:
-        new = Rule(names, tags)
-        for selector in filter(None, map(str.strip, selectors.split(","))):
-            key = next(match[0] for pattern in _SELECTOR_KEYS if (match := pattern.search(selector)))
-            self._by_key.setdefault(key, []).append((new, selector))
-        for sign in (".#" if ids else ".") if names else "":
-            self._by_sign[sign].append(new)
-        self.for_key.cache_clear()
-        self.for_tag.cache_clear()
-        return new
-
-    def _for_key(self, key: str) -> list[_Choice]:
-        name = name_in_words(key[1:])
-        named = (each for each in self._by_sign.get(key[:1], ()) if each.is_name(name))
-        return self._by_key.get(key, []) + [(each, key.replace(":", "\\:") + each.tags) for each in named]
-
-    def _for_tag(self, start_tag: str) -> list[_Choice]:
-        return [choice for key in _keys_of(start_tag) for choice in self.for_key(key)]
-
-
-_RULES = Rules()
-rule = _RULES.add
+    keys = [tag, *(f".{name}" for name in classes), *(f"[{name}" for name in names)]
+    return [each for key in keys for each in _selectors_for_key(key) if not each.tags or tag in each.tags]
 
 
 class Survey:
-    """Which tags, classes, roles and attributes occur beneath a root."""
+    """Selects elements beneath a root. It reads their start tags once, to learn which selectors can match at all."""
 
     def __init__(self, root: LexborNode) -> None:
         self.root = root
@@ -88,15 +92,15 @@ class Survey:
         shared = set(_UNSHARED_VALUE.sub("", self._start_tags).split("<"))
         ids = [f"#{name}" for name in _BLOCK_ID.findall(self._start_tags)]
         self._selectors: dict[Rule, list[str]] = {}
-        for matching, selector in set(chain(*map(_RULES.for_tag, shared), *map(_RULES.for_key, ids))):
-            self._selectors.setdefault(matching, []).append(selector)
+        for rule, css, _ in set(chain(*map(_selectors_for_tag, shared), *map(_selectors_for_key, ids))):
+            self._selectors.setdefault(rule, []).append(css)
 
     @cached_property
     def controlled_ids(self) -> set[str]:
         return set(re.findall(r' aria-controls="([^"]*)"', self._start_tags))
 
-    def selectors(self, wanted: Rule) -> list[str]:
-        return self._selectors.get(wanted, [])
+    def may_have(self, wanted: Rule) -> bool:
+        return wanted in self._selectors
 
     def select(self, wanted: Rule) -> list[LexborNode]:
         """In the document's order, each node once, and never the root."""
@@ -118,12 +122,12 @@ def words(node: LexborNode) -> str:
 
 
 def ancestors(node: LexborNode, most: int | None = None) -> Iterator[LexborNode]:
-    def upward(parent: LexborNode | None) -> Iterator[LexborNode]:
-        while parent and parent.is_element_node:
-            yield parent
-            parent = parent.parent
-
-    return islice(upward(node.parent), most)
+    for _ in count() if most is None else range(most):
+        parent = node.parent
+        if parent is None or not parent.is_element_node:
+            return
+        yield parent
+        node = parent
 
 
 def inside(node: LexborNode, *tags: str, most: int | None = None) -> LexborNode | None:

@@ -1,6 +1,6 @@
 """Read HTML: its main content as Markdown, and what it says of itself and of other pages."""
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from kbstore.core.content import Content
 from kbstore.core.text import decode_page, one_line, storable, visible
@@ -8,7 +8,6 @@ from kbstore.core.urls import folder_of, resolve
 from kbstore.core.values import Link, PageFacts, pack_links
 from kbstore.errors import ContentError
 from kbstore.extract.formats.html import api_viewers, content, conversion, generators, links, markers, shells
-from kbstore.extract.formats.html.nodes import inside
 from kbstore.extract.formats.reader import Body, Parsed
 from kbstore.extract.formats.table import FORMATS, page_format
 
@@ -23,8 +22,9 @@ def read(body: Body) -> Parsed:
     found = links.page_links(tree, url, base, obey_nofollow=reading.obey_robots)
     routes = links.route_links(tree, url, base) if reading.rendered else []
     found = list({link.url: link for link in (*routes, *found)}.values()) if routes else found
-    facts = _declared_facts(tree, url, base)
-    viewer = api_viewers.find(tree, base)
+    scripts = tree.tags("script")
+    facts = _declared_facts(tree, scripts, url, base)
+    viewer = api_viewers.find(tree, scripts, base)
     facts.packed_links = pack_links([*found, *(Link(target, "OpenAPI") for target in viewer.urls)])
     has_password_field = "password" in html and bool(tree.css_first("input[type=password]"))
     title = _title(tree)
@@ -51,14 +51,14 @@ def read(body: Body) -> Parsed:
 
 
 def _only_points_to(target: str | None, text: Content, base: str) -> bool:
-    """As a page does whose script leads on: all that it says is one link."""
+    """Whether the whole text is one link to the target, as on a page that redirects by script."""
     if len(text.links) != 1 or resolve(base, text.links[0].address) != target:
         return False
     return not (text.text[: text.links[0].start] + text.text[text.links[0].end :]).strip()
 
 
 def _title(tree: LexborHTMLParser) -> str:
-    title = next((node for node in tree.tags("title") if not inside(node, "svg")), None)
+    title = tree.css_first("title:not(svg title)")
     return one_line(visible(title.text()), 300) if title else ""
 
 
@@ -67,14 +67,14 @@ def _is_blank(tree: LexborHTMLParser) -> bool:
     return len(tree.body.text(strip=True) if tree.body else "") < shells.LONGEST_PLACEHOLDER
 
 
-def _declared_facts(tree: LexborHTMLParser, url: str, base: str) -> PageFacts:
+def _declared_facts(tree: LexborHTMLParser, scripts: list[LexborNode], url: str, base: str) -> PageFacts:
     meta = links.meta_tags(tree)
     redirect = links.refresh_target(meta.get("refresh", ""), base)
     canonical, alternates = links.other_addresses(tree, base)
     language = tree.root and (tree.root.attrs.get("lang") or tree.root.attrs.get("xml:lang"))
     return PageFacts(
         description=one_line(f"{meta.get('description', '')} {meta.get('keywords', '')}", 500),
-        map_hints=links.map_hints(tree, base, meta.get("generator", "")),
+        map_hints=links.map_hints(tree, scripts, base, meta.get("generator", "")),
         robots=f"{meta.get('robots', '')}, {meta.get('kbstore', '')}",
         redirect=redirect if redirect != url else None,
         language=links.language_tag(language or meta.get("content-language")),

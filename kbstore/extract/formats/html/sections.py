@@ -9,15 +9,15 @@ from selectolax.lexbor import LexborNode
 
 from kbstore.extract.formats.html import generators
 from kbstore.extract.formats.html.markers import PLACE
-from kbstore.extract.formats.html.nodes import Survey, ancestors, attribute, element, next_element, rule, words
+from kbstore.extract.formats.html.nodes import Rule, Survey, ancestors, attribute, element, next_element, words
 
 SECTION = "s"
 _ENTRY_LEVEL = 7
 # In a node's own markup, a pattern is quicker than a selector.
 _LINK_AWAY = re.compile(r'<a [^>]*?href="(?!#)')
 _TARGET = re.compile(r'<(?:[^>]*? id|a(?= )[^>]*? name)="([^"]+)"')
-_HEADS = rule("h1, h2, h3, h4, h5, h6, dt")
-_ENTRIES = rule(generators.ENTRIES)
+_HEADS = Rule("h1, h2, h3, h4, h5, h6, dt")
+_ENTRIES = Rule(generators.ENTRIES)
 
 
 class Head(NamedTuple):
@@ -91,7 +91,7 @@ def _anchors(heading: LexborNode) -> list[str]:
 
 
 def _outer_anchors(node: LexborNode) -> list[str]:
-    """The one to cite comes first. Empty spans are labels for cross-references, and come last."""
+    """The ids just before and around a heading, the best to cite first. Those of empty spans come last."""
     found: list[str] = []
     labels: list[str] = []
     while not found and (parent := node.parent) and parent.tag != "body":

@@ -1,4 +1,4 @@
-"""Tell a page from what only stands there until its scripts have run."""
+"""Detect an app shell: a page that has no content until its scripts have run."""
 
 import re
 
@@ -9,8 +9,8 @@ from kbstore.extract.formats.html import generators
 
 _MOUNT_POINTS = "#root, #app, #__next, #__nuxt, #___gatsby, #swagger-ui, app-root, redoc, [ng-app], [data-reactroot]"
 _PLACEHOLDER = re.compile(r"\W*(?:loading|please wait)\b.{0,40}|.{0,80}enable javascript.{0,80}|\W*", re.I | re.DOTALL)
-_ROOMS = "main, article, [role=main], div[id], section[id]"
-_FOR_FURNITURE = re.compile("nav|search|menu|bar|side|toc", re.IGNORECASE)
+_CONTAINERS = "main, article, [role=main], div[id], section[id]"
+_MENU_ID = re.compile("nav|search|menu|bar|side|toc", re.IGNORECASE)
 _HEADING = re.compile(r"(?m)^#.*")
 _DEFINED_ELEMENT = re.compile(r"""customElements\.define\(\s*["'`]([a-z][a-z\d]*-[a-z\d-]+)["'`]""")
 LONGEST_PLACEHOLDER = 300
@@ -22,7 +22,7 @@ def is_shell(html: str, content: Content, link_count: int, *, rendered: bool) ->
         return True
     if len(text) > LONGEST_PLACEHOLDER:
         return False
-    # Reading has changed the first tree.
+    # Conversion has changed the first tree, so the page is parsed again.
     tree = LexborHTMLParser(html)
     if tree.tags("frame") or all("json" in (script.attrs.get("type") or "") for script in tree.tags("script")):
         return False
@@ -43,7 +43,7 @@ def is_shell(html: str, content: Content, link_count: int, *, rendered: bool) ->
 
 
 def _is_undrawn(node: LexborNode) -> bool:
-    """A custom element with nothing in it. Icons are such too."""
+    """Whether it is an empty custom element. Icons do not count, since they are always empty."""
     tag = node.tag or ""
     return "-" in tag[1:] and "icon" not in tag and not (node.inner_html or "").strip()
 
@@ -63,11 +63,11 @@ def _outside_links(content: Content) -> str:
 
 
 def _is_contents_page(tree: LexborHTMLParser, content: Content, link_count: int) -> bool:
-    """Its links are its content; or they are in a menu, and it leaves no room that a script could fill."""
+    """Its links are its content; or they are in a menu, and it leaves no container that a script could fill."""
     if content.links and _HEADING.sub("", content.text).strip():
         return True
-    furniture = {room.mem_id for node in tree.css(generators.FURNITURE) for room in node.css(_ROOMS)}
-    rooms = (
-        room for room in tree.css(_ROOMS) if not (room.mem_id in furniture or _FOR_FURNITURE.search(room.id or ""))
+    boilerplate = {each.mem_id for node in tree.css(generators.BOILERPLATE) for each in node.css(_CONTAINERS)}
+    containers = (
+        each for each in tree.css(_CONTAINERS) if not (each.mem_id in boilerplate or _MENU_ID.search(each.id or ""))
     )
-    return link_count > 0 and bool(content.text.strip()) and all(room.text(strip=True) for room in rooms)
+    return link_count > 0 and bool(content.text.strip()) and all(each.text(strip=True) for each in containers)

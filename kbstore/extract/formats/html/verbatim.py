@@ -15,11 +15,11 @@ _LONGEST_INDENT = 200
 
 class Verbatim:
     def __init__(self) -> None:
-        # A formula has no language.
+        # Each text has its language, which is None for a formula.
         self._held: list[tuple[str, str | None]] = []
 
     def hold_code(self, node: LexborNode, code: str, language: str) -> None:
-        # It may hold formulas.
+        # Code may hold formulas, which are markers by now.
         code = self.restore(code) if HELD in code else code
         node.replace_with(f"{HELD}({len(self._held)}){HELD}")
         self._held.append((code, language))

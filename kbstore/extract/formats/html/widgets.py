@@ -7,6 +7,7 @@ from selectolax.lexbor import LexborNode
 from kbstore.extract.formats.html import generators
 from kbstore.extract.formats.html.nodes import (
     HEADINGS,
+    Rule,
     Survey,
     attribute,
     bold_line,
@@ -15,25 +16,24 @@ from kbstore.extract.formats.html.nodes import (
     inside,
     name_in_words,
     outermost,
-    rule,
     words,
 )
 
 _KINDS = "note|tip|hint|info|important|attention|caution|warning|danger"
-_GRAVE_KINDS = ("caution", "warning", "danger")
+_SERIOUS_KINDS = ("caution", "warning", "danger")
 _BOX_NAME = rf"(?:.*(?:admonition|alert|callout|aside|notice|hint)-)?({_KINDS})"
-_BOXES = rule("[data-callout], [data-callout-type]", _BOX_NAME, tags="div aside blockquote details")
+_BOXES = Rule("[data-callout], [data-callout-type]", _BOX_NAME, tags="div aside blockquote details")
 _BOX_TITLE = re.compile("title|heading|label", re.IGNORECASE)
-_CHECKBOXES = rule("input[type=checkbox], [role=checkbox]")
-_ICONS = rule(
+_CHECKBOXES = Rule("input[type=checkbox], [role=checkbox]")
+_ICONS = Rule(
     "svg, [role=img], span[aria-label], i[aria-label], i",
     r"(?:.*-)?(?:icon|emoji|check|checkmark)(?:-.*)?",
     tags="span i",
 )
 _ICON_NAMES = {"✓": re.compile(r"\b(?:check|checkmark|tick)\b"), "✗": re.compile(r"\b(?:xmark|times|cross|x|close)\b")}
-_PROTECTED = rule("[data-cfemail]")
-_TITLES = rule(generators.TITLES)
-_DOTS = rule(generators.DOTS)
+_PROTECTED = Rule("[data-cfemail]")
+_TITLES = Rule(generators.TITLES)
+_DOTS = Rule(generators.DOTS)
 
 
 def write_out(survey: Survey) -> None:
@@ -98,7 +98,7 @@ def _label_box(box: LexborNode) -> None:
     kind, is_named = kinds[0].title(), re.match(rf"\W*(?:{_KINDS})\b", text[:40], re.IGNORECASE)
     if first and (first.tag in (*HEADINGS, "summary") or _BOX_TITLE.search(attribute(first, "class"))):
         if len(title := words(first)) < 200:
-            is_silent = kinds[0] in _GRAVE_KINDS and not is_named
-            first.replace_with(bold_line(box, f"{kind}: {title}" if is_silent else title))
+            needs_kind = kinds[0] in _SERIOUS_KINDS and not is_named
+            first.replace_with(bold_line(box, f"{kind}: {title}" if needs_kind else title))
     elif not is_named and kinds[0] != "info":
         box.first_child.insert_before(bold_line(box, kind))

@@ -37,7 +37,7 @@ def prose(value: Any) -> str:
 def literal(value: Any) -> str:
     if isinstance(value, str):
         return in_one_line(value[:_LONGEST_VALUE].strip() or '""')
-    # Piece by piece, since a YAML alias can make a value endless.
+    # The value is encoded piece by piece, since a YAML alias can make a value endless.
     encoder = json.JSONEncoder(ensure_ascii=False, default=str, skipkeys=True, check_circular=False)
     pieces = (piece[:_LONGEST_VALUE] for piece in islice(encoder.iterencode(value), 200))
     return in_one_line("".join(pieces)[:_LONGEST_VALUE])

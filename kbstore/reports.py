@@ -47,9 +47,9 @@ class Answer(TypedDict):
     confidence: float
     passages: list[Passage]
     further: list[FurtherPlace]
-    # The question's telling words that nothing searched holds.
+    # The question's distinctive words that no searched passage holds.
     missing_words: list[str]
-    # Its names that the best passages say nothing about, if any. Then the verdict is never `answered`.
+    # The question's names that the best passages say nothing about, if any. Then the verdict is never `answered`.
     uncovered_names: NotRequired[list[str]]
     # With a language model: the other wordings that it wrote, or why there are none.
     wordings: NotRequired[list[str]]
@@ -249,7 +249,7 @@ class KeptDefault(TypedDict):
 
 
 class KeptText(TypedDict):
-    """A text that stays, since the imported file's differs and is not known to be later."""
+    """A text of your own that stays, since the imported copy differs and is not known to be newer."""
 
     source: str
     location: str
@@ -306,7 +306,7 @@ class ReadReport(TypedDict):
     truncated: bool
     links: list[LinkReport]
     links_left_out: int
-    # That a traceback's line does not fit this version.
+    # Says that a traceback's line does not fit this version.
     warning: NotRequired[str]
 
 

@@ -1,15 +1,16 @@
-"""The commands that move around in what is stored."""
+"""The commands `read`, `outline` and `changes`."""
 
+import sys
 from typing import Any
 
 import click
 
 from kbstore.cli import options
-from kbstore.cli.output import say, say_json, say_lines, say_report, say_stored
+from kbstore.cli.output import say, say_json, say_lines, say_report
 from kbstore.core.config import MAX_CHARS, MAX_ENTRIES
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.render.answers import full_name
-from kbstore.render.browsing import changes_lines, excerpt_heading, link_lines, more_lines, outline_lines
+from kbstore.render.browsing import changes_lines, link_lines, more_lines, outline_lines, read_heading
 from kbstore.reports import ReadReport
 
 _max_chars = click.option("--max-chars", default=MAX_CHARS, show_default=True, help="Characters of text, at most.")
@@ -47,8 +48,14 @@ def read(kb: KnowledgeBase, location: str, as_json: bool, **settings: Any) -> No
         return
     if "warning" in report:
         say(f"Warning: {report['warning']}", err=True)
-    say(f"{excerpt_heading(report)}\n", fg="cyan")
-    say_stored(report["text"].rstrip("\n"), report["location"], lambda: _text_before(kb, report))
+    say(f"{read_heading(report)}\n", fg="cyan")
+    text = report["text"].rstrip("\n")
+    if sys.stdout.isatty():
+        from kbstore.cli.screen import show_document
+
+        show_document(text, report["location"], lambda: _text_before(kb, report))
+    else:
+        say(text)
     say_lines([*link_lines(report), *more_lines(report["next_offset"] if report["truncated"] else None)])
 
 

@@ -15,7 +15,8 @@ from kbstore.cli.output import say, say_json, say_lines
 from kbstore.core.text import printable
 from kbstore.errors import StoreError, UsageError
 from kbstore.knowledge_base import KnowledgeBase
-from kbstore.render.crawls import crawl_report_lines, table_lines
+from kbstore.render.crawls import crawl_report_lines
+from kbstore.render.lists import table_lines
 from kbstore.render.sources import overview_lines
 
 _BATCH_ROWS = 5000

@@ -1,14 +1,11 @@
-"""Printing. Stored text always passes through `printable`, so that it stays text in a terminal.
-
-Show the library's log on standard error.
-"""
+"""Print reports and the library's log. All text passes through `printable`, so it cannot command the terminal."""
 
 import json
 import logging
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -20,7 +17,7 @@ from kbstore.reports import Passage
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time, since a live status line replaces the stream. URLs and errors are crawled text.
+        # The stream is looked up each time, since a live status line replaces it.
         print(printable(self.format(record)), file=sys.stderr)
 
 
@@ -38,7 +35,7 @@ def say(text: str = "", *, err: bool = False, **style: Any) -> None:
 
 
 def say_prose(lines: Iterable[str], **style: Any) -> None:
-    """A terminal would break a long line inside a word. A command stays on one line, so that it can be copied."""
+    """Wrap lines between words in a terminal. A line with a command stays whole, so that it can be copied."""
     width = shutil.get_terminal_size().columns
     for line in lines:
         if sys.stdout.isatty() and ": kbstore " not in line:
@@ -68,16 +65,6 @@ def say_json(value: object) -> None:
     # JSON escapes the ASCII control characters itself. The others are escaped here.
     text = json.dumps(value, indent=2, ensure_ascii=False)
     click.echo(CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
-
-
-def say_stored(text: str, location: str, text_before: Callable[[], str]) -> None:
-    """Rendered for a terminal, and as it is for a pipe."""
-    if not sys.stdout.isatty():
-        say(text)
-        return
-    from kbstore.cli.screen import show_document
-
-    show_document(text, location, text_before)
 
 
 def say_passages(passages: Iterable[Passage], query: str) -> None:

@@ -1,4 +1,4 @@
-"""Markdown and code as a terminal shows them. Only a terminal pays for these imports."""
+"""Markdown and code as a terminal shows them. These imports are slow, so output to a pipe never loads this."""
 
 from collections.abc import Callable, Iterator
 from typing import ClassVar
@@ -12,8 +12,8 @@ from rich.theme import Theme
 
 from kbstore.core.text import printable
 from kbstore.render.answers import passage_text
-from kbstore.render.display import is_markdown, lexer_for, matches_pattern, open_block, passage_markdown
-from kbstore.render.parsers import parser_for
+from kbstore.render.highlighting import lexer_for, matches_pattern
+from kbstore.render.markdown import is_markdown, open_block, parser_for, passage_markdown
 from kbstore.reports import Passage
 
 # The terminal's own colours, on its own background, can be read whether that is light or dark.
@@ -82,7 +82,7 @@ class _Markdown(Markdown):
 
     def __init__(self, text: str, location: str) -> None:
         super().__init__("", hyperlinks=False)
-        # Its own parser would drop whatever looks like a tag, such as `<name>`.
+        # Rich's own parser would drop whatever looks like a tag, such as `<name>`.
         self.parsed = parser_for(location).parse(text)
         # Rich would move an image in front of its paragraph, and cut off the end of that line.
         for token in (each for block in self.parsed for each in block.children or () if each.type == "image"):
@@ -98,7 +98,9 @@ def show_passage(passage: Passage, query: str) -> None:
 def show_document(text: str, location: str, text_before: Callable[[], str] = lambda: "") -> None:
     """`text_before` fetches the document up to this part. Only Markdown needs it, to reopen a code block or table."""
     as_markdown = is_markdown(location, None)
-    _show(open_block(text_before()) + text if as_markdown else text, location, as_markdown)
+    if as_markdown:
+        text = open_block(parser_for(location), text_before(), text) + text
+    _show(text, location, as_markdown)
 
 
 def _show(text: str, location: str, as_markdown: bool, marked: str = "", indent: int = 0) -> None:

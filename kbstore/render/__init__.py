@@ -1,1 +1,1 @@
-"""Reports in words, the same for the terminal, Python and agents."""
+"""Word each report once, for the terminal, MCP and the web page."""

@@ -1,4 +1,4 @@
-"""The printers of an `Answer`: its JSON, its reply to an agent, and the words that the terminal and page share."""
+"""An `Answer` as JSON, and the words for it that the terminal, MCP and the page share."""
 
 import re
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from kbstore.core.text import one_line
 from kbstore.core.values import HEADING_SEPARATOR
 from kbstore.reports import Answer, FurtherPlace, Passage
 
+# `not_found` shows this many passages within this many characters, and as many further places.
 _CLOSEST, _CLOSEST_CHARS = 3, 2500
 _MOST_WORDS = 8
 _VERDICTS = {
@@ -28,26 +29,16 @@ def by_kind(answer: Answer, kinds: Sequence[Kind]) -> dict[str, Any]:
     return results | {key: value for key, value in answer.items() if key in keys}
 
 
-def agent_reply(answer: Answer, *, has_wordings: bool) -> dict[str, Any]:
-    """The reply of the MCP tool `ask`. It is brief, since it lands in a model's context."""
-    passages, further = shown(answer)
-    advice = "" if has_wordings or answer["verdict"] == "answered" else " Ask again with `keywords` and `expected`."
-    return {
-        "verdict": answer["verdict"],
-        "confidence": answer["confidence"],
-        "note": verdict_line(answer) + advice,
-        "passages": passages,
-        "further": place_lines(further),
-    }
-
-
 def verdict_line(answer: Answer) -> str:
     line = f"{_VERDICTS[answer['verdict']]} (confidence {answer['confidence']:.2f})."
     missing = answer["missing_words"] if answer["verdict"] != "answered" else []
     uncovered = [name for name in answer.get("uncovered_names", ()) if name not in missing]
     for lead_in, words in (("No passage holds", missing), ("The best passages say nothing about", uncovered)):
-        line += f" {lead_in}: {', '.join(one_line(word, 60) for word in words[:_MOST_WORDS])}." * bool(words)
-    return line + " These passages come closest." * (answer["verdict"] == "not_found" and bool(answer["passages"]))
+        if words:
+            line += f" {lead_in}: {', '.join(one_line(word, 60) for word in words[:_MOST_WORDS])}."
+    if answer["verdict"] == "not_found" and answer["passages"]:
+        line += " These passages come closest."
+    return line
 
 
 def shown(answer: Answer) -> tuple[list[Passage], list[Passage | FurtherPlace]]:
@@ -67,12 +58,12 @@ def passage_title(passage: Passage) -> str:
 
 
 def short_name(title: str) -> str:
-    """A signature without its parameters, which the text below it has. Where words follow them, it is a sentence."""
+    """Drop a signature's parameters. A title in which words follow the brackets is a sentence, and stays whole."""
     return re.sub(r"(?<=\w)\((?![^()]*\),? \w).*", "()", title)
 
 
 def passage_text(passage: Passage) -> str:
-    """Without the line that names a file of code, as its citation does too."""
+    """The text without the `# File:` line of code, since the citation names the file too."""
     return passage["text"].partition("\n")[2] if passage["kind"] == "code" else passage["text"]
 
 
@@ -88,12 +79,12 @@ def citation(place: Passage | FurtherPlace) -> str:
 
 
 def address(place: Passage | FurtherPlace) -> str:
-    """With its source and version. `read` takes it as it is."""
+    """The citation with its source and version. `read` takes it as it is."""
     return f"{citation(place)}  ({full_name(place['source'], place['version'])})"
 
 
 def full_name(source: str, version: str) -> str:
-    """A citation's `source` has the label already if it is not the default."""
+    """Return `NAME@LABEL`. A citation's `source` has the label already if that is not the default version."""
     return source if source.endswith(f"@{version}") else f"{source}@{version}"
 
 
@@ -102,5 +93,5 @@ def place_lines(listed: Sequence[Passage | FurtherPlace]) -> list[str]:
 
 
 def _short_heading(heading: str) -> str:
-    """Each step is cut by itself, or a class's long signature would hide its member's name."""
+    """The last two headings. Each is cut by itself, so that a class's long signature does not hide its member."""
     return HEADING_SEPARATOR.join(one_line(step, 60) for step in heading.split(HEADING_SEPARATOR)[-2:])

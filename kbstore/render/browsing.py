@@ -1,12 +1,13 @@
-"""Excerpts, outlines and changes as lines of text."""
+"""The reports of `read`, `outline` and `changes`, as lines of text."""
 
 from collections.abc import Iterator
 
 from kbstore.render.answers import full_name
+from kbstore.render.lists import tally
 from kbstore.reports import ChangesReport, OutlineEntry, OutlineReport, ReadReport
 
 
-def excerpt_heading(report: ReadReport) -> str:
+def read_heading(report: ReadReport) -> str:
     lines = "" if "://" in report["location"] else f":{report['start_line']}-{report['end_line']}"
     return f"{report['location']}{lines}  ({full_name(report['source'], report['version'])})"
 
@@ -50,7 +51,7 @@ def _entry_line(entry: OutlineEntry, document: str | None) -> str:
 
 def changes_lines(report: ChangesReport) -> Iterator[str]:
     for each in report["sources"]:
-        counts = ", ".join(f"{count:,} {name}" for name, count in each["counts"].items() if count) or "no change"
+        counts = tally(each["counts"]) or "no change"
         against = f"against {each['old']}" if each["old"] else "with no earlier version kept"
         yield f"{each['new']} ({each['kind']}), {against}: {counts}."
         for sign, listed in (("+", each["added"]), ("~", each["changed"]), ("-", each["removed"])):

@@ -1,15 +1,15 @@
 """A crawl's report as lines of text, for `status` and `print_stats`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from kbstore.core.advice import NEEDS_LOGIN
 from kbstore.core.text import counted, printable
 from kbstore.core.values import PartVerdict
+from kbstore.render.lists import cell_text, listed, table_lines, tally
 from kbstore.reports import CrawlOverview, CrawlReport, CrawlSummary, SkippedLinks
 
 _SHOWN_FAILURES = 10
-_SHOWN_NAMES = 8
 _STOP_REASONS = {
     "confident": "the question is answered",
     "max_pages": "the page budget is spent",
@@ -36,23 +36,6 @@ _SKIP_REASONS = {
     "trap": "in an endless URL space (a --max-pages limit lifts this)",
     "file_type": "of a type that kbstore does not read",
 }
-
-
-def table_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    cells = [list(header), *([_cell(value) for value in row] for row in rows)]
-    widths = [min(80, max(len(row[at]) for row in cells)) for at in range(len(header))]
-    for row in cells:
-        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-
-
-def _cell(value: object) -> str:
-    text = "" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)
-    return printable(text).replace("\n", "\\n")
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _SHOWN_NAMES:,} more (--json lists them)" if len(names) > _SHOWN_NAMES else ""
-    return ", ".join(names[:_SHOWN_NAMES]) + more
 
 
 def masked_lines(masked: Mapping[str, int]) -> Iterator[str]:
@@ -89,9 +72,8 @@ def outcome_lines(report: CrawlSummary) -> Iterator[str]:
         f"{report['pages_crawled']:,} stored, {report['pages_failed']:,} failed, {report['pending_links']:,} pending"
     )
     yield f"Crawl {report['crawl_id']}: {counts}; {ending}."
-    changes = {name: count for name, count in report["changes"].items() if count}
-    if changes.keys() - {"new"}:
-        yield "Pages: " + ", ".join(f"{count:,} {name}" for name, count in changes.items()) + "."
+    if any(count for name, count in report["changes"].items() if name != "new"):
+        yield f"Pages: {tally(report['changes'])}."
     if report.get("unseen_terms"):
         yield f"Never seen on a stored page: {', '.join(report['unseen_terms'])}"
     if reason == "refused":
@@ -143,7 +125,7 @@ def crawl_report_lines(report: CrawlReport) -> list[str]:
         lines += _section("Pages", report["pages"], ["round", "new_terms", "url", "chosen_because"])
         for name, value in report["strategy_details"].items():
             title = name.replace("_", " ").capitalize()
-            lines += ["", title, *(f"  {_cell(item)}" for item in (value if isinstance(value, list) else [value]))]
+            lines += ["", title, *(f"  {cell_text(item)}" for item in (value if isinstance(value, list) else [value]))]
     return [printable(line) for line in lines]
 
 

@@ -14,14 +14,14 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexer import Lexer
 
 from kbstore.core.content import Kind, LinkSpan
-from kbstore.render.display import lexer_for
-from kbstore.render.parsers import parser_for
+from kbstore.render.highlighting import lexer_for
+from kbstore.render.markdown import parser_for
 from kbstore.search.read import link_target
 
 # A converted page keeps its links beside its text. They pass through the parser between brackets that no text holds.
 _KEY = secrets.token_hex(8)
 _LINK_EDGE = re.compile(rf"⸢{_KEY}(\d*)⸣")
-# Markdown's own links, and stretches in which a bracket would undo a block.
+# These links are left unmarked: Markdown's own, and those where a bracket would break a block's syntax.
 _UNMARKABLE = re.compile(r"\A(?:[\[<#>|\s]|[-*+] |\d+[.)] )|```|\n\s*\n")
 _SPANS = HtmlFormatter(nowrap=True)
 
@@ -45,12 +45,12 @@ def _link_tag(address: str, location: str, source: str) -> str:
 
 
 def _highlighted(code: str, lexer: Lexer) -> str:
-    """No element spans two lines."""
+    """No element of the result spans two lines, so it can be split into lines."""
     return str(highlight(code, lexer, _SPANS)).removesuffix("\n")
 
 
 def source_html(text: str, location: str, first_line: int | None, kind: Kind) -> str:
-    """Line for line; numbered, if the first line's number is known."""
+    """Show highlighted source. Its lines are numbered if the first one's number is known."""
     lines = _highlighted(text, lexer_for(text, location=location)).split("\n")
     numbers = (f' data-line="{first_line + at}"' if first_line else "" for at in range(len(lines)))
     rows = "".join(f'<span class="line"{number}>{line}\n</span>' for number, line in zip(numbers, lines, strict=True))
@@ -72,10 +72,10 @@ def markdown_html(
     first_line: int = 1,
     links: Sequence[LinkSpan] = (),
     entry_lines: Collection[int] = (),
-    stored_format: str = "",
+    format_name: str = "",
 ) -> str:
     """Each block has the number of its line. A paragraph on one of `entry_lines` is the signature of an API entry."""
-    parser = parser_for(location, stored_format)
+    parser = parser_for(location, format_name)
     tokens = parser.parse("".join(_with_link_edges(text, links)))
     for at, token in enumerate(tokens):
         if token.map and token.type != "inline":
@@ -83,7 +83,7 @@ def markdown_html(
             if token.type == "paragraph_open" and line in entry_lines:
                 token.attrSet("class", "entry")
                 tokens[at + 1].children = [Token("text", "", 0, content=tokens[at + 1].content.replace("`", ""))]
-        # The policy forbids inline styles.
+        # The page's content security policy forbids inline styles.
         if alignment := token.attrs.pop("style", None):
             token.attrSet("class", str(alignment).rpartition(":")[2])
     return _Renderer(location, source, links).render(tokens, parser.options, {})
@@ -99,7 +99,7 @@ def _with_link_edges(text: str, links: Sequence[LinkSpan]) -> Iterable[str]:
 
 
 class _Renderer(RendererHTML):
-    """A public method renders the tokens of its name."""
+    """markdown-it calls each public method for the tokens of that name."""
 
     def __init__(self, location: str, source: str, links: Sequence[LinkSpan]) -> None:
         super().__init__()
@@ -131,4 +131,5 @@ class _Renderer(RendererHTML):
         html = _highlighted(code, lexer_for(code, language=token.info))
         return f"<pre{self.renderAttrs(token)}><code>{html}</code></pre>\n"
 
-    code_block = fence
+    def code_block(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
+        return self.fence(tokens, idx)

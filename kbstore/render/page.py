@@ -6,11 +6,11 @@ from kbstore.core.content import LinkSpan
 from kbstore.core.urls import split_location
 from kbstore.core.values import HEADING_SEPARATOR
 from kbstore.render import answers
-from kbstore.render.display import is_markdown, matches_pattern, open_block, passage_markdown
+from kbstore.render.highlighting import matches_pattern
+from kbstore.render.markdown import is_markdown, open_block, parser_for, passage_markdown
 from kbstore.render.markup import markdown_html, reader_address, source_html
 from kbstore.reports import Answer, FurtherPlace, Passage
-from kbstore.search.read import Part
-from kbstore.search.sections import line_span
+from kbstore.search.parts import Part
 
 View = dict[str, Any]
 
@@ -20,6 +20,7 @@ def answer_view(answer: Answer, query: str) -> View:
     return {
         "verdict": answer["verdict"],
         "verdict_line": answers.verdict_line(answer),
+        "warning": answer.get("warning"),
         "passages": list(map(_passage_view, shown)),
         "places": [_place_view(each, each["heading"]) for each in further],
         "marked": matches_pattern("\n".join(f"{each['heading']}\n{each['text']}" for each in shown), query),
@@ -51,46 +52,47 @@ def _passage_html(passage: Passage) -> str:
 
 
 def document_view(part: Part, query: str = "") -> View:
+    document, cited = part.document, part.cited
     outline = [
         {
             "title": answers.short_name(each.title),
             "anchor": each.anchor,
             "depth": each.depth,
-            "lines": line_span(part.line_starts, each.start, each.end),
+            "lines": document.line_span(each.start, each.end),
         }
-        for each in part.sections
+        for each in document.sections
         if part.start <= each.start < part.end
     ]
-    cited = part.cited if part.cited and part.start <= part.cited.start < part.end else None
     return {
-        "location": part.found.location,
-        "source": part.found.home.name,
-        "full_name": part.found.home.full_name,
-        "title": part.content.title or part.found.location,
+        "location": document.location,
+        "source": part.version.name,
+        "full_name": part.version.full_name,
+        "title": document.content.title or document.location,
         "html": _part_html(part),
         "outline": outline,
-        "cited": cited and line_span(part.line_starts, cited.start, cited.end),
+        "cited": cited and document.line_span(cited.start, cited.end),
         "warning": cited and cited.warning,
-        "marked": matches_pattern(part.content.text[part.start : part.end], query),
+        "marked": matches_pattern(document.content.text[part.start : part.end], query),
         "part": part.number,
-        "parts": part.count,
+        "parts": part.total,
     }
 
 
 def _part_html(part: Part) -> str:
-    content, location, start = part.content, part.found.location, part.start
-    text, first_line = content.text[start : part.end], part.line_at(start)
+    document = part.document
+    content, location, start = document.content, document.location, part.start
+    text, first_line = content.text[start : part.end], document.line_at(start)
     if not is_markdown(location, content.kind):
         return source_html(text, location, first_line, content.kind)
     inside = (each for each in content.links if start <= each.start and each.end <= part.end)
-    opening = open_block(content.text[:start])
+    opening = open_block(parser_for(location, part.format_name), content.text[:start], text)
     shift = len(opening) - start
     return markdown_html(
         opening + text,
         location,
-        part.found.home.name,
+        part.version.name,
         first_line=first_line - opening.count("\n"),
         links=[LinkSpan(each.start + shift, each.end + shift, each.address) for each in inside],
-        entry_lines={part.line_at(each.start) for each in part.sections},
-        stored_format=part.stored_format,
+        entry_lines={document.line_at(each.start) for each in document.sections},
+        format_name=part.format_name,
     )

@@ -1,24 +1,13 @@
-"""The reports of `sync`, as lines of text.
-
-A file's sources and crawls, as lines of text.
-
-The reports of snapshots, exports and imports, as lines of text.
-"""
+"""The reports about sources as lines of text: `snapshot`, `refresh`, `export`, `import`, `status` and `sync`."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import cast
 
 from kbstore.core.advice import Adviser
-from kbstore.render.crawls import (
-    counted,
-    crawl_report_lines,
-    left_out_lines,
-    listed,
-    masked_lines,
-    outcome_lines,
-    table_lines,
-)
+from kbstore.core.text import counted
+from kbstore.render.crawls import crawl_report_lines, left_out_lines, masked_lines, outcome_lines
+from kbstore.render.lists import listed, table_lines, tally
 from kbstore.reports import (
     CrawlSummary,
     ExportReport,
@@ -33,20 +22,32 @@ from kbstore.reports import (
     SyncReport,
 )
 
+_SHOWN_PROBLEMS = 5
+_CRAWL_COLUMNS = {
+    "crawl": "crawl_id",
+    "kind": "kind",
+    "status": "status",
+    "stop reason": "stop_reason",
+    "pages": "pages_crawled",
+    "failed": "pages_failed",
+    "confidence": "confidence",
+    "source": "source",
+    "query": "query",
+}
+
 
 def snapshot_lines(report: SnapshotReport) -> Iterator[str]:
-    counts = {name: report[name] for name in ("added", "changed", "removed", "unchanged")}
-    changes = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    changes = tally({name: report[name] for name in ("added", "changed", "removed", "unchanged")})
     yield f"{report['source']}@{report['label']}: {counted(report['files'], 'file')} ({changes})."
     if report["default"] != report["label"]:
         yield f"The default version is still {report['default']}."
     yield from masked_lines(report["masked"])
-    yield from skipped_lines(report["skipped"])
+    yield from _skipped_lines(report["skipped"])
     for failed in report["failed"]:
         yield f"Failed: {failed['path']} ({failed['reason']})"
 
 
-def skipped_lines(skipped: Sequence[SkippedFile]) -> Iterator[str]:
+def _skipped_lines(skipped: Sequence[SkippedFile]) -> Iterator[str]:
     by_reason = defaultdict(list)
     for each in skipped:
         by_reason[each["reason"]].append(each["path"])
@@ -83,19 +84,6 @@ def import_lines(report: ImportReport, adviser: Adviser) -> Iterator[str]:
         yield f"Continue its crawl with: {adviser.command('resume', report['crawl_ids'][0])}"
 
 
-_CRAWL_COLUMNS = {
-    "crawl": "crawl_id",
-    "kind": "kind",
-    "status": "status",
-    "stop reason": "stop_reason",
-    "pages": "pages_crawled",
-    "failed": "pages_failed",
-    "confidence": "confidence",
-    "source": "source",
-    "query": "query",
-}
-
-
 def overview_lines(report: StatusReport) -> Iterator[str]:
     if not report["sources"]:
         yield "The file holds no sources."
@@ -120,13 +108,10 @@ def _source_row(source: SourceReport) -> list[object]:
     return [source["name"], source["kind"], source["documents"], labels, checked, source["origin"]]
 
 
-_SHOWN_PROBLEMS = 5
-
-
 def sync_lines(report: SyncReport) -> Iterator[str]:
     for each in report["sources"]:
         name = f"{each['source']}@{each['version']}" if each["version"] else each["source"]
-        counts = ", ".join(f"{count:,} {change}" for change, count in each["changes"].items())
+        counts = tally(each["changes"])
         state = each["action"] if each["status"] == "finished" else each["status"].upper()
         yield f"{name} ({each['address']}): {state}{f'; {counts}' if counts else ''}."
         yield from (f"  {line}" for line in _not_stored_lines(each))
@@ -143,7 +128,7 @@ def sync_lines(report: SyncReport) -> Iterator[str]:
 
 def _not_stored_lines(outcome: SyncOutcome) -> Iterator[str]:
     yield from masked_lines(outcome["masked"])
-    yield from skipped_lines(outcome["skipped"])
+    yield from _skipped_lines(outcome["skipped"])
     yield from left_out_lines(outcome["skipped_links"])
 
 

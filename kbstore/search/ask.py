@@ -1,4 +1,4 @@
-"""The one road for questions: terms, FTS5 candidates, the scorer, the verdict, and the budget."""
+"""`ask`: rank the chunks for a question, fit the best into the budget, and give a verdict on them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from kbstore.errors import KbstoreError, UsageError
 from kbstore.models.wordings import write_wordings
 from kbstore.reports import Answer, FurtherPlace, Passage
 from kbstore.search.budget import fit
-from kbstore.search.excerpt import Excerpt, cited
+from kbstore.search.quotes import Quote, cited
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.scorer import Hit, Ranking, rank
 from kbstore.search.ranking.verdict import judge
@@ -79,11 +79,11 @@ def _search(database: Database, request: Request, also: Sequence[str]) -> Answer
     with database.read() as connection:
         searcher = Searcher(database, connection, select_sources(connection, request.source))
         ranking = _rank(searcher, query, also, request)
-        excerpts, left_out = fit(searcher, _kept(ranking.hits, request), request.max_chars)
-        further = _further_places(searcher, left_out, excerpts)
+        quotes, left_out = fit(searcher, _kept(ranking.hits, request), request.max_chars)
+        further = _further_places(searcher, left_out, quotes)
         warning = None if ranking.hits else _why_nothing(searcher, query, request.kinds)
-    verdict, confidence, missing, uncovered = judge(ranking, (excerpt.place.source for excerpt in excerpts))
-    passages = [_passage(excerpt, query, request.explain) for excerpt in excerpts]
+    verdict, confidence, missing, uncovered = judge(ranking, (quote.place.source for quote in quotes))
+    passages = [_passage(quote, query, request.explain) for quote in quotes]
     answer = Answer(verdict=verdict, confidence=confidence, passages=passages, further=further, missing_words=missing)
     if uncovered:
         answer["uncovered_names"] = uncovered
@@ -115,7 +115,7 @@ def _semantic_ranker(searcher: Searcher, request: Request) -> "SemanticRanker | 
 
 
 def _kept(hits: Sequence[Hit], request: Request) -> list[Hit]:
-    """The limits hold for each kind."""
+    """Apply `max_results` and `score_ratio`, to code and to documents separately."""
     scores: dict[Kind, list[float]] = defaultdict(list)
     kept = []
     for hit in hits:
@@ -126,17 +126,17 @@ def _kept(hits: Sequence[Hit], request: Request) -> list[Hit]:
     return kept
 
 
-def _passage(excerpt: Excerpt, query: Query, explain: bool) -> Passage:
-    passage = excerpt.passage(query)
+def _passage(quote: Quote, query: Query, explain: bool) -> Passage:
+    passage = quote.passage(query)
     if explain:
-        parts = sorted(excerpt.hit.parts.items(), key=lambda part: -part[1])
+        parts = sorted(quote.hit.parts.items(), key=lambda part: -part[1])
         passage["parts"] = {name: round(points, 2) for name, points in parts if round(points, 2)}
     return passage
 
 
-def _further_places(searcher: Searcher, hits: Sequence[Hit], shown: Sequence[Excerpt]) -> list[FurtherPlace]:
-    """One for each section that is not shown in part."""
-    seen = {excerpt.hit.section for excerpt in shown}
+def _further_places(searcher: Searcher, hits: Sequence[Hit], shown: Sequence[Quote]) -> list[FurtherPlace]:
+    """Give one place for each matching section of which nothing is shown."""
+    seen = {quote.hit.section for quote in shown}
     firsts: dict[tuple[str, str, str], StoredChunk] = {}
     for hit in hits:
         firsts.setdefault(hit.section, hit.chunk)

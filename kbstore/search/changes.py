@@ -11,37 +11,40 @@ from kbstore.errors import NotFoundError, UsageError
 from kbstore.reports import ChangesReport, DiffReport, SourceChanges
 from kbstore.search.citations import checked_location, parse_citation
 from kbstore.search.locations import suggestion
-from kbstore.search.sections import find_section
-from kbstore.store import catalog, versions
+from kbstore.search.sections import OutlinedText
+from kbstore.store import catalog
 from kbstore.store.catalog import Difference, SourceVersion
 from kbstore.store.documents import load_content
+from kbstore.store.versions import versions_of
 
-# Comparing takes up to the square of this.
-MOST_COMPARED_LINES = 30_000
+# The time that a comparison takes can grow with the square of its lines.
+_MOST_COMPARED_LINES = 30_000
 
 
 class _Side(NamedTuple):
+    """The older or the newer side of a comparison."""
+
     name: str
     # None where no earlier version is kept.
-    home: SourceVersion | None
+    version: SourceVersion | None
     # What its locations start with, since two versions of a site have two addresses.
     root: str = ""
-    # For a site as it was, when.
+    # Set where this side is a site as it was at an earlier time.
     moment: str | None = None
 
 
 class _Comparison(NamedTuple):
-    home: SourceVersion
+    version: SourceVersion
     old: _Side
     new: _Side
 
 
 def list_changes(connection: Connection, old: str | None, new: str | None, offset: int, limit: int) -> ChangesReport:
-    """`offset` and `limit` count locations, through all sources."""
+    """`offset` and `limit` count locations, in one run through all the sources."""
     reports, seen = [], 0
-    for home, before, after in _comparisons(connection, old, new):
+    for version, before, after in _comparisons(connection, old, new):
         lists: dict[str, list[str]] = {"added": [], "changed": [], "removed": []}
-        for location, was, now in _differences(connection, home, before, after):
+        for location, was, now in _differences(connection, version, before, after):
             if was != now:
                 lists["added" if was is None else "removed" if now is None else "changed"].append(location)
         counts = {name: len(listed) for name, listed in lists.items()}
@@ -50,8 +53,8 @@ def list_changes(connection: Connection, old: str | None, new: str | None, offse
             seen += len(listed)
         reports.append(
             SourceChanges(
-                source=home.source.name,
-                kind=home.source.kind,
+                source=version.source.name,
+                kind=version.source.kind,
                 old=before.name,
                 new=after.name,
                 counts=counts,
@@ -63,53 +66,58 @@ def list_changes(connection: Connection, old: str | None, new: str | None, offse
     return ChangesReport(sources=reports, next_offset=offset + limit if offset + limit < seen else None)
 
 
-def _differences(connection: Connection, home: SourceVersion, before: _Side, after: _Side) -> Iterator[Difference]:
-    """All locations that may differ."""
+def _differences(connection: Connection, version: SourceVersion, before: _Side, after: _Side) -> Iterator[Difference]:
+    """Yield every location that may differ, with the digests of its two texts."""
     if before.moment:
-        yield from catalog.pages_touched_since(connection, home, before.moment)
-    elif before.home != after.home:
+        yield from catalog.pages_touched_since(connection, version, before.moment)
+    elif before.version != after.version:
         old, new = (
-            catalog.text_digests(connection, each.home, each.root) if each.home else {} for each in (before, after)
+            catalog.text_digests(connection, each.version, each.root) if each.version else {}
+            for each in (before, after)
         )
         yield from (Difference(after.root + key, old.pop(key, None), digest) for key, digest in new.items())
         yield from (Difference(before.root + key, digest, None) for key, digest in old.items())
 
 
-def _documents_at(connection: Connection, comparison: _Comparison, key: str) -> Iterator[int | None]:
-    for _, home, root, moment in (comparison.old, comparison.new):
-        if home and moment:
-            yield catalog.page_before(connection, home, root + key, moment)
+def _document_ids(connection: Connection, comparison: _Comparison, key: str) -> Iterator[int | None]:
+    for _, version, root, moment in (comparison.old, comparison.new):
+        if version and moment:
+            yield catalog.page_before(connection, version, root + key, moment)
         else:
-            held = catalog.held_at(connection, home, [root + key]) if home else {}
-            yield held[root + key].document_id if held else None
+            found = catalog.documents_at(connection, version, [root + key]) if version else {}
+            yield found[root + key].id if found else None
 
 
 def diff_of(
     connection: Connection, old: str | None, new: str | None, location: str, offset: int, max_chars: int
 ) -> DiffReport:
     location, comparisons = checked_location(location), list(_comparisons(connection, old, new))
-    is_path = any(any(_documents_at(connection, each, location)) for each in comparisons)
+    is_path = any(any(_document_ids(connection, each, location)) for each in comparisons)
     location, anchor, *_ = (location, "") if is_path else parse_citation(location)
     found = [
         (each, key, sides)
         for each in comparisons
         for key in {location.removeprefix(each.old.root), location.removeprefix(each.new.root)}
-        if any(sides := list(_documents_at(connection, each, key)))
+        if any(sides := list(_document_ids(connection, each, key)))
     ]
     if not found:
-        homes = [side.home for each in comparisons for side in (each.old, each.new) if side.home]
-        raise NotFoundError(f"neither version has the location {location!r}{suggestion(connection, homes, location)}")
+        versions = [side.version for each in comparisons for side in (each.old, each.new) if side.version]
+        raise NotFoundError(
+            f"neither version has the location {location!r}{suggestion(connection, versions, location)}"
+        )
     if len(found) > 1:
-        choices = ", ".join(each.home.source.name for each, _, _ in found)
+        choices = ", ".join(each.version.source.name for each, _, _ in found)
         raise UsageError(f"several sources hold {location!r}; name one of: {choices}")
-    [((home, before, after), key, sides)] = found
+    [((version, before, after), key, sides)] = found
     lines = list(map(_lines, _texts(connection, sides, anchor, location)))
-    if max(map(len, lines)) > MOST_COMPARED_LINES:
-        raise UsageError(f"{location} has over {MOST_COMPARED_LINES:,} lines, too many to compare; `read` each version")
+    if max(map(len, lines)) > _MOST_COMPARED_LINES:
+        raise UsageError(
+            f"{location} has over {_MOST_COMPARED_LINES:,} lines, too many to compare; `read` each version"
+        )
     text = "".join(unified_diff(lines[0], lines[1], before.root + key, after.root + key, before.name, after.name))
     return DiffReport(
         location=after.root + key,
-        source=home.source.name,
+        source=version.source.name,
         old=before.name,
         new=after.name,
         diff=text[offset : offset + max_chars],
@@ -119,12 +127,12 @@ def diff_of(
 
 
 def _texts(connection: Connection, sides: list[int | None], anchor: str, location: str) -> list[str]:
-    """Of each side's document or section. One side may lack it."""
+    """The text of each side's document or section. It is empty for a side that lacks it."""
     texts, errors = [], []
     for document_id in sides:
         content = load_content(connection, document_id) if document_id else Content("doc", "")
         try:
-            section = find_section(content, anchor, location) if anchor else None
+            section = OutlinedText(content, location).find_section(anchor) if anchor else None
             texts.append(content.text[section.start : section.end] if section else content.text)
         except NotFoundError as error:
             texts.append("")
@@ -150,21 +158,23 @@ def _comparisons(connection: Connection, old: str | None, new: str | None) -> It
         yield _Comparison(other, _side(connection, one), _side(connection, other))
 
 
-def _side(connection: Connection, home: SourceVersion) -> _Side:
-    scope = home.version.site.scope if home.source.is_site else ""
-    return _Side(home.full_name, home, scope if scope and catalog.lies_under(connection, home, scope) else "")
+def _side(connection: Connection, version: SourceVersion) -> _Side:
+    source, row = version
+    scope = row.site.scope if source.is_site else ""
+    return _Side(version.full_name, version, scope if scope and catalog.lies_under(connection, version, scope) else "")
 
 
-def _since_refresh(connection: Connection, home: SourceVersion) -> _Comparison:
-    version, now = home.version, _Side(home.full_name, home)
-    if home.source.is_site:
-        moment = catalog.last_refresh(connection, version.id) or version.created_at
-        before = _Side(f"{now.name} before {moment}", home, moment=moment)
-    elif version.checked_at and version.checked_at > version.created_at:
+def _since_refresh(connection: Connection, version: SourceVersion) -> _Comparison:
+    source, row = version
+    now = _Side(version.full_name, version)
+    if source.is_site:
+        moment = catalog.last_refresh(connection, row.id) or row.created_at
+        before = _Side(f"{now.name} before {moment}", version, moment=moment)
+    elif row.checked_at and row.checked_at > row.created_at:
         # A tree that has changed becomes a new version, so this check found nothing.
-        before = now._replace(name=f"{now.name} before {version.checked_at}")
+        before = now._replace(name=f"{now.name} before {row.checked_at}")
     else:
-        known = versions.versions_of(connection, home.source.id)
-        earlier = known[: known.index(version)]
-        before = _side(connection, SourceVersion(home.source, earlier[-1])) if earlier else _Side("", None)
-    return _Comparison(home, before, now)
+        known = versions_of(connection, source.id)
+        earlier = known[: known.index(row)]
+        before = _side(connection, SourceVersion(source, earlier[-1])) if earlier else _Side("", None)
+    return _Comparison(version, before, now)

@@ -7,15 +7,15 @@ from kbstore.core.text import storable
 from kbstore.core.urls import split_location
 from kbstore.errors import UsageError
 
-LONGEST_LOCATION = 4000
+_LONGEST_LOCATION = 4000
 _NUMBER = r"(\d{1,9})"
 _PYTHON_FRAME = re.compile(rf'File "([^"]+)", line {_NUMBER}(?:, in (\w+)[ \r]*$)?', re.MULTILINE)
 _JAVASCRIPT_FRAME = re.compile(r"at (?:[^(]*\()?(.+:\d+:\d+)\)?")
-# As pytest prints a frame.
+# This is how pytest prints a frame.
 _SHORT_FRAME = re.compile(rf"(.+\.py):{_NUMBER}: in (\w+)")
 _LINE_ANCHOR = re.compile(rf"L{_NUMBER}(?:-L?{_NUMBER})?")
 _LINES = re.compile(rf"(.+?):{_NUMBER}(?:-{_NUMBER}|:\d+)?(?::(?: .*)?)?")
-# As `ask` prints a place: perhaps its source in brackets, and perhaps a heading.
+# `ask` prints a place with its source in brackets, and perhaps a heading after that.
 _WITH_SOURCE = re.compile(r"(.*?\S)  (?:\(([^()]+)\))?.*")
 
 
@@ -31,12 +31,13 @@ class Citation(NamedTuple):
 
 
 def checked_location(typed: str) -> str:
-    if not typed.strip() or len(typed) > LONGEST_LOCATION:
-        raise UsageError(f"a location must be a URL or a path, of {LONGEST_LOCATION:,} characters at most")
+    if not isinstance(typed, str) or not typed.strip() or len(typed) > _LONGEST_LOCATION:
+        raise UsageError(f"a location must be a URL or a path, of {_LONGEST_LOCATION:,} characters at most")
     return storable(typed)
 
 
 def parse_citation(typed: str, hashes_in_path: int = 0) -> Citation:
+    """`hashes_in_path` says how many `#` belong to the path itself, before the one that starts the anchor."""
     text, source = typed.strip(), None
     if frame := _PYTHON_FRAME.match(text) or _SHORT_FRAME.fullmatch(text):
         return Citation(frame[1], first_line=int(frame[2]), function=frame[3])

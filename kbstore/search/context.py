@@ -1,4 +1,4 @@
-"""Whole documents, packed."""
+"""Whole documents in the packed format, for `export` and for `ask` with no query."""
 
 from collections.abc import Iterator
 

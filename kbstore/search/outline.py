@@ -13,10 +13,9 @@ from kbstore.errors import NotFoundError
 from kbstore.reports import OutlineEntry, OutlineReport
 from kbstore.search.citations import checked_location
 from kbstore.search.locations import Found, find_document
-from kbstore.search.sections import Section, find_section, line_span, line_starts, sections_of
+from kbstore.search.sections import Section
 from kbstore.store import catalog
 from kbstore.store.catalog import SourceVersion
-from kbstore.store.documents import load_content
 
 _Listing = dict[SourceVersion, list[str]]
 _DEEPEST_FOLD = 20
@@ -33,7 +32,7 @@ def outline(
     else:
         found, citation = find_document(connection, location, names)
         entries = _headings(connection, found, citation.anchor, limit)
-        report |= {"location": found.location, "source": found.home.name, "version": found.home.version.label}
+        report |= {"location": found.location, "source": found.version.name, "version": found.version.label}
     end = offset + limit
     return report | {
         "entries": entries[offset:end],
@@ -53,7 +52,7 @@ def _named_listing(connection: Connection, location: str | None, names: str | Se
     if location.endswith("*"):
         return _listing(connection, names, location[:-1])
     listing = _listing(connection, names, f"{location.rstrip('/')}/")
-    return {} if any(location in held for held in listing.values()) else listing
+    return {} if any(location in listed for listed in listing.values()) else listing
 
 
 def _listing(connection: Connection, names: str | Sequence[str] | None, prefix: str) -> _Listing:
@@ -61,10 +60,10 @@ def _listing(connection: Connection, names: str | Sequence[str] | None, prefix: 
 
 
 def _documents(listing: _Listing, limit: int) -> list[OutlineEntry]:
-    """Folders are opened as deep as the list still fits."""
+    """List the documents, with folders opened as deep as the list still fits in `limit`."""
     entries: list[OutlineEntry] = []
     for depth in range(len(listing) == 1, _DEEPEST_FOLD):
-        folded = (entry for home, locations in listing.items() for entry in _folded(home, locations, depth))
+        folded = (entry for version, locations in listing.items() for entry in _folded(version, locations, depth))
         deeper = list(islice(folded, limit + 1 if entries else None))
         if entries and len(deeper) > limit:
             break
@@ -74,31 +73,31 @@ def _documents(listing: _Listing, limit: int) -> list[OutlineEntry]:
     return entries
 
 
-def _folded(home: SourceVersion, locations: list[str], depth: int) -> Iterator[OutlineEntry]:
-    """The locations are in order, so those of a folder stand together."""
+def _folded(version: SourceVersion, locations: list[str], depth: int) -> Iterator[OutlineEntry]:
+    """Give one entry for each folder at `depth`. The locations are sorted, so those of a folder stand together."""
     shared = os.path.commonprefix([locations[0], locations[-1]])  # noqa: RUF071
     root, at = shared[: shared.rfind("/") + 1], 0
     while at < len(locations):
         *folders, _ = locations[at][len(root) :].split("/", depth)
         folder = root + "".join(f"{name}/" for name in folders)
         count = bisect_left(locations, catalog.past_prefix(folder), at + 1) - at if len(folders) == depth else 1
-        entry = OutlineEntry(location=locations[at], title="", source=home.name, version=home.version.label)
+        entry = OutlineEntry(location=locations[at], title="", source=version.name, version=version.label)
         yield entry if count == 1 else entry | {"location": f"{folder}*", "folded": count}
         at += count
 
 
-def _add_titles(connection: Connection, homes: list[SourceVersion], entries: list[OutlineEntry]) -> None:
-    for home in homes:
-        own = {each["location"]: each for each in entries if each["source"] == home.name and "folded" not in each}
-        for location, held in catalog.held_at(connection, home, own).items() if own else ():
-            own[location]["title"] = held.title
+def _add_titles(connection: Connection, versions: list[SourceVersion], entries: list[OutlineEntry]) -> None:
+    for version in versions:
+        own = {each["location"]: each for each in entries if each["source"] == version.name and "folded" not in each}
+        for location, document in catalog.documents_at(connection, version, own).items() if own else ():
+            own[location]["title"] = document.title
 
 
 def _headings(connection: Connection, found: Found, anchor: str, limit: int) -> list[OutlineEntry]:
-    content = load_content(connection, found.document_id)
-    sections, starts = sections_of(content), line_starts(content.text)
+    document = found.load(connection)
+    sections = document.sections
     if anchor:
-        outer = find_section(content, anchor, found.location)
+        outer = document.find_section(anchor)
         sections = [each for each in sections if outer.start <= each.start < outer.end and each.depth >= outer.depth]
     deepest = _deepest_shown(sections, limit)
     entries: list[OutlineEntry] = []
@@ -107,13 +106,13 @@ def _headings(connection: Connection, found: Found, anchor: str, limit: int) -> 
             entries[-1]["folded"] = entries[-1].get("folded", 0) + 1
             continue
         entries.append(OutlineEntry(location=f"{found.location}#{each.anchor}", title=each.title, depth=each.depth))
-        if not found.home.source.is_site:
-            entries[-1]["start_line"], entries[-1]["end_line"] = line_span(starts, each.start, each.end)
+        if not found.version.source.is_site:
+            entries[-1]["start_line"], entries[-1]["end_line"] = document.line_span(each.start, each.end)
     return entries
 
 
 def _deepest_shown(sections: list[Section], limit: int) -> int:
-    """A lone heading says nothing, so its parts are shown however many they are."""
+    """The greatest depth whose sections all fit. A lone heading says little, so its subsections are always shown."""
     shown = deepest = 0
     for depth, count in sorted(Counter(each.depth for each in sections).items()):
         if shown > 1 and shown + count > limit:

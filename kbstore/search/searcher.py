@@ -1,4 +1,4 @@
-"""One search's view of the file: its statistics, and which documents count."""
+"""The index as one search sees it: its statistics, its terms, and the documents that are selected."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
@@ -17,18 +17,20 @@ from kbstore.store.index import Ids, Place, Selection
 
 _Value = TypeVar("_Value")
 _MOST_CACHED = 64
-# Lists of ids longer than this are kept, until their number times the corpus's size passes the second.
-_LONG_LIST, _MOST_KEPT = 100, 10**8
+# A term's list of chunk ids is cached if it is longer than this.
+_LONG_LIST = 100
+# That cache is emptied when it could hold more ids than this.
+_MOST_KEPT = 10**8
 
 
 def select_sources(connection: Connection, names: str | Sequence[str] | None) -> Selection:
     """Each name is `NAME` or `NAME@LABEL`."""
     if not names:
         return Selection()
-    # This builds the schema's tables, which a cold `ask` of all sources does without.
+    # This import builds the schema's tables, which is slow, and a search of all sources does not need them.
     from kbstore.store.catalog import selected_versions
 
-    return Selection(tuple(each.version.id for each in selected_versions(connection, names)))
+    return Selection(tuple(each.id for each in selected_versions(connection, names)))
 
 
 def _expression(lookup: Lookup) -> str:
@@ -38,7 +40,7 @@ def _expression(lookup: Lookup) -> str:
 
 
 class Searcher:
-    """The ranker's `Index`, over FTS5."""
+    """Implements the ranker's `Index` with SQLite's FTS5."""
 
     def __init__(self, database: Database, connection: Connection, selection: Selection) -> None:
         self.database = database
@@ -89,7 +91,7 @@ class Searcher:
         return [Candidate(chunk, place.location, place.title or "") for chunk, place in found if chunk and place]
 
     def places(self, chunk_ids: Iterable[int]) -> dict[int, Place]:
-        """By document id: those of these chunks, among others."""
+        """The places of these chunks' documents, and of any that were looked up before, by document id."""
         if unknown := set(map(document_of, chunk_ids)) - self._places.keys():
             self._places |= index.places(self.connection, self.selection, unknown)
         return self._places

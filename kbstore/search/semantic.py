@@ -1,4 +1,4 @@
-"""A sentence model beside the scorer, and the vectors that `embed` stores for it."""
+"""Rerank with a sentence model, and store the vectors that `embed` computes with it."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kbstore.activity import activity, report_step
+from kbstore.activity import report_step
 from kbstore.core.config import LLMConfig
 from kbstore.core.content import Kind
 from kbstore.core.values import StoredChunk
@@ -26,7 +26,7 @@ from kbstore.store.index import Ids
 # The model reads this many of the best hits, and this many of the chunks that `embed` has not seen.
 SHORT_LIST, _NEW_LIST = 24, 8
 _MOST_NEW = 2000
-# Beside the model's time, a larger pool costs nothing.
+# The scorer reads at least this many candidates. Beside the model's time, that costs next to nothing.
 _POOL = 150
 NEAREST = 30
 # A chunk that shares no word with the query needs this cosine to count as a match.
@@ -36,7 +36,7 @@ _MOST_REMEMBERED = 20_000
 
 
 class SemanticRanker:
-    """As `rank`, with the chunks nearest to the question among the candidates, and the model's opinion of the best."""
+    """Works as `rank` does, but adds the chunks nearest to the question as candidates, and reranks the best hits."""
 
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
@@ -44,18 +44,18 @@ class SemanticRanker:
     def __call__(
         self, searcher: Searcher, query: Query, also: Sequence[Query], *, kinds: Sequence[Kind], count: int
     ) -> Ranking:
-        point = self._embedder.embed([query.text])[0]
+        question = self._embedder.embed([query.text])[0]
         ids, matrix = searcher.cached(("vectors", self._embedder.name), lambda: self._load(searcher))
-        stored = matrix @ point if len(ids) else np.zeros(0, np.float32)
+        stored = matrix @ question if len(ids) else np.zeros(0, np.float32)
         close = np.flatnonzero(stored >= LEAST_SIMILARITY)
         nearby = searcher.admitted(ids[close[np.argsort(-stored[close])]], kinds)[:NEAREST]
-        new = self._cosines(searcher, self._new_chunks(searcher, query, kinds, ids), point)
+        new = self._cosines(searcher, self._new_chunks(searcher, query, kinds, ids), question)
         nearby += [chunk_id for chunk_id, cosine in new.items() if cosine >= LEAST_SIMILARITY]
         ranking = rank(searcher, query, also, kinds=kinds, count=count, least_pool=_POOL, nearby=nearby)
         _, at, _ = np.intersect1d(ids, [hit.chunk.id for hit in ranking.hits], assume_unique=True, return_indices=True)
         cosines = new | dict(zip(ids[at].tolist(), stored[at].tolist(), strict=True))
         unread = [hit.chunk for hit in ranking.hits[:SHORT_LIST] if hit.chunk.id not in cosines]
-        return with_sentence_model(ranking, cosines | self._cosines(searcher, unread, point))
+        return with_sentence_model(ranking, cosines | self._cosines(searcher, unread, question))
 
     def _load(self, searcher: Searcher) -> tuple[Ids, Matrix]:
         ids, data = [], bytearray()
@@ -74,19 +74,19 @@ class SemanticRanker:
         candidates = searcher.load(searcher.admitted(new, kinds)[-_MOST_NEW:])
         return [candidate.chunk for _, candidate in by_meaning(candidates, query)[:_NEW_LIST]]
 
-    def _cosines(self, searcher: Searcher, chunks: Sequence[StoredChunk], point: Matrix) -> dict[int, float]:
-        """Reading never writes the file, so these vectors are kept in memory only."""
+    def _cosines(self, searcher: Searcher, chunks: Sequence[StoredChunk], question: Matrix) -> dict[int, float]:
+        """Compare chunks with the question. Their vectors are cached in memory, as a search never writes the file."""
         remembered = searcher.database.cache.setdefault(("embedded", self._embedder.name), {})
         if len(remembered) > _MOST_REMEMBERED:
             remembered = searcher.database.cache["embedded", self._embedder.name] = {}
         new = [chunk for chunk in chunks if chunk.digest not in remembered]
         embedded = self._embedder.embed([passage_text(chunk.heading, chunk.text) for chunk in new])
         remembered.update(zip((chunk.digest for chunk in new), embedded, strict=True))
-        return {chunk.id: float(remembered[chunk.digest] @ point) for chunk in chunks}
+        return {chunk.id: float(remembered[chunk.digest] @ question) for chunk in chunks}
 
 
 def _model_for(embedded_with: str | None, chosen: str | LLMConfig | None) -> str | LLMConfig | None:
-    """The file may name a hub model, but never an endpoint or a folder: it may be a teammate's."""
+    """The chosen model, or else the file's. A file may be a teammate's, so it cannot pick an endpoint or a folder."""
     is_hub_name = (
         embedded_with and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", embedded_with) and not Path(embedded_with).exists()
     )
@@ -94,17 +94,17 @@ def _model_for(embedded_with: str | None, chosen: str | LLMConfig | None) -> str
 
 
 def semantic_ranker(searcher: Searcher, chosen: str | LLMConfig | None, *, is_asked_for: bool) -> SemanticRanker | None:
-    """Unless meaning is asked for, it is used only with the stored vectors' own model, and nothing is downloaded."""
+    """Unless `semantic` was asked for, use only the model of the stored vectors, and only if it needs no download."""
     stored = searcher.corpus.embedded_with
 
-    def already_here() -> Embedder | None:
+    def installed_model() -> Embedder | None:
         try:
             embedder = load_embedder(_model_for(stored, chosen), download=False)
         except KbstoreError:
             return None
         return embedder if embedder.name == stored else None
 
-    embedder = searcher.cached(("embedder", chosen), already_here) if stored else None
+    embedder = searcher.cached(("embedder", chosen), installed_model) if stored else None
     if is_asked_for:
         embedder = embedder or load_embedder(_model_for(stored, chosen))
     return SemanticRanker(embedder) if embedder else None
@@ -112,7 +112,7 @@ def semantic_ranker(searcher: Searcher, chosen: str | LLMConfig | None, *, is_as
 
 def embed_all(database: Database, model: str | LLMConfig | None) -> EmbedReport:
     """Store the vectors that are missing. Each batch is committed, so an interrupted run loses little."""
-    with activity("Embedding"), database.writing():
+    with database.writing():
         with database.read() as connection:
             earlier = index.corpus_of(connection).embedded_with
         if earlier and not _model_for(earlier, model):

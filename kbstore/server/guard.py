@@ -76,14 +76,14 @@ class Guard:
         host, origin = headers.get("host", ""), headers.get("origin")
         if not self._is_our_name(_hostname(f"//{host}")):
             return _refuse(421, "this server does not answer to that Host; see --allow-host")
-        # A browser sends its Origin for the page's own scripts, and a proxy may have rewritten the Host.
+        # The page's own files skip the Origin check, since a proxy may have rewritten the Host that it must match.
         if scope["path"] in PAGE_PATHS:
             return None
         if origin is not None and origin.partition("://")[2] != host and _hostname(origin) not in self._named_hosts:
             return _refuse(403, "requests from other origins are refused")
         if scope["path"] in _OPEN_PATHS:
             return None
-        # Before the token, so that guessing it is limited too.
+        # The rate is checked before the token, so that guesses at the token are limited too.
         client = (scope.get("client") or ("",))[0]
         if not self._limiter.hit(self._limit, client):
             wait = self._limiter.get_window_stats(self._limit, client).reset_time - time.time()
@@ -97,7 +97,7 @@ class Guard:
         return None
 
     def _is_our_name(self, name: str) -> bool:
-        """A web page reaches a private server by making its own name point there, so other names are refused."""
+        """Guard against DNS rebinding, where a web page reaches a private server by pointing its own name there."""
         if _is_loopback(name) or name in self._named_hosts:
             return True
         own_names = (self._config.host.lower(), socket.gethostname().lower())

@@ -1,4 +1,4 @@
-"""The page's files, and the routes that only the page uses. Those are no API, and may change with it."""
+"""The web page's files, and the routes that only it uses. These routes are not a public API."""
 
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +15,7 @@ from kbstore.render.crawls import crawl_report_lines, failure_lines
 from kbstore.render.markup import diff_html
 from kbstore.render.page import answer_view, document_view
 from kbstore.reports import Failure
-from kbstore.search.read import PART_CHARS, open_part
+from kbstore.search.parts import PART_CHARS, open_part
 from kbstore.store import frontier
 
 _STATIC = Path(__file__).parent / "static"
@@ -40,6 +40,7 @@ def _file(path: Path) -> Callable[[], Response]:
 
 
 def page_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
+    """`searches` limits the searches that run at once, here and in `/ask` together."""
     router = APIRouter(include_in_schema=False)
     for address, path in _FILES.items():
         router.add_api_route(address, _file(path))

@@ -14,7 +14,7 @@ from kbstore.core.config import MAX_CHARS, MAX_ENTRIES, MAX_RESULTS, SCORE_RATIO
 from kbstore.errors import NotFoundError
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
 from kbstore.render.answers import by_kind
-from kbstore.render.display import matched_words
+from kbstore.render.highlighting import matched_words
 
 _MOST_PAGES_SHOWN = 1000
 _MOST_CHARS, _MOST_ENTRIES = 1_000_000, 5000
@@ -117,7 +117,7 @@ def _require_content(kb: KnowledgeBase, source: list[str] | None) -> None:
 
 
 def _spooled(pieces: Iterator[str]) -> Iterator[bytes]:
-    """Through a temporary file, so that a slow client does not hold a read on the database."""
+    """Send the text through a temporary file, so that a slow client does not hold a read on the database."""
     with TemporaryFile() as spool:
         spool.writelines(map(str.encode, pieces))
         spool.seek(0)

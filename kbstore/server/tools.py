@@ -1,4 +1,4 @@
-"""The MCP tools. Every reply is bounded, since it lands in a model's context."""
+"""The MCP tools: their arguments, descriptions and limits. `render/agents.py` words their replies."""
 
 import asyncio
 from collections.abc import Iterator
@@ -16,16 +16,14 @@ from kbstore.core.config import ANSWER_CHARS, MAX_RESULTS, SCORE_RATIO, Adaptive
 from kbstore.errors import KbstoreError
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.models.wordings import EXPECTED, KEYWORDS
-from kbstore.render.answers import agent_reply
-from kbstore.reports import SourceReport
+from kbstore.render.agents import answer_reply, digest_reply, source_entry
 
 _DEFAULT_CHARS, _MOST_CHARS = 5000, 50_000
 _DEFAULT_ENTRIES, _MOST_ENTRIES = 40, 200
 _MOST_RESULTS = 100
 _MOST_PAGES = 100
+_MOST_CRAWLS = 2
 _MOST_SOURCES = 200
-_VERDICT_KEYS = ("crawl_id", "status", "stop_reason", "pages_crawled", "pages_failed", "rounds", "source")
-_ANSWER_KEYS = ("confidence", "is_sufficient", "unseen_terms", "parts", "passages")
 _READS_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
 _Sources = Annotated[
@@ -91,7 +89,7 @@ def build_mcp_server(kb: KnowledgeBase, *, allow_crawl: bool = False, allow_priv
                 max_chars=min(max_chars, _MOST_CHARS),
                 semantic=semantic,
             )
-        return agent_reply(answer, has_wordings=bool(keywords or expected or also))
+        return answer_reply(answer, has_wordings=bool(keywords or expected or also))
 
     _add_browsing_tools(server, kb)
 
@@ -100,7 +98,7 @@ def build_mcp_server(kb: KnowledgeBase, *, allow_crawl: bool = False, allow_priv
         """List the stored sites and source trees: their labels, the version searched by default, and its last check."""
         with _reported():
             sources = kb.status()["sources"]
-        return {"sources": list(map(_listed, sources[:_MOST_SOURCES])), "total": len(sources)}
+        return {"sources": list(map(source_entry, sources[:_MOST_SOURCES])), "total": len(sources)}
 
     if allow_crawl:
         _add_digest(server, kb, allow_private)
@@ -157,20 +155,11 @@ def _add_browsing_tools(server: MCPServer, kb: KnowledgeBase) -> None:
             return {**kb.changes(old, new, offset=offset, max_entries=min(max_entries, _MOST_ENTRIES))}
 
 
-def _listed(source: SourceReport) -> dict[str, Any]:
-    default = next((each for each in source["snapshots"] if each["is_default"]), None)
-    return {key: value for key, value in source.items() if key in ("name", "kind", "documents")} | {
-        "labels": [each["label"] for each in source["snapshots"][-20:]],
-        "version": default and default["label"],
-        "checked_at": default and default["checked_at"],
-    }
-
-
 def _add_digest(server: MCPServer, kb: KnowledgeBase, allow_private: bool) -> None:
     from kbstore.crawl.crawler import AdaptiveCrawler
     from kbstore.crawl.loop import Progress
 
-    turns = asyncio.Semaphore(2)
+    crawl_slots = asyncio.Semaphore(_MOST_CRAWLS)
 
     @server.tool(annotations=ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True))
     async def digest(
@@ -187,27 +176,24 @@ def _add_digest(server: MCPServer, kb: KnowledgeBase, allow_private: bool) -> No
         With a question, always give `keywords` and `expected` too: they steer the crawl, and support its verdict. If
         the reply has an `outside_lead`, digest its `url` next.
         """
-        news: asyncio.Queue[Progress] = asyncio.Queue()
+        updates: asyncio.Queue[Progress] = asyncio.Queue()
 
         async def relay() -> None:
             reported = -1
             while True:
-                progress = await news.get()
+                progress = await updates.get()
                 if progress.pages > reported:
                     reported = progress.pages
                     with suppress(Exception):
                         await ctx.report_progress(reported, max_pages, f"confidence {progress.confidence or 0:.2f}")
 
         fetch = FetchConfig(allow_private_start=allow_private)
-        crawler = AdaptiveCrawler(kb, AdaptiveConfig(max_pages=max_pages), fetch=fetch, on_progress=news.put_nowait)
+        crawler = AdaptiveCrawler(kb, AdaptiveConfig(max_pages=max_pages), fetch=fetch, on_progress=updates.put_nowait)
         relaying = asyncio.create_task(relay())
         try:
-            async with turns:
+            async with crawl_slots:
                 with _reported():
                     summary = (await crawler.digest(url, query, also=_wordings(keywords, expected, also))).summary()
         finally:
             relaying.cancel()
-        reply = {key: value for key, value in summary.items() if key in (*_VERDICT_KEYS, *_ANSWER_KEYS)}
-        if lead := summary.get("outside_lead"):
-            reply["outside_lead"] = {"url": lead["url"], "text": lead["text"]}
-        return reply | {"more_pages_may_help": bool(summary["continue_with"])}
+        return digest_reply(summary)

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from kbstore.errors import UsageError
-from kbstore.store import sources, versions
-from kbstore.store.sources import Source
-from kbstore.store.versions import Version
+from kbstore.store.sources import Source, all_sources
+from kbstore.store.versions import Version, chosen_versions, versions_of
 
 
 class SourceVersion(NamedTuple):
@@ -20,8 +19,16 @@ class SourceVersion(NamedTuple):
     version: Version
 
     @property
+    def id(self) -> int:
+        return self.version.id
+
+    @property
+    def label(self) -> str:
+        return self.version.label
+
+    @property
     def name(self) -> str:
-        """As a citation's `source` has it."""
+        """The `source` of a citation, which names the label only if this is not the default version."""
         return self.source.name if self.version.is_default else self.full_name
 
     @property
@@ -34,8 +41,8 @@ class SourceVersion(NamedTuple):
         return self.source.kind if self.source.is_site else self.version.tree.kind
 
 
-class Held(NamedTuple):
-    document_id: int
+class DocumentRow(NamedTuple):
+    id: int
     title: str
 
 
@@ -72,10 +79,8 @@ _FILE_LOCATIONS = f"""
 
 
 def all_versions(connection: Connection) -> list[SourceVersion]:
-    known = sources.all_sources(connection)
-    return [
-        SourceVersion(source, version) for source in known for version in versions.versions_of(connection, source.id)
-    ]
+    known = all_sources(connection)
+    return [SourceVersion(source, version) for source in known for version in versions_of(connection, source.id)]
 
 
 def selected_versions(connection: Connection, names: str | Sequence[str] | None) -> list[SourceVersion]:
@@ -85,66 +90,66 @@ def selected_versions(connection: Connection, names: str | Sequence[str] | None)
     listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     if not all(isinstance(name, str) for name in listed):
         raise UsageError("source must be a name or a list of names")
-    found = (each for name in listed for each in versions.chosen_versions(connection, name))
+    found = (each for name in listed for each in chosen_versions(connection, name))
     return list(dict.fromkeys(SourceVersion(source, version) for source, version in found if version))
 
 
 def past_prefix(prefix: str) -> str:
-    """Sorts after all that starts with `prefix`."""
+    """A string that sorts after all those that start with `prefix`."""
     return prefix + chr(sys.maxunicode)
 
 
 def locations(
-    connection: Connection, homes: Sequence[SourceVersion], *, prefix: str = "", like: str = "", limit: int = -1
+    connection: Connection, versions: Sequence[SourceVersion], *, prefix: str = "", like: str = "", limit: int = -1
 ) -> dict[SourceVersion, list[str]]:
-    """In order, for each version that has any. `like` keeps those that hold it in any case, and perhaps a few more."""
-    found: dict[int, list[str]] = {each.version.id: [] for each in homes}
+    """The sorted locations of each version that has any. `like` keeps those that hold it, by SQL's `LIKE`."""
+    found: dict[int, list[str]] = {each.id: [] for each in versions}
     for is_site, query in ((True, _PAGE_LOCATIONS), (False, _FILE_LOCATIONS)):
-        if ids := [each.version.id for each in homes if each.source.is_site == is_site]:
+        if ids := [each.id for each in versions if each.source.is_site == is_site]:
             arguments = (json.dumps(ids), prefix, past_prefix(prefix), f"%{like.replace('%', '_')}%", limit)
             for rows in connection.exec_driver_sql(query, arguments).partitions(1000):
                 for version_id, location in rows:
                     found[version_id].append(location)
-    return {each: found[each.version.id] for each in homes if found[each.version.id]}
+    return {each: found[each.id] for each in versions if found[each.id]}
 
 
-def _places(home: SourceVersion, *, by_location: bool = False) -> str:
+def _places(version: SourceVersion, *, by_location: bool = False) -> str:
     """SQL for the locations and documents of version ?1."""
-    if not home.source.is_site:
+    if not version.source.is_site:
         return "SELECT path AS location, document_id FROM files WHERE snapshot_id = ?1"
     # The plus keeps SQLite from walking the whole version by its index.
     return f"SELECT url AS location, document_id FROM urls WHERE {'+' * by_location}version_id = ?1 AND state = 'page'"
 
 
-def held_at(connection: Connection, home: SourceVersion, wanted: Collection[str]) -> dict[str, Held]:
+def documents_at(connection: Connection, version: SourceVersion, wanted: Collection[str]) -> dict[str, DocumentRow]:
     rows = connection.exec_driver_sql(
-        f"SELECT location, d.id, title FROM ({_places(home, by_location=True)}) "
+        f"SELECT location, d.id, title FROM ({_places(version, by_location=True)}) "
         "CROSS JOIN documents d ON d.id = document_id WHERE location IN (SELECT value FROM json_each(?2))",
-        (home.version.id, json.dumps(list(wanted))),
+        (version.id, json.dumps(list(wanted))),
     )
-    return {row[0]: Held(*row[1:]) for row in rows}
+    return {row[0]: DocumentRow(*row[1:]) for row in rows}
 
 
-def lies_under(connection: Connection, home: SourceVersion, prefix: str) -> bool:
-    """Whether all of a site's pages do."""
+def lies_under(connection: Connection, version: SourceVersion, prefix: str) -> bool:
+    """Whether the URLs of all of a site's pages start with `prefix`."""
     outside = (
         "SELECT 1 FROM urls INDEXED BY sqlite_autoindex_urls_1 WHERE {} AND +version_id = ?1 AND state = 'page'".format
     )
     query = f"{outside('url < ?2')} UNION ALL {outside('url > ?3')} LIMIT 1"
-    return not connection.exec_driver_sql(query, (home.version.id, prefix, past_prefix(prefix))).first()
+    return not connection.exec_driver_sql(query, (version.id, prefix, past_prefix(prefix))).first()
 
 
-def text_digests(connection: Connection, home: SourceVersion, root: str) -> dict[str, int]:
-    """By location less `root`, in order."""
+def text_digests(connection: Connection, version: SourceVersion, root: str) -> dict[str, int]:
+    """The digest of each document's text, in order of location. `root` is taken off the start of each location."""
     rows = connection.exec_driver_sql(
-        f"SELECT location, text_digest FROM ({_places(home)}) CROSS JOIN documents d ON d.id = document_id ORDER BY 1",
-        (home.version.id,),
+        f"SELECT location, text_digest FROM ({_places(version)}) CROSS JOIN documents d ON d.id = document_id ORDER BY 1",
+        (version.id,),
     )
     return {location.removeprefix(root): digest for location, digest in rows}
 
 
 def last_refresh(connection: Connection, version_id: int) -> str | None:
-    """When the last finished pass over a site began. A digest counts only where there has been no such pass."""
+    """When a site's last finished crawl or refresh began. If it has had none, when its last `digest` began."""
     return connection.exec_driver_sql(
         "SELECT started_at FROM crawls WHERE version_id = ? AND status = 'finished' "
         "AND stop_reason IS NOT 'superseded' ORDER BY kind IN ('crawl', 'refresh') DESC, started_at DESC LIMIT 1",
@@ -152,14 +157,14 @@ def last_refresh(connection: Connection, version_id: int) -> str | None:
     ).scalar()
 
 
-def page_before(connection: Connection, home: SourceVersion, url: str, moment: str) -> int | None:
+def page_before(connection: Connection, version: SourceVersion, url: str, moment: str) -> int | None:
     """The document that a URL had at a moment."""
     query = f"SELECT {_DOCUMENT_BEFORE} FROM urls u WHERE url = ?3 AND version_id = ?1"
-    return connection.exec_driver_sql(query, (home.version.id, moment, url)).scalar()
+    return connection.exec_driver_sql(query, (version.id, moment, url)).scalar()
 
 
-def pages_touched_since(connection: Connection, home: SourceVersion, moment: str) -> Iterator[Difference]:
-    """Those of a site that were added or replaced, in order."""
+def pages_touched_since(connection: Connection, version: SourceVersion, moment: str) -> Iterator[Difference]:
+    """The pages of a site that were added or replaced since a moment, in order of URL."""
     rows = connection.exec_driver_sql(
         f"""
         SELECT url, (SELECT text_digest FROM documents WHERE id = {_DOCUMENT_BEFORE}),
@@ -169,6 +174,6 @@ def pages_touched_since(connection: Connection, home: SourceVersion, moment: str
             UNION ALL SELECT url_id FROM crawls c CROSS JOIN crawl_pages ON crawl_id = c.id
             WHERE c.version_id = ?1 AND started_at >= ?2 AND outcome = 'new'
         ) ORDER BY url""",
-        (home.version.id, moment),
+        (version.id, moment),
     )
     return map(Difference._make, rows)

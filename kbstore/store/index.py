@@ -44,7 +44,7 @@ class Selection(NamedTuple):
 
     @property
     def condition(self) -> str:
-        """SQL about the version `v`. Only integers are put into it."""
+        """An SQL condition on the version `v`. Only integers are put into it."""
         if self.versions is None:
             return "v.is_default"
         return f"v.id IN ({','.join(str(int(each)) for each in self.versions)})"
@@ -60,7 +60,7 @@ def _placements(selection: Selection, condition: str = "1") -> str:
     if selection.crawl is not None:
         pages, files = f"u.id IN (SELECT url_id FROM crawl_pages WHERE crawl_id = {int(selection.crawl)})", "0"
     source = "iif(v.is_default OR v.label IS NULL, s.name, s.name || '@' || v.label)"
-    # A draft has no label, and stands for the version that its crawl fills.
+    # A staging version has no label, and stands for the version that its crawl fills.
     filled = "SELECT f.label FROM crawls c JOIN versions f ON f.id = c.version_id WHERE c.uid = v.staging_for"
     version = f"coalesce(v.label, ({filled}), '')"
     return f"""
@@ -78,7 +78,7 @@ def corpus_of(connection: Connection) -> Corpus:
 
 
 def document_kinds(connection: Connection) -> tuple[Ids, Ids, bool]:
-    """The ids of code, those of documents outside the default versions, and whether there are any files."""
+    """The ids of documents that are code, the ids of those in no default version, and whether any tree has files."""
     code, older, has_files = connection.exec_driver_sql(
         "SELECT (SELECT group_concat(id) FROM documents WHERE kind = 'code'), "
         "(SELECT group_concat(id) FROM documents WHERE state = 'older'), EXISTS (SELECT 1 FROM files)"
@@ -107,9 +107,9 @@ def has_documents(connection: Connection, selection: Selection, kind: Kind) -> b
     return connection.exec_driver_sql(query, (kind,)).first() is not None
 
 
-# Each search makes the next three several times, so they skip SQLAlchemy's results.
+# Each search runs the next three queries several times, so they go straight to the driver, which is faster.
 def postings(connection: Connection, expressions: Sequence[str], index: str = "chunks_fts") -> list[Ids]:
-    """The rows that match each FTS5 expression, in order. Their number is the corpus's own document frequency."""
+    """The sorted ids of the rows that match each FTS5 expression. Their number is that term's document frequency."""
     rows = driver_of(connection).execute(
         f"SELECT (SELECT group_concat(rowid) FROM {index} WHERE {index} MATCH e.value) FROM json_each(?) e",
         (json.dumps(expressions, ensure_ascii=False),),
@@ -127,7 +127,7 @@ def load_chunks(connection: Connection, ids: Collection[int]) -> dict[int, Store
 
 
 def places(connection: Connection, selection: Selection, document_ids: Collection[int]) -> dict[int, Place]:
-    """Of several places, the one with the shortest address."""
+    """The place of each document, by its id. A document that is in several places gets the shortest address."""
     wanted = "document_id IN (SELECT value FROM json_each(?1))"
     rows = driver_of(connection).execute(
         f"SELECT document_id, source, version, location, title, is_page FROM ({_placements(selection, wanted)}) "
@@ -138,7 +138,7 @@ def places(connection: Connection, selection: Selection, document_ids: Collectio
 
 
 def all_places(connection: Connection, selection: Selection, kind: Kind | None = None) -> list[tuple[int, Place]]:
-    """By source and address, each page once."""
+    """Each selected document's id and place, sorted by source and version. A page that sources share comes once."""
     rows = connection.exec_driver_sql(
         f"SELECT document_id, min(source), version, location, title, is_page FROM ({_placements(selection)}) "
         "CROSS JOIN documents d ON d.id = document_id WHERE kind = coalesce(?, kind) "

@@ -25,7 +25,7 @@ def chunks_without_vector(connection: Connection, model: str) -> list[int]:
 
 
 def chunk_vectors(connection: Connection, model: str) -> Iterator[tuple[int, bytes]]:
-    """In order of chunk id."""
+    """Yield each chunk's id and vector, in order of id."""
     yield from connection.exec_driver_sql(
         "SELECT c.id, v.vector FROM chunks c CROSS JOIN vectors v ON v.model = ? AND v.digest = c.digest ORDER BY c.id",
         (model,),

@@ -187,3 +187,14 @@ def test_sections_with_one_title_each_have_a_location(kb, name, section):
     kb.snapshot(write_tree("twice", {name: section.format("First.") + section.format("Second.")}))
     locations = [entry["location"] for entry in kb.outline(name)["entries"]]
     assert [kb.read(each)["text"].split()[-1] for each in locations] == ["First.", "Second."]
+
+
+@pytest.mark.parametrize("method", ["read", "outline"])
+@pytest.mark.parametrize(
+    ("location", "source", "said"),
+    [("a.md", 5, "source must be"), ("a.md", [5], "source must be"), (5, None, "location")],
+)
+def test_arguments_of_the_wrong_type_are_explained(kb, method, location, source, said):
+    kb.add_text("Text.", "a.md")
+    with pytest.raises(UsageError, match=said):
+        getattr(kb, method)(location, source=source)

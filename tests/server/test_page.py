@@ -13,7 +13,7 @@ from helpers import Answer, Site, change, filler, kill, page, run, serving, star
 from playwright.sync_api import expect, sync_playwright
 
 from kbstore import KnowledgeBase
-from kbstore.search.read import PART_CHARS
+from kbstore.search.parts import PART_CHARS
 
 MARKUP = "<img src=x onerror=alert(1)>"
 PHONE = {"width": 390, "height": 700}

@@ -22,6 +22,7 @@ export async function searchView({ query, context_type, source }) {
   const row = (place) => html("li", {}, heading("div", place, query), note(`${place.source} · ${place.citation}`));
   const content = html("div", { class: "page" },
     html("h1", { class: `banner ${answer.verdict}`, role: "status" }, answer.verdict_line),
+    answer.warning && note(`Warning: ${answer.warning}.`),
     answer.passages.map((passage) => passageCard(passage, query, answer.marked)),
     answer.places.length > 0 && [
       html("h2", {}, "Further places"),

@@ -4,8 +4,9 @@ import pytest
 from helpers import Answer, filler, write_tree
 from selectolax.lexbor import LexborHTMLParser
 
+from kbstore.render.agents import answer_reply
 from kbstore.render.page import answer_view, document_view
-from kbstore.search.read import open_part
+from kbstore.search.parts import open_part
 
 GUIDE = """\
 ======
@@ -61,7 +62,7 @@ async def test_the_reader_shows_the_links_of_markdown_that_has_no_suffix(kb, ser
     ids=["table", "code"],
 )
 def test_a_block_goes_on_in_the_next_part(kb, block, selector, monkeypatch):
-    monkeypatch.setattr("kbstore.search.read.PART_CHARS", 1000)
+    monkeypatch.setattr("kbstore.search.parts.PART_CHARS", 1000)
     text = f"# Rows\n\n{block}\n## After\n"
     kb.add_text(text, "a.md", name="book")
     shown = [LexborHTMLParser(opened(kb, "a.md", part)["html"]) for part in (1, 2)]
@@ -74,3 +75,10 @@ def test_an_outline_shortens_signatures_but_not_sentences(kb):
     kb.add_text("".join(f"# {title}\n\nText.\n\n" for title in titles), "a.md", name="book")
     outline = opened(kb, "a.md")["outline"]
     assert [each["title"] for each in outline] == [*titles[:2], "send()"]
+
+
+def test_the_page_and_an_agent_are_told_why_nothing_was_found(kb):
+    kb.add_text("Fire the kiln.", "a.md")
+    answer = kb.answer("kiln", type="code")
+    replies = [answer_view(answer, "kiln"), answer_reply(answer, has_wordings=False)]
+    assert [each["warning"] for each in replies] == ["what was searched holds nothing of type code"] * 2

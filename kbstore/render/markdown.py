@@ -1,7 +1,12 @@
-"""Which Markdown a stored text is in: its author's, or the narrower one of `formats/converted.py`."""
+"""Parse stored Markdown, for the terminal and the page.
+
+There are two dialects. What an author wrote is CommonMark with tables. What was converted from HTML, Word or PDF is in
+the narrower dialect of `extract/formats/converted.py`, where most punctuation is plain text.
+"""
 
 import re
 from itertools import pairwise
+from urllib.parse import urlsplit
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, list_block, paragraph
@@ -9,9 +14,12 @@ from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
+from kbstore.core.content import Kind
+from kbstore.core.values import GAP, HEADING_SEPARATOR
 from kbstore.extract.formats.converted import BLOCK_SIGN, CELL_BREAK, EMPHASIS
 from kbstore.extract.formats.front_matter import front_matter
-from kbstore.render.display import format_by_name
+from kbstore.extract.formats.table import Format, file_format
+from kbstore.reports import Passage
 
 _WRITTEN_IN_MARKDOWN = ("markdown", "mdx", "notebook", "json", "yaml")
 _NEVER_CONVERTED_TO = ("code", "lheading", "reference", "link", "image", "autolink", "entity")
@@ -19,12 +27,52 @@ _NEVER_CONVERTED_TO = ("code", "lheading", "reference", "link", "image", "autoli
 _DEEPEST = 16
 _ESCAPE = re.compile(rf"(?m)(?:^ *+\\(?={BLOCK_SIGN})|^ *+\d+\\(?=[.)](?!\S))| \\(?=#+\Z))")
 _SIGNS = re.compile(r"(.)\1*")
+_FENCE = re.compile(r"^( *)(`{3,}|~{3,})(.*)$", re.MULTILINE)
+# The number of lines that open each kind of block.
+_OPENING_LINES = {"fence": 1, "table_open": 2}
 _TAGS = {"*": ["em"], "**": ["strong"], "***": ["em", "strong"]}
 
 
-def parser_for(location: str, stored_format: str = "") -> MarkdownIt:
-    """Where the stored format is not known, a page counts as converted from HTML unless its name says otherwise."""
-    name = stored_format or format_by_name(location).name
+def _format_by_name(location: str) -> Format:
+    return file_format(urlsplit(location).path if "://" in location else location)
+
+
+def is_markdown(location: str, kind: Kind | None) -> bool:
+    """Whether a text is rendered as Markdown, and not shown line for line. With no `kind`, the name alone decides."""
+    found = _format_by_name(location)
+    if "://" in location or kind == "doc":
+        return found.name not in ("rst", "text")
+    return kind is None and (found.is_converted or found.name in ("markdown", "mdx"))
+
+
+def passage_markdown(passage: Passage) -> str:
+    """Drop a passage's heading if its title repeats it, and reopen a block of code that it starts in."""
+    first, _, rest = passage["text"].partition("\n")
+    last_step = passage["heading"].rpartition(HEADING_SEPARATOR)[2]
+    is_continued = rest.startswith(f"{GAP}\n")
+    is_repeated = last_step and first.replace("`", "").lstrip("#").strip() == last_step and "(" not in first
+    text = rest.removeprefix(f"{GAP}\n") if is_continued or (is_repeated and rest.strip()) else passage["text"]
+    fence = _FENCE.search(text)
+    # Only a closing fence has no language and no blank line above it.
+    if is_continued and fence and not fence[3] and text[: fence.start()].removesuffix("\n").rpartition("\n")[2].strip():
+        text = f"{fence[0]}\n{text}"
+    return f"{GAP}\n\n{text}" if is_continued else text
+
+
+def open_block(parser: MarkdownIt, before: str, text: str) -> str:
+    """If `text` goes on with a table or code that starts in `before`, return the lines that open that block."""
+    *lines, _ = before.split("\n")
+    blocks: list[Token] = []
+    parser.block.parse(before + text.partition("\n")[0] + "\n", parser, {}, blocks)
+    for block in blocks:
+        if block.type in _OPENING_LINES and block.map and len(lines) < block.map[1]:
+            return "".join(f"{line}\n" for line in lines[block.map[0] :][: _OPENING_LINES[block.type]])
+    return ""
+
+
+def parser_for(location: str, format_name: str = "") -> MarkdownIt:
+    """With no `format_name`, a page counts as converted from HTML unless its name says otherwise."""
+    name = format_name or _format_by_name(location).name
     parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
     parser.block.ruler.before("blockquote", "too_deep", _nest_no_deeper)
     parser.core.ruler.before("block", "front_matter", _fence_front_matter)
@@ -44,7 +92,7 @@ def _nest_no_deeper(state: StateBlock, start: int, end: int, silent: bool) -> bo
 
 
 def _fence_front_matter(state: StateCore) -> None:
-    """Markdown would make a heading of it."""
+    """Show front matter as code, since Markdown would make a heading of it."""
     if block := front_matter(state.src):
         state.src = f"```yaml\n{block[2]}\n```\n{state.src[block.end() :]}"
 
@@ -72,7 +120,7 @@ def _lines(token: Token) -> list[Token]:
 
 
 def _list(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Outside another list, one has a blank line above it. A wrapped sentence has none."""
+    """Start an outermost list only after a blank line, so that a wrapped sentence does not become one."""
     is_in_sentence = silent and state.parentType == "paragraph" and state.listIndent < 0
     return not is_in_sentence and list_block(state, start, end, silent)
 
@@ -95,6 +143,7 @@ def _keep_numbers(state: StateCore) -> None:
 
 
 def _escape(state: StateInline, silent: bool) -> bool:
+    """A backslash is an escape only where the converter writes one: before a sign that would start a block."""
     if state.src[state.pos] != "\\":
         return False
     starts = (state.src.rfind("\n", max(0, state.pos - 200), state.pos) + 1, state.pos - 1)

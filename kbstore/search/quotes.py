@@ -1,4 +1,4 @@
-"""A hit with the chunks around it, as a passage that stands alone."""
+"""Turn a hit and the chunks around it into a passage that can be read alone, cut to fit if need be."""
 
 import re
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _TABLE_HEADER = re.compile(r"^\|.*\n\|[-:| ]+\|\n", re.MULTILINE)
 
 
 def open_table(text: str) -> str | None:
-    """The header of the table in which a text ends; "" if it ends in none; None if all of it is rows."""
+    """The header of the table in which a text ends, or "". None means that it is all rows: the header is earlier."""
     lines = text.removesuffix("\n").split("\n")
     start = next((at + 1 for at in reversed(range(len(lines))) if not lines[at].startswith("|")), 0)
     header = _TABLE_HEADER.match("".join(f"{line}\n" for line in lines[start : start + 2]))
@@ -23,7 +23,9 @@ def open_table(text: str) -> str | None:
 
 
 @dataclass(slots=True)
-class Excerpt:
+class Quote:
+    """The chunks that one passage will show. The budget extends it while there is room."""
+
     hit: Hit
     place: Place
     chunks: list[StoredChunk]
@@ -35,41 +37,42 @@ class Excerpt:
 
     @property
     def size(self) -> int:
-        whole = len(self._lead(self.is_at_start, self.table_header)) + sum(len(each.text) for each in self.chunks)
+        whole = len(self._prefix(self.is_at_start, self.table_header)) + sum(len(each.text) for each in self.chunks)
         return min(whole, self.limit or whole)
 
-    def _lead(self, is_at_start: bool, table_header: str) -> str:
+    def _prefix(self, is_at_start: bool, table_header: str) -> str:
+        """What stands before the quoted text: the file's name, or a heading and table header that were left out."""
         chunk = self.hit.chunk
         if chunk.kind == "code":
             return f"# File: {self.place.location}\n"
         title = "" if is_at_start else chunk.heading.rpartition(HEADING_SEPARATOR)[2]
         return (title and f"{title}\n{GAP}\n") + table_header
 
-    def _stretch(self, joined: str, query: Query) -> tuple[str, int, int]:
-        """The lead, and where the text starts and ends."""
-        lead, start = self._lead(self.is_at_start, self.table_header), len(joined) - len(joined.lstrip("\n"))
-        if self.limit is None or len(lead) + len(joined) - start <= self.limit:
-            return lead, start, len(joined)
+    def _cut(self, joined: str, query: Query) -> tuple[str, int, int]:
+        """Return the prefix, and the range of `joined` that fits in the limit with it."""
+        prefix, start = self._prefix(self.is_at_start, self.table_header), len(joined) - len(joined.lstrip("\n"))
+        if self.limit is None or len(prefix) + len(joined) - start <= self.limit:
+            return prefix, start, len(joined)
         found = find_stems([joined], query.telling_stems)[0]
-        offset = _densest(found[: 1 if self.hit.is_exact else _MOST_MATCHES], self.limit - len(lead))
+        offset = _densest(found[: 1 if self.hit.is_exact else _MOST_MATCHES], self.limit - len(prefix))
         match = max(start, len(joined.encode()[:offset].decode(errors="ignore")))
-        if match > start + (self.limit - len(lead)) * 3 // 4:
+        if match > start + (self.limit - len(prefix)) * 3 // 4:
             header = open_table(joined[: joined.rfind("\n", 0, match) + 1] or "\n")
-            lead = self._lead(False, self.table_header if header is None else header)
-        if self.hit.chunk.kind == "doc" and len(lead) > self.limit // 2:
-            lead = ""
-        lead = lead[: self.limit]
-        return lead, *_window(joined, start, self.limit - len(lead), match)
+            prefix = self._prefix(False, self.table_header if header is None else header)
+        if self.hit.chunk.kind == "doc" and len(prefix) > self.limit // 2:
+            prefix = ""
+        prefix = prefix[: self.limit]
+        return prefix, *_window(joined, start, self.limit - len(prefix), match)
 
     def passage(self, query: Query) -> Passage:
         chunk, place = self.hit.chunk, self.place
         joined = "".join(each.text for each in self.chunks).rstrip()
-        lead, start, end = self._stretch(joined, query)
+        prefix, start, end = self._cut(joined, query)
         first_line = self.chunks[0].start_line + joined.count("\n", 0, start)
         is_code = chunk.kind == "code"
         passage = Passage(
             kind=chunk.kind,
-            text=lead + joined[start:end],
+            text=prefix + joined[start:end],
             score=round(max(0.0, self.hit.score), 4),
             source=place.source,
             version=place.version,
@@ -102,7 +105,7 @@ def _densest(found: list[tuple[int, str]], room: int) -> int:
 
 
 def _window(text: str, start: int, room: int, match: int) -> tuple[int, int]:
-    """Where to cut: the text's start if the match is in it, and else around the match. At line ends if near."""
+    """The range to keep: the text's start if the match is there, or else the text around it. It prefers line ends."""
     if match > start + room * 3 // 4:
         start = max(start, min(match - room // 4, len(text) - room))
         start = text.find("\n", start, match) + 1 or text.find(" ", start, match) + 1 or start

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
 from kbstore.core.content import LinkSpan
-from kbstore.render import display
-from kbstore.render.display import passage_markdown
+from kbstore.render import highlighting
+from kbstore.render.markdown import passage_markdown
 from kbstore.render.markup import markdown_html, source_html
 
 PAGE = "https://docs.invalid/a/b.html"
@@ -55,7 +55,7 @@ def test_deep_nesting_loses_no_text(deep):
 
 
 def test_code_that_takes_too_long_to_highlight_is_shown_whole_and_plain(monkeypatch):
-    monkeypatch.setattr(display, "_LEXING_SECONDS", -1)
+    monkeypatch.setattr(highlighting, "_LEXING_SECONDS", -1)
     text = "var a;\nvar b = '<b>';\n"
     shown = LexborHTMLParser(source_html(text, "a.js", 1, "code"))
     assert shown.text() == text

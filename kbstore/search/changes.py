@@ -17,8 +17,8 @@ from kbstore.store.catalog import Difference, SourceVersion
 from kbstore.store.documents import load_content
 from kbstore.store.versions import versions_of
 
-# The time that a comparison takes can grow with the square of its lines.
-_MOST_COMPARED_LINES = 30_000
+# A diff is refused past this, since its time can grow with the square of the lines.
+_MOST_LINES = 30_000
 
 
 class _Side(NamedTuple):
@@ -110,10 +110,8 @@ def diff_of(
         raise UsageError(f"several sources hold {location!r}; name one of: {choices}")
     [((version, before, after), key, sides)] = found
     lines = list(map(_lines, _texts(connection, sides, anchor, location)))
-    if max(map(len, lines)) > _MOST_COMPARED_LINES:
-        raise UsageError(
-            f"{location} has over {_MOST_COMPARED_LINES:,} lines, too many to compare; `read` each version"
-        )
+    if max(map(len, lines)) > _MOST_LINES:
+        raise UsageError(f"{location} has over {_MOST_LINES:,} lines, too many to compare; `read` each version")
     text = "".join(unified_diff(lines[0], lines[1], before.root + key, after.root + key, before.name, after.name))
     return DiffReport(
         location=after.root + key,

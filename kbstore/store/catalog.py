@@ -142,7 +142,8 @@ def lies_under(connection: Connection, version: SourceVersion, prefix: str) -> b
 def text_digests(connection: Connection, version: SourceVersion, root: str) -> dict[str, int]:
     """The digest of each document's text, in order of location. `root` is taken off the start of each location."""
     rows = connection.exec_driver_sql(
-        f"SELECT location, text_digest FROM ({_places(version)}) CROSS JOIN documents d ON d.id = document_id ORDER BY 1",
+        f"SELECT location, text_digest FROM ({_places(version)}) "
+        "CROSS JOIN documents d ON d.id = document_id ORDER BY 1",
         (version.id,),
     )
     return {location.removeprefix(root): digest for location, digest in rows}

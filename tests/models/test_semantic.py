@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,13 @@ def test_semantic_works_at_once_and_writes_nothing(lib):
     assert first(run_json("ask", "Which animal needs a walk of the day?", "--semantic"))["location"] == "pets.md"
     assert first(lib.ask("walk_tree", semantic=True), "code")["title"] == "walk_tree"
     assert Path("kb.db").read_bytes() == before
+
+
+def test_embed_reports_its_progress(lib, monkeypatch):
+    shown = []
+    monkeypatch.setattr("kbstore.activity.watcher", lambda: nullcontext(shown.append))
+    lib.embed()
+    assert [line for line in shown if line.startswith("Embedding")] == ["Embedding", "Embedding: 0 of 5 passages"]
 
 
 def test_after_embed_meaning_is_the_default_and_travels(lib):

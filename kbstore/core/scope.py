@@ -6,14 +6,14 @@ from dataclasses import replace
 from fnmatch import translate
 
 from kbstore.core.config import FetchConfig
-from kbstore.core.specs import Edition, SiteSpec
-from kbstore.core.url_marks import Mark, marks_of
+from kbstore.core.specs import SiteSpec, SiteVariant
+from kbstore.core.url_marks import UrlMark, marks_of
 from kbstore.core.urls import folder_of, host_of, origin_of, path_of, without_route
 from kbstore.core.values import Link
 
-EDITION_REASONS = ("other_language", "other_version")
+VARIANT_REASONS = ("other_language", "other_version")
 # Skip reasons that other options could lift.
-SETTING_REASONS = ("out_of_scope", "excluded", "too_deep", "robots", "trap", "whole_site", *EDITION_REASONS)
+SETTING_REASONS = ("out_of_scope", "excluded", "too_deep", "robots", "trap", "whole_site", *VARIANT_REASONS)
 _WHOLE_SITE = ("/llms-full.txt", "/llms-small.txt")
 _FILE_NAME = re.compile(r"\.[a-z]{2,5}$")
 _NOT_A_PAGE = re.compile(
@@ -42,15 +42,15 @@ def _matcher(patterns: Sequence[str]) -> re.Pattern[str]:
 
 
 class Scope:
-    def __init__(self, folder: str, config: FetchConfig, max_depth: int | None, edition: Edition) -> None:
+    def __init__(self, folder: str, config: FetchConfig, max_depth: int | None, variant: SiteVariant) -> None:
         self.folder = folder
         self.origin = origin_of(folder)
-        self.edition = replace(edition, left_out=dict(edition.left_out))
+        self.variant = replace(variant, left_out=dict(variant.left_out))
         self._max_depth = max_depth
         self._patterns = [self._absolute(pattern) for pattern in config.include]
         self._included = _matcher(self._patterns)
         self._excluded = _matcher([p if p.startswith("*") else self._absolute(p) for p in config.exclude])
-        own = marks_of(edition.url, folder)
+        own = marks_of(variant.url, folder)
         self._own_marks = {mark.key for mark in own}
         # A folder named by a bare number is as often a chapter or a year.
         versions = (mark for mark in own if not mark.is_language and not mark.word.isdecimal())
@@ -81,18 +81,18 @@ class Scope:
         return start.startswith(self.folder) and start.rstrip("*") != self.folder and not self._repeat_refusal(start)
 
     def _repeat_refusal(self, url: str) -> str | None:
-        return "whole_site" if url.endswith(_WHOLE_SITE) and url != self.edition.url else self.edition_refusal(url)
+        return "whole_site" if url.endswith(_WHOLE_SITE) and url != self.variant.url else self.variant_refusal(url)
 
     def is_asked_for(self, url: str) -> bool:
-        return url == self.edition.url or bool(self._included.match(url))
+        return url == self.variant.url or bool(self._included.match(url))
 
-    def foreign_marks(self, url: str) -> list[Mark]:
+    def foreign_marks(self, url: str) -> list[UrlMark]:
         """Those that the start page's address does not have."""
         return [mark for mark in marks_of(url, self.folder) if mark.key not in self._own_marks]
 
-    def edition_refusal(self, url: str) -> str | None:
-        for mark in self.foreign_marks(url) if self.edition.left_out or self._version_parents else ():
-            if reason := self.edition.left_out.get(mark.key):
+    def variant_refusal(self, url: str) -> str | None:
+        for mark in self.foreign_marks(url) if self.variant.left_out or self._version_parents else ():
+            if reason := self.variant.left_out.get(mark.key):
                 return reason
             if (own := self._version_parents.get(mark.parent)) and mark.is_version_beside(own):
                 return "other_version"
@@ -101,5 +101,5 @@ class Scope:
 
 def joined(earlier: SiteSpec, later: SiteSpec) -> SiteSpec:
     """The spec of a version that holds the pages of both. Either may know what an included pattern adds."""
-    scopes = [Scope(earlier.scope, earlier.fetch, None, each.edition) for each in (earlier, later)]
+    scopes = [Scope(earlier.scope, earlier.fetch, None, each.variant) for each in (earlier, later)]
     return earlier.after(later, lambda pattern: all(scope.narrows(pattern) for scope in scopes))

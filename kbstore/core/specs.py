@@ -22,7 +22,7 @@ def login_in(way_of_reading: str) -> list[str]:
 
 
 def is_same_login(needed: Iterable[str], given: Iterable[str]) -> bool:
-    """Any header could be a login, so one of another name does not pass for the one that was used."""
+    """Any header could be a login, so the same kinds of credentials must be given again."""
     wanted, held = (
         {kind.replace("storage state", "Cookie") for kind in kinds} - {UNKNOWN_LOGIN} for kinds in (needed, given)
     )
@@ -39,13 +39,13 @@ def _stored(text: str, what: str) -> Iterator[dict[str, Any]]:
 
 
 @dataclass(frozen=True)
-class Edition:
-    """The start page with what it declares, and the parts of its site that are in other languages or versions."""
+class SiteVariant:
+    """The language and version that a crawl keeps to, as its start page declares them."""
 
     url: str = ""
     language: str = ""
     version: str = ""
-    # The reason for each, by the key of the mark in its addresses.
+    # The parts of the site in other languages or versions: the reason for each, by its `UrlMark.key`.
     left_out: dict[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -67,7 +67,7 @@ class CrawlSettings:
     # The source and version that it was told to fill.
     name: str | None = None
     label: str | None = None
-    edition: Edition = field(default_factory=Edition)
+    variant: SiteVariant = field(default_factory=SiteVariant)
     # Other wordings of a digest's question.
     also: tuple[str, ...] = ()
 
@@ -88,7 +88,7 @@ class CrawlSettings:
         return self.adaptive.stored() | self.fetch.stored() | own | {"name": self.name, "label": self.label}
 
     def to_json(self) -> str:
-        return json.dumps(self.as_dict() | {"edition": asdict(self.edition)})
+        return json.dumps(self.as_dict() | {"edition": asdict(self.variant)})
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -101,7 +101,7 @@ class CrawlSettings:
                 bool(saved.get("force")),
                 name=saved.get("name") and str(saved["name"]),
                 label=saved.get("label") and str(saved["label"]),
-                edition=Edition.restore(saved),
+                variant=SiteVariant.restore(saved),
                 also=tuple(map(str, saved.get("also", ())))[:MOST_WORDINGS],
             )
 
@@ -117,7 +117,7 @@ class SiteSpec:
     # It was crawled whole, so a refresh also follows links to new pages.
     is_whole: bool = False
     max_depth: int | None = None
-    edition: Edition = field(default_factory=Edition)
+    variant: SiteVariant = field(default_factory=SiteVariant)
 
     def after(self, later: "SiteSpec", narrows: Callable[[str], bool]) -> "SiteSpec":
         """The spec once a later crawl has added to the version. No crawl narrows it, or drops its login."""
@@ -136,8 +136,8 @@ class SiteSpec:
         return [each for each in (*self.fetch.include, *later.fetch.include) if are_narrowed or not narrows(each)]
 
     def to_json(self) -> str:
-        own = {name: value for name, value in vars(self).items() if name != "fetch"}
-        return json.dumps(self.fetch.stored() | own | {"edition": asdict(self.edition)})
+        own = {name: value for name, value in vars(self).items() if name not in ("fetch", "variant")}
+        return json.dumps(self.fetch.stored() | own | {"edition": asdict(self.variant)})
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -148,7 +148,7 @@ class SiteSpec:
             check_number("max_depth", max_depth or 0, 0, whole=True)
             login = tuple(map(str, saved["login"]))
             fetch = FetchConfig.restore(saved, {})
-            return cls(start_url, scope, fetch, login, bool(saved["is_whole"]), max_depth, Edition.restore(saved))
+            return cls(start_url, scope, fetch, login, bool(saved["is_whole"]), max_depth, SiteVariant.restore(saved))
 
 
 @dataclass(frozen=True)

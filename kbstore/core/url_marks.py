@@ -18,7 +18,7 @@ _PARAMETER = re.compile(rf"[?&](?:lang|language|locale|hl|version)=(?:{_WORD})(?
 _COUNTRIES = {"cn": "zh", "tw": "zh", "hk": "zh", "jp": "ja", "kr": "ko", "br": "pt", "ua": "uk", "cz": "cs"}
 
 
-class Mark(NamedTuple):
+class UrlMark(NamedTuple):
     # Equal for all addresses that are marked alike: a folder's URL, `.de` or `lang=de`.
     key: str
     word: str
@@ -40,7 +40,7 @@ class Mark(NamedTuple):
         numbers = _numbers(self.word)
         return self.word == declared.lower() or _numbers(declared)[: len(numbers)] == numbers
 
-    def is_version_beside(self, own: "Mark") -> bool:
+    def is_version_beside(self, own: "UrlMark") -> bool:
         """`main` is as often a site's main part, beside `dev` or `2024`."""
         return not self.is_language and not (own.word == "main" and (self.is_unreleased or self.word.isdecimal()))
 
@@ -59,7 +59,7 @@ def _numbers(version: str) -> list[int]:
 
 
 @lru_cache(maxsize=4096)
-def marks_of(url: str, folder: str) -> tuple[Mark, ...]:
+def marks_of(url: str, folder: str) -> tuple[UrlMark, ...]:
     """Those beneath the folder. A hash route counts as a path."""
     if not url.startswith(folder):
         return ()
@@ -75,5 +75,5 @@ def marks_of(url: str, folder: str) -> tuple[Mark, ...]:
     return tuple(marks)
 
 
-def _mark(key: str, word: str, language: str | None) -> Mark:
-    return Mark(key, word.lower().replace("_", "-"), bool(language))
+def _mark(key: str, word: str, language: str | None) -> UrlMark:
+    return UrlMark(key, word.lower().replace("_", "-"), bool(language))

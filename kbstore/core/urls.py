@@ -25,8 +25,6 @@ _ROUTE = re.compile(r"!?/[^#]*")
 # docsify names a heading so.
 _ROUTE_ANCHOR = re.compile(r"(?<=[?&])id=(?!\d+(?:&|$))[^&]*")
 
-Standing = tuple[bool, int, bool, bool, int, str]
-
 
 def _canonical_escape(match: re.Match[str]) -> str:
     character = chr(int(match[0][1:], 16))
@@ -141,12 +139,6 @@ def folder_of(url: str) -> str:
 def family_of(url: str) -> str:
     """Equal for URLs that are often one page: they differ in the query, the route, an index file or a last slash."""
     return _INDEX_FILE.sub("", without_route(url).partition("?")[0])
-
-
-def standing(url: str, canonical: str | None) -> Standing:
-    """Of the URLs of one page, the lowest stands for it: its canonical one, or else the plainest."""
-    deference = 1 if canonical is None else 0 if url == canonical else 2
-    return url.endswith((".md", ".mdx")), deference, "#" in url, "?" in url, len(url), url
 
 
 def readable_path(url: str) -> str:

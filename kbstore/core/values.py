@@ -210,7 +210,8 @@ class Lead(NamedTuple):
     score: float = 0.0
     is_map: bool = False
 
-    def judged(self, refusal: str | None) -> "Lead":
+    def with_refusal(self, refusal: str | None) -> "Lead":
+        """The lead as skipped for that reason, or with None as pending."""
         return self._replace(state="skipped" if refusal else "pending", reason=refusal)
 
 

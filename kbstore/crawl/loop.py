@@ -7,10 +7,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from sqlalchemy import Connection
+
 from kbstore.core.advice import NEEDS_LOGIN, Advice, Remedy
 from kbstore.core.values import UNUSABLE, KnownPage, Lead, Visit, timestamp
 from kbstore.crawl.plans import Plan
-from kbstore.crawl.round_builder import Followed, Ledger
+from kbstore.crawl.round_builder import Followed, RoundBuilder
 from kbstore.errors import StoreError
 from kbstore.fetch.site import SiteClient
 from kbstore.ingest import conclusion, rounds
@@ -45,7 +47,7 @@ class CrawlLoop:
         self,
         writer: Writer,
         crawl: Crawl,
-        ledger: Ledger,
+        builder: RoundBuilder,
         plan: Plan,
         client: SiteClient,
         on_progress: Callable[[Progress], None] | None,
@@ -54,7 +56,7 @@ class CrawlLoop:
         self._database = writer.database
         self._crawl = crawl
         self._config = crawl.settings.adaptive
-        self._ledger = ledger
+        self._builder = builder
         self._plan = plan
         self._client = client
         self._on_progress = on_progress
@@ -63,7 +65,7 @@ class CrawlLoop:
         self._claimed: set[str] = set()
         self._finished: set[asyncio.Task[Visit]] = set()
         self._finished_bytes = 0
-        self._news = asyncio.Event()
+        self._has_finished_visit = asyncio.Event()
         self._outage: str | None = None
         self._next_count = 0.0
         self._pending = 0
@@ -73,7 +75,7 @@ class CrawlLoop:
         try:
             self._report()
             if findings := await self._plan.restore():
-                await self._writer.commit(lambda connection: rounds.save_findings(connection, self._crawl, findings))
+                await self._save(rounds.save_findings, findings)
             while not (reason := self._stop_reason() or self._launch()):
                 await self._close_round(await self._collect())
             if reason == "unreachable":
@@ -91,28 +93,31 @@ class CrawlLoop:
             for task in self._underway:
                 task.cancel()
             if ending:
-                await self._record(ending)
+                await self._record_ending(ending)
             await asyncio.gather(*self._underway, return_exceptions=True)
 
     async def _conclude(self, reason: str) -> None:
-        judgement = await self._writer.run(lambda: conclusion.weigh(self._database, self._crawl))
-        await self._writer.commit(lambda connection: conclusion.conclude(connection, self._crawl, reason, judgement))
+        losses = await self._writer.run(lambda: conclusion.check_losses(self._database, self._crawl))
+        await self._writer.commit(lambda connection: conclusion.conclude(connection, self._crawl, reason, losses))
 
-    async def _record(self, ending: dict[str, object]) -> None:
-        # On a full disk this fails too. The first error is the one to report, and `running` resumes as well.
+    async def _save(self, save: Callable[[Connection, Crawl, rounds.Round], Crawl], new: rounds.Round) -> None:
+        self._crawl = await self._writer.commit(lambda connection: save(connection, self._crawl, new))
+
+    async def _record_ending(self, ending: dict[str, object]) -> None:
+        # On a full disk this fails too. The first error is the one to report, and a crawl left `running` can resume.
         ignored = () if "stop_reason" in ending else (StoreError,)
         with suppress(*ignored):
             await self._writer.commit(lambda connection: crawls.update_crawl(connection, self._crawl, **ending))
 
     def _stop_reason(self) -> str | None:
-        config, ledger = self._config, self._ledger
+        config, builder = self._config, self._builder
         if self._outage:
             return "unreachable"
         if reason := self._plan.stop_reason():
             return reason
-        if config.max_pages is not None and ledger.page_count >= config.max_pages:
+        if config.max_pages is not None and builder.page_count >= config.max_pages:
             return "max_pages"
-        is_spent = config.max_rounds is not None and ledger.scope and ledger.round_count >= config.max_rounds
+        is_spent = config.max_rounds is not None and builder.scope and builder.round_count >= config.max_rounds
         return "max_rounds" if is_spent else None
 
     def _launch(self) -> str | None:
@@ -120,7 +125,7 @@ class CrawlLoop:
         underway = [lead for lead, _ in self._underway.values()]
         room = _WINDOW - len(underway)
         if self._config.max_pages is not None:
-            promised = self._ledger.page_count + sum(not lead.is_map for lead in underway)
+            promised = self._builder.page_count + sum(not lead.is_map for lead in underway)
             room = min(room, self._config.max_pages - promised)
         chosen = self._plan.choose(max(0, room), underway)
         chosen = [(lead, why) for lead, why in chosen if lead.url not in self._claimed]
@@ -134,10 +139,10 @@ class CrawlLoop:
 
     def _known(self, urls: list[str]) -> dict[str, KnownPage]:
         with self._database.read() as connection:
-            known = reuse.known_pages(connection, self._crawl.shelf, urls)
+            known = reuse.known_pages(connection, self._crawl.cache_scope, urls)
         if self._crawl.settings.force:
             return dict.fromkeys(known, UNUSABLE)
-        if self._crawl.kind == "refresh":
+        if self._crawl.kind.revisits_all:
             return {url: page._replace(is_fresh=False) for url, page in known.items()}
         return known
 
@@ -153,12 +158,12 @@ class CrawlLoop:
 
     def _redirect_refusal(self, url: str) -> str | None:
         """Claims the URL if it may be followed."""
-        if self._ledger.scope:
-            if refusal := self._ledger.scope.refusal(url):
+        if self._builder.scope:
+            if refusal := self._builder.scope.refusal(url):
                 return refusal
             with self._database.read() as connection:
-                lead = frontier.find_lead(connection, self._crawl.id, url)
-            if url in self._claimed or (lead and lead.state != "pending" and lead.reason != "too_deep"):
+                known = frontier.find_leads(connection, self._crawl.id, [url])
+            if url in self._claimed or any(lead.state != "pending" and lead.reason != "too_deep" for lead in known):
                 return "redirect"
         self._claimed.add(url)
         return None
@@ -167,21 +172,21 @@ class CrawlLoop:
         self._finished.add(task)
         if not task.cancelled() and not task.exception() and (page := task.result().page):
             self._finished_bytes += len(page.packed_links) + 700 * len(page.document.chunks)
-        self._news.set()
+        self._has_finished_visit.set()
 
     async def _collect(self) -> list[asyncio.Task[Visit]]:
         """Wait until a round is due, and give its visits in the order in which they were chosen."""
         started = time.monotonic()
-        while (patience := self._patience()) is None or (left := started + patience - time.monotonic()) > 0:
-            self._news.clear()
+        while (timeout := self._round_timeout()) is None or (left := started + timeout - time.monotonic()) > 0:
+            self._has_finished_visit.clear()
             with suppress(TimeoutError):
-                async with asyncio.timeout(None if patience is None else left):
-                    await self._news.wait()
+                async with asyncio.timeout(None if timeout is None else left):
+                    await self._has_finished_visit.wait()
         finished, self._finished, self._finished_bytes = self._finished, set(), 0
         return [task for task in self._underway if task in finished]
 
-    def _patience(self) -> float | None:
-        """For how long the round stays open, as things stand. None is until the next visit ends."""
+    def _round_timeout(self) -> float | None:
+        """For how many seconds the round may stay open. None means at least until the next visit ends."""
         waiting = len(self._underway) - len(self._finished)
         if not waiting:
             return 0
@@ -194,10 +199,10 @@ class CrawlLoop:
 
     async def _close_round(self, tasks: list[asyncio.Task[Visit]]) -> None:
         batch = [Followed(*self._underway[task], task.result()) for task in tasks]
-        new, added = self._ledger.enter(batch)
+        new, added = self._builder.build(self._crawl, batch)
         self._outage = self._find_outage([each.visit for each in batch])
         await self._plan.review(new, added)
-        await self._writer.commit(lambda connection: rounds.save_round(connection, self._crawl, new))
+        await self._save(rounds.save_round, new)
         _log.info("crawl %d committed round %d, with %d pages", self._crawl.id, new.number, len(added))
         for task, (_, _, visit) in zip(tasks, batch, strict=True):
             del self._underway[task]
@@ -206,7 +211,7 @@ class CrawlLoop:
         self._report()
 
     def _find_outage(self, visits: list[Visit]) -> str | None:
-        scope = self._ledger.scope
+        scope = self._builder.scope
         if scope is None:
             return f"cannot read {visits[0].url}: {_START_REFUSALS.get(visits[0].reason, visits[0].reason)}"
         lost = (visit for visit in visits if visit.outcome == "offline" and visit.url.startswith(f"{scope.origin}/"))
@@ -222,5 +227,5 @@ class CrawlLoop:
             self._next_count = started + 50 * (time.monotonic() - started)
         confidence = self._crawl.verdict.confidence if self._crawl.verdict else None
         self._on_progress(
-            Progress(self._crawl.id, self._crawl.scope, self._ledger.page_count, self._pending, confidence)
+            Progress(self._crawl.id, self._crawl.scope, self._builder.page_count, self._pending, confidence)
         )

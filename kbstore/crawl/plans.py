@@ -5,7 +5,7 @@ from typing import Protocol
 
 from kbstore.core.urls import origin_of
 from kbstore.core.values import Lead, Page
-from kbstore.crawl.round_builder import Ledger
+from kbstore.crawl.round_builder import RoundBuilder
 from kbstore.fetch.site import SiteClient
 from kbstore.ingest.rounds import Round
 from kbstore.store import frontier
@@ -41,13 +41,13 @@ class SitePlan:
 
     overlaps = True
 
-    def __init__(self, database: Database, crawl: Crawl, ledger: Ledger, client: SiteClient) -> None:
+    def __init__(self, database: Database, crawl: Crawl, builder: RoundBuilder, client: SiteClient) -> None:
         self._database = database
         self._crawl = crawl
-        self._ledger = ledger
+        self._builder = builder
         self._client = client
         self._has_resorted = False
-        self._needs_maps = crawl.kind == "refresh" and crawl.settings.follows_links and not ledger.round_count
+        self._needs_maps = crawl.kind.revisits_all and crawl.settings.follows_links and not builder.round_count
 
     async def restore(self) -> None:
         pass
@@ -60,8 +60,8 @@ class SitePlan:
         leads = [lead for lead in leads if lead.url not in taken][:room]
         if room and not (leads or maps or underway):
             leads = self._last_resort()
-        if self._ledger.editions:
-            leads = list(self._ledger.editions.without_doubtful(leads, underway))
+        if self._builder.variants:
+            leads = list(self._builder.variants.without_doubtful(leads, underway))
         if self._crawl.settings.adaptive.max_depth is not None and leads:
             # A slow, shallow page may yet show a shorter way to a deep one.
             shallowest = min(lead.depth for lead in (*underway, leads[0]))
@@ -69,10 +69,10 @@ class SitePlan:
         return [(lead, None) for lead in maps + leads if lead.url not in taken]
 
     def _last_resort(self) -> list[Lead]:
-        """The file that holds the whole site, if the site's own pages have given little."""
+        """Read `llms-full.txt`, which holds the whole site, if the site's own pages have given little."""
         with self._database.read() as connection:
             failed = frontier.count_leads(connection, self._crawl.id, "failed")
-            if self._ledger.page_count > max(1, failed):
+            if self._builder.page_count > max(1, failed):
                 return []
             found = list(frontier.open_leads(connection, self._crawl.id, ["whole_site"], pending=False))
         # In the order of their names, the full one comes before the small one.
@@ -80,9 +80,9 @@ class SitePlan:
         return found[:1] if is_first_try else []
 
     async def review(self, new: Round, pages: Sequence[Page]) -> None:
-        if self._ledger.scope and (new.scope or self._needs_maps):
+        if self._builder.scope and (new.scope or self._needs_maps):
             self._needs_maps = False
-            folder = self._ledger.scope.folder
+            folder = self._builder.scope.folder
             declared, attempts = await self._client.declared_sitemaps(origin_of(folder))
             new.attempts += attempts
             urls = [*declared, *usual_maps(folder, "sitemap.xml"), *usual_maps(folder, "llms.txt")]

@@ -10,7 +10,7 @@ from typing import Any
 from kbstore.core.values import CrawlVerdict, Lead, Link, Page, PassageRef
 from kbstore.crawl.context import WORDINGS, CrawlContext
 from kbstore.crawl.findings import promising_pages
-from kbstore.crawl.round_builder import Ledger
+from kbstore.crawl.round_builder import RoundBuilder
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
 from kbstore.extract.terms import stem, words
 from kbstore.fetch.site import SiteClient
@@ -34,13 +34,13 @@ class QueryPlan:
         self,
         writer: Writer,
         crawl: Crawl,
-        ledger: Ledger,
+        builder: RoundBuilder,
         client: SiteClient | None,
         strategy: CrawlStrategy,
     ) -> None:
         self._database = writer.database
         self._crawl = crawl
-        self._ledger = ledger
+        self._builder = builder
         self._config = crawl.settings.adaptive
         self._strategy = strategy
         self._context = CrawlContext(writer, crawl, client, self._is_open, self._is_out_of_scope)
@@ -57,7 +57,7 @@ class QueryPlan:
 
     async def restore(self) -> Round | None:
         findings = await self._replay()
-        if self._ledger.scope is None:
+        if self._builder.scope is None:
             return None
         await self._decide(findings)
         return findings
@@ -68,7 +68,7 @@ class QueryPlan:
         return findings
 
     async def _replay(self) -> Round:
-        self._context.round = findings = Round(self._ledger.round_count)
+        self._context.round = findings = Round(self._builder.round_count)
         with self._database.read() as connection:
             for lead in frontier.all_leads(connection, self._crawl.id):
                 self._note(lead)
@@ -90,10 +90,10 @@ class QueryPlan:
         self._strategy.prepare(page)
 
     async def review(self, new: Round, pages: Sequence[Page]) -> None:
-        if self._ledger.scope is None:
+        if self._builder.scope is None:
             return
-        self._context.round, self._context.scope = new, self._ledger.scope.folder
-        if new.edition:
+        self._context.round, self._context.scope = new, self._builder.scope.folder
+        if new.variant:
             self._refusals.clear()
         for lead in new.new_leads:
             known = self._leads.get(lead.url)
@@ -123,14 +123,14 @@ class QueryPlan:
     def _is_open(self, url: str) -> bool:
         if url in self._leads:
             return url in self._pending
-        return self._ledger.scope is not None and self._refusal(url) is None
+        return self._builder.scope is not None and self._refusal(url) is None
 
     def _is_out_of_scope(self, url: str) -> bool:
         return self._refusal(url) == "out_of_scope"
 
     def _refusal(self, url: str) -> str | None:
-        if url not in self._refusals and self._ledger.scope:
-            self._refusals[url] = self._ledger.scope.refusal(url, 1)
+        if url not in self._refusals and self._builder.scope:
+            self._refusals[url] = self._builder.scope.refusal(url, 1)
         return self._refusals.get(url)
 
     def _learn(self, page: Page) -> set[str]:
@@ -189,7 +189,7 @@ class QueryPlan:
 
     def _is_last_round(self) -> bool:
         budget = self._config.max_pages
-        return budget is not None and 0 < budget - self._ledger.page_count <= self._config.top_k_links
+        return budget is not None and 0 < budget - self._builder.page_count <= self._config.top_k_links
 
     def _stored_leads(self) -> list[Choice]:
         """Pages that earlier crawls stored, and that match the query.

@@ -26,7 +26,7 @@ from kbstore.core.values import Lead
 from kbstore.core.workers import PAGE_READERS, WorkerPool
 from kbstore.crawl.loop import CrawlLoop, Progress
 from kbstore.crawl.plans import Plan, SitePlan
-from kbstore.crawl.round_builder import Ledger
+from kbstore.crawl.round_builder import RoundBuilder
 from kbstore.crawl.strategies.base import CrawlStrategy
 from kbstore.errors import CrawlError, UsageError, needs_extra
 from kbstore.extract.formats.reader import Reading
@@ -38,7 +38,7 @@ from kbstore.fetch.site import SiteClient
 from kbstore.ingest import conclusion, rounds
 from kbstore.search.ranking.query import Query
 from kbstore.store import crawls, frontier, pages, sources
-from kbstore.store.crawls import Crawl
+from kbstore.store.crawls import Crawl, CrawlKind
 from kbstore.store.database import Database
 from kbstore.store.sources import Source
 from kbstore.store.versions import LATEST, Version
@@ -96,7 +96,9 @@ class Runner:
         self._check_wordings_are_used(settings.also, settings.adaptive, query)
         url, credentials = Credentials.gather(url, settings.fetch)
         _check_settings(settings.fetch, credentials)
-        kind, strategy = ("digest", self._strategy_name(settings.adaptive)) if query else ("crawl", None)
+        kind, strategy = (
+            (CrawlKind.DIGEST, self._strategy_name(settings.adaptive)) if query else (CrawlKind.CRAWL, None)
+        )
         settings = replace(
             settings, login=credentials.kinds, label=None if settings.label == LATEST else settings.label
         )
@@ -121,7 +123,7 @@ class Runner:
         """`url`, if given, must be on the crawl's site; it may carry credentials."""
         # Even a read may have to upgrade the file first.
         crawl = await Writer(self.database).when_unlocked(lambda: crawl_to_resume(self.database, crawl_id))
-        if query and not crawl.query and crawl.kind != "import":
+        if query and not crawl.query and crawl.kind is not CrawlKind.IMPORT:
             raise UsageError(f"crawl {crawl.id} stores a whole site; put a question to it with `ask` or `digest`")
         if crawl.strategy not in (None, *STRATEGIES) and not self.strategy and "strategy" not in changes:
             raise UsageError(
@@ -139,12 +141,13 @@ class Runner:
         def reopen(connection: Connection) -> Crawl:
             latest, adaptive = crawls.find_crawl(connection, crawl.id), config
             if query and query != latest.query:
-                adaptive = _change_question(connection, latest, query, config, "max_pages" in changes)
+                crawls.clear_notes(connection, crawl.id)
+                latest = crawls.update_crawl(connection, latest, query=query, verdict=None)
+                adaptive = config if "max_pages" in changes else _with_room(connection, crawl.id, config)
             if retry_failed or latest.stop_reason == "refused":
                 frontier.retry_failed(connection, latest.id)
             settings = replace(latest.settings, adaptive=adaptive, fetch=fetch, login=credentials.kinds, also=also)
-            _reopen(connection, latest, settings, self._strategy_name(adaptive) if latest.query else None)
-            return latest
+            return _reopen(connection, latest, settings, self._strategy_name(adaptive) if latest.query else None)
 
         async with Writer(self.database) as writer:
             await writer.open()
@@ -167,21 +170,21 @@ class Runner:
                 f"{source.name} was crawled with {', '.join(spec.login)}, and not with {', '.join(credentials.kinds)}; "
                 f"give them again, or if its login has changed, run `{forced}`"
             )
-        # The file may be a teammate's, and its name for a source is all that the user sees.
+        # In a teammate's file, a source's name could hide that the credentials would go to another host.
         named_host = _HOST.match(source.name)
         if credentials.kinds and not url and named_host and named_host[0] != host_of(spec.scope):
             raise CrawlError(f"the source {source.name} leads to another site, {spec.scope}; confirm it with --url")
         label = version.label if version.has_own_label else None
         settings = CrawlSettings(
-            config, fetch, credentials.kinds, spec.is_whole, force, source.name, label, spec.edition
+            config, fetch, credentials.kinds, spec.is_whole, force, source.name, label, spec.variant
         )
-        scope = Scope(spec.scope, fetch, None, spec.edition)
+        scope = Scope(spec.scope, fetch, None, spec.variant)
         left_out = ("excluded", "out_of_scope") if "include" in changes else ("excluded",)
 
         def create(connection: Connection) -> Crawl:
             conclusion.supersede_refreshes(self.database, connection, version.id)
             home = {"source_id": source.id, "version_id": version.id, "scope": spec.scope}
-            crawl = crawls.create_crawl(connection, "refresh", spec.start_url, settings, **home)
+            crawl = crawls.create_crawl(connection, CrawlKind.REFRESH, spec.start_url, settings, **home)
             leads = (Lead(*each) for each in pages.addresses_of(connection, version.id))
             frontier.add_leads(
                 connection, crawl.id, (each for each in leads if scope.refusal(each.url) not in left_out)
@@ -206,8 +209,10 @@ class Runner:
             with crawls.running(self.database, crawl_id):
                 crawl = await writer.commit(adopt)
                 if crawl.query:
-                    crawl.settings = replace(crawl.settings, adaptive=config)
-                    findings = await self._query_plan(writer, crawl, Ledger(self.database, crawl), None).reassess()
+                    crawl = replace(crawl, settings=replace(crawl.settings, adaptive=config))
+                    findings = await self._query_plan(
+                        writer, crawl, RoundBuilder(self.database, crawl), None
+                    ).reassess()
                     await writer.commit(lambda connection: rounds.save_findings(connection, crawl, findings))
 
     def _check_wordings_are_used(self, also: Sequence[str] | None, config: AdaptiveConfig, query: str | None) -> None:
@@ -247,13 +252,13 @@ class Runner:
                 fetch, self._loader(crawl, fetch, credentials, workers), workers, has_login=bool(credentials.kinds)
             )
             cleanup.push_async_callback(client.close)
-            ledger = Ledger(self.database, crawl)
+            builder = RoundBuilder(self.database, crawl)
             plan: Plan = (
-                self._query_plan(writer, crawl, ledger, client)
+                self._query_plan(writer, crawl, builder, client)
                 if crawl.query
-                else SitePlan(self.database, crawl, ledger, client)
+                else SitePlan(self.database, crawl, builder, client)
             )
-            await CrawlLoop(writer, crawl, ledger, plan, client, self.on_progress).run()
+            await CrawlLoop(writer, crawl, builder, plan, client, self.on_progress).run()
 
     def _loader(self, crawl: Crawl, fetch: FetchConfig, credentials: Credentials, workers: WorkerPool) -> Loader:
         reading = Reading(fetch.selector, obey_robots=not fetch.ignore_robots)
@@ -265,13 +270,15 @@ class Runner:
             from kbstore.fetch.cluster import ClusterLoader
         return ClusterLoader(fetch, credentials, reading)
 
-    def _query_plan(self, writer: Writer, crawl: Crawl, ledger: Ledger, client: SiteClient | None) -> "QueryPlan":
+    def _query_plan(
+        self, writer: Writer, crawl: Crawl, builder: RoundBuilder, client: SiteClient | None
+    ) -> "QueryPlan":
         # A whole-site crawl is spared NumPy and the strategies.
         from kbstore.crawl.query_plan import QueryPlan
         from kbstore.crawl.strategies.built_in import built_in_strategy
 
         strategy = self.strategy or built_in_strategy(crawl.settings.adaptive.strategy)
-        return QueryPlan(writer, crawl, ledger, client, strategy)
+        return QueryPlan(writer, crawl, builder, client, strategy)
 
 
 def _check_settings(fetch: FetchConfig, credentials: Credentials) -> None:
@@ -299,30 +306,26 @@ def _credentials_again(
     return credentials
 
 
-def _change_question(
-    connection: Connection, crawl: Crawl, query: str, config: AdaptiveConfig, has_own_budget: bool
-) -> AdaptiveConfig:
-    crawls.clear_notes(connection, crawl.id)
-    crawls.update_crawl(connection, crawl, query=query, verdict=None)
-    _, page_count = crawls.progress_of(connection, crawl.id)
-    if has_own_budget or config.max_pages is None or page_count < config.max_pages:
+def _with_room(connection: Connection, crawl_id: int, config: AdaptiveConfig) -> AdaptiveConfig:
+    """Add to a spent budget, since a new question could otherwise follow no link."""
+    _, page_count = crawls.progress_of(connection, crawl_id)
+    if config.max_pages is None or page_count < config.max_pages:
         return config
-    # A new question could follow no link on a spent budget.
     return replace(config, max_pages=page_count + (AdaptiveConfig.max_pages or 0))
 
 
-def _reopen(connection: Connection, crawl: Crawl, settings: CrawlSettings, strategy: str | None) -> None:
+def _reopen(connection: Connection, crawl: Crawl, settings: CrawlSettings, strategy: str | None) -> Crawl:
     config, fetch = settings.adaptive, settings.fetch
     before, now = crawl.settings.as_dict(), settings.as_dict()
     if crawl.scope and any(before[name] != now[name] for name in _SCOPE_SETTINGS):
-        scope = Scope(crawl.scope, fetch, config.max_depth, settings.edition)
+        scope = Scope(crawl.scope, fetch, config.max_depth, settings.variant)
 
-        def judge(lead: Lead) -> str | None:
+        def refusal_of(lead: Lead) -> str | None:
             stays = {"robots": not fetch.ignore_robots, "trap": config.max_pages is None}
             return scope.refusal(lead.url, lead.depth) or (lead.reason if stays.get(lead.reason or "") else None)
 
-        frontier.judge_again(connection, crawl.id, SETTING_REASONS, judge)
+        frontier.reconsider(connection, crawl.id, SETTING_REASONS, refusal_of)
     if crawl.scope and settings.login:
         sources.mark_needs_login(connection, crawl.source_id)
-    fresh = dict.fromkeys(("stop_reason", "error", "finished_at"))
-    crawls.update_crawl(connection, crawl, settings=settings, strategy=strategy, status="running", advice=(), **fresh)
+    running = {"status": "running", "stop_reason": None, "error": None, "advice": (), "finished_at": None}
+    return crawls.update_crawl(connection, crawl, settings=settings, strategy=strategy, **running)

@@ -21,7 +21,7 @@ _WORD = re.compile(r"\b[^\W\d]+\b")
 _DATE_WORDS = tuple("jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun".split())
 
 
-def _wording(text: str) -> frozenset[str]:
+def _words_but_dates(text: str) -> frozenset[str]:
     """Equal for texts that differ only in numbers and dates."""
     return frozenset(word for word in set(_WORD.findall(text.lower())) if not word.startswith(_DATE_WORDS))
 
@@ -47,7 +47,7 @@ class TrapGuard:
         self._lookalikes: Counter[int] = Counter()
         self._folders_by_content: dict[int, list[str]] = defaultdict(list)
 
-    def judge_links_of(self, page: Page) -> Callable[[str], bool]:
+    def trap_test_for(self, page: Page) -> Callable[[str], bool]:
         """A test of whether a link on this page leads into a trap."""
         if self._mirrors_its_ancestors(page):
             return lambda url: True
@@ -55,7 +55,7 @@ class TrapGuard:
         if "#" not in shape or len(page.document.chunks) > 8:
             return _repeats
         is_future = _is_of_a_later_year(page.url)
-        key = hash((shape, is_future, _wording(page.content)))
+        key = hash((shape, is_future, _words_but_dates(page.content)))
         self._lookalikes[key] += 1
         if self._lookalikes[key] <= (FUTURE_LOOKALIKES if is_future else OTHER_LOOKALIKES):
             return _repeats

@@ -1,4 +1,4 @@
-"""End a crawl: judge what it has held back, and apply all of it or none."""
+"""End a crawl: run the loss check on what it has staged, and apply all of it or none."""
 
 import logging
 from collections.abc import Iterator
@@ -8,64 +8,85 @@ from sqlalchemy import Connection
 
 from kbstore.activity import activity
 from kbstore.core.advice import NEEDS_LOGIN, Advice, Remedy
+from kbstore.core.duplicates import is_markdown_copy, page_urls_for
 from kbstore.core.scope import joined
+from kbstore.core.url_rows import UrlRow
 from kbstore.core.values import timestamp
-from kbstore.ingest.loss_check import WALL_REASON, Judgement, judge, shortfall
-from kbstore.ingest.markdown_copies import fold_twins
-from kbstore.store import boilerplate, crawls, frontier, pages, staging, versions
-from kbstore.store.crawls import Crawl
+from kbstore.ingest.decision import Policy
+from kbstore.ingest.loss_check import LossCheck, Losses, shortfall
+from kbstore.ingest.writing import apply_staged
+from kbstore.store import boilerplate, crawls, frontier, pages, versions
+from kbstore.store.crawls import Crawl, CrawlKind
 from kbstore.store.database import Database
-from kbstore.store.staging import Draft
+from kbstore.store.documents import load_content
+from kbstore.store.staging import Staging, drop_staged, find_staging
 from kbstore.store.versions import Version
 
 _log = logging.getLogger(__name__)
 # A site's own broken links are no failure of ours.
 BROKEN_LINKS = ("HTTP 404", "HTTP 410")
 _UNREAD = {"robots": "forbidden by robots.txt", "file_type": "no longer of a type that kbstore reads"}
+_INTERSTITIAL = "it has turned into the same page as others, or into an empty one; only a forced refresh replaces it"
 
 
-@activity("Judging the changes")
-def weigh(database: Database, crawl: Crawl) -> Judgement:
-    """Only reads, so that other writers need not wait for it."""
-    judgement = Judgement()
+@activity("Checking the changes")
+def check_losses(database: Database, crawl: Crawl) -> Losses:
+    """This only reads, so that other writers need not wait for it."""
+    losses, counts_new_pages = Losses(), not crawl.kind.revisits_all
     with database.read() as connection:
-        draft = _draft_of(connection, crawl)
-        for state, reason, count in frontier.revisits(connection, crawl.id, draft and draft.id):
+        staging = _staging_of(connection, crawl)
+        for state, reason, count in frontier.revisits(connection, crawl.id, staging and staging.id):
             if state == "failed" or reason in _UNREAD:
-                judgement.failures[_UNREAD.get(reason) or f"failed ({reason})"] += count
+                losses.failed[_UNREAD.get(reason) or f"failed ({reason})"] += count
             elif state != "done" and reason != "duplicate":
                 continue
-            judgement.seen += count
-        if draft:
-            judge(connection, draft, judgement, counts_new_pages=crawl.kind != "refresh")
-        if crawl.kind != "refresh" and judgement.failures:
-            judgement.seen += crawls.count_added(connection, crawl)
-    return judgement
+            losses.seen += count
+        if staging:
+            LossCheck(connection, staging, losses).run(counts_new_pages=counts_new_pages)
+        if counts_new_pages and losses.failed:
+            losses.seen += crawls.count_added(connection, crawl)
+    return losses
 
 
 @activity("Applying the changes")
-def conclude(connection: Connection, crawl: Crawl, stop_reason: str, judgement: Judgement) -> None:
+def conclude(connection: Connection, crawl: Crawl, stop_reason: str, losses: Losses) -> None:
     assert crawl.version_id
-    draft, force = _draft_of(connection, crawl), crawl.settings.force
-    if cause := judgement.refusal(force=force):
-        if draft:
-            staging.drop_held(connection, draft.id, None, "its change was not applied, since the site's were refused")
-        _refuse(connection, crawl, f"nothing was changed: {cause}", *_advice(crawl, judgement))
+    version_id, staging, force = crawl.version_id, _staging_of(connection, crawl), crawl.settings.force
+    if cause := losses.refusal(force=force):
+        if staging:
+            drop_staged(connection, staging.id, None, "its change was not applied, since the site's were refused")
+        _refuse(connection, crawl, f"nothing was changed: {cause}", *_advice(crawl, losses))
         return
-    if draft:
-        staging.drop_held(connection, draft.id, [] if force else judgement.walled, WALL_REASON)
-        staging.apply_draft(connection, draft, force=force, doubted=judgement.doubted)
-    fold_twins(connection, crawl)
-    # A digest's notes name chunks by their positions.
-    if not crawl.query and crawls.has_news(connection, crawl.id):
-        boilerplate.mark_in_version(connection, crawl.version_id)
-    crawls.update_crawl(connection, crawl, status="finished", stop_reason=stop_reason, finished_at=timestamp())
-    spec = versions.version_by_id(connection, crawl.version_id).site
-    if crawl.kind in ("crawl", "digest"):
+    if staging:
+        # Dropping these marks their links as failed, so that the crawl reports them.
+        drop_staged(connection, staging.id, [] if force else losses.interstitials, _INTERSTITIAL)
+        apply_staged(connection, staging, losses.added_to(Policy(force=force)))
+    # At the end, it does not matter whether a page or its copy came first. A digest's verdict may cite the copy's text.
+    if copies := list(_markdown_copies(connection, version_id)):
+        pages.join_copies(connection, crawl.id, copies, keeps_text=bool(crawl.query))
+    # Marking boilerplate cuts pages anew, and a digest's notes name chunks by their positions.
+    if not crawl.query and crawls.has_changes(connection, crawl.id):
+        boilerplate.mark_in_version(connection, version_id)
+    crawl = crawls.update_crawl(connection, crawl, status="finished", stop_reason=stop_reason, finished_at=timestamp())
+    spec = versions.version_by_id(connection, version_id).site
+    if crawl.kind.sets_scope:
         spec = joined(spec, crawl.spec)
     spec = replace(spec, login=crawl.settings.login or spec.login)
-    versions.update_version(connection, crawl.version_id, spec=spec.to_json())
-    _settle_default(connection, crawl, versions.version_by_id(connection, crawl.version_id))
+    versions.update_version(connection, version_id, spec=spec.to_json())
+    _settle_default(connection, crawl, versions.version_by_id(connection, version_id))
+
+
+def _markdown_copies(connection: Connection, version_id: int) -> Iterator[tuple[UrlRow, UrlRow]]:
+    """Each stored Markdown copy, with its page."""
+
+    def text_of(row: UrlRow) -> str:
+        return load_content(connection, row.document_id or 0).text
+
+    for copy in pages.markdown_pages(connection, version_id):
+        beside = sorted(pages.rows_at(connection, version_id, page_urls_for(copy.url)).items())
+        alike = (row for _, row in beside if row.is_page and is_markdown_copy(text_of(copy), text_of(row)))
+        if page := next(alike, None):
+            yield copy, page
 
 
 def _refuse(connection: Connection, crawl: Crawl, error: str, *advice: Advice) -> None:
@@ -75,29 +96,29 @@ def _refuse(connection: Connection, crawl: Crawl, error: str, *advice: Advice) -
 
 
 def _settle_default(connection: Connection, crawl: Crawl, version: Version) -> None:
-    """Only a version that is whole for the first time, or an imported one that the user crawls, can move it."""
-    is_news = crawl.kind == "crawl" if version.is_imported else version.checked_at is None
-    if is_news and not hold_back(connection, crawl, version):
+    """A version may become the default when its first crawl ends, or if it was imported, when the user crawls it."""
+    is_candidate = crawl.kind is CrawlKind.CRAWL if version.is_imported else version.checked_at is None
+    if is_candidate and not keeps_old_default(connection, crawl, version):
         versions.update_version(connection, version.id, checked_at=crawl.finished_at, is_imported=False)
         versions.reconsider_default(connection, crawl.source_id)
         return
-    if not is_news:
+    if not is_candidate:
         versions.update_version(connection, version.id, checked_at=crawl.finished_at)
     versions.elect_default(connection, crawl.source_id)
 
 
-def hold_back(connection: Connection, crawl: Crawl, version: Version) -> bool:
-    """Keep a new version from the default's place if it is only begun, or was read on a bad day."""
+def keeps_old_default(connection: Connection, crawl: Crawl, version: Version) -> bool:
+    """It stays if the new version is only begun, or was read on a bad day. The crawl then says so."""
     rival = None if crawl.settings.force else versions.default_displaced_by(connection, version)
     cause = rival and (shortfall(connection, version.id, rival.id) or _unread_pages(connection, crawl, version, rival))
     if not (rival and cause):
         return False
-    news = f"{version.label} is stored, but {rival.label} stays the default version: {cause}"
+    message = f"{version.label} is stored, but {rival.label} stays the default version: {cause}"
     if crawl.spec.is_whole:
         pages.distrust(connection, version.id)
-        _refuse(connection, crawl, news, Advice(Remedy.ACCEPT_CHANGES))
+        _refuse(connection, crawl, message, Advice(Remedy.ACCEPT_CHANGES))
     else:
-        _log.warning("%s", news)
+        _log.warning("%s", message)
     return True
 
 
@@ -111,28 +132,28 @@ def _unread_pages(connection: Connection, crawl: Crawl, version: Version, rival:
     return f"{unread:,} of its pages could not be read" if unread and is_smaller else None
 
 
-def _draft_of(connection: Connection, crawl: Crawl) -> Draft | None:
-    staging_id = staging.find_staging(connection, crawl.uid)
-    return Draft(staging_id, crawl.version_id) if staging_id and crawl.version_id else None
+def _staging_of(connection: Connection, crawl: Crawl) -> Staging | None:
+    staging_id = find_staging(connection, crawl.uid)
+    return Staging(staging_id, crawl.version_id) if staging_id and crawl.version_id else None
 
 
-def _advice(crawl: Crawl, judgement: Judgement) -> Iterator[Advice]:
-    if crawl.settings.force or judgement.failures.total() > judgement.losses.total():
-        if any(sign in cause for cause in judgement.failures for sign in ("HTTP 401", "HTTP 403", NEEDS_LOGIN)):
+def _advice(crawl: Crawl, losses: Losses) -> Iterator[Advice]:
+    if crawl.settings.force or losses.failed.total() > losses.lost.total():
+        if any(sign in cause for cause in losses.failed for sign in ("HTTP 401", "HTTP 403", NEEDS_LOGIN)):
             yield Advice(Remedy.LOG_IN)
-        if judgement.refusal(force=True) is None:
+        if losses.refusal(force=True) is None:
             yield Advice(Remedy.ACCEPT_FAILURES)
-    elif judgement.moved_to and not judgement.moved_to.startswith(crawl.scope or ""):
-        yield Advice(Remedy.FOLLOW_MOVE, judgement.moved_to)
+    elif losses.moved_to and not losses.moved_to.startswith(crawl.scope or ""):
+        yield Advice(Remedy.FOLLOW_MOVE, losses.moved_to)
     else:
         yield Advice(Remedy.ACCEPT_CHANGES)
 
 
 def supersede_refreshes(database: Database, connection: Connection, version_id: int) -> None:
-    """A new refresh asks for every page again, so what a stopped one holds back is of no more use."""
+    """A new refresh asks for every page again, so what a stopped one has staged is of no more use."""
     for crawl in crawls.all_crawls(connection):
-        is_open = crawl.version_id == version_id and crawl.kind == "refresh" and crawl.status != "finished"
+        is_open = crawl.version_id == version_id and crawl.kind.revisits_all and crawl.status != "finished"
         if is_open and crawl.stop_reason != "refused" and not crawls.is_running(database, crawl):
-            if draft := _draft_of(connection, crawl):
-                staging.drop_held(connection, draft.id, None, None)
+            if staging := _staging_of(connection, crawl):
+                drop_staged(connection, staging.id, None, None)
             crawls.update_crawl(connection, crawl, status="finished", stop_reason="superseded", finished_at=timestamp())

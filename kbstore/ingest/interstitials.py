@@ -1,6 +1,6 @@
-"""Recognise a wall: one page that a site serves in place of many, such as a maintenance notice or a sign-in form.
+"""Recognise an interstitial: one page that a site serves in place of many, such as a maintenance notice or a login.
 
-No wording is looked for, so it works in any language. A wall shows in that pages which differed have become alike.
+No particular words are looked for, so this works in any language. The sign is that different pages have become alike.
 """
 
 import re
@@ -16,7 +16,7 @@ _READ_LENGTH = 20_000
 _SHORT_PAGE = 2000
 # A page that keeps this share of its words is still itself.
 _INTACT_SHARE = 0.95
-# The share of their words in which two walls may differ; more where both have lost their text and their title.
+# The share of their words in which two copies of an interstitial may differ. Short notices may differ more.
 _MOST_DIFFERENCE, _MOST_DIFFERENCE_OF_NOTICES = 0.3, 0.75
 _MOST_GROUPS = 20
 _SHORTEST_ID = 10
@@ -33,11 +33,11 @@ def _tokens(text: str) -> Words:
 
 
 def _without_ids(tokens: Words) -> Words:
-    """Times and request ids differ between two copies of one wall."""
+    """Times and request ids differ between two copies of one interstitial."""
     return frozenset(filterfalse(_ID.fullmatch, tokens))
 
 
-class Wording:
+class PageText:
     def __init__(self, content: Content) -> None:
         self.title, self.length, self.digest = content.title, len(content.text), text_digest(content.text)
         self.start = content.text[:_READ_LENGTH]
@@ -51,13 +51,13 @@ class Wording:
         return _tokens(text.replace(self.title, " ") if self.title else text)
 
 
-class Sighting:
+class Revisit:
     """What a URL gives now, and what it gave before, if anything."""
 
-    def __init__(self, url: str, new: Wording, old: Wording | None) -> None:
+    def __init__(self, url: str, new: PageText, old: PageText | None) -> None:
         self.new, self.old = new, old
         self.keeps_title = old is not None and old.title == new.title
-        # A wall may repeat the address that was asked for, or stand under the page's own title.
+        # An interstitial may repeat the address that was asked for, or stand under the page's own title.
         path = unquote(path_of(url))
         repeats_address = path in unquote(f"{new.title} {new.start}").replace("\\", "")
         self.address = _tokens(f"{url} {unquote(url)}" * repeats_address)
@@ -66,31 +66,31 @@ class Sighting:
         self.has_shrunk = old is not None and 2 * new.length < old.length
 
     @property
-    def may_be_wall(self) -> bool:
-        """As far as one page can show it."""
+    def is_suspect(self) -> bool:
+        """It has lost most of its words, and its length or title too. One page alone can show no more than that."""
         return self.kept_share < 0.5 and (self.has_shrunk or not self.keeps_title)
 
     @property
     def is_notice(self) -> bool:
-        return self.may_be_wall and (self.has_shrunk or self.new.length < _SHORT_PAGE)
+        return self.is_suspect and (self.has_shrunk or self.new.length < _SHORT_PAGE)
 
-    def keeps_what_set_it_apart(self, other: "Sighting") -> bool:
+    def keeps_what_set_it_apart(self, other: "Revisit") -> bool:
         own = self.old.tokens - other.old.tokens - self.echoes if self.old and other.old else frozenset()
         return _kept_share(own, self.new.tokens) >= 0.5
 
-    def news_beside(self, other: "Sighting") -> Words:
+    def new_words_beside(self, other: "Revisit") -> Words:
         """Its new words that the other lacks. A teaser only repeats the page's old ones, the last perhaps cut short."""
         old = self.old.words if self.old else frozenset()
-        news = self.new.words - other.new.words - old - self.echoes
-        is_cut_word = len(news) == 1 and any(word.startswith(min(news)) for word in old)
-        return frozenset() if is_cut_word else news
+        added = self.new.words - other.new.words - old - self.echoes
+        is_cut_word = len(added) == 1 and any(word.startswith(min(added)) for word in old)
+        return frozenset() if is_cut_word else added
 
 
 def _kept_share(old: Words, new: Words) -> float:
     return len(old & new) / len(old) if old else 0.0
 
 
-def _have_become_one(first: Sighting, second: Sighting) -> bool:
+def _have_become_one(first: Revisit, second: Revisit) -> bool:
     if first.new.digest == second.new.digest:
         return not (first.old and second.old and first.old.digest == second.old.digest)
     if max(first.kept_share, second.kept_share) >= _INTACT_SHARE or first.keeps_what_set_it_apart(second):
@@ -106,8 +106,8 @@ def _have_become_one(first: Sighting, second: Sighting) -> bool:
         if were_alike and (keep_titles or first.new.title != second.new.title):
             return _have_lost_their_values(first, second, gain_shared_words)
         if keep_titles:
-            news = len(first.news_beside(second) | second.news_beside(first))
-            return (gain_shared_words or are_notices) and news <= shared // 10
+            added = len(first.new_words_beside(second) | second.new_words_beside(first))
+            return (gain_shared_words or are_notices) and added <= shared // 10
     if in_titles := _without_ids(_tokens(first.new.title) ^ _tokens(second.new.title)) - echoes:
         # Titles tell pages apart, unless all that differs is one long word each, which may be an id.
         return are_notices and different <= len(in_titles) <= 2 < shared and min(map(len, in_titles)) >= _SHORTEST_ID
@@ -115,8 +115,8 @@ def _have_become_one(first: Sighting, second: Sighting) -> bool:
     return not different or (shared > 0 and different <= max(2, allowed * (shared + different)))
 
 
-def _have_lost_their_values(first: Sighting, second: Sighting, gain_shared_words: bool) -> bool:
-    """For two pages of one template. An edit rewords the template or changes the values in it; a wall has neither."""
+def _have_lost_their_values(first: Revisit, second: Revisit, gain_shared_words: bool) -> bool:
+    """Two pages of one template differ only in their values. An edit keeps some, and an interstitial has none."""
     assert first.old and second.old
     old_values = _count_values(first.old.body ^ second.old.body)
     new_values = _count_values((first.new.body ^ second.new.body) - first.address - second.address)
@@ -131,32 +131,32 @@ def _count_values(differing: Words) -> int:
 
 
 @dataclass
-class Wall:
-    example: Sighting
-    # The keys of the pages that it replaces, and of new URLs that give it too.
+class Interstitial:
+    example: Revisit
+    # The ids of the rows where it replaces a page, and of new URLs that give it too.
     replaced: list[int] = field(default_factory=list)
     added: list[int] = field(default_factory=list)
 
 
-class WallFinder:
-    """Give it the changed pages, and then the new ones. It keeps the words of only a few."""
+class InterstitialFinder:
+    """Give it the changed pages, and then the new ones. It keeps the words of only a few, to bound its memory."""
 
     def __init__(self) -> None:
-        self._groups: list[Wall] = []
+        self._groups: list[Interstitial] = []
 
     @property
     def has_suspects(self) -> bool:
         return bool(self._groups)
 
-    def add(self, key: int, sighting: Sighting) -> None:
-        group = next((each for each in self._groups if _have_become_one(sighting, each.example)), None)
+    def add(self, key: int, revisit: Revisit) -> None:
+        group = next((each for each in self._groups if _have_become_one(revisit, each.example)), None)
         if group:
-            (group.replaced if sighting.old else group.added).append(key)
-        elif sighting.old:
+            (group.replaced if revisit.old else group.added).append(key)
+        elif revisit.old:
             if len(self._groups) == _MOST_GROUPS:
                 self._groups.remove(min(self._groups, key=lambda each: len(each.replaced)))
-            self._groups.append(Wall(sighting, [key]))
+            self._groups.append(Interstitial(revisit, [key]))
 
-    def walls(self) -> list[Wall]:
+    def found(self) -> list[Interstitial]:
         # One changed page that also turns up at one new URL has only been copied.
         return [each for each in self._groups if len(each.replaced) > 1 or len(each.added) > 1]

@@ -1,57 +1,64 @@
-"""Decide whether a draft's changes are a site's real ones, or what it answers on a bad day."""
+"""The loss check: are the staged changes a site's real ones, or only what it answers on a bad day?"""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection
 
-from kbstore.core.text import one_line
+from kbstore.core.text import counted, one_line
+from kbstore.core.url_rows import UrlRow, UrlState
 from kbstore.core.urls import family_of, origin_of
-from kbstore.ingest.interstitials import Sighting, WallFinder, Wording
-from kbstore.store import pages, staging
+from kbstore.ingest.decision import Policy, is_newer
+from kbstore.ingest.interstitials import Interstitial, InterstitialFinder, PageText, Revisit
+from kbstore.store import pages
 from kbstore.store.documents import load_content
-from kbstore.store.pages import UrlRow
-from kbstore.store.staging import Draft
+from kbstore.store.staging import Staging, staged_batches
 
-# Losses apply by themselves up to this number or this share of the pages seen again, but never beyond half of them.
+# Losses are accepted up to this number or this share of the pages seen again, but never beyond half of them.
 FEW_LOSSES, TOLERATED_SHARE = 3, 0.2
-WALL_REASON = "it has turned into the same page as others, or into an empty one; only a forced refresh replaces it"
 _REMOVALS = {
-    "gone": "gone (HTTP 404 or 410)",
-    "noindex": "marked noindex",
-    "unselected": "without what the selector matches",
+    UrlState.GONE: "gone (HTTP 404 or 410)",
+    UrlState.NOINDEX: "marked noindex",
+    UrlState.UNSELECTED: "without what the selector matches",
 }
 _MOST_HOPS = 5
 
 
 @dataclass
-class Judgement:
-    # The stored pages that were seen again, and by cause, those of them that would be lost or could not be read.
+class Losses:
+    # The number of stored pages that were seen again. By cause, those that would be lost or could not be read.
     seen: int = 0
-    losses: Counter[str] = field(default_factory=Counter)
-    failures: Counter[str] = field(default_factory=Counter)
-    # Held rows that are not to be applied, and those that may be a wall all the same.
-    walled: list[int] = field(default_factory=list)
+    lost: Counter[str] = field(default_factory=Counter)
+    failed: Counter[str] = field(default_factory=Counter)
+    # The ids of staged rows that are interstitials or empty, and of those that may be interstitials.
+    interstitials: list[int] = field(default_factory=list)
     doubted: set[int] = field(default_factory=set)
-    # Some of the places to which stored pages redirect away, the shortest among them.
+    # The shortest few of the URLs that stored pages now redirect to.
     destinations: set[str] = field(default_factory=set)
 
     @property
+    def tolerated(self) -> float:
+        return max(FEW_LOSSES, TOLERATED_SHARE * self.seen)
+
+    @property
     def moved_to(self) -> str | None:
-        """Where the site now starts. Pages that all lead to one place have not moved there."""
+        """Where the site now starts. If all pages lead to a single page, the site has not moved there."""
         has_moved = len(set(map(family_of, self.destinations))) > 1 or self.seen == 1
         return min(self.destinations, key=len, default=None) if has_moved else None
 
     def refusal(self, *, force: bool = False) -> str | None:
-        """Force accepts what the site now says, unless most of it could not be read at all."""
-        causes = self.failures if force else self.losses + self.failures
-        lost = causes.total()
-        if lost <= self.seen / 2 and (force or lost <= max(FEW_LOSSES, TOLERATED_SHARE * self.seen)):
+        """Why nothing may be applied. `force` accepts what the site now says, unless most of it could not be read."""
+        causes = self.failed if force else self.lost + self.failed
+        total = causes.total()
+        if total <= self.seen / 2 and (force or total <= self.tolerated):
             return None
         named = [f"{count:,} {cause}" for cause, count in causes.most_common(2)]
-        if others := lost - sum(count for _, count in causes.most_common(2)):
+        if others := total - sum(count for _, count in causes.most_common(2)):
             named.append(f"{others:,} lost in other ways")
-        return f"of {self.seen:,} page{'s' * (self.seen != 1)}, {'; '.join(named)}"
+        return f"of {counted(self.seen, 'page')}, {'; '.join(named)}"
+
+    def added_to(self, policy: Policy) -> Policy:
+        return replace(policy, interstitials=set(self.interstitials), doubted=self.doubted)
 
 
 def shortfall(connection: Connection, new_version: int, default_version: int) -> str | None:
@@ -59,83 +66,87 @@ def shortfall(connection: Connection, new_version: int, default_version: int) ->
     new, old = (pages.count_pages(connection, each) for each in (new_version, default_version))
     if new < old / 2 and old - new > FEW_LOSSES:
         return f"its pages number {new:,}, against {old:,}"
-    return judge(connection, Draft(new_version, default_version), Judgement()).refusal()
+    return LossCheck(connection, Staging(new_version, default_version), Losses()).run().refusal()
 
 
-def judge(connection: Connection, draft: Draft, judgement: Judgement, *, counts_new_pages: bool = False) -> Judgement:
-    """`judgement` starts with what is known of stored pages that the draft has no row for.
+class LossCheck:
+    """Adds to `losses`, which starts with what is known about stored pages that have no staged row."""
 
-    `counts_new_pages` is for a crawl that sees only some of the stored pages again: its new ones count too.
-    """
-    return _Judge(connection, draft, judgement).run(counts_new_pages)
-
-
-class _Judge:
-    def __init__(self, connection: Connection, draft: Draft, judgement: Judgement) -> None:
+    def __init__(self, connection: Connection, staging: Staging, losses: Losses) -> None:
         self._connection = connection
-        self._draft = draft
-        self._judgement = judgement
-        self._finder = WallFinder()
+        self._staging = staging
+        self._losses = losses
+        self._finder = InterstitialFinder()
         self._redirects: set[int] = set()
         self._new_pages = 0
-        self._suspect: tuple[int, Sighting] | None = None
+        self._last_suspect: Interstitial | None = None
 
-    def run(self, counts_new_pages: bool) -> Judgement:
-        # Rows that would replace a page come first, so each new page meets every suspect.
-        for row, before in staging.held_rows(self._connection, self._draft):
-            if not pages.is_news(row, before, is_imported=self._draft.is_imported):
-                continue
-            if before and before.state == "page":
-                self._judgement.seen += 1
-                self._weigh_change(row, before)
-            elif row.document_id:
-                self._new_pages += 1
-                if self._finder.has_suspects:
-                    self._finder.add(row.id, Sighting(row.url, self._wording(row.document_id), None))
-        walls = [(wall.example, wall.replaced, wall.added) for wall in self._finder.walls()] or self._lone_wall()
-        for example, replaced, added in walls:
-            name = one_line(example.new.title, 80) or "it has no title"
-            what = "one and the same page" if len(replaced + added) > 1 else "quite another page"
-            self._judgement.losses[f'turned into {what} ("{name}")'] += len(replaced)
-            if counts_new_pages and added:
-                self._judgement.losses["more that give that page"] += len(added)
-            # A few pages may well be merged into one.
-            self._judgement.walled += [key for key in replaced + added if key not in self._redirects]
-        # After a whole rewrite, no single page is in doubt.
-        if len(self._judgement.doubted) > max(FEW_LOSSES, TOLERATED_SHARE * self._judgement.seen) and not walls:
-            self._judgement.doubted.clear()
-        self._judgement.seen += self._new_pages if counts_new_pages else 0
-        return self._judgement
+    def run(self, *, is_import: bool = False, counts_new_pages: bool = False) -> Losses:
+        """`counts_new_pages` is for a crawl that sees only some stored pages again: its new pages count as seen."""
+        losses, policy = self._losses, Policy(is_import=is_import)
+        # Rows that would replace a page come first, so each new page is compared with every suspect.
+        for rows in staged_batches(self._connection, self._staging):
+            stored = pages.rows_at(self._connection, self._staging.version_id, [row.url for row in rows])
+            for row in (row for row in rows if is_newer(row, stored.get(row.url), policy)):
+                if row.url in stored and stored[row.url].is_page:
+                    self._add_revisit(row, stored[row.url])
+                elif row.document_id:
+                    self._add_new_page(row, row.document_id)
+        found = self._finder.found() or self._lone_interstitial()
+        for each in found:
+            self._add_interstitial(each, counts_new_pages)
+        # If most pages have changed beyond recognition, the site was rewritten, and no single page is in doubt.
+        if len(losses.doubted) > losses.tolerated and not found:
+            losses.doubted.clear()
+        losses.seen += self._new_pages if counts_new_pages else 0
+        return losses
 
-    def _wording(self, document_id: int) -> Wording:
-        return Wording(load_content(self._connection, document_id))
+    def _text(self, document_id: int) -> PageText:
+        return PageText(load_content(self._connection, document_id))
 
-    def _weigh_change(self, row: UrlRow, before: UrlRow) -> None:
-        judgement = self._judgement
-        document_id = self._document_behind(row) if row.redirect else row.document_id
+    def _add_new_page(self, row: UrlRow, document_id: int) -> None:
+        self._new_pages += 1
+        if self._finder.has_suspects:
+            self._finder.add(row.id, Revisit(row.url, self._text(document_id), None))
+
+    def _add_revisit(self, row: UrlRow, before: UrlRow) -> None:
+        losses = self._losses
+        losses.seen += 1
+        document_id = self._document_behind(row)
         if document_id is None:
-            judgement.losses[_REMOVALS.get(row.state) or self._note_move(row)] += 1
+            losses.lost[_REMOVALS.get(row.state) or self._note_move(row)] += 1
             return
         if document_id == before.document_id or before.document_id is None:
             return
-        sighting = Sighting(row.url, self._wording(document_id), self._wording(before.document_id))
+        revisit = Revisit(row.url, self._text(document_id), self._text(before.document_id))
         if row.redirect:
             self._redirects.add(row.id)
-        elif not sighting.new.length:
-            judgement.losses["empty"] += 1
-            judgement.walled.append(row.id)
+        elif not revisit.new.length:
+            losses.lost["empty"] += 1
+            losses.interstitials.append(row.id)
             return
-        self._finder.add(row.id, sighting)
-        if sighting.may_be_wall:
-            judgement.doubted.add(row.id)
-            self._suspect = (row.id, sighting)
+        self._finder.add(row.id, revisit)
+        if revisit.is_suspect:
+            losses.doubted.add(row.id)
+            self._last_suspect = Interstitial(revisit, [row.id])
+
+    def _add_interstitial(self, found: Interstitial, counts_new_pages: bool) -> None:
+        ids = found.replaced + found.added
+        name = one_line(found.example.new.title, 80) or "it has no title"
+        what = "one and the same page" if len(ids) > 1 else "quite another page"
+        self._losses.lost[f'turned into {what} ("{name}")'] += len(found.replaced)
+        if counts_new_pages and found.added:
+            self._losses.lost["more that give that page"] += len(found.added)
+        # Redirects are still applied, since a site may well merge a few pages into one.
+        self._losses.interstitials += [each for each in ids if each not in self._redirects]
 
     def _document_behind(self, row: UrlRow) -> int | None:
+        """The row's own document, or the one at the end of its redirects."""
         for _ in range(_MOST_HOPS):
             if not row.redirect:
                 break
-            found = pages.rows_at(self._connection, self._draft.id, [row.redirect])
-            found = found or pages.rows_at(self._connection, self._draft.version_id, [row.redirect])
+            found = pages.rows_at(self._connection, self._staging.id, [row.redirect])
+            found = found or pages.rows_at(self._connection, self._staging.version_id, [row.redirect])
             if not found:
                 break
             row = found[row.redirect]
@@ -143,14 +154,13 @@ class _Judge:
 
     def _note_move(self, row: UrlRow) -> str:
         target = row.redirect or row.url
-        self._judgement.destinations = set(sorted({*self._judgement.destinations, target}, key=len)[:10])
+        self._losses.destinations = set(sorted({*self._losses.destinations, target}, key=len)[:10])
         return f"redirected to {origin_of(target)}" if origin_of(target) != origin_of(row.url) else "redirected away"
 
-    def _lone_wall(self) -> list[tuple[Sighting, list[int], list[int]]]:
-        """A wall has no links, so a crawl that meets one at its start has no second page to compare."""
-        if self._suspect is None or self._judgement.seen != 1 or self._new_pages > 1:
+    def _lone_interstitial(self) -> list[Interstitial]:
+        """An interstitial has few links, so a crawl that meets one at its start has no second page to compare."""
+        if self._last_suspect is None or self._losses.seen != 1 or self._new_pages > 1:
             return []
-        key, sighting = self._suspect
-        # A link on the wall, to a status page perhaps, does not speak for the site.
+        # A page that it links to, such as a status page, is no sign that the site is well.
         self._new_pages = 0
-        return [(sighting, [key], [])]
+        return [self._last_suspect]

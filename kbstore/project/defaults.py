@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from kbstore.core.advice import Advice, Adviser, Remedy
-from kbstore.ingest.conclusion import hold_back
+from kbstore.ingest.conclusion import keeps_old_default
 from kbstore.ingest.loss_check import shortfall
 from kbstore.ingest.placement import label_for
 from kbstore.project.source_list import Entry, SiteEntry
@@ -67,7 +67,13 @@ class Listing:
         is_newly_listed, version = version.list_position != position, versions.version_by_id(connection, version.id)
         crawl = next((each for each in reversed(crawls.all_crawls(connection)) if each.version_id == version.id), None)
         # Its crawl ended before it was listed, so nothing has compared it with the default yet.
-        if crawl and version.checked_at and is_newly_listed and not was_whole and hold_back(connection, crawl, version):
+        if (
+            crawl
+            and version.checked_at
+            and is_newly_listed
+            and not was_whole
+            and keeps_old_default(connection, crawl, version)
+        ):
             versions.update_version(connection, version.id, checked_at=None)
             if error := reports.crawl_error(connection, self._adviser, crawls.find_crawl(connection, crawl.id)):
                 return outcome | {"status": "failed", "problems": [error, *outcome["problems"]]}

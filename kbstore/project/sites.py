@@ -50,7 +50,7 @@ async def sync_site(database: Database, entry: SiteEntry, fetch: FetchConfig) ->
     for query in entry.questions or (None,):
         limits = entry.limits if query else {"max_pages": None, "max_depth": None} | entry.limits
         settings = CrawlSettings(AdaptiveConfig.restore({}, limits), fetch, name=entry.name, label=entry.label)
-        last = next((each for each in past if each.kind in ("crawl", "digest") and each.query == query), None)
+        last = next((each for each in past if each.kind.sets_scope and each.query == query), None)
         is_same = last and last.start_url == entry.url and _extent(last.settings) == _extent(settings)
         if not (last and is_same) or last.stop_reason == "refused":
             steps.append(Step("added", await runner.begin(entry.url, query, settings)))
@@ -58,7 +58,7 @@ async def sync_site(database: Database, entry: SiteEntry, fetch: FetchConfig) ->
             steps.append(await resumed(last))
     if steps:
         return steps
-    if past[0].kind == "refresh" and past[0].status != "finished" and past[0].stop_reason != "refused":
+    if past[0].kind.revisits_all and past[0].status != "finished" and past[0].stop_reason != "refused":
         return [await resumed(past[0])]
     if home is None:
         remove = database.adviser.command("remove", entry.name)

@@ -43,8 +43,8 @@ def write_list(database: Database, path: Path, *, force: bool) -> ListReport:
 
 def _site(home: SourceVersion, past: list[Crawl]) -> dict[str, Any]:
     version, spec = home.version, home.version.site
-    own = [each for each in past if each.version_id == version.id and each.kind in ("crawl", "digest")]
-    whole = [each for each in own if each.kind == "crawl" and each.start_url == spec.start_url]
+    own = [each for each in past if each.version_id == version.id and each.kind.sets_scope]
+    whole = [each for each in own if not each.query and each.start_url == spec.start_url]
     questions = [] if whole or spec.is_whole else [each.query for each in own if each.query]
     table = {
         "version": version.label if version.has_own_label else None,

@@ -193,7 +193,7 @@ CREATE TABLE urls (
     description TEXT NOT NULL,
     map_hints TEXT NOT NULL,
     links TEXT NOT NULL, -- JSON: [[url, text, context], ...]
-    declared TEXT NOT NULL, -- JSON: the language, version, canonical URL and alternates that the page names
+    declared TEXT NOT NULL, trust TEXT NOT NULL DEFAULT 'full', -- JSON: the language, version, canonical URL and alternates that the page names
     UNIQUE (url, version_id),
     FOREIGN KEY (version_id) REFERENCES versions (id) ON DELETE CASCADE
 );

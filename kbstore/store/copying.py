@@ -1,23 +1,28 @@
 """Copy rows from another kbstore file into this one, under this one's ids."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Row, Select, Table, delete, insert, select, update
 
 from kbstore.activity import counting
+from kbstore.core.url_rows import UrlRow, UrlState
 from kbstore.core.urls import absolute
 from kbstore.store import crawls, schema, staging, versions
 from kbstore.store.bulk import batches, insert_rows, sized_batches
 from kbstore.store.crawls import Crawl
 from kbstore.store.documents import add_documents, load_documents, mark_changed, settle_documents
 from kbstore.store.files import StoredFile
-from kbstore.store.pages import UrlRow, put_rows, rows_at
+from kbstore.store.pages import rows_at, url_row
 from kbstore.store.schema import documents, url_history, urls
 
 
 class Copier:
-    def __init__(self, theirs: Connection, ours: Connection) -> None:
+    def __init__(
+        self, theirs: Connection, ours: Connection, stage: Callable[[Connection, int, list[UrlRow]], object]
+    ) -> None:
+        """`stage` writes rows into a staging version."""
+        self._stage = stage
         self._theirs = theirs
         self._ours = ours
         # From their ids to ours.
@@ -47,7 +52,7 @@ class Copier:
         # Pages go first, so that their duplicates stay duplicates.
         for part in (urls.c.state == "page", urls.c.state != "page"):
             for batch, ids in self._with_documents(query.where(part)):
-                put_rows(self._ours, staging_id, (_url_row(row, ids) for row in batch if absolute(row.url)))
+                self._stage(self._ours, staging_id, [_copied_row(row, ids) for row in batch if absolute(row.url)])
                 settle_documents(self._ours, [ids[row.document_id] for row in batch if row.held_as == "history"])
 
     def match_urls(self, their_version: int, our_version: int) -> None:
@@ -130,11 +135,11 @@ class Copier:
         mark_changed(self._ours)
 
 
-def _url_row(row: Row[Any], document_ids: Mapping[int, int]) -> UrlRow:
-    copied = UrlRow(*row[: len(UrlRow._fields)])
-    # A duplicate whose original has moved on has no page to bring.
+def _copied_row(row: Row[Any], document_ids: Mapping[int, int]) -> UrlRow:
+    copied = url_row(row)
+    # A duplicate whose original has changed since has no page to bring.
     if row.held_as == "history":
-        return copied._replace(state="gone", document_id=None, identity=None)
+        return copied._replace(state=UrlState.GONE, document_id=None, identity=None)
     return copied._replace(document_id=document_ids.get(row.document_id))
 
 

@@ -1,29 +1,81 @@
 """Crawls, and what they have stored."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from kbstore.core.advice import Advice, Remedy
 from kbstore.core.specs import CrawlSettings, SiteSpec
+from kbstore.core.url_rows import Change
 from kbstore.core.urls import folder_of
-from kbstore.core.values import CrawlVerdict, SiteMap, is_recent, timestamp
+from kbstore.core.values import Attempt, CrawlVerdict, SiteMap, is_recent, timestamp
 from kbstore.errors import CrawlError, NotFoundError, StoreError
 from kbstore.store import sources
 from kbstore.store.bulk import insert_rows
 from kbstore.store.database import Database
-from kbstore.store.reuse import Shelf
-from kbstore.store.schema import crawl_notes, crawl_pages, crawls, documents, frontier, rounds, site_maps, terms, urls
+from kbstore.store.schema import (
+    crawl_notes,
+    crawl_pages,
+    crawls,
+    documents,
+    fetches,
+    frontier,
+    rounds,
+    site_maps,
+    terms,
+    urls,
+)
 
 METRICS = ("confidence", "coverage", "consistency", "saturation")
+# A crawl that finds no stored page unchanged among this many may be reading an interstitial.
+_FIRST_PAGES = 200
 
 
-@dataclass
+class CrawlKind(StrEnum):
+    CRAWL = "crawl"
+    DIGEST = "digest"
+    REFRESH = "refresh"
+    IMPORT = "import"
+
+    @property
+    def revisits_all(self) -> bool:
+        """It asks the site about every stored page, however recent, and shows none of its changes until it ends."""
+        return self is CrawlKind.REFRESH
+
+    @property
+    def sets_scope(self) -> bool:
+        """The user said where it starts and how far it goes, so its version is refreshed that far from then on."""
+        return self in (CrawlKind.CRAWL, CrawlKind.DIGEST)
+
+
+class CacheScope(NamedTuple):
+    """Where a crawl looks for stored pages."""
+
+    # None until the start page has shown which version the crawl belongs to.
+    version_id: int | None
+    # A page is reused only by a crawl that would have read it the same way. None takes any.
+    settings: str | None
+    may_borrow: bool
+
+
+class Saved(NamedTuple):
+    url_id: int
+    change: Change
+
+
+class CrawledPage(NamedTuple):
+    url: str
+    new_terms: int | None = None
+    chosen_because: str | None = None
+
+
+@dataclass(frozen=True)
 class Crawl:
     id: int
     uid: str
@@ -31,7 +83,7 @@ class Crawl:
     # These two are None until the start page has been read.
     version_id: int | None
     scope: str | None
-    kind: str
+    kind: CrawlKind
     start_url: str
     query: str | None
     strategy: str | None
@@ -45,31 +97,34 @@ class Crawl:
     advice: tuple[Advice, ...]
 
     @property
-    def shelf(self) -> Shelf:
+    def cache_scope(self) -> CacheScope:
         settings = self.settings
-        return Shelf(self.version_id, settings.way_of_reading, may_borrow=not (settings.login or settings.label))
+        return CacheScope(self.version_id, settings.way_of_reading, may_borrow=not (settings.login or settings.label))
 
     @property
     def spec(self) -> SiteSpec:
         assert self.scope
         limits = self.settings.adaptive
-        is_whole = self.kind == "crawl" and (limits.max_pages is None or self.stop_reason == "no_links")
+        is_whole = self.kind is CrawlKind.CRAWL and (limits.max_pages is None or self.stop_reason == "no_links")
         depth = limits.max_depth if is_whole else None
         settings = self.settings
-        return SiteSpec(self.start_url, self.scope, settings.fetch, settings.login, is_whole, depth, settings.edition)
+        return SiteSpec(self.start_url, self.scope, settings.fetch, settings.login, is_whole, depth, settings.variant)
 
 
 def _crawl(row: Row[Any]) -> Crawl:
     values = row._asdict()
     try:
+        values["kind"] = CrawlKind(row.kind)
         values["verdict"] = row.verdict and CrawlVerdict.from_json(row.verdict)
         values["advice"] = tuple(Advice(Remedy(remedy), str(url)) for remedy, url in json.loads(row.advice))
     except (ValueError, LookupError, TypeError):
-        raise StoreError(f"the stored verdict or advice of crawl {row.id} is damaged") from None
+        raise StoreError(f"the stored kind, verdict or advice of crawl {row.id} is damaged") from None
     return Crawl(settings=CrawlSettings.from_json(values.pop("config")), **values)
 
 
-def create_crawl(connection: Connection, kind: str, start_url: str, settings: CrawlSettings, **values: Any) -> Crawl:
+def create_crawl(
+    connection: Connection, kind: CrawlKind, start_url: str, settings: CrawlSettings, **values: Any
+) -> Crawl:
     """Until the start page has shown the scope, the crawl is filed under its name, or the start URL's folder."""
     if "source_id" not in values:
         folder = folder_of(start_url)
@@ -81,8 +136,9 @@ def create_crawl(connection: Connection, kind: str, start_url: str, settings: Cr
     return find_crawl(connection, connection.execute(statement).lastrowid)
 
 
-def update_crawl(connection: Connection, crawl: Crawl, **values: Any) -> None:
-    vars(crawl).update(values)
+def update_crawl(connection: Connection, crawl: Crawl, **values: Any) -> Crawl:
+    """Gives the crawl as it now is. Its settings keep the private values that are never stored."""
+    updated = replace(crawl, **values)
     if "settings" in values:
         values["config"] = values.pop("settings").to_json()
     if values.get("verdict"):
@@ -90,6 +146,7 @@ def update_crawl(connection: Connection, crawl: Crawl, **values: Any) -> None:
     if "advice" in values:
         values["advice"] = json.dumps(values["advice"])
     connection.execute(update(crawls).where(crawls.c.id == crawl.id).values(values))
+    return updated
 
 
 def all_crawls(connection: Connection) -> list[Crawl]:
@@ -105,7 +162,7 @@ def find_crawl(connection: Connection, crawl_id: int) -> Crawl:
 
 
 def crawl_to_resume(connection: Connection) -> Crawl:
-    """The newest unfinished crawl, or else the newest. One whose start page failed, a typo perhaps, comes last."""
+    """The newest unfinished crawl, or else the newest. One whose start page failed may be a typo, and comes last."""
     never_began = (crawls.c.status == "failed") & crawls.c.scope.is_(None)
     has_ended = (crawls.c.status == "finished") | crawls.c.stop_reason.is_not_distinct_from("refused")
     order = (never_began, has_ended, crawls.c.id.desc())
@@ -161,20 +218,48 @@ def recount_rounds(connection: Connection, crawl_id: int) -> None:
     )
 
 
-def last_position(connection: Connection, crawl_id: int) -> int:
-    return connection.scalar(select(func.max(crawl_pages.c.position)).where(crawl_pages.c.crawl_id == crawl_id)) or 0
+def add_round(
+    connection: Connection,
+    crawl_id: int,
+    number: int,
+    pages: Sequence[CrawledPage],
+    saved: Mapping[str, Saved],
+    verdict: CrawlVerdict | None,
+) -> None:
+    last = connection.scalar(select(func.max(crawl_pages.c.position)).where(crawl_pages.c.crawl_id == crawl_id)) or 0
+    rows = ((crawl_id, at, number, *saved[url], *details) for at, (url, *details) in enumerate(pages, last + 1))
+    insert_rows(connection, crawl_pages, rows)
+    metrics = (getattr(verdict, name, None) for name in METRICS)
+    insert_rows(connection, rounds, [(crawl_id, number, len(pages), *metrics, timestamp())])
 
 
-def has_news(connection: Connection, crawl_id: int) -> bool:
+def add_attempts(connection: Connection, crawl_id: int, round_number: int, attempts: Iterable[Attempt]) -> None:
+    insert_rows(connection, fetches, ((crawl_id, round_number, *attempt) for attempt in attempts))
+
+
+def move_pages(connection: Connection, moves: Mapping[int, Saved]) -> None:
+    """Have crawls refer to applied rows in place of the staged ones, whose ids are the keys."""
+    if rows := [(*saved, staged_id) for staged_id, saved in moves.items()]:
+        connection.exec_driver_sql("UPDATE crawl_pages SET url_id = ?, outcome = ? WHERE url_id = ?", rows)
+
+
+def began_with_intact_page(connection: Connection, crawl_id: int) -> bool:
+    first = (crawl_pages.c.crawl_id == crawl_id, crawl_pages.c.position <= _FIRST_PAGES)
+    intact = select(crawl_pages).where(*first, crawl_pages.c.outcome.in_((Change.UNCHANGED, Change.REUSED)))
+    return connection.execute(intact.limit(1)).first() is not None
+
+
+def has_changes(connection: Connection, crawl_id: int) -> bool:
     """Whether any of its pages is other than unchanged."""
-    query = select(crawl_pages).where(crawl_pages.c.crawl_id == crawl_id, crawl_pages.c.outcome != "unchanged")
+    query = select(crawl_pages).where(crawl_pages.c.crawl_id == crawl_id, crawl_pages.c.outcome != Change.UNCHANGED)
     return connection.execute(query.limit(1)).first() is not None
 
 
 def count_added(connection: Connection, crawl: Crawl) -> int:
     """The new pages that it has put straight into its version."""
-    ours = (crawl_pages.c.crawl_id == crawl.id, crawl_pages.c.outcome == "new", urls.c.version_id == crawl.version_id)
-    return connection.scalar(select(func.count()).select_from(crawl_pages.join(urls)).where(*ours)) or 0
+    ours = (crawl_pages.c.crawl_id == crawl.id, urls.c.version_id == crawl.version_id)
+    query = select(func.count()).select_from(crawl_pages.join(urls)).where(*ours, crawl_pages.c.outcome == Change.NEW)
+    return connection.scalar(query) or 0
 
 
 def pages_of(connection: Connection, crawl_id: int) -> Iterator[Row[Any]]:
@@ -191,6 +276,11 @@ def terms_of(connection: Connection, crawl_id: int) -> dict[str, tuple[int, int]
     return {row.term: (row.tf, row.df) for row in connection.execute(select(terms).where(terms.c.crawl_id == crawl_id))}
 
 
+def save_terms(connection: Connection, crawl_id: int, counts: Iterable[tuple[str, int, int]]) -> None:
+    rows = ((crawl_id, *row) for row in counts)
+    insert_rows(connection, terms, rows, "DO UPDATE SET tf = excluded.tf, df = excluded.df")
+
+
 def notes_of(connection: Connection, crawl_id: int) -> dict[str, Any]:
     rows = connection.execute(select(crawl_notes).where(crawl_notes.c.crawl_id == crawl_id))
     return {row.name: json.loads(row.value) for row in rows}
@@ -203,6 +293,12 @@ def save_notes(connection: Connection, crawl_id: int, notes: dict[str, Any]) -> 
 
 def clear_notes(connection: Connection, crawl_id: int) -> None:
     connection.execute(delete(crawl_notes).where(crawl_notes.c.crawl_id == crawl_id))
+
+
+def save_maps(connection: Connection, version_id: int | None, maps: Mapping[str, SiteMap]) -> None:
+    rows = ((version_id, url, timestamp(), json.dumps(vars(each), separators=(",", ":"))) for url, each in maps.items())
+    replacing = "DO UPDATE SET fetched_at = excluded.fetched_at, content = excluded.content"
+    insert_rows(connection, site_maps, rows, replacing)
 
 
 def stored_map(connection: Connection, version_id: int | None, url: str, *, of_any_age: bool) -> SiteMap | None:

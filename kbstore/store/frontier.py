@@ -52,11 +52,6 @@ def all_leads(connection: Connection, crawl_id: int, state: str | None = None, l
     return list(map(Lead._make, connection.execute(query.order_by(_ROWID).limit(limit))))
 
 
-def find_lead(connection: Connection, crawl_id: int, url: str) -> Lead | None:
-    row = connection.execute(_LEADS.where(frontier.c.crawl_id == crawl_id, frontier.c.url == url)).first()
-    return Lead._make(row) if row else None
-
-
 def find_leads(connection: Connection, crawl_id: int, urls: Collection[str]) -> list[Lead]:
     query = _LEADS.where(frontier.c.crawl_id == crawl_id, frontier.c.url.in_(each_of(urls)))
     return list(map(Lead._make, connection.execute(query)))
@@ -93,9 +88,9 @@ def skipped_by_reason(connection: Connection, crawl_id: int) -> dict[str, tuple[
 
 
 def revisits(connection: Connection, crawl_id: int, staging_id: int | None) -> list[tuple[str, str, int]]:
-    """What became of the pages that a crawl's version held before it, and that its draft has no row for.
+    """What became of the pages that a crawl's version held before it, and that it has staged no row for.
 
-    Gives each state and reason with its count. A crawl without a login is no witness to what was read with one.
+    Gives each state and reason with its count. Pages that were read with a login count only for a crawl that has one.
     A page whose failure a forced crawl has accepted does not count again.
     """
     rows = connection.exec_driver_sql(
@@ -123,10 +118,10 @@ def retry_failed(connection: Connection, crawl_id: int) -> None:
     connection.execute(update(frontier).where(*failed).values(state="pending", reason=None))
 
 
-def judge_again(
-    connection: Connection, crawl_id: int, reasons: Collection[str], judge: Callable[[Lead], str | None]
+def reconsider(
+    connection: Connection, crawl_id: int, reasons: Collection[str], refusal_of: Callable[[Lead], str | None]
 ) -> None:
     """Apply changed settings to the pending links and to those skipped for one of `reasons`."""
     for leads in batches(open_leads(connection, crawl_id, reasons, pending=True), 5000):
-        judged = ((lead, judge(lead)) for lead in leads)
-        update_leads(connection, crawl_id, (lead.judged(reason) for lead, reason in judged if reason != lead.reason))
+        updated = ((lead, lead.with_refusal(refusal_of(lead))) for lead in leads)
+        update_leads(connection, crawl_id, (new for old, new in updated if new.reason != old.reason))

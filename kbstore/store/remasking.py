@@ -13,14 +13,16 @@ from sqlalchemy import Connection, Integer, Row, Table, Text, column, delete, fu
 
 from kbstore.activity import counting, report_step
 from kbstore.core.content import Content, Mark, text_digest
+from kbstore.core.duplicates import identity_of
+from kbstore.core.url_rows import UrlRow, UrlState
 from kbstore.core.values import CrawlVerdict, PassageRef
 from kbstore.extract.secrets.masking import masked
 from kbstore.extract.terms import stem, words
 from kbstore.store import schema
 from kbstore.store.bulk import each_of
-from kbstore.store.documents import load_content
+from kbstore.store.documents import load_content, settle_documents
 from kbstore.store.masker import Masker, decoded, in_json, numbered
-from kbstore.store.pages import UrlRow, identity_of, put_rows, rows_at, rows_by_id
+from kbstore.store.pages import put_rows, rows_at, rows_by_id, url_row
 from kbstore.store.rebuild import rebuild_index
 from kbstore.store.schema import chunks, contents, crawl_pages, crawls, documents, files, url_history, urls, vectors
 
@@ -128,7 +130,7 @@ class _Remasking:
         identities: dict[int, int] = {}
         for part in (urls.c.state == "page", urls.c.state != "page"):
             for _, stored in self._rows(urls, part):
-                old = UrlRow(*stored[: len(UrlRow._fields)])
+                old = url_row(stored)
                 row = old._replace(**self._changes(stored))
                 if row.url != old.url:
                     if (url := self._free_address(old.url, row)) is None:
@@ -202,7 +204,10 @@ class _Remasking:
         groups = select(urls.c.version_id, func.json_group_array(urls.c.id)).where(urls.c.state == "page")
         groups = groups.group_by(urls.c.version_id, urls.c.identity).having(func.count(urls.c.identity) > 1)
         for version_id, ids in self._connection.execute(groups).all():
-            put_rows(self._connection, version_id, rows_by_id(self._connection, decoded(ids)))
+            page, *others = sorted(rows_by_id(self._connection, decoded(ids)), key=lambda row: row.preference)
+            duplicates = [row._replace(state=UrlState.DUPLICATE, document_id=page.document_id) for row in others]
+            put_rows(self._connection, version_id, duplicates, {row.url: row for row in others})
+            settle_documents(self._connection, {row.document_id for row in others if row.document_id})
 
     def _drop_derived(self) -> None:
         """A digest's terms, and vectors, unless a text that is still indexed gives them too."""

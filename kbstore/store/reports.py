@@ -21,7 +21,7 @@ from kbstore.reports import (
     VersionReport,
 )
 from kbstore.store import crawls, frontier, pages, sources, versions
-from kbstore.store.crawls import Crawl
+from kbstore.store.crawls import Crawl, CrawlKind
 from kbstore.store.database import Database
 from kbstore.store.schema import rounds, terms
 
@@ -80,7 +80,7 @@ def explained(connection: Connection, adviser: Adviser, crawl: Crawl, cause: str
         start_url=crawl.start_url,
         fetch=settings.fetch,
         login=settings.login,
-        is_crawl=crawl.kind == "crawl",
+        is_crawl=crawl.kind is CrawlKind.CRAWL,
     )
     return adviser.explain(cause, advice, site)
 
@@ -103,7 +103,7 @@ def crawl_overview(database: Database, connection: Connection, crawl: Crawl) -> 
         pending_links=frontier.count_leads(connection, crawl.id, "pending"),
         rounds=round_count,
         source=sources.source_by_id(connection, crawl.source_id).name,
-        kind=crawl.kind,
+        kind=crawl.kind.value,
         start_url=crawl.start_url,
         scope=crawl.scope,
         error=crawl_error(connection, database.adviser, crawl),

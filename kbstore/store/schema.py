@@ -147,6 +147,7 @@ urls = Table(
     _required("map_hints"),
     _required("links"),
     _required("declared"),
+    _required("trust"),
     UniqueConstraint("url", "version_id"),
     Index("ix_urls_document_id", "document_id", "state"),
     Index("ix_urls_version_id", "version_id", "state", "identity"),

@@ -1,5 +1,6 @@
 """The labelled versions of sites and trees, and which of them is searched by default."""
 
+import json
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -43,13 +44,19 @@ _VERSIONS = select(*(versions.c[name] for name in Version._fields))
 
 
 def versions_of(connection: Connection, source_id: int) -> list[Version]:
-    """Oldest first, and without drafts."""
+    """Oldest first, and without staging."""
     query = _VERSIONS.where(versions.c.source_id == source_id, versions.c.staging_for.is_(None))
     return [Version(*row) for row in connection.execute(query.order_by(versions.c.created_at, versions.c.id))]
 
 
 def version_by_id(connection: Connection, version_id: int) -> Version:
     return Version(*connection.execute(_VERSIONS.where(versions.c.id == version_id)).one())
+
+
+def sources_that_mention(connection: Connection, address: str) -> set[int]:
+    """The ids of the sources that have this address anywhere in a version's spec."""
+    mentions = versions.c.spec.contains(json.dumps(address), autoescape=True)
+    return set(connection.scalars(select(versions.c.source_id).where(mentions)))
 
 
 def default_version(connection: Connection, source_id: int) -> Version | None:

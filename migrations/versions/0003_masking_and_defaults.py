@@ -1,4 +1,4 @@
-"""Record which rules masked the file, what chooses a source's default version, and when each text was edited.
+"""Record the masking rules, what chooses a default version, when each text was edited, and states that had no column.
 
 It imports no logic from kbstore, so that it goes on doing the same. Secrets are masked and the index is rebuilt
 afterwards, in the same transaction.
@@ -15,6 +15,7 @@ ALTER TABLE versions ADD COLUMN list_position INTEGER;
 ALTER TABLE versions ADD COLUMN is_imported BOOLEAN NOT NULL DEFAULT 0;
 ALTER TABLE chunks ADD COLUMN is_boilerplate BOOLEAN NOT NULL DEFAULT 0;
 ALTER TABLE crawls ADD COLUMN advice TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE urls ADD COLUMN trust TEXT NOT NULL DEFAULT 'full';
 ALTER TABLE files ADD COLUMN edited_at TEXT;
 ALTER TABLE files ADD COLUMN edited_before TEXT
 """
@@ -35,8 +36,13 @@ WHERE edited_before IS NOT NULL
 AND document_id = (SELECT max(document_id) FROM files own WHERE own.snapshot_id = files.snapshot_id)
 AND (SELECT count(*) FROM files any_file WHERE any_file.document_id = files.document_id) = 1
 """
+# Format 0002 kept these two states as empty text in other columns.
+TRUST = """
+UPDATE urls SET trust = 'etag_only' WHERE last_modified = '';
+UPDATE urls SET trust = 'none' WHERE reader = '' AND document_id IS NOT NULL
+"""
 
 
 def upgrade() -> None:
-    for statement in f"{NEW_COLUMNS};{RENAME};{EDIT_TIMES}".split(";\n"):
+    for statement in f"{NEW_COLUMNS};{RENAME};{EDIT_TIMES};{TRUST}".split(";\n"):
         op.execute(statement)

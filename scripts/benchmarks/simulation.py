@@ -15,7 +15,7 @@ from common import WORK, folder_of, start_page
 
 from kbstore import AdaptiveConfig, FetchConfig, KbstoreError
 from kbstore.core.scope import Scope
-from kbstore.core.specs import Edition
+from kbstore.core.specs import SiteVariant
 from kbstore.core.values import Link, SiteMap
 from kbstore.crawl.strategies.evidence import EvidenceStrategy
 from kbstore.extract.formats.reader import Body
@@ -93,7 +93,7 @@ class Simulation:
         self.site, self._has_maps = question["site"], has_maps
         self.query, self.also = question["query"], question.get("also", [])
         self.config, self.scope = AdaptiveConfig(), address(self.site)
-        self._refusal = lru_cache(None)(Scope(self.scope, FetchConfig(), None, Edition()).refusal)
+        self._refusal = lru_cache(None)(Scope(self.scope, FetchConfig(), None, SiteVariant()).refusal)
         self._visited, self._notes = set(), {}
         self.recall, self.remember = self._notes.get, self._notes.__setitem__
         self.strategy = EvidenceStrategy()

@@ -5,25 +5,26 @@ from collections import Counter, defaultdict
 from sqlalchemy import Connection
 
 from kbstore.errors import RefusedError
-from kbstore.ingest.loss_check import Judgement, judge
+from kbstore.ingest.decision import Policy
+from kbstore.ingest.loss_check import LossCheck, Losses
+from kbstore.ingest.writing import apply_staged
 from kbstore.reports import ImportReport, KeptDefault, KeptText
-from kbstore.store import catalog, sources, staging, versions
-from kbstore.store.staging import Draft
+from kbstore.store import catalog, sources, versions
+from kbstore.store.staging import Staging
 
 
 def admit(connection: Connection, staging_id: int, version_id: int, *, force: bool) -> Counter[str]:
     """Gives the number of pages for each kind of change."""
-    draft = Draft(staging_id, version_id, is_imported=True)
-    judgement = judge(connection, draft, Judgement())
-    if cause := judgement.refusal(force=force):
+    staging = Staging(staging_id, version_id)
+    losses = LossCheck(connection, staging, Losses()).run(is_import=True)
+    if cause := losses.refusal(force=force):
         name = sources.source_by_id(connection, versions.version_by_id(connection, version_id).source_id).name
         raise RefusedError(f"nothing was imported, since {name} would lose too much: {cause}. --force accepts that")
-    passed_over = set() if force else set(judgement.walled)
-    return staging.apply_draft(connection, draft, force=force, doubted=judgement.doubted, passed_over=passed_over)
+    return apply_staged(connection, staging, losses.added_to(Policy(force=force, is_import=True)))
 
 
-class Arrivals:
-    """What an import has brought so far. Make it before anything is stored."""
+class ImportTally:
+    """Counts what an import brings, and settles its default versions. Create it before anything is stored."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection

@@ -26,7 +26,7 @@ from kbstore.store.subset import extract
 
 _FORMATS = {".db": "db", ".sqlite": "db", ".jsonl": "jsonl", ".md": "context"}
 _SIDE_FILES = ("-wal", "-shm", "-journal")
-_WORKSHOP = ".kbstore-export-"
+_TEMPORARY_PREFIX = ".kbstore-export-"
 
 
 def export(
@@ -87,7 +87,7 @@ def _replacing(database: Database, path: str | os.PathLike[str], force: bool) ->
         # SQLite would apply the old file's log to the new one.
         raise KbstoreError(f"{path} is in use, or has side files left by a crash; choose another name")
     try:
-        with _workshop(target.parent) as folder:
+        with _temporary_folder(target.parent) as folder:
             temporary = folder / "export"
             yield temporary
             with temporary.open("r+b") as file:
@@ -100,15 +100,15 @@ def _replacing(database: Database, path: str | os.PathLike[str], force: bool) ->
 
 
 @contextmanager
-def _workshop(parent: Path) -> Iterator[Path]:
+def _temporary_folder(parent: Path) -> Iterator[Path]:
     """A hidden folder beside the target. Those that killed exports have left there go first."""
     if not parent.is_dir():
         raise KbstoreError(f"the folder {parent} does not exist")
-    for name in {each.name.removesuffix(".lock") for each in parent.glob(f"{_WORKSHOP}*")}:
+    for name in {each.name.removesuffix(".lock") for each in parent.glob(f"{_TEMPORARY_PREFIX}*")}:
         with suppress(StoreError), file_lock(parent / f"{name}.lock", lambda: True) as is_abandoned:
             if is_abandoned:
                 shutil.rmtree(parent / name, ignore_errors=True)
-    folder = parent / f"{_WORKSHOP}{uuid4().hex}"
+    folder = parent / f"{_TEMPORARY_PREFIX}{uuid4().hex}"
     with file_lock(parent / f"{folder.name}.lock", bool):
         folder.mkdir(0o700)
         try:

@@ -10,7 +10,8 @@ from sqlalchemy import Connection
 from kbstore.core.scope import joined
 from kbstore.core.specs import TEXTS
 from kbstore.core.urls import host_of
-from kbstore.ingest.exchange.admission import Arrivals, admit
+from kbstore.ingest import writing
+from kbstore.ingest.exchange.admission import ImportTally, admit
 from kbstore.ingest.exchange.trees import add_snapshot, join_texts
 from kbstore.reports import ImportReport
 from kbstore.store import crawls, files, sources, staging, versions
@@ -24,8 +25,8 @@ class Merge:
         self._theirs = theirs
         self._ours = ours
         self._force = force
-        self._copier = Copier(theirs, ours)
-        self._arrivals = Arrivals(ours)
+        self._copier = Copier(theirs, ours, writing.stage)
+        self._tally = ImportTally(ours)
 
     def run(self, running: Collection[str]) -> ImportReport:
         """`running` holds the uids of crawls that are under way here, which are left alone."""
@@ -38,13 +39,13 @@ class Merge:
             merge_version = self._site_version if source.is_site else self._snapshot
             for version in versions.versions_of(self._theirs, source.id):
                 version_ids[version.id], changes = merge_version(version, source_id)
-                self._arrivals.changes += changes
-                self._arrivals.add_version(source_id, version_ids[version.id], was_default=version.is_default)
+                self._tally.changes += changes
+                self._tally.add_version(source_id, version_ids[version.id], was_default=version.is_default)
         for crawl in crawls.all_crawls(self._theirs):
             home = (source_ids[crawl.source_id], version_ids.get(crawl.version_id or 0))
             self._copier.crawl(crawl, *home, is_running_here=crawl.uid in running)
         self._copier.vectors()
-        return self._arrivals.finish("db", list(source_ids.values()), list(self._copier.crawl_ids.values()))
+        return self._tally.finish("db", list(source_ids.values()), list(self._copier.crawl_ids.values()))
 
     def _source_here(self, source: Source) -> int:
         theirs = versions.versions_of(self._theirs, source.id)
@@ -99,7 +100,7 @@ class Merge:
         for theirs in sorted(versions.versions_of(self._theirs, source.id), key=lambda each: each.is_default):
             if theirs.is_default:
                 held, stored_later = self._copier.files(theirs.id), self._stored_later(source, theirs, ours)
-                self._arrivals.add_texts(ours.source_id, *join_texts(self._ours, ours, held, stored_later))
+                self._tally.add_texts(ours.source_id, *join_texts(self._ours, ours, held, stored_later))
             else:
                 self._snapshot(theirs, ours.source_id)
 

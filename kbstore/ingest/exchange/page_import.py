@@ -12,6 +12,7 @@ from kbstore.core.config import AdaptiveConfig, FetchConfig
 from kbstore.core.content import Content
 from kbstore.core.specs import TEXTS, UNKNOWN_LOGIN, WITH_LOGIN, CrawlSettings, TreeSpec
 from kbstore.core.text import as_file
+from kbstore.core.url_rows import IMPORTED, UrlRecord, UrlState
 from kbstore.core.urls import folder_of, host_of, origin_of
 from kbstore.core.values import Lead, Link, PageFacts, pack_links, timestamp
 from kbstore.errors import ContentError
@@ -19,19 +20,18 @@ from kbstore.extract.formats.markdown import read_markdown
 from kbstore.extract.formats.reader import Body
 from kbstore.extract.formats.table import stored_format
 from kbstore.extract.reading import as_document, as_page
-from kbstore.ingest import rounds
-from kbstore.ingest.exchange.admission import Arrivals, admit
+from kbstore.ingest import rounds, writing
+from kbstore.ingest.exchange.admission import ImportTally, admit
 from kbstore.ingest.exchange.records import Home, Record, origin_mark
 from kbstore.ingest.exchange.trees import add_snapshot, join_texts
 from kbstore.ingest.placement import place_crawl
-from kbstore.ingest.rounds import CrawledPage, Round
+from kbstore.ingest.rounds import Round
 from kbstore.reports import ImportReport
 from kbstore.store import crawls, files, frontier, pages, reuse, sources, staging, versions
 from kbstore.store.bulk import batches, sized_batches
-from kbstore.store.crawls import Crawl
+from kbstore.store.crawls import Crawl, CrawlKind
 from kbstore.store.documents import add_documents
 from kbstore.store.files import StoredFile
-from kbstore.store.pages import IMPORTED, UrlRecord
 from kbstore.store.sources import Source
 from kbstore.store.versions import Version
 
@@ -68,7 +68,7 @@ class PageImporter:
         self._known = {crawl.uid: crawl for crawl in crawls.all_crawls(connection)}
         self._sites: dict[tuple[Home | str, str | None], _Site] = {}
         self._trees: dict[Home, _Tree] = {}
-        self._arrivals = Arrivals(connection)
+        self._tally = ImportTally(connection)
 
     def run(self, file_format: str, records: Iterable[Record], pending: Sequence[Link] = ()) -> ImportReport:
         for batch in sized_batches(records, lambda record: len(record.text) + 100 * len(record.links)):
@@ -81,12 +81,12 @@ class PageImporter:
             if not site.is_repeat:
                 self._finish(site, pending, is_resumable=file_format == "state")
             if site.crawl.version_id:
-                self._arrivals.add_version(site.crawl.source_id, site.crawl.version_id, was_default=site.was_default)
+                self._tally.add_version(site.crawl.source_id, site.crawl.version_id, was_default=site.was_default)
         source_ids = [site.crawl.source_id for site in self._sites.values()]
         # Texts join the default version, so that one is made first.
         trees = sorted(self._trees.items(), key=lambda each: not each[1].was_default)
         source_ids += [self._save_tree(*each) for each in trees]
-        return self._arrivals.finish(file_format, source_ids, [site.crawl.id for site in self._sites.values()])
+        return self._tally.finish(file_format, source_ids, [site.crawl.id for site in self._sites.values()])
 
     def _add_page(self, record: Record) -> None:
         key = (record.home if record.home.origin else origin_of(record.url), record.query)
@@ -98,12 +98,12 @@ class PageImporter:
             self._sites[key] = _Site(crawl, uid in self._known, folder, record.was_default)
         site = self._sites[key]
         if site.is_repeat:
-            self._arrivals.changes["unchanged"] += 1
+            self._tally.changes["unchanged"] += 1
             return
         facts = PageFacts(packed_links=pack_links(record.links), description=record.description)
         page = as_page(record.url, record.content or read_markdown(record.text, record.title), facts)
         settings = WITH_LOGIN * record.home.needs_login + IMPORTED
-        site.waiting.append(UrlRecord(record.url, "page", settings, record.fetched_at, page))
+        site.waiting.append(UrlRecord(record.url, UrlState.PAGE, settings, record.fetched_at, page))
         if not record.home.origin:
             site.folder = folder_of(os.path.commonprefix([site.folder, record.url]))  # noqa: RUF071
 
@@ -120,7 +120,7 @@ class PageImporter:
         settings = CrawlSettings(config, FetchConfig(), (UNKNOWN_LOGIN,) * home.needs_login, name=name, label=label)
         details = {"uid": uid, "query": first.query, "strategy": config.strategy if first.query else None}
         start_url = first.url if first.url.startswith(home.origin) else home.origin
-        crawl = crawls.create_crawl(self._connection, "import", start_url, settings, **details)
+        crawl = crawls.create_crawl(self._connection, CrawlKind.IMPORT, start_url, settings, **details)
         if home.needs_login:
             sources.mark_needs_login(self._connection, crawl.source_id)
         return crawl
@@ -131,23 +131,23 @@ class PageImporter:
                 site.rounds += 1
                 new = Round(site.rounds, records=records)
                 urls = [url for url in dict.fromkeys(record.url for record in records) if url not in site.seen]
-                new.pages = [CrawledPage(url, chosen_because="imported") for url in urls]
-                new.changed_leads = [Lead(url, 1, state="done") for url in urls]
+                new.add_imported(urls)
                 rounds.save_round(self._connection, site.crawl, new)
                 site.seen.update(urls)
                 site.waiting = []
 
     def _finish(self, site: _Site, pending: Sequence[Link], *, is_resumable: bool) -> None:
-        connection, crawl = self._connection, site.crawl
-        place_crawl(connection, crawl, site.folder)
+        connection = self._connection
+        site.crawl = crawl = place_crawl(connection, site.crawl, site.folder)
         assert crawl.version_id
         for urls in batches(site.seen, 500):
-            reuse.borrow(connection, crawl.shelf._replace(settings=None), urls)
+            borrowed = reuse.borrowed_rows(connection, crawl.cache_scope._replace(settings=None), urls)
+            writing.copy(connection, crawl.version_id, borrowed)
         staging_id = staging.open_staging(connection, crawl.uid, crawl.source_id)
-        self._arrivals.changes += admit(connection, staging_id, crawl.version_id, force=self._force)
+        self._tally.changes += admit(connection, staging_id, crawl.version_id, force=self._force)
         leads = (Lead(link.url, 1, link.text) for link in pending)
-        judged = (lead.judged(None if lead.url.startswith(site.folder) else "out_of_scope") for lead in leads)
-        frontier.add_leads(connection, crawl.id, judged)
+        scoped = (lead.with_refusal(None if lead.url.startswith(site.folder) else "out_of_scope") for lead in leads)
+        frontier.add_leads(connection, crawl.id, scoped)
         ending = {"status": "interrupted"} if is_resumable else {"status": "finished", "finished_at": timestamp()}
         crawls.update_crawl(connection, crawl, **ending)
         if versions.version_by_id(connection, crawl.version_id).checked_at is None:
@@ -192,19 +192,19 @@ class PageImporter:
         spec = TEXTS if origin == _TEXTS_MARK else TreeSpec("imported", origin)
         source = sources.source_by_id(connection, sources.ensure_source(connection, name, spec.kind, spec.origin))
         if source.kind == spec.kind == TEXTS.kind and (ours := versions.default_version(connection, source.id)):
-            self._arrivals.add_texts(source.id, *join_texts(connection, ours, tree.files))
+            self._tally.add_texts(source.id, *join_texts(connection, ours, tree.files))
             return source.id
         label = home.label or f"import-{self._file_digest[:8]}"
         if same := [each for each, held in stored(source).items() if held == incoming]:
             version_id = max(same, key=lambda each: (each.is_default, each.label == label)).id
-            self._arrivals.changes["unchanged"] += len(incoming)
+            self._tally.changes["unchanged"] += len(incoming)
         else:
             has_own_label = spec != TEXTS and not _MADE_UP_LABEL.fullmatch(label)
             version_id, changes = add_snapshot(
                 connection, source.id, label, spec, tree.files, tree.created_at, has_own_label=has_own_label
             )
-            self._arrivals.changes += changes
-        self._arrivals.add_version(source.id, version_id, was_default=tree.was_default)
+            self._tally.changes += changes
+        self._tally.add_version(source.id, version_id, was_default=tree.was_default)
         return source.id
 
 

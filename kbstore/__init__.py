@@ -1,12 +1,9 @@
 """A knowledge base in one SQLite file."""
 
-import ast
-from functools import cache
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-# The public names. Each is imported on first use, so that `ask` and the worker processes never load the crawler.
+# The public names, for type checkers and editors. A test compares them with the table below.
 if TYPE_CHECKING:
     from kbstore.core.config import AdaptiveConfig as AdaptiveConfig
     from kbstore.core.config import FetchConfig as FetchConfig
@@ -41,66 +38,39 @@ if TYPE_CHECKING:
     from kbstore.fetch.messages import Request as Request
     from kbstore.fetch.messages import Response as Response
     from kbstore.knowledge_base import KnowledgeBase as KnowledgeBase
-    from kbstore.reports import Answer as Answer
-    from kbstore.reports import ChangesReport as ChangesReport
-    from kbstore.reports import CheckReport as CheckReport
-    from kbstore.reports import CrawlDetails as CrawlDetails
-    from kbstore.reports import CrawlOutcomes as CrawlOutcomes
-    from kbstore.reports import CrawlOverview as CrawlOverview
-    from kbstore.reports import CrawlReport as CrawlReport
-    from kbstore.reports import CrawlSummary as CrawlSummary
-    from kbstore.reports import DiffReport as DiffReport
-    from kbstore.reports import EmbedReport as EmbedReport
-    from kbstore.reports import ExportReport as ExportReport
-    from kbstore.reports import Failure as Failure
-    from kbstore.reports import FurtherPlace as FurtherPlace
-    from kbstore.reports import HistoryReport as HistoryReport
-    from kbstore.reports import ImportReport as ImportReport
-    from kbstore.reports import KeptDefault as KeptDefault
-    from kbstore.reports import KeptText as KeptText
-    from kbstore.reports import LinkReport as LinkReport
-    from kbstore.reports import ListReport as ListReport
-    from kbstore.reports import OutlineEntry as OutlineEntry
-    from kbstore.reports import OutlineReport as OutlineReport
-    from kbstore.reports import OutsideLead as OutsideLead
-    from kbstore.reports import PageReport as PageReport
-    from kbstore.reports import Passage as Passage
-    from kbstore.reports import ReadReport as ReadReport
-    from kbstore.reports import RefreshOutcome as RefreshOutcome
-    from kbstore.reports import RefreshReport as RefreshReport
-    from kbstore.reports import ReindexReport as ReindexReport
-    from kbstore.reports import RemoveReport as RemoveReport
-    from kbstore.reports import RoundReport as RoundReport
-    from kbstore.reports import SkippedFile as SkippedFile
-    from kbstore.reports import SkippedLinks as SkippedLinks
-    from kbstore.reports import SnapshotReport as SnapshotReport
-    from kbstore.reports import SourceChanges as SourceChanges
-    from kbstore.reports import SourceReport as SourceReport
-    from kbstore.reports import StatusReport as StatusReport
-    from kbstore.reports import SyncOutcome as SyncOutcome
-    from kbstore.reports import SyncReport as SyncReport
-    from kbstore.reports import TermReport as TermReport
-    from kbstore.reports import TextReport as TextReport
-    from kbstore.reports import TreeRefresh as TreeRefresh
-    from kbstore.reports import VersionReport as VersionReport
+    from kbstore.reports import *  # noqa: F403
 
 __version__ = "0.1.0"
 
+# Each name is imported on first use, so that `ask` and the worker processes never load the crawler.
+_NAMES_BY_MODULE = {
+    "core.config": "AdaptiveConfig FetchConfig LLMConfig",
+    "core.values": "Chunk Document Lead Link Page PartVerdict SiteMap",
+    "crawl.context": "CrawlContext",
+    "crawl.crawler": "AdaptiveCrawler",
+    "crawl.loop": "Progress",
+    "crawl.state": "CrawlState",
+    "crawl.strategies.base": "Assessment Choice CrawlStrategy",
+    "crawl.strategies.embedding": "EmbeddingStrategy",
+    "crawl.strategies.statistical": "StatisticalStrategy",
+    "errors": "ContentError CrawlError FetchError KbstoreError ModelError NotFoundError ReaderError RefusedError "
+    "StoreError UsageError",
+    "fetch.messages": "Fetcher Request Response",
+    "knowledge_base": "KnowledgeBase",
+    "reports": "Answer ChangesReport CheckReport CrawlDetails CrawlOutcomes CrawlOverview CrawlReport CrawlSummary "
+    "DiffReport EmbedReport ExportReport Failure FurtherPlace HistoryReport ImportReport KeptDefault "
+    "KeptText LinkReport ListReport OutlineEntry OutlineReport OutsideLead PageReport Passage ReadReport "
+    "RefreshOutcome RefreshReport ReindexReport RemoveReport RoundReport SkippedFile SkippedLinks "
+    "SnapshotReport SourceChanges SourceReport StatusReport SyncOutcome SyncReport TermReport TextReport "
+    "TreeRefresh VersionReport",
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 
-@cache
-def _modules_by_name() -> dict[str, str]:
-    """Read the imports above from this file's source, so that each public name is listed once."""
-    tree = ast.parse(Path(__file__).read_bytes())
-    imports = (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
-    return {alias.name: node.module for node in imports for alias in node.names if alias.asname and node.module}
-
-
-# A type checker that saw this function would accept any misspelt name.
+# A type checker that saw `__getattr__` would accept any misspelt name.
 if not TYPE_CHECKING:
+    __all__ = list(_MODULE_OF)
 
     def __getattr__(name: str) -> object:
-        if name == "__all__":
-            return list(_modules_by_name())
-        if name not in _modules_by_name():
+        if name not in _MODULE_OF:
             raise AttributeError(f"module 'kbstore' has no attribute {name!r}")
-        return getattr(import_module(_modules_by_name()[name]), name)
+        return getattr(import_module(f"kbstore.{_MODULE_OF[name]}"), name)

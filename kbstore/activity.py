@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import partial
 from typing import TypeVar
 
 Show = Callable[[str], None]
@@ -15,8 +14,12 @@ def _ignore(_: str) -> None:
     pass
 
 
+def _no_status_line() -> AbstractContextManager[Show]:
+    return nullcontext(_ignore)
+
+
 # Opens a status line for one activity, and may be called from any thread. The command line replaces it.
-watcher: Callable[[], AbstractContextManager[Show]] = partial(nullcontext, _ignore)
+watcher: Callable[[], AbstractContextManager[Show]] = _no_status_line
 _current: ContextVar[Show] = ContextVar("activity", default=_ignore)
 
 
@@ -37,6 +40,7 @@ def report_step(step: str) -> None:
 
 
 def counting(items: Iterable[_Item], noun: str, total: int | None = None) -> Iterator[_Item]:
+    """Yield the items, and report their count as the step of the current activity."""
     for done, item in enumerate(items):
         if not done % _REPORTED_EVERY:
             report_step(f"{done:,} {noun}" if total is None else f"{done:,} of {total:,} {noun}")

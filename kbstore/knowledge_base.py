@@ -56,19 +56,19 @@ if TYPE_CHECKING:
     from kbstore.fetch.messages import Fetcher
 
 _Result = TypeVar("_Result")
+_KINDS: tuple[Kind, ...] = ("code", "doc")
 
 
 def kinds_of(context_type: str) -> list[Kind]:
     check_choice("type", context_type, CONTEXT_TYPES)
-    kinds: list[Kind] = ["code", "doc"]
-    return [kind for kind in kinds if context_type in (kind, "all")]
+    return [kind for kind in _KINDS if context_type in (kind, "all")]
 
 
-def _listed(names: Names) -> Sequence[str]:
+def _as_list(names: Names) -> Sequence[str]:
     return [names] if isinstance(names, str) else names or []
 
 
-def _check_window(offset: int, **counts: int | None) -> None:
+def _check_paging(offset: int, **counts: int | None) -> None:
     check_number("offset", offset, 0, whole=True)
     for name, count in counts.items():
         if count is not None:
@@ -115,6 +115,7 @@ class KnowledgeBase:
         """
         from kbstore.render.answers import by_kind
 
+        # This also checks the options when there is no query.
         answer = self.answer(query or "", type=type, max_chars=max_chars, source=source, **options)
         if query is None:
             return {f"{kind}_context": "".join(self.context(kind, source=source)) for kind in kinds_of(type)}
@@ -143,7 +144,7 @@ class KnowledgeBase:
 
         request = Request(
             question=query,
-            also=_listed(also),
+            also=_as_list(also),
             kinds=kinds_of(type),
             source=source,
             score_ratio=score_ratio,
@@ -157,7 +158,7 @@ class KnowledgeBase:
         return ask(self.database, request)
 
     def context(self, kind: Kind, *, source: Names = None) -> Iterator[str]:
-        """Every document of a kind in the packed format, a document at a time."""
+        """Yield each document of a kind, in the format of a packed context file."""
         from kbstore.search.context import packed_documents
         from kbstore.search.searcher import select_sources
 
@@ -165,7 +166,7 @@ class KnowledgeBase:
             yield from packed_documents(connection, select_sources(connection, source), kind)
 
     def context_json(self, type: str = "all", *, source: Names = None) -> Iterator[str]:
-        """What `ask` gives without a query, as pieces of JSON, so that it need not fit in memory."""
+        """Yield what `ask` returns without a query as pieces of JSON, so that it need not fit in memory."""
         # This raises for a wrong source or file, before any output has been written.
         self.has_content("doc", source=source)
         for at, kind in enumerate(kinds_of(type)):
@@ -190,10 +191,10 @@ class KnowledgeBase:
         end_line: int | None = None,
         max_chars: int = MAX_CHARS,
     ) -> ReadReport:
-        """The document, section, definition or lines that a citation, link or traceback names, with its links."""
+        """Read the document, section, definition or lines that a citation, link or traceback names."""
         from kbstore.search.read import read_document
 
-        _check_window(offset or 0, max_chars=max_chars, start_line=start_line, end_line=end_line)
+        _check_paging(offset or 0, max_chars=max_chars, start_line=start_line, end_line=end_line)
         with self.database.read() as connection:
             lines = (start_line, end_line)
             return read_document(connection, location, source, offset=offset, lines=lines, max_chars=max_chars)
@@ -201,20 +202,20 @@ class KnowledgeBase:
     def outline(
         self, location: str | None = None, *, source: Names = None, offset: int = 0, max_entries: int = MAX_ENTRIES
     ) -> OutlineReport:
-        """The documents of the sources or of a folder, or the headings and definitions of a document."""
+        """List the documents of the sources or of a folder, or the headings and definitions of a document."""
         from kbstore.search.outline import outline
 
-        _check_window(offset, max_entries=max_entries)
+        _check_paging(offset, max_entries=max_entries)
         with self.database.read() as connection:
             return outline(connection, location, source, offset=offset, limit=max_entries)
 
     def changes(
         self, old: str | None = None, new: str | None = None, *, offset: int = 0, max_entries: int = MAX_ENTRIES
     ) -> ChangesReport:
-        """What differs between two versions. With one name or none, what the last refresh changed."""
+        """List what differs between two versions or, given one name or none, what the last refresh changed."""
         from kbstore.search.changes import list_changes
 
-        _check_window(offset, max_entries=max_entries)
+        _check_paging(offset, max_entries=max_entries)
         with activity("Comparing"), self.database.read() as connection:
             return list_changes(connection, old, new, offset, max_entries)
 
@@ -230,7 +231,7 @@ class KnowledgeBase:
         """The unified diff of one location that `changes` lists."""
         from kbstore.search.changes import diff_of
 
-        _check_window(offset, max_chars=max_chars)
+        _check_paging(offset, max_chars=max_chars)
         with activity("Comparing"), self.database.read() as connection:
             return diff_of(connection, old, new, location, offset, max_chars)
 
@@ -311,7 +312,7 @@ class KnowledgeBase:
         """Store a version of a folder, file, archive, packed context file, git repository or package."""
         from kbstore.ingest.snapshot.take import Snapshot
 
-        snapshot = Snapshot(os.fspath(target), name, ref, label, _listed(include), _listed(exclude))
+        snapshot = Snapshot(os.fspath(target), name, ref, label, _as_list(include), _as_list(exclude))
         with activity("Taking a snapshot"):
             return _run(snapshot.take(self.database))
 
@@ -330,7 +331,7 @@ class KnowledgeBase:
         on_progress: "Callable[[Progress], None] | None" = None,
         **changes: Unpack[RefreshOptions],
     ) -> list[RefreshReport]:
-        """Revalidate one source, or all that need no login and no local path."""
+        """Bring one source up to date, or else all those that need no login and no local path."""
         from kbstore.project.refresh import refresh_sources
 
         return _run(refresh_sources(self.database, source, changes, url=url, force=force, on_progress=on_progress))
@@ -339,7 +340,7 @@ class KnowledgeBase:
         """Make the file match a list of sources. A source that fails is reported, and raises no error."""
         from kbstore.project.sync import sync
 
-        return _run(sync(self.database, Path(os.path.expanduser(path)), allow=_listed(allow), prune=prune))
+        return _run(sync(self.database, Path(os.path.expanduser(path)), allow=_as_list(allow), prune=prune))
 
     def write_list(self, path: str | os.PathLike[str] = LIST_FILE, *, force: bool = False) -> ListReport:
         """Write the list from which `sync` would build these sources again."""
@@ -378,7 +379,7 @@ class KnowledgeBase:
             return [dict(zip(columns, row, strict=True)) for row in rows]
 
     def sql_rows(self, statement: str, parameters: Any = ()) -> AbstractContextManager[tuple[list[str], Iterator[Any]]]:
-        """As `sql`, but yields the column names and streams the rows."""
+        """Like `sql`, but a context manager that gives the column names and streams the rows."""
         from kbstore.store.user_sql import run_query
 
         return run_query(self.database, statement, parameters)
@@ -396,7 +397,7 @@ class KnowledgeBase:
         from kbstore.ingest.exchange.exports import export
 
         with activity("Exporting"):
-            return export(self.database, path, format, _listed(source), force=force, history=history)
+            return export(self.database, path, format, _as_list(source), force=force, history=history)
 
     def import_file(self, path: str | os.PathLike[str], *, force: bool = False) -> ImportReport:
         """Merge in a kbstore file, a JSONL export or a Crawl4AI state file."""

@@ -69,14 +69,19 @@ resuming = AdaptiveCrawler().resume(delay="1")  # wrong
 """
 
 
-def test_a_type_checker_finds_exactly_the_wrong_calls(monkeypatch):
-    Path("program.py").write_text(USERS_PROGRAM)
+def test_a_type_checker_sees_every_name_and_finds_exactly_the_wrong_calls(monkeypatch):
+    Path("program.py").write_text(f"{USERS_PROGRAM}from kbstore import {', '.join(kbstore.__all__)}\n")
     monkeypatch.setenv("MYPYPATH", str(ROOT))
     # Other installed packages are left unread, which saves most of the time.
     options = ["--strict", "--follow-imports=silent", "--no-site-packages", "--cache-dir=cache"]
     done = subprocess.run([sys.executable, "-m", "mypy", *options, "program.py"], capture_output=True, text=True)
     found = {int(line.split(":")[1]) for line in done.stdout.splitlines() if ": error:" in line}
     assert found == {at for at, line in enumerate(USERS_PROGRAM.split("\n"), 1) if line.endswith("wrong")}, done.stdout
+
+
+def test_importing_the_package_loads_none_of_its_modules():
+    script = "import sys, kbstore; print([name for name in sys.modules if name.startswith('kbstore.')])"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
 
 
 def test_ask_imports_nothing_heavy(kb):

@@ -43,7 +43,7 @@ def ask(kb: KnowledgeBase, query: str | None, max_chars: int | None, as_json: bo
     kbstore ask "undo my last commit" --also "reset --soft HEAD^"
     kbstore ask -- --force-with-lease
     """
-    settings["llm"] = options.endpoint(*(settings.pop(f"llm_{name}") for name in ("provider", "base_url", "api_token")))
+    settings["llm"] = options.pop_endpoint(settings, "llm")
     if max_chars is not None:
         settings["max_chars"] = max_chars
     if query is None:

@@ -1,11 +1,12 @@
-"""The options of the commands that crawl. Each is a field of a config class, which has its default."""
+"""The options of the commands that crawl. Most are fields of the config classes, and take their defaults from them."""
 
+from functools import partial
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from kbstore.cli.options import TEXT, Decorator, also, endpoint, endpoint_options, group, model_options
+from kbstore.cli.options import TEXT, Decorator, also, endpoint_options, group, model_options, pop_endpoint
 from kbstore.core.config import RENDER_MODES, STRATEGIES, AdaptiveConfig, FetchConfig, LLMConfig, strategies_that_use
 from kbstore.errors import UsageError
 
@@ -13,7 +14,7 @@ _DEFAULTS = vars(AdaptiveConfig()) | vars(FetchConfig())
 
 
 def setting(name: str, text: str, *, shows_default: bool = True, **details: Any) -> Decorator:
-    """An option that is None unless given, so that `resume` can tell what the user means to change."""
+    """Make an option for a config field. It is None unless given, so that `resume` changes only what was typed."""
     default = _DEFAULTS[name]
     if isinstance(default, bool):
         details["is_flag"] = True
@@ -50,8 +51,9 @@ fetch_options = group(
     setting("ignore_robots", "Ignore robots.txt, noindex and nofollow."),
     setting("cluster", "A Dask scheduler whose workers fetch and read.", metavar="ADDRESS"),
 )
-open_depth = setting("max_depth", "Links from the start page, at most.", shows_default=False)
-open_pages = setting("max_pages", "Pages to store in all, across resumes.", shows_default=False)
+# Only `digest` has defaults for these two, so the other commands show none.
+max_depth = partial(setting, "max_depth", "Links from the start page, at most.", shows_default=False)
+max_pages = partial(setting, "max_pages", "Pages to store in all, across resumes.", shows_default=False)
 naming = group(
     click.option("--name", type=TEXT, help="The source's name.  [default: the site's address]"),
     click.option("--label", type=TEXT, help="This version's label, such as 3.0.  [default: latest]"),
@@ -86,18 +88,18 @@ strategy_options = group(
 )
 
 
-def refuse_ignored(strategy: str) -> None:
+def refuse_unused_options(strategy: str) -> None:
     """Reject an option that the strategy would ignore. One set by an environment variable is let through."""
     context = click.get_current_context()
     for name in context.params:
-        users = strategies_that_use(name)
-        if strategy not in users and context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
-            option = name.replace("_", "-")
-            raise UsageError(f"the {strategy} strategy ignores --{option}; it is for --strategy {' or '.join(users)}")
+        strategies = strategies_that_use(name)
+        if strategy not in strategies and context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
+            option, choices = name.replace("_", "-"), " or ".join(strategies)
+            raise UsageError(f"the {strategy} strategy ignores --{option}; it is for --strategy {choices}")
 
 
 def given_settings(options: dict[str, Any], embedding_model: str | LLMConfig | None = None) -> dict[str, Any]:
-    """The config fields that the user set."""
+    """Turn the options that the user gave into config fields."""
     headers = {}
     for header in options.pop("header", ()):
         name, colon, value = header.partition(":")
@@ -106,9 +108,7 @@ def given_settings(options: dict[str, Any], embedding_model: str | LLMConfig | N
         headers[name.strip()] = value.strip()
     options |= {
         "headers": headers or None,
-        "query_llm_config": endpoint(
-            *(options.pop(f"llm_{name}", None) for name in ("provider", "base_url", "api_token"))
-        ),
+        "query_llm_config": pop_endpoint(options, "llm"),
         "embedding_llm_config" if isinstance(embedding_model, LLMConfig) else "embedding_model": embedding_model,
     }
     return {name: value for name, value in options.items() if name in _DEFAULTS and value not in (None, ())}

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from kbstore.cli import crawl_options, options
-from kbstore.cli.crawl_options import given_settings, setting
+from kbstore.cli.crawl_options import given_settings
 from kbstore.cli.output import say, say_json, say_last, say_lines, say_passages, say_prose
 from kbstore.cli.status_line import live_status
 from kbstore.core.config import AdaptiveConfig, configs_from
@@ -37,7 +37,9 @@ def _progress(kb: KnowledgeBase) -> Iterator[Callable[[Progress], None]]:
 
         def report(progress: Progress) -> None:
             nonlocal latest
-            if progress.scope and (latest is None or latest[:2] != progress[:2]):
+            if progress.scope and (
+                latest is None or (latest.crawl_id, latest.scope) != (progress.crawl_id, progress.scope)
+            ):
                 say(f"Scope: {progress.scope} (crawl {progress.crawl_id})", err=True, dim=True)
             latest = progress
             confidence = "" if progress.confidence is None else f", confidence {progress.confidence:.2f}"
@@ -98,8 +100,8 @@ def _say_summary(summary: CrawlSummary) -> None:
 @click.command()
 @click.argument("url", type=options.TEXT)
 @click.argument("query", type=options.TEXT)
-@setting("max_pages", "Pages to store in all, across resumes.")
-@setting("max_depth", "Links from the start page, at most.")
+@crawl_options.max_pages(shows_default=True)
+@crawl_options.max_depth(shows_default=True)
 @crawl_options.naming
 @crawl_options.strategy_options
 @crawl_options.fetch_options
@@ -112,15 +114,17 @@ def digest(kb: KnowledgeBase, url: str, query: str, as_json: bool, **given: Any)
     kbstore digest https://www.postgresql.org/docs/15/ "partial index WHERE predicate"
     kbstore digest https://git-scm.com/docs "undo my last commit" --also "reset --soft"
     """
-    crawl_options.refuse_ignored(given["strategy"] or AdaptiveConfig.strategy)
-    own = {name: given.pop(name) for name in ("also", "name", "label")}
-    _crawl(kb, as_json, lambda crawler: crawler.digest(url, query, **own), given_settings(given, kb.embedding_model))
+    crawl_options.refuse_unused_options(given["strategy"] or AdaptiveConfig.strategy)
+    arguments = {name: given.pop(name) for name in ("also", "name", "label")}
+    _crawl(
+        kb, as_json, lambda crawler: crawler.digest(url, query, **arguments), given_settings(given, kb.embedding_model)
+    )
 
 
 @click.command()
 @click.argument("url", type=options.TEXT)
-@crawl_options.open_pages
-@crawl_options.open_depth
+@crawl_options.max_pages()
+@crawl_options.max_depth()
 @crawl_options.naming
 @crawl_options.force
 @crawl_options.fetch_options
@@ -132,16 +136,16 @@ def crawl(kb: KnowledgeBase, url: str, as_json: bool, **given: Any) -> None:
     \b
     kbstore crawl https://docs.python.org/3/ --exclude /3/whatsnew/
     """
-    own = {name: given.pop(name) for name in ("max_pages", "max_depth", "name", "label", "force")}
-    _crawl(kb, as_json, lambda crawler: crawler.crawl(url, **own), given_settings(given))
+    arguments = {name: given.pop(name) for name in ("max_pages", "max_depth", "name", "label", "force")}
+    _crawl(kb, as_json, lambda crawler: crawler.crawl(url, **arguments), given_settings(given))
 
 
 @click.command()
 @click.argument("crawl_id", type=int, required=False)
 @click.option("--query", type=options.TEXT, help="Go on with another question.")
 @click.option("--retry-failed", is_flag=True, help="Request the failed pages again.")
-@crawl_options.open_pages
-@crawl_options.open_depth
+@crawl_options.max_pages()
+@crawl_options.max_depth()
 @crawl_options.login_url
 @crawl_options.strategy_options
 @crawl_options.fetch_options
@@ -163,7 +167,8 @@ def resume(
     \b
     kbstore resume 3 --max-pages 50
     """
-    crawl_options.refuse_ignored(given["strategy"] or crawl_to_resume(kb.database, crawl_id).settings.adaptive.strategy)
+    strategy = given["strategy"] or crawl_to_resume(kb.database, crawl_id).settings.adaptive.strategy
+    crawl_options.refuse_unused_options(strategy)
     also = given.pop("also") or None
     changes = given_settings(given, kb.embedding_model)
     _crawl(
@@ -176,7 +181,7 @@ def resume(
 @click.command()
 @click.argument("source", type=options.TEXT, required=False, metavar="[NAME[@LABEL]]")
 @crawl_options.force
-@crawl_options.open_depth
+@crawl_options.max_depth()
 @crawl_options.login_url
 @crawl_options.fetch_options
 @options.as_json

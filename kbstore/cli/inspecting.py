@@ -53,7 +53,6 @@ def sql(kb: KnowledgeBase, statement: str, as_csv: bool, as_json: bool) -> None:
     """
     if as_csv and as_json:
         raise UsageError("choose --csv or --json, not both")
-    stdout = sys.stdout
     with kb.sql_rows(statement) as (columns, found):
         # The first rows are fetched early, so that an error in them comes before any output.
         with activity("Fetching rows"):
@@ -61,11 +60,10 @@ def sql(kb: KnowledgeBase, statement: str, as_csv: bool, as_json: bool) -> None:
         rows = ([_plain(value) for value in row] for row in chain(first, found))
         if as_json:
             objects = (json.dumps(dict(zip(columns, row, strict=True))) for row in rows)
-            stdout.writelines(chain("[", (f"{',' * bool(at)}\n  {line}" for at, line in enumerate(objects)), ["\n]\n"]))
+            lines = (f"{',' if at else ''}\n  {line}" for at, line in enumerate(objects))
+            sys.stdout.writelines(chain(["["], lines, ["\n]\n"]))
         elif as_csv:
-            csv.writer(stdout, lineterminator="\n").writerows(
-                [*map(_csv_safe, row)] for row in chain([[*columns]], rows)
-            )
+            csv.writer(sys.stdout, lineterminator="\n").writerows(map(_csv_safe, row) for row in chain([columns], rows))
         else:
             texts = ([None if value is None else str(value) for value in row] for row in rows)
             say_lines(table_lines(columns, islice(texts, _BATCH_ROWS)))

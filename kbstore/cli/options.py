@@ -12,6 +12,7 @@ from kbstore.cli.status_line import live_status
 from kbstore.core.config import LLMConfig
 from kbstore.core.text import storable
 from kbstore.errors import UsageError
+from kbstore.knowledge_base import KnowledgeBase
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -36,7 +37,11 @@ def group(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def endpoint(provider: str | None, base_url: str | None, api_token: str | None) -> LLMConfig | None:
+def pop_endpoint(given: dict[str, Any], prefix: str) -> LLMConfig | None:
+    """Take the values of `endpoint_options` out of `given`."""
+    provider, base_url, api_token = (
+        given.pop(f"{prefix}_{name}", None) for name in ("provider", "base_url", "api_token")
+    )
     if provider is None and (base_url or api_token):
         raise UsageError("an endpoint's URL or token needs its provider too, such as openai/text-embedding-3-small")
     return LLMConfig(provider, api_token, base_url) if provider else None
@@ -77,7 +82,7 @@ model_options = group(
 
 
 def with_knowledge_base(command: Command) -> Command:
-    """Adds `--db` and `-v`, and passes the opened knowledge base first."""
+    """Add `--db` and `-v` to a command, and pass it the open knowledge base as its first argument."""
 
     @click.option(
         "--db",
@@ -91,12 +96,9 @@ def with_knowledge_base(command: Command) -> Command:
     @click.option("-v", "--verbose", is_flag=True, help="Log what happens to standard error.")
     @wraps(command)
     def opened(db: str, verbose: bool, **options: Any) -> Any:
-        from kbstore.knowledge_base import KnowledgeBase
-
         start_log(verbose)
         activity.watcher = live_status
-        remote = endpoint(*(options.pop(f"embedding_{name}", None) for name in ("provider", "base_url", "api_token")))
-        local = options.pop("embedding_model", None)
+        remote, local = pop_endpoint(options, "embedding"), options.pop("embedding_model", None)
         with KnowledgeBase(db, embedding_model=remote or local) as kb:
             return command(kb, **options)
 

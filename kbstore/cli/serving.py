@@ -17,6 +17,7 @@ _crawl_permissions = options.group(
 
 
 def _check_start(kb: KnowledgeBase, allow_crawl: bool, allow_private: bool) -> None:
+    """Fail at the start, rather than at the first request, if the options conflict or the file cannot be used."""
     if allow_private and not allow_crawl:
         raise UsageError("--allow-private needs --allow-crawl")
     with kb.database.writing(create=True) if allow_crawl else kb.database.read():

@@ -40,7 +40,7 @@ def sync(
     \b
     kbstore sync --prune
     """
-    if prune if write else force:
+    if (write and prune) or (force and not write):
         raise UsageError("--force goes only with --write, and --prune only without it")
     if write:
         written = kb.write_list(file, force=force)

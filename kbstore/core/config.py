@@ -59,8 +59,9 @@ def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
 
 
 def check_wordings(also: object) -> None:
-    is_list = isinstance(also, list | tuple) and all(isinstance(each, str) for each in also)
-    if not is_list or len(also) > MOST_WORDINGS:  # type: ignore[arg-type]
+    if not (
+        isinstance(also, list | tuple) and len(also) <= MOST_WORDINGS and all(isinstance(each, str) for each in also)
+    ):
         raise UsageError(f"also must be a list of at most {MOST_WORDINGS} other wordings")
 
 
@@ -256,8 +257,7 @@ class FetchConfig(_Storable):
     def stored(self) -> dict[str, Any]:
         return super().stored() | {"headers": _stored_headers(self.headers)}
 
-    def changes(self) -> dict[str, Any]:
-        """The fields that differ from their defaults."""
+    def non_default_fields(self) -> dict[str, Any]:
         default = vars(FetchConfig())
         return {name: value for name, value in vars(self).items() if value != default[name]}
 

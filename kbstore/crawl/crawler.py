@@ -29,6 +29,8 @@ _STATS = (*crawls.METRICS, "pages_crawled", "unique_terms", "total_terms", "tota
 
 
 class _HasDatabase(Protocol):
+    """A `KnowledgeBase`, which this layer may not import."""
+
     @property
     def database(self) -> Database: ...
 
@@ -46,6 +48,7 @@ class AdaptiveCrawler:
         fetch: FetchConfig | None = None,
         on_progress: Callable[[Progress], None] | None = None,
     ) -> None:
+        # An instance of a built-in strategy carries settings, which override the config's.
         self._strategy_settings: dict[str, Any] = {}
         if strategy and strategy.name in STRATEGIES:
             self._strategy_settings = {"strategy": strategy.name, **getattr(strategy, "settings", {})}
@@ -72,7 +75,7 @@ class AdaptiveCrawler:
         question, wordings = checked_question(query or "", also)
         if resume_from is None:
             settings = CrawlSettings(self.config, self.fetch, name=name, label=label, also=wordings or ())
-            return await self._outcome(self._runner.begin(start_url, question, settings))
+            return await self._run(self._runner.begin(start_url, question, settings))
         if name or label:
             raise UsageError("a resumed crawl keeps its name and label")
         if not isinstance(resume_from, int) and not str(resume_from).isdecimal():
@@ -90,13 +93,12 @@ class AdaptiveCrawler:
         force: bool = False,
     ) -> CrawlState:
         """Store the whole site. The config's `max_pages` and `max_depth` apply only if the user set them."""
-        own = without_default_limits(vars(self.config))
-        pages = own.get("max_pages") if max_pages is None else max_pages
-        config = replace(
-            self.config, max_pages=pages, max_depth=own.get("max_depth") if max_depth is None else max_depth
-        )
+        configured = without_default_limits(vars(self.config))
+        max_pages = configured.get("max_pages") if max_pages is None else max_pages
+        max_depth = configured.get("max_depth") if max_depth is None else max_depth
+        config = replace(self.config, max_pages=max_pages, max_depth=max_depth)
         settings = CrawlSettings(config, self.fetch, force=force, name=name, label=label)
-        return await self._outcome(self._runner.begin(start_url, None, settings))
+        return await self._run(self._runner.begin(start_url, None, settings))
 
     async def resume(
         self,
@@ -116,15 +118,16 @@ class AdaptiveCrawler:
         """
         check_settings(changes)
         own = vars(self.config) if self._has_own_config else self._strategy_settings
-        settings = {**own, **self.fetch.changes(), **changes}
+        settings = {**own, **self.fetch.non_default_fields(), **changes}
         if strategy is not None:
             settings["strategy"] = strategy
         query, also = checked_question(query, also)
-        return await self._outcome(
+        return await self._run(
             self._runner.resume(crawl_id, settings, url=url, query=query, also=also, retry_failed=retry_failed)
         )
 
-    async def _outcome(self, crawling: Awaitable[int]) -> CrawlState:
+    async def _run(self, crawling: Awaitable[int]) -> CrawlState:
+        """Run a crawl, write the state file if one is wanted, and raise an error if the crawl failed."""
         try:
             state = CrawlState(self._database, await crawling)
         finally:

@@ -6,7 +6,6 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import unquote
 
 from kbstore.core.config import FetchConfig
 from kbstore.core.urls import origin_of
@@ -21,8 +20,8 @@ _NOT_A_PATH = re.compile(r"\w+=https?://.*|git=.*")
 
 
 class Permissions:
-    def __init__(self, own_folder: Path, allowed: Sequence[str]) -> None:
-        self._own_folder = _real(own_folder)
+    def __init__(self, list_folder: Path, allowed: Sequence[str]) -> None:
+        self._list_folder = _real(list_folder)
         self._allowed = {each.rstrip("/") for each in allowed}
         self._folders = [_real(Path(each)) for each in allowed if each and not _NOT_A_PATH.fullmatch(each)]
 
@@ -43,33 +42,33 @@ class Permissions:
         target = entry.target
         if parse_package(target):
             return target, False
-        if git.is_git_url(target) and not target.startswith("file://"):
+        is_file_url = target.startswith("file://")
+        if git.is_git_url(target) and not is_file_url:
             is_anonymous = target.startswith(("http://", "https://")) and not entry.login
             if not is_anonymous and f"git={target.rstrip('/')}" not in self._allowed:
                 raise _refusal(f"use your git logins and keys for {target}", f"git={target}")
             return target, is_anonymous
-        is_url = target.startswith("file://")
-        path = _real(self._own_folder / os.path.expanduser(unquote(target[len("file://") :]) if is_url else target))
-        is_own = self._came_with_list(path) and not _may_lead_away(path, is_fetched=is_url or bool(entry.ref))
+        path = _real(self._list_folder / os.path.expanduser(git.local_path(target)))
+        is_own = self._came_with_list(path) and not _may_point_outside(path, is_fetched=is_file_url or bool(entry.ref))
         if not is_own and not any(map(path.is_relative_to, self._folders)):
             raise _refusal(f"read {path}", str(path))
-        return path.as_uri() if is_url else str(path), False
+        return path.as_uri() if is_file_url else str(path), False
 
     def _came_with_list(self, path: Path) -> bool:
         """Files under the list's folder came with it, except `.git`, which is the user's and may hold a token."""
-        inner = path.as_posix().removeprefix(self._own_folder.as_posix()).lower().split("/")
-        return path.is_relative_to(self._own_folder) and VERSION_CONTROL.isdisjoint(inner)
+        inner = path.as_posix().removeprefix(self._list_folder.as_posix()).lower().split("/")
+        return path.is_relative_to(self._list_folder) and VERSION_CONTROL.isdisjoint(inner)
 
 
-def _may_lead_away(path: Path, *, is_fetched: bool) -> bool:
+def _may_point_outside(path: Path, *, is_fetched: bool) -> bool:
     """Tell whether git might read objects from outside `path`.
 
     A bare repository can be committed like any folder, and can point elsewhere for its objects. So can one at
     `NAME.git`, which git tries when `NAME` is not a repository, and a `.git` that came in an archive.
     """
-    store = path / ".git"
-    pointers = (store / "commondir", store / "objects/info/alternates")
-    is_plain = all(_real(each) == each and each.is_dir() for each in (store, store / "objects"))
+    git_folder = path / ".git"
+    pointers = (git_folder / "commondir", git_folder / "objects/info/alternates")
+    is_plain = all(_real(each) == each and each.is_dir() for each in (git_folder, git_folder / "objects"))
     return git.is_bare_repository(path) or (is_fetched and (not is_plain or any(map(os.path.lexists, pointers))))
 
 

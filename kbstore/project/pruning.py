@@ -7,64 +7,64 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from kbstore.core.text import counted
-from kbstore.project.source_list import Entry, SiteEntry
+from kbstore.project.source_list import Entry
 from kbstore.project.write_list import is_listable
 from kbstore.reports import SyncOutcome
 from kbstore.store import catalog
 from kbstore.store.catalog import SourceVersion
 
-# A release may drop a few pages and still link to them.
+# A new release may drop this share of the old one's pages and still link to them, without looking broken.
 _USUAL_SHARE_LOST = 0.1
 
 
-class Result(NamedTuple):
+class EntryResult(NamedTuple):
     """What became of one entry."""
 
     entry: Entry
     outcome: SyncOutcome
-    home: SourceVersion | None
+    stored: SourceVersion | None
     # A site's links that gave 404 or 410.
     broken_links: Sequence[str]
 
 
-def unlisted_versions(connection: Connection, results: Sequence[Result]) -> list[SourceVersion]:
+def unlisted_versions(connection: Connection, results: Sequence[EntryResult]) -> list[SourceVersion]:
     listed = defaultdict(set)
     for entry, outcome, *_ in results:
-        listed[entry.name, isinstance(entry, SiteEntry)].add(outcome["version"])
+        listed[entry.name, entry.is_site].add(outcome["version"])
 
-    def is_listed(home: SourceVersion) -> bool:
-        source, version = home
+    def is_listed(stored: SourceVersion) -> bool:
+        source, version = stored
         labels = listed[source.name, source.is_site]
         # The unlabelled versions of a listed tree are its history. A label of None comes from an entry that failed.
         is_history = bool(labels) and not source.is_site and not version.has_own_label
-        return not is_listable(home) or is_history or version.label in labels or None in labels
+        return not is_listable(stored) or is_history or version.label in labels or None in labels
 
     return [each for each in catalog.all_versions(connection) if not is_listed(each)]
 
 
 def reasons_not_to_prune(
-    connection: Connection, results: Sequence[Result], unlisted: Sequence[SourceVersion]
+    connection: Connection, results: Sequence[EntryResult], unlisted: Sequence[SourceVersion]
 ) -> Iterator[str]:
     """A listed source may be meant to replace an unlisted one, so nothing is removed until each looks whole."""
     if not unlisted:
         return
     old_sites = _site_paths(connection, unlisted)
-    new_sites = _site_paths(connection, [each.home for each in results if each.home] if old_sites else [])
-    for _, outcome, home, broken_links in results:
+    new_sites = _site_paths(connection, [each.stored for each in results if each.stored] if old_sites else [])
+    for _, outcome, stored, broken_links in results:
         if outcome["status"] != "finished":
             yield f"{outcome['source']} {'failed' if outcome['status'] == 'failed' else 'is incomplete'}"
-        elif home and home in new_sites:
-            missing = _paths(home, broken_links)
-            if len(missing) > len(new_sites[home]) or any(
+        elif stored and stored in new_sites:
+            missing = _paths(stored, broken_links)
+            if len(missing) > len(new_sites[stored]) or any(
                 len(missing & paths) > _USUAL_SHARE_LOST * len(paths) for paths in old_sites.values()
             ):
                 yield f"{len(missing):,} of the pages of {outcome['source']} were not found"
                 continue
             for old, paths in old_sites.items():
-                if paths and len(new_sites[home]) <= len(paths) / 2 and _may_replace(home, old, paths, new_sites):
+                if paths and len(new_sites[stored]) <= len(paths) / 2 and _may_replace(stored, old, paths, new_sites):
                     yield (
-                        f"{outcome['source']} has only {counted(len(new_sites[home]), 'page')} and may be meant to "
-                        f"replace {old.full_name}, which has {len(paths):,} (`remove` deletes that anyway)"
+                        f"{outcome['source']} has only {counted(len(new_sites[stored]), 'page')} and may be meant to "
+                        f"replace {old.full_name}, which has {len(paths):,} (to delete it anyway, use `remove`)"
                     )
 
 
@@ -81,12 +81,13 @@ def _may_replace(
     return not has_successor and new.version.created_at >= (old.version.checked_at or old.version.created_at)
 
 
-def _site_paths(connection: Connection, homes: Sequence[SourceVersion]) -> dict[SourceVersion, set[str]]:
-    sites = [each for each in homes if each.source.is_site]
+def _site_paths(connection: Connection, candidates: Sequence[SourceVersion]) -> dict[SourceVersion, set[str]]:
+    sites = [each for each in candidates if each.source.is_site]
     urls = catalog.locations(connection, sites)
-    return {home: _paths(home, urls.get(home, ())) for home in sites}
+    return {stored: _paths(stored, urls.get(stored, ())) for stored in sites}
 
 
-def _paths(home: SourceVersion, urls: Sequence[str]) -> set[str]:
-    scope = home.version.site.scope
+def _paths(stored: SourceVersion, urls: Sequence[str]) -> set[str]:
+    """Make URLs relative to the site's scope, so that they can be compared with those at another address."""
+    scope = stored.version.site.scope
     return {url.removeprefix(scope) for url in urls}

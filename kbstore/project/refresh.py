@@ -1,7 +1,6 @@
 """Bring sources up to date, each as its stored spec says: sites by a crawl, trees by a snapshot."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from kbstore.activity import activity
@@ -70,20 +69,30 @@ def _chosen_versions(database: Database, name: str | None) -> list[tuple[Source,
 
 
 async def _refresh_tree(
-    database: Database, version: Version, outcome: RefreshOutcome, asked: str | None, *, force: bool
+    database: Database, version: Version, outcome: RefreshOutcome, named: str | None, *, force: bool
 ) -> TreeRefresh:
+    """`named` is the `NAME` or `NAME@LABEL` that the user gave, if any."""
     spec = version.tree
     # A changed tree becomes a new version, unless it is a git ref, or the user or the list names its label.
     is_listed = version.has_own_label and version.list_position is not None
-    keeps_label = spec.ref or is_listed or asked == f"{outcome['source']}@{version.label}"
+    keeps_label = spec.ref or is_listed or named == f"{outcome['source']}@{version.label}"
     ref, label = spec.ref, version.label if keeps_label else None
     if spec.kind in REGISTRIES and version.label == spec.release:
         # A newer release becomes a new version, and never takes the label of this one.
         ref, label = ref if version.is_default else spec.release, None
     elif spec.release and version.label != spec.release:
         label = version.label
-    snapshot = Snapshot(spec.origin, outcome["source"], ref, label, spec.include, spec.exclude)
-    report = await replace(snapshot, anonymous=not asked, force=force, refreshes=version).take(database)
+    report = await Snapshot(
+        spec.origin,
+        outcome["source"],
+        ref,
+        label,
+        spec.include,
+        spec.exclude,
+        anonymous=not named,
+        force=force,
+        refreshes=version,
+    ).take(database)
     if report["failed"]:
         outcome |= {"status": "failed", "error": f"{len(report['failed']):,} of its files could not be read"}
     return {**outcome, **report}
@@ -99,8 +108,6 @@ def _reason_to_skip(source: Source, version: Version, *, is_named: bool) -> str 
         return None
     if source.needs_login:
         return "it needs a login; name it and give its credentials again"
-    if not source.is_site and not (
-        version.tree.kind == "git" and version.tree.origin.startswith(("http://", "https://"))
-    ):
-        return f"{version.tree.origin} is read only when its source is named"
-    return None
+    if source.is_site or (version.tree.kind == "git" and version.tree.origin.startswith(("http://", "https://"))):
+        return None
+    return f"{version.tree.origin} is read only when its source is named"

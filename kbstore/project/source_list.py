@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from kbstore.core.advice import Adviser
 from kbstore.core.config import LIST_FILE, STORED_HEADERS, AdaptiveConfig, FetchConfig, check_names
@@ -22,9 +22,9 @@ from kbstore.store.versions import LATEST
 LARGEST_LIST = 2**20
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _LOGIN_IN_URL = re.compile(r"https?://[^/]*@", re.IGNORECASE)
-_SHARED = {"name": str, "version": str, "include": list, "exclude": list}
-_TREE_KEYS = _SHARED | {"snapshot": str, "ref": str, "login": bool}
-_SITE_KEYS = _SHARED | {
+_COMMON_KEYS = {"name": str, "version": str, "include": list, "exclude": list}
+_TREE_KEYS = _COMMON_KEYS | {"snapshot": str, "ref": str, "login": bool}
+_SITE_KEYS = _COMMON_KEYS | {
     "crawl": str,
     "questions": list,
     **dict.fromkeys(("max_pages", "max_depth", "concurrency"), int),
@@ -45,6 +45,9 @@ _TYPE_NAMES = {
 
 @dataclass(frozen=True)
 class SiteEntry:
+    """A `[[source]]` table with the key `crawl`."""
+
+    is_site: ClassVar[bool] = True
     name: str
     label: str | None
     url: str
@@ -60,6 +63,9 @@ class SiteEntry:
 
 @dataclass(frozen=True)
 class TreeEntry:
+    """A `[[source]]` table with the key `snapshot`."""
+
+    is_site: ClassVar[bool] = False
     name: str
     label: str | None
     target: str
@@ -75,7 +81,7 @@ Entry = SiteEntry | TreeEntry
 
 def read_list(path: Path, adviser: Adviser) -> list[Entry]:
     if not path.is_file():
-        write = adviser.command("sync", *[path] * (str(path) != LIST_FILE), write=True)
+        write = adviser.command("sync", *([] if str(path) == LIST_FILE else [path]), write=True)
         raise NotFoundError(f"there is no file {path}; `{write}` lists a knowledge base's sources in it")
     entries: dict[object, Entry] = {}
     for number, table in enumerate(_tables(path), 1):
@@ -88,6 +94,7 @@ def read_list(path: Path, adviser: Adviser) -> list[Entry]:
 
 
 def _identity(entry: Entry) -> object:
+    """Two entries with the same identity would fill the same version."""
     if isinstance(entry, SiteEntry):
         return "site", entry.name, entry.label
     package = parse_package(entry.target, entry.ref)
@@ -156,6 +163,7 @@ def _check_type(key: str, value: Any, known: dict[str, Any]) -> None:
 
 def _site(table: dict[str, Any]) -> SiteEntry:
     fetch, limits = {}, {}
+    # The configs are built again after each key, so that an error names the key that caused it.
     for key, value in table.items():
         with _errors_at(f"key `{key}`"):
             _check_site_value(key, value)

@@ -13,9 +13,9 @@ from kbstore.crawl.state import CrawlState
 from kbstore.errors import KbstoreError
 from kbstore.ingest.conclusion import BROKEN_LINKS
 from kbstore.ingest.snapshot.take import Snapshot
-from kbstore.project.defaults import Listing
+from kbstore.project.defaults import ListPositions
 from kbstore.project.permissions import Permissions
-from kbstore.project.pruning import Result, reasons_not_to_prune, unlisted_versions
+from kbstore.project.pruning import EntryResult, reasons_not_to_prune, unlisted_versions
 from kbstore.project.sites import list_adviser, sync_site
 from kbstore.project.source_list import Entry, SiteEntry, TreeEntry, read_list
 from kbstore.reports import SyncOutcome, SyncReport
@@ -24,7 +24,7 @@ from kbstore.store.database import Database
 from kbstore.store.removal import remove
 from kbstore.store.writer import Writer
 
-_AT_ONCE = 4
+_SOURCES_AT_ONCE = 4
 
 
 async def sync(database: Database, path: Path, *, allow: Sequence[str], prune: bool) -> SyncReport:
@@ -35,15 +35,15 @@ async def sync(database: Database, path: Path, *, allow: Sequence[str], prune: b
         with database.lock("sync", lambda: True) as is_alone:
             if not is_alone:
                 raise KbstoreError(f"another sync of {database.path} is running")
-            listing = Listing(list_adviser(database), entries)
-            await writer.commit(listing.begin)
-            results = await _Syncer(writer, permissions, listing).sync_all(entries)
+            positions = ListPositions(list_adviser(database), entries)
+            await writer.commit(positions.begin)
+            results = await _Syncer(writer, permissions, positions).sync_all(entries)
             with database.read() as connection:
                 unlisted = unlisted_versions(connection, results)
                 obstacles = list(dict.fromkeys(reasons_not_to_prune(connection, results, unlisted))) if prune else []
             is_pruned = prune and not obstacles
-            for home in unlisted if is_pruned else ():
-                await writer.when_unlocked(partial(remove, database, home.full_name, only_source=home.source.id))
+            for stored in unlisted if is_pruned else ():
+                await writer.when_unlocked(partial(remove, database, stored.full_name, only_source=stored.source.id))
     names = [f"{each.full_name} ({each.kind})" for each in unlisted]
     return SyncReport(
         ok=all(each.outcome["status"] == "finished" for each in results),
@@ -55,16 +55,16 @@ async def sync(database: Database, path: Path, *, allow: Sequence[str], prune: b
 
 
 class _Syncer:
-    def __init__(self, writer: Writer, permissions: Permissions, listing: Listing) -> None:
+    def __init__(self, writer: Writer, permissions: Permissions, positions: ListPositions) -> None:
         self._writer = writer
         self._database = writer.database
         self._permissions = permissions
-        self._listing = listing
-        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._positions = positions
+        self._slots = asyncio.Semaphore(_SOURCES_AT_ONCE)
         # A host gets one crawl at a time, to respect its rate limit, and a source gets one snapshot at a time.
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def sync_all(self, entries: Sequence[Entry]) -> list[Result]:
+    async def sync_all(self, entries: Sequence[Entry]) -> list[EntryResult]:
         tasks = [asyncio.create_task(self._sync_entry(entry)) for entry in entries]
         try:
             return [await task for task in tasks]
@@ -73,7 +73,7 @@ class _Syncer:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _sync_entry(self, entry: Entry) -> Result:
+    async def _sync_entry(self, entry: Entry) -> EntryResult:
         address = entry.url if isinstance(entry, SiteEntry) else entry.target
         outcome = SyncOutcome(
             source=entry.name,
@@ -88,21 +88,21 @@ class _Syncer:
             skipped_links={},
         )
         broken_links: list[str] = []
-        async with self._locks[host_of(address) if isinstance(entry, SiteEntry) else f"tree {entry.name}"], self._slots:
+        async with self._locks[host_of(address) if entry.is_site else f"tree {entry.name}"], self._slots:
             try:
                 with activity(f"Syncing {entry.name}"):
                     if isinstance(entry, SiteEntry):
-                        await self._site(entry, outcome, broken_links)
+                        await self._sync_site(entry, outcome, broken_links)
                     else:
-                        await self._tree(entry, outcome)
+                        await self._sync_tree(entry, outcome)
             except (KbstoreError, OSError) as error:
                 outcome["status"], outcome["problems"] = "failed", [str(error)]
-            home, outcome = await self._writer.commit(partial(self._listing.record, entry, outcome))
+            stored, outcome = await self._writer.commit(partial(self._positions.record, entry, outcome))
         if outcome["problems"] and outcome["status"] == "finished":
             outcome["status"] = "incomplete"
-        return Result(entry, outcome, home, broken_links)
+        return EntryResult(entry, outcome, stored, broken_links)
 
-    async def _site(self, entry: SiteEntry, outcome: SyncOutcome, broken_links: list[str]) -> None:
+    async def _sync_site(self, entry: SiteEntry, outcome: SyncOutcome, broken_links: list[str]) -> None:
         changes: Counter[str] = Counter()
         adviser = list_adviser(self._database)
         for step in await sync_site(self._database, entry, self._permissions.fetch_config(entry)):
@@ -128,7 +128,7 @@ class _Syncer:
             outcome["masked"] |= summary["masked"]
             outcome["skipped_links"] |= summary["skipped"]
 
-    async def _tree(self, entry: TreeEntry, outcome: SyncOutcome) -> None:
+    async def _sync_tree(self, entry: TreeEntry, outcome: SyncOutcome) -> None:
         target, anonymous = self._permissions.target(entry)
         with self._database.read() as connection:
             is_known = sources.source_named(connection, entry.name, is_site=False) is not None

@@ -16,23 +16,24 @@ from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 
 
-def is_listable(home: SourceVersion) -> bool:
+def is_listable(stored: SourceVersion) -> bool:
     """Imported trees and added texts cannot be listed, since they have no address."""
-    return home.kind not in ("imported", "text")
+    return stored.kind not in ("imported", "text")
 
 
 def write_list(database: Database, path: Path, *, force: bool) -> ListReport:
     if path.exists() and (path.samefile(database.path) or not force):
         raise KbstoreError(f"{path} exists; name another file, or use --force to replace a list")
     with database.read() as connection:
-        homes, past = catalog.all_versions(connection), crawls.all_crawls(connection)
-    # The first of a source's entries is its default.
-    homes.sort(key=lambda each: (each.source.id, not each.version.is_default))
-    left_out = [each for each in homes if not is_listable(each)]
+        all_versions, all_crawls = catalog.all_versions(connection), crawls.all_crawls(connection)
+    # A list makes a source's first entry its default version.
+    all_versions.sort(key=lambda each: (each.source.id, not each.version.is_default))
+    left_out = [each for each in all_versions if not is_listable(each)]
     folder = Path(os.path.realpath(path.absolute().parent))
     tables = [
-        {"name": each.source.name} | (_site(each, past) if each.source.is_site else _tree(each, folder))
-        for each in homes
+        {"name": each.source.name}
+        | (_site_table(each, all_crawls) if each.source.is_site else _tree_table(each, folder))
+        for each in all_versions
         if each not in left_out and (each.source.is_site or each.version.has_own_label or each.version.is_default)
     ]
     if not tables:
@@ -41,9 +42,9 @@ def write_list(database: Database, path: Path, *, force: bool) -> ListReport:
     return ListReport(path=str(path), sources=len(tables), left_out=[each.full_name for each in left_out])
 
 
-def _site(home: SourceVersion, past: list[Crawl]) -> dict[str, Any]:
-    version, spec = home.version, home.version.site
-    own = [each for each in past if each.version_id == version.id and each.kind in ("crawl", "digest")]
+def _site_table(stored: SourceVersion, all_crawls: list[Crawl]) -> dict[str, Any]:
+    version, spec = stored.version, stored.version.site
+    own = [each for each in all_crawls if each.version_id == version.id and each.kind in ("crawl", "digest")]
     whole = [each for each in own if each.kind == "crawl" and each.start_url == spec.start_url]
     questions = [] if whole or spec.is_whole else [each.query for each in own if each.query]
     table = {
@@ -52,28 +53,30 @@ def _site(home: SourceVersion, past: list[Crawl]) -> dict[str, Any]:
         "questions": list(dict.fromkeys(questions)),
         "max_depth": spec.max_depth,
     }
+    # The limits come from the latest whole-site crawl, or else from the latest digest.
     if last := whole[-1:] or (own[-1:] if questions else []):
         usual = AdaptiveConfig() if questions else AdaptiveConfig(max_pages=None, max_depth=None)
         limits = {name: getattr(last[0].settings.adaptive, name) for name in ("max_pages", "max_depth")}
         table |= {name: value for name, value in limits.items() if value != getattr(usual, name)}
     defaults = FetchConfig().stored()
     table |= {name: value for name, value in spec.fetch.stored().items() if value != defaults[name]}
+    # The default user agent of an earlier release was not the user's choice.
     if spec.fetch.user_agent.startswith("kbstore/"):
         table.pop("user_agent", None)
     # The file records only the kind of a login: a header's name, or a phrase such as "storage state".
     headers = {kind if " " not in kind else "Authorization" for kind in spec.login if kind != "storage state"}
     return table | {
-        "header_env": {name: _variable(home, name) for name in sorted(headers)},
-        "storage_state_env": _variable(home, "storage state") if "storage state" in spec.login else None,
+        "header_env": {name: _variable_name(stored, name) for name in sorted(headers)},
+        "storage_state_env": _variable_name(stored, "storage state") if "storage state" in spec.login else None,
     }
 
 
-def _variable(home: SourceVersion, purpose: str) -> str:
-    return re.sub(r"^(?=\d)|[^A-Z0-9]+", "_", f"{home.source.name} {purpose}".upper())
+def _variable_name(stored: SourceVersion, purpose: str) -> str:
+    return re.sub(r"^(?=\d)|[^A-Z0-9]+", "_", f"{stored.source.name} {purpose}".upper())
 
 
-def _tree(home: SourceVersion, folder: Path) -> dict[str, Any]:
-    version, spec = home.version, home.version.tree
+def _tree_table(stored: SourceVersion, folder: Path) -> dict[str, Any]:
+    version, spec = stored.version, stored.version.tree
     target, ref = spec.origin, spec.ref
     if spec.kind in REGISTRIES:
         wanted = ref if version.is_default else spec.release
@@ -87,11 +90,11 @@ def _tree(home: SourceVersion, folder: Path) -> dict[str, Any]:
 
 def _as_toml(table: dict[str, Any]) -> str:
     given = {key: value for key, value in table.items() if value not in (None, (), [], {})}
-    return "[[source]]\n" + "".join(f"{key} = {_value(value)}\n" for key, value in given.items())
+    return "[[source]]\n" + "".join(f"{key} = {_toml_value(value)}\n" for key, value in given.items())
 
 
-def _value(value: object) -> str:
+def _toml_value(value: object) -> str:
     """TOML spells texts, numbers and lists as JSON does."""
     if isinstance(value, dict):
-        return f"{{ {', '.join(f'{_value(key)} = {_value(each)}' for key, each in value.items())} }}"
+        return f"{{ {', '.join(f'{_toml_value(key)} = {_toml_value(each)}' for key, each in value.items())} }}"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

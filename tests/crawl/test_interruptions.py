@@ -116,7 +116,7 @@ class OtherWriter:
         self._lock = KnowledgeBase().database.lock("write", bool)
         self._lock.__enter__()
         self.is_awaited.clear()
-        # So that a stalled loop fails the test, and does not hang it.
+        # The lock is released in the end, so that a stalled loop fails the test instead of hanging it.
         self._rescue = threading.Timer(15, self._rescue_the_loop)
         self._rescue.start()
 
@@ -227,7 +227,7 @@ async def test_the_loop_is_free_while_a_tree_waits(kb, other, monkeypatch, call,
     write_tree("lib", {"a.md": "new"})
     Path("kbstore.toml").write_text('[[source]]\nname = "lib"\nsnapshot = "lib"\n')
     calls = {
-        "snapshot": lambda: Snapshot("lib", None, None, None, (), ()).take(kb.database),
+        "snapshot": lambda: Snapshot("lib").take(kb.database),
         "refresh": lambda: refresh_sources(kb.database, "lib", {}, url=None, force=False, on_progress=None),
         "sync": lambda: sync(kb.database, Path("kbstore.toml"), allow=(), prune=False),
     }

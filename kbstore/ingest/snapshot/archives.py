@@ -22,7 +22,7 @@ from kbstore.core.text import one_line, storable
 from kbstore.errors import ContentError
 from kbstore.extract.formats.table import MB, file_format
 from kbstore.ingest.snapshot import exclusions
-from kbstore.ingest.snapshot.trees import DEEPEST_FOLDER, Entry, Skipped
+from kbstore.ingest.snapshot.trees import DEEPEST_FOLDER, Entry, Skipped, checked_entry
 
 MOST_MEMBERS = 100_000
 LARGEST_UNPACKED = 2048 * MB
@@ -33,7 +33,7 @@ _NAME_AND_VERSION = re.compile(r"(.+?)-v?(\d+\.\d.*)")
 _REDUNDANT_SEGMENTS = re.compile(r"(?:^|(?<=/))\./|(?<=/)/")
 _ADDED_BY_MACOS = re.compile(r"^__MACOSX/|(?:^|/)\.(?:_[^/]*|DS_Store)$")
 _WHEEL_RECORDS = re.compile(r"[^/]+\.dist-info/(.*)")
-_DAMAGE = (
+_UNPACKING_ERRORS = (
     tarfile.TarError,
     zipfile.BadZipFile,
     zlib.error,
@@ -49,7 +49,7 @@ class _Member(NamedTuple):
     path: str
     size: int
     read: Callable[[], bytes]
-    refusal: str | None
+    reason_to_skip: str | None
 
 
 def is_archive(file: Path) -> bool:
@@ -65,7 +65,7 @@ def name_and_release(file_name: str) -> tuple[str, str | None]:
 
 
 def release_in(target: str) -> str | None:
-    """The version in an archive's name."""
+    """Return the version in an archive's file name, if `target` is an archive."""
     return name_and_release(Path(target).name)[1] if _SUFFIX.search(target) else None
 
 
@@ -75,12 +75,12 @@ def archive_entries(file: Path, shown_as: str) -> Iterator[Entry | Skipped]:
         opener = _zip_members if _first_bytes(file).startswith((b"PK\3\4", b"PK\5\6")) else _tar_members
         with opener(file) as listed:
             members = _within_limits(listed)
-            wrapper = "" if is_wheel else _wrapper([each.path for each in members])
+            top_folder = "" if is_wheel else _top_folder([each.path for each in members])
             for member in members:
-                yield from _entries(member, member.path.removeprefix(wrapper), is_wheel=is_wheel)
+                yield from _member_entries(member, member.path.removeprefix(top_folder), is_wheel=is_wheel)
     except ContentError as error:
         raise ContentError(f"{shown_as} {error}") from None
-    except _DAMAGE as error:
+    except _UNPACKING_ERRORS as error:
         raise ContentError(f"{shown_as} cannot be unpacked: {one_line(str(error), 200) or 'it is cut short'}") from None
 
 
@@ -103,7 +103,7 @@ def _within_limits(listed: Iterator[_Member]) -> list[_Member]:
     return [members[path] for path in sorted(members)]
 
 
-def _wrapper(paths: list[str]) -> str:
+def _top_folder(paths: list[str]) -> str:
     """Find a folder that holds everything, such as `tool-1.0/`. It is dropped, so that releases share paths."""
     tops = {path[: path.find("/") + 1] for path in paths if not _leads_outside(path)}
     return tops.pop() if len(tops) == 1 else ""
@@ -113,7 +113,7 @@ def _leads_outside(path: str) -> bool:
     return path.startswith("/") or path[1:3] == ":/" or ".." in path.split("/")
 
 
-def _entries(member: _Member, path: str, *, is_wheel: bool) -> Iterator[Entry | Skipped]:
+def _member_entries(member: _Member, path: str, *, is_wheel: bool) -> Iterator[Entry | Skipped]:
     name = file_format(path).name
     if is_wheel and (record := _WHEEL_RECORDS.fullmatch(path)):
         # Of a wheel's own records only METADATA is kept, since it usually holds the README.
@@ -126,12 +126,10 @@ def _entries(member: _Member, path: str, *, is_wheel: bool) -> Iterator[Entry | 
         yield Skipped(member.path, "outside the archive's folder")
     elif path.count("/") > DEEPEST_FOLDER:
         yield Skipped(path, f"nested over {DEEPEST_FOLDER} folders deep")
-    elif (reason := member.refusal or exclusions.path_refusal(path, member.size, name)) or (
-        reason := exclusions.content_refusal(data := member.read())
-    ):
+    elif reason := member.reason_to_skip or exclusions.reason_to_skip_path(path, member.size, name):
         yield Skipped(path, reason)
     else:
-        yield Entry(path, name, data)
+        yield checked_entry(path, name, member.read())
 
 
 @contextmanager
@@ -140,16 +138,17 @@ def _zip_members(file: Path) -> Iterator[Iterator[_Member]]:
         with archive.open(info) as stream:
             return stream.read(info.file_size + 1)
 
-    def refusal(info: zipfile.ZipInfo) -> str | None:
+    def reason_to_skip(info: zipfile.ZipInfo) -> str | None:
         if stat.S_ISLNK(info.external_attr >> 16):
             return "symbolic link"
-        # Only these two methods are unpacked a bounded piece at a time.
+        # zipfile limits how much it unpacks at once only for these two methods. Bit 1 marks an encrypted member.
         is_plain = info.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not info.flag_bits & 1
         return None if is_plain else "encrypted, or compressed in an unusual way"
 
     with zipfile.ZipFile(file) as archive:
         yield (
-            _Member(each.filename, each.file_size, partial(read, each), refusal(each)) for each in archive.infolist()
+            _Member(each.filename, each.file_size, partial(read, each), reason_to_skip(each))
+            for each in archive.infolist()
         )
 
 
@@ -169,8 +168,10 @@ def _tar_members(file: Path) -> Iterator[Iterator[_Member]]:
             stream = archive.extractfile(info)
             return stream.read(info.size) if stream else b""
 
-        refusal = "symbolic link" if info.issym() or info.islnk() else None if info.isreg() else "not a regular file"
-        return _Member(info.name + "/" * info.isdir(), info.size, read, refusal)
+        reason_to_skip = (
+            "symbolic link" if info.issym() or info.islnk() else None if info.isreg() else "not a regular file"
+        )
+        return _Member(f"{info.name}/" if info.isdir() else info.name, info.size, read, reason_to_skip)
 
     with TemporaryFile(buffering=0) as plain:
         _decompress(file, plain)

@@ -22,7 +22,7 @@ _LFS_POINTER = re.compile(
 )
 
 
-def folder_refusal(path: str) -> str | None:
+def reason_to_skip_folder(path: str) -> str | None:
     """`path` ends in a slash."""
     if has_credentials_name(path):
         return "secret"
@@ -30,7 +30,7 @@ def folder_refusal(path: str) -> str | None:
     return "dependency folder" if name in _DEPENDENCY_FOLDERS or name.endswith(".egg-info") else None
 
 
-def file_refusal(path: str, size: int, file_format: str) -> str | None:
+def reason_to_skip_file(path: str, size: int, file_format: str) -> str | None:
     if has_credentials_name(path):
         return "secret"
     name = path.rpartition("/")[2]
@@ -42,11 +42,11 @@ def file_refusal(path: str, size: int, file_format: str) -> str | None:
     return f"larger than {limit >> 20} MB" if size > limit else None
 
 
-def path_refusal(path: str, size: int, file_format: str) -> str | None:
+def reason_to_skip_path(path: str, size: int, file_format: str) -> str | None:
     """Check a file and each folder above it. Archives and packed files list whole paths, with no walk."""
     folders = (path[: end + 1] for end, character in enumerate(path) if character == "/")
-    return next(filter(None, map(folder_refusal, folders)), None) or file_refusal(path, size, file_format)
+    return next(filter(None, map(reason_to_skip_folder, folders)), None) or reason_to_skip_file(path, size, file_format)
 
 
-def content_refusal(data: bytes) -> str | None:
-    return "Git LFS pointer" if _LFS_POINTER.fullmatch(data.removeprefix(BOM_UTF8)) else None
+def is_lfs_pointer(data: bytes) -> bool:
+    return bool(_LFS_POINTER.fullmatch(data.removeprefix(BOM_UTF8)))

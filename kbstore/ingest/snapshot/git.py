@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from kbstore.core.urls import without_user_info
 from kbstore.errors import ContentError, UsageError
@@ -16,7 +17,7 @@ from kbstore.errors import ContentError, UsageError
 _GIT_URL = re.compile(r"(?:https?|ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+")
 _TIME_LIMIT = 1800
 _LISTING_TIME_LIMIT = 300
-# Git sets these for its hooks. They would turn our commands on the repository that the hook runs in.
+# Git sets these for its hooks. They would make our commands act on the repository that the hook runs in.
 _REPOSITORY_VARIABLE = re.compile(
     r"GIT_(?:DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|PREFIX|NAMESPACE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES"
     r"|QUARANTINE_PATH|\w+_PATHSPECS)"
@@ -40,11 +41,14 @@ def is_git_url(target: str) -> bool:
 
 def public_url(url: str) -> str:
     """Remove any password or token. An SSH user name stays, as part of the address."""
-    return (
-        without_user_info(url).partition("?")[0]
-        if url.startswith("http")
-        else re.sub(r"(://[^/:@]*):[^/@]*@", r"\1@", url)
-    )
+    if url.startswith("http"):
+        return without_user_info(url).partition("?")[0]
+    return re.sub(r"(://[^/:@]*):[^/@]*@", r"\1@", url)
+
+
+def local_path(target: str) -> str:
+    """Turn a `file://` URL into its path, and leave any other target as it is."""
+    return unquote(target.removeprefix("file://")) if target.startswith("file://") else target
 
 
 def is_bare_repository(path: Path) -> bool:
@@ -103,7 +107,7 @@ def _git(folder: Path, *arguments: str, anonymous: bool = False) -> str:
     return done.stdout.decode(errors="replace").strip()
 
 
-def _ask(folder: Path, *arguments: str) -> list[str] | None:
+def _query(folder: Path, *arguments: str) -> list[str] | None:
     """Run a read-only command and split its output at NULs. Return None if it fails or there is no git.
 
     The repository may be a stranger's. Its configuration can name commands, and listing files would run two kinds:
@@ -123,10 +127,10 @@ def _repository_options(repository: Path) -> tuple[str, str]:
 
 
 def listing(repository: Path, folder: Path) -> Listing | None:
-    """What git says of a folder in a working tree, or None if it cannot say."""
+    """Ask git for a folder's ignored paths and submodules. Return None if git cannot answer."""
     options = _repository_options(repository)
-    ignored = _ask(folder, *options, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    tracked = _ask(folder, *options, "ls-files", "-z", "--stage")
+    ignored = _query(folder, *options, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    tracked = _query(folder, *options, "ls-files", "-z", "--stage")
     if ignored is None or tracked is None:
         return None
     return Listing(ignored, [entry.partition("\t")[2] for entry in tracked if entry.startswith("160000 ")])
@@ -134,14 +138,12 @@ def listing(repository: Path, folder: Path) -> Listing | None:
 
 def is_ignored_folder(repository: Path, folder: Path) -> bool:
     """A folder that holds a tracked file does not count as ignored."""
-    return (
-        folder != repository
-        and _ask(folder, *_repository_options(repository), "check-ignore", "--quiet", ".") is not None
-    )
+    options = _repository_options(repository)
+    return folder != repository and _query(folder, *options, "check-ignore", "--quiet", ".") is not None
 
 
 def global_ignore_file() -> Path:
-    named = _ask(Path(os.sep), "config", "-z", "--path", "--get", "core.excludesFile")
+    named = _query(Path(os.sep), "config", "-z", "--path", "--get", "core.excludesFile")
     settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     return Path(named[0]) if named else Path(settings, "git/ignore")
 
@@ -198,7 +200,7 @@ def _fetch_by_other_means(folder: Path, url: str, ref: str | None, anonymous: bo
 
 
 def _only_branch(url: str, refs: Iterable[str]) -> str:
-    """A bare repository's HEAD often names `master` though only `main` was ever pushed."""
+    """Return the only branch. A bare repository's HEAD often names `master` though only `main` was pushed."""
     branches = [name.removeprefix("refs/heads/") for name in refs if name.startswith("refs/heads/")]
     if len(branches) != 1:
         choices = ", ".join(branches[:5]) or "a tag"

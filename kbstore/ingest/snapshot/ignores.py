@@ -23,11 +23,11 @@ class Ignores:
 
     by_git: frozenset[str] = frozenset()
     submodules: frozenset[str] = frozenset()
-    # None where git has given the whole answer.
+    # None if git has listed what is ignored, so that no ignore file need be read.
     rules: _Rules | None = None
 
-    def refusal(self, path: Path, *, is_folder: bool) -> str | None:
-        # Git names a folder alone when all that is in it is ignored, even the folder it was asked about.
+    def reason_to_skip(self, path: Path, *, is_folder: bool) -> str | None:
+        # If everything in a folder is ignored, git lists only the folder, even when that is the root.
         if _key(path) in self.by_git or _key(path.parent) in self.by_git:
             return "ignored by git"
         is_matched = self.rules and _matches(path.as_posix() + ("/" if is_folder else ""), self.rules)
@@ -44,7 +44,7 @@ class Ignores:
 
 
 def ignores_at(root: Path) -> Ignores:
-    """A subfolder of a repository is subject to the rules above it, unless they ignore the very folder asked for."""
+    """Return the rules for a snapshot's root. Rules from above it apply too, unless they ignore the root itself."""
     repository = next(filter(_is_repository, (root, *root.parents)), None)
     if repository is None:
         return Ignores(rules=_own_rules(root))
@@ -77,9 +77,8 @@ def _ask_git(repository: Path, folder: Path) -> Ignores | None:
 
 
 def _rules_down_to(repository: Path, folder: Path) -> _Rules:
-    rules = _read_rules(git.global_ignore_file(), repository) + _read_rules(
-        repository / ".git/info/exclude", repository
-    )
+    rules = _read_rules(git.global_ignore_file(), repository)
+    rules += _read_rules(repository / ".git/info/exclude", repository)
     for each in (*reversed(folder.parents), folder):
         if each.is_relative_to(repository):
             rules += _own_rules(each)
@@ -109,10 +108,7 @@ def _read_rules(file: Path, folder: Path) -> _Rules:
 
 def _matches(path: str, rules: _Rules) -> bool:
     for base, spec in reversed(rules):
-        if (
-            path.startswith(base)
-            and path != base
-            and (verdict := spec.check_file(path[len(base) :]).include) is not None
-        ):
-            return verdict
+        is_inside = path.startswith(base) and path != base
+        if is_inside and (is_ignored := spec.check_file(path.removeprefix(base)).include) is not None:
+            return is_ignored
     return False

@@ -24,6 +24,7 @@ from kbstore.store.documents import add_documents
 from kbstore.store.files import StoredFile
 from kbstore.store.writer import Writer
 
+# A file that has been read: its path, its fingerprint and its document.
 _Read = tuple[str, str, Document]
 # To save memory, a larger file is not read until the batch before it is stored.
 _LARGE_FILE = 8 * MB
@@ -37,6 +38,7 @@ class Intake:
         self.owner = owner
         self.known = known
         self.files: dict[str, StoredFile] = {}
+        # A skipped file cannot be stored. A failed one broke its reader, and may be fine next time.
         self.skipped: list[Skipped] = []
         self.failed: list[Skipped] = []
 

@@ -8,7 +8,6 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import unquote
 from uuid import uuid4
 
 from sqlalchemy import Connection
@@ -20,6 +19,7 @@ from kbstore.core.values import timestamp
 from kbstore.errors import ContentError, StoreError
 from kbstore.extract.reading import READERS
 from kbstore.fetch.packages import REGISTRIES, find_release, parse_package
+from kbstore.ingest.snapshot.git import local_path
 from kbstore.ingest.snapshot.intake import Intake
 from kbstore.ingest.snapshot.targets import PathFilter, Tree, open_package, open_tree
 from kbstore.ingest.snapshot.trees import Skipped
@@ -32,7 +32,8 @@ from kbstore.store.sources import Source
 from kbstore.store.versions import Version
 from kbstore.store.writer import Writer
 
-_READERS = f"{text_digest(repr(READERS)):x}"
+# A stored package is read again when this changes, since newer readers may extract other text.
+_READERS_DIGEST = f"{text_digest(repr(READERS)):x}"
 _RELEASED_KINDS = {*REGISTRIES, "archive"}
 
 
@@ -41,11 +42,11 @@ class Snapshot:
     """A request to store one version of a tree."""
 
     target: str
-    name: str | None
-    ref: str | None
-    label: str | None
-    include: Sequence[str]
-    exclude: Sequence[str]
+    name: str | None = None
+    ref: str | None = None
+    label: str | None = None
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
     # Run git without the user's credentials.
     anonymous: bool = False
     # Read unchanged files too.
@@ -54,30 +55,30 @@ class Snapshot:
     refreshes: Version | None = None
 
     async def take(self, database: Database) -> SnapshotReport:
-        """The version appears whole or not at all."""
+        """Store the version. It appears whole or not at all."""
         check_names(self.name, self.label)
-        chosen, patterns = PathFilter(self.include, self.exclude), (tuple(self.include), tuple(self.exclude))
+        path_filter, patterns = PathFilter(self.include, self.exclude), (tuple(self.include), tuple(self.exclude))
         with ExitStack() as cleanup:
             if package := parse_package(self.target, self.ref):
-                spec = TreeSpec(package.registry, package.origin, package.wanted, *patterns, readers=_READERS)
+                spec = TreeSpec(package.registry, package.origin, package.wanted, *patterns, readers=_READERS_DIGEST)
                 folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="kbstore-")))
                 # A release never changes, so one that is stored is not downloaded again.
-                if package.is_pinned and (report := await self._confirm(database, spec)):
+                if package.is_pinned and (report := await self._reuse_release(database, spec)):
                     return report
                 release = await asyncio.to_thread(find_release, package, folder)
                 spec = replace(spec, release=release)
-                if report := await self._confirm(database, spec):
+                if report := await self._reuse_release(database, spec):
                     return report
-                tree = await asyncio.to_thread(open_package, package, release, chosen, folder)
+                tree = await asyncio.to_thread(open_package, package, release, path_filter, folder)
             else:
-                tree = await asyncio.to_thread(open_tree, self.target, self.ref, chosen, cleanup, self.anonymous)
+                tree = await asyncio.to_thread(open_tree, self.target, self.ref, path_filter, cleanup, self.anonymous)
                 spec = TreeSpec(tree.kind, tree.origin, self.ref, *patterns, tree.release)
             return await self._store(database, tree, spec)
 
-    async def _confirm(self, database: Database, spec: TreeSpec) -> SnapshotReport | None:
+    async def _reuse_release(self, database: Database, spec: TreeSpec) -> SnapshotReport | None:
         """If the version that this spec would make is stored already, mark it as checked and report it."""
 
-        def confirm(connection: Connection) -> SnapshotReport | None:
+        def reuse(connection: Connection) -> SnapshotReport | None:
             for source, version in catalog.all_versions(connection):
                 if source.is_site or self.name not in (None, source.name):
                     continue
@@ -85,19 +86,19 @@ class Snapshot:
                 is_same = stored == replace(spec, release=spec.release or stored.release)
                 if is_same and version.label == (self.label or stored.release):
                     versions.update_version(connection, version.id, checked_at=timestamp())
-                    _settle_default(connection, version.id, self.refreshes, is_new=version.is_imported)
-                    held = files.files_of(connection, version.id)
-                    return _report(connection, source.id, version.id, held, held)
+                    _choose_default(connection, version.id, self.refreshes, is_new=version.is_imported)
+                    after = files.files_of(connection, version.id)
+                    return _report(connection, source.id, version.id, after, after)
             return None
 
         if self.force or not database.path.exists():
             return None
         async with Writer(database) as writer:
             await writer.open(create=True)
-            return await writer.commit(confirm)
+            return await writer.commit(reuse)
 
     async def _store(self, database: Database, tree: Tree, spec: TreeSpec) -> SnapshotReport:
-        async with Writer(database) as writer, _own_staging(writer) as owner:
+        async with Writer(database) as writer, _staging_owner(writer) as owner:
             with database.read() as connection:
                 source = sources.source_named(connection, self.name or _source_name(connection, tree), is_site=False)
                 known = files.documents_by_fingerprint(connection, source.id) if source and not self.force else {}
@@ -111,16 +112,19 @@ class Snapshot:
         source_id = sources.ensure_source(connection, name, tree.kind, tree.origin)
         if not intake.known.items() <= files.documents_by_fingerprint(connection, source_id).items():
             raise StoreError("another command changed the source while its files were read; run this one again")
-        spec = replace(spec, readers=None) if intake.failed else spec
+        if intake.failed:
+            # The next snapshot must not take this package for up to date.
+            spec = replace(spec, readers=None)
         known = versions.versions_of(connection, source_id)
-        base = _base(known, spec, label)
+        base = _version_to_compare(known, spec, label)
         before = files.files_of(connection, base.id) if base else {}
-        held = intake.files | {each.path: before[each.path] for each in intake.failed if each.path in before}
-        if not held:
+        # A file whose reader failed keeps its earlier copy.
+        after = intake.files | {each.path: before[each.path] for each in intake.failed if each.path in before}
+        if not after:
             why = "".join(f"; {each.path}: {each.reason}" for each in (intake.failed + intake.skipped)[:3])
             chosen = " and that the patterns choose" if spec.include or spec.exclude else ""
             raise ContentError(f"{spec.origin} holds no file that can be stored{chosen}{why}")
-        if base and (held, tree.commit) == (before, base.commit_hash) and label in (None, base.label):
+        if base and (after, tree.commit) == (before, base.commit_hash) and label in (None, base.label):
             version_id, is_new = base.id, base.is_imported
             versions.update_version(connection, base.id, checked_at=timestamp(), spec=spec.to_json())
         else:
@@ -128,16 +132,16 @@ class Snapshot:
             if self.refreshes and self.refreshes.label == label:
                 details |= {"has_own_label": self.refreshes.has_own_label, "is_imported": self.refreshes.is_imported}
             label = label or (tree.commit or "")[:12] or _next_label(known)
-            version_id, is_new = files.save_snapshot(connection, source_id, label, spec, held, **details), True
-        _settle_default(connection, version_id, self.refreshes, is_new=is_new)
+            version_id, is_new = files.save_snapshot(connection, source_id, label, spec, after, **details), True
+        _choose_default(connection, version_id, self.refreshes, is_new=is_new)
         if staging_id := staging.find_staging(connection, intake.owner):
             versions.delete_versions(connection, [staging_id])
-        report = _report(connection, source_id, version_id, before, held)
-        return report | {"skipped": _listed(intake.skipped), "failed": _listed(intake.failed)}
+        report = _report(connection, source_id, version_id, before, after)
+        return report | {"skipped": _skipped_files(intake.skipped), "failed": _skipped_files(intake.failed)}
 
 
 @asynccontextmanager
-async def _own_staging(writer: Writer) -> AsyncIterator[str]:
+async def _staging_owner(writer: Writer) -> AsyncIterator[str]:
     """Open the file, and yield a name to stage files under. A lock of that name shows that they are in use."""
     owner = f"{SNAPSHOT_LOCK}{uuid4().hex}"
     drop_abandoned = partial(drop_abandoned_snapshots, writer.database)
@@ -154,7 +158,7 @@ async def _own_staging(writer: Writer) -> AsyncIterator[str]:
         raise
 
 
-def _base(known: list[Version], spec: TreeSpec, label: str | None) -> Version | None:
+def _version_to_compare(known: list[Version], spec: TreeSpec, label: str | None) -> Version | None:
     """Find the version to compare with: the one with this label, the last from this origin, or else the default."""
     default = [each for each in known if each.is_default]
     if label:
@@ -165,7 +169,7 @@ def _base(known: list[Version], spec: TreeSpec, label: str | None) -> Version | 
     return next(iter(same + default), None)
 
 
-def _settle_default(connection: Connection, version_id: int, refreshes: Version | None, *, is_new: bool) -> None:
+def _choose_default(connection: Connection, version_id: int, refreshes: Version | None, *, is_new: bool) -> None:
     """Choose the source's default version again. `is_new` says that the user had not stored this one before."""
     source_id = versions.version_by_id(connection, version_id).source_id
     default = versions.default_version(connection, source_id)
@@ -178,20 +182,20 @@ def _settle_default(connection: Connection, version_id: int, refreshes: Version 
 
 
 def _report(
-    connection: Connection, source_id: int, version_id: int, before: dict[str, StoredFile], held: dict[str, StoredFile]
+    connection: Connection, source_id: int, version_id: int, before: dict[str, StoredFile], after: dict[str, StoredFile]
 ) -> SnapshotReport:
     version = versions.version_by_id(connection, version_id)
-    unchanged = sum(path in before and before[path].document_id == file.document_id for path, file in held.items())
-    added = len(held.keys() - before.keys())
+    unchanged = sum(path in before and before[path].document_id == file.document_id for path, file in after.items())
+    added = len(after.keys() - before.keys())
     return SnapshotReport(
         source=sources.source_by_id(connection, source_id).name,
         label=version.label,
         default=(versions.default_version(connection, source_id) or version).label,
         commit_hash=version.commit_hash,
-        files=len(held),
+        files=len(after),
         added=added,
-        changed=len(held) - added - unchanged,
-        removed=len(before.keys() - held.keys()),
+        changed=len(after) - added - unchanged,
+        removed=len(before.keys() - after.keys()),
         unchanged=unchanged,
         skipped=[],
         failed=[],
@@ -204,21 +208,17 @@ def _next_label(known: list[Version]) -> str:
     return next(f"v{number}" for number in count(len(known) + 1) if f"v{number}" not in taken)
 
 
-def _listed(skipped: list[Skipped]) -> list[SkippedFile]:
+def _skipped_files(skipped: list[Skipped]) -> list[SkippedFile]:
     return [SkippedFile(path=path, reason=reason) for path, reason in sorted(skipped)]
 
 
 def _source_name(connection: Connection, tree: Tree) -> str:
+    """Name the source of a tree that was given no name. A folder and a ref of its repository are one source."""
     known = (each for each in sources.all_sources(connection) if not each.is_site)
-    own = [source.name for source in known if _local_path(source.origin) == _local_path(tree.origin)]
+    own = [source.name for source in known if local_path(source.origin) == local_path(tree.origin)]
 
     def is_other_release(source: Source) -> bool:
         kinds = {source.kind, tree.kind}
         return bool(tree.release) and "archive" in kinds and kinds <= _RELEASED_KINDS
 
     return own[-1] if own else sources.free_name(connection, tree.default_name or "root", is_other_release)
-
-
-def _local_path(origin: str) -> str:
-    """Turn a `file://` URL into its path, so that a folder and a ref of its repository count as one source."""
-    return unquote(origin.removeprefix("file://")) if origin.startswith("file://") else origin

@@ -11,7 +11,7 @@ from kbstore.errors import ContentError, UsageError
 from kbstore.extract.formats.reader import Body
 from kbstore.extract.formats.table import file_format
 from kbstore.extract.reading import read_file
-from kbstore.ingest.snapshot.exclusions import file_refusal
+from kbstore.ingest.snapshot.exclusions import reason_to_skip_file
 from kbstore.reports import TextReport
 from kbstore.store import files, sources, versions
 from kbstore.store.database import Database
@@ -29,7 +29,7 @@ def add_text(database: Database, text: str, location: str, name: str) -> TextRep
     found = file_format(location)
     data = as_file(storable(text))
     kind = found.name if found.name and found.name not in ("pdf", "docx") else "markdown"
-    if reason := file_refusal(location, len(data), kind):
+    if reason := reason_to_skip_file(location, len(data), kind):
         raise ContentError(f"{location} is not stored: {reason}")
     document = read_file(Body(data, kind), location)
     with database.write(create=True) as connection:

@@ -18,6 +18,8 @@ DEEPEST_FOLDER = 100
 
 
 class Entry(NamedTuple):
+    """A file to store."""
+
     path: str
     format: str
     data: bytes
@@ -34,7 +36,7 @@ class _Unread(NamedTuple):
 
 
 def folder_entries(root: Path, is_wanted: Callable[[str], bool] = bool) -> Iterator[Entry | Skipped]:
-    """A file that is not wanted is never opened."""
+    """Walk a folder. A file that is not wanted is never opened."""
     for found in _walk(root, "", ignores_at(root)):
         if is_wanted(found.path):
             yield file_entry(found.file, found.path) if isinstance(found, _Unread) else found
@@ -49,7 +51,7 @@ def _walk(folder: Path, prefix: str, ignores: Ignores) -> Iterator[_Unread | Ski
         yield Skipped(prefix, f"unreadable: {error.strerror}")
         return
     if prefix:
-        if reason := _refusal_by_contents(folder, {child.name for child in children}, ignores):
+        if reason := _reason_to_skip_by_contents(folder, {child.name for child in children}, ignores):
             yield Skipped(prefix, reason)
             return
         ignores = ignores.inside(folder)
@@ -58,7 +60,7 @@ def _walk(folder: Path, prefix: str, ignores: Ignores) -> Iterator[_Unread | Ski
             yield from _child_entries(child, prefix, ignores)
 
 
-def _refusal_by_contents(folder: Path, names: set[str], ignores: Ignores) -> str | None:
+def _reason_to_skip_by_contents(folder: Path, names: set[str], ignores: Ignores) -> str | None:
     if "pyvenv.cfg" in names:
         return "dependency folder"
     if "HEAD" in names and git.is_bare_repository(folder):
@@ -69,14 +71,14 @@ def _refusal_by_contents(folder: Path, names: set[str], ignores: Ignores) -> str
 def _child_entries(child: os.DirEntry[str], prefix: str, ignores: Ignores) -> Iterator[_Unread | Skipped]:
     is_folder = child.is_dir(follow_symlinks=False)
     path = prefix + storable(child.name) + ("/" if is_folder else "")
-    if reason := ignores.refusal(Path(child.path), is_folder=is_folder):
+    if reason := ignores.reason_to_skip(Path(child.path), is_folder=is_folder):
         yield Skipped(path, reason)
     elif child.is_symlink():
         # If the link's target is in the tree, it is stored or skipped under its own name.
         yield Skipped(path, "symbolic link")
     elif not is_folder:
         yield _Unread(path, Path(child.path))
-    elif reason := exclusions.folder_refusal(path):
+    elif reason := exclusions.reason_to_skip_folder(path):
         yield Skipped(path, reason)
     elif path.count("/") > DEEPEST_FOLDER:
         yield Skipped(path, f"nested over {DEEPEST_FOLDER} folders deep")
@@ -90,13 +92,15 @@ def file_entry(file: Path, path: str) -> Entry | Skipped:
         status = file.stat()
         if not stat.S_ISREG(status.st_mode):
             return Skipped(path, "not a regular file")
-        if reason := exclusions.file_refusal(path, status.st_size, name):
+        if reason := exclusions.reason_to_skip_file(path, status.st_size, name):
             return Skipped(path, reason)
-        data = file.read_bytes()
+        return checked_entry(path, name, file.read_bytes())
     except OSError as error:
         return Skipped(path, f"unreadable: {error.strerror}")
-    reason = exclusions.content_refusal(data)
-    return Skipped(path, reason) if reason else Entry(path, name, data)
+
+
+def checked_entry(path: str, format_name: str, data: bytes) -> Entry | Skipped:
+    return Skipped(path, "Git LFS pointer") if exclusions.is_lfs_pointer(data) else Entry(path, format_name, data)
 
 
 def is_packed_file(file: Path) -> bool:
@@ -126,7 +130,7 @@ def packed_entries(file: Path) -> Iterator[Entry | Skipped]:
 
 
 def _stray_text(text: str) -> Skipped:
-    # The report quotes it, so it must stop short of any secret.
+    # The report quotes the start of the text, so the quote must end before any secret.
     end = min([60, *(secret.start for secret in find_secrets(text[:1000]))])
     return Skipped(storable(text[:end]), "text outside any file's block")
 
@@ -137,6 +141,5 @@ def _packed_entry(packed: PackedFile) -> Entry | Skipped:
     # Pages and converted files were packed as Markdown.
     if is_page or packed.language in ("markdown", "md") or name == "pdf":
         name = "markdown"
-    if reason := exclusions.path_refusal("" if is_page else path, len(data), name) or exclusions.content_refusal(data):
-        return Skipped(path, reason)
-    return Entry(path, name, data)
+    reason = exclusions.reason_to_skip_path("" if is_page else path, len(data), name)
+    return Skipped(path, reason) if reason else checked_entry(path, name, data)

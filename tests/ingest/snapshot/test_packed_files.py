@@ -66,7 +66,7 @@ def test_a_packed_file_that_is_cut_short_is_refused():
         outline(BLOCK + BLOCK.removesuffix("```\n"))
 
 
-def test_packed_files_are_screened_by_their_whole_path():
+def test_packed_files_are_checked_for_secrets_by_their_whole_path():
     paths = ["a/.ssh/config", "secrets/db.txt", "a/node_modules/b/c.js", "https://example.org/secrets.yaml"]
     entries = outline("".join(pack(PackedFile(path, "x")) for path in paths))
     assert entries == [*map(Skipped, paths, ["secret", "secret", "dependency folder"]), paths[-1]]

@@ -37,9 +37,8 @@ def _progress(kb: KnowledgeBase) -> Iterator[Callable[[Progress], None]]:
 
         def report(progress: Progress) -> None:
             nonlocal latest
-            if progress.scope and (
-                latest is None or (latest.crawl_id, latest.scope) != (progress.crawl_id, progress.scope)
-            ):
+            is_new = latest is None or (latest.crawl_id, latest.scope) != (progress.crawl_id, progress.scope)
+            if is_new and progress.scope:
                 say(f"Scope: {progress.scope} (crawl {progress.crawl_id})", err=True, dim=True)
             latest = progress
             confidence = "" if progress.confidence is None else f", confidence {progress.confidence:.2f}"
@@ -115,10 +114,8 @@ def digest(kb: KnowledgeBase, url: str, query: str, as_json: bool, **given: Any)
     kbstore digest https://git-scm.com/docs "undo my last commit" --also "reset --soft"
     """
     crawl_options.refuse_unused_options(given["strategy"] or AdaptiveConfig.strategy)
-    arguments = {name: given.pop(name) for name in ("also", "name", "label")}
-    _crawl(
-        kb, as_json, lambda crawler: crawler.digest(url, query, **arguments), given_settings(given, kb.embedding_model)
-    )
+    kwargs = {name: given.pop(name) for name in ("also", "name", "label")}
+    _crawl(kb, as_json, lambda crawler: crawler.digest(url, query, **kwargs), given_settings(given, kb.embedding_model))
 
 
 @click.command()
@@ -136,8 +133,8 @@ def crawl(kb: KnowledgeBase, url: str, as_json: bool, **given: Any) -> None:
     \b
     kbstore crawl https://docs.python.org/3/ --exclude /3/whatsnew/
     """
-    arguments = {name: given.pop(name) for name in ("max_pages", "max_depth", "name", "label", "force")}
-    _crawl(kb, as_json, lambda crawler: crawler.crawl(url, **arguments), given_settings(given))
+    kwargs = {name: given.pop(name) for name in ("max_pages", "max_depth", "name", "label", "force")}
+    _crawl(kb, as_json, lambda crawler: crawler.crawl(url, **kwargs), given_settings(given))
 
 
 @click.command()

@@ -39,12 +39,10 @@ def group(*decorators: Decorator) -> Decorator:
 
 def pop_endpoint(given: dict[str, Any], prefix: str) -> LLMConfig | None:
     """Take the values of `endpoint_options` out of `given`."""
-    provider, base_url, api_token = (
-        given.pop(f"{prefix}_{name}", None) for name in ("provider", "base_url", "api_token")
-    )
-    if provider is None and (base_url or api_token):
+    provider, url, token = (given.pop(f"{prefix}_{name}", None) for name in ("provider", "base_url", "api_token"))
+    if provider is None and (url or token):
         raise UsageError("an endpoint's URL or token needs its provider too, such as openai/text-embedding-3-small")
-    return LLMConfig(provider, api_token, base_url) if provider else None
+    return LLMConfig(provider, token, url) if provider else None
 
 
 def endpoint_options(prefix: str, purpose: str) -> Decorator:

@@ -58,10 +58,9 @@ def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
         raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
-def check_wordings(also: object) -> None:
-    if not (
-        isinstance(also, list | tuple) and len(also) <= MOST_WORDINGS and all(isinstance(each, str) for each in also)
-    ):
+def check_wordings(also: Any) -> None:
+    is_short_list = isinstance(also, list | tuple) and len(also) <= MOST_WORDINGS
+    if not (is_short_list and all(isinstance(each, str) for each in also)):
         raise UsageError(f"also must be a list of at most {MOST_WORDINGS} other wordings")
 
 

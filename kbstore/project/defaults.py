@@ -27,12 +27,12 @@ class ListPositions:
         # The position that this sync has given to each version.
         self._positions: dict[int, int] = {}
         # The versions that had been read to the end before this sync.
-        self._were_complete: set[int] = set()
+        self._were_whole: set[int] = set()
 
     def begin(self, connection: Connection) -> None:
         """Clear positions past the end of the list. A default version counts as first until an entry replaces it."""
         all_versions = catalog.all_versions(connection)
-        self._were_complete = {version.id for _, version in all_versions if version.checked_at}
+        self._were_whole = {version.id for _, version in all_versions if version.checked_at}
         have_first = {source.id for source, version in all_versions if version.list_position == 0}
         for source, version in all_versions:
             position = 0 if version.is_default and source.id not in have_first else version.list_position
@@ -63,27 +63,16 @@ class ListPositions:
         """Give a site's version its position, unless that would make an incomplete version the default."""
         default = versions.default_version(connection, version.source_id)
         assert default
-        was_complete = version.id in self._were_complete
+        was_whole = version.id in self._were_whole
         # An earlier crawl may have stored only a part of the site, and this one has not filled the gaps.
-        if (
-            was_complete
-            and outcome["problems"]
-            and version != default
-            and shortfall(connection, version.id, default.id)
-        ):
+        if was_whole and outcome["problems"] and version != default and shortfall(connection, version.id, default.id):
             return outcome
         versions.mark_listed(connection, version, position)
         is_newly_listed = version.list_position != position
         version = versions.version_by_id(connection, version.id)
         crawl = next((each for each in reversed(crawls.all_crawls(connection)) if each.version_id == version.id), None)
         # Its crawl ended before it was listed, so nothing has compared it with the default yet.
-        if (
-            crawl
-            and version.checked_at
-            and is_newly_listed
-            and not was_complete
-            and hold_back(connection, crawl, version)
-        ):
+        if crawl and version.checked_at and is_newly_listed and not was_whole and hold_back(connection, crawl, version):
             versions.update_version(connection, version.id, checked_at=None)
             if error := reports.crawl_error(connection, self._adviser, crawls.find_crawl(connection, crawl.id)):
                 return outcome | {"status": "failed", "problems": [error, *outcome["problems"]]}

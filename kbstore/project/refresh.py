@@ -1,6 +1,7 @@
 """Bring sources up to date, each as its stored spec says: sites by a crawl, trees by a snapshot."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from kbstore.activity import activity
@@ -82,17 +83,8 @@ async def _refresh_tree(
         ref, label = ref if version.is_default else spec.release, None
     elif spec.release and version.label != spec.release:
         label = version.label
-    report = await Snapshot(
-        spec.origin,
-        outcome["source"],
-        ref,
-        label,
-        spec.include,
-        spec.exclude,
-        anonymous=not named,
-        force=force,
-        refreshes=version,
-    ).take(database)
+    snapshot = Snapshot(spec.origin, outcome["source"], ref, label, spec.include, spec.exclude)
+    report = await replace(snapshot, anonymous=not named, force=force, refreshes=version).take(database)
     if report["failed"]:
         outcome |= {"status": "failed", "error": f"{len(report['failed']):,} of its files could not be read"}
     return {**outcome, **report}

@@ -52,9 +52,7 @@ async def sync_site(database: Database, entry: SiteEntry, fetch: FetchConfig) ->
         limits = entry.limits if query else {"max_pages": None, "max_depth": None} | entry.limits
         settings = CrawlSettings(AdaptiveConfig.restore({}, limits), fetch, name=entry.name, label=entry.label)
         last = next((each for each in earlier if each.kind in ("crawl", "digest") and each.query == query), None)
-        is_same = (
-            last and last.start_url == entry.url and _content_settings(last.settings) == _content_settings(settings)
-        )
+        is_same = last and last.start_url == entry.url and _what_to_store(last.settings) == _what_to_store(settings)
         if not (last and is_same) or last.stop_reason == "refused":
             steps.append(Step("added", await runner.begin(entry.url, query, settings)))
         elif last.status != "finished":
@@ -90,7 +88,7 @@ def _check_same_site(stored: SourceVersion, url: str) -> None:
         raise CrawlError(f"{stored.full_name} is a crawl of {spec.scope}; list another `version`, or remove it first")
 
 
-def _content_settings(settings: CrawlSettings) -> dict[str, Any]:
-    """The settings that decide what a crawl stores."""
+def _what_to_store(settings: CrawlSettings) -> dict[str, Any]:
+    """Return the settings that decide which pages a crawl stores, and how they are read."""
     limits = {"max_pages": settings.adaptive.max_pages, "max_depth": settings.adaptive.max_depth}
     return limits | {name: value for name, value in settings.fetch.stored().items() if name not in _PACING}

@@ -25,14 +25,13 @@ def write_list(database: Database, path: Path, *, force: bool) -> ListReport:
     if path.exists() and (path.samefile(database.path) or not force):
         raise KbstoreError(f"{path} exists; name another file, or use --force to replace a list")
     with database.read() as connection:
-        all_versions, all_crawls = catalog.all_versions(connection), crawls.all_crawls(connection)
+        all_versions, history = catalog.all_versions(connection), crawls.all_crawls(connection)
     # A list makes a source's first entry its default version.
     all_versions.sort(key=lambda each: (each.source.id, not each.version.is_default))
     left_out = [each for each in all_versions if not is_listable(each)]
     folder = Path(os.path.realpath(path.absolute().parent))
     tables = [
-        {"name": each.source.name}
-        | (_site_table(each, all_crawls) if each.source.is_site else _tree_table(each, folder))
+        {"name": each.source.name} | (_site_table(each, history) if each.source.is_site else _tree_table(each, folder))
         for each in all_versions
         if each not in left_out and (each.source.is_site or each.version.has_own_label or each.version.is_default)
     ]
@@ -42,9 +41,9 @@ def write_list(database: Database, path: Path, *, force: bool) -> ListReport:
     return ListReport(path=str(path), sources=len(tables), left_out=[each.full_name for each in left_out])
 
 
-def _site_table(stored: SourceVersion, all_crawls: list[Crawl]) -> dict[str, Any]:
+def _site_table(stored: SourceVersion, history: list[Crawl]) -> dict[str, Any]:
     version, spec = stored.version, stored.version.site
-    own = [each for each in all_crawls if each.version_id == version.id and each.kind in ("crawl", "digest")]
+    own = [each for each in history if each.version_id == version.id and each.kind in ("crawl", "digest")]
     whole = [each for each in own if each.kind == "crawl" and each.start_url == spec.start_url]
     questions = [] if whole or spec.is_whole else [each.query for each in own if each.query]
     table = {

@@ -138,7 +138,7 @@ def _zip_members(file: Path) -> Iterator[Iterator[_Member]]:
         with archive.open(info) as stream:
             return stream.read(info.file_size + 1)
 
-    def reason_to_skip(info: zipfile.ZipInfo) -> str | None:
+    def problem(info: zipfile.ZipInfo) -> str | None:
         if stat.S_ISLNK(info.external_attr >> 16):
             return "symbolic link"
         # zipfile limits how much it unpacks at once only for these two methods. Bit 1 marks an encrypted member.
@@ -147,8 +147,7 @@ def _zip_members(file: Path) -> Iterator[Iterator[_Member]]:
 
     with zipfile.ZipFile(file) as archive:
         yield (
-            _Member(each.filename, each.file_size, partial(read, each), reason_to_skip(each))
-            for each in archive.infolist()
+            _Member(each.filename, each.file_size, partial(read, each), problem(each)) for each in archive.infolist()
         )
 
 
@@ -168,10 +167,8 @@ def _tar_members(file: Path) -> Iterator[Iterator[_Member]]:
             stream = archive.extractfile(info)
             return stream.read(info.size) if stream else b""
 
-        reason_to_skip = (
-            "symbolic link" if info.issym() or info.islnk() else None if info.isreg() else "not a regular file"
-        )
-        return _Member(f"{info.name}/" if info.isdir() else info.name, info.size, read, reason_to_skip)
+        problem = "symbolic link" if info.issym() or info.islnk() else None if info.isreg() else "not a regular file"
+        return _Member(f"{info.name}/" if info.isdir() else info.name, info.size, read, problem)
 
     with TemporaryFile(buffering=0) as plain:
         _decompress(file, plain)

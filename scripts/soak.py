@@ -30,7 +30,7 @@ VIEWS = (
 
 
 def command(*arguments):
-    """In this process, which spares a start-up."""
+    """Run a command in this process, which saves the time to start one."""
     result = CliRunner().invoke(cli, [*map(str, arguments), "--json"])
     if result.exception:
         raise result.exception
@@ -139,12 +139,8 @@ def main():
             got = outcome(arguments, recover(arguments, chance))
             if got != wanted or not command("check")["ok"]:
                 faults += 1
-                print(
-                    f"kill {kills.total()} of {arguments}: differs in",
-                    [a == b for a, b in zip(got, wanted, strict=True)],
-                    got[0],
-                    flush=True,
-                )
+                differing = [at for at, part in enumerate(got) if part != wanted[at]]
+                print(f"kill {kills.total()} of {arguments}: parts {differing} differ; files {got[0]}", flush=True)
     print(f"{kills.total()} kills ({', '.join(f'{name} {count}' for name, count in kills.items())}), {faults} faults")
     sys.exit(bool(faults))
 

@@ -13,8 +13,8 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.startswith("KBSTORE_") and "BROWSER" not in name]:
-        if name != "KBSTORE_NO_SANDBOX":
+    for name in os.environ.keys() - {"KBSTORE_BROWSER", "KBSTORE_NO_SANDBOX"}:
+        if name.startswith("KBSTORE_"):
             monkeypatch.delenv(name)
     monkeypatch.setattr("kbstore.fetch.retries.FIRST_BACKOFF", 0.02)
 

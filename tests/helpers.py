@@ -252,16 +252,17 @@ def run_measured(*arguments):
 
 
 def age_pages(path="kb.db"):
-    """So that a crawl asks for them again."""
+    """Make every page look old, so that a crawl requests it again."""
     change("UPDATE urls SET fetched_at = '2020' || substr(fetched_at, 5)", path=path)
 
 
 def searched(path="kb.db"):
-    """Every page as it now stands."""
+    """The URL and current text of every page."""
     return sorted(column("SELECT url || ' ' || content FROM pages", path=path))
 
 
 def bytes_in(folder="."):
+    """The bytes of all databases and their side files in a folder, in lower case."""
     return b"".join(
         file.read_bytes() for file in Path(folder).rglob("*") if file.is_file() and ".db" in str(file)
     ).lower()
@@ -295,6 +296,7 @@ main()
 
 
 def start_doomed(starts, nth, *arguments):
+    """Start a command that kills itself at the nth SQL statement with one of these `|`-separated beginnings."""
     return start(nth, starts, *arguments, command=[sys.executable, "-c", _KILL_AT_STATEMENT])
 
 
@@ -305,7 +307,7 @@ def killed_at(starts, *arguments, nth=1):
 
 
 def file_size_limit(size):
-    """For `preexec_fn`: a full disk."""
+    """A `preexec_fn` that makes the disk seem full once a file reaches this size."""
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 

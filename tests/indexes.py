@@ -41,7 +41,7 @@ def wheel(name, version, files):
 
 
 class Index:
-    """It is made the only one that pip and npm know."""
+    """Creating it makes it the only index that pip and npm know."""
 
     def __init__(self, site, monkeypatch):
         self.site = site

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import sqlite3
-import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path, PureWindowsPath
@@ -30,17 +29,6 @@ def test_an_event_loop_without_subprocesses_reads_and_renders(serve, crawl):
             runner.run(asyncio.create_subprocess_exec(sys.executable, "-V"))
         runner.run(crawl(site.url()))
     assert column("SELECT title FROM pages") == ["Home", "Rendered"]
-
-
-def test_a_worker_that_hangs_ends_itself():
-    script = (
-        "import io, pickle, sys, time; from kbstore import worker_process as worker; worker.TIME_LIMIT = 0.1; "
-        "call = pickle.dumps((time.sleep, (600,), {})); sys.argv.append(''); "
-        "sys.stdin = io.TextIOWrapper(io.BytesIO(pickle.dumps([call]))); worker._serve()"
-    )
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True)
-    # It has written its process id, and no answer.
-    assert (done.returncode, len(done.stdout), done.stderr) == (1, 8, b"")
 
 
 def test_a_windows_share_opens():

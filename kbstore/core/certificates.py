@@ -1,25 +1,24 @@
-"""Which certificate authorities are believed."""
+"""Which certificate authorities are trusted."""
 
 import os
 import ssl
 import sys
 from functools import cache
 
-import truststore
-
 from kbstore.errors import UsageError
 
 _BUNDLE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
-def tls_context() -> ssl.SSLContext:
-    """For any HTTPS client: the system's authorities, and those in the bundles that the environment names."""
-    return _context(tuple((name, os.path.abspath(path)) for name in _BUNDLE_VARIABLES if (path := os.getenv(name))))
+def tls_context(extra_bundle: str | None = None, client_certificate: str | None = None) -> ssl.SSLContext:
+    """Trust the system's authorities, and those in the bundles that the environment names. The context is shared."""
+    bundles = {name: os.getenv(name) for name in _BUNDLE_VARIABLES} | {"the setting `cert`": extra_bundle}
+    return _context(tuple((name, os.path.abspath(path)) for name, path in bundles.items() if path), client_certificate)
 
 
 @cache
-def _context(bundles: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
-    # Not `create_default_context`: since Python 3.13 it rejects many a company's authority on points of form.
+def _context(bundles: tuple[tuple[str, str], ...], client_certificate: str | None) -> ssl.SSLContext:
+    # Since Python 3.13, `create_default_context` is so strict that it rejects many companies' own authorities.
     context: ssl.SSLContext
     loaded = set()
     if sys.platform == "linux" and (roots := ssl.get_default_verify_paths().cafile):
@@ -28,12 +27,16 @@ def _context(bundles: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
         context.load_default_certs()
         loaded.add(roots if context.cert_store_stats()["x509"] else "")
     else:
+        import truststore
+
         context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     for variable, path in bundles:
         if path not in loaded:
             _load(context, variable, path)
             loaded.add(path)
+    if client_certificate:
+        context.load_cert_chain(client_certificate)
     return context
 
 

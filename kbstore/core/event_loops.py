@@ -28,7 +28,7 @@ def run_blocking(work: Coroutine[Any, Any, _Result]) -> _Result:
 
     try:
         threading.Thread(target=serve, name="kbstore", daemon=True).start()
-        # On Windows, a wait with no timeout is deaf to Ctrl-C.
+        # On Windows, a wait with no timeout cannot be interrupted by Ctrl-C.
         while not ended.done():
             wait([ended], 0.1)
     except BaseException:
@@ -54,7 +54,7 @@ async def run_on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, _Res
 
 
 async def with_subprocesses(work: Coroutine[Any, Any, _Result]) -> _Result:
-    """On the running loop if that will do, and otherwise on one spare loop that has a thread of its own."""
+    """Run work that starts subprocesses: on the running loop if it can, or else on a spare loop in another thread."""
     if has_subprocesses():
         return await work
     with _starting:

@@ -9,7 +9,7 @@ _THIS_MACHINE = "localhost,127.0.0.0/8,::1"
 
 
 def proxy_url(text: str, setting: str) -> str:
-    """Messages leave the text out, since it may hold a password."""
+    """Check a proxy setting and return its URL. Errors do not quote the text, since it may hold a password."""
     url = text.strip() if "://" in text else f"http://{text.strip()}"
     if url.lower().startswith("socks"):
         raise UsageError(f"{setting} names a SOCKS proxy, and kbstore can use only http:// and https:// ones")
@@ -23,7 +23,7 @@ def proxy_url(text: str, setting: str) -> str:
 
 
 def machine_proxy(url: str) -> str | None:
-    """From the environment; if that names none, from the settings of macOS or Windows."""
+    """The proxy that the environment names for a URL, or else the one in the settings of macOS or Windows."""
     from urllib.request import getproxies, getproxies_environment, proxy_bypass
 
     parts, proxies = urlsplit(url), getproxies()

@@ -12,6 +12,7 @@ from importlib import import_module
 
 from kbstore.errors import KbstoreError, ReaderError
 
+# The first number that a worker writes is its process id. Each later one is the length of the answers that follow.
 FRAME = struct.Struct("<Q")
 TIME_LIMIT = 60
 # The calls of a batch that takes longer are made again, one at a time.
@@ -45,13 +46,14 @@ def _widen(*pipes: int) -> None:
 def _serve() -> None:
     nowhere = os.open(os.devnull, os.O_WRONLY)
     calls, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    # Whatever a library prints must not get into the results.
     os.dup2(2, 1)
     _widen(0, results.fileno())
     # On Windows, the process that the parent started may be only a launcher.
     results.write(FRAME.pack(os.getpid()))
     results.flush()
     gc.set_threshold(50_000)
-    for module in sys.argv[1].split():
+    for module in sys.argv[1:]:
         import_module(module)
     gc.freeze()
     while True:

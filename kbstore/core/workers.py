@@ -11,7 +11,7 @@ import pickle
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
@@ -22,12 +22,12 @@ from kbstore.errors import ContentError, ReaderError
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 # What a crawl's workers import while they wait for the first page.
-PAGE_READERS = "kbstore.extract.reading kbstore.extract.formats.html.reader w3lib.encoding"
+PAGE_READERS = ("kbstore.extract.reading", "kbstore.extract.formats.html.reader", "w3lib.encoding")
 _FIRST_WORKERS, _MOST_WORKERS = 2, 16
 # A worker has one batch in hand and the next in its pipe. Other jobs wait for whichever worker is free first.
 _BATCHES_AHEAD = 2
 _BATCH_JOBS, _BATCH_BYTES = 16, 400_000
-# It is checked at intervals, so a worker may get some tens of megabytes further.
+# Memory is checked at intervals, so a worker may get some tens of megabytes further.
 MEMORY_LIMIT_MB = 330
 _MEMORY_CHECK_SECONDS = 0.02
 _log = logging.getLogger(__name__)
@@ -54,17 +54,22 @@ class _Job(NamedTuple):
 
 
 class _Worker:
-    def __init__(self, modules: str, on_room: Callable[[], None]) -> None:
+    """One process and the batches that it has not answered yet. A process that ends is replaced."""
+
+    def __init__(self, modules: Sequence[str], on_room: Callable[[], None]) -> None:
         self._modules = modules
         self._on_room = on_room
         self.batches: deque[list[_Job]] = deque()
         self._input: asyncio.StreamWriter | None = None
+        # True until the current process has answered a batch.
         self._is_fresh = True
+        self._is_busy = asyncio.Event()
         self.has_started = asyncio.Event()
         self.task = asyncio.create_task(self._serve())
 
     def submit(self, batch: list[_Job]) -> None:
         self.batches.append(batch)
+        self._is_busy.set()
         self._send(batch)
 
     def _send(self, batch: list[_Job]) -> None:
@@ -86,20 +91,24 @@ class _Worker:
             self.has_started.set()
             if self.batches:
                 self._blame(self.batches.popleft(), failure)
-            else:
-                await asyncio.sleep(0.1)
+            await self._is_busy.wait()
 
     def _blame(self, batch: list[_Job], failure: Exception) -> None:
-        """Which of several jobs ended the process shows when each is tried alone."""
+        """Fail a single job. Try several jobs again one at a time, to find the one that ended the process."""
         if len(batch) > 1:
             self.batches.extendleft([job] for job in reversed(batch))
         else:
             batch[0].finish(False, failure)
-            self._on_room()
+            self._ask_for_more()
+
+    def _ask_for_more(self) -> None:
+        if not self.batches:
+            self._is_busy.clear()
+        self._on_room()
 
     async def _serve_one_process(self) -> None:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "kbstore.core.worker_process", self._modules),
+            *(sys.executable, "-P", "-m", "kbstore.core.worker_process", *self._modules),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
@@ -133,13 +142,19 @@ class _Worker:
             await process.wait()
 
     async def _kill_when_too_large(self, pid: int) -> bool:
-        """The system's own limit works only on Linux, and makes a parser fail in ways that hide the cause."""
+        """Return whether the process was killed.
+
+        A limit set with `setrlimit` would work only on Linux, and make a parser fail in ways that hide the cause.
+        """
+        await self._is_busy.wait()
+        # Imported here, it loads while the worker reads its first page, and does not delay the first request.
         import psutil
 
         with suppress(psutil.Error):
             process = psutil.Process(pid)
-            while not self.batches or process.memory_info().rss <= MEMORY_LIMIT_MB * 2**20:
+            while process.memory_info().rss <= MEMORY_LIMIT_MB * 2**20:
                 await asyncio.sleep(_MEMORY_CHECK_SECONDS)
+                await self._is_busy.wait()
             process.kill()
             return True
         return False
@@ -149,25 +164,25 @@ class _Worker:
         outcomes = list(map(pickle.loads, answers))
         for job, outcome in zip(self.batches.popleft(), outcomes, strict=True):
             job.finish(*outcome)
-        self._on_room()
+        self._ask_for_more()
 
 
 class WorkerPool:
-    """Starts workers as the load needs them, up to one a core."""
+    """Starts workers as the load needs them, up to one for each core."""
 
     def __init__(self, size: int | None = None) -> None:
-        self.size = size or core_count()
+        self._size = size or core_count()
         self._workers: list[_Worker] = []
         self._waiting: deque[_Job] = deque()
 
-    async def warm_up(self, modules: str) -> None:
+    async def warm_up(self, modules: Sequence[str]) -> None:
         """Start workers and have them import modules, while the caller gets ready."""
         if has_subprocesses():
             self._grow_to(_FIRST_WORKERS, modules)
             await asyncio.gather(*(worker.has_started.wait() for worker in self._workers))
 
-    def _grow_to(self, count: int, modules: str) -> None:
-        for _ in range(min(count, self.size) - len(self._workers)):
+    def _grow_to(self, count: int, modules: Sequence[str]) -> None:
+        for _ in range(min(count, self._size) - len(self._workers)):
             self._workers.append(_Worker(modules, self._hand_out))
 
     async def run(
@@ -179,7 +194,7 @@ class WorkerPool:
 
     async def _run(self, call: bytes, module: str) -> Any:
         if len(self._waiting) >= 2 * len(self._workers):
-            self._grow_to(len(self._workers) + 1, module)
+            self._grow_to(len(self._workers) + 1, [module])
         future = asyncio.get_running_loop().create_future()
         self._waiting.append(_Job(call, future))
         self._hand_out()
@@ -193,7 +208,7 @@ class WorkerPool:
             worker.submit(self._next_batch())
 
     def _next_batch(self) -> list[_Job]:
-        """No more than one worker's share, so that they all end together."""
+        """Take at most one worker's share of the waiting jobs, so that all workers finish together."""
         most = min(_BATCH_JOBS, len(self._waiting) // len(self._workers))
         batch = [self._waiting.popleft()]
         size = len(batch[0].call)

@@ -187,4 +187,4 @@ class AdaptiveCrawler:
     async def _import(self, path: str | os.PathLike[str]) -> list[int]:
         from kbstore.ingest.exchange.imports import import_crawls
 
-        return await Writer(self._database).when_unlocked(lambda: import_crawls(self._database, path))
+        return await Writer(self._database).run(lambda: import_crawls(self._database, path))

@@ -120,7 +120,7 @@ class Runner:
     ) -> int:
         """`url`, if given, must be on the crawl's site; it may carry credentials."""
         # Even a read may have to upgrade the file first.
-        crawl = await Writer(self.database).when_unlocked(lambda: crawl_to_resume(self.database, crawl_id))
+        crawl = await Writer(self.database).run(lambda: crawl_to_resume(self.database, crawl_id))
         if query and not crawl.query and crawl.kind != "import":
             raise UsageError(f"crawl {crawl.id} stores a whole site; put a question to it with `ask` or `digest`")
         if crawl.strategy not in (None, *STRATEGIES) and not self.strategy and "strategy" not in changes:

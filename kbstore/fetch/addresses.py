@@ -22,6 +22,8 @@ def is_public_address(address: str, port: int = 0) -> bool:
 
 
 class AddressGuard:
+    """Private addresses are allowed only if the host that the user typed is itself private."""
+
     def __init__(self, typed_origin: str, config: FetchConfig) -> None:
         self._typed_origin = typed_origin
         self._is_public = config.is_public or is_public_address
@@ -29,22 +31,22 @@ class AddressGuard:
         self._allows_private: bool | None = None if config.allow_private_start else False
 
     async def prepare(self) -> None:
-        if self._allows_private is None and (verdicts := await self._judge(self._typed_origin)):
-            self._allows_private = not any(verdicts)
+        if self._allows_private is None and (are_public := await self._which_are_public(self._typed_origin)):
+            self._allows_private = not any(are_public)
 
     def open_socket(self, address_info: Any) -> socket.socket:
-        """Checks the address that is really dialled, which covers IP literals and DNS answers that change."""
+        """Check the address that is really connected to, which covers IP literals and DNS answers that change."""
         family, kind, protocol, _, address = address_info
         if not self._allows_private and not self._is_public(address[0], address[1]):
             raise OSError(errno.EACCES, REFUSAL)
         return socket.socket(family, kind, protocol)
 
     async def check(self, url: str) -> None:
-        """For a request through a proxy, which does the dialling itself."""
-        if not self._allows_private and not all(await self._judge(url)):
+        """Check a request that goes through a proxy, where `open_socket` never sees the target's address."""
+        if not self._allows_private and not all(await self._which_are_public(url)):
             raise FetchError(REFUSAL)
 
-    async def _judge(self, url: str) -> list[bool]:
+    async def _which_are_public(self, url: str) -> list[bool]:
         parts = urlsplit(url)
         port = parts.port or (443 if parts.scheme == "https" else 80)
         try:

@@ -19,6 +19,7 @@ from playwright.async_api import Browser as Chromium
 from playwright.async_api import BrowserContext, Error, Playwright, async_playwright
 
 from kbstore.core.config import FetchConfig
+from kbstore.core.event_loops import with_subprocesses
 from kbstore.core.urls import origin_of
 from kbstore.errors import FetchError
 from kbstore.fetch.credentials import Credentials, cookies_on_path, is_in_domain
@@ -45,15 +46,17 @@ _TABS = 4
 
 @dataclass
 class _Profile:
-    """What the browser keeps for one origin. Its own rules would share cookies between ports and subdomains."""
+    """Each origin has a browser context of its own, since one context shares cookies between ports and subdomains."""
 
     context: BrowserContext
-    # From the user's login. The fetcher sends these itself.
+    # These come from the user's login, and the fetcher sends them itself.
     given_cookies: dict[str, str]
     idle_tabs: list[Tab] = field(default_factory=list)
 
 
 class Browser:
+    """It works on any event loop, although Playwright needs one that can start subprocesses."""
+
     def __init__(self, config: FetchConfig, credentials: Credentials, fetcher: Fetcher) -> None:
         self._config = config
         self._credentials = credentials
@@ -65,10 +68,14 @@ class Browser:
         self._cleanup = AsyncExitStack()
         self._playwright: Playwright | None = None
         self._chromium: Chromium | None = None
+        # The proxy that never answers is a port that is reserved and not listened on.
         self._dead_end = self._cleanup.enter_context(socket.socket())
         self._dead_end.bind(("127.0.0.1", 0))
 
     async def close(self) -> None:
+        await with_subprocesses(self._close())
+
+    async def _close(self) -> None:
         with suppress(Error):
             if self._chromium:
                 await self._chromium.close()
@@ -76,13 +83,17 @@ class Browser:
         await self._cleanup.aclose()
 
     def cookies_for(self, url: str) -> dict[str, str]:
-        """Those that scripts have set."""
+        """The cookies that the site's scripts have set."""
         return cookies_on_path(self._script_cookies.get(origin_of(url), ()), url)
 
     async def render(self, url: str, shell: Response) -> Rendered:
         """The page as its scripts leave it, or a redirect if they lead elsewhere."""
+        return await with_subprocesses(self._render(url, shell))
+
+    async def _render(self, url: str, shell: Response) -> Rendered:
         async with self._tabs:
-            for is_last_try in (False, True):
+            # A browser that has crashed is started again for the second try.
+            for _ in range(2):
                 chromium = await self._running()
                 try:
                     async with asyncio.timeout(self._config.timeout):
@@ -91,9 +102,8 @@ class Browser:
                     awaited = f"{self._config.wait_for!r} did not appear" if self._config.wait_for else "did not render"
                     raise FetchError(f"{awaited} within {self._config.timeout:g} s") from None
                 except Error as error:
-                    if is_last_try:
-                        raise FetchError(f"the browser failed: {_first_line(error)}") from None
-        raise AssertionError("unreachable")
+                    cause = _first_line(error)
+        raise FetchError(f"the browser failed: {cause}")
 
     async def _running(self) -> Chromium:
         async with self._starting:

@@ -1,4 +1,4 @@
-"""Answers that claim success, but are not the page that was asked for."""
+"""Recognise the page that a site shows in place of its content to check that the visitor is a browser."""
 
 import re
 
@@ -12,16 +12,10 @@ _CHALLENGE = re.compile(
     r"(?:human|not a (?:ro)?bot)",
     re.IGNORECASE,
 )
-_NOT_THE_PAGE = {202: "it is still being prepared, or is a challenge", 204: "it is empty", 206: "it is only a part"}
-
-
-def status_failure(status: int) -> str | None:
-    """For a status from 200 to 299."""
-    return None if status in (200, 203) else f"HTTP {status}: {_NOT_THE_PAGE.get(status, 'it is not a page')}"
 
 
 def is_challenge(page: Page) -> bool:
-    """A short page that asks for a browser. A manual that quotes such a line has code or more to say."""
+    """A challenge is short and has no code, unlike a manual that quotes one."""
     if len(page.document.chunks) > 3:
         return False
     text = page.content

@@ -1,4 +1,4 @@
-"""Load pages on a Dask cluster. The coordinator keeps the pacing: a request holds its slot until it is back."""
+"""Load pages on a Dask cluster. Pacing stays in this process: a request holds its slot until it is answered."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.loader import Reply
 from kbstore.fetch.messages import Request
 
-PATIENCE = 10.0
+_WAIT_SECONDS = 10.0
 _LARGEST_BATCH = 16
 _GATHERING_SECONDS = 0.002
 
@@ -61,7 +61,7 @@ class ClusterLoader:
         for name in ("distributed", "distributed.client"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
-            self._client = Client(self._address, asynchronous=True, timeout=PATIENCE / 2, set_as_default=False)
+            self._client = Client(self._address, asynchronous=True, timeout=_WAIT_SECONDS / 2, set_as_default=False)
             await self._client
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             cause = str(error.__cause__ or error).rpartition(">: ")[2]
@@ -71,7 +71,7 @@ class ClusterLoader:
 
     async def _await_workers(self, client: Client) -> None:
         try:
-            await client.wait_for_workers(1, timeout=PATIENCE)  # type: ignore[func-returns-value, misc]
+            await client.wait_for_workers(1, timeout=_WAIT_SECONDS)  # type: ignore[func-returns-value, misc]
         except TimeoutError:
             raise CrawlError(f"the Dask scheduler at {self._address} has no workers") from None
         threads = await client.nthreads()
@@ -104,10 +104,10 @@ class ClusterLoader:
                 waiting.set_result(reply)
 
     async def _replies(self, client: Client, requests: list[Request]) -> list[Reply]:
-        # Not pure, or Dask would answer a retry with the result of the first try.
+        # Without `pure=False`, Dask would answer a retry with the result of the first try.
         result = asyncio.ensure_future(client.submit(load_batch, self._job, tuple(requests), pure=False))
         try:
-            while not (await asyncio.wait([result], timeout=PATIENCE))[0]:
+            while not (await asyncio.wait([result], timeout=_WAIT_SECONDS))[0]:
                 await self._await_workers(client)
             replies: list[Reply] = result.result()
         finally:

@@ -85,7 +85,7 @@ class Credentials:
 
     @property
     def kinds(self) -> tuple[str, ...]:
-        """What is given, by name alone."""
+        """The names of the kinds of credentials that were given, without their values."""
         others = {"URL token": self.parameters, "storage state": self.cookies or self.local_storage}
         headers = (name for name in self.headers if not _HARMLESS_HEADERS.fullmatch(name))
         return tuple(sorted([*headers, *(name for name, given in others.items() if given)]))
@@ -97,7 +97,7 @@ class Credentials:
         return f"{url}{'&' if '?' in url else '?'}{'&'.join(self.parameters)}" if self.parameters else url
 
     def scrub(self, text: str) -> str:
-        """Sites echo tokens in links, errors and debug pages."""
+        """Mask the credentials in a text. Sites echo tokens in links, errors and debug pages."""
         for secret in self.secrets:
             text = text.replace(secret, REDACTED)
         return text
@@ -120,7 +120,7 @@ def cookies_on_path(cookies: Iterable[Mapping[str, str]], url: str) -> dict[str,
 
 
 def is_in_domain(origin: str, domain: str) -> bool:
-    """`domain` is a cookie's."""
+    """Whether a cookie with this domain is sent to the origin."""
     return f".{urlsplit(origin).hostname}".endswith("." + domain.lstrip("."))
 
 
@@ -133,7 +133,7 @@ def split_tokens(url: str) -> tuple[str, list[str]]:
 
 
 def _secrets_in(name: str, value: str) -> list[str]:
-    """A browser's state also holds the last page read, a theme and the like, which pages rightly repeat."""
+    """The secret parts of a cookie or stored value. Others, such as a theme's name, may rightly appear in pages."""
     if value.startswith(("/", "%2F", "http://", "https://", "http%3A", "https%3A")):
         pairs = re.split(r"[?&#]", unquote(value))[1:]
         return [pair.partition("=")[2] for pair in pairs if _SECRET_PARAMETER.fullmatch(pair)]
@@ -143,6 +143,6 @@ def _secrets_in(name: str, value: str) -> list[str]:
 
 
 def _is_distinctive(value: str) -> bool:
-    """Whether a value can be struck from pages without striking ordinary words and numbers."""
+    """Whether a value can be masked in pages without masking ordinary words and numbers."""
     is_words = re.fullmatch(r"[A-Z]?[a-z]{1,13}(?:[-_/][A-Z]?[a-z]{1,13})?|[\d.-]{1,13}", value)
     return len(value) >= 6 and not is_words

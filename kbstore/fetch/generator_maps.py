@@ -25,13 +25,13 @@ _DOXYGEN_LISTS = r"(?:pages|modules|topics|annotated)\.html"
 _JAVADOC_ROW = re.compile(r'class="col(?:-first|First)')
 _JAVADOC_CLASS = re.compile(r'<a href="([^"]+)" title="[\w ]+ in ([\w.]+)">(?:<span[^<>]*>)?([^<]*)')
 _RUSTDOC_ITEM = re.compile(r'<li><a href="([^"]+)">([^<]*)</a>')
-# By their numbers in the search index. Those with no name have no page of their own.
+# The kinds of item, in the order of their numbers in the search index. A kind marked `-` has no page of its own.
 _RUSTDOC_KINDS = (
     "mod - - struct enum fn type static trait - - - - - macro primitive - constant - union - keyword".split()
 )
 
 _SCRIBBLE_ENTRY = re.compile(r'^\["([^"\n]*)",">([^"#\n]*)["#]', re.MULTILINE)
-# Those whose pages are not named as the index names them.
+# These kinds of symbol have one name in the index and another in their pages' file names.
 _GI_DOCGEN_KINDS = {"bitfield": "flags", "constant": "const", "domain": "error", "function": "func"}
 _GI_DOCGEN_KINDS |= {"function_macro": "func", "interface": "iface", "record": "struct"}
 
@@ -41,7 +41,7 @@ def _plain(html: str) -> str:
 
 
 def _quoted_json(text: str) -> str:
-    """What a script gives to `JSON.parse`."""
+    """The text that a script passes to `JSON.parse`, with the rest of the script after it."""
     return _STRING_ESCAPE.sub(r"\1", text.partition("JSON.parse('")[2])
 
 
@@ -90,7 +90,7 @@ def _read_mkdocs(text: str, builder: MapBuilder) -> None:
 
 
 def _read_mdbook(text: str, builder: MapBuilder) -> None:
-    """Most of the file is a tree of letters, which is not needed."""
+    """Decode only two values, since most of the file is a trie of terms, which is not needed."""
     text = _quoted_json(text) if "JSON.parse('" in text[:100] else text
     addresses = _first_value(text, text.index('"doc_urls":') + len('"doc_urls":'))
     sections = _first_value(text, text.index('"documentStore":') + len('"documentStore":'))["docs"]
@@ -163,7 +163,7 @@ def _read_rustdoc_index(text: str, builder: MapBuilder) -> None:
             module = path.replace("::", "/") or module
             page_kind, page_name = crate["p"][owner - 1] if owner else (kind, name)
             sort = _RUSTDOC_KINDS[page_kind] if page_kind < len(_RUSTDOC_KINDS) else "-"
-            # What a type has from a common trait is not described.
+            # Nearly every type has `from` and `into`, with the same summary.
             if summary and sort != "-" and name not in ("from", "into"):
                 page = f"{page_name}/index.html" if sort == "mod" else f"{sort}.{page_name}.html"
                 builder.add(f"{module}/{page}", f"{page_name}::{name}" if owner else name, _plain(summary))

@@ -23,7 +23,7 @@ from kbstore.fetch.site_maps import LARGEST_MAP
 LARGEST_PAGE = FORMATS["html"].largest
 _ENOUGH_TO_READ = {"preview": 64 * 1024, "robots": 500 * 1024}
 _LONGEST_HEADER = 64 * 1024
-# Other JSON and YAML is no page, and is not downloaded further.
+# JSON or YAML is a page only if it describes an API. The download stops if its start shows no sign of that.
 _API_SHOWS_WITHIN = 64 * 1024
 _API_KEY = re.compile(rb"""\b(?:openapi|swagger|basePath|paths|components|definitions|webhooks)["']?\s*:""")
 
@@ -71,6 +71,7 @@ class HttpFetcher:
             if "Set-Cookie" in answer.headers:
                 self._jars[origin].update_cookies(answer.cookies, url)
             headers = {name: storable(value) for name, value in answer.headers.items()}
+            # Rules for all robots go first, or once joined they would seem to be for a robot named before them.
             if len(robots := answer.headers.getall("X-Robots-Tag", [])) > 1:
                 headers["X-Robots-Tag"] = storable(", ".join(sorted(robots, key=lambda rule: ":" in rule)))
             response = Response(answer.status, headers)
@@ -122,7 +123,7 @@ class HttpFetcher:
 
 
 def _cookies_as_set(jar: aiohttp.CookieJar, url: URL) -> dict[str, str]:
-    """A value goes back byte for byte. The jar's own selection drops quotes, or adds them."""
+    """Each cookie's value exactly as the site set it. `filter_cookies` alone would drop quotes, or add them."""
     as_set = {(morsel.key, morsel.value): morsel.coded_value for morsel in jar}
     return {name: as_set.get((name, morsel.value), morsel.value) for name, morsel in jar.filter_cookies(url).items()}
 
@@ -144,7 +145,7 @@ async def _read_body(answer: aiohttp.ClientResponse, request: Request) -> bytes:
         raise too_large
     pieces = []
     size = 0
-    # Counted as it is decompressed.
+    # The size is counted after decompression, so a small compressed body cannot pass the limit.
     async for piece in answer.content.iter_any():
         pieces.append(piece)
         size += len(piece)

@@ -1,4 +1,4 @@
-"""One hop: request a URL, render it if need be, and read it. The same code runs locally and on a cluster."""
+"""Request one URL, render the page if need be, and read it. The same code runs locally and on a cluster."""
 
 import asyncio
 import re
@@ -15,7 +15,6 @@ from kbstore.errors import ContentError, FetchError
 from kbstore.extract.formats.reader import Body, Reading
 from kbstore.extract.formats.table import page_format
 from kbstore.extract.reading import read_page
-from kbstore.fetch.challenges import status_failure
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.messages import Fetcher, Request, Response
 from kbstore.fetch.pacing import HostClosedError
@@ -25,8 +24,9 @@ if TYPE_CHECKING:
 
 # Downloads wait while this much is queued for reading.
 _MOST_UNREAD_BYTES = 6 * 2**20
+_NOT_THE_PAGE = {202: "it is still being prepared, or is a challenge", 204: "it is empty", 206: "it is only a part"}
 _NEEDS_SCRIPTS = "the page is empty until JavaScript runs; use --render auto"
-# A page this short may hold no more than an application's frame, or its apology.
+# A page this short may hold no more than an application's frame, or its error message.
 _SHORT_PAGE = 300
 _NO_SUCH_ROUTE = re.compile(r"\W*(?:error\W*)?(?:404\W*)?(?:page )?not found\W*|\W*404\W*", re.IGNORECASE)
 
@@ -42,7 +42,7 @@ class Reply:
 
 class Loader(Protocol):
     async def load(self, request: Request, slot: AbstractAsyncContextManager[None]) -> Reply:
-        """`slot` is held while the host is being asked."""
+        """Hold `slot` during the request and the rendering, but not while the page is read."""
 
     async def close(self) -> None: ...
 
@@ -60,7 +60,7 @@ class LocalLoader:
         self._credentials = credentials
         self._reading = reading
         self._workers = workers
-        # aiohttp is slow to load, and by now the workers are starting beside it.
+        # aiohttp is slow to import. Here, that happens while the worker processes start.
         from kbstore.fetch.http import HttpFetcher
 
         self._http = HttpFetcher(config, credentials)
@@ -110,15 +110,15 @@ class LocalLoader:
             request = replace(request, cookies=self._browser.cookies_for(address))
         if address == request.url:
             return await self._fetcher.fetch(request)
-        # All routes of an application share one shell.
+        # All `#/routes` of a single-page application share one shell: the HTML that loads its scripts.
         async with self._fetching_shell:
             if self._shell is None or self._shell[0] != address or self._shell[1].status != 200:
                 self._shell = address, await self._fetcher.fetch(replace(request, url=address))
             return replace(self._shell[1])
 
     async def _read(self, url: str, response: Response, reply: Reply, slot: AbstractAsyncContextManager[None]) -> None:
-        if failure := status_failure(response.status):
-            raise ContentError(failure)
+        if response.status not in (200, 203):
+            raise ContentError(f"HTTP {response.status}: {_NOT_THE_PAGE.get(response.status, 'it is not a page')}")
         found = page_format(url, response.headers.get("content-type", ""))
         if found is None:
             return
@@ -173,7 +173,7 @@ class LocalLoader:
 
     def _get_browser(self) -> "Browser":
         if self._browser is None:
-            from kbstore.fetch.portable_browser import PortableBrowser
+            from kbstore.fetch.browser import Browser
 
-            self._browser = PortableBrowser(self._config, self._credentials, self._fetcher)
+            self._browser = Browser(self._config, self._credentials, self._fetcher)
         return self._browser

@@ -18,6 +18,7 @@ class MapBuilder:
         self._labels: set[tuple[int, str, str]] = set()
 
     def add(self, reference: str, label: str = "", description: str = "") -> int | None:
+        """Return the page's position in the map, or None if the reference is no web address."""
         url = resolve(self.base, reference)
         if url is None:
             return None
@@ -32,7 +33,7 @@ class MapBuilder:
         return position
 
     def index(self, texts: Mapping[int, list[str]]) -> None:
-        """The texts of each page, by its position."""
+        """Record which pages hold each term. `texts` is keyed by a page's position in the map."""
         for position, own in texts.items():
             for term in dict.fromkeys(stems(" ".join(own))):
                 self.map.pages_by_term.setdefault(term, []).append(position)

@@ -14,7 +14,7 @@ class Request:
     method: str = "GET"
     body: bytes | None = None
     with_credentials: bool = True
-    # Those that the site's own scripts have set.
+    # The cookies that the site's own scripts have set.
     cookies: Mapping[str, str] = field(default_factory=dict)
 
 

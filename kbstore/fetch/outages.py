@@ -1,4 +1,4 @@
-"""Telling a page that fails from a site that is lost."""
+"""Tell a single page that fails from a whole site that is down."""
 
 import asyncio
 import logging
@@ -10,12 +10,13 @@ from kbstore.fetch.loader import Reply
 from kbstore.fetch.pacing import HostSlot
 
 _log = logging.getLogger(__name__)
-# How long a lost site is waited for before the crawl ends as resumable.
+# How long a site that is down is waited for before the crawl ends as resumable.
 OUTAGE_PATIENCE = 15.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 3.0
 _MOST_FAILURES_IN_A_ROW = 10
 _OVERLOADED = (429, 502, 503, 504)
 
+# A site is "back" if it was down and has recovered.
 Condition = Literal["up", "back", "down"]
 Probe = Callable[[], Awaitable[Reply]]
 
@@ -29,7 +30,7 @@ def _is_overloaded(reply: Reply) -> bool:
 
 
 class OutageWatch:
-    """Watches one origin. A site that has never answered cannot be lost."""
+    """Watches one origin. Only a site that has answered before can have an outage."""
 
     def __init__(self, origin: str, slot: HostSlot, *, any_answer_will_do: bool) -> None:
         self._origin = origin
@@ -42,8 +43,8 @@ class OutageWatch:
     def note_answer(self) -> None:
         self._has_answered, self._failures_in_a_row = True, 0
 
-    def is_lost_with(self, reply: Reply) -> bool:
-        """Count a page that was given up. robots.txt may be a static file in front of an application that is down."""
+    def is_down_after(self, reply: Reply) -> bool:
+        """Count a page that was given up. Many in a row mean an outage, even if a static robots.txt still answers."""
         if not self._has_answered or (reply.response and not _is_overloaded(reply)):
             return False
         self._failures_in_a_row += 1
@@ -51,7 +52,7 @@ class OutageWatch:
         return self._failures_in_a_row > _MOST_FAILURES_IN_A_ROW
 
     async def condition(self, failed: Reply, probe: Probe, *, is_first_try: bool) -> Condition:
-        """All requests that fail together wait for one probe."""
+        """Find out whether the site is up. All requests that fail together wait for the same probe."""
         is_suspect = failed.response is None or (_is_overloaded(failed) and not is_first_try)
         if not (self._has_answered and is_suspect):
             return "up"

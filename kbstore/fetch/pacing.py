@@ -1,4 +1,4 @@
-"""How fast one host is asked."""
+"""Limit the rate of requests to one host."""
 
 import asyncio
 import time
@@ -29,14 +29,14 @@ def retry_after_seconds(header: str | None) -> float | None:
 
 
 class HostSlot:
-    """Enter it for the length of a request."""
+    """A context manager that a request holds while it runs. Entering waits for a free place and for any delay."""
 
     def __init__(self, concurrency: int, delay: float) -> None:
         self._places = asyncio.Semaphore(concurrency)
         self._delay = delay
         self._slowdown = 0.0
         # Why no more requests may be made in this run.
-        self.closure: str | None = None
+        self.closed_because: str | None = None
         self._last_start = self._paused_until = float("-inf")
 
     async def __aenter__(self) -> None:
@@ -52,7 +52,7 @@ class HostSlot:
 
     @asynccontextmanager
     async def ahead_of_queue(self) -> AsyncIterator[None]:
-        """Keeps to pauses and delays, but takes no place."""
+        """Wait for pauses and delays, but not for a free place."""
         await self._wait_for_start()
         yield
 
@@ -60,8 +60,8 @@ class HostSlot:
         # A pause may begin or grow during the wait.
         while (wait := self._next_start() - time.monotonic()) > 0:
             await asyncio.sleep(wait)
-        if self.closure:
-            raise HostClosedError(self.closure)
+        if self.closed_because:
+            raise HostClosedError(self.closed_because)
         self._last_start = time.monotonic()
 
     def _next_start(self) -> float:
@@ -78,7 +78,7 @@ class HostSlot:
         if status in (429, 503):
             self._slowdown = min(_LONGEST_SLOWDOWN, max(0.05, self._slowdown * 2))
             if (wait := retry_after_seconds(retry_after) or 0) > LONGEST_RETRY_AFTER:
-                self.closure = f"the site asks for a pause of {wait:,.0f} s"
+                self.closed_because = f"the site asks for a pause of {wait:,.0f} s"
             else:
                 self.pause(wait)
         else:

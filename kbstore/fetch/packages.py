@@ -6,7 +6,6 @@ None of the package's code runs: pip is allowed only wheels, and npm no scripts.
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from ast import literal_eval
@@ -21,10 +20,10 @@ from packaging.version import InvalidVersion, Version
 
 from kbstore.core.urls import without_user_info
 from kbstore.errors import ContentError, FetchError, NotFoundError, UsageError
+from kbstore.fetch.programs import find_program, run_program
 from kbstore.fetch.simple_index import download_file, listed_files
 
 REGISTRIES = ("pypi", "npm")
-_TIME_LIMIT = 900
 # No slash may pass: pip would take what holds one for a folder, and run its build code.
 _TARGETS = {
     "pypi": re.compile(r"([a-z\d](?:[\w.-]*[a-z\d])?) *(?:==(?=[^=*,]+$))?([\w.!+*,<>=~ -]*)", re.I | re.ASCII),
@@ -36,7 +35,6 @@ _NPM_FILE = re.compile(r"\.(?:tgz|tar|tar\.gz)(?:@|$)", re.IGNORECASE)
 _NPM_WHERE = "console.log(JSON.stringify([process.env.npm_node_execpath, process.env.npm_execpath]))"
 # These settings of the user's are about what to install, and would only refuse what is to be read.
 _PIP_OVERRIDES = {"PIP_CONSTRAINT": os.devnull, "PIP_REQUIRE_HASHES": "0", "PIP_REQUIRE_VIRTUALENV": "0"}
-_PIP_OUTPUT = {"PIP_QUIET": "0", "PYTHONIOENCODING": "utf-8"}
 
 
 class Package(NamedTuple):
@@ -60,7 +58,7 @@ class Package(NamedTuple):
 
 
 def parse_package(target: str, ref: str | None = None) -> Package | None:
-    """None for a target that names no registry. `ref` stands in for a version."""
+    """Return None for a target that names no registry. `ref` is a version that was given apart from the target."""
     registry, colon, rest = target.partition(":")
     if not colon or registry not in REGISTRIES:
         return None
@@ -88,7 +86,7 @@ def find_release(package: Package, folder: Path) -> str:
     if package.registry == "npm":
         return _find_npm_release(package, folder)
     releases = {file.version for file in listed_files(package.name, _pip_settings(folder)) if not file.is_yanked}
-    # pip also reads folders of wheels, and indexes whose login is in a keyring.
+    # pip also reads local folders of wheels.
     done = _pip(folder, "index", "versions", "--pre", "--ignore-requires-python", package.name)
     for text in "".join(re.findall(r"^Available versions: (.+)", done.stdout, re.MULTILINE)).split(", "):
         with suppress(InvalidVersion):
@@ -105,7 +103,7 @@ def find_release(package: Package, folder: Path) -> str:
 
 
 def _find_npm_release(package: Package, folder: Path) -> str:
-    """As npm chooses: one that is not deprecated; then the one tagged `latest`; then the highest."""
+    """Choose as npm does: a release that is not deprecated; then the one tagged `latest`; then the highest."""
 
     def rank(release: dict[str, Any]) -> tuple[object, ...]:
         numbers, _, prerelease = release["version"].partition("+")[0].partition("-")
@@ -123,7 +121,7 @@ def _find_npm_release(package: Package, folder: Path) -> str:
 
 
 def download(package: Package, release: str, folder: Path) -> Path:
-    """From a Python index: this machine's wheel, or else the source archive, or else another platform's wheel."""
+    """From a Python index, take this machine's wheel, or else the source archive, or else another platform's wheel."""
     if package.registry == "npm":
         _npm(package, folder, "pack", f"{package.name}@{release}")
         return next(folder.glob("*.tgz"))
@@ -146,11 +144,11 @@ def download(package: Package, release: str, folder: Path) -> Path:
 
 def _pip(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
     always = ("--no-input", "--disable-pip-version-check", "--no-color", "--retries=2")
-    return _run([sys.executable, "-m", "pip", *arguments, *always], folder, _PIP_OVERRIDES | _PIP_OUTPUT)
+    return run_program([sys.executable, "-m", "pip", *arguments, *always], folder, PIP_QUIET="0", **_PIP_OVERRIDES)
 
 
 def _pip_settings(folder: Path) -> dict[str, str]:
-    """Those that `pip download` goes by. A later section overrides an earlier one."""
+    """The settings that `pip download` goes by. A later section overrides an earlier one."""
     listed = _pip(folder, "config", "list").stdout
     return {
         name: literal_eval(value)
@@ -163,7 +161,7 @@ def _npm(package: Package, folder: Path, *arguments: str) -> str:
     # Without this file, npm would take its settings from some project in a folder above.
     (folder / "package.json").write_text(json.dumps({"scripts": {"where": "node where.js"}}))
     command = [*_npm_command(package, folder), *arguments, "--json", "--ignore-scripts", "--no-update-notifier"]
-    done = _run(command, folder, {})
+    done = run_program(command, folder)
     if done.returncode:
         raise _failure(package, done)
     return done.stdout.strip()
@@ -173,40 +171,21 @@ def _npm_command(package: Package, folder: Path) -> list[str]:
     """A command whose arguments no shell reads.
 
     On Windows, npm is a batch file or a version manager's launcher. Both pass their arguments through cmd.exe, which
-    acts on `|`, `>` and `^`. So that npm is asked only where its own program is.
+    acts on `|`, `>` and `^`. So the launcher is only asked where Node.js and npm's script are.
     """
-    # Given a bare name, `which` on Windows would try the current folder first, and that may be a stranger's.
-    suffixes = [*os.getenv("PATHEXT", "").lower().split(";"), ""]
-    paths = (Path(place, f"npm{suffix}") for place in os.get_exec_path() for suffix in suffixes)
-    program = next((path for path in paths if path.is_absolute() and shutil.which(path)), None)
+    program = find_program("npm")
     if program is None:
         raise ContentError(f"npm is not installed, and {package.origin} is downloaded with it")
     if not program.suffix:
         return [str(program)]
     (folder / "where.js").write_text(_NPM_WHERE)
-    done = _run([str(program), "run", "where", "--silent", "--no-update-notifier"], folder, {})
+    done = run_program([str(program), "run", "where", "--silent", "--no-update-notifier"], folder)
     with suppress(ValueError, IndexError, TypeError):
         node, script = json.loads(done.stdout.splitlines()[-1])
         return [os.fspath(node), os.fspath(script)]
     raise ContentError(
         f"{program} does not say where Node.js and npm are installed, so {package.origin} is not fetched"
     )
-
-
-def _run(command: list[str], folder: Path, variables: dict[str, str]) -> subprocess.CompletedProcess[str]:
-    try:
-        return subprocess.run(
-            command,
-            cwd=folder,
-            env=os.environ | variables,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_TIME_LIMIT,
-        )
-    except subprocess.TimeoutExpired:
-        raise FetchError(f"the package index took over {_TIME_LIMIT // 60} minutes", "timeout") from None
 
 
 def _failure(package: Package, done: subprocess.CompletedProcess[str]) -> Exception:

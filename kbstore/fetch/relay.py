@@ -4,6 +4,7 @@ import asyncio
 import re
 from dataclasses import replace
 
+from kbstore.core.event_loops import run_on
 from kbstore.core.urls import origin_of, resolve
 from kbstore.errors import FetchError
 from kbstore.fetch.messages import Fetcher, Request, Response
@@ -16,7 +17,9 @@ _FILE = re.compile(r"[^?]*\.(?:md|json|html|txt|ya?ml|wasm|m?js|css|svg)(?:\?|$)
 class Relay:
     def __init__(self, fetcher: Fetcher) -> None:
         self._fetcher = fetcher
-        # The one that was used longest ago comes first.
+        # The fetcher's connections belong to this loop, and the browser may run on another.
+        self._fetchers_loop = asyncio.get_running_loop()
+        # The asset that was used longest ago comes first.
         self._assets: dict[tuple[str | None, ...], asyncio.Task[Response]] = {}
         self._sizes: dict[tuple[str | None, ...], int] = {}
 
@@ -53,7 +56,7 @@ class Relay:
         return response
 
     async def _follow(self, request: Request, home: str) -> Response:
-        """Chromium would follow a redirect without asking, so it is never shown one."""
+        """Follow redirects here, since Chromium would follow them past the interception."""
         for _ in range(10):
             if not request.url.startswith(("http://", "https://")):
                 break
@@ -61,7 +64,8 @@ class Relay:
                 # A script may have copied the user's token from storage into a header.
                 headers = {name: value for name, value in request.headers.items() if name != "authorization"}
                 request = replace(request, headers=headers, cookies={})
-            response = await self._fetcher.fetch(replace(request, with_credentials=origin_of(request.url) == home))
+            request = replace(request, with_credentials=origin_of(request.url) == home)
+            response = await run_on(self._fetchers_loop, self._fetcher.fetch(request))
             if not response.location:
                 return response
             request = replace(request, url=resolve(request.url, response.location) or "")

@@ -9,21 +9,21 @@ from kbstore.fetch.messages import Request
 _log = logging.getLogger(__name__)
 FIRST_BACKOFF = 0.25
 
-Setback = Literal["error", "timeout", "rate limit", "outage"]
-# The pause before each further try, in units of FIRST_BACKOFF. A timeout is slow to repeat, and the last two setbacks
-# say nothing against the page.
-_PAUSES: dict[Setback, tuple[int, ...]] = {
+Failure = Literal["error", "timeout", "rate limit", "outage"]
+# The pause before each further try, in units of FIRST_BACKOFF. A timeout is slow to repeat, while a rate limit or an
+# outage is not the page's fault.
+_PAUSES: dict[Failure, tuple[int, ...]] = {
     "error": (1, 4),
     "timeout": (2,),
     "rate limit": (1, 1, 2, 4, 8),
     "outage": (1, 1, 2, 4, 8),
 }
 # A crawl can do without maps and previews.
-_PAUSES_IF_OPTIONAL: dict[Setback, tuple[int, ...]] = {"rate limit": (1,), "outage": (1,)}
+_PAUSES_IF_OPTIONAL: dict[Failure, tuple[int, ...]] = {"rate limit": (1,), "outage": (1,)}
 
 
-def setback_of(reply: Reply) -> Setback | None:
-    """None if another try would end the same way."""
+def transient_failure(reply: Reply) -> Failure | None:
+    """The kind of failure, if it is one that another try might not meet."""
     status = reply.response.status if reply.response else 0
     if status == 429:
         return "rate limit"
@@ -33,19 +33,19 @@ def setback_of(reply: Reply) -> Setback | None:
 
 
 class Retries:
-    """The tries of one request. Each kind of setback has an allowance of its own."""
+    """The tries of one request. Each kind of failure has an allowance of its own."""
 
     def __init__(self, request: Request) -> None:
         self._url = request.url
         self._pauses = _PAUSES_IF_OPTIONAL if request.purpose in ("map", "preview") else _PAUSES
-        self.setbacks: list[Setback] = []
+        self.failures: list[Failure] = []
 
-    def pause_after(self, setback: Setback) -> float | None:
+    def pause_after(self, failure: Failure) -> float | None:
         """The seconds until the next try, or None to give up."""
-        left = self._pauses.get(setback, ())[self.setbacks.count(setback) :]
-        self.setbacks.append(setback)
+        left = self._pauses.get(failure, ())[self.failures.count(failure) :]
+        self.failures.append(failure)
         if not left:
-            _log.info("%s: giving up after try %d (%s)", self._url, len(self.setbacks), setback)
+            _log.info("%s: giving up after try %d (%s)", self._url, len(self.failures), failure)
             return None
-        _log.info("%s: trying again in %g s (%s)", self._url, left[0] * FIRST_BACKOFF, setback)
+        _log.info("%s: trying again in %g s (%s)", self._url, left[0] * FIRST_BACKOFF, failure)
         return left[0] * FIRST_BACKOFF

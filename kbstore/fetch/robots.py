@@ -9,8 +9,8 @@ _GROUP_NAME = re.compile(r"^[ \t]*user[- ]?agent[ \t]*:([^#\r\n]*)", re.IGNORECA
 _NOT_A_NAME = re.compile(r"^mozilla/\S*|https?://[^\s;)]*|(?<![^\s;(])[^\s;(]*@[^\s;)]*")
 
 
-def _addresses(group: str, names: str) -> bool:
-    """Whether the group's name, less a version, is a whole word of ours. `mybot` also addresses `mybot-news`."""
+def _is_addressed_to(group: str, names: str) -> bool:
+    """Whether the group's name, without its version, is a word in `names`. `mybot` also matches `mybot-news`."""
     name, _, version = group.strip("*").partition("/")
     if not name or name not in names or version.strip("v0123456789."):
         return False
@@ -24,7 +24,7 @@ class RobotsRules:
         self._parsed = Protego.parse(text)
         names = f"{_NOT_A_NAME.sub(' ', user_agent.lower())} kbstore"
         groups = {name.strip().lower() for name in _GROUP_NAME.findall("\n".join(text.splitlines()))}
-        self._groups = [group for group in groups if _addresses(group, names)] or ["*"]
+        self._groups = [group for group in groups if _is_addressed_to(group, names)] or ["*"]
         self.sitemaps = list(self._parsed.sitemaps)
         self.crawl_delay = max(self._parsed.crawl_delay(group) or 0.0 for group in self._groups)
 

@@ -22,18 +22,19 @@ from kbstore.fetch.loader import Loader, Reply
 from kbstore.fetch.messages import Request, Response
 from kbstore.fetch.outages import OfflineError, OutageWatch
 from kbstore.fetch.pacing import HostClosedError, HostSlot
-from kbstore.fetch.retries import Retries, setback_of
+from kbstore.fetch.retries import Retries, transient_failure
 from kbstore.fetch.robots import RobotsRules
 from kbstore.fetch.site_maps import read_site_map
 
 _log = logging.getLogger(__name__)
-MOST_REDIRECTS = 10
+_MOST_REDIRECTS = 10
+_IS_CHALLENGE = "it is a challenge for browsers; try --render always, or --storage-state"
 _LOGIN_PATH = re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:in|on)(?![a-z])|/sso\b", re.IGNORECASE)
 
 Refusal = Callable[[str], str | None]
 
 
-def _failure(reply: Reply) -> str | None:
+def _error_of(reply: Reply) -> str | None:
     if reply.error or reply.response is None or reply.response.status < 400:
         return reply.error
     status = reply.response.status
@@ -44,7 +45,7 @@ def _is_login(url: str) -> bool:
     return bool(_LOGIN_PATH.search(url.partition("?")[0]))
 
 
-def _conditions(known: KnownPage | None) -> dict[str, str]:
+def _conditional_headers(known: KnownPage | None) -> dict[str, str]:
     names = ("If-None-Match", "If-Modified-Since")
     pairs = zip(names, known.validators if known else (), strict=False)
     return {name: value for name, value in pairs if value and value.isprintable()}
@@ -79,7 +80,7 @@ class SiteClient:
                 visit.page = None
                 # A site may send a visitor round once to set a cookie.
                 visits = sum(earlier.url == redirect.target for earlier in visit.redirects)
-                if len(visit.redirects) > MOST_REDIRECTS or visits > 1:
+                if len(visit.redirects) > _MOST_REDIRECTS or visits > 1:
                     visit.outcome, visit.reason, visit.redirects = "failed", "too many redirects", []
                     break
                 to_login = not redirect.is_permanent and _is_login(redirect.target) and not _is_login(url)
@@ -97,6 +98,7 @@ class SiteClient:
         return visit
 
     async def _hop(self, visit: Visit, known: KnownPage | None) -> Redirect | None:
+        """Load the visit's current URL and record the outcome in it. Return the redirect, if there is one."""
         url = visit.url
         # Under a login, a redirect may only mean that the last session had expired.
         is_doubtful = known and known.redirect and (self._has_login or url in (hop.url for hop in visit.redirects))
@@ -106,10 +108,10 @@ class SiteClient:
         if not await self._may_fetch(url, visit):
             visit.outcome, visit.reason = "skipped", "robots"
             return None
-        reply = await self._request(Request(url, _conditions(known)), visit)
+        reply = await self._request(Request(url, _conditional_headers(known)), visit)
         self._signed.pop(url, None)
         response, visit.page = reply.response, reply.page
-        if (failure := _failure(reply)) or response is None:
+        if (failure := _error_of(reply)) or response is None:
             visit.outcome = "gone" if response and response.status in (404, 410) else "failed"
             visit.reason = failure or ""
             return None
@@ -127,10 +129,7 @@ class SiteClient:
         if response.status >= 300:
             visit.outcome, visit.reason = "failed", f"HTTP {response.status} leads to no web address"
         elif reply.page and is_challenge(reply.page):
-            visit.outcome, visit.reason = (
-                "failed",
-                "it is a challenge for browsers; try --render always, or --storage-state",
-            )
+            visit.outcome, visit.reason = "failed", _IS_CHALLENGE
         elif reply.page and reply.page.asks_for_password and (self._has_login or known) and not _is_login(url):
             visit.outcome, visit.reason = "failed", f"it asks for a password, {NEEDS_LOGIN}"
         else:
@@ -165,7 +164,7 @@ class SiteClient:
         return "", visit.attempts
 
     async def declared_sitemaps(self, origin: str) -> tuple[list[str], list[Attempt]]:
-        """Those that robots.txt names, on whatever origin."""
+        """The sitemaps that robots.txt names, on whatever origin."""
         visit = Visit(origin, origin)
         try:
             named = (resolve(f"{origin}/", sitemap) for sitemap in (await self._rules(origin, visit)).sitemaps)
@@ -174,12 +173,12 @@ class SiteClient:
             return [], visit.attempts
 
     async def _get(self, request: Request, visit: Visit) -> Response | None:
-        """A file that is not a page. Only a map may redirect to another origin."""
-        for _ in range(MOST_REDIRECTS):
+        """Fetch a file that is not a page. Only a map may redirect to another origin."""
+        for _ in range(_MOST_REDIRECTS):
             if not await self._may_fetch(visit.url, visit):
                 break
             reply = await self._request(Request(visit.url, purpose=request.purpose), visit)
-            if reply.response is None or _failure(reply):
+            if reply.response is None or _error_of(reply):
                 break
             if not reply.response.location:
                 return reply.response
@@ -211,7 +210,7 @@ class SiteClient:
             if response is None:
                 raise OfflineError(reply.error)
             if response.status >= 500 or response.status == 429:
-                raise OfflineError(f"robots.txt answers {_failure(reply)}, which forbids crawling for now")
+                raise OfflineError(f"robots.txt answers {_error_of(reply)}, which forbids crawling for now")
             if not response.location:
                 text = response.body.decode("utf-8-sig", "replace") if response.status < 300 else ""
                 rules = RobotsRules(text, self._config.user_agent)
@@ -222,20 +221,21 @@ class SiteClient:
         return RobotsRules("", self._config.user_agent)
 
     async def _request(self, request: Request, visit: Visit) -> Reply:
+        """Make a request, and repeat it after a transient failure or an outage."""
         origin = origin_of(request.url)
         watch, retries = self._watch(origin), Retries(request)
-        while setback := setback_of(reply := await self._attempt(request, visit.attempts)):
-            # The page that closed the host fails, so that it cannot stop every resume. The others stay pending.
-            if self._slots[origin].closure:
+        while failure_kind := transient_failure(reply := await self._attempt(request, visit.attempts)):
+            # The host asked for too long a pause. This page fails, or it would stop every resume in the same way.
+            if self._slots[origin].closed_because:
                 return reply
             robots = Request(f"{origin}/robots.txt", purpose="robots")
             probe = partial(self._attempt, robots, visit.attempts, jump_queue=True)
-            condition = await watch.condition(reply, probe, is_first_try=not retries.setbacks)
+            condition = await watch.condition(reply, probe, is_first_try=not retries.failures)
             if condition == "down":
-                raise OfflineError(_failure(reply))
-            if (pause := retries.pause_after("outage" if condition == "back" else setback)) is None:
-                if request.purpose == "page" and watch.is_lost_with(reply):
-                    raise OfflineError(f"page after page fails with: {_failure(reply)}")
+                raise OfflineError(_error_of(reply))
+            if (pause := retries.pause_after("outage" if condition == "back" else failure_kind)) is None:
+                if request.purpose == "page" and watch.is_down_after(reply):
+                    raise OfflineError(f"page after page fails with: {_error_of(reply)}")
                 return reply
             await asyncio.sleep(pause)
         watch.note_answer()
@@ -252,8 +252,8 @@ class SiteClient:
         sent = replace(request, url=self._signed[request.url]) if request.url in self._signed else request
         try:
             reply = await self._loader.load(sent, slot.ahead_of_queue() if jump_queue else slot)
-        except HostClosedError as closure:
-            raise OfflineError(str(closure)) from None
+        except HostClosedError as closed:
+            raise OfflineError(str(closed)) from None
         if reply.page:
             reply.page.url = request.url
         status = reply.response.status if reply.response else None
@@ -261,7 +261,7 @@ class SiteClient:
             slot.observe(reply.response.status, reply.response.headers.get("retry-after"))
         # A site need not have these files.
         is_optional = request.purpose in ("robots", "map") and status in (404, 410)
-        error = None if is_optional else _failure(reply)
+        error = None if is_optional else _error_of(reply)
         attempts.append(Attempt(request.url, status, error, reply.elapsed_ms, timestamp()))
         _log.info("%s: %s in %d ms", request.url, error or status, reply.elapsed_ms)
         return reply

@@ -77,7 +77,7 @@ def _read_feed(text: str, builder: MapBuilder) -> None:
 
 
 def _xml_text(text: str) -> str:
-    # Not `unescape` alone, which reads the `&copy` of `?a=1&copy=2` in a CDATA section as an entity.
+    # A CDATA section is not unescaped, or the `&copy` of `?a=1&copy=2` would be read as an entity.
     text = text.strip()
     return text.removesuffix("]]>").strip() if text.endswith("]]>") else unescape(text)
 

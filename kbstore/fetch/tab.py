@@ -28,8 +28,9 @@ _OUR_HEADERS = {"cookie", "host", "content-length", "accept-encoding", "connecti
 _STALE_HEADERS = {"content-encoding", "content-length", "transfer-encoding", "set-cookie"}
 _CACHE_HEADERS = {"cache-control", "pragma", "expires", "vary", "age", "date"}
 _MOST_RESOURCES = 500
-# A page is done once it has been still this long with no timer running, or else once its text has been.
+# A page is done once nothing has changed for this long and no timer is running.
 _STILL_MILLISECONDS = 40
+# A page whose timers never stop is done once its text has not changed for this long.
 _QUIET_SECONDS = 0.5
 _LONGEST_SETTLING = 10.0
 _HTML = "text/html; charset=utf-8"
@@ -37,12 +38,14 @@ _HTML = "text/html; charset=utf-8"
 
 class Rendered(NamedTuple):
     response: Response
-    # What the page's scripts asked of its own site in vain.
+    # A resource on the page's own site that its scripts could not load.
     missing: str | None = None
 
 
 @dataclass
-class _Showing:
+class _PageLoad:
+    """The state of the page that a tab is loading."""
+
     url: str
     shell: Response | None
     moved_to: str | None = None
@@ -59,7 +62,7 @@ class Tab:
         self._frame_id = frame_id
         self._relay = relay
         self._given_cookies = given
-        self._showing = _Showing("", None)
+        self._load = _PageLoad("", None)
 
     @classmethod
     async def open(cls, context: BrowserContext, relay: Relay, given_cookies: Mapping[str, str]) -> Self:
@@ -77,39 +80,39 @@ class Tab:
             await self._page.close()
 
     def _abandon(self) -> None:
-        for task in self._showing.loading:
+        for task in self._load.loading:
             task.cancel()
-        self._showing = _Showing("", None)
+        self._load = _PageLoad("", None)
 
     async def show(self, url: str, shell: Response, wait_for: str | None) -> Rendered:
         if "#" in url:
-            # The browser would only tell the page that it has open of the new route.
+            # If only the fragment differs from the open page's URL, the browser would not load the page again.
             await self._page.goto("about:blank")
-        self._showing = showing = _Showing(url, shell)
+        self._load = load = _PageLoad(url, shell)
         try:
             await self._page.goto(url, wait_until="commit", timeout=0)
-            while wait_for and not showing.moved_to and not await self._page.query_selector(f"css={wait_for}"):
+            while wait_for and not load.moved_to and not await self._page.query_selector(f"css={wait_for}"):
                 await asyncio.sleep(0.05)
-            await self._settle(showing)
-            if showing.moved_to:
-                return Rendered(Response(302, {"location": showing.moved_to}))
+            await self._settle(load)
+            if load.moved_to:
+                return Rendered(Response(302, {"location": load.moved_to}))
             html = (await self._page.evaluate("__kbstore.html()")).encode(errors="replace")
         finally:
             self._abandon()
         if len(html) > LARGEST_PAGE:
             raise FetchError(f"larger than the limit of {LARGEST_PAGE >> 20} MB once rendered")
-        return Rendered(Response(200, {"content-type": _HTML}, html), showing.missing)
+        return Rendered(Response(200, {"content-type": _HTML}, html), load.missing)
 
-    async def _settle(self, showing: _Showing) -> None:
-        """Wait until nothing is loading and the page has stopped changing. A page with next to no text gets longer."""
+    async def _settle(self, load: _PageLoad) -> None:
+        """Wait until nothing is loading and the page has stopped changing. An almost empty page gets more time."""
         started = changed = time.monotonic()
         text = None
-        while not showing.moved_to and time.monotonic() - started < _LONGEST_SETTLING:
-            if showing.loading:
-                await asyncio.wait(showing.loading, timeout=_QUIET_SECONDS)
-            requests, was_loading = showing.requests, bool(showing.loading)
+        while not load.moved_to and time.monotonic() - started < _LONGEST_SETTLING:
+            if load.loading:
+                await asyncio.wait(load.loading, timeout=_QUIET_SECONDS)
+            requests, was_loading = load.requests, bool(load.loading)
             seen = await self._page.evaluate(f"__kbstore.look({_STILL_MILLISECONDS}, 250)")
-            is_idle = not was_loading and requests == showing.requests and seen["isLoaded"]
+            is_idle = not was_loading and requests == load.requests and seen["isLoaded"]
             has_text = len(seen["text"]) > 20
             if is_idle and seen["isStill"] and has_text:
                 return
@@ -119,18 +122,18 @@ class Tab:
                 return
 
     def _on_request(self, event: dict[str, Any]) -> None:
-        showing = self._showing
-        showing.requests += event["resourceType"] in _NEEDED_RESOURCES
-        task = asyncio.create_task(self._answer(showing, event))
-        showing.loading.add(task)
-        task.add_done_callback(showing.loading.discard)
+        load = self._load
+        load.requests += event["resourceType"] in _NEEDED_RESOURCES
+        task = asyncio.create_task(self._answer(load, event))
+        load.loading.add(task)
+        task.add_done_callback(load.loading.discard)
 
-    async def _answer(self, showing: _Showing, event: dict[str, Any]) -> None:
+    async def _answer(self, load: _PageLoad, event: dict[str, Any]) -> None:
         response = None
         if event["resourceType"] == "Document":
-            response = self._navigate(showing, event)
-        elif showing.url and event["resourceType"] in _NEEDED_RESOURCES and showing.requests <= _MOST_RESOURCES:
-            response = await self._fetch(showing, event)
+            response = self._navigate(load, event)
+        elif load.url and event["resourceType"] in _NEEDED_RESOURCES and load.requests <= _MOST_RESOURCES:
+            response = await self._fetch(load, event)
         # The page may have moved on.
         with suppress(Error):
             if response is None:
@@ -147,36 +150,33 @@ class Tab:
             }
             await self._session.send("Fetch.fulfillRequest", answer)
 
-    def _navigate(self, showing: _Showing, event: dict[str, Any]) -> Response:
+    def _navigate(self, load: _PageLoad, event: dict[str, Any]) -> Response:
         target = event["request"]["url"]
-        is_page, is_itself = event["frameId"] == self._frame_id, absolute(target) == without_route(showing.url)
-        if is_page and showing.shell is None:
-            # To load the page again is of use only with a cookie that it has set meanwhile.
-            if not is_itself or self._request(event["request"]).cookies != showing.cookies:
-                showing.moved_to = target
-        elif is_page and showing.shell and is_itself:
-            showing.cookies = self._request(event["request"]).cookies
-            shell, showing.shell = showing.shell, None
+        is_page, is_itself = event["frameId"] == self._frame_id, absolute(target) == without_route(load.url)
+        if is_page and load.shell is None:
+            # A page that reloads itself is fetched again only if it has set a cookie meanwhile.
+            if not is_itself or self._request(event["request"]).cookies != load.cookies:
+                load.moved_to = target
+        elif is_page and load.shell and is_itself:
+            load.cookies = self._request(event["request"]).cookies
+            shell, load.shell = load.shell, None
             html = decode_page(shell.body, shell.headers.get("content-type", ""))
             return Response(200, {"content-type": _HTML}, html.encode(errors="replace"))
-        # No content: the page stays as it is.
+        # With 204 No Content, the browser stays on the current page.
         return Response(204)
 
-    async def _fetch(self, showing: _Showing, event: dict[str, Any]) -> Response | None:
-        request, home, is_asset = (
-            self._request(event["request"]),
-            origin_of(showing.url),
-            event["resourceType"] in _ASSETS,
-        )
+    async def _fetch(self, load: _PageLoad, event: dict[str, Any]) -> Response | None:
+        request, home = self._request(event["request"]), origin_of(load.url)
+        is_asset = event["resourceType"] in _ASSETS
         is_needed = request.url.startswith(f"{home}/") and event["resourceType"] != "Stylesheet"
         try:
             response = await self._relay.fetch(request, home, is_asset=is_asset)
         except FetchError as error:
             if is_needed and error.kind != "final":
-                showing.missing = f"{request.url.partition('?')[0]} ({error})"
+                load.missing = f"{request.url.partition('?')[0]} ({error})"
             return None
         if is_needed and (response.status >= 500 or response.status == 429):
-            showing.missing = f"{request.url.partition('?')[0]} (HTTP {response.status})"
+            load.missing = f"{request.url.partition('?')[0]} (HTTP {response.status})"
         headers = {name: value for name, value in response.headers.items() if name not in _STALE_HEADERS}
         if is_asset and response.status == 200:
             headers = {name: value for name, value in headers.items() if name not in _CACHE_HEADERS}

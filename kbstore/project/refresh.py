@@ -38,7 +38,7 @@ async def refresh_sources(
     reports: list[RefreshReport] = []
     async with Writer(database) as writer:
         # Even a read may have to upgrade the file first.
-        for source, version in await writer.when_unlocked(lambda: _chosen_versions(database, name)):
+        for source, version in await writer.run(lambda: _chosen_versions(database, name)):
             outcome = RefreshOutcome(source=source.name, kind=source.kind, status="finished")
             reason = _reason_to_skip(source, version, is_named=name is not None) if version else "it has no stored page"
             if reason:

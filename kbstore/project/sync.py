@@ -32,7 +32,7 @@ async def sync(database: Database, path: Path, *, allow: Sequence[str], prune: b
     permissions = Permissions(path.absolute().parent, allow)
     async with Writer(database) as writer:
         await writer.open(create=True)
-        with database.lock("sync", lambda: True) as is_alone:
+        with database.lock("sync", wait=False) as is_alone:
             if not is_alone:
                 raise KbstoreError(f"another sync of {database.path} is running")
             listing = Listing(list_adviser(database), entries)
@@ -43,7 +43,7 @@ async def sync(database: Database, path: Path, *, allow: Sequence[str], prune: b
                 obstacles = list(dict.fromkeys(reasons_not_to_prune(connection, results, unlisted))) if prune else []
             is_pruned = prune and not obstacles
             for home in unlisted if is_pruned else ():
-                await writer.when_unlocked(partial(remove, database, home.full_name, only_source=home.source.id))
+                await writer.run(partial(remove, database, home.full_name, only_source=home.source.id))
     names = [f"{each.full_name} ({each.kind})" for each in unlisted]
     return SyncReport(
         ok=all(each.outcome["status"] == "finished" for each in results),

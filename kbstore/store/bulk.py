@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, Select, Table, column, func, select
 
 _Item = TypeVar("_Item")
-_ROWS_A_STATEMENT = 250
+_ROWS_PER_STATEMENT = 250
 _BATCH_LENGTH = 4 * 2**20
 _ITEM_OVERHEAD = 4000
 
@@ -20,7 +20,7 @@ def batches(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
 
 
 def sized_batches(items: Iterable[_Item], length_of: Callable[[_Item], int]) -> Iterator[list[_Item]]:
-    """Batches of a few megabytes of text."""
+    """Group items into batches that each hold a few megabytes of text."""
     batch: list[_Item] = []
     length = 0
     for item in items:
@@ -49,8 +49,8 @@ def insert_rows(
     names = table.columns.keys()[skip:]
     head = f"INSERT INTO {table.name} ({', '.join(names)}) VALUES "
     one_row = f"({','.join('?' * len(names))})"
-    # Before SQLite 3.35, an update must name the key that it is about.
+    # Before SQLite 3.35, DO UPDATE must name the columns that conflict.
     key = f"({', '.join(table.primary_key.columns.keys())})" if on_conflict.startswith("DO UPDATE") else ""
     tail = f" ON CONFLICT {key} {on_conflict}" if on_conflict else ""
-    for batch in batches(rows, _ROWS_A_STATEMENT):
+    for batch in batches(rows, _ROWS_PER_STATEMENT):
         connection.exec_driver_sql(head + ",".join([one_row] * len(batch)) + tail, tuple(chain.from_iterable(batch)))

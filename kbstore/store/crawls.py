@@ -123,7 +123,7 @@ def follows_a_digest(connection: Connection, crawl_id: int, scope: str) -> bool:
 
 @contextmanager
 def running(database: Database, crawl_id: int) -> Iterator[None]:
-    with database.lock(f"crawl-{crawl_id}", lambda: True) as acquired:
+    with database.lock(f"crawl-{crawl_id}", wait=False) as acquired:
         if not acquired:
             raise CrawlError(f"crawl {crawl_id} is already running in another process")
         yield

@@ -1,8 +1,8 @@
 """Connections and transactions. No business logic.
 
-A file rests in rollback mode, so that it is whole by itself and opens from a read-only folder. It is in WAL mode
-only while someone writes, so that readers and the writer never wait for each other. Whoever leaves last, reader or
-writer, ends WAL mode.
+An idle file is in rollback mode, so that it is whole by itself and opens from a read-only folder. It is in WAL mode
+only while someone writes, so that readers and the writer never wait for each other. Whoever closes it last, reader
+or writer, ends WAL mode.
 """
 
 import glob
@@ -24,17 +24,17 @@ from sqlalchemy import Connection, NullPool, QueuePool, create_engine
 from kbstore.activity import activity
 from kbstore.core.advice import Adviser
 from kbstore.errors import NotFoundError, StoreError
-from kbstore.store import blank, side_files, sqlite
+from kbstore.store import side_files, sqlite
 
 _log = logging.getLogger(__name__)
 _MASKED = "%s held %d secret%s that an earlier kbstore had stored, now masked here but not in earlier copies"
 _MASKED_IN_COPY = "%s holds %d secret%s that an earlier kbstore stored, masked on reading; the file itself is unchanged"
 # A thread that can be cancelled puts its check here. Each wait for another writer ends once the check is true.
-is_cancelled: ContextVar[Callable[[], bool]] = ContextVar("is_cancelled", default=bool)
+is_cancelled: ContextVar[Callable[[], bool]] = ContextVar("is_cancelled", default=lambda: False)
 
 
 class _UpgradedCopy(NamedTuple):
-    """Readers use it in place of an outdated file that may not be changed."""
+    """A temporary copy, which is read in place of an outdated file that may not be changed."""
 
     original_identity: object
     path: Path
@@ -59,7 +59,7 @@ class Database:
         self._writer: Connection | None = None
         self._writer_users = 0
         self._made_file = False
-        self._has_masked = False
+        self._upgrade_masked_secrets = False
         # Guards the writer's connection. While the file is open for writing, it is taken after the write lock.
         self._mutex = threading.RLock()
         self._copy: _UpgradedCopy | None = None
@@ -74,13 +74,10 @@ class Database:
     def is_writable(self) -> bool:
         return not self._is_foreign and sqlite.is_writable(self.path)
 
-    def translating(self) -> AbstractContextManager[None]:
-        return sqlite.translating(self.path)
-
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """One consistent view of the file."""
-        with self.translating():
+        """A read transaction, which sees one consistent state of the file."""
+        with sqlite.plain_errors(self.path):
             connection = self._reader()
             try:
                 connection.exec_driver_sql("BEGIN")
@@ -95,8 +92,8 @@ class Database:
 
     @contextmanager
     def read_directly(self) -> Iterator[sqlite3.Connection]:
-        """A connection of its own, outside any transaction."""
-        with self.translating():
+        """A new read-only connection, outside the pool and outside any transaction."""
+        with sqlite.plain_errors(self.path):
             connection = self._open_reader()
             try:
                 yield connection
@@ -106,7 +103,7 @@ class Database:
 
     def is_blank(self) -> bool:
         """True for a file with no tables yet, as a kill during its creation leaves it."""
-        with self.translating():
+        with sqlite.plain_errors(self.path):
             connection, condition = self._inspect()
         connection.close()
         return condition == "blank"
@@ -123,16 +120,16 @@ class Database:
             if is_cancelled.get()():
                 raise self._stopped_waiting()
         try:
-            with self.translating():
+            with sqlite.plain_errors(self.path):
                 self._writer = self._writer or self._open_writer(create)
             self._writer_users += 1
         finally:
             self._mutex.release()
         has_failed = True
         try:
-            if self._has_masked:
+            if self._upgrade_masked_secrets:
                 # Scrub now, since the command that caused the upgrade may run for long, or fail.
-                self._has_masked = False
+                self._upgrade_masked_secrets = False
                 self._try_to_scrub()
             yield
             has_failed = False
@@ -143,9 +140,9 @@ class Database:
                     self._close_writer(has_failed)
 
     @contextmanager
-    def write(self, *, create: bool = False, give_up: Callable[[], bool] = bool) -> Iterator[Connection]:
-        """One durable transaction. It waits for other kbstore writers until `give_up` returns true."""
-        with self.writing(create=create), self._write_lock(give_up), self._mutex, self.translating():
+    def write(self, *, create: bool = False) -> Iterator[Connection]:
+        """One durable transaction. It waits for other kbstore writers."""
+        with self.writing(create=create), self._write_lock(), self._mutex, sqlite.plain_errors(self.path):
             assert self._writer
             with _transaction(self._writer):
                 yield self._writer
@@ -157,10 +154,10 @@ class Database:
         """If a deletion has asked for it, rebuild the file without its free pages. The request outlives a kill."""
         assert self._writer
         driver = sqlite.driver_of(self._writer)
-        with self._mutex, self.translating():
+        with self._mutex, sqlite.plain_errors(self.path):
             if not driver.execute("SELECT 1 FROM corpus WHERE unscrubbed IS NOT NULL").fetchall():
                 return
-        with self._write_lock(), self._mutex, self.translating(), activity("Clearing deleted text"):
+        with self._write_lock(), self._mutex, sqlite.plain_errors(self.path), activity("Clearing deleted text"):
             _log.info("clearing deleted text from %s", self.path)
             driver.execute("VACUUM")
             if driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
@@ -168,37 +165,36 @@ class Database:
             with _transaction(self._writer):
                 driver.execute("UPDATE corpus SET unscrubbed = NULL")
 
-    def wait_for_writers(self) -> None:
-        # A folder is refused when it is opened.
-        if not self.path.is_dir() and self.lock_path("write").exists():
-            with self._write_lock():
-                pass
-
-    def lock(self, name: str, give_up: Callable[[], bool]) -> AbstractContextManager[bool]:
-        from kbstore.store.locks import file_lock
-
-        return file_lock(self.lock_path(name), give_up)
-
-    def lock_path(self, name: str) -> Path:
-        return self.path.with_name(f"{self.path.name}-{name}.lock")
+    def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[bool]:
+        """A named lock that all processes using this file share. It yields whether it was acquired."""
+        return self._lock(name, lambda: not wait)
 
     def is_locked(self, name: str) -> bool:
         """This also removes a lock file that a killed process left."""
-        if not self.lock_path(name).exists():
+        if not self._lock_path(name).exists():
             return False
-        with self.lock(name, lambda: True) as acquired:
+        with self.lock(name, wait=False) as acquired:
             return not acquired
 
     def held_locks(self, prefix: str) -> list[str]:
         found = self.path.parent.glob(f"{glob.escape(self.path.name)}-{prefix}*.lock")
         return list(filter(self.is_locked, (each.stem.removeprefix(f"{self.path.name}-") for each in found)))
 
+    def _lock(self, name: str, give_up: Callable[[], bool]) -> AbstractContextManager[bool]:
+        # filelock is slow to import, and most readers never need it.
+        from kbstore.store.locks import file_lock
+
+        return file_lock(self._lock_path(name), give_up)
+
+    def _lock_path(self, name: str) -> Path:
+        return self.path.with_name(f"{self.path.name}-{name}.lock")
+
     @contextmanager
-    def _write_lock(self, give_up: Callable[[], bool] = bool) -> Iterator[None]:
+    def _write_lock(self) -> Iterator[None]:
         # Before 3.51.3, SQLite can corrupt a file when one process commits as another checkpoints.
         with ExitStack() as held:
             with activity("Waiting for another process that writes the file"):
-                acquired = held.enter_context(self.lock("write", lambda: give_up() or is_cancelled.get()()))
+                acquired = held.enter_context(self._lock("write", is_cancelled.get()))
             if not acquired:
                 raise self._stopped_waiting()
             yield
@@ -215,6 +211,7 @@ class Database:
         return status.st_ino, None if self._writer else status.st_mtime_ns
 
     def _reader(self) -> Connection:
+        """A pooled connection. Those that were opened before the file last changed are dropped."""
         while True:
             identity = self._identity()
             connection = self._readers.connect()
@@ -223,16 +220,17 @@ class Database:
             connection.invalidate()
             connection.close()
 
-    def _inspect(self) -> tuple[sqlite3.Connection, str]:
+    def _inspect(self) -> tuple[sqlite3.Connection, sqlite.Condition]:
+        """Open the file for reading, without applying a log or journal that another file left."""
         if self._writer is None and side_files.stale(self.path):
             if not self.is_writable:
-                return sqlite.inspect(self.path, alone=True)
+                return sqlite.inspect(self.path, ignore_side_files=True)
             with self._write_lock():
                 side_files.set_aside(self.path)
         try:
             return sqlite.inspect(self.path)
         except sqlite3.OperationalError as error:
-            if sqlite.error_name(error) != "SQLITE_BUSY" or not self.lock_path("write").exists():
+            if sqlite.error_name(error) != "SQLITE_BUSY" or not self._lock_path("write").exists():
                 raise
         # Another process is upgrading the file.
         with self._write_lock():
@@ -247,6 +245,7 @@ class Database:
                 raise NotFoundError(f"{self.path} is empty; digest, crawl, snapshot or import fills it")
             if not self.is_writable:
                 return sqlite.connect(self._upgraded_copy(connection), "ro")
+        # Opening the file for writing upgrades it.
         with self.writing():
             pass
         return sqlite.connect(self.path, "ro")
@@ -278,7 +277,7 @@ class Database:
         return writer
 
     def _connect_writer(self, path: Path) -> Connection:
-        """An upgrade runs before WAL mode starts, so that one that fails leaves every byte as it was."""
+        """Connect, and create or upgrade the schema. WAL mode starts later, so a failed upgrade changes no byte."""
         writer = create_engine("sqlite://", creator=lambda: sqlite.connect(path, "rwc"), poolclass=NullPool).connect()
         driver = sqlite.driver_of(writer)
         try:
@@ -288,7 +287,7 @@ class Database:
             condition = sqlite.condition(driver, self.path)
             if condition == "blank":
                 with _transaction(writer):
-                    blank.create(writer)
+                    sqlite.create_schema(writer)
             elif condition == "outdated":
                 if path == self.path and self.held_locks("crawl-"):
                     raise StoreError(f"{path} cannot be upgraded while another version of kbstore is crawling into it")
@@ -297,8 +296,8 @@ class Database:
                 with activity(f"Upgrading {self.path.name}"), _transaction(writer):
                     count = migrate.upgrade(writer, self.path)
                 if count:
-                    self._has_masked = path == self.path
-                    _log.warning(_MASKED if self._has_masked else _MASKED_IN_COPY, self.path, count, "s" * (count > 1))
+                    self._upgrade_masked_secrets = path == self.path
+                    _log.warning(_MASKED if path == self.path else _MASKED_IN_COPY, self.path, count, "s" * (count > 1))
             driver.execute("PRAGMA foreign_keys = ON")
         except BaseException:
             # After a failed write, SQLite leaves the journal for the next read to roll back.
@@ -323,7 +322,7 @@ class Database:
         is_unused = False
         try:
             if not has_failed:
-                # Looking at the locks that kills have left removes their files.
+                # This removes the lock files of crawls that were killed.
                 with suppress(StoreError):
                     self.held_locks("crawl-")
                 self._try_to_scrub()
@@ -338,14 +337,14 @@ class Database:
             writer.close()
             self._end_log(is_writer=True)
         if is_unused:
-            with suppress(StoreError, OSError), self._write_lock(lambda: True):
-                if not sqlite.has_log(self.path):
+            with suppress(StoreError, OSError), self.lock("write", wait=False) as acquired:
+                if acquired and not sqlite.has_log(self.path):
                     self.path.unlink()
 
     def _end_log(self, *, is_writer: bool = False) -> None:
-        """End WAL mode if no one else has the file open. The lock keeps two tries from defeating each other."""
+        """End WAL mode if no one else has the file open. Without the lock, two tries at once could both fail."""
         if is_writer or (self._writer is None and sqlite.has_log(self.path) and self.is_writable):
-            with suppress(StoreError, sqlite3.Error), self.lock("leave", bool):
+            with suppress(StoreError, sqlite3.Error), self.lock("leave"):
                 sqlite.end_log(self.path)
 
 

@@ -10,7 +10,7 @@ from kbstore.errors import StoreError
 
 
 @contextmanager
-def file_lock(path: Path, give_up: Callable[[], bool]) -> Iterator[bool]:
+def file_lock(path: Path, give_up: Callable[[], bool] = lambda: False) -> Iterator[bool]:
     """Wait for the lock until `give_up` returns true, and yield whether it was acquired."""
     lock = FileLock(path, thread_local=False)
     try:

@@ -20,7 +20,7 @@ _INDEXES = {
 
 
 def rebuild_index(connection: Connection) -> int:
-    """Gives the number of documents. Nothing that is derived is read, so any damage to it is mended."""
+    """Return the number of documents. The old index is never read, so any damage to it is mended."""
     for name, columns in _INDEXES.items():
         connection.exec_driver_sql(f"DROP TABLE IF EXISTS {name}")
         connection.exec_driver_sql(f"CREATE VIRTUAL TABLE {name} USING fts5({columns}, {_TOKENIZER})")

@@ -22,6 +22,7 @@ from kbstore.store.sqlite import APPLICATION_ID, opening
 _log = logging.getLogger(__name__)
 _HEADER_SIZE = 100
 _JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
+# The number of different stamps. Two of them, and two marker bits, fill the 32 bits of `user_version`.
 _STAMPS = 2**15
 # Closing any descriptor of a file drops the locks that SQLite holds on it in this process. So the descriptors that read
 # headers are kept, by device and inode, at least until nothing else in the process has their file open.
@@ -53,8 +54,12 @@ class _Header(NamedTuple):
         return self.user_version // _STAMPS % _STAMPS
 
     def is_restored_over(self, earlier: Self) -> bool:
-        """SQLite's backup API brings in another file's stamp, but adds one to each of the target's own counters."""
-        return (self.change_counter, self.schema_cookie) == (earlier.change_counter + 1, earlier.schema_cookie + 1)
+        """SQLite's backup API brings in another file's stamp, but continues the target's own counters."""
+        return self.schema_cookie == earlier.schema_cookie + 1 and self.is_within_a_commit_of(earlier)
+
+    def is_within_a_commit_of(self, earlier: Self) -> bool:
+        """A commit adds one to the change counter, but in WAL mode it may leave the counter as it is."""
+        return (self.change_counter - earlier.change_counter) % 2**32 <= 1
 
 
 def stamp(connection: sqlite3.Connection) -> None:
@@ -84,12 +89,12 @@ def stale(path: Path) -> list[str]:
 
 
 def set_aside(path: Path) -> None:
-    """The caller holds the write lock. Nothing is deleted, since the file that they belong to may still exist."""
+    """Rename the stale side files, whose own file may still exist elsewhere. The caller holds the write lock."""
     for suffix in stale(path):
         aside = f"{path}-stale-{uuid4().hex[:8]}{suffix}"
         try:
             if suffix == "-wal":
-                # It is only an index of the log.
+                # The shared-memory file is only an index of the log.
                 Path(f"{path}-shm").unlink(missing_ok=True)
             os.rename(f"{path}{suffix}", aside)
         except OSError as error:
@@ -98,6 +103,7 @@ def set_aside(path: Path) -> None:
 
 
 def _header_of(path: Path) -> _Header:
+    # On Windows, a lock belongs to one handle, so closing another does no harm.
     if os.name == "nt":
         with path.open("rb") as file:
             return _Header.parse(file.read(_HEADER_SIZE))
@@ -130,16 +136,14 @@ def _log_belongs(log: BinaryIO, header: _Header) -> bool:
     # SQLite marks a file as in WAL mode before it starts a log, and removes the log before it removes the mark.
     if header.mode == 1:
         return False
-    is_another_files = False
+    has_commits = False
     for logged in _committed_headers(log, start):
-        if (
-            not logged.is_stamped
-            or header.stamp in (logged.stamp, logged.stamp_before)
-            or logged.is_restored_over(header)
-        ):
+        # The file is in the state before the log's first commit, or in one that a checkpoint copied from the log.
+        is_in_sequence = header.stamp in (logged.stamp, logged.stamp_before)
+        if is_in_sequence or not logged.is_stamped or logged.is_restored_over(header):
             return True
-        is_another_files = True
-    return not is_another_files
+        has_commits = True
+    return not has_commits
 
 
 def _committed_headers(log: BinaryIO, start: bytes) -> Iterator[_Header]:
@@ -169,4 +173,4 @@ def _journal_belongs(journal: BinaryIO, header: _Header) -> bool:
         return True
     saved = _Header.parse(record[4:])
     follows = not header.is_stamped or header.user_version == saved.user_version or header.stamp_before == saved.stamp
-    return header.is_restored_over(saved) or (follows and (header.change_counter - saved.change_counter) % 2**32 <= 1)
+    return header.is_restored_over(saved) or (follows and header.is_within_a_commit_of(saved))

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path, PurePath
+from typing import Literal
 from urllib.parse import quote
 
 from sqlalchemy import Connection
@@ -18,7 +19,9 @@ from kbstore.extract import secrets
 
 APPLICATION_ID = 0x4B425354  # "KBST"
 REVISION = "0003"
-PATIENCE = 5.0
+BUSY_TIMEOUT = 5.0
+# It is written by scripts/blank-schema, and a test checks it against the migrations.
+BLANK_SCHEMA = Path(__file__).with_name("blank.sql")
 _OLDEST_SQLITE = (3, 34)
 # Held while a file is opened, so that `side_files` can tell which files this process has open.
 opening = threading.Lock()
@@ -34,13 +37,16 @@ _CAUSES = {
 }
 _DAMAGE = ("no such table", "no such column", "Could not decode", "vtable cons", "malformed JSON")
 
+Condition = Literal["blank", "outdated", "current"]
+
 
 def error_name(error: BaseException | None) -> str:
+    """The name of the primary result code, such as SQLITE_IOERR for SQLITE_IOERR_WRITE."""
     return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
 
 
 @contextmanager
-def translating(path: Path) -> Iterator[None]:
+def plain_errors(path: Path) -> Iterator[None]:
     """Turn the SQLite errors that a user can act on into messages."""
     try:
         yield
@@ -76,7 +82,7 @@ def connect(path: Path, mode: str) -> sqlite3.Connection:
         )
     with opening:
         connection = sqlite3.connect(
-            f"{_uri(path)}?mode={mode}", timeout=PATIENCE, uri=True, isolation_level=None, check_same_thread=False
+            f"{_uri(path)}?mode={mode}", timeout=BUSY_TIMEOUT, uri=True, isolation_level=None, check_same_thread=False
         )
     connection.execute("PRAGMA trusted_schema = OFF")
     return connection
@@ -88,14 +94,14 @@ def driver_of(connection: Connection) -> sqlite3.Connection:
     return driver
 
 
-def inspect(path: Path, *, alone: bool = False) -> tuple[sqlite3.Connection, str]:
-    """A read-only connection, and the file's `condition`. With `alone`, its side files are not read."""
+def inspect(path: Path, *, ignore_side_files: bool = False) -> tuple[sqlite3.Connection, Condition]:
+    """Open a read-only connection, and find the file's condition."""
     if path.is_dir():
         raise StoreError(f"{path} is a folder, not a kbstore file")
     if not path.exists():
         raise NotFoundError(f"there is no database at {path}; digest, crawl, snapshot or import makes one")
     try:
-        return _inspect(path, "ro&immutable=1" if alone else "ro")
+        return _inspect(path, "ro&immutable=1" if ignore_side_files else "ro")
     except sqlite3.OperationalError as error:
         if error.sqlite_errorname == "SQLITE_READONLY_ROLLBACK" and is_writable(path):
             # A kill during an upgrade or a change of journal mode leaves a journal that only a writer may roll back.
@@ -109,7 +115,7 @@ def inspect(path: Path, *, alone: bool = False) -> tuple[sqlite3.Connection, str
         raise
 
 
-def _inspect(path: Path, mode: str) -> tuple[sqlite3.Connection, str]:
+def _inspect(path: Path, mode: str) -> tuple[sqlite3.Connection, Condition]:
     connection = connect(path, mode)
     try:
         return connection, condition(connection, path)
@@ -118,8 +124,8 @@ def _inspect(path: Path, mode: str) -> tuple[sqlite3.Connection, str]:
         raise
 
 
-def condition(connection: sqlite3.Connection, path: Path) -> str:
-    """`blank`, `outdated` or `current`. A file that is none of these is refused."""
+def condition(connection: sqlite3.Connection, path: Path) -> Condition:
+    """Raise an error for a file that is another program's, damaged, or written by a newer kbstore."""
     application_id, objects, triggers = connection.execute(
         "SELECT (SELECT application_id FROM pragma_application_id), count(*), total(type = 'trigger') "
         "FROM sqlite_master"
@@ -143,9 +149,16 @@ def condition(connection: sqlite3.Connection, path: Path) -> str:
     return "current" if made_by == (extract.VERSION, secrets.VERSION) else "outdated"
 
 
+def create_schema(connection: Connection) -> None:
+    """Give a new file the schema that the migrations lead to, without Alembic, which is slow to import."""
+    for statement in BLANK_SCHEMA.read_text(encoding="utf-8").split(";\n"):
+        connection.exec_driver_sql(statement)
+    connection.exec_driver_sql("UPDATE corpus SET analysis = ?, masking = ?", (extract.VERSION, secrets.VERSION))
+
+
 def start_log(connection: sqlite3.Connection) -> None:
     """Switch to WAL mode, and take the shared lock that keeps other processes from switching back."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + BUSY_TIMEOUT
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL")

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, case, false, null, select, text, true, union, update
+from sqlalchemy import ColumnElement, Connection, Table, case, false, null, select, text, union, update
 
 from kbstore.store import schema, versions
 from kbstore.store.bulk import batches, each_of, insert_rows
@@ -16,24 +16,22 @@ _ROWS_AT_ONCE = 20
 def extract(
     original: Connection, copy: Connection, source_ids: Collection[int], version_ids: Collection[int], *, history: bool
 ) -> None:
-    """Without `history`, earlier pages are left out, and so are crawls, which keep words and links from them."""
+    """Without `history`, earlier texts of pages are left out, and so are crawls, which hold their words and links."""
 
     def transfer(table: Table, condition: ColumnElement[bool], **columns: ColumnElement[Any]) -> None:
         query = select(*(columns.get(each.name, each) for each in table.c)).where(condition)
-        # Links are followed in the order of their rows.
+        # A crawl follows pending links in the order of their rows, so that order is kept.
         rows = original.execute(query.order_by(text("rowid")) if table is schema.frontier else query)
         for batch in batches(rows, _ROWS_AT_ONCE if table in (schema.contents, schema.site_maps) else 1000):
             insert_rows(copy, table, batch)
 
-    is_kept = crawls.c.version_id.in_(version_ids) | (
-        crawls.c.version_id.is_(None) & crawls.c.source_id.in_(source_ids)
-    )
-    is_kept &= true() if history else false()
+    has_no_version_yet = crawls.c.version_id.is_(None) & crawls.c.source_id.in_(source_ids)
+    is_kept = crawls.c.version_id.in_(version_ids) | has_no_version_yet if history else false()
     kept_crawls = select(crawls.c.id).where(is_kept)
     their_stagings = schema.versions.c.staging_for.in_(select(crawls.c.uid).where(is_kept))
     kept_versions = [*version_ids, *original.scalars(select(schema.versions.c.id).where(their_stagings))]
     in_kept = urls.c.version_id.in_(kept_versions)
-    # A duplicate may still name what its original was before.
+    # A duplicate's row may still point to an earlier text of its original, which is history too.
     is_stale = (
         false() if history else urls.c.document_id.in_(select(documents.c.id).where(documents.c.state == "history"))
     )

@@ -42,5 +42,5 @@ def run_query(database: Database, statement: str, parameters: Any = ()) -> Itera
 
 
 def _distinct(names: list[str]) -> list[str]:
-    """Rows become objects, where a repeated name would hide a column."""
+    """Number the repeated column names, since in a row's dictionary one would hide the other."""
     return [f"{name}:{names[:at].count(name)}" if name in names[:at] else name for at, name in enumerate(names)]

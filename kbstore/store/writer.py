@@ -15,7 +15,7 @@ _Result = TypeVar("_Result")
 
 
 class Writer:
-    """Does its jobs in order. A cancel ends any wait for the lock, but a job that has begun is finished first."""
+    """Runs jobs in order. Cancelling ends any wait for the write lock, but a job that has the lock is finished."""
 
     def __init__(self, database: Database) -> None:
         self.database = database
@@ -48,14 +48,8 @@ class Writer:
         """Commit from code that cannot await. If it fails, the next `commit` raises the error."""
         self._unawaited.append(self._thread.submit(self._transact, save))
 
-    async def when_unlocked(self, job: Callable[[], _Result]) -> _Result:
-        """Run a job that may take the write lock itself."""
-        return await self.run(job)
-
-    async def wait_for_lock(self) -> None:
-        await self.run(self.database.wait_for_writers)
-
     async def run(self, job: Callable[[], _Result]) -> _Result:
+        """Run a job on the thread. It may take the write lock itself."""
         result = asyncio.wrap_future(self._thread.submit(job))
         try:
             return await asyncio.shield(result)

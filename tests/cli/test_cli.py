@@ -122,7 +122,7 @@ def test_a_terminal_shows_code_as_code_from_inside_its_block(fence):
 def test_a_terminal_is_told_what_a_command_waits_for(kb):
     kb.add_text("Quokkas hop.", "a.md")
     with ExitStack() as writing:
-        writing.enter_context(kb.database.lock("write", bool))
+        writing.enter_context(kb.database.lock("write"))
         shown = in_terminal("reindex", on_output=lambda shown: b"Waiting for another" in shown and writing.close())
     assert "Indexed 1 passage of 1 document." in shown.rpartition("Waiting for another")[2]
 

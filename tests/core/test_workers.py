@@ -1,10 +1,17 @@
-"""Batches of calls in worker processes, and calls that run in step."""
+"""A job that crashes, hangs or takes too much memory costs the pool no other job."""
 
 import asyncio
 import os
+import pickle
+import subprocess
+import sys
+
+import pytest
 
 from kbstore.core.workers import MemoryLimitError, WorkerPool
 from kbstore.errors import ReaderError
+
+TAKES_TOO_MUCH = (exec, "import threading; held = b'x' * 2**27; threading.Event().wait()")
 
 
 async def test_a_crash_or_an_error_in_a_batch_costs_only_its_own_job():
@@ -21,7 +28,7 @@ async def test_too_much_memory_costs_only_the_job_that_took_it(monkeypatch):
     monkeypatch.setattr("kbstore.core.workers.MEMORY_LIMIT_MB", 100)
     pool = WorkerPool(1)
     calls = [(abs, -n) for n in range(20)]
-    calls[7] = (exec, "import threading; held = b'x' * 2**27; threading.Event().wait()")
+    calls[7] = TAKES_TOO_MUCH
     results = await asyncio.gather(*(pool.run(*call) for call in calls), return_exceptions=True)
     await pool.close()
     assert isinstance(results.pop(7), MemoryLimitError)
@@ -37,10 +44,29 @@ async def test_a_job_is_not_blamed_for_memory_that_an_earlier_one_left(monkeypat
     await pool.close()
 
 
+async def test_memory_is_watched_again_after_a_worker_was_idle_or_replaced(monkeypatch):
+    monkeypatch.setattr("kbstore.core.workers.MEMORY_LIMIT_MB", 100)
+    pool = WorkerPool(1)
+    await pool.warm_up([])
+    for _ in range(2):
+        assert await pool.run(abs, -1) == 1
+        with pytest.raises(MemoryLimitError):
+            await pool.run(*TAKES_TOO_MUCH)
+    await pool.close()
+
+
+def test_a_worker_that_hangs_ends_itself():
+    script = "from kbstore.core import worker_process as worker; worker.TIME_LIMIT = 0.1; worker._serve()"
+    batch = [pickle.dumps((exec, ("import threading; threading.Event().wait()",), {}))]
+    done = subprocess.run([sys.executable, "-c", script], input=pickle.dumps(batch), capture_output=True)
+    # It has written its process id, and no answer.
+    assert (done.returncode, len(done.stdout), done.stderr) == (1, 8, b"")
+
+
 async def test_jobs_fail_if_no_worker_can_start(monkeypatch):
     monkeypatch.setattr("sys.executable", "no-such-python")
     pool = WorkerPool(2)
-    await pool.warm_up("")
+    await pool.warm_up([])
     results = await asyncio.gather(*(pool.run(abs, n) for n in range(20)), return_exceptions=True)
     await pool.close()
     assert {type(each) for each in results} == {FileNotFoundError}

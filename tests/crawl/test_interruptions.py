@@ -113,7 +113,7 @@ class OtherWriter:
         self._lock = None
 
     def take(self):
-        self._lock = KnowledgeBase().database.lock("write", bool)
+        self._lock = KnowledgeBase().database.lock("write")
         self._lock.__enter__()
         self.is_awaited.clear()
         # So that a stalled loop fails the test, and does not hang it.

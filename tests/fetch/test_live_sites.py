@@ -9,7 +9,7 @@ from helpers import Answer, column, filler, page, paths, redirect
 
 from kbstore.fetch.loader import Reply
 from kbstore.fetch.messages import Request, Response
-from kbstore.fetch.retries import Retries, setback_of
+from kbstore.fetch.retries import Retries, transient_failure
 from kbstore.fetch.robots import RobotsRules
 from kbstore.fetch.site_maps import read_site_map
 
@@ -111,11 +111,13 @@ async def test_a_sitemap_on_another_origin_gives_pages_in_scope(serve, crawl, di
         (Reply(Response(429)), 6, 2),
     ],
 )
-def test_each_setback_has_its_own_allowance(reply, tries_of_page, tries_of_map):
+def test_each_kind_of_failure_has_its_own_allowance(reply, tries_of_page, tries_of_map):
     for purpose, tries in (("page", tries_of_page), ("map", tries_of_map)):
         retries = Retries(Request("http://site.test/", purpose=purpose))
         assert retries.pause_after("outage")
-        assert [retries.pause_after(setback_of(reply)) is None for _ in range(tries)] == [False] * (tries - 1) + [True]
+        assert [retries.pause_after(transient_failure(reply)) is None for _ in range(tries)] == [False] * (
+            tries - 1
+        ) + [True]
 
 
 async def test_retries_and_probes_are_logged(serve, crawl, caplog):

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import sqlite3
 import threading
 from contextlib import closing, nullcontext
@@ -31,9 +30,7 @@ from helpers import (
 )
 
 from kbstore import AdaptiveCrawler, FetchConfig, KbstoreError, KnowledgeBase
-from kbstore.core.workers import WorkerPool
-from kbstore.errors import ReaderError
-from kbstore.store import blank, schema, sqlite
+from kbstore.store import schema, sqlite
 from kbstore.store.writer import Writer
 
 
@@ -55,7 +52,7 @@ def test_the_schema_matches_its_migration(filled):
 
 
 def test_a_new_file_gets_what_the_migrations_make():
-    assert blank.SCRIPT.read_text() == blank_schema(), "run scripts/blank-schema"
+    assert sqlite.BLANK_SCHEMA.read_text() == blank_schema(), "run scripts/blank-schema"
 
 
 def test_the_documented_names_work_in_a_plain_client(filled):
@@ -141,7 +138,7 @@ def test_two_crawls_write_while_a_reader_holds_a_transaction(serve, filled):
 
 
 async def test_a_client_that_blocks_the_start_is_named(serve, filled, crawl, monkeypatch):
-    monkeypatch.setattr(sqlite, "PATIENCE", 0.2)
+    monkeypatch.setattr(sqlite, "BUSY_TIMEOUT", 0.2)
     with closing(sqlite3.connect("kb.db", isolation_level=None)) as other:
         other.executescript("BEGIN; SELECT * FROM chunks")
         with pytest.raises(KbstoreError, match="locked by another program"):
@@ -176,19 +173,11 @@ def test_sql_cannot_write(filled, statement):
     assert not Path("x.db").exists()
 
 
-async def test_a_worker_that_dies_costs_one_item():
-    pool = WorkerPool(1)
-    jobs = (pool.run(abs, -1), pool.run(os._exit, 1), pool.run(abs, -2))
-    first, crashed, last = await asyncio.gather(*jobs, return_exceptions=True)
-    await pool.close()
-    assert (first, type(crashed), last) == (1, ReaderError, 2)
-
-
 async def test_a_writer_can_be_cancelled_behind_another_that_waits_to_open_the_file(filled, monkeypatch):
     is_waiting = threading.Event()
     monkeypatch.setattr("kbstore.activity.watcher", lambda: nullcontext(lambda _: is_waiting.set()))
     async with Writer(filled.database) as first, Writer(filled.database) as second:
-        with filled.database.lock("write", bool):
+        with filled.database.lock("write"):
             opening = asyncio.create_task(first.open())
             assert await asyncio.to_thread(is_waiting.wait, 30)
             second.stop_waiting()

@@ -167,9 +167,11 @@ def backup(kb):
     return "backup.db"
 
 
-def test_the_log_of_another_clients_restore_is_kept(backup):
+@pytest.mark.parametrize("earlier", ["", "CREATE TABLE mine (a); PRAGMA wal_checkpoint(TRUNCATE)"])
+def test_the_log_of_another_clients_restore_is_kept(backup, earlier):
+    """After an earlier commit on the same connection, the restore leaves the change counter as it is."""
     with closing(sqlite3.connect(KB)) as client, closing(sqlite3.connect(backup)) as source:
-        client.execute("PRAGMA journal_mode = WAL")
+        client.executescript(f"PRAGMA journal_mode = WAL; {earlier}")
         source.backup(client)
         assert Path("kb.db-wal").stat().st_size
         assert side_files.stale(KB) == []

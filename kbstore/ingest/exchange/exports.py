@@ -109,7 +109,7 @@ def _workshop(parent: Path) -> Iterator[Path]:
             if is_abandoned:
                 shutil.rmtree(parent / name, ignore_errors=True)
     folder = parent / f"{_WORKSHOP}{uuid4().hex}"
-    with file_lock(parent / f"{folder.name}.lock", bool):
+    with file_lock(parent / f"{folder.name}.lock"):
         folder.mkdir(0o700)
         try:
             yield folder

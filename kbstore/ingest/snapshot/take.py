@@ -144,7 +144,7 @@ async def _own_staging(writer: Writer) -> AsyncIterator[str]:
     await writer.open(create=True)
     await writer.commit(drop_abandoned)
     try:
-        with writer.database.lock(owner, bool):
+        with writer.database.lock(owner):
             yield owner
     except BaseException:
         # If the file is busy, the next snapshot cleans up instead.

@@ -109,7 +109,7 @@ def _temporary_folder(parent: Path) -> Iterator[Path]:
             if is_abandoned:
                 shutil.rmtree(parent / name, ignore_errors=True)
     folder = parent / f"{_TEMPORARY_PREFIX}{uuid4().hex}"
-    with file_lock(parent / f"{folder.name}.lock", bool):
+    with file_lock(parent / f"{folder.name}.lock"):
         folder.mkdir(0o700)
         try:
             yield folder

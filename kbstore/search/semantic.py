@@ -51,7 +51,7 @@ class SemanticRanker:
         nearby = searcher.admitted(ids[close[np.argsort(-stored[close])]], kinds)[:NEAREST]
         new = self._cosines(searcher, self._new_chunks(searcher, query, kinds, ids), point)
         nearby += [chunk_id for chunk_id, cosine in new.items() if cosine >= LEAST_SIMILARITY]
-        ranking = rank(searcher, query, also, kinds=kinds, count=count, least_pool=_POOL, nearby=nearby)
+        ranking = rank(searcher, query, also, kinds=kinds, count=count, least_candidates=_POOL, nearby=nearby)
         _, at, _ = np.intersect1d(ids, [hit.chunk.id for hit in ranking.hits], assume_unique=True, return_indices=True)
         cosines = new | dict(zip(ids[at].tolist(), stored[at].tolist(), strict=True))
         unread = [hit.chunk for hit in ranking.hits[:SHORT_LIST] if hit.chunk.id not in cosines]

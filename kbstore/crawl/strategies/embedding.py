@@ -124,7 +124,7 @@ class EmbeddingStrategy(EvidenceStrategy):
         prose = {at: f"{c.heading}\n{c.text}" for at, c in enumerate(page.document.chunks) if is_prose(c)}
         if not prose:
             return
-        held = self.table.matcher.measure(list(prose.values())).terms @ self.table.matcher.typed.sum(axis=1)
+        held = self.table.matcher.measure(list(prose.values())).terms @ self.table.matcher.term_weights.sum(axis=1)
         positions = np.array(list(prose))[np.argsort(-held.round(4), kind="stable")[:PASSAGES_PER_PAGE]].tolist()
         chunks = [page.document.chunks[at] for at in positions]
         rows = await self._embed([passage_text(c.heading, c.text) for c in chunks], [c.digest for c in chunks])

@@ -32,7 +32,7 @@ def term_weights(table: LinkTable, ranking: Ranking, wordings: Sequence[int]) ->
     if indexed_pages := int(np.count_nonzero(table.facts.values[:, Fact.INDEXED_TERMS])):
         samples += [(table.indexed.values.sum(axis=0), indexed_pages)] * 2
     rarity = np.mean([np.minimum(_MOST_RARITY, np.log((total + 10) / (held + 0.5))) for held, total in samples], axis=0)
-    weights = table.matcher.typed[:, wordings] * np.maximum(rarity, 0.1)[:, None]
+    weights = table.matcher.term_weights[:, wordings] * np.maximum(rarity, 0.1)[:, None]
     shares: Floats = (weights / weights.sum(axis=0)).astype(np.float32)
     return shares
 

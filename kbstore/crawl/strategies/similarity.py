@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kbstore.search.ranking.candidates import same_words
 from kbstore.search.ranking.lexicon import Floats, encode, look_up, unit
 from kbstore.search.ranking.query import Query, Term
+from kbstore.search.ranking.relevance import Column
 
 _TERMS_PER_WORDING = 24
 # Two words whose vectors have a lower cosine than this count as unrelated.
 _UNRELATED = 0.3
-_VARIANT_SHARE = 0.7
 
 
 class Similarity(NamedTuple):
@@ -26,7 +27,7 @@ class Similarity(NamedTuple):
     squared_norms: Floats
 
 
-def cosines(dot_products: Floats, squared_norms: Floats) -> Floats:
+def cosines(dot_products: Column, squared_norms: Column) -> Floats:
     """Approximate cosines by taking a text's word vectors as orthogonal, which spares adding them up."""
     found: Floats = np.minimum(1, dot_products / np.sqrt(squared_norms + 1e-6)[:, None])
     return found
@@ -38,20 +39,16 @@ class QueryMatcher:
         self.terms: list[Term] = list({term.stem: term for terms in reversed(chosen) for term in terms}.values())
         self.columns = {term.stem: at for at, term in enumerate(self.terms)}
         # What each term weighs in each wording, before its rarity is known.
-        self.typed = np.zeros((len(self.terms), len(wordings)), np.float32)
+        self.term_weights = np.zeros((len(self.terms), len(wordings)), np.float32)
         for at, terms in enumerate(chosen):
-            self.typed[[self.columns[term.stem] for term in terms], at] = [term.weight for term in terms]
+            self.term_weights[[self.columns[term.stem] for term in terms], at] = [term.weight for term in terms]
         self._words = look_up(term.word for term in self.terms)
-        self._meanings = unit((self.typed.T * self._words.lengths) @ self._words.directions)
-        self._variants = look_up(word for term in self.terms for word in term.variants).stems
-        self._owners = np.array([at for at, term in enumerate(self.terms) for _ in term.variants], np.int64)
+        self._meanings = unit((self.term_weights.T * self._words.lengths) @ self._words.directions)
 
     def measure(self, texts: Sequence[str]) -> Similarity:
         distinct, words, starts = encode(texts)
         alike = (distinct.directions @ self._words.directions.T - _UNRELATED) / (1 - _UNRELATED)
-        rows, found = np.nonzero(distinct.stems[:, None] == self._variants)
-        np.maximum.at(alike, (rows, self._owners[found]), _VARIANT_SHARE)
-        alike = np.maximum(0.9 * alike, distinct.stems[:, None] == self._words.stems)
+        alike = np.maximum(0.9 * alike, same_words(distinct, self.terms))
         closest = alike.max(axis=1)
 
         def total(values: Floats) -> Floats:

@@ -8,9 +8,10 @@ import numpy as np
 from kbstore.core.chunk_ids import document_of
 from kbstore.core.values import HEADING_SEPARATOR
 from kbstore.search.ranking.index import Candidate
-from kbstore.search.ranking.lexicon import Floats, Words, encode, unit
+from kbstore.search.ranking.lexicon import Floats, Words, encode, look_up, unit
 from kbstore.search.ranking.query import Term
 
+# A window of this many words is about a sentence.
 _WINDOW = 20
 # The vectors were trained so that their first half works alone, and that is enough for whole texts.
 _DIMENSIONS = 128
@@ -41,9 +42,9 @@ class CandidateBatch:
         self.document_vectors = unit((documents[:, None] == documents).astype(np.float32) @ self.vectors)
 
         # A chunk's location is its file name and its upper headings.
-        places = self.words[starts[2 * size] :]
-        of_places = directions[places] * lengths[places, None]
-        self.location_vectors = unit(np.add.reduceat(of_places, starts[2 * size : -1] - starts[2 * size]))
+        in_locations = self.words[starts[2 * size] :]
+        weighted = directions[in_locations] * lengths[in_locations, None]
+        self.location_vectors = unit(np.add.reduceat(weighted, starts[2 * size : -1] - starts[2 * size]))
 
         in_texts = self.chunk_of_word[: starts[size]]
         self.window_starts = np.flatnonzero((np.arange(len(in_texts)) - starts[in_texts]) % _WINDOW == 0)
@@ -54,6 +55,14 @@ def _file_name(location: str) -> str:
     """Return the last folder and the file's name, without its suffix."""
     path = location.partition("://")[2].partition("/")[2] if "://" in location else location
     return " ".join(path.split("/")[-2:]).rsplit(".", 1)[0][:200]
+
+
+def same_words(words: Words, terms: Sequence[Term]) -> Floats:
+    """Return a matrix with a row for each word and a column for each term. It has 1 where the word spells the term."""
+    spellings = look_up(word for term in terms for word in term.spellings)
+    starts = np.cumsum([0, *(len(term.spellings) for term in terms[:-1])])
+    same: Floats = np.logical_or.reduceat(words.stems[:, None] == spellings.stems, starts, axis=1).astype(np.float32)
+    return same
 
 
 def query_vector(terms: Sequence[Term], words: Words) -> Floats:

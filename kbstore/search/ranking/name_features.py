@@ -16,9 +16,13 @@ from kbstore.search.ranking.query import Query
 # The score of an entry that has only the end of the name asked for, such as `name` of `package.module.name`.
 EXACT_ENDING = 0.75
 _MOST_PIECES = 8
-_SIGNATURE = 300
+_SIGNATURE_CHARS = 300
 # A bare name such as `print` means the function that is in no class or module, before others of that name.
 _OWNED_BY_NOTHING = 0.5
+_MOST_CLASSES, _MOST_DECLARATIONS = 12, 40
+# What follows a class's name in Python, and in languages that write `extends`, `:` or `<`.
+_BASES = r"(?:\[[^]\n]*\]|<[^>\n]*>)?(?:\(([^)]*)\)|((?:\s+extends| +:| +<) [^{\n]*))?"
+_TYPE_ARGUMENTS = re.compile(r"\[[^]]*\]|<\w[^>]*>|\w+=[\w.]+")
 
 
 def name_features(
@@ -96,14 +100,8 @@ def _belongs_to(candidate: Candidate, owner: str, name: str) -> float:
         return declarer == owner
     if owner in re.findall(r"\w+", f"{candidate.title} {candidate.location.rpartition('/')[2]}"):
         return 1
-    above, signature = candidate.chunk.heading.rpartition(HEADING_SEPARATOR)[0], candidate.chunk.text[:_SIGNATURE]
+    above, signature = candidate.chunk.heading.rpartition(HEADING_SEPARATOR)[0], candidate.chunk.text[:_SIGNATURE_CHARS]
     return 0.6 * (owner in re.findall(r"\w+", above) or f"{owner}::{name}" in signature)
-
-
-_MOST_CLASSES, _MOST_DECLARATIONS = 12, 40
-# What follows a class's name in Python, and in languages that write `extends`, `:` or `<`.
-_BASES = r"(?:\[[^]\n]*\]|<[^>\n]*>)?(?:\(([^)]*)\)|((?:\s+extends| +:| +<) [^{\n]*))?"
-_TYPE_ARGUMENTS = re.compile(r"\[[^]]*\]|<\w[^>]*>|\w+=[\w.]+")
 
 
 def class_hierarchy(index: Index, name: str) -> list[str]:

@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple
 from kbstore.extract.names import name_sought
 from kbstore.extract.terms import STOP_WORDS, fold, is_unspaced, parts, raw_words, stem, tokens, words
 
-MOST_TERMS = 128
+_MOST_TERMS = 128
 _LONGEST_QUERY = 8000
 _MOST_TYPED_WORDS = 50
-# How much a term of a pasted text counts beside one of its title.
+# How much a term counts on each kind of line in a pasted text. A term of the title counts 1.
 _ERROR_SHARE, _PROSE_SHARE, _CODE_SHARE, _FIRST_CODE_SHARE, _FRAME_SHARE = 0.9, 0.7, 0.2, 0.6, 0.15
+# How much a term gains from each further line that holds it, and the most that it can weigh.
 _REPEAT_SHARE, _HEAVIEST = 0.4, 1.6
 
 Form = Literal["name", "keywords", "sentence", "pasted"]
@@ -62,7 +63,7 @@ class Term(NamedTuple):
     word: str
     stem: str
     weight: float
-    # Other spellings: British or American, and joined to the query's next word.
+    # Other spellings, which count as the word itself: British or American, and joined to the query's next word.
     variants: tuple[str, ...] = ()
     # The parts of the term, if it is an identifier.
     pieces: tuple[str, ...] = ()
@@ -70,6 +71,10 @@ class Term(NamedTuple):
     @property
     def is_symbol(self) -> bool:
         return bool(self.pieces)
+
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        return self.word, *self.variants
 
 
 class Query:
@@ -81,10 +86,9 @@ class Query:
         self.words = words(subject)
         is_pasted = len(self.words) > _MOST_TYPED_WORDS or ("\n" in subject and len(self.words) > 8)
         found = _pasted_terms(subject) if is_pasted else _terms(subject, keep_all=False)
-        self.terms = sorted(
-            (found or _terms(subject, keep_all=True)).values(), key=lambda term: -term.weight * is_pasted
-        )
-        del self.terms[MOST_TERMS:]
+        # A query of only stop words is searched for by those.
+        terms = list((found or _terms(subject, keep_all=True)).values())
+        self.terms = (sorted(terms, key=lambda term: -term.weight) if is_pasted else terms)[:_MOST_TERMS]
         # Runs such as `os.path` and `dry-run`, as their words.
         compounds = (tuple(map(fold, re.findall(r"[^\W_]+", run))) for run in _COMPOUND.findall(subject))
         self.compounds = [compound for compound in dict.fromkeys(compounds) if len(compound) > 1][:8]
@@ -95,14 +99,15 @@ class Query:
         # If the query is one name, `steps` are its parts as typed, and the last two give `owner` and `last_name`.
         self.steps: list[str] = re.findall(r"\w+", name)
         self.owner, self.last_name = [None, None, *("".join(parts(step)) for step in self.steps)][-2:]
+        # The stems of the main terms, which leaves out weak words and the parts of identifiers.
         self.telling_stems = {term.stem for term in self.terms if term.weight > 0.5}
         # An error message has stop words too, but is worded as the manual words it.
         is_asking = subject.endswith("?") or not _ASKING_WORDS.isdisjoint(self.words)
         stop_words = sum(word in STOP_WORDS for word in self.words)
-        self.is_prose = stop_words > 1
-        self.is_sentence = self.is_prose and (is_asking or stop_words > 3)
+        is_prose = stop_words > 1
+        self.is_sentence = is_prose and (is_asking or stop_words > 3)
         self.form: Form = (
-            "pasted" if is_pasted else "name" if name else "sentence" if self.is_prose or is_asking else "keywords"
+            "pasted" if is_pasted else "name" if name else "sentence" if is_prose or is_asking else "keywords"
         )
 
 
@@ -176,7 +181,7 @@ def _terms(text: str, *, keep_all: bool) -> dict[str, Term]:
                 add(pieces[0], _WEAK_WEIGHT if pieces[0] in _WEAK_WORDS else 1.0)
     # `roll back` and `auto-increment` are also written as one word.
     for first, second in pairwise(re.findall(r"[a-z]+", text.lower())):
-        if (term := terms.get(stem(first))) and first not in STOP_WORDS and second not in STOP_WORDS:
+        if (term := terms.get(stem(first))) and term.weight == 1 and STOP_WORDS.isdisjoint((first, second)):
             terms[term.stem] = term._replace(variants=(*term.variants, first + second))
     return terms
 

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from rank_bm25 import BM25Okapi
 
-from kbstore.search.ranking.candidates import CandidateBatch
+from kbstore.search.ranking.candidates import CandidateBatch, same_words
 from kbstore.search.ranking.index import Size
-from kbstore.search.ranking.lexicon import Floats, Numbers, Words, look_up
+from kbstore.search.ranking.lexicon import Floats, Numbers, look_up
 from kbstore.search.ranking.name_features import name_features
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.retrieval import Matches
@@ -36,7 +36,7 @@ def relevance(batch: CandidateBatch, matches: Matches, size: Size) -> dict[str, 
     terms = matches.words
     shares = (matches.weights / matches.weights.sum()).astype(np.float32)
     # These have a row for each distinct word and a column for each term, and say how well the two match.
-    same = _same_words(batch.distinct, matches)
+    same = same_words(batch.distinct, matches.terms)
     alike = np.maximum(same, (batch.distinct.directions @ terms.directions.T - _UNRELATED) / (1 - _UNRELATED))
     held = alike.take(batch.words, axis=0)
     in_headings = np.maximum.reduceat(held, batch.heading_starts[:-1]).reshape(2, batch.size, -1).max(axis=0)
@@ -71,15 +71,6 @@ def _saturated(counts: Floats, relative_lengths: Floats) -> Column:
     return counts / (counts + (K1 * (1 - B + B * relative_lengths))[:, None])
 
 
-def _same_words(distinct: Words, matches: Matches) -> Floats:
-    same: Floats = (distinct.stems[:, None] == matches.words.stems).astype(np.float32)
-    owners = np.array([at for at, term in enumerate(matches.terms) for _ in term.variants], np.int64)
-    variants = look_up(word for term in matches.terms for word in term.variants)
-    rows, found = np.nonzero(distinct.stems[:, None] == variants.stems)
-    np.maximum.at(same, (rows, owners[found]), matches.variant_shares[owners[found]])
-    return same
-
-
 def _best_window(batch: CandidateBatch, held: Floats, in_headings: Floats, shares: Floats) -> Column:
     """Measure how much of the query the best sentence-sized window of each chunk holds, with its headings."""
     windows = np.maximum.reduceat(held[: batch.text_starts[-1]], batch.window_starts)
@@ -88,12 +79,13 @@ def _best_window(batch: CandidateBatch, held: Floats, in_headings: Floats, share
     return best
 
 
+def _pairs(stems: Numbers) -> Numbers:
+    """Hash each run of two neighbouring stems."""
+    return stems[:-1] ^ (stems[1:] >> 1)
+
+
 def _triples(stems: Numbers) -> Numbers:
     return _pairs(stems[:-1]) ^ (stems[2:] >> 2)
-
-
-def _pairs(stems: Numbers) -> Numbers:
-    return stems[:-1] ^ (stems[1:] >> 1)
 
 
 def _word_pairs(batch: CandidateBatch, matches: Matches) -> Column:

@@ -19,7 +19,8 @@ from kbstore.search.ranking.lexicon import look_up
 from kbstore.search.ranking.name_features import class_hierarchy
 from kbstore.search.ranking.query import Query, Term
 
-_VARIANT_SHARE, _HEADING_SHARE, _PHRASE_SHARE, _DOCUMENT_SHARE, _PATH_SHARE, _SPELLED_SHARE = 0.6, 0.5, 0.7, 0.6, 0.7, 3
+# What each kind of match adds to a score, relative to a term in the chunk's text.
+_HEADING_SHARE, _PHRASE_SHARE, _DOCUMENT_SHARE, _PATH_SHARE, _SPELLED_SHARE = 0.5, 0.7, 0.6, 0.7, 3
 _ENTRY_PAGE_SHARE = 0.3
 _MOST_TERMS = 48
 _HEADING_TERMS = 2
@@ -68,68 +69,51 @@ def _phrases(query: Query) -> list[tuple[str, ...]]:
 
 
 class Matches:
-    """The chunks that match one query. The arrays `weights`, `frequencies` and `variant_shares` follow `terms`."""
+    """The chunks that match one query. The arrays `weights` and `frequencies` have an item for each of `terms`."""
 
     def __init__(self, index: Index, query: Query, kinds: Sequence[Kind]) -> None:
         self._index, self.query = index, query
-        size = index.size.chunks
-        own = self._choose_terms()
+        self._choose_terms()
         self.class_hierarchy = class_hierarchy(index, query.steps[-2]) if query.owner and "code" in kinds else []
         self.words = look_up(term.word for term in self.terms)
         self.vector = query_vector(self.terms, self.words)
         phrases = [[phrase] for phrase in _phrases(query)]
-        is_expanded = [at for at, term in enumerate(self.terms) if term.variants and term.weight >= 1]
-        lists = index.find("text", [*([[word] for word in self.terms[at].variants] for at in is_expanded), *phrases])
-        variants = dict(zip(is_expanded, lists, strict=False))
-        self._postings = {term: (own[at], variants.get(at, own[at])) for at, term in enumerate(self.terms)}
-        # A variant counts for less than its term, above all if it is common. If the term is absent, it counts fully.
-        self.variant_shares = np.zeros(len(own))
-        for at, ids in variants.items():
-            self.variant_shares[at] = _VARIANT_SHARE * idf(len(ids) + len(own[at]), size) / idf(len(own[at]), size)
-            if len(ids) and not len(own[at]):
-                self.variant_shares[at], self.weights[at] = 1, self.terms[at].weight * idf(len(ids), size)
+        with_phrases = index.find("text", phrases)
         # A query that spells a file's path finds the start of that file.
         spelled = [first_chunk(ids) for ids in index.find("path", phrases)] if query.compounds else []
 
         # A stable sort merges lists that are sorted already.
-        merged = np.sort(np.concatenate([*own, *lists, *spelled]), kind="stable")
+        merged = np.sort(np.concatenate([*self._postings.values(), *with_phrases, *spelled]), kind="stable")
         self._ids = merged[_starts_run(merged)]
         is_first = _starts_run(document_of(self._ids))
         self._documents, self._document_of = document_of(self._ids[is_first]), np.cumsum(is_first) - 1
         self._admitted = {kind: index.admits(self._documents, kind) for kind in kinds}
         self._scores = np.zeros(len(self._ids))
-        self._add_terms(own, variants)
+        self._add_terms()
         self._add_paths(spelled)
-        headed = self._add_headings(own)
-        self._add_reference_entries(headed)
-        self._add_phrases(lists[len(variants) :])
+        self._add_reference_entries(self._add_headings())
+        self._add_phrases(with_phrases)
 
-    def _choose_terms(self) -> list[Ids]:
-        """Set `terms` and `weights`, and return each term's chunks. A long query keeps only its rarest terms."""
+    def _choose_terms(self) -> None:
+        """Find each term's chunks, and weigh it by its rarity. A long query keeps only its rarest terms."""
         terms = self.query.terms
-        lists = self._index.find("text", [[[term.word]] for term in terms])
+        lists = self._index.find("text", [[[word] for word in term.spellings] for term in terms])
         weights = [term.weight * idf(len(ids), self._index.size.chunks) for term, ids in zip(terms, lists, strict=True)]
         kept = sorted(sorted(range(len(terms)), key=lambda at: -weights[at] * bool(len(lists[at])))[:_MOST_TERMS])
         self.terms, self.weights = [terms[at] for at in kept], np.array([weights[at] for at in kept])
-        return [lists[at] for at in kept]
+        self._postings = {terms[at]: lists[at] for at in kept}
 
-    def _add_terms(self, own: list[Ids], variants: dict[int, Ids]) -> None:
+    def _add_terms(self) -> None:
         """Score chunks by the terms that they hold, and documents by BM25, counting chunks in place of words."""
         count = len(self._documents)
         # The last matching position is a free estimate of a document's length.
         ends = self._document_of.searchsorted(np.arange(count), side="right") - 1
         damping = 0.94 + 0.04 * position_of(self._ids[ends])
-        chunks, holders = np.zeros((len(own), count)), np.full(len(self._ids), -1, np.int8)
-        for at, ids in enumerate(own):
+        chunks = np.zeros((len(self.terms), count))
+        for at, ids in enumerate(self._postings.values()):
             rows = self._ids.searchsorted(ids)
             self._scores[rows] += self.weights[at]
             chunks[at] = np.bincount(self._document_of[rows], minlength=count)
-            if at in variants:
-                holders[rows] = at
-                rows = self._ids.searchsorted(variants[at])
-                rows = rows[holders[rows] != at]
-                self._scores[rows] += self.weights[at] * self.variant_shares[at]
-                chunks[at] += self.variant_shares[at] * np.bincount(self._document_of[rows], minlength=count)
         # How many of the searched chunks hold each term.
         self.frequencies = chunks @ np.any(list(self._admitted.values()), axis=0)
         rarities = [idf(held, self._index.size.documents) for held in np.count_nonzero(chunks, axis=1).tolist()]
@@ -152,7 +136,7 @@ class Matches:
             self._phrase_scores[self._ids.searchsorted(ids)] += idf(len(ids), self._index.size.chunks)
         self._scores += _PHRASE_SHARE * self._phrase_scores
 
-    def _add_headings(self, own: list[Ids]) -> dict[str, Ids]:
+    def _add_headings(self) -> dict[str, Ids]:
         """Reward chunks whose heading holds one of the main terms, and return those chunks for each term."""
         last_name = self.query.last_name
         present = np.flatnonzero(self.frequencies).tolist()
@@ -162,7 +146,10 @@ class Matches:
         terms = {at: self.terms[at] for at in (*chosen, *named)}
         # The index of headings has an identifier such as `url_for` as two words.
         found = self._index.find("heading", [[[each.word], *[each.pieces] * each.is_symbol] for each in terms.values()])
-        headed = {at: np.intersect1d(ids, own[at], assume_unique=True) for at, ids in zip(terms, found, strict=True)}
+        headed = {
+            at: np.intersect1d(ids, self._postings[terms[at]], assume_unique=True)
+            for at, ids in zip(terms, found, strict=True)
+        }
         for at in chosen:
             ids = headed[at]
             # Of a run of chunks under one name, such as a class and its methods, the first defines it.
@@ -192,12 +179,12 @@ class Matches:
             self._scores[rows] += self.weights.sum() * np.log1p(lengths)
 
     def holds(self, chunk_id: int, term: Term) -> bool:
-        """Whether the chunk's text or headings hold the term, or a variant of it."""
-        return any(chunk_id in ids[ids.searchsorted(chunk_id) :][:1] for ids in self._postings[term])
+        """Whether the chunk's text or headings hold the term."""
+        return chunk_id in self._postings[term]
 
     def holds_both(self, term: Term, other: Term) -> bool:
         """Whether any chunk holds both terms."""
-        return any(np.isin(self._postings[term][0], ids).any() for ids in self._postings[other])
+        return bool(np.isin(self._postings[term], self._postings[other]).any())
 
     def share_of(self, terms: Sequence[Term]) -> float:
         return float(self.weights @ [term in terms for term in self.terms] / self.weights.sum())

@@ -27,6 +27,7 @@ from kbstore.search.ranking.weights import WEIGHTS
 _NAME_CANDIDATES, _PASTED_CANDIDATES, _CANDIDATES, _WORDING_CANDIDATES = 30, 100, 44, 30
 # If few chunks match and the index has at most this many, the others become candidates when they have this cosine.
 _MOST_UNMATCHED, _LEAST_MEANING = 400, 0.25
+# A chunk with this cosine to a better hit gets these points.
 _REPEAT_COSINE, _REPEAT_POINTS = 0.9, -2.0
 
 _thread_pools = cache(ThreadpoolController)
@@ -97,12 +98,12 @@ def rank(
     *,
     kinds: Sequence[Kind] = ("code", "doc"),
     count: int = 20,
-    least_pool: int = 0,
+    least_candidates: int = 0,
     nearby: Sequence[int] = (),
 ) -> Ranking:
-    """Score at least `count` matching chunks of each kind and `least_pool` in all, and also the chunks in `nearby`."""
+    """Score the chunks in `nearby`, and at least `count` matching ones of each kind and `least_candidates` in all."""
     wordings = [Matches(index, query, kinds) for query in (question, *also) if query.terms]
-    candidates = _candidates(index, wordings, kinds, count, least_pool, nearby) if wordings else []
+    candidates = _candidates(index, wordings, kinds, count, least_candidates, nearby) if wordings else []
     if not candidates:
         return Ranking([], wordings, [1 / len(wordings) for _ in wordings], index.size)
     batch = CandidateBatch(candidates)
@@ -147,14 +148,19 @@ def _is_repeat(batch: CandidateBatch, scores: Column) -> Column:
 
 
 def _candidates(
-    index: Index, wordings: list[Matches], kinds: Sequence[Kind], count: int, least_pool: int, nearby: Sequence[int]
+    index: Index,
+    wordings: list[Matches],
+    kinds: Sequence[Kind],
+    count: int,
+    least_candidates: int,
+    nearby: Sequence[int],
 ) -> list[Candidate]:
     first, *others = wordings
     is_name = first.query.form == "name"
     size = max(
         {"name": _NAME_CANDIDATES, "pasted": _PASTED_CANDIDATES}.get(first.query.form, _CANDIDATES),
         count + count // 2,
-        least_pool,
+        least_candidates,
     )
     lists = [first.best(size, count), *(each.best(_WORDING_CANDIDATES, 0) for each in others), nearby]
     ids = dict.fromkeys(chain.from_iterable(lists))

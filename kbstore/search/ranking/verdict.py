@@ -112,20 +112,21 @@ def _is_unseen_member(query: Query, hits: list[Hit]) -> bool:
 def _term_signals(matches: Matches, chunk_count: int) -> dict[str, float]:
     """Compare how often the terms occur here and in manuals at large. A subject's own words are more frequent here."""
     terms, counts = matches.terms, matches.frequencies
-    typed, lengths = np.array([term.weight for term in terms]), matches.words.lengths
-    is_main = typed >= min(0.6, typed.max())
-    informative = lengths * typed + 1e-9
-    typed, informative = typed / typed.sum(), informative / informative.sum()
+    weights, lengths = np.array([term.weight for term in terms]), matches.words.lengths
+    is_main = weights >= min(0.6, weights.max())
+    # A word with a longer vector is more informative, so some averages weigh it more.
+    informative = lengths * weights + 1e-9
+    weights, informative = weights / weights.sum(), informative / informative.sum()
     frequency = np.log((counts + 0.3) / chunk_count) / 5
-    usual = np.array(background_frequencies(term.stem for term in terms))
-    surplus = np.log((counts + 0.5) / (chunk_count * usual + 0.5))
+    background = np.array(background_frequencies(term.stem for term in terms))
+    surplus = np.log((counts + 0.5) / (chunk_count * background + 0.5))
     return {
         "missing": informative @ (counts == 0),
-        "frequent": typed @ frequency,
-        "telling_frequent": informative @ frequency,
-        "most_typical": surplus[is_main].max() / 3,
-        "usual": typed @ np.log(usual) / 5,
-        "telling": informative @ np.log1p(lengths),
+        "frequency": weights @ frequency,
+        "informative_frequency": informative @ frequency,
+        "highest_surplus": surplus[is_main].max() / 3,
+        "background_frequency": weights @ np.log(background) / 5,
+        "informativeness": informative @ np.log1p(lengths),
     }
 
 

@@ -42,8 +42,8 @@ PRIORS = {
     "tests": -4,
 }
 # The share of a site's own questions that may get `not_found`, and of `answered` plain-word ones that must be right.
-FALSE_ALARMS, PRECISION = 0.045, 0.85
-# On sites left out, more signals told no better whether the best hits answer.
+FALSE_ALARMS, PRECISION = 0.04, 0.85
+# More signals than these did not improve the model on held-out sites.
 ANSWER_SIGNALS = (
     "constant is_name is_keywords is_pasted is_entry other_wordings lead spread missing most_word_pairs".split()
 )
@@ -70,7 +70,7 @@ def is_form(ranking):
 
 
 def scorer():
-    """A feature has one weight, and for each form of query a correction that is dearer."""
+    """Fit one weight for each feature, and a correction for each form of query, which has a higher penalty."""
     WEIGHTS["scorer"] = defaultdict(lambda: dict.fromkeys(FORMS, 0))
     sites = []
     for searcher, asked in by_site(ANSWERABLE):
@@ -87,14 +87,14 @@ def scorer():
         weights = fit([each for at, site in enumerate(sites) if at % 3 != fold for each in site], prior, penalties)
         examples = (each for site in sites[fold::3] for each in site)
         held_out += [each.is_right[np.argsort(-each.rows @ weights)[:3]].any() for each in examples]
-    say("in the best three, on sites left out", f"{np.mean(held_out):.3f}")
+    say("in the best three, on held-out sites", f"{np.mean(held_out):.3f}")
     shared, *corrections = fit([each for site in sites for each in site], prior, penalties).reshape(-1, len(names))
     by_name = (shared + corrections).T.round(2).tolist()
     WEIGHTS["scorer"] = {name: dict(zip(FORMS, row, strict=True)) for name, row in zip(names, by_name, strict=True)}
 
 
 def sentence_model():
-    """Needs the extra `semantic`, and takes minutes."""
+    """Fit the weight of a sentence model's cosine. This needs the extra `semantic`, and takes minutes."""
     WEIGHTS["sentence_model"] = dict.fromkeys(FORMS, 1e-6)
     ranker, examples = SemanticRanker(load_embedder(None)), []
     for searcher, asked in by_site([question for question in ANSWERABLE if question["id"][-1] in "147"]):
@@ -111,7 +111,7 @@ def sentence_model():
 
 
 def few_pages(searcher, hits, chooser):
-    """As a digest or a small folder holds them: some of the documents that a question finds."""
+    """Index a few of the documents that a question finds, as a digest or a small folder would hold them."""
     index = MemoryIndex()
     found = {document_of(hit.chunk.id): hit for hit in hits}
     for document, hit in list(found.items())[: chooser.choice([1, 2, 4, 8])]:
@@ -121,7 +121,7 @@ def few_pages(searcher, hits, chooser):
 
 
 def verdict_cases():
-    """Each question on its site, with its wordings, and on a few pages; and in its place, one of another site."""
+    """Ask each question alone, with its wordings, and on a few pages. Do the same with another site's question."""
     chooser, wordings = random.Random(1), wordings_of("tune")
     for searcher, asked in by_site(ASKED):
         subject = subject_of(asked[0]["site"])
@@ -141,7 +141,7 @@ def verdict_cases():
 
 
 def unseen_signals(ranking, *sites):
-    """With a table of usual words that knows nothing of these sites, as it knows nothing of a user's."""
+    """Compute the signals with word frequencies that leave out these sites, just as they leave out a user's."""
     others = [site for site in SITES if subject_of(site) not in map(subject_of, sites)]
     levels = {term.stem: level_of(term.stem, others) for matches in ranking.wordings for term in matches.terms}
     with patch("kbstore.search.ranking.weights.rarity_levels", lambda: levels):

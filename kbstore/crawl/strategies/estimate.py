@@ -66,8 +66,7 @@ class Estimate:
         match = (self._matching["mention"] + self._matching["mention_meaning"]) / 2
         self.features = (
             self._matching
-            | link_features.inherited_terms(table, self._term_weights, is_open)
-            | link_features.repetition(table, self._term_weights)
+            | link_features.term_mix(table, self._term_weights)
             | link_features.priors(table, ranking)
             | link_features.neighbourhood(table, ranking, passages, match)
         )

@@ -15,9 +15,8 @@ from kbstore.search.ranking.scorer import Ranking
 Flags = NDArray[np.bool_]
 Features = dict[str, Floats]
 _MOST_RARITY = 4.5
-# Among many unrelated links, the best reaches about these values by chance.
-_CHANCE_MEANING, _CHANCE_MATCH = 0.7, 0.1
-_INHERITED_SHARE = 0.85
+# Among many unrelated links, the best reaches about this value by chance.
+_CHANCE_MEANING = 0.7
 _GOOD_HITS, _RECENT_PAGES = 8, 20
 
 
@@ -63,7 +62,7 @@ def matching(table: LinkTable, weights: Floats, wordings: Sequence[int], shares:
         "address_meaning": table.path_meaning.values[:, wordings],
         "usual_meaning": table.meaning_sum.values[:, wordings] / (mentions + 1),
     }
-    for name in ("mention", "all_mentions", "search_index"):
+    for name in ("mention", "search_index"):
         values = by_wording[name]
         by_wording[f"{name}_beside_best"] = (values / values[is_open].max(axis=0, initial=0.1)).clip(max=1.2) ** 2
     features = {name: values @ shares for name, values in by_wording.items()}
@@ -73,23 +72,16 @@ def matching(table: LinkTable, weights: Floats, wordings: Sequence[int], shares:
     return features
 
 
-def inherited_terms(table: LinkTable, weights: Floats, is_open: Flags) -> Features:
-    """Credit a page with its parent's terms, since a chapter's title rarely repeats that of its manual."""
-    facts = table.facts.values.T
-    parents, has_parent = facts[Fact.PARENT].astype(np.int64), facts[Fact.DEPTH] > 1
+def term_mix(table: LinkTable, weights: Floats) -> Features:
+    """Measure how rare each page's rarest matching term is, and how many recent pages matched the same terms."""
     held = np.maximum(table.terms_held.values, table.in_path.values)
-    inherited = np.maximum(held, _INHERITED_SHARE * held[parents] * has_parent[:, None]) ** 2 @ weights
-    return {
-        "inherited": inherited / inherited[is_open].max(initial=_CHANCE_MATCH),
-        "rarest_term": (held * held * held * weights).max(axis=1) / weights.max(),
-    }
-
-
-def repetition(table: LinkTable, weights: Floats) -> Features:
-    """Count the recently read pages that matched the same terms. One more such page is unlikely to do better."""
-    profiles = unit(np.maximum(table.terms_held.values, table.in_path.values) ** 2 * weights)
+    profiles = unit(held**2 * weights)
     alike = profiles @ profiles[table.read_rows[-_RECENT_PAGES:]].T
-    return {"like_those_read": np.log1p((alike.clip(0, 1) ** 16).sum(axis=1)) / 2}
+    return {
+        "rarest_term": (held * held * held * weights).max(axis=1) / weights.max(),
+        # One more page like those that were just read is unlikely to do better.
+        "like_those_read": np.log1p((alike.clip(0, 1) ** 16).sum(axis=1)) / 2,
+    }
 
 
 def priors(table: LinkTable, ranking: Ranking) -> Features:
@@ -115,7 +107,6 @@ def priors(table: LinkTable, ranking: Ranking) -> Features:
         "listing": facts[Fact.LISTING],
         "minor": facts[Fact.MINOR],
         "name_length": np.log1p(facts[Fact.NAME_LENGTH] / 20),
-        "titled": facts[Fact.TITLED] * (query.form != "name"),
         "in_contents": facts[Fact.IN_CONTENTS],
         "summarised": facts[Fact.SUMMARISED],
         "changelog": facts[Fact.CHANGELOG] * (not CHANGELOG.search(query.text.partition("\n")[0])),
@@ -137,17 +128,16 @@ def neighbourhood(table: LinkTable, ranking: Ranking, passages: PassageIndex, ma
         near_passage[inside] = np.maximum(near_passage[inside], value)
         from_page[rows] = np.maximum(from_page[rows], value / (1 + len(rows) / 100))
         reward[table.row_of[place.url]] = max(reward[table.row_of[place.url]], value)
-    parents, names = facts[Fact.PARENT].astype(np.int64), facts[Fact.NAME].astype(np.int64)
-    has_parent = facts[Fact.DEPTH] > 1
+    parents, has_parent = facts[Fact.PARENT].astype(np.int64), facts[Fact.DEPTH] > 1
     features = {
         "near_good_passage": near_passage,
         "from_good_page": from_page,
         "parent_match": match[parents] * has_parent,
-        "name_read": np.minimum(1, np.bincount(names, facts[Fact.READ])[names]),
     }
     for name, fact, applies in (
         ("siblings", Fact.PARENT, has_parent),
         ("folder", Fact.FOLDER, facts[Fact.FOLDERS] > 0),
+        # A book is a top folder of the site.
         ("book", Fact.BOOK, facts[Fact.FOLDERS] > 0),
     ):
         groups = facts[fact].astype(np.int64)

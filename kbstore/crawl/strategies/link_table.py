@@ -22,7 +22,7 @@ _CONTEXT_SHARE, _RUN_IN_SHARE = 0.75, 0.6
 Fact = IntEnum(
     "Fact",
     "MENTIONS LINKING_PAGES IN_CONTENT FIRST_LINKED PLACE DEPTH INDEX OVERVIEW LETTER LISTING CHANGELOG FRONT_PAGE "
-    "MINOR NAME_LENGTH TITLED IN_CONTENTS SUMMARISED FOLDERS INDEXED_TERMS READ PARENT FOLDER BOOK NAME",
+    "MINOR NAME_LENGTH IN_CONTENTS SUMMARISED FOLDERS INDEXED_TERMS READ PARENT FOLDER BOOK NAME",
     start=0,
 )
 _ADDRESS_FACTS = [
@@ -143,7 +143,6 @@ class LinkTable:
         terms = np.maximum(text.terms, _CONTEXT_SHARE * around.terms)
         meaning = cosines(text.dot_products + around.dot_products / 2, text.squared_norms + around.squared_norms / 4)
         np.add.at(self.facts.values[:, Fact.MENTIONS], rows, np.float32(1))
-        self.facts.values[rows[[" " in each.text for each in found]], Fact.TITLED] = 1
         _accumulate(np.maximum, self.text_meaning.values, rows, cosines(text.dot_products, text.squared_norms))
         _accumulate(np.maximum, self.mention_meaning.values, rows, meaning)
         _accumulate(np.add, self.meaning_sum.values, rows, meaning)

@@ -20,7 +20,7 @@ LAYERS = {
     "consistency": ["lead", "other_wordings", "best_place_meaning"],
     "saturation": ["page_margin", "page_front"],
 }
-# Taken off the fitted points, so that the default threshold makes a wrong "sufficient" rare enough on other sites too.
+# `CAUTION` is subtracted from the fitted points, so that a wrong "sufficient" stays rare on other sites too.
 # Wordings that agree are seldom wrong, so they win some of it back.
 CAUTION, TRUST_IN_WORDINGS = 0.8, 0.6
 

@@ -26,8 +26,8 @@ from kbstore.fetch.site_maps import read_site_map
 _UNLINKED_FOLDERS = {"src", "_sources", "_modules"}
 
 
-def kept(key, make):
-    """Delete the folder after a change to a reader."""
+def cached_on_disk(key, make):
+    """Compute a value once. Delete the folder `simulation` after a change to how pages or maps are read."""
     path = WORK / "simulation" / sha1(key.encode()).hexdigest()
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
@@ -58,17 +58,17 @@ def page_at(site, url):
         with suppress(KbstoreError):
             return read_page(Body(data, kind.name, url, media_type)) if data and kind else None
 
-    return kept(url, read)
+    return cached_on_disk(url, read)
 
 
 @lru_cache(20)
 def map_at(site, url):
-    return kept(f"map {url}", lambda: read_site_map(url, body_of(site, url) or b""))
+    return cached_on_disk(f"map {url}", lambda: read_site_map(url, body_of(site, url) or b""))
 
 
 @lru_cache(1)
 def linkers(site):
-    """For each path, those of the pages that link it."""
+    """Map each path to the paths of the pages that link it."""
 
     def scan():
         found, root = {}, folder_of(site)
@@ -83,11 +83,11 @@ def linkers(site):
                     found.setdefault(target, set()).add(str(inside / name))
         return found
 
-    return kept(f"links of {site}", scan)
+    return cached_on_disk(f"links of {site}", scan)
 
 
 class Simulation:
-    """Stands in for the loop, and for the strategy's context."""
+    """Runs a strategy as the crawl loop would, and serves as its `CrawlContext`."""
 
     def __init__(self, question, *, has_maps=True):
         self.site, self._has_maps = question["site"], has_maps
@@ -98,7 +98,7 @@ class Simulation:
         self.recall, self.remember = self._notes.get, self._notes.__setitem__
         self.strategy = EvidenceStrategy()
         self.pages = {}
-        # One for robots.txt.
+        # The first request is for robots.txt.
         self.requests = 1
 
     def is_open(self, url):
@@ -133,7 +133,7 @@ class Simulation:
                 yield page
 
     async def rounds(self):
-        """Goes on to the end of the budget. Yields each assessment, and the reason to stop that came with it."""
+        """Yield each round's assessment and reason to stop, but go on to the end of the budget."""
         await self.strategy.start(self)
         chosen = [address(self.site, start_page(self.site))]
         while chosen:

@@ -1,4 +1,4 @@
-"""The table of kbstore/search/ranking/word_frequencies.txt, from the sites that weights are fitted to."""
+"""Counts the words for kbstore/search/ranking/word_frequencies.txt, on the sites that weights are fitted to."""
 
 import math
 import textwrap
@@ -21,7 +21,7 @@ def subject_of(site):
 
 @cache
 def roots_of_shares(site):
-    """Averaged as square roots, a word that only one site uses much stays rare."""
+    """Give the square root of each stem's share of chunks. In an average of roots, one site's jargon stays rare."""
     with KnowledgeBase(database_of(site)) as kb:
         ids = [row["id"] for row in kb.sql("SELECT id FROM chunks ORDER BY id")]
         sample = ",".join(map(str, ids[:: 1 + len(ids) // MOST_CHUNKS]))

@@ -3,9 +3,9 @@
 import json
 import os
 import threading
-import time
 from collections import Counter
 from pathlib import Path
+from threading import Event
 
 import pytest
 from helpers import (
@@ -165,7 +165,7 @@ def test_embed_goes_on_after_a_failure(kb, endpoint):
 FAULTS = {
     "refused the API key": lambda _: Answer('{"error": "sk-right is wrong"}', 401),
     "rate limiting": lambda _: Answer("{}", 429, {"Retry-After": "0.01"}),
-    "did not answer": lambda _: time.sleep(2.5),
+    "did not answer": None,
     "malformed": lambda _: Answer('{"data": [{"index": 0, "embedding": [null]}]}', type="application/json"),
     "malformed reply": lambda _: Answer("<html>Welcome</html>"),
 }
@@ -177,9 +177,15 @@ PETS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-async def test_a_failing_endpoint_leaves_the_crawl_resumable(serve, kb, digest, endpoint, fault, monkeypatch):
+async def test_a_failing_endpoint_leaves_the_crawl_resumable(serve, kb, digest, endpoint, fault, monkeypatch, request):
+    ended = Event()
+    request.addfinalizer(ended.set)
+
+    def hang(_):
+        ended.wait()
+
     monkeypatch.setattr("kbstore.models.endpoints._RETRIES", 0)
-    endpoint.script = [lambda _: None] * 3 + [FAULTS[fault]]
+    endpoint.script = [lambda _: None] * 3 + [FAULTS[fault] or hang]
     with pytest.raises(KbstoreError, match=fault) as caught:
         await digest(serve(PETS).url(), QUESTION, strategy="embedding", embedding_llm_config=endpoint.config)
     assert "sk-right" not in str(caught.value)

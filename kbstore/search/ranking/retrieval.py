@@ -180,7 +180,8 @@ class Matches:
 
     def holds(self, chunk_id: int, term: Term) -> bool:
         """Whether the chunk's text or headings hold the term."""
-        return chunk_id in self._postings[term]
+        ids = self._postings[term]
+        return chunk_id in ids[ids.searchsorted(chunk_id) :][:1]
 
     def holds_both(self, term: Term, other: Term) -> bool:
         """Whether any chunk holds both terms."""

@@ -135,6 +135,16 @@ def test_bm25_uses_the_corpus_statistics():
     assert list(scores) == pytest.approx([rarity * tf * (K1 + 1) / (tf + K1 * (1 - B / 2)) for tf in (3, 1)])
 
 
+@pytest.mark.parametrize(
+    ("query", "text"), [("colour", "color"), ("serialize", "serialise"), ("roll back", "rollback")]
+)
+def test_another_spelling_counts_as_the_word_itself(query, text):
+    index = index_of({"a.md": f"Go back to the {text}.{PAD}", "b.md": TIMEOUT})
+    ranking = rank(index, Query(query))
+    assert (ranking.hits[0].location, judge(ranking).missing_words) == ("a.md", [])
+    assert ranking.hits[0].features["coverage"] == pytest.approx(1)
+
+
 def test_meaning_finds_a_text_that_shares_no_word():
     assert ranked({"a.md": "Tune the guitar.", "b.md": "Automobiles burn petrol."}, "gasoline vehicle") == ["b.md"]
 

@@ -1,7 +1,7 @@
 """The statistical strategy, against values worked out on paper."""
 
 import math
-import time
+from threading import Event
 from types import SimpleNamespace
 
 import pytest
@@ -80,10 +80,16 @@ async def test_each_reason_to_stop(serve, digest, settings, reason):
 
 
 @pytest.mark.parametrize(("link_preview", "chosen"), [(False, "/p0"), (True, "/p7")])
-async def test_link_previews(serve, digest, link_preview, chosen):
+async def test_link_previews(serve, digest, link_preview, chosen, request):
+    ended = Event()
+    request.addfinalizer(ended.set)
+
+    def hang(_):
+        ended.wait()
+
     routes = {f"/p{n}": page("Page", filler(n)) for n in range(60)}
     routes["/p7"] = page("Page", head='<meta name="description" content="All about the quokka">')
-    routes["/p8"] = lambda _: time.sleep(3)
+    routes["/p8"] = hang
     site = serve({"/": page("Home", links=routes), **routes})
     settings = {"link_preview": link_preview, "link_preview_timeout": 1, "max_pages": 2, "confidence_threshold": 0.5}
     report = await digest(site.url(), "quokka", strategy="statistical", **settings)

@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 import pytest
+from helpers import write_tree
 from indexes import tarred, zipped
 from readers import docx, paragraph
 
@@ -52,6 +53,13 @@ def test_a_dense_file_is_stored_or_refused_within_the_bound(name):
     assert outcome in "".join(report)
     # On a busy machine, a worker that is being stopped gets further than 400 MB.
     assert int(peak) < {"prose.md": 400, "styled.docx": 400, "pictures.ipynb": 300}.get(name, 550)
+
+
+def test_a_stored_file_that_now_takes_too_much_memory_keeps_its_copy(kb):
+    kb.snapshot(write_tree("lib", {"a.md": "The quokka.", "b.md": "Another."}), label="1")
+    report = kb.snapshot(write_tree("lib", {"a.md": CASES["headings.md"][0]()}), label="1")
+    assert ([each["path"] for each in report["failed"]], report["removed"]) == (["a.md"], 0)
+    assert "quokka" in kb.read("a.md")["text"]
 
 
 def peak_of(function):

@@ -103,15 +103,15 @@ class Adviser:
         return f"If the site is really so now, run `{forced}`"
 
     def _follow_move(self, url: str, site: Site) -> str:
+        if self.for_list:
+            prune = self.command("sync", prune=True)
+            return f"If the site has moved, list {url} under a new `version`, and run `{prune}`"
         # With its label, since a bare name would remove the other versions too.
         remove = self.command("remove", f"{site.name}@{site.label}")
-        if self.for_list:
-            return f"If the site has moved, put {url} in the list, and run `{remove}` before the next sync"
-        steps = [self._crawl(url, site), remove]
-        # The old version goes first where the new crawl might land in it.
+        # The new crawl must not land in the old version, which stays until the new address has been read.
         if site.has_own_name or host_of(url) == host_of(site.start_url):
-            steps.reverse()
-        return f"If the site has moved, run `{steps[0]}`, and then `{steps[1]}`"
+            site = site._replace(label=f"{site.label}+moved", has_own_label=True)
+        return f"If the site has moved, run `{self._crawl(url, site)}`, and if that succeeds, `{remove}`"
 
     def _crawl(self, url: str, site: Site, **options: object) -> str:
         usual = FetchConfig().stored()

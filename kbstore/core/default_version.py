@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-_DATE = re.compile(r"^(\d{4})-(\d\d)(?:-(\d\d))?(?!\d)")
+_DATE = re.compile(r"^(\d{4})-(\d\d)(?:-(\d\d))?(?:T(\d\d):?(\d\d)[\d:.]*Z?)?(?!\d)")
+# As in `release-2.0`, `go1.21`, `REL_16_1` or `pkg@2.0.0`. With a single number, it is as likely a branch: `fix-123`.
+_PREFIXED = re.compile(r"[A-Za-z@][A-Za-z@/_-]*(\d+(?:[._]\d+)+)(.*)")
 _SEMVER_PRERELEASE = re.compile(r"(v?\d+\.\d+\.\d+)-([0-9A-Za-z.-]+)")
 _SHORTEST_COMMIT = 7
 
@@ -79,6 +81,8 @@ def _number_of(candidate: Candidate) -> _Number | None:
     if is_commit or not candidate.has_own_label:
         return None
     label = _DATE.sub(lambda date: ".".join(date.groups("0")), label)
+    if prefixed := _PREFIXED.fullmatch(label):
+        label = prefixed[1].replace("_", ".") + prefixed[2]
     try:
         if found := _SEMVER_PRERELEASE.fullmatch(label):
             parts = tuple((0, int(each), "") if each.isdigit() else (1, 0, each) for each in found[2].split("."))

@@ -44,6 +44,13 @@ class Change(StrEnum):
     REUSED = "reused"
 
 
+class Saved(NamedTuple):
+    """The row that a crawled page ended up in. For a duplicate, that is the row of its original."""
+
+    url_id: int
+    change: Change
+
+
 class UrlRecord(NamedTuple):
     """What one request found. It becomes a `UrlRow` once its document is stored."""
 

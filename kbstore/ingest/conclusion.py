@@ -64,6 +64,7 @@ def conclude(connection: Connection, crawl: Crawl, stop_reason: str, losses: Los
     # At the end, it does not matter whether a page or its copy came first. A digest's verdict may cite the copy's text.
     if copies := list(_markdown_copies(connection, version_id)):
         pages.join_copies(connection, crawl.id, copies, keeps_text=bool(crawl.query))
+        crawls.recount_rounds(connection, crawl.id)
     # Marking boilerplate cuts pages anew, and a digest's notes name chunks by their positions.
     if not crawl.query and crawls.has_changes(connection, crawl.id):
         boilerplate.mark_in_version(connection, version_id)

@@ -122,8 +122,8 @@ def _have_lost_their_values(first: Revisit, second: Revisit, gain_shared_words: 
     new_values = _count_values((first.new.body ^ second.new.body) - first.address - second.address)
     if any(_kept_share(each.old.body, each.new.body) >= 0.5 for each in (first, second) if each.old):
         return gain_shared_words and old_values > 0 and new_values == 0
-    # A short notice may differ in a time or a small number.
-    return new_values == 0 or (first.has_shrunk and second.has_shrunk and new_values <= max(2, old_values / 2))
+    # A notice has numbers of its own, such as times and request ids. They cannot be told from a page's values.
+    return new_values == 0 or all(each.has_shrunk for each in (first, second))
 
 
 def _count_values(differing: Words) -> int:

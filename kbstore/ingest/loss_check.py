@@ -11,8 +11,10 @@ from kbstore.core.urls import family_of, origin_of
 from kbstore.ingest.decision import Policy, is_newer
 from kbstore.ingest.interstitials import Interstitial, InterstitialFinder, PageText, Revisit
 from kbstore.store import pages
+from kbstore.store.bulk import batches
 from kbstore.store.documents import load_content
 from kbstore.store.staging import Staging, staged_batches
+from kbstore.store.versions import Version
 
 # Losses are accepted up to this number or this share of the pages seen again, but never beyond half of them.
 FEW_LOSSES, TOLERATED_SHARE = 3, 0.2
@@ -69,6 +71,23 @@ def shortfall(connection: Connection, new_version: int, default_version: int) ->
     return LossCheck(connection, Staging(new_version, default_version), Losses()).run().refusal()
 
 
+def count_interstitials(connection: Connection, new: Version, old: Version) -> int:
+    """How many of a site's pages have turned into an interstitial at its new address."""
+    finder, new_scope, old_scope = InterstitialFinder(), new.site.scope, old.site.scope
+    for batch in batches(pages.addresses_of(connection, new.id), 200):
+        former = {url: old_scope + url.removeprefix(new_scope) for url, _ in batch}
+        before = pages.rows_at(connection, old.id, former.values())
+        for url, row in pages.rows_at(connection, new.id, former).items():
+            was = before[former[url]].document_id if former[url] in before else None
+            if was and row.document_id and was != row.document_id:
+                finder.add(row.id, Revisit(url, _text(connection, row.document_id), _text(connection, was)))
+    return sum(len(each.replaced) for each in finder.found())
+
+
+def _text(connection: Connection, document_id: int) -> PageText:
+    return PageText(load_content(connection, document_id))
+
+
 class LossCheck:
     """Adds to `losses`, which starts with what is known about stored pages that have no staged row."""
 
@@ -101,13 +120,10 @@ class LossCheck:
         losses.seen += self._new_pages if counts_new_pages else 0
         return losses
 
-    def _text(self, document_id: int) -> PageText:
-        return PageText(load_content(self._connection, document_id))
-
     def _add_new_page(self, row: UrlRow, document_id: int) -> None:
         self._new_pages += 1
         if self._finder.has_suspects:
-            self._finder.add(row.id, Revisit(row.url, self._text(document_id), None))
+            self._finder.add(row.id, Revisit(row.url, _text(self._connection, document_id), None))
 
     def _add_revisit(self, row: UrlRow, before: UrlRow) -> None:
         losses = self._losses
@@ -118,7 +134,7 @@ class LossCheck:
             return
         if document_id == before.document_id or before.document_id is None:
             return
-        revisit = Revisit(row.url, self._text(document_id), self._text(before.document_id))
+        revisit = Revisit(row.url, _text(self._connection, document_id), _text(self._connection, before.document_id))
         if row.redirect:
             self._redirects.add(row.id)
         elif not revisit.new.length:

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from sqlalchemy import Connection
 
-from kbstore.core.url_rows import IMPORTED, Change, UrlRecord, UrlRow, UrlState
+from kbstore.core.url_rows import IMPORTED, Change, Saved, UrlRecord, UrlRow, UrlState
 from kbstore.ingest.decision import Action, Decisions, Policy, Stages, Stored, decide
 from kbstore.store import crawls, pages, reuse, staging, versions
-from kbstore.store.crawls import Crawl, Saved
+from kbstore.store.crawls import Crawl
 from kbstore.store.documents import settle_documents
 from kbstore.store.staging import Staging
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from kbstore.core.text import counted
+from kbstore.ingest.loss_check import count_interstitials
 from kbstore.project.source_list import Entry
 from kbstore.project.write_list import is_listable
 from kbstore.reports import SyncOutcome
@@ -61,6 +62,8 @@ def reasons_not_to_prune(
                 yield f"{len(missing):,} of the pages of {outcome['source']} were not found"
                 continue
             for old, paths in old_sites.items():
+                if blocked := count_interstitials(connection, stored.version, old.version):
+                    yield f"{blocked:,} pages of {old.full_name} are one and the same page in {outcome['source']}"
                 if paths and len(new_sites[stored]) <= len(paths) / 2 and _may_replace(stored, old, paths, new_sites):
                     yield (
                         f"{outcome['source']} has only {counted(len(new_sites[stored]), 'page')} and may be meant to "

@@ -40,7 +40,7 @@ def snapshot_lines(report: SnapshotReport) -> Iterator[str]:
     changes = tally({name: report[name] for name in ("added", "changed", "removed", "unchanged")})
     yield f"{report['source']}@{report['label']}: {counted(report['files'], 'file')} ({changes})."
     if report["default"] != report["label"]:
-        yield f"The default version is still {report['default']}."
+        yield f"The default version is {report['default']}."
     yield from masked_lines(report["masked"])
     yield from _skipped_lines(report["skipped"])
     for failed in report["failed"]:

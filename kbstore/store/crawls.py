@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from kbstore.core.advice import Advice, Remedy
 from kbstore.core.specs import CrawlSettings, SiteSpec
-from kbstore.core.url_rows import Change
+from kbstore.core.url_rows import Change, Saved
 from kbstore.core.urls import folder_of
 from kbstore.core.values import Attempt, CrawlVerdict, SiteMap, is_recent, timestamp
 from kbstore.errors import CrawlError, NotFoundError, StoreError
@@ -62,11 +62,6 @@ class CacheScope(NamedTuple):
     # A page is reused only by a crawl that would have read it the same way. None takes any.
     settings: str | None
     may_borrow: bool
-
-
-class Saved(NamedTuple):
-    url_id: int
-    change: Change
 
 
 class CrawledPage(NamedTuple):

@@ -8,11 +8,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from kbstore.core.duplicates import page_identity
-from kbstore.core.url_rows import Trust, UrlRecord, UrlRow, UrlState
+from kbstore.core.url_rows import Saved, Trust, UrlRecord, UrlRow, UrlState
 from kbstore.core.values import Page, timestamp
 from kbstore.errors import StoreError
 from kbstore.store.bulk import each_of, insert_rows
-from kbstore.store.crawls import Saved, recount_rounds
 from kbstore.store.documents import add_documents, mark_changed, settle_documents
 from kbstore.store.schema import url_history, urls, versions
 
@@ -184,6 +183,5 @@ def join_copies(
             "UPDATE frontier SET state = 'skipped', reason = 'duplicate' WHERE crawl_id = ? AND url = ?",
             (crawl_id, copy.url),
         )
-    recount_rounds(connection, crawl_id)
     settle_documents(connection, {copy.document_id for copy, _ in pairs if copy.document_id})
     mark_changed(connection)

@@ -37,10 +37,12 @@ def test_following_a_moved_site_changes_only_that_version_of_that_file(serve, na
 
     printed = run("refresh", "--db", "our team.db", "--", before, status=1).stderr
     assert commands_in(run("status", "3", "--db", "our team.db").stdout) == commands_in(printed)
-    for command in commands_in(printed):
-        run(*command)
+    crawl, remove = commands_in(printed)
+    run(*crawl)
+    assert versions_in("our team.db")[before] == 8
+    run(*remove)
 
-    moved = before if any(each.startswith("--name") for each in names) else f"{new.name}@{label}"
+    moved = f"{before}+moved" if any(each.startswith("--name") for each in names) else f"{new.name}@{label}"
     assert versions_in("our team.db") == {moved: 8, f"{name}@1.0": 6}
     assert Path("kb.db").read_bytes() == untouched
 

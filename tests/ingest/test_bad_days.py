@@ -268,6 +268,8 @@ async def test_a_wall_under_the_titles_of_templated_pages(serve, crawl, kb, titl
     [
         lambda n: f"Back soon. It is 10:15:{n + 20}.",
         lambda n: "The station measured… Subscribe to read on.",
+        lambda n: f"Bitte anmelden. Anfrage {n * 7919 + 100} um 12:{n + 10}:{n + 30}",
+        lambda n: f"Sign in. {n * 13 + 5} members read it by 2026-{n + 1}-{n + 12}. Ref {n + 991}.",
         lambda n: re.sub(r"\d+", "(members only)", measured(n)),
     ],
 )
@@ -284,7 +286,9 @@ TEMPLATE_EDITS = {
     "reworded": lambda title, n: page(
         title, "Regen: {}. Sonne: {}. Höhe: {}.".format(*re.findall(r"\d+", measured(n)))
     ),
-    "reworded, with new values": lambda title, n: page(title, f"Regen: {n + 40}. Sonne: {n + 60}. Höhe: {n + 80}."),
+    "reworded, with new values": lambda title, n: page(
+        title, f"Gemessen wurden {n + 40} mm Regen und {n + 60} Stunden Sonne. Der Mast steht {n + 80} m über dem Meer."
+    ),
     "retitled, with new values": lambda title, n: page(f"{title} | Weather", measured(n, 1000)),
     "a sentence is dropped": lambda title, n: page(title, measured(n).partition(". ")[0]),
     "written out": lambda title, n: page(title, filler(n)),

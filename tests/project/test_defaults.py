@@ -40,7 +40,7 @@ def test_the_listed_release_answers(kb, index):
 def test_a_release_that_is_stored_to_compare_is_not_searched(kb, index):
     write_list({"name": "tool", "snapshot": "pypi:tool==2.3.3"})
     kb.sync()
-    assert "The default version is still 2.3.3." in run("snapshot", "pypi:tool==3.0.3").stdout
+    assert "The default version is 2.3.3." in run("snapshot", "pypi:tool==3.0.3").stdout
     write_list({"name": "tool", "snapshot": "pypi:tool==9"})
     assert (states(kb.sync(prune=True)), default()) == (["failed"], "2.3.3")
     for name, options in {"whole.db": {}, "part.db": {"source": "tool"}, "now.db": {"history": False}}.items():

@@ -47,6 +47,14 @@ def test_nothing_is_pruned_while_a_new_address_shows_a_maintenance_page(kb, serv
     assert kb.sync(prune=True)["removed"] == ["old@latest (web)"]
 
 
+@pytest.mark.parametrize("title", ["Sign in", "Page {}"])
+def test_nothing_is_pruned_while_a_new_address_asks_to_sign_in(kb, serve, title):
+    renamed(kb, serve, {f"/p{n}": page(title.format(n), "Sign in to read this page.") for n in range(1, 10)})
+    report = kb.sync(prune=True)
+    assert report["removed"] == []
+    assert report["not_pruned_because"] == ["9 pages of old@latest are one and the same page in new"]
+
+
 def test_a_small_site_that_was_there_before_does_not_stop_pruning(kb, serve):
     small = serve(tree_site(1))
     kb.crawl(small.url(), name="small")

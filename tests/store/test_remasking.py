@@ -16,10 +16,10 @@ from samples.make_secrets_0001 import ANSWER, PASSWORD, SITE, TOKENS, Vault, mad
 
 from kbstore import AdaptiveCrawler
 from kbstore.core.content import Content
+from kbstore.core.duplicates import identity_of
 from kbstore.core.values import CrawlVerdict
 from kbstore.extract import secrets
 from kbstore.store import masker
-from kbstore.store.pages import identity_of
 
 LEAKY, RELEASED = (
     lzma.decompress((ROOT / f"tests/samples/{name}.db.xz").read_bytes()) for name in ("secrets-0001", "format-0002")

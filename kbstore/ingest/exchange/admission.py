@@ -1,9 +1,11 @@
 """Let imported pages into a site's version, on the same terms as crawled ones, and keep count of an import."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from sqlalchemy import Connection
 
+from kbstore.core.urls import path_of
 from kbstore.errors import RefusedError
 from kbstore.ingest.decision import Policy
 from kbstore.ingest.loss_check import LossCheck, Losses
@@ -11,6 +13,14 @@ from kbstore.ingest.writing import apply_staged
 from kbstore.reports import ImportReport, KeptDefault, KeptText
 from kbstore.store import catalog, sources, versions
 from kbstore.store.staging import Staging
+from kbstore.store.versions import Version
+
+
+def label_for_import(known: Iterable[Version], label: str, scope: str) -> str:
+    """Pages from another folder, such as `/v1/` beside `/v2/`, must not join our version of that label."""
+    theirs = f"{sources.site_name(scope)}/"
+    ours = next((f"{sources.site_name(each.site.scope)}/" for each in known if each.label == label), theirs)
+    return label if ours.startswith(theirs) or theirs.startswith(ours) else f"{label}+{path_of(scope).strip('/')}"
 
 
 def admit(connection: Connection, staging_id: int, version_id: int, *, force: bool) -> Counter[str]:

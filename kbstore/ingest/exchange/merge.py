@@ -11,7 +11,7 @@ from kbstore.core.scope import joined
 from kbstore.core.specs import TEXTS
 from kbstore.core.urls import host_of
 from kbstore.ingest import writing
-from kbstore.ingest.exchange.admission import ImportTally, admit
+from kbstore.ingest.exchange.admission import ImportTally, admit, label_for_import
 from kbstore.ingest.exchange.trees import add_snapshot, join_texts
 from kbstore.reports import ImportReport
 from kbstore.store import crawls, files, sources, staging, versions
@@ -67,7 +67,10 @@ class Merge:
         return source_id
 
     def _site_version(self, theirs: Version, source_id: int) -> tuple[int, Counter[str]]:
-        ours = next((each for each in versions.versions_of(self._ours, source_id) if each.label == theirs.label), None)
+        known = versions.versions_of(self._ours, source_id)
+        if (label := label_for_import(known, theirs.label, theirs.site.scope)) != theirs.label:
+            theirs = theirs._replace(label=label, has_own_label=True)
+        ours = next((each for each in known if each.label == label), None)
         if ours is None:
             details = _details(theirs) | {"is_imported": True}
             version_id = versions.add_version(self._ours, source_id, theirs.label, theirs.spec, **details)

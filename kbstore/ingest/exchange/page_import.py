@@ -21,7 +21,7 @@ from kbstore.extract.formats.reader import Body
 from kbstore.extract.formats.table import stored_format
 from kbstore.extract.reading import as_document, as_page
 from kbstore.ingest import rounds, writing
-from kbstore.ingest.exchange.admission import ImportTally, admit
+from kbstore.ingest.exchange.admission import ImportTally, admit, label_for_import
 from kbstore.ingest.exchange.records import Home, Record, origin_mark
 from kbstore.ingest.exchange.trees import add_snapshot, join_texts
 from kbstore.ingest.placement import place_crawl
@@ -109,15 +109,18 @@ class PageImporter:
 
     def _new_crawl(self, uid: str, first: Record) -> Crawl:
         config = AdaptiveConfig() if first.query else AdaptiveConfig(max_pages=None, max_depth=None)
-        home, name = first.home, None
+        home, name, label = first.home, None, versions.LATEST
         if home.origin and home.name:
 
             def is_same(ours: Source) -> bool:
                 return host_of(ours.origin) == host_of(home.origin) and (ours.needs_login or not home.needs_login)
 
             name = sources.free_name(self._connection, home.name, is_same, is_site=True)
-        label = home.label if name and home.label not in ("", versions.LATEST) else None
-        settings = CrawlSettings(config, FetchConfig(), (UNKNOWN_LOGIN,) * home.needs_login, name=name, label=label)
+            source = sources.source_named(self._connection, name, is_site=True)
+            known = versions.versions_of(self._connection, source.id) if source else []
+            label = label_for_import(known, home.label or label, home.origin)
+        login, own_label = (UNKNOWN_LOGIN,) * home.needs_login, None if label == versions.LATEST else label
+        settings = CrawlSettings(config, FetchConfig(), login, name=name, label=own_label)
         details = {"uid": uid, "query": first.query, "strategy": config.strategy if first.query else None}
         start_url = first.url if first.url.startswith(home.origin) else home.origin
         crawl = crawls.create_crawl(self._connection, CrawlKind.IMPORT, start_url, settings, **details)

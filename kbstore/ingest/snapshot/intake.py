@@ -4,7 +4,7 @@ The write lock is held only while a batch is stored, so a large snapshot does no
 """
 
 import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from hashlib import blake2b
 
 from sqlalchemy import Connection
@@ -41,6 +41,7 @@ class Intake:
         # A skipped file cannot be stored. A failed one broke its reader, and may be fine next time.
         self.skipped: list[Skipped] = []
         self.failed: list[Skipped] = []
+        self._over_memory: set[str] = set()
 
     async def run(self, entries: Iterator[Entry | Skipped]) -> None:
         ready: list[_Read] = []
@@ -58,6 +59,12 @@ class Intake:
         finally:
             await self._workers.close()
 
+    def count_as_failed(self, stored_paths: Collection[str]) -> None:
+        """A stored file that now takes too much memory to read must keep its copy, like one whose reader broke."""
+        failing = self._over_memory.intersection(stored_paths)
+        self.failed += [each for each in self.skipped if each.path in failing]
+        self.skipped = [each for each in self.skipped if each.path not in failing]
+
     def _changed(self, entries: Iterator[Entry | Skipped]) -> Iterator[tuple[Entry, str]]:
         for entry in entries:
             if isinstance(entry, Skipped):
@@ -73,6 +80,8 @@ class Intake:
         try:
             return entry.path, fingerprint, await self._document(entry)
         except ContentError as error:
+            if isinstance(error, MemoryLimitError):
+                self._over_memory.add(entry.path)
             (self.failed if isinstance(error, ReaderError) else self.skipped).append(Skipped(entry.path, str(error)))
             return None
 

@@ -112,12 +112,13 @@ class Snapshot:
         source_id = sources.ensure_source(connection, name, tree.kind, tree.origin)
         if not intake.known.items() <= files.documents_by_fingerprint(connection, source_id).items():
             raise StoreError("another command changed the source while its files were read; run this one again")
-        if intake.failed:
-            # The next snapshot must not take this package for up to date.
-            spec = replace(spec, readers=None)
         known = versions.versions_of(connection, source_id)
         base = _version_to_compare(known, spec, label)
         before = files.files_of(connection, base.id) if base else {}
+        intake.count_as_failed(before)
+        if intake.failed:
+            # The next snapshot must not take this package for up to date.
+            spec = replace(spec, readers=None)
         # A file whose reader failed keeps its earlier copy.
         after = intake.files | {each.path: before[each.path] for each in intake.failed if each.path in before}
         if not after:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from kbstore.extract.terms import stems
-from kbstore.search.ranking.query import Term, names_in
+from kbstore.search.ranking.query import Term, as_typed, names_in
 from kbstore.search.ranking.retrieval import Matches
 from kbstore.search.ranking.scorer import Hit, Ranking
 from kbstore.search.ranking.weights import rarity_levels
@@ -22,6 +22,8 @@ _SUBJECT_SHARE, _SUBJECT_CHUNKS = 0.02, 8
 _FEW_WORDS = 2
 # A word with this share of a question's weight is its subject.
 _MAIN_SHARE = 0.3
+# Such a name is often made of common words, as in Next.js, so its terms alone do not show that it is missing.
+_DOTTED_PRODUCT = re.compile(r"\b[A-Z]\w+\.(?:js|io|NET)\b")
 _WITHIN_SENTENCE = re.compile(r"(?<=[a-z] )\w+")
 
 
@@ -56,21 +58,21 @@ def uncovered_names(ranking: Ranking, sources: Iterable[str] = ()) -> list[str]:
                 uncovered.append(f"{name} with {apart[-1].word}")
         elif term.stem not in implied and not _is_incidental(question, term, name):
             uncovered.append(name)
-    return uncovered
+    texts = " ".join([*sources, *(f"{hit.title} {hit.location} {hit.chunk.text}" for hit in best)]).lower()
+    return uncovered + [name for name in _DOTTED_PRODUCT.findall(query.subject) if name.lower() not in texts]
 
 
 def _rare_names(ranking: Ranking) -> dict[Term, str]:
     """Find the question's terms that are names and are rare in the index, and give the spelling of each."""
-    question, *others = ranking.wordings
+    question = ranking.wordings[0]
     typed, common = names_in(question.query.subject), max(_SUBJECT_CHUNKS, _SUBJECT_SHARE * ranking.size.chunks)
-    repeated = {term.word for each in others for term in each.terms}
     names = {}
     for term, count in zip(question.terms, question.frequencies, strict=True):
         if count < common and (name := typed.get(term.word) or _proper_name(question, term, ranking.hits)):
             names[term] = name
-        elif not count and term.weight >= 1 and term.word in repeated and term.stem not in rarity_levels():
-            # A rare word that another wording repeats is a name, even in lower case.
-            names[term] = term.word
+        elif not count and term.weight >= 1 and term.stem not in rarity_levels():
+            # A word that is neither here nor in other manuals is a name, whatever its case.
+            names[term] = as_typed(question.query.subject).get(term.word, term.word)
     return names
 
 

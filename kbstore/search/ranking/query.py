@@ -122,6 +122,11 @@ def names_in(text: str) -> dict[str, str]:
     return {"".join(parts(name)): name for name in names if not is_unspaced(name)}
 
 
+def as_typed(text: str) -> dict[str, str]:
+    """Map each term to its spelling in the text."""
+    return {"".join(parts(word)): word for word in re.findall(r"\w+", text)}
+
+
 def _shortened(text: str) -> str:
     """Keep both ends of a long text: a ticket's point is at its start, and a traceback's at its end."""
     if len(text) <= _LONGEST_QUERY:

@@ -1,18 +1,16 @@
 """The verdict: whether a question is on the subject of what was searched, and whether the best hits answer it."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from kbstore.extract.terms import parts
 from kbstore.reports import Verdict
 from kbstore.search.ranking.answer_checks import CLOSE_MEANING, TOP_HITS, matches_own_words, uncovered_names
 from kbstore.search.ranking.name_features import is_mentioned
-from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.query import Query, as_typed
 from kbstore.search.ranking.retrieval import Matches
 from kbstore.search.ranking.scorer import Hit, Ranking
 from kbstore.search.ranking.weights import WEIGHTS, background_frequencies
@@ -134,5 +132,5 @@ def _missing_words(matches: Matches) -> list[str]:
     """List the question's main words that no searched chunk holds, as the question spells them."""
     lacking = {term.word for term, count in zip(matches.terms, matches.frequencies, strict=True) if not count}
     lacking &= {term.word for term in matches.terms if term.weight > 0.5}
-    typed = {"".join(parts(word)): word for word in re.findall(r"\w+", matches.query.subject)}
+    typed = as_typed(matches.query.subject)
     return [typed.get(term.word, term.word) for term in matches.terms if term.word in lacking]

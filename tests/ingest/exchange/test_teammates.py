@@ -65,7 +65,8 @@ def as_format_0002(path):
         older.execute("UPDATE corpus SET analysis = 0")
         for table in ("sources", "versions", "documents", "contents", "files"):
             names = ", ".join(row[1] for row in older.execute(f"PRAGMA main.table_info({table})"))
-            older.execute(f"INSERT INTO main.{table} ({names}) SELECT {names} FROM newer.{table}")
+            renamed = names.replace("draft_for", "staging_for")
+            older.execute(f"INSERT INTO main.{table} ({names}) SELECT {renamed} FROM newer.{table}")
     Path("older.db").replace(path)
 
 
@@ -230,3 +231,14 @@ def test_teammates_who_swap_files_end_with_the_last_edits(kb, other, ticking, se
     send(other, kb)
     assert answers(kb) == answers(other) == sorted(last.values())
     assert kb.check()["ok"] and other.check()["ok"]
+
+
+@both_formats
+def test_another_folder_of_a_site_does_not_join_the_default(kb, other, serve, name):
+    site = serve({f"/{each}/": page("Guide", f"quokka {each}") for each in ("v1", "v2")})
+    kb.crawl(site.url("/v2/"), name="lib")
+    other.crawl(site.url("/v1/"), name="lib")
+    other.export(name)
+    for _ in range(2):
+        assert kb.import_file(name)["kept_defaults"] == [{"source": "lib", "default": "latest", "theirs": "latest+v1"}]
+        assert (answers(kb), column("SELECT count(*) FROM versions")) == (["v2"], [2])

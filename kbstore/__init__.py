@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from kbstore.knowledge_base import KnowledgeBase as KnowledgeBase
     from kbstore.reports import *  # noqa: F403
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # Each name is imported on first use, so that `ask` and the worker processes never load the crawler.
 _NAMES_BY_MODULE = {

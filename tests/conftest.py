@@ -10,6 +10,17 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+# The tests of pure code. All others start servers, browsers or processes, and are marked as slow.
+PURE = ("core/test_default_version", "core/test_urls", "extract/", "ingest/test_decision", "render/", "search/ranking/")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if not item.nodeid.removeprefix("tests/").startswith(PURE) or {"kb", "serve"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -1,11 +1,10 @@
 """Several addresses for one page, and text that a site repeats."""
 
 import json
-import time
 from itertools import permutations
 
 import pytest
-from helpers import Answer, column, filler, page, paths, run, run_json, searched, texts
+from helpers import Answer, column, filler, page, paths, run, run_json, searched, texts, wait_until
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -67,7 +66,7 @@ async def test_a_canonical_link_hides_no_other_text(serve, crawl):
 
 @pytest.mark.parametrize("twin_is_first", [False, True])
 @pytest.mark.parametrize(("html", "twin"), [("/a", "/a.md"), ("/a/", "/a/index.md"), ("/a.html", "/a.html.md")])
-async def test_a_markdown_twin_gives_way_to_its_page(serve, crawl, kb, html, twin, twin_is_first):
+async def test_a_markdown_copy_gives_way_to_its_page(serve, crawl, kb, html, twin, twin_is_first):
     routes = in_turn([twin, html] if twin_is_first else [html, twin], page("Limits", f"kestrel {filler(1)}"))
     site = serve(routes | {twin: markdown(f"---\nslug: a\n---\n# Limits\n\n[kestrel](/birds/small) {filler(1)}\n")})
     if twin_is_first:
@@ -82,15 +81,15 @@ async def test_a_markdown_twin_gives_way_to_its_page(serve, crawl, kb, html, twi
     assert kb.check()["ok"]
 
 
-async def test_markdown_that_says_something_else_is_no_twin(serve, crawl):
+async def test_markdown_that_says_something_else_is_no_copy(serve, crawl):
     site = serve({"/": page("Home", links=["/a", "/a.md"]), "/a": page("A", filler(1)), "/a.md": markdown(filler(2))})
     await crawl(site.url())
     assert paths(site) == ["/", "/a", "/a.md"]
 
 
-async def test_twins_in_llms_txt_are_asked_for_only_where_the_page_fails(serve, crawl):
+async def test_markdown_copies_in_llms_txt_are_asked_for_only_where_the_page_fails(serve, crawl):
     def late_failure(_):
-        time.sleep(0.3)
+        wait_until(lambda: column("SELECT 1 FROM frontier WHERE url LIKE '%/b.md'"))
         return Answer("", 403)
 
     routes = {f"/{name}.md": markdown(f"# {name}\n\n{filler(name)}") for name in "abc"}

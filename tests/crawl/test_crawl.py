@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import secrets
+import threading
 import time
 from datetime import date
 
@@ -21,6 +22,7 @@ from helpers import (
     run_measured,
     texts,
     tree_site,
+    wait_until,
 )
 
 from kbstore import AdaptiveConfig, AdaptiveCrawler, KbstoreError
@@ -158,12 +160,12 @@ async def test_delays_space_requests(serve, crawl, by_robots):
 
 
 async def test_concurrency_is_a_limit_for_each_host(serve, crawl):
-    active, peaks = set(), []
+    active, peaks, three_at_once = set(), [], threading.Barrier(3, timeout=60)
 
     def slow(request):
         active.add(request.path)
         peaks.append(len(active))
-        time.sleep(0.1)
+        three_at_once.wait()
         active.remove(request.path)
         return page(request.path)
 
@@ -208,12 +210,12 @@ async def test_sitemaps_and_llms_txt_seed_a_crawl_that_resumes(serve, crawl, kb)
 
 async def test_a_slow_page_holds_up_no_other(serve, crawl):
     def slow(_):
-        time.sleep(6)
+        wait_until(lambda: "/c5" in paths(site))
         return page("Slow")
 
     chain = {f"/c{n}": page(f"C{n}", links=[f"/c{min(n + 1, 5)}"]) for n in range(6)}
     site = serve({"/": page("Home", links=["/slow", "/c0"]), "/slow": slow, **chain})
-    await crawl(site.url(), timeout=15)
+    await crawl(site.url(), timeout=90)
     order = column("SELECT url FROM crawl_pages JOIN urls ON id = url_id ORDER BY position")
     assert (len(order), order[-1]) == (8, site.url("/slow"))
 
@@ -243,6 +245,7 @@ async def test_other_bodies_and_meta_refresh(serve, crawl, kb):
 
 async def test_hostile_responses_are_cut_off_and_recorded(serve, crawl):
     def drip():
+        """Endlessly slow, but never silent for long."""
         for _ in range(100):
             time.sleep(0.1)
             yield b"x"

@@ -105,7 +105,7 @@ async def test_a_redirect_does_not_narrow_what_was_typed(serve, crawl, typed, ta
     assert (await crawl(site.url(typed)))["scope"] == site.url(scope)
 
 
-async def test_a_redirect_chooses_the_edition(serve, crawl):
+async def test_a_redirect_chooses_the_variant(serve, crawl):
     links = ["/en/latest/a", "/en/1.0/a", "/en/stable/a", "/fr/latest/a", "/fr/latest/b", "/faq"]
     site = serve({path: doc(path, lang="fr" if "/fr/" in path else "en") for path in links})
     site.routes |= {"/": redirect("/en/latest/"), "/en/latest/": doc("Home", links)}

@@ -166,7 +166,7 @@ async def test_nor_does_an_import(site, kb, name, has_sitemap):
     assert "Wartung" in searched()[0]
 
 
-def test_a_wall_on_a_few_pages_spares_them_and_the_rest_applies(site, kb):
+def test_an_interstitial_on_a_few_pages_spares_them_and_the_rest_applies(site, kb):
     site.routes = manual("second", 1.5e9) | dict.fromkeys(["/alpha", "/bravo"], BAD_DAYS["maintenance"][0]["*"])
     [report] = kb.refresh()
     assert (report["status"], report["changes"], report["pages_failed"]) == ("finished", {"changed": 10}, 2)
@@ -175,7 +175,7 @@ def test_a_wall_on_a_few_pages_spares_them_and_the_rest_applies(site, kb):
     assert kb.check()["ok"]
 
 
-def test_a_wall_on_one_page_does_not_stay_by_its_later_date(site, kb):
+def test_an_interstitial_on_one_page_does_not_stay_by_its_later_date(site, kb):
     before = searched()
     site.routes["/alpha"] = BAD_DAYS["maintenance"][0]["*"]
     kb.refresh()
@@ -254,7 +254,7 @@ async def refreshed_stations(serve, crawl, kb, old, new):
         lambda title, n: page(f"{title} | Anmelden", f"Bitte anmelden, um /s{n} zu lesen."),
     ],
 )
-async def test_a_wall_under_the_titles_of_templated_pages(serve, crawl, kb, title, template, notice):
+async def test_an_interstitial_under_the_titles_of_templated_pages(serve, crawl, kb, title, template, notice):
     title, template = TITLES[title], TEMPLATES[template]
     before, report = await refreshed_stations(
         serve, crawl, kb, lambda n: page(title(n), template(n)), lambda n: notice(title(n), n)
@@ -273,7 +273,7 @@ async def test_a_wall_under_the_titles_of_templated_pages(serve, crawl, kb, titl
         lambda n: re.sub(r"\d+", "(members only)", measured(n)),
     ],
 )
-async def test_a_wall_that_takes_the_values_out_of_a_template(serve, crawl, kb, text):
+async def test_an_interstitial_that_takes_the_values_out_of_a_template(serve, crawl, kb, text):
     before, report = await refreshed_stations(
         serve, crawl, kb, lambda n: page(f"Station {n}", measured(n)), lambda n: page(f"Station {n}", text(n))
     )
@@ -411,7 +411,7 @@ async def test_a_refresh_asks_in_the_language_that_the_crawl_did(serve, kb):
 
 
 @pytest.mark.parametrize("request_id", [str, lambda: secrets.token_hex(4)])
-async def test_a_wall_inside_the_sites_own_template(serve, crawl, kb, request_id):
+async def test_an_interstitial_inside_the_sites_own_template(serve, crawl, kb, request_id):
     def framed(text):
         return page("Wren", f"{filler('template', 150)} {text}", [f"/{name}" for name in NAMES])
 
@@ -421,7 +421,7 @@ async def test_a_wall_inside_the_sites_own_template(serve, crawl, kb, request_id
     assert "same page" in kb.refresh()[0]["error"]
 
 
-async def test_a_wall_on_a_source_of_one_page_and_on_one_that_borrows_it(serve, crawl, kb):
+async def test_an_interstitial_on_a_source_of_one_page_and_on_one_that_borrows_it(serve, crawl, kb):
     site = serve({"/": dated(page("Manual", filler(1)), 1e9)})
     await crawl(site.url())
     age_pages()

@@ -48,6 +48,8 @@ def test_a_guess_steers_the_search_but_is_no_evidence(manual):
         ("how do I write a class based view in django", ["View as_view subclassing"], "Django"),
         ("How do I bind a view function to a URL with the route decorator over QUIC?", GUESSES, "QUIC"),
         ("bind a view function to a URL with the route decorator in sinatra", [*GUESSES, "sinatra route"], "sinatra"),
+        ("Laravel class based view subclassing", [], "Laravel"),
+        ("How do I bind a view function to a URL in Next.js?", GUESSES, "Next.js"),
         ("create a MongoDB index", [], "MongoDB with index"),
         ("How do I use JSON_TABLE?", [], "JSON_TABLE"),
     ],

@@ -64,13 +64,13 @@ async def test_a_canonical_link_hides_no_other_text(serve, crawl):
     assert column("SELECT title FROM pages ORDER BY url") == ["Home", "A", "B"]
 
 
-@pytest.mark.parametrize("twin_is_first", [False, True])
-@pytest.mark.parametrize(("html", "twin"), [("/a", "/a.md"), ("/a/", "/a/index.md"), ("/a.html", "/a.html.md")])
-async def test_a_markdown_copy_gives_way_to_its_page(serve, crawl, kb, html, twin, twin_is_first):
-    routes = in_turn([twin, html] if twin_is_first else [html, twin], page("Limits", f"kestrel {filler(1)}"))
-    site = serve(routes | {twin: markdown(f"---\nslug: a\n---\n# Limits\n\n[kestrel](/birds/small) {filler(1)}\n")})
-    if twin_is_first:
-        site.routes[twin].headers["ETag"] = '"1"'
+@pytest.mark.parametrize("copy_is_first", [False, True])
+@pytest.mark.parametrize(("html", "copy"), [("/a", "/a.md"), ("/a/", "/a/index.md"), ("/a.html", "/a.html.md")])
+async def test_a_markdown_copy_gives_way_to_its_page(serve, crawl, kb, html, copy, copy_is_first):
+    routes = in_turn([copy, html] if copy_is_first else [html, copy], page("Limits", f"kestrel {filler(1)}"))
+    site = serve(routes | {copy: markdown(f"---\nslug: a\n---\n# Limits\n\n[kestrel](/birds/small) {filler(1)}\n")})
+    if copy_is_first:
+        site.routes[copy].headers["ETag"] = '"1"'
     for _ in ("fetched", "reused"):
         assert (await crawl(site.url()))["pages_crawled"] == 3
     assert paths(site) == ["/", html, "/step1"]

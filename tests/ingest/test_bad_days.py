@@ -57,7 +57,7 @@ async def site(serve, crawl):
     return site
 
 
-def wall(html):
+def interstitial(html):
     return {"*": dated(html, 2e9)}
 
 
@@ -70,17 +70,20 @@ BAD_DAYS = {
     "not found": ({}, "HTTP 404"),
     "unauthorised": ({"*": Answer("", 401), "/robots.txt": None}, "HTTP 401"),
     "forbidden": ({"*": Answer("", 403)}, "--header"),
-    "maintenance": (wall(page("Maintenance", "We will be back soon.")), '"Maintenance"'),
+    "maintenance": (interstitial(page("Maintenance", "We will be back soon.")), '"Maintenance"'),
     "request id": (
-        wall(lambda _: page("Wartung", f"Bitte später. Anfrage {secrets.token_hex(8)} {letters()}")),
+        interstitial(lambda _: page("Wartung", f"Bitte später. Anfrage {secrets.token_hex(8)} {letters()}")),
         "same",
     ),
-    "soft 404": (wall(lambda r: page(f"Нет {r.path}", f"Страница {r.path} не найдена", ["/status"])), "same page"),
-    "chinese": (wall(lambda _: page("维护中", f"系统正在升级，请稍后再试。编号{time.time_ns()}")), "same page"),
-    "long consent": (wall(page("Your privacy", filler("consent", 900))), "same page"),
-    "own titles": (wall(lambda r: page(f"first {r.path[1:] or 'home'}", "Subscribe to read on.")), "same page"),
+    "soft 404": (
+        interstitial(lambda r: page(f"Нет {r.path}", f"Страница {r.path} не найдена", ["/status"])),
+        "same page",
+    ),
+    "chinese": (interstitial(lambda _: page("维护中", f"系统正在升级，请稍后再试。编号{time.time_ns()}")), "same page"),
+    "long consent": (interstitial(page("Your privacy", filler("consent", 900))), "same page"),
+    "own titles": (interstitial(lambda r: page(f"first {r.path[1:] or 'home'}", "Subscribe to read on.")), "same page"),
     "teaser": (
-        wall(
+        interstitial(
             lambda r: page(
                 f"first {r.path[1:] or 'home'}", f"{filler('first' + r.path[1:])[:42]}... Sign in to read on."
             )
@@ -88,13 +91,13 @@ BAD_DAYS = {
         "same page",
     ),
     "suggestions": (
-        wall(lambda r: page("Not found", f"Nothing is here. Did you mean: {filler(r.path, 6)}")),
+        interstitial(lambda r: page("Not found", f"Nothing is here. Did you mean: {filler(r.path, 6)}")),
         "same page",
     ),
-    "titles alone": (wall(lambda r: page(f"first {r.path[1:] or 'home'}")), "same page"),
-    "id in the title": (wall(lambda _: page(f"Blocked {letters()}", "Try again in a while.")), "same page"),
-    "noindex": (wall(page("One moment", head=NOINDEX)), "noindex"),
-    "empty": (wall(""), "empty"),
+    "titles alone": (interstitial(lambda r: page(f"first {r.path[1:] or 'home'}")), "same page"),
+    "id in the title": (interstitial(lambda _: page(f"Blocked {letters()}", "Try again in a while.")), "same page"),
+    "noindex": (interstitial(page("One moment", head=NOINDEX)), "noindex"),
+    "empty": (interstitial(""), "empty"),
     "single sign-on": (
         {"*": lambda r: redirect(f"/gate?next={r.path}"), "/gate": page("Your account", "Go on.")},
         "same",

@@ -59,7 +59,10 @@ def uncovered_names(ranking: Ranking, sources: Iterable[str] = ()) -> list[str]:
         elif term.stem not in implied and not _is_incidental(question, term, name):
             uncovered.append(name)
     texts = " ".join([*sources, *(f"{hit.title} {hit.location} {hit.chunk.text}" for hit in best)]).lower()
-    return uncovered + [name for name in _DOTTED_PRODUCT.findall(query.subject) if name.lower() not in texts]
+    products = {name.partition(".")[0]: name for name in _DOTTED_PRODUCT.findall(query.subject)}
+    return [each for each in uncovered if each not in products] + [
+        each for each in products.values() if each.lower() not in texts
+    ]
 
 
 def _rare_names(ranking: Ranking) -> dict[Term, str]:

@@ -30,7 +30,7 @@ from kbstore.crawl.round_builder import Ledger
 from kbstore.crawl.strategies.base import CrawlStrategy
 from kbstore.errors import CrawlError, UsageError, needs_extra
 from kbstore.extract.formats.reader import Reading
-from kbstore.extract.secrets.questions import masked_wordings
+from kbstore.extract.secrets.masking import masked_wordings
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.loader import Loader, LocalLoader
 from kbstore.fetch.messages import Fetcher

@@ -10,7 +10,7 @@ from kbstore.extract.formats.pages import parse_page
 from kbstore.extract.formats.reader import Body
 from kbstore.extract.formats.table import FORMATS
 from kbstore.extract.secrets.credential_files import is_credentials_file
-from kbstore.extract.secrets.finder import find_secrets
+from kbstore.extract.secrets.finder import secret_values
 from kbstore.extract.secrets.masking import masked, without
 
 # Kept with each page and file. What an older reader made is read again, whatever its ETag or fingerprint says.
@@ -33,7 +33,7 @@ def as_page(url: str, content: Content, facts: PageFacts, reader: str = "") -> P
     page = Page(url, document, reader, **vars(facts))
     # A menu's links are not part of the text.
     for text in filter(None, (page.description, page.packed_links)):
-        struck += (text[start:end] for start, end, _ in find_secrets(text))
+        struck += secret_values(text)
     if struck:
         strike = without(struck)
         page.description = strike(page.description)

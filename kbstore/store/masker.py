@@ -8,21 +8,15 @@ from typing import Any
 
 from kbstore.core.content import Content
 from kbstore.core.urls import LONGEST_URL, REDACTED, citable
-from kbstore.extract.secrets.finder import find_secrets
+from kbstore.extract.secrets.finder import find_secrets, secret_values
 from kbstore.extract.secrets.masking import in_address, masked
-from kbstore.extract.secrets.values import looks_generated
+from kbstore.extract.secrets.values import looks_random
 from kbstore.extract.terms import words
 
 _RUN = re.compile(r"[A-Za-z\d]+")
 _URL = re.compile(r"https?://\S+")
-_SWITCH = re.compile(r"[a-z](?=[A-Z\d])|[A-Z](?=\d)|\d(?=[A-Za-z])")
 # A copy may be cut short, or stemmed. This many characters at either end give it away.
 _END = 12
-
-
-def _is_random(run: str) -> bool:
-    """For a part of a secret, which may be a word, such as a vendor's name."""
-    return len(run) >= 20 or (len(run) >= 8 and len(_SWITCH.findall(run)) >= 3)
 
 
 class Masker:
@@ -31,15 +25,16 @@ class Masker:
     def __init__(self) -> None:
         # Hashes of the distinct values.
         self.found: set[int] = set()
-        # The words that went with them.
+        # The words that masking took out of texts.
         self.lost_terms: set[str] = set()
-        # URLs that get another address than the usual one, since that is taken.
+        # The new address of each URL whose masked form another page has already.
         self.addresses: dict[str, str] = {}
+        # Each random value under its longest run of letters and digits, and the first and last characters of each.
         self._by_longest_run: dict[str, set[str]] = defaultdict(set)
         self._ends: set[str] = set()
 
     def content(self, old: Content) -> tuple[Content, int]:
-        """Also gives the number of secrets."""
+        """Return the masked content, and the number of secrets in it."""
         new, values = masked(old)
         if new != old:
             before, after = (f"{each.title}\n{each.text}" for each in (old, new))
@@ -48,16 +43,16 @@ class Masker:
         return new, len(values)
 
     def text(self, old: str) -> str:
-        """Only what the text itself shows to be a secret, so that equal names and URLs stay equal."""
-        if not (secrets := find_secrets(old)):
+        """Mask only what the text itself shows to be a secret, so that equal names and URLs stay equal."""
+        if not (values := secret_values(old)):
             return old
         if not _URL.fullmatch(old):
             return self.content(Content("doc", old))[0].text
-        self._remember([old[start:end] for start, end, _ in secrets])
+        self._remember(values)
         return self.addresses.get(old) or citable(in_address(old))
 
     def prose(self, old: str) -> str:
-        """Also the copies of what was masked elsewhere."""
+        """Mask the text's own secrets, and copies of those that were masked elsewhere."""
         new = self.text(old)
         if _URL.fullmatch(old) or not (copies := self._copies_in(new)):
             return new
@@ -72,13 +67,12 @@ class Masker:
         self.found.update(map(hash, values))
         # A password that is a word must not be masked wherever that word stands.
         for value in values:
-            # A private key has many lines, of which each is judged alone.
-            pieces = [run for run in _RUN.findall(value) if looks_generated(run)]
-            if looks_generated(value) and len(value) < LONGEST_URL:
-                pieces = [value, *filter(_is_random, _RUN.findall(value))]
+            # A copy may hold only a part, such as one line of a private key.
+            whole = [value] if len(value) < LONGEST_URL else []
+            pieces = list(filter(looks_random, whole + _RUN.findall(value)))
             for piece in pieces:
                 self._by_longest_run[max(_RUN.findall(piece), key=len, default="").lower()].add(piece)
-            self._ends.update(end.lower() for run in pieces for end in (run[:_END], run[-_END:]) if _is_random(end))
+            self._ends.update(end.lower() for run in pieces for end in (run[:_END], run[-_END:]) if looks_random(end))
 
     def _copies_in(self, text: str) -> list[str]:
         runs = set(_RUN.findall(text.lower())) if self._by_longest_run else set()

@@ -24,19 +24,19 @@ from kbstore.store.pages import UrlRow, identity_of, put_rows, rows_at, rows_by_
 from kbstore.store.rebuild import rebuild_index
 from kbstore.store.schema import chunks, contents, crawl_pages, crawls, documents, files, url_history, urls, vectors
 
-# Any other table is searched, so a new one needs no mention here.
+# These have steps of their own. Any other table is searched column by column, so a new one needs no mention here.
 _MASKED_APART = {"corpus", "documents", "contents", "chunks", "terms", "vectors", "urls"}
 _JSON = {"spec", "config", "verdict", "links", "map_hints", "declared", "advice", "content", "value"}
 # These columns quote pages or questions, and so may hold a secret without the words that gave it away.
 _PROSE = {"description", "links", "anchor_text", "chosen_because", "content", "value", "query", "config", "verdict"}
 _PROSE |= {"error", "reason"}
-# Of two rows that become equal here, one is enough. Elsewhere they are numbered.
+# If masking makes two rows of these tables equal, one is deleted. In other tables both stay, with numbered masks.
 _DISPENSABLE = {"frontier", "site_maps", "crawl_notes"}
 _ROWID = column("rowid", Integer)
 
 
 def mask_and_reindex(connection: Connection) -> int:
-    """Gives the number of distinct secrets. Their bytes stay in the file until it is scrubbed."""
+    """Return the number of distinct secrets. Their bytes stay in the file until it is scrubbed."""
     return _Remasking(connection).run()
 
 
@@ -45,15 +45,16 @@ class _Remasking:
         self._connection = connection
         self._masker = Masker()
         self._changed_documents: set[int] = set()
-        # By a text's old digest: the offsets that verdicts name, and then each one's new digest and offset.
-        self._named: dict[int, set[int]] = defaultdict(set)
+        # The offsets of the passages that verdicts quote, by their text's old digest.
+        self._quoted: dict[int, set[int]] = defaultdict(set)
+        # The new digest and offset for each old pair.
         self._moved: dict[tuple[int, int], tuple[int, int]] = {}
 
     def run(self) -> int:
         connection = self._connection
         for _, verdict in self._verdicts():
             for place in filter(None, [verdict.support, *(place for place, _ in verdict.shown)]):
-                self._named[place.text_digest].add(place.offset)
+                self._quoted[place.text_digest].add(place.offset)
         ids = connection.scalars(select(documents.c.id).order_by(documents.c.id)).all()
         for document_id in counting(ids, "documents searched for secrets", len(ids)):
             self._mask_document(document_id)
@@ -94,7 +95,7 @@ class _Remasking:
 
     def _move_passages(self, old: Content, new_digest: int) -> None:
         digest = text_digest(old.text)
-        if offsets := sorted(self._named.get(digest, ())):
+        if offsets := sorted(self._quoted.get(digest, ())):
             # Masking keeps marks in their places.
             marks = masked(replace(old, outline=[Mark(offset, 1) for offset in offsets]))[0].outline
             self._moved |= {(digest, at): (new_digest, mark.offset) for at, mark in zip(offsets, marks, strict=True)}
@@ -145,7 +146,7 @@ class _Remasking:
                     self._connection.execute(update(urls).where(urls.c.id == row.id).values(row._asdict()))
 
     def _free_address(self, old_url: str, row: UrlRow) -> str | None:
-        """For a row whose URL has lost a secret. None if it is merged into the row that has that URL already."""
+        """Choose the address of a row whose URL was masked. None means that it was merged into a row with that URL."""
         other = rows_at(self._connection, row.version_id, [row.url]).get(row.url)
         if other is None:
             return row.url
@@ -205,7 +206,7 @@ class _Remasking:
             put_rows(self._connection, version_id, rows_by_id(self._connection, decoded(ids)))
 
     def _drop_derived(self) -> None:
-        """A digest's terms, and vectors, unless a text that is still indexed gives them too."""
+        """Delete the terms and vectors that came from a secret, unless a text that is still indexed gives them too."""
         execute, lost = self._connection.execute, self._masker.lost_terms
         vocabulary = select(column("term", Text)).select_from(text("chunks_vocabulary"))
         indexed = set(self._connection.scalars(vocabulary.where(column("term").in_(each_of(map(stem, lost))))))

@@ -97,6 +97,7 @@ def _unpack(package, root):
     fetch = {
         "": ["apt-get", "download", "-qq"],
         "pypi": [sys.executable, "-m", "pip", "download", "-q", "--no-deps"],
+        "sdist": [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--no-binary", name.partition("=")[0]],
         "npm": ["npm", "pack", "--silent"],
     }
     with TemporaryDirectory() as download:

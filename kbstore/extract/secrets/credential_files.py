@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from kbstore.extract.secrets.finder import Secret, find_secrets, merged, replaced
+from kbstore.extract.secrets.finder import find_secrets, merged, replaced
 from kbstore.extract.secrets.values import compiled, is_placeholder, words_of
 
 _DATA = r"(?:\.(?:json|ya?ml|toml|ini|cfg|conf|csv|tsv|txt|xml|properties|plist|pickle|pkl|dat))"
@@ -26,7 +26,8 @@ _NAMES = (
     r"client_secret.*\.json|service[_-]?account(?:[_-]?key)?\.json|.*firebase-adminsdk.*\.json|storage[_-]?state\.json",
 )
 _BACKUP = r"(?:[._-](?:bak|backup|old|orig|save)|~)$"
-# Templates tell a newcomer what to set, and a real value in one is still masked. The rest only bear a like name.
+# Templates tell a newcomer what to set, and a real value in one is still masked. A Helm template
+# or a workflow named `secrets.yaml` holds no secrets itself.
 _HARMLESS = (
     r"(?:^|[/._-])(?:example|sample|template|tmpl|tpl|dist|schema)(?:[._-][^/]*)?$"
     r"|(?:^|/)(?:templates|\.github/workflows)/[^/]+\.ya?ml$|(?:^|/)(?:readme|license|makefile)(?:\.\w+)?$"
@@ -49,13 +50,14 @@ _JSON_SHAPES = (
 _KUBECONFIG_KEYS = {"apiVersion", "kind", "clusters", "contexts", "current-context", "preferences", "users"}
 _KEY_STORE = r"PuTTY-User-Key-File-|# (?:Netscape )?HTTP Cookie File"
 _PASSWORD_COLUMNS = {"password", "login_password", "secret access key"}
-_PEM_TRAPPINGS = (
+# What a key file holds beside its key: certificates, headers, footers and escapes.
+_BESIDE_KEY = (
     r"(?s)-----BEGIN ([A-Z ]{0,20}(?:CERTIFICATE|PUBLIC KEY|PARAMETERS))-----[^-]*+-----END \1-----"
     r"|-{4,5} ?(?:BEGIN|END) [A-Z\d ]{1,40}-{4,5}|\\{1,4}n|&#\d+;"
     r"|(?m:^ {0,9}(?:Proc-Type|DEK-Info|Version|Comment|Bag Attributes|Key Attributes|localKeyID|friendlyName"
     r"|subject=|issuer=|# created|# public key)[^\n]*)"
 )
-# What is filed beside a secret only to say whose it is.
+# The last words of the fields that stand beside a secret only to say whose it is.
 _LOGIN_WORD = (
     r"account|at|auth|client|email|endpoint|expires|expiry|host|id|in|key|login|machine|name|output|password|port"
     r"|profile|region|scopes?|secret|server|tenant|token|type|uri|url|user|username"
@@ -80,7 +82,7 @@ def has_credentials_name(path: str) -> bool:
 
 
 def is_credentials_file(path: str, text: str) -> bool:
-    """By content. The path only spares code and manuals from being taken for a list of logins."""
+    """Judge by content. The path only spares code and manuals from being taken for a list of logins."""
     text = text.removeprefix("\ufeff").strip()
     if _is_credentials_json(text) or _is_kubeconfig(text) or _is_login_table(text) or compiled(_KEY_STORE).match(text):
         return True
@@ -88,11 +90,12 @@ def is_credentials_file(path: str, text: str) -> bool:
         return False
     is_data = not compiled(_CODE_OR_MANUAL).search(path)
     words = compiled(_PLAIN_PASSWORD).finditer(text if is_data else "")
-    plain = [Secret(*word.span(1), "password") for word in words if not is_placeholder(word[1])]
+    plain = [word.span(1) for word in words if not is_placeholder(word[1])]
     if not (secrets := merged(find_secrets(text) + plain)):
         return False
+    # Each secret becomes a NUL, so that the patterns below can see where one stood.
     rest = replaced(text, secrets, lambda _: "\0")
-    if not re.search(r"[^\W_]{2}", compiled(_PEM_TRAPPINGS).sub("", rest.replace("\0", " "))):
+    if not re.search(r"[^\W_]{2}", compiled(_BESIDE_KEY).sub("", rest.replace("\0", " "))):
         return True
     return is_data and _is_list_of_logins(rest)
 

@@ -5,28 +5,37 @@ from binascii import a2b_base64
 from collections.abc import Iterator
 from functools import lru_cache
 
-from kbstore.extract.secrets.values import Span, compiled, is_placeholder, looks_chosen, looks_generated, words_of
+from kbstore.extract.secrets.values import (
+    Span,
+    compiled,
+    is_placeholder,
+    looks_chosen,
+    looks_generated,
+    looks_random,
+    words_of,
+)
 
 _URL = re.compile(rb":(?://|\\/\\/)(?=[^\s@:]{0,200}+(?::[^\s@]{1,300}+)?@|hooks\.|discord|[\w-]{1,60}\.webhook)")
 _WEBHOOK = (
     r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks"
     r"|hooks\.zapier\.com/hooks/catch|[\w-]+\.webhook\.office\.com/webhookb2)/([\w@/-]{12,400})"
 )
-# With only a project's number after the host, it is a DSN, whose key is public.
+# A token as the user name. With only a project's number after the host, it is a Sentry DSN, whose key is public.
 _USER_TOKEN = r"([\w-]{20,200}+)(?::[^\s@]{0,300}+@|@(?![\w.-]{1,100}/\d+\b))"
 # The user may be an email address, or the password may hold a raw `/`. With both, it is `git@host:path@revision`.
 # A port is no password, and nor is a stock login such as `guest:guest`.
 _URL_PASSWORD = (
     r"""(?P<user>[^\s:/?#"'`<>\[\]@]{0,200}+)(?:@[\w.-]{1,100}+(?=:[^\s/@]{1,300}+@))?"""
-    r""":(?!//|\d{1,5}[/?#,)]|(?=[\w-]{1,19}@)(?P=user)@)(?P<password>[^\s"`@]{1,300}+"""
+    r""":(?!//|\d{1,5}[/?#,;)]|(?=[\w-]{1,19}@)(?P=user)@)(?P<password>[^\s"`@]{1,300}+"""
     r"""(?:@(?:[^\s"'`@/?,;)]{0,100}+|\w{1,4}/\w{1,40}+)(?=@)){0,3})(?<!/)@(?!sha256:)[\w\[{$/%<]"""
 )
 _HEADERS = (re.compile(rb"bearer +"), re.compile(rb"zation\W{1,9}(?:basic|token|bot|api-?key|ssws|negotiate) +"))
-# Commands that take a password, each under a part of it that is quick to search for.
+# Commands and other fixed forms that hold a password. Each is tried only if its key, a quicker search, matches.
 _COMMANDS = {
     b"curl ": r"""curl (?:(?!curl ).|(?<=\\)\n){0,300}?(?<!\S)(?:-u ?|--user[ =])["']?[^\s:]{0,80}:([^\s"'`]+)""",
-    b"ysql": r"""mysql(?:dump|admin)? (?:(?!mysql).){0,200}?(?<!\S)-p["']?([^\s"'`]+)""",
+    b"ysql": r"""mysql(?:dump|admin)? (?:(?!mysql| [&|]).){0,200}?(?<!\S)-p(?![\d.]+:\d)["']?([^\s"'`]+)""",
     b"v (?<=env )": r"ENV \w{0,80}PASSWORD +([^\s\"'`=]+)",
+    rb"@tcp\(": r"\w:([^\s\"'`@:]{1,200}+)@tcp\(",
     b"machine ": r"machine \S{1,200}\s+login \S{1,200}\s+password ([^\s\"'`]+)",
     rb"fied(?<=identified) (?:with \w+ )?by [\"']": r"(?i)(?:user|role|to)(?: if not exists)? [^\s;]{1,200}+"
     r"""\s{1,40}identified (?:with \w{1,40} )?by ["']([^\s"']{1,200})["']""",
@@ -39,7 +48,7 @@ _SECRET_NAME = r"secret(?: ?key)?$"
 _TOKEN_NAME = (
     r"^(?:query )?token$|^query (?:key|sig|.*signature)$|(?:^| )(?:o?auth|authorization|credentials?|sessionid"
     r"|(?:api|access|o?auth|private|secret|session|admin|app|service) ?(?:token|key)"
-    r"|(?:refresh|bearer|id|bot|security|user|personal|deploy|github|gitlab|slack) ?token"
+    r"|(?:refresh|bearer|id|bot|security|user|personal|deploy|github|gitlab|slack|vault|hf) ?token"
     r"|(?:signing|encryption|master|account|shared|subscription|license) ?key)$"
 )
 # Environment variables are named after their service, as in `STRIPE_KEY`.
@@ -57,7 +66,10 @@ _STEMS = (
     rb"uth(?<=auth)(?:orization)?(?![a-z])",
     rb"g(?<=[-?&;]sig)(?:nature)?(?==)",
 )
+# The quotes, brackets and spaces that may close a name.
 _CLOSE = r"""[\\"'`*\]\[]{0,4}+[ \t]{0,40}+"""
+# The space in `--password VALUE`, `--token VALUE` and `--api-key VALUE`.
+_AFTER_OPTION = r"(?:(?<=--password)|(?<=-token)|(?<=-key)) "
 # What assigns a value to the name before it.
 _ASSIGNMENTS = (
     # An operator, perhaps after a type. The value may start on the next line.
@@ -67,17 +79,23 @@ _ASSIGNMENTS = (
     r""">(?:<!\[CDATA\[)?(?=[^<>\s]{1,2000}+(?:</|(?<=\]\])>))|["']?,?\s{1,40}["']?value["']? ?[:=] ?""",
     # `setPassword("...")`, `define('DB_PASSWORD', '...')` and SQL's `PASSWORD '...'`.
     r"""(?:(?<=setpassword)\(|(?-i:(?<=[A-Z]))["'], ?|(?<= password) (?='))(?=["'])""",
-    r"(?<=--password) ",
+    # `#define API_KEY "..."`.
+    r'(?-i:(?<=[A-Z])) {1,40}(?=")',
+    _AFTER_OPTION,
 )
 _ASSIGNMENT = f"(?i:{'|'.join(_ASSIGNMENTS)})"
-# The rest of a name, if an assignment may follow. Most mentions end here, outside Python.
+# The rest of a name, if an assignment may follow. This rules out most mentions before any slower Python code runs.
 _NAME_ENDS = [
     re.compile(
-        stem + rf"""[\w-]{{0,40}}+(?={_CLOSE}(?:[:=>?]|[,(] ?["']|,?\s*+"?value|string)| '|(?<=--password) )""".encode()
+        stem
+        + rf"""[\w-]{{0,40}}+(?={_CLOSE}(?:[:=>?]|[,(] ?["']|,?\s*+"?value|string)""".encode()
+        + rf"""| {{1,40}}+["']|{_AFTER_OPTION})""".encode()
     )
     for stem in _STEMS
 ]
+# This matches reversed text, to find where a name starts. "API key" is the one name with a space.
 _NAME_BACKWARDS = re.compile(rb"(?:[\w.-]|_\\){1,80}(?:(?<=yek) ipa)?")
+# A string in any common kind of quotes, or a bare value.
 _VALUE = (
     r"""(?:[bru@]|\[\]byte\()?(?:"(?:"")?((?:[^"\\\n]|\\.)*+)"|'(?:'')?((?:[^'\\\n]|\\.)*+)'|`([^`\n]*+)`"""
     r"""|\\"([^"\\\n]*+)\\")"""
@@ -89,7 +107,7 @@ _CODE = (
     r"[A-Za-z_$][\w$,]{0,40}(?:[(\[{]|(?:\??\.|::)[A-Za-z_])|[^A-Za-z\d]|0x"
     r"|(?:[a-z][a-z\d]*[A-Z_]|(?:[A-Z][a-z]+){3}|\w{1,40}\d[A-Z][a-z]{3})\w*$|(?:[A-Z][a-z]+){2}\d$|\w*\$\d$"
 )
-# The same, among values that look random.
+# A random value can resemble a name by chance, so only clearer signs make it code.
 _RANDOM_CODE = r"[A-Za-z_]{3,}\d?\??\.|[A-Za-z_.]{3}[\w.]*[(\[{]|[\w.]*(?:Key|KEY|Token|Secret|Password)|[!&*(\[{$]"
 _PASSPHRASE = r"[a-z]+(?:-[a-z]+){3,}"
 _PLAIN_SETTING = rf"[a-z]{{8,}}|\d{{6,}}|{_PASSPHRASE}"
@@ -102,20 +120,20 @@ _LONGEST_SEARCHED_TWICE = 120
 
 def logins(text: str, folded: bytes) -> Iterator[Span]:
     for url in _URL.finditer(folded):
-        for pattern, kind in ((_WEBHOOK, "webhook URL"), (_USER_TOKEN, "token in URL")):
+        for pattern in (_WEBHOOK, _USER_TOKEN):
             if (token := compiled(pattern).match(text, url.end())) and _is_secret(token[1], "token"):
-                yield *token.span(1), kind
+                yield token.span(1)
         login = compiled(_URL_PASSWORD).match(text, url.end())
         if login and len(login["password"]) > 3 and not is_placeholder(login["password"]):
-            yield *login.span("password"), "password in URL"
+            yield login.span("password")
     for header in (match for pattern in _HEADERS for match in pattern.finditer(folded)):
         value = compiled(r"[\w~+/-]{8,}+(?:[.|:][\w~+/-]++)*=*").match(text, header.end())
         if value and (_is_basic_login(value[0]) if b"basic" in header[0] else _is_secret(value[0], "token")):
-            yield *value.span(), "Authorization header"
+            yield value.span()
     for hint, command in _COMMANDS.items():
         for password in compiled(command).finditer(text) if re.search(hint, folded) else ():
             if len(password[1]) >= 6 and not is_placeholder(password[1]):
-                yield *password.span(1), "password"
+                yield password.span(1)
 
 
 def _is_basic_login(value: str) -> bool:
@@ -127,9 +145,9 @@ def _is_basic_login(value: str) -> bool:
 
 
 def assigned_secrets(text: str, folded: bytes) -> Iterator[Span]:
-    judged = 0
+    searched = 0
     for name_end in sorted({match.end() for pattern in _NAME_ENDS for match in pattern.finditer(folded)}):
-        if name_end < judged or not (kind := _kind_held_by(name := _name_before(text, folded, name_end))):
+        if name_end < searched or not (kind := _kind_held_by(name := _name_before(text, folded, name_end))):
             continue
         assignment = compiled(_ASSIGNMENT).match(text, name_end)
         if not assignment or not (literal := compiled(_VALUE).match(text, assignment.end())):
@@ -139,15 +157,16 @@ def assigned_secrets(text: str, folded: bytes) -> Iterator[Span]:
         is_setting = name.isupper() and assignment[0] == "=" and kind == "password"
         if literal["bare"]:
             value = value.rstrip(".:")
-            if not is_setting and compiled(_RANDOM_CODE if looks_generated(value) else _CODE).match(value):
+            is_random = looks_generated(value) or (value.isalnum() and looks_random(value))
+            if not is_setting and compiled(_RANDOM_CODE if is_random else _CODE).match(value):
                 value = ""
         is_plain = compiled(_PLAIN_SETTING if is_setting else _PASSPHRASE).fullmatch(value)
         is_password = is_plain and (is_setting or name == "password") and not is_placeholder(value)
         if is_password or _is_secret(value, kind):
-            yield start, start + len(value), kind
-            judged = literal.end()
+            yield start, start + len(value)
+            searched = literal.end()
         elif len(literal[0]) > _LONGEST_SEARCHED_TWICE:
-            judged = literal.end()
+            searched = literal.end()
 
 
 def field_values(text: str, folded: bytes) -> Iterator[Span]:
@@ -160,7 +179,7 @@ def field_values(text: str, folded: bytes) -> Iterator[Span]:
             kind = field and (field[2] or _kind_held_by(field[1]))
         searched = value.start()
         if kind and _is_secret(text[slice(*value.span(1))], kind):
-            yield *value.span(1), kind
+            yield value.span(1)
 
 
 def _name_before(text: str, folded: bytes, end: int) -> str:
@@ -173,6 +192,7 @@ def _name_before(text: str, folded: bytes, end: int) -> str:
 
 @lru_cache(maxsize=1024)
 def _kind_held_by(name: str) -> str | None:
+    """What a name says that its value is: "password", "secret", "token", or None for nothing secret."""
     phrase = compiled(_QUALIFIERS).sub("", " ".join(words_of(name)))
     variable = compiled(_VARIABLE_NAME).fullmatch(name)
     if compiled(_PUBLIC_NAME).search(phrase):
@@ -187,4 +207,5 @@ def _kind_held_by(name: str) -> str | None:
 def _is_secret(value: str, kind: str) -> bool:
     # Outside a password, a short hexadecimal number is an identifier.
     may_be_chosen = kind == "password" or (kind == "secret" and not compiled(r"[\da-f]+").fullmatch(value))
-    return (looks_generated(value) or (may_be_chosen and looks_chosen(value))) and not is_placeholder(value)
+    looks_real = (looks_random(value) or looks_chosen(value)) if may_be_chosen else looks_generated(value)
+    return looks_real and not is_placeholder(value)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from kbstore.core.urls import REDACTED
 from kbstore.extract.secrets.values import Span, compiled, is_stand_in
 
-# As in a Kubernetes secret. It may as well be a certificate.
-_ENCODED_PEM = "PEM in base64"
+# `-----BEGIN` in base64, as in a Kubernetes secret. A certificate starts so too.
+_ENCODED_PEM = "LS0tLS1CRUdJTi"
 # Each shape holds a run of at least `_SHORTEST_RUN` letters, digits, dashes or underscores, within `_LONGEST_PREFIX`
 # characters of its start. Each opens with a literal, which lets the regular expression engine skip ahead.
 _SHAPES = {
@@ -43,30 +43,32 @@ _SHAPES = {
     "Sentry token": [r"sntry[su]_[\w+/=]{60,}"],
     "Tailscale key": [r"tskey-[a-z]+-[A-Za-z\d]+-[A-Za-z\d]{20,}"],
     "JSON Web Token": [r"eyJ[\w-]{12,1000}+\.(?:ey[\w-]{8,}+\.[\w-]{20,}|[\w-]*+(?:\.[\w-]{16,}+){3})"],
-    "private key": [r"AGE-SECRET-KEY-1[A-Z\d]{58}"],
-    _ENCODED_PEM: [r"LS0tLS1CRUdJTi[A-Za-z\d+/]{80,}=*"],
+    "age key": [r"AGE-SECRET-KEY-1[A-Z\d]{58}"],
+    "PEM in base64": [_ENCODED_PEM + r"[A-Za-z\d+/]{80,}=*"],
 }
-_ANY_SHAPE = "|".join(f"{shape}()" for shapes in _SHAPES.values() for shape in shapes)
-_KINDS = [kind for kind, shapes in _SHAPES.items() for _ in shapes]
-# These open with no literal, so they are tried only where their mark is.
+_ANY_SHAPE = "|".join(shape for shapes in _SHAPES.values() for shape in shapes)
+# These open with no literal, so each is tried only near the literal that it holds.
 _MARKED_INSIDE = (
-    ("Q~", r"[\w.~-]{3}\dQ~[\w.~-]{31,34}", "Azure client secret"),
-    ("JQQJ99", r"[A-Za-z\d]{52}JQQJ99[A-Za-z\d]{26}", "Azure key"),
-    (":AA", r"\d{8,10}:AA[\w-]{33}", "Telegram token"),
+    ("Q~", r"[\w.~-]{3}\dQ~[\w.~-]{31,34}"),  # Azure client secret
+    ("JQQJ99", r"[A-Za-z\d]{52}JQQJ99[A-Za-z\d]{26}"),  # Azure key
+    (":AA", r"\d{8,10}:AA[\w-]{33}"),  # Telegram token
 )
 _SHORTEST_RUN = 20
 _LONGEST_PREFIX = 22
+# A translation table that turns each character of a run into 1, and any other into 0.
 _RUN_MARKS = bytes(byte < 128 and (chr(byte).isalnum() or chr(byte) in "_-") for byte in range(256))
 # Most long runs are names made of words, numbers or ruled lines.
 _PLAIN_NAME = r"(?:[A-Z]?[a-z]{2,15}+(?![a-z])|[_-]++|(?<![A-Za-z\d])[A-Z\d]{1,15}+(?![A-Za-z\d])|\d++(?![^_-]))++"
 _ESCAPE_BEFORE = r"(?:\\[nrt]|%[\dA-F]{2})$"
 
-# These open on a rare letter, which makes the search fast.
+# The header or footer of a private key. It is searched from the "v" of "private", since a rare letter is found fast.
 _KEY_MARK = re.compile(rb"vate(?:(?: |\+|%20)key(?: block)? ?----|-lines: \d+)")
 _WEB_KEY_MARK = re.compile(rb"kty\\?[\"']")
 # The letter of an escape such as `\n` is not part of the line after it.
 _LINE = r"(?<!\\)[A-Za-z\d+/]{16,}={0,2}"
+# A key's last line may be short. The group captures it, and the other branches pass over escapes and markup.
 _SHORT_LINE = r"\\{1,4}[nr]|&#?\w+;|</?\w+ ?/?>|%0[AD]|\bb[\"']|(?<!\S)(?://+|\+)(?!\S)|([A-Za-z\d+/=]+)"
+# The private members of a JSON Web Key.
 _WEB_KEY_PART = r"""["'](?:d|p|q|dp|dq|qi|k)\\?["']\s{0,9}:\s{0,9}\\?["']([\w-]{22,})"""
 # Room for the headers of an encrypted key, and for code around each line.
 _LONGEST_GAP = 300
@@ -75,20 +77,19 @@ _LONGEST_GAP = 300
 def vendor_tokens(text: str, folded: bytes) -> Iterator[Span]:
     for start, end in _stretches(text, folded):
         for match in compiled(_ANY_SHAPE).finditer(text, start, end):
-            kind = _KINDS[(match.lastindex or 0) - 1]
-            if kind == _ENCODED_PEM:
+            if match[0].startswith(_ENCODED_PEM):
                 if b"PRIVATE KEY" in a2b_base64(match[0][:60]):
-                    yield *match.span(), "private key"
+                    yield match.span()
             elif _starts_a_word(text, match.start()) and not is_stand_in(match[0]):
-                yield *match.span(), kind
+                yield match.span()
         stretch = text[start:end]
-        for mark, shape, kind in _MARKED_INSIDE:
+        for mark, shape in _MARKED_INSIDE:
             if mark in stretch:
                 matches = compiled(shape).finditer(text, start, end)
-                yield from ((*match.span(), kind) for match in matches if not is_stand_in(match[0]))
+                yield from (match.span() for match in matches if not is_stand_in(match[0]))
 
 
-def _stretches(text: str, folded: bytes) -> Iterator[tuple[int, int]]:
+def _stretches(text: str, folded: bytes) -> Iterator[Span]:
     """The few places that could hold a token. One substring search finds them, however many shapes there are."""
     marks, run = folded.translate(_RUN_MARKS), b"\1" * _SHORTEST_RUN
     is_plain_name, unbroken = compiled(_PLAIN_NAME).fullmatch, compiled(r"[\w.+/=~\\-]*").match
@@ -102,7 +103,7 @@ def _stretches(text: str, folded: bytes) -> Iterator[tuple[int, int]]:
 
 
 def _starts_a_word(text: str, start: int) -> bool:
-    """Otherwise the prefix is the end of a longer word, or a coincidence in encoded data."""
+    """A vendor's prefix inside a longer word, or inside encoded data, is a coincidence."""
     before = text[max(0, start - 3) : start]
     return not (before[-1:].isascii() and before[-1:].isalnum()) or bool(compiled(_ESCAPE_BEFORE).search(before))
 
@@ -114,9 +115,9 @@ def private_keys(text: str, folded: bytes) -> Iterator[Span]:
             footer = _footer_start(folded, following) if following else None
             limit = footer or (following.start() if following else len(text))
             if body := _body(text, mark.end(), limit, is_closed=footer is not None):
-                yield *body, "private key"
+                yield body
     if _WEB_KEY_MARK.search(folded):
-        yield from ((*part.span(1), "private key") for part in compiled(_WEB_KEY_PART).finditer(text))
+        yield from (part.span(1) for part in compiled(_WEB_KEY_PART).finditer(text))
 
 
 def _footer_start(folded: bytes, mark: re.Match[bytes]) -> int | None:
@@ -125,7 +126,7 @@ def _footer_start(folded: bytes, mark: re.Match[bytes]) -> int | None:
     return window + footer.start() if footer else None
 
 
-def _body(text: str, start: int, limit: int, *, is_closed: bool) -> tuple[int, int] | None:
+def _body(text: str, start: int, limit: int, *, is_closed: bool) -> Span | None:
     """From the first line of base64 to the last. With no footer to go by, a few words between two lines end it."""
     first, end = None, start
     for line in compiled(_LINE).finditer(text, start, limit):
@@ -145,6 +146,6 @@ def _body(text: str, start: int, limit: int, *, is_closed: bool) -> tuple[int, i
 
 
 def _is_key_material(line: str) -> bool:
-    """Not a long name in code that only handles the header, nor a row of x's."""
+    """Tell base64 from a row of x's, and from a long name in code that only handles the header."""
     capitals, small = sum(map(str.isupper, line)), sum(map(str.islower, line))
     return len(line) >= 20 and small > 0 and capitals >= 0.25 * len(line) and len(set(line)) >= 8

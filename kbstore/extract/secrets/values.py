@@ -3,11 +3,11 @@
 import re
 from functools import cache
 
-# Start, end and kind.
-Span = tuple[int, int, str]
+# Where a secret starts and ends in a text.
+Span = tuple[int, int]
 
 _WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
-# Most are anchored, since a generated password may hold any one of these marks.
+# Variables and blanks to fill in. Most must open the value, since a generated password may hold any one of these signs.
 _TEMPLATE = (
     r"^(?:\$[A-Z_][A-Z\d_]*|\$[a-z_][A-Za-z_]*\d?|\$\d|\$env:\w+|%\w+%|@\w+@|__\w+__|:[a-z_]+|[<\[{].*[>\]}])$"
     r"|^(?:[$#]\{|\$\(|\{[{%]|<[%?]|%\(|%[a-z](?![A-Za-z\d])|ENC[(\[]|&lt;|\\[<\[])"
@@ -17,6 +17,8 @@ _STAND_IN = (
     r"(?i:example|placeholder|redacted|change[_-]?(?:me|it|this)|replace[_-]?(?:me|with|this)|x{5})"
     r"|(?<![A-Za-z\d])(?:your|YOUR|Your|dummy|DUMMY|fake|FAKE|sample|SAMPLE|xxx|XXX)(?:[_ -]|$|[A-Z][a-z]{2})"
 )
+# Words that end in what they stand for, such as `GITHUB_TOKEN`.
+_NAME_OF_SECRET = r"^(?:(?:[a-z]+[_-])+(?:token|key|password|secret)|(?:[A-Z]+_)+(?:TOKEN|KEY|PASSWORD|SECRET))$"
 # A value made of these alone describes a secret, or is a manual's stock example.
 _STOCK_TEXT = """
     a abc access account admin administrator an and anonymous api app auth bad bar basic baz bearer blank boolean change
@@ -30,10 +32,10 @@ _STOCK_TEXT = """
 """
 _STOCK_WORDS = frozenset(_STOCK_TEXT.split())
 _LONGEST_STOCK_WORD = max(map(len, _STOCK_WORDS))
-# A URL, path or file name says where a secret is kept, and a regular expression what one looks like.
+# A URL, path or file name only says where a secret is kept. An Ethereum address, often named `token`, is public.
 _ADDRESS = (
     r"^(?:[a-z][a-z\d+]{1,15}://|arn:|(?:~|\.\.?|[A-Z]:)[/\\]|/[A-Z]?[a-z._-]+/|@?[a-z._-]{4,}/"
-    r"|[\w./-]+\.[a-z]{2,12}$)"
+    r"|[\w./-]+\.[a-z]{2,12}$|0x[\dA-Fa-f]{40}$)"
 )
 _REGULAR_EXPRESSION = r"\[\^?[\w-]*(?:a-[zf]|A-[ZF]|0-9)|\\[dwsSb][+*{]|\(\?[:=!iP<]|\.[*+][?)$]"
 # The numbers in the names of types, encodings and algorithms.
@@ -44,7 +46,7 @@ _CHOSEN = r"^[A-Za-z]+\d+$|[A-Za-z]\d\d|[A-Za-z][013457][a-z]|[A-Za-z\d][!@#$%^&
 
 @cache
 def compiled(pattern: str) -> re.Pattern[str]:
-    """Compiling every rule takes longer than screening a page, and most pages need few of them."""
+    """Compiling every rule takes longer than searching a page, and most pages need few of them."""
     return re.compile(pattern, re.ASCII)
 
 
@@ -54,12 +56,13 @@ def words_of(name: str) -> list[str]:
 
 
 def is_stand_in(value: str) -> bool:
-    """It says that it is not the real thing, or it is too monotonous to be."""
+    """Whether the value calls itself an example, or ends in a run such as `0000`."""
     return len(set(value[-16:])) <= min(2, len(value) // 3) or bool(compiled(_STAND_IN).search(value[:100]))
 
 
 def is_placeholder(value: str) -> bool:
-    is_description = any(compiled(each).search(value[:200]) for each in (_TEMPLATE, _ADDRESS, _REGULAR_EXPRESSION))
+    descriptions = (_TEMPLATE, _NAME_OF_SECRET, _ADDRESS, _REGULAR_EXPRESSION)
+    is_description = any(compiled(each).search(value[:200]) for each in descriptions)
     return is_description or is_stand_in(value) or _is_stock_phrase(value)
 
 
@@ -76,13 +79,19 @@ def _is_stock_phrase(value: str) -> bool:
     return len(letters) in reached
 
 
+def looks_random(value: str) -> bool:
+    """Whether it is too random to be a word or a name: a generated token, or a strong password."""
+    changes_often = 10 <= len(value) <= 2.4 * len(words_of(value[:200]))
+    return looks_generated(value) or (changes_often and (value.isalnum() or looks_chosen(value)))
+
+
 def looks_generated(value: str) -> bool:
-    """Random text changes between digits, capitals and small letters far more often than names do."""
+    """A token is long, and changes between digits, capitals and small letters far more often than names do."""
     sample = value[:200]
     if len(sample) < 16 or not compiled(r"[A-Za-z\d]{10}").search(sample) or compiled(r"[^!-~]").search(sample):
         return False
     words = compiled(_WORD).findall(sample)
-    # In one case there are few changes to count, but a name this long would have breaks.
+    # Without mixed case there are few changes to count, but a name this long would have underscores.
     if len(words) >= 4 and compiled(r"[a-z\d]{24,}|[A-Z\d]{24,}=*").fullmatch(sample):
         return True
     in_real_words = sum(len(word) for word in words if compiled(r"(?i)(?=.*[aeiouy])(?=.*[g-z])[a-z]{4}").match(word))

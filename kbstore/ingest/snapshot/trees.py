@@ -127,7 +127,7 @@ def packed_entries(file: Path) -> Iterator[Entry | Skipped]:
 
 def _stray_text(text: str) -> Skipped:
     # The report quotes it, so it must stop short of any secret.
-    end = min([60, *(secret.start for secret in find_secrets(text[:1000]))])
+    end = min([60, *(start for start, _ in find_secrets(text[:1000]))])
     return Skipped(storable(text[:end]), "text outside any file's block")
 
 

@@ -4,7 +4,7 @@ import pytest
 from readers import entries, read, read_text
 
 from kbstore.core.content import Content, LinkSpan, Mark
-from kbstore.extract.secrets.masking import in_address, masked, without
+from kbstore.extract.secrets.masking import in_address, masked, masked_wordings, without
 
 RANDOM = "q7Zk2Lw9" + "Xv4Tb8Nc1Rd5"
 
@@ -32,6 +32,11 @@ def test_a_random_value_is_masked_wherever_it_is_repeated():
     assert values == [RANDOM, RANDOM]
     assert [content.text[start:end] for start, end, _ in content.links] == ["this"]
     assert masked(content) == (content, [])
+
+
+def test_only_a_random_password_is_masked_in_the_other_wordings_of_a_question():
+    assert masked_wordings(f"password={RANDOM} fails", f"is {RANDOM} wrong")[1] == "is REDACTED wrong"
+    assert masked_wordings("DB_PASSWORD=postgres15 on postgres15") == ["DB_PASSWORD=REDACTED on postgres15"]
 
 
 def test_a_password_in_a_heading_leaves_no_trace_in_its_anchor():

@@ -24,11 +24,11 @@ def noise(length, alphabet=ascii_letters + digits):
 
 
 def found(text):
-    return [text[start:end] for start, end, _ in find_secrets(text)]
+    return [text[start:end] for start, end in find_secrets(text)]
 
 
 def masked(text):
-    for start, end, _ in reversed(find_secrets(text)):
+    for start, end in reversed(find_secrets(text)):
         text = f"{text[:start]}REDACTED{text[end:]}"
     return text
 
@@ -60,7 +60,7 @@ HEADER, FOOTER = (f"-----{word} RSA PRIVATE " + "KEY-----" for word in ("BEGIN",
 @pytest.mark.parametrize("kind", TOKENS)
 def test_a_vendors_token_is_found_anywhere(kind):
     token = TOKENS[kind]
-    assert find_secrets(token) == [(0, len(token), kind)]
+    assert find_secrets(token) == [(0, len(token))]
     for place in ("İß😀 use {}.", "f('{}')", "token = '{}'", '"a\\n{}"', "https://h.test/?a={}&b=1", "密钥{}。"):
         assert found(place.format(token)) == [token]
 
@@ -107,6 +107,8 @@ PASSWORD_PLACES = [
     "jdbc:mysql://db/shop?user=me&password=§&ssl=1",
     "postgres://me:§@db:5432/shop",
     "redis://:§@cache",
+    'sql.Open("mysql", "me:§@tcp(db:3306)/shop")',
+    '#define WIFI_PASSWORD   "§"',
     "[the panel](https://me:§@h.test/)",
     "**Password:** §",
     "user: me, pass: §",
@@ -128,6 +130,9 @@ TOKEN_PLACES = [
     "curl -H 'Authorization: Bearer §'",
     '{"Authorization": "Token §"}',
     "X-Api-Key: §",
+    "X-Vault-Token: §",
+    "deploy --token § --prod",
+    "deploy --api-key '§'",
     "Cookie: theme=dark; sessionid=§; a=b",
     "https://hooks.slack" + ".com/services/§",
     '{"kty": "EC", "d": "§"}',
@@ -135,7 +140,7 @@ TOKEN_PLACES = [
 
 
 @pytest.mark.parametrize("place", PASSWORD_PLACES)
-@pytest.mark.parametrize("value", [CHOSEN, GENERATED, "hunter" + "22"])
+@pytest.mark.parametrize("value", [CHOSEN, GENERATED, "hunter" + "22", "kQ9xW2" + "mZ8pLr"])
 def test_a_password_is_masked_and_the_rest_kept(place, value):
     assert masked(place.replace("§", value)) == place.replace("§", "REDACTED")
 
@@ -210,6 +215,13 @@ HARMLESS = [
     "git+ssh://git@host:org/repo.git@v1",
     "git+ssh://git@host:repo.git@v1",
     "docker://alpine:edge@sha256:0a1b",
+    "jdbc:sqlserver://db.test:1433;user=me@db;encrypt=true",
+    "https://x-access-token:GITHUB_TOKEN@h.test https://oauth2:ci_job_token@h.test",
+    "curl -u me:personal-access-token https://h.test",
+    "docker run --name mysql -p3306:3306 mysql",
+    "mysql --version && find . -printf1",
+    f'token: "0x{noise(40, HEX)}"',
+    f"list --page-token {GENERATED} --sort-key {GENERATED}",
     "secret: tls-cert-v2",
     "type DeliverySecret = CreateDrainSecret2 | string;",
     "secret: Base58String",
@@ -278,8 +290,8 @@ PIECES = st.sampled_from([*TOKENS.values(), CHOSEN, HEADER, FOOTER, KEY_BODY, "p
 @given(st.lists(PIECES | st.text(max_size=3)).map("".join))
 def test_spans_are_sorted_apart_and_within_the_text(text):
     secrets = find_secrets(text)
-    assert all(0 <= start < end <= len(text) for start, end, _ in secrets)
-    assert all(one.end <= other.start for one, other in pairwise(secrets))
+    assert all(0 <= start < end <= len(text) for start, end in secrets)
+    assert all(end <= start for (_, end), (start, _) in pairwise(secrets))
 
 
 @given(st.lists(st.sampled_from(PASSWORD_PLACES + TOKEN_PLACES)), st.text())
@@ -305,7 +317,7 @@ def cpu_seconds(text):
 HOSTILE = [
     *("password=", 'token="', "pwd=\\\"", "pwd=a1 ", "pwd>", "pwd ", "key", "secret_", "pwd='\\", "a", "a_", " "),
     *("://", "://a:", "://a:b@", "eyJ", "eyJaaaaaaaaaaaaaaaaaaaa.", "sk-", "sk-ant-a", "tskey-a", "Q~" + "a" * 20),
-    *("curl ", "mysql -p", "identified to a ", "machine a ", "Default: `a1b2c3`.", "pwd=a,",
+    *("curl ", "mysql -p", "a:a@tcp(", "KEY ", "identified to a ", "machine a ", "Default: `a1b2c3`.", "pwd=a,",
     "://a@", "pwd\n", "pwd>a", "bearer ", "bearer a.", HEADER, FOOTER, "-", '"kty""d":"', "A1b2", "a.", "@", "1", "("),
 ]  # fmt: skip
 

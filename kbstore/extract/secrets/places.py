@@ -29,6 +29,7 @@ _URL_PASSWORD = (
     r""":(?!//|\d{1,5}[/?#,;)]|(?=[\w-]{1,19}@)(?P=user)@)(?P<password>[^\s"`@]{1,300}+"""
     r"""(?:@(?:[^\s"'`@/?,;)]{0,100}+|\w{1,4}/\w{1,40}+)(?=@)){0,3})(?<!/)@(?!sha256:)[\w\[{$/%<]"""
 )
+_MADE_UP_HOST = r"(?i)(?:host(?:name)?|(?:[\w-]+\.)*example\\?\.(?:com|net|org))(?![\w-]|\.\w)"
 _HEADERS = (re.compile(rb"bearer +"), re.compile(rb"zation\W{1,9}(?:basic|token|bot|api-?key|ssws|negotiate) +"))
 # Commands and other fixed forms that hold a password. Each is tried only if its key, a quicker search, matches.
 _COMMANDS = {
@@ -124,7 +125,7 @@ def logins(text: str, folded: bytes) -> Iterator[Span]:
             if (token := compiled(pattern).match(text, url.end())) and _is_secret(token[1], "token"):
                 yield token.span(1)
         login = compiled(_URL_PASSWORD).match(text, url.end())
-        if login and len(login["password"]) > 3 and not is_placeholder(login["password"]):
+        if login and _is_url_password(login["password"], text[login.end() - 1 : login.end() + 100]):
             yield login.span("password")
     for header in (match for pattern in _HEADERS for match in pattern.finditer(folded)):
         value = compiled(r"[\w~+/-]{8,}+(?:[.|:][\w~+/-]++)*=*").match(text, header.end())
@@ -134,6 +135,13 @@ def logins(text: str, folded: bytes) -> Iterator[Span]:
         for password in compiled(command).finditer(text) if re.search(hint, folded) else ():
             if len(password[1]) >= 6 and not is_placeholder(password[1]):
                 yield password.span(1)
+
+
+def _is_url_password(password: str, host: str) -> bool:
+    """Any word can be a password here. Before a made-up host, though, a word only shows what the URL looks like."""
+    word = password.strip("<>\\")
+    shows_form = word.isalpha() and not looks_random(word) and compiled(_MADE_UP_HOST).match(host)
+    return len(password) > 3 and not (shows_form or is_placeholder(password) or is_placeholder(word))
 
 
 def _is_basic_login(value: str) -> bool:

@@ -18,7 +18,10 @@ _STAND_IN = (
     r"|(?<![A-Za-z\d])(?:your|YOUR|Your|dummy|DUMMY|fake|FAKE|sample|SAMPLE|xxx|XXX)(?:[_ -]|$|[A-Z][a-z]{2})"
 )
 # Words that end in what they stand for, such as `GITHUB_TOKEN`.
-_NAME_OF_SECRET = r"^(?:(?:[a-z]+[_-])+(?:token|key|password|secret)|(?:[A-Z]+_)+(?:TOKEN|KEY|PASSWORD|SECRET))$"
+_NAME_OF_SECRET = (
+    r"^(?:(?:[a-z]+[_-])+(?:token|key|password|secret)|(?:[A-Z]+_)+(?:TOKEN|KEY|PASSWORD|SECRET)"
+    r"|[A-Za-z][a-z]+(?:[A-Z][a-z]+)*(?:Token|Key|Password|Secret))$"
+)
 # A value made of these alone describes a secret, or is a manual's stock example.
 _STOCK_TEXT = """
     a abc access account admin administrator an and anonymous api app auth bad bar basic baz bearer blank boolean change
@@ -88,7 +91,7 @@ def looks_random(value: str) -> bool:
 def looks_generated(value: str) -> bool:
     """A token is long, and changes between digits, capitals and small letters far more often than names do."""
     sample = value[:200]
-    if len(sample) < 16 or not compiled(r"[A-Za-z\d]{10}").search(sample) or compiled(r"[^!-~]").search(sample):
+    if len(sample) < 16 or not compiled(r"[A-Za-z\d]{10}").search(sample) or compiled(r"[^!-~]|%20").search(sample):
         return False
     words = compiled(_WORD).findall(sample)
     # Without mixed case there are few changes to count, but a name this long would have underscores.

@@ -25,7 +25,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 class Site(NamedTuple):
-    """`package` is Debian 12's, or starts with `pypi:` or `npm:`. A tree of code has no start page."""
+    """`package` is Debian 12's, or starts with `pypi:`, `sdist:` or `npm:`. A tree of code has no start page."""
 
     package: str
     folder: str

@@ -113,7 +113,7 @@ _RANDOM_CODE = r"[A-Za-z_]{3,}\d?\??\.|[A-Za-z_.]{3}[\w.]*[(\[{]|[\w.]*(?:Key|KE
 _PASSPHRASE = r"[a-z]+(?:-[a-z]+){3,}"
 _PLAIN_SETTING = rf"[a-z]{{8,}}|\d{{6,}}|{_PASSPHRASE}"
 # A field as the OpenAPI reader writes it: "- `name` (type): Description. Default: `value`."
-_FIELD_VALUE = re.compile(rb": `(?:(?<=default: `)|(?<=example: `)|(?<=always: `))([^`\n]{6,500})`\.")
+_FIELD_VALUE = re.compile(rb": `(?:(?<=default: `)|(?<=example: `)|(?<=always: `)|(?<=one of: `))([^`\n]{6,500})`\.")
 _FIELD = r" *(?:- )?(?:Header )?`?([\w.\[\]-]{1,80})`?(?:: | \((?:[^)\n]{0,80}? as (password))?)"
 # Shorter values are searched for names again: the value of `auth` may be a list of further assignments.
 _LONGEST_SEARCHED_TWICE = 120
@@ -178,7 +178,7 @@ def assigned_secrets(text: str, folded: bytes) -> Iterator[Span]:
 
 
 def field_values(text: str, folded: bytes) -> Iterator[Span]:
-    """The default, example or constant of a field that has a secret's name, or the format `password`."""
+    """The default, example or only allowed value of a field that has a secret's name, or the format `password`."""
     searched, kind = 0, None
     for value in _FIELD_VALUE.finditer(folded):
         line_start = text.rfind("\n", searched, value.start()) + 1

@@ -131,6 +131,7 @@ TOKEN_PLACES = [
     '{"Authorization": "Token §"}',
     "X-Api-Key: §",
     "X-Vault-Token: §",
+    "- `api_key` (string): One of: `§`.",
     "deploy --token § --prod",
     "deploy --api-key '§'",
     "Cookie: theme=dark; sessionid=§; a=b",

@@ -5,6 +5,7 @@ from codecs import BOM_UTF8
 
 from kbstore.extract.formats.table import FORMATS
 from kbstore.extract.secrets.credential_files import has_credentials_name
+from kbstore.extract.secrets.finder import find_secrets
 
 VERSION_CONTROL = {".git", ".hg", ".svn"}
 _DEPENDENCY_FOLDERS = {
@@ -33,6 +34,8 @@ def reason_to_skip_folder(path: str) -> str | None:
 def reason_to_skip_file(path: str, size: int, file_format: str) -> str | None:
     if has_credentials_name(path):
         return "secret"
+    if find_secrets(path):
+        return "its name holds a secret"
     name = path.rpartition("/")[2]
     if _GENERATED_NAME.fullmatch(name):
         return "generated"

@@ -18,6 +18,7 @@ from kbstore.core.specs import TreeSpec
 from kbstore.core.values import timestamp
 from kbstore.errors import ContentError, StoreError
 from kbstore.extract.reading import READERS
+from kbstore.extract.secrets.masking import in_address
 from kbstore.fetch.packages import REGISTRIES, find_release, parse_package
 from kbstore.ingest.snapshot.git import local_path
 from kbstore.ingest.snapshot.intake import Intake
@@ -210,7 +211,7 @@ def _next_label(known: list[Version]) -> str:
 
 
 def _skipped_files(skipped: list[Skipped]) -> list[SkippedFile]:
-    return [SkippedFile(path=path, reason=reason) for path, reason in sorted(skipped)]
+    return [SkippedFile(path=in_address(path), reason=reason) for path, reason in sorted(skipped)]
 
 
 def _source_name(connection: Connection, tree: Tree) -> str:

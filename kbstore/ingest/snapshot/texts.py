@@ -11,6 +11,7 @@ from kbstore.errors import ContentError, UsageError
 from kbstore.extract.formats.reader import Body
 from kbstore.extract.formats.table import file_format
 from kbstore.extract.reading import read_file
+from kbstore.extract.secrets.masking import in_address
 from kbstore.ingest.snapshot.exclusions import reason_to_skip_file
 from kbstore.reports import TextReport
 from kbstore.store import files, sources, versions
@@ -30,7 +31,7 @@ def add_text(database: Database, text: str, location: str, name: str) -> TextRep
     data = as_file(storable(text))
     kind = found.name if found.name and found.name not in ("pdf", "docx") else "markdown"
     if reason := reason_to_skip_file(location, len(data), kind):
-        raise ContentError(f"{location} is not stored: {reason}")
+        raise ContentError(f"{in_address(location)} is not stored: {reason}")
     document = read_file(Body(data, kind), location)
     with database.write(create=True) as connection:
         source = sources.source_by_id(connection, sources.ensure_source(connection, name, TEXTS.kind, TEXTS.origin))

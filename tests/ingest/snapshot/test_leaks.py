@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from helpers import bytes_in, column, filler, page, paths, run, run_json, tree_site, write_tree
 
+from kbstore import ContentError
+
 TOKEN = "ghp" + "_Zq8xLw3Rt5Yb7Nc1Vd9Hf2Jk4Mp6Sg0Ae8Uo"
 PASSWORD = "Tr0ub4dor-Xk92"
 KEY = (
@@ -99,3 +101,12 @@ async def test_a_known_secret_is_masked_where_it_stands_bare_but_breaks_no_link(
     await crawl(site.url())
     assert paths(site) == ["/", "/a"]
     assert not [each for each in (TOKEN[4:], PASSWORD) if each.lower().encode() in bytes_in()]
+
+
+def test_a_secret_in_a_name_is_neither_stored_nor_reported(kb):
+    report = kb.snapshot(write_tree("lib", {"a.md": "Kept.", f"dumps/{TOKEN}.md": "A quokka."}))
+    assert report["skipped"] == [{"path": "dumps/REDACTED.md", "reason": "its name holds a secret"}]
+    with pytest.raises(ContentError, match=r"token=REDACTED is not stored"):
+        kb.add_text("A note.", f"https://wiki.example/a?token={TOKEN}")
+    kb.close()
+    assert TOKEN.encode() not in Path("kb.db").read_bytes()

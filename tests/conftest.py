@@ -10,11 +10,22 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+# The tests of pure code. All others start servers, browsers or processes, and are marked as slow.
+PURE = ("core/test_default_version", "core/test_urls", "extract/", "ingest/test_decision", "render/", "search/ranking/")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if not item.nodeid.removeprefix("tests/").startswith(PURE) or {"kb", "serve"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.startswith("KBSTORE_") and "BROWSER" not in name]:
-        if name != "KBSTORE_NO_SANDBOX":
+    for name in os.environ.keys() - {"KBSTORE_BROWSER", "KBSTORE_NO_SANDBOX"}:
+        if name.startswith("KBSTORE_"):
             monkeypatch.delenv(name)
     monkeypatch.setattr("kbstore.fetch.retries.FIRST_BACKOFF", 0.02)
 

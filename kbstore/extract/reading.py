@@ -10,7 +10,7 @@ from kbstore.extract.chunker import analyse
 from kbstore.extract.formats.reader import Body
 from kbstore.extract.formats.table import FORMATS
 from kbstore.extract.secrets.credential_files import is_credentials_file
-from kbstore.extract.secrets.finder import find_secrets
+from kbstore.extract.secrets.finder import secret_values
 from kbstore.extract.secrets.masking import masked, without
 
 # Kept with each page and file. What an older reader made is read again, whatever its ETag or fingerprint says.
@@ -38,13 +38,13 @@ def read_file(body: Body, path: str = "") -> Document:
 
 
 def as_page(url: str, content: Content, facts: PageFacts, reader: str = "") -> Page:
-    document, secret_values = as_document(content)
+    document, found = as_document(content)
     page = Page(url, document, reader, **vars(facts))
     # The description and the links of menus are not part of the text, so they are searched for secrets separately.
     for text in filter(None, (page.description, page.packed_links)):
-        secret_values += (text[start:end] for start, end, _ in find_secrets(text))
-    if secret_values:
-        mask = without(secret_values)
+        found += secret_values(text)
+    if found:
+        mask = without(found)
         page.description = mask(page.description)
         # A link is followed without its secret, as it is without a session id.
         links = (Link(absolute(mask(url)) or "", mask(text), mask(context)) for url, text, context in page.links)
@@ -54,10 +54,10 @@ def as_page(url: str, content: Content, facts: PageFacts, reader: str = "") -> P
 
 def as_document(content: Content) -> tuple[Document, list[str]]:
     """The document, and the secrets that were masked in it."""
-    content, secret_values = masked(content)
+    content, found = masked(content)
     document = analyse(content)
-    document.masked = len(secret_values)
-    return document, secret_values
+    document.masked = len(found)
+    return document, found
 
 
 def content_links(content: Content, base: str) -> list[Link]:

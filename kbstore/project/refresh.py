@@ -38,7 +38,7 @@ async def refresh_sources(
     reports: list[RefreshReport] = []
     async with Writer(database) as writer:
         # Even a read may have to upgrade the file first.
-        for source, version in await writer.when_unlocked(lambda: _chosen_versions(database, name)):
+        for source, version in await writer.run(lambda: _chosen_versions(database, name)):
             outcome = RefreshOutcome(source=source.name, kind=source.kind, status="finished")
             reason = _reason_to_skip(source, version, is_named=name is not None) if version else "it has no stored page"
             if reason:
@@ -70,12 +70,13 @@ def _chosen_versions(database: Database, name: str | None) -> list[tuple[Source,
 
 
 async def _refresh_tree(
-    database: Database, version: Version, outcome: RefreshOutcome, asked: str | None, *, force: bool
+    database: Database, version: Version, outcome: RefreshOutcome, named: str | None, *, force: bool
 ) -> TreeRefresh:
+    """`named` is the `NAME` or `NAME@LABEL` that the user gave, if any."""
     spec = version.tree
     # A changed tree becomes a new version, unless it is a git ref, or the user or the list names its label.
     is_listed = version.has_own_label and version.list_position is not None
-    keeps_label = spec.ref or is_listed or asked == f"{outcome['source']}@{version.label}"
+    keeps_label = spec.ref or is_listed or named == f"{outcome['source']}@{version.label}"
     ref, label = spec.ref, version.label if keeps_label else None
     if spec.kind in REGISTRIES and version.label == spec.release:
         # A newer release becomes a new version, and never takes the label of this one.
@@ -83,7 +84,7 @@ async def _refresh_tree(
     elif spec.release and version.label != spec.release:
         label = version.label
     snapshot = Snapshot(spec.origin, outcome["source"], ref, label, spec.include, spec.exclude)
-    report = await replace(snapshot, anonymous=not asked, force=force, refreshes=version).take(database)
+    report = await replace(snapshot, anonymous=not named, force=force, refreshes=version).take(database)
     if report["failed"]:
         outcome |= {"status": "failed", "error": f"{len(report['failed']):,} of its files could not be read"}
     return {**outcome, **report}
@@ -99,8 +100,6 @@ def _reason_to_skip(source: Source, version: Version, *, is_named: bool) -> str 
         return None
     if source.needs_login:
         return "it needs a login; name it and give its credentials again"
-    if not source.is_site and not (
-        version.tree.kind == "git" and version.tree.origin.startswith(("http://", "https://"))
-    ):
-        return f"{version.tree.origin} is read only when its source is named"
-    return None
+    if source.is_site or (version.tree.kind == "git" and version.tree.origin.startswith(("http://", "https://"))):
+        return None
+    return f"{version.tree.origin} is read only when its source is named"

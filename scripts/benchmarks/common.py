@@ -25,7 +25,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 class Site(NamedTuple):
-    """`package` is Debian 12's, or starts with `pypi:` or `npm:`. A tree of code has no start page."""
+    """`package` is Debian 12's, or starts with `pypi:`, `sdist:` or `npm:`. A tree of code has no start page."""
 
     package: str
     folder: str
@@ -97,6 +97,7 @@ def _unpack(package, root):
     fetch = {
         "": ["apt-get", "download", "-qq"],
         "pypi": [sys.executable, "-m", "pip", "download", "-q", "--no-deps"],
+        "sdist": [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--no-binary", name.partition("=")[0]],
         "npm": ["npm", "pack", "--silent"],
     }
     with TemporaryDirectory() as download:

@@ -57,7 +57,7 @@ async def site(serve, crawl):
     return site
 
 
-def wall(html):
+def interstitial(html):
     return {"*": dated(html, 2e9)}
 
 
@@ -70,17 +70,20 @@ BAD_DAYS = {
     "not found": ({}, "HTTP 404"),
     "unauthorised": ({"*": Answer("", 401), "/robots.txt": None}, "HTTP 401"),
     "forbidden": ({"*": Answer("", 403)}, "--header"),
-    "maintenance": (wall(page("Maintenance", "We will be back soon.")), '"Maintenance"'),
+    "maintenance": (interstitial(page("Maintenance", "We will be back soon.")), '"Maintenance"'),
     "request id": (
-        wall(lambda _: page("Wartung", f"Bitte später. Anfrage {secrets.token_hex(8)} {letters()}")),
+        interstitial(lambda _: page("Wartung", f"Bitte später. Anfrage {secrets.token_hex(8)} {letters()}")),
         "same",
     ),
-    "soft 404": (wall(lambda r: page(f"Нет {r.path}", f"Страница {r.path} не найдена", ["/status"])), "same page"),
-    "chinese": (wall(lambda _: page("维护中", f"系统正在升级，请稍后再试。编号{time.time_ns()}")), "same page"),
-    "long consent": (wall(page("Your privacy", filler("consent", 900))), "same page"),
-    "own titles": (wall(lambda r: page(f"first {r.path[1:] or 'home'}", "Subscribe to read on.")), "same page"),
+    "soft 404": (
+        interstitial(lambda r: page(f"Нет {r.path}", f"Страница {r.path} не найдена", ["/status"])),
+        "same page",
+    ),
+    "chinese": (interstitial(lambda _: page("维护中", f"系统正在升级，请稍后再试。编号{time.time_ns()}")), "same page"),
+    "long consent": (interstitial(page("Your privacy", filler("consent", 900))), "same page"),
+    "own titles": (interstitial(lambda r: page(f"first {r.path[1:] or 'home'}", "Subscribe to read on.")), "same page"),
     "teaser": (
-        wall(
+        interstitial(
             lambda r: page(
                 f"first {r.path[1:] or 'home'}", f"{filler('first' + r.path[1:])[:42]}... Sign in to read on."
             )
@@ -88,13 +91,13 @@ BAD_DAYS = {
         "same page",
     ),
     "suggestions": (
-        wall(lambda r: page("Not found", f"Nothing is here. Did you mean: {filler(r.path, 6)}")),
+        interstitial(lambda r: page("Not found", f"Nothing is here. Did you mean: {filler(r.path, 6)}")),
         "same page",
     ),
-    "titles alone": (wall(lambda r: page(f"first {r.path[1:] or 'home'}")), "same page"),
-    "id in the title": (wall(lambda _: page(f"Blocked {letters()}", "Try again in a while.")), "same page"),
-    "noindex": (wall(page("One moment", head=NOINDEX)), "noindex"),
-    "empty": (wall(""), "empty"),
+    "titles alone": (interstitial(lambda r: page(f"first {r.path[1:] or 'home'}")), "same page"),
+    "id in the title": (interstitial(lambda _: page(f"Blocked {letters()}", "Try again in a while.")), "same page"),
+    "noindex": (interstitial(page("One moment", head=NOINDEX)), "noindex"),
+    "empty": (interstitial(""), "empty"),
     "single sign-on": (
         {"*": lambda r: redirect(f"/gate?next={r.path}"), "/gate": page("Your account", "Go on.")},
         "same",
@@ -166,7 +169,7 @@ async def test_nor_does_an_import(site, kb, name, has_sitemap):
     assert "Wartung" in searched()[0]
 
 
-def test_a_wall_on_a_few_pages_spares_them_and_the_rest_applies(site, kb):
+def test_an_interstitial_on_a_few_pages_spares_them_and_the_rest_applies(site, kb):
     site.routes = manual("second", 1.5e9) | dict.fromkeys(["/alpha", "/bravo"], BAD_DAYS["maintenance"][0]["*"])
     [report] = kb.refresh()
     assert (report["status"], report["changes"], report["pages_failed"]) == ("finished", {"changed": 10}, 2)
@@ -175,7 +178,7 @@ def test_a_wall_on_a_few_pages_spares_them_and_the_rest_applies(site, kb):
     assert kb.check()["ok"]
 
 
-def test_a_wall_on_one_page_does_not_stay_by_its_later_date(site, kb):
+def test_an_interstitial_on_one_page_does_not_stay_by_its_later_date(site, kb):
     before = searched()
     site.routes["/alpha"] = BAD_DAYS["maintenance"][0]["*"]
     kb.refresh()
@@ -254,7 +257,7 @@ async def refreshed_stations(serve, crawl, kb, old, new):
         lambda title, n: page(f"{title} | Anmelden", f"Bitte anmelden, um /s{n} zu lesen."),
     ],
 )
-async def test_a_wall_under_the_titles_of_templated_pages(serve, crawl, kb, title, template, notice):
+async def test_an_interstitial_under_the_titles_of_templated_pages(serve, crawl, kb, title, template, notice):
     title, template = TITLES[title], TEMPLATES[template]
     before, report = await refreshed_stations(
         serve, crawl, kb, lambda n: page(title(n), template(n)), lambda n: notice(title(n), n)
@@ -268,10 +271,12 @@ async def test_a_wall_under_the_titles_of_templated_pages(serve, crawl, kb, titl
     [
         lambda n: f"Back soon. It is 10:15:{n + 20}.",
         lambda n: "The station measured… Subscribe to read on.",
+        lambda n: f"Bitte anmelden. Anfrage {n * 7919 + 100} um 12:{n + 10}:{n + 30}",
+        lambda n: f"Sign in. {n * 13 + 5} members read it by 2026-{n + 1}-{n + 12}. Ref {n + 991}.",
         lambda n: re.sub(r"\d+", "(members only)", measured(n)),
     ],
 )
-async def test_a_wall_that_takes_the_values_out_of_a_template(serve, crawl, kb, text):
+async def test_an_interstitial_that_takes_the_values_out_of_a_template(serve, crawl, kb, text):
     before, report = await refreshed_stations(
         serve, crawl, kb, lambda n: page(f"Station {n}", measured(n)), lambda n: page(f"Station {n}", text(n))
     )
@@ -284,7 +289,9 @@ TEMPLATE_EDITS = {
     "reworded": lambda title, n: page(
         title, "Regen: {}. Sonne: {}. Höhe: {}.".format(*re.findall(r"\d+", measured(n)))
     ),
-    "reworded, with new values": lambda title, n: page(title, f"Regen: {n + 40}. Sonne: {n + 60}. Höhe: {n + 80}."),
+    "reworded, with new values": lambda title, n: page(
+        title, f"Gemessen wurden {n + 40} mm Regen und {n + 60} Stunden Sonne. Der Mast steht {n + 80} m über dem Meer."
+    ),
     "retitled, with new values": lambda title, n: page(f"{title} | Weather", measured(n, 1000)),
     "a sentence is dropped": lambda title, n: page(title, measured(n).partition(". ")[0]),
     "written out": lambda title, n: page(title, filler(n)),
@@ -407,7 +414,7 @@ async def test_a_refresh_asks_in_the_language_that_the_crawl_did(serve, kb):
 
 
 @pytest.mark.parametrize("request_id", [str, lambda: secrets.token_hex(4)])
-async def test_a_wall_inside_the_sites_own_template(serve, crawl, kb, request_id):
+async def test_an_interstitial_inside_the_sites_own_template(serve, crawl, kb, request_id):
     def framed(text):
         return page("Wren", f"{filler('template', 150)} {text}", [f"/{name}" for name in NAMES])
 
@@ -417,7 +424,7 @@ async def test_a_wall_inside_the_sites_own_template(serve, crawl, kb, request_id
     assert "same page" in kb.refresh()[0]["error"]
 
 
-async def test_a_wall_on_a_source_of_one_page_and_on_one_that_borrows_it(serve, crawl, kb):
+async def test_an_interstitial_on_a_source_of_one_page_and_on_one_that_borrows_it(serve, crawl, kb):
     site = serve({"/": dated(page("Manual", filler(1)), 1e9)})
     await crawl(site.url())
     age_pages()

@@ -1,18 +1,16 @@
 """The verdict: whether a question is on the subject of what was searched, and whether the best hits answer it."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from kbstore.extract.terms import parts
 from kbstore.reports import Verdict
 from kbstore.search.ranking.answer_checks import CLOSE_MEANING, TOP_HITS, matches_own_words, uncovered_names
 from kbstore.search.ranking.name_features import is_mentioned
-from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.query import Query, as_typed
 from kbstore.search.ranking.retrieval import Matches
 from kbstore.search.ranking.scorer import Hit, Ranking
 from kbstore.search.ranking.weights import WEIGHTS, background_frequencies
@@ -112,20 +110,21 @@ def _is_unseen_member(query: Query, hits: list[Hit]) -> bool:
 def _term_signals(matches: Matches, chunk_count: int) -> dict[str, float]:
     """Compare how often the terms occur here and in manuals at large. A subject's own words are more frequent here."""
     terms, counts = matches.terms, matches.frequencies
-    typed, lengths = np.array([term.weight for term in terms]), matches.words.lengths
-    is_main = typed >= min(0.6, typed.max())
-    informative = lengths * typed + 1e-9
-    typed, informative = typed / typed.sum(), informative / informative.sum()
+    weights, lengths = np.array([term.weight for term in terms]), matches.words.lengths
+    is_main = weights >= min(0.6, weights.max())
+    # A word with a longer vector is more informative, so some averages weigh it more.
+    informative = lengths * weights + 1e-9
+    weights, informative = weights / weights.sum(), informative / informative.sum()
     frequency = np.log((counts + 0.3) / chunk_count) / 5
-    usual = np.array(background_frequencies(term.stem for term in terms))
-    surplus = np.log((counts + 0.5) / (chunk_count * usual + 0.5))
+    background = np.array(background_frequencies(term.stem for term in terms))
+    surplus = np.log((counts + 0.5) / (chunk_count * background + 0.5))
     return {
         "missing": informative @ (counts == 0),
-        "frequent": typed @ frequency,
-        "telling_frequent": informative @ frequency,
-        "most_typical": surplus[is_main].max() / 3,
-        "usual": typed @ np.log(usual) / 5,
-        "telling": informative @ np.log1p(lengths),
+        "frequency": weights @ frequency,
+        "informative_frequency": informative @ frequency,
+        "highest_surplus": surplus[is_main].max() / 3,
+        "background_frequency": weights @ np.log(background) / 5,
+        "informativeness": informative @ np.log1p(lengths),
     }
 
 
@@ -133,5 +132,5 @@ def _missing_words(matches: Matches) -> list[str]:
     """List the question's main words that no searched chunk holds, as the question spells them."""
     lacking = {term.word for term, count in zip(matches.terms, matches.frequencies, strict=True) if not count}
     lacking &= {term.word for term in matches.terms if term.weight > 0.5}
-    typed = {"".join(parts(word)): word for word in re.findall(r"\w+", matches.query.subject)}
+    typed = as_typed(matches.query.subject)
     return [typed.get(term.word, term.word) for term in matches.terms if term.word in lacking]

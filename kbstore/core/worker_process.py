@@ -4,6 +4,7 @@ import faulthandler
 import gc
 import os
 import pickle
+import signal
 import struct
 import sys
 import traceback
@@ -43,11 +44,24 @@ def _widen(*pipes: int) -> None:
                 fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
 
 
+def _end_process_after(seconds: float, log: int) -> None:
+    """This works even inside a C library. Zero cancels it."""
+    if sys.platform != "win32":
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+    elif seconds:
+        # Windows has no timer signal. This starts a thread for each batch, which is slower.
+        faulthandler.dump_traceback_later(seconds, file=log, exit=True)
+    else:
+        faulthandler.cancel_dump_traceback_later()
+
+
 def _serve() -> None:
     nowhere = os.open(os.devnull, os.O_WRONLY)
     calls, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     # Whatever a library prints must not get into the results.
     os.dup2(2, 1)
+    if sys.platform != "win32":
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
     _widen(0, results.fileno())
     # On Windows, the process that the parent started may be only a launcher.
     results.write(FRAME.pack(os.getpid()))
@@ -61,10 +75,9 @@ def _serve() -> None:
             batch = pickle.load(calls)
         except (EOFError, pickle.UnpicklingError):
             return
-        # This watchdog ends the process even inside a C library, and unlike SIGALRM it exists on Windows.
-        faulthandler.dump_traceback_later(TIME_LIMIT if len(batch) == 1 else _BATCH_TIME_LIMIT, file=nowhere, exit=True)
+        _end_process_after(TIME_LIMIT if len(batch) == 1 else _BATCH_TIME_LIMIT, nowhere)
         answers = pickle.dumps(list(map(_answer, batch)))
-        faulthandler.cancel_dump_traceback_later()
+        _end_process_after(0, nowhere)
         results.writelines((FRAME.pack(len(answers)), answers))
         results.flush()
         del batch, answers

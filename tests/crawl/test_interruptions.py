@@ -38,8 +38,11 @@ async def test_a_cancelled_crawl_resumes_with_only_the_limits_that_were_set(serv
 
 # As a notebook's cell: a loop is running, and Ctrl-C raises KeyboardInterrupt.
 CELL = """
-import asyncio, json, sys
+import asyncio, json, signal, sys
 from kbstore import KnowledgeBase
+
+# A test run in the background starts with this signal ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 async def cell(kb, url):
     try:

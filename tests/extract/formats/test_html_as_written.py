@@ -36,6 +36,13 @@ def words(node):
     return " ".join(node.text().split())
 
 
+def test_inline_code_keeps_its_spaces():
+    assert (
+        markdown("<p>Split at <code> </code>, or after <code>-- </code>.</p>").strip()
+        == "Split at ` `, or after `-- `."
+    )
+
+
 @pytest.mark.parametrize("prose", PROSE)
 def test_prose_is_stored_and_shown_as_written(prose, capsys):
     stored = markdown(f"<p>Use {escape(prose)} <em>here</em>.</p>")

@@ -1,7 +1,6 @@
 """Tokens are built at run time, so that no scanner takes this file for a leak."""
 
 import json
-import time
 from base64 import b64encode
 from itertools import pairwise
 from random import Random
@@ -314,12 +313,6 @@ def test_masking_is_final_however_secrets_run_together(pieces, random):
     assert masking.masked(once) == (once, [])
 
 
-def cpu_seconds(text):
-    started = time.process_time()
-    find_secrets(text)
-    return time.process_time() - started
-
-
 HOSTILE = [
     *("password=", 'token="', "pwd=\\\"", "pwd=a1 ", "pwd>", "pwd ", "key", "secret_", "pwd='\\", "a", "a_", " "),
     *("://", "://a:", "://a:b@", "eyJ", "eyJaaaaaaaaaaaaaaaaaaaa.", "sk-", "sk-ant-a", "tskey-a", "Q~" + "a" * 20),
@@ -330,6 +323,8 @@ HOSTILE = [
 
 @pytest.mark.parametrize("unit", HOSTILE)
 @pytest.mark.parametrize("opening", ["", "password=", HEADER])
-def test_time_is_linear_on_hostile_text(opening, unit):
-    small, large = (cpu_seconds(opening + unit * (size // len(unit))) for size in (10_000, 80_000))
-    assert large < 24 * small + 0.05
+@pytest.mark.timeout(20)
+def test_hostile_text_is_searched_to_its_end(opening, unit):
+    """At this length, a rule that takes quadratic time does not finish."""
+    text = f"{opening}{unit * (100_000 // len(unit))}\n\nghp_{'k3Jq9ZxP2mLw7RtY5vBn8CdF4hGs6AeU1oXi'}"
+    assert find_secrets(text)[-1][1] == len(text)

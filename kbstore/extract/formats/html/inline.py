@@ -91,6 +91,9 @@ def _code_spans(html: str) -> str:
     if _BLOCK_TAG.search(html):
         return html
     lines = EMPHASIS_TAG.sub("", html).replace("`", "").replace("\n", " ").split("<br>")
+    if len(lines) == 1 and "\n" not in html and lines[0]:
+        # Spaces that were typed at its edges are part of the code, as in `-- `.
+        return f"`{lines[0]}`"
     return "<br>".join(line.replace(code, f"`{code}`", 1) if (code := line.strip()) else line for line in lines)
 
 

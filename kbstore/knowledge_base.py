@@ -14,6 +14,7 @@ from kbstore.activity import activity
 from kbstore.core.config import (
     ANSWER_CHARS,
     CONTEXT_TYPES,
+    EXCERPT_CHARS,
     LIST_FILE,
     MAX_CHARS,
     MAX_ENTRIES,
@@ -105,7 +106,7 @@ class KnowledgeBase:
         query: str | None = None,
         *,
         type: str = "all",
-        max_chars: int = MAX_CHARS,
+        max_chars: int | None = None,
         source: Names = None,
         **options: Unpack[AskOptions],
     ) -> dict[str, Any]:
@@ -115,6 +116,8 @@ class KnowledgeBase:
         """
         from kbstore.render.answers import by_kind
 
+        if max_chars is None and not options.get("excerpts"):
+            max_chars = MAX_CHARS
         # This also checks the options when there is no query.
         answer = self.answer(query or "", type=type, max_chars=max_chars, source=source, **options)
         if query is None:
@@ -129,16 +132,17 @@ class KnowledgeBase:
         type: str = "all",
         score_ratio: float = SCORE_RATIO,
         max_results: int = MAX_RESULTS,
-        max_chars: int = ANSWER_CHARS,
+        max_chars: int | None = None,
         source: Names = None,
         semantic: bool | None = None,
         llm: LLMConfig | None = None,
         explain: bool = False,
+        excerpts: bool = False,
     ) -> Answer:
         """A verdict, one ranked list of cited passages, and further places to `read`.
 
-        `also` gives other wordings of the question, and `llm` writes more. By default, a sentence model is used where
-        `embed` has run and its model is on this machine.
+        `also` gives other wordings of the question, and `llm` writes more. `excerpts` cuts the passages down to what
+        answers. `max_chars` is then 2,000 by default, and otherwise 4,000.
         """
         from kbstore.search.ask import Request, ask
 
@@ -149,11 +153,12 @@ class KnowledgeBase:
             source=source,
             score_ratio=score_ratio,
             max_results=max_results,
-            max_chars=max_chars,
+            max_chars=(EXCERPT_CHARS if excerpts else ANSWER_CHARS) if max_chars is None else max_chars,
             semantic=semantic,
             embedding_model=self.embedding_model,
             llm=llm,
             explain=explain,
+            excerpts=excerpts,
         )
         return ask(self.database, request)
 

@@ -13,6 +13,8 @@ class Passage(TypedDict):
 
     kind: Kind
     text: str
+    # The part of it that most likely answers. If excerpts were asked for, `text` is this too.
+    excerpt: str
     score: float
     source: str
     version: str

@@ -20,6 +20,8 @@ SCORE_RATIO, MAX_RESULTS, MAX_CHARS = 0.5, 20, 20_000
 MAX_ENTRIES = 200
 # The default size of an answer that a person or a model reads.
 ANSWER_CHARS = 4000
+# Excerpts take this many characters at most, and usually far fewer.
+EXCERPT_CHARS = 2000
 MOST_WORDINGS = 8
 
 _PROVIDER_URLS = {

@@ -18,6 +18,7 @@ class AskOptions(TypedDict, total=False):
     semantic: bool | None
     llm: LLMConfig | None
     explain: bool
+    excerpts: bool
 
 
 class RefreshOptions(TypedDict, total=False):

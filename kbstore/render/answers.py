@@ -8,11 +8,15 @@ from typing import Any
 from kbstore.core.content import Kind
 from kbstore.core.text import one_line
 from kbstore.core.values import HEADING_SEPARATOR
+from kbstore.extract.names import squeezed
 from kbstore.reports import Answer, FurtherPlace, Passage
 
 # `not_found` shows this many passages within this many characters, and as many further places.
 _CLOSEST, _CLOSEST_CHARS = 3, 2500
 _MOST_WORDS = 8
+_FURTHER_FOR_A_MODEL = 2
+# A heading that occurs this early in an excerpt is not repeated above it.
+_NAMING_LENGTH = 200
 _VERDICTS = {
     "answered": "Answered",
     "related": "Related, but perhaps not the answer",
@@ -30,15 +34,47 @@ def by_kind(answer: Answer, kinds: Sequence[Kind]) -> dict[str, Any]:
 
 
 def verdict_line(answer: Answer) -> str:
-    line = f"{_VERDICTS[answer['verdict']]} (confidence {answer['confidence']:.2f})."
+    closest = ["These passages come closest."] * (answer["verdict"] == "not_found" and bool(answer["passages"]))
+    return " ".join(
+        [f"{_VERDICTS[answer['verdict']]} (confidence {answer['confidence']:.2f}).", *_absent(answer), *closest]
+    )
+
+
+def _absent(answer: Answer) -> list[str]:
+    """Sentences that name the question's words which were not found."""
     missing = answer["missing_words"] if answer["verdict"] != "answered" else []
     uncovered = [name for name in answer.get("uncovered_names", ()) if name not in missing]
-    for lead_in, words in (("No passage holds", missing), ("The best passages say nothing about", uncovered)):
-        if words:
-            line += f" {lead_in}: {', '.join(one_line(word, 60) for word in words[:_MOST_WORDS])}."
-    if answer["verdict"] == "not_found" and answer["passages"]:
-        line += " These passages come closest."
-    return line
+    return [
+        f"{lead_in}: {', '.join(one_line(word, 60) for word in words[:_MOST_WORDS])}."
+        for lead_in, words in (("No passage holds", missing), ("The best passages say nothing about", uncovered))
+        if words
+    ]
+
+
+def answer_text(answer: Answer) -> str:
+    """The reply for a model or a pipe, which pays for each character: a verdict, excerpts and a few further places."""
+    verdict = " ".join([answer["verdict"] + "." * bool(absent := _absent(answer)), *absent])
+    passages, further = shown(answer)
+    notes = [f"Warning: {answer['warning']}"] if "warning" in answer else []
+    notes += [f"Also searched: {wording}" for wording in answer.get("wordings", [])]
+    blocks = ["\n".join([verdict, *notes]), *(excerpt_text(each) for each in passages)]
+    if further and answer["verdict"] == "related":
+        blocks.append("\n".join(["Further:", *map(short_citation, further[:_FURTHER_FOR_A_MODEL])]))
+    return "\n\n".join(blocks)
+
+
+def excerpt_text(passage: Passage) -> str:
+    scores = f"{score_line(passage)}\n" if "parts" in passage else ""
+    return f"{short_citation(passage, passage['excerpt'])}\n{scores}{passage['excerpt']}"
+
+
+def short_citation(place: Passage | FurtherPlace, text: str = "") -> str:
+    """One line that `read` accepts as it is. It leaves out what its address or `text` says already."""
+    is_plain_page = "://" in place["location"] and place["version"] == "latest"
+    cited = citation(place) if is_plain_page else address(place)
+    said = squeezed(f"{place['location']} {text[:_NAMING_LENGTH]}")
+    steps = [one_line(short_name(step), 60) for step in place["heading"].split(HEADING_SEPARATOR)[-2:]]
+    return f"{cited}  {HEADING_SEPARATOR.join(step for step in steps if squeezed(step) not in said)}".rstrip()
 
 
 def shown(answer: Answer) -> tuple[list[Passage], list[Passage | FurtherPlace]]:
@@ -64,7 +100,7 @@ def short_name(title: str) -> str:
 
 def passage_text(passage: Passage) -> str:
     """The text without the `# File:` line of code, since the citation names the file too."""
-    return passage["text"].partition("\n")[2] if passage["kind"] == "code" else passage["text"]
+    return passage["text"].removeprefix(f"# File: {passage['location']}\n")
 
 
 def score_line(passage: Passage) -> str:

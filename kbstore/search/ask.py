@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from kbstore.core.chunk_ids import document_of
-from kbstore.core.config import LLMConfig, check_number, check_wordings
+from kbstore.core.config import EXCERPT_CHARS, LLMConfig, check_number, check_wordings
 from kbstore.core.content import Kind
 from kbstore.core.values import StoredChunk
 from kbstore.errors import KbstoreError, UsageError
 from kbstore.models.wordings import write_wordings
-from kbstore.reports import Answer, FurtherPlace, Passage
+from kbstore.reports import Answer, FurtherPlace
 from kbstore.search.budget import fit
+from kbstore.search.excerpts.choice import Excerpt, as_passage, choose_excerpts, with_excerpts
+from kbstore.search.excerpts.constants import with_constants
 from kbstore.search.quotes import Quote, cited
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.scorer import Hit, Ranking, rank
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 
 _MOST_RESULTS = 1000
 _MOST_FURTHER = 8
+# Excerpts are chosen from passages of this many times their length.
+_PASSAGES_TO_EXCERPTS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +45,8 @@ class Request:
     embedding_model: str | LLMConfig | None
     llm: LLMConfig | None
     explain: bool
+    # Whether the passages are cut down to their excerpts. `max_chars` then counts those.
+    excerpts: bool
 
     def __post_init__(self) -> None:
         if not isinstance(self.question, str):
@@ -79,17 +85,36 @@ def _search(database: Database, request: Request, also: Sequence[str]) -> Answer
     with database.read() as connection:
         searcher = Searcher(database, connection, select_sources(connection, request.source))
         ranking = _rank(searcher, query, also, request)
-        quotes, left_out = fit(searcher, _kept(ranking.hits, request), request.max_chars)
+        quotes, left_out = quotes_for(searcher, ranking, request)
+        excerpts = _excerpts(searcher, quotes, ranking, request)
+        if request.excerpts:
+            left_out = [*(quote.hit for quote in quotes), *left_out]
+            quotes = [excerpt.quote for excerpt in excerpts]
         further = _further_places(searcher, left_out, quotes)
         warning = None if ranking.hits else _why_nothing(searcher, query, request.kinds)
     verdict, confidence, missing, uncovered = judge(ranking, (quote.place.source for quote in quotes))
-    passages = [_passage(quote, query, request.explain) for quote in quotes]
+    passages = list(map(as_passage, excerpts)) if request.excerpts else with_excerpts(quotes, excerpts, query)
+    for passage, quote in zip(passages, quotes, strict=True) if request.explain else ():
+        parts = sorted(quote.hit.parts.items(), key=lambda part: -part[1])
+        passage["parts"] = {name: round(points, 2) for name, points in parts if round(points, 2)}
     answer = Answer(verdict=verdict, confidence=confidence, passages=passages, further=further, missing_words=missing)
     if uncovered:
         answer["uncovered_names"] = uncovered
     if warning:
         answer["warning"], answer["missing_words"] = warning, []
     return answer
+
+
+def quotes_for(searcher: Searcher, ranking: Ranking, request: Request) -> tuple[list[Quote], list[Hit]]:
+    """The passages to show or to take excerpts from, and the hits that found no room."""
+    room = _PASSAGES_TO_EXCERPTS * max(request.max_chars, EXCERPT_CHARS) if request.excerpts else request.max_chars
+    return fit(searcher, _kept(ranking.hits, request), room)
+
+
+def _excerpts(searcher: Searcher, quotes: Sequence[Quote], ranking: Ranking, request: Request) -> list[Excerpt]:
+    if not request.excerpts:
+        return choose_excerpts(quotes, ranking, EXCERPT_CHARS, of_each=True)
+    return with_constants(searcher, choose_excerpts(quotes, ranking, request.max_chars), request.max_chars)
 
 
 def _why_nothing(searcher: Searcher, query: Query, kinds: Sequence[Kind]) -> str | None:
@@ -101,13 +126,14 @@ def _why_nothing(searcher: Searcher, query: Query, kinds: Sequence[Kind]) -> str
 
 
 def _rank(searcher: Searcher, query: Query, also: Sequence[str], request: Request) -> Ranking:
-    ranker = _semantic_ranker(searcher, request) if query.terms else None
     others = [Query(text) for text in dict.fromkeys(also) if text != request.question]
+    # The model helps where a question may share few words with its answer. Other wordings help more, and faster.
+    ranker = _semantic_ranker(searcher, request, query.form == "sentence" and not others) if query.terms else None
     return (ranker or rank)(searcher, query, others, kinds=request.kinds, count=request.most_hits)
 
 
-def _semantic_ranker(searcher: Searcher, request: Request) -> "SemanticRanker | None":
-    if request.semantic is False or not (request.semantic or searcher.corpus.embedded_with):
+def _semantic_ranker(searcher: Searcher, request: Request, is_useful: bool) -> "SemanticRanker | None":
+    if request.semantic is False or not (request.semantic or is_useful or searcher.corpus.embedded_with):
         return None
     from kbstore.search.semantic import semantic_ranker
 
@@ -124,14 +150,6 @@ def _kept(hits: Sequence[Hit], request: Request) -> list[Hit]:
             better.append(score)
             kept.append(hit)
     return kept
-
-
-def _passage(quote: Quote, query: Query, explain: bool) -> Passage:
-    passage = quote.passage(query)
-    if explain:
-        parts = sorted(quote.hit.parts.items(), key=lambda part: -part[1])
-        passage["parts"] = {name: round(points, 2) for name, points in parts if round(points, 2)}
-    return passage
 
 
 def _further_places(searcher: Searcher, hits: Sequence[Hit], shown: Sequence[Quote]) -> list[FurtherPlace]:

@@ -1,5 +1,6 @@
 """Fit hits, best first, and then the rest of their sections, into a number of characters."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, takewhile
 
@@ -128,6 +129,15 @@ class _Budget:
     def complete(self, quote: Quote, step: int, reserve: int = 0) -> None:
         self._take(quote, self._rest(quote, step), reserve)
 
+    def note_surroundings(self, quote: Quote) -> None:
+        """Record what an excerpt must know of the text around a finished quote."""
+        chunk = quote.hit.chunk
+        quote.is_at_end = next(self._own_rest(quote, 1), None) is None
+        if chunk.kind == "code" and (earlier := list(self._own_rest(quote, -1))):
+            name = re.escape(chunk.heading.rpartition(HEADING_SEPARATOR)[2])
+            found = re.search(rf"(?m)^[ \t]*+(?![#/*@]).*\b{name}\b.*\n", earlier[-1].text)
+            quote.definition_line = found[0] if found else ""
+
 
 def fit(searcher: Searcher, hits: Sequence[Hit], max_chars: int) -> tuple[list[Quote], list[Hit]]:
     """Return the quotes to show, and the hits that found no room."""
@@ -144,4 +154,6 @@ def fit(searcher: Searcher, hits: Sequence[Hit], max_chars: int) -> tuple[list[Q
     for step in (-1, 1):
         for quote in budget.quotes if budget.left else ():
             budget.complete(quote, step)
+    for quote in budget.quotes:
+        budget.note_surroundings(quote)
     return budget.quotes, [hit for hit in left_out if budget.is_new(hit.chunk)]

@@ -32,6 +32,9 @@ class Quote:
     # Whether the first chunk opens the section, and the header of the table in which it starts.
     is_at_start: bool = True
     table_header: str = ""
+    # Whether the last chunk closes the section. For code from the middle of a definition, its first line.
+    is_at_end: bool = True
+    definition_line: str = ""
     # The length to which the passage is cut, if it must be.
     limit: int | None = None
 
@@ -65,14 +68,21 @@ class Quote:
         return prefix, *_window(joined, start, self.limit - len(prefix), match)
 
     def passage(self, query: Query) -> Passage:
-        chunk, place = self.hit.chunk, self.place
         joined = "".join(each.text for each in self.chunks).rstrip()
         prefix, start, end = self._cut(joined, query)
         first_line = self.chunks[0].start_line + joined.count("\n", 0, start)
+        passage = self.cite(prefix + joined[start:end], first_line, first_line + joined.count("\n", start, end))
+        if end < len(joined) or joined[:start].strip():
+            passage["truncated"] = True
+        return passage
+
+    def cite(self, text: str, first_line: int, last_line: int) -> Passage:
+        chunk, place = self.hit.chunk, self.place
         is_code = chunk.kind == "code"
         passage = Passage(
             kind=chunk.kind,
-            text=prefix + joined[start:end],
+            text=text,
+            excerpt=text,
             score=round(max(0.0, self.hit.score), 4),
             source=place.source,
             version=place.version,
@@ -81,11 +91,9 @@ class Quote:
             heading=chunk.heading,
         )
         if is_code:
-            passage["start_line"], passage["end_line"] = first_line, first_line + joined.count("\n", start, end)
+            passage["start_line"], passage["end_line"] = first_line, last_line
         elif not place.is_page:
             passage["line"] = first_line
-        if end < len(joined) or joined[:start].strip():
-            passage["truncated"] = True
         return passage
 
 

@@ -25,6 +25,8 @@ from kbstore.store.index import Ids
 
 # The model reads this many of the best hits, and this many of the chunks that `embed` has not seen.
 SHORT_LIST, _NEW_LIST = 24, 8
+# If nobody asked for the model, it reads only this many. They give nearly all of its gain, in half the time.
+_DEFAULT_LIST = 12
 _MOST_NEW = 2000
 # The scorer reads at least this many candidates. Beside the model's time, that costs next to nothing.
 _POOL = 150
@@ -38,8 +40,9 @@ _MOST_REMEMBERED = 20_000
 class SemanticRanker:
     """Works as `rank` does, but adds the chunks nearest to the question as candidates, and reranks the best hits."""
 
-    def __init__(self, embedder: Embedder) -> None:
+    def __init__(self, embedder: Embedder, short_list: int = SHORT_LIST) -> None:
         self._embedder = embedder
+        self._short_list = short_list
 
     def __call__(
         self, searcher: Searcher, query: Query, also: Sequence[Query], *, kinds: Sequence[Kind], count: int
@@ -54,7 +57,7 @@ class SemanticRanker:
         ranking = rank(searcher, query, also, kinds=kinds, count=count, least_candidates=_POOL, nearby=nearby)
         _, at, _ = np.intersect1d(ids, [hit.chunk.id for hit in ranking.hits], assume_unique=True, return_indices=True)
         cosines = new | dict(zip(ids[at].tolist(), stored[at].tolist(), strict=True))
-        unread = [hit.chunk for hit in ranking.hits[:SHORT_LIST] if hit.chunk.id not in cosines]
+        unread = [hit.chunk for hit in ranking.hits[: self._short_list] if hit.chunk.id not in cosines]
         return with_sentence_model(ranking, cosines | self._cosines(searcher, unread, question))
 
     def _load(self, searcher: Searcher) -> tuple[Ids, Matrix]:
@@ -94,7 +97,7 @@ def _model_for(embedded_with: str | None, chosen: str | LLMConfig | None) -> str
 
 
 def semantic_ranker(searcher: Searcher, chosen: str | LLMConfig | None, *, is_asked_for: bool) -> SemanticRanker | None:
-    """Unless `semantic` was asked for, use only the model of the stored vectors, and only if it needs no download."""
+    """Unless `semantic` was asked for, download nothing, and use an endpoint only if it made the stored vectors."""
     stored = searcher.corpus.embedded_with
 
     def installed_model() -> Embedder | None:
@@ -102,12 +105,14 @@ def semantic_ranker(searcher: Searcher, chosen: str | LLMConfig | None, *, is_as
             embedder = load_embedder(_model_for(stored, chosen), download=False)
         except KbstoreError:
             return None
-        return embedder if embedder.name == stored else None
+        return embedder if stored in (None, embedder.name) else None
 
-    embedder = searcher.cached(("embedder", chosen), installed_model) if stored else None
+    embedder = (
+        searcher.cached(("embedder", chosen), installed_model) if stored or not isinstance(chosen, LLMConfig) else None
+    )
     if is_asked_for:
         embedder = embedder or load_embedder(_model_for(stored, chosen))
-    return SemanticRanker(embedder) if embedder else None
+    return SemanticRanker(embedder, SHORT_LIST if is_asked_for else _DEFAULT_LIST) if embedder else None
 
 
 def embed_all(database: Database, model: str | LLMConfig | None) -> EmbedReport:

@@ -3,19 +3,35 @@
 import argparse
 import json
 import random
+import re
 from collections import defaultdict
 from statistics import mean
+from types import SimpleNamespace
 from typing import get_args
 from unittest.mock import patch
 
 import numpy as np
-from common import TUNING, database_of, holds_evidence, questions, say, wordings_of
+from common import (
+    TUNING,
+    database_of,
+    first_calls,
+    holds_evidence,
+    letters_of,
+    questions,
+    say,
+    wordings_in,
+    wordings_of,
+)
 from regression import Example, fit, yes_or_no
 from word_counts import level_of, subject_of, table
 
 from kbstore import KnowledgeBase
 from kbstore.core.chunk_ids import document_of, first_chunk
+from kbstore.core.config import EXCERPT_CHARS, MAX_RESULTS, SCORE_RATIO
 from kbstore.models.embedders import load_embedder
+from kbstore.search.ask import quotes_for
+from kbstore.search.excerpts.chances import features
+from kbstore.search.excerpts.quoted import QuotedText
 from kbstore.search.ranking.index import MemoryIndex
 from kbstore.search.ranking.query import Form, Query
 from kbstore.search.ranking.scorer import rank
@@ -195,8 +211,41 @@ def verdict():
     say("answered, plain-word questions", f"{(last + 1) / len(plain):.2f}, right for {precisions[last]:.2f}")
 
 
+def excerpt_example(searcher, question, also):
+    """The units that overlap a phrase of the answer are right."""
+    ranking = rank(searcher, Query(question["query"]), [Query(each) for each in also])
+    request = SimpleNamespace(excerpts=True, max_chars=EXCERPT_CHARS, most_hits=MAX_RESULTS, score_ratio=SCORE_RATIO)
+    texts = [text for text in map(QuotedText, quotes_for(searcher, ranking, request)[0]) if text.units]
+    if not texts:
+        return [], Example(np.zeros((0, 0)), np.zeros(0, bool))
+    letters = [letters_of(text.text_of(unit)) for text in texts for unit in text.units]
+    ends, is_right = np.cumsum(list(map(len, letters))), np.zeros(len(letters), bool)
+    for phrase in map(letters_of, question["evidence"]):
+        for found in re.finditer(re.escape(phrase), "".join(letters)):
+            is_right[ends.searchsorted(found.start(), "right") : ends.searchsorted(found.end()) + 1] = True
+    columns = features(texts, ranking)
+    can_be_chosen = np.array([unit.role != "frame" for text in texts for unit in text.units])
+    return list(columns), Example(np.array(list(columns.values())).T[can_be_chosen], is_right[can_be_chosen])
+
+
+def excerpts():
+    calls = [call for call in first_calls("tune") if call["evidence"]]
+    for mode, asked in (("alone", ANSWERABLE), ("with_wordings", [])):
+        asked = {each["id"]: each for each in [*asked, *calls]}.values()
+        found = [
+            excerpt_example(searcher, question, wordings_in(question) if mode != "alone" else [])
+            for searcher, of_site in by_site(asked)
+            for question in of_site
+        ]
+        names = max((names for names, _ in found), key=len)
+        examples = [example for own, example in found if own == names]
+        say(f"excerpts, {mode}: among the passages", f"{mean(bool(each.is_right.any()) for each in examples):.3f}")
+        weights = fit(examples, np.zeros(len(names)), np.full(len(names), 0.05))
+        WEIGHTS.setdefault("excerpts", {})[mode] = dict(zip(names, weights.round(2).tolist(), strict=True))
+
+
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (scorer, sentence_model, words, verdict)}
+    PARTS = {part.__name__: part for part in (scorer, sentence_model, words, verdict, excerpts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=" ".join(PARTS))
     for part in parser.parse_args().parts:

@@ -74,6 +74,15 @@ SITES = {
     "websocket-src": Site(
         "golang-github-gorilla-websocket-dev", "usr/share/gocode/src/github.com/gorilla/websocket", None
     ),
+    "flue": Site("npm:@flue/runtime@2.3.0", "package", None),
+    "aiharness": Site("npm:@ai-sdk/harness@1.0.122", "package", None),
+    "deepagents": Site("pypi:deepagents==0.7.32", "", None),
+    "viteplus": Site("npm:vite-plus@1.11.1", "package", None),
+    "tscharts": Site("npm:@tanstack/charts@0.16.0", "package", None),
+    "plainpg": Site("pypi:plain-postgres==0.123.0", "", None),
+    "workflow": Site("npm:workflow@5.1.0", "package", None),
+    "pisubagents": Site("npm:pi-subagents@0.88.1", "package", None),
+    "mafsandbox": Site("pypi:maf-sandbox==0.51.1", "", None),
     "zod-src": Site("npm:zod@3.25.76", "package/src/v4", None),
 }
 FIRST_RELEASE = "a050c30"
@@ -241,11 +250,27 @@ def wordings_of(group):
     return {row["id"]: row for row in questions(f"{group}-wordings")}
 
 
-def holds_evidence(question, texts):
-    def squeezed(text):
-        return re.sub(r"[\W_]+", "", text.lower())
+def first_calls(group):
+    """Questions, each with the arguments of a model's first `ask` about it under `call`."""
+    calls = questions(f"{group}-agent")
+    if group == "tune":
+        given = wordings_of(group)
+        asked = (each for kind in ("docs", "code") for each in questions(f"tune-{kind}") if each["id"] in given)
+        keys = ("query", "keywords", "expected")
+        calls += [{"evidence": [], **each, "call": {key: given[each["id"]][key] for key in keys}} for each in asked]
+    return calls
 
-    return any(squeezed(phrase) in text for text in map(squeezed, texts) for phrase in question["evidence"])
+
+def wordings_in(question):
+    return [question["call"][key] for key in ("keywords", "expected") if question["call"].get(key)]
+
+
+def letters_of(text):
+    return re.sub(r"[\W_]+", "", text.lower())
+
+
+def holds_evidence(question, texts):
+    return any(letters_of(phrase) in text for text in map(letters_of, texts) for phrase in question["evidence"])
 
 
 def report_hits(label, asked, replies):

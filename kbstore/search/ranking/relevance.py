@@ -6,7 +6,7 @@ from rank_bm25 import BM25Okapi
 
 from kbstore.search.ranking.candidates import CandidateBatch, same_words
 from kbstore.search.ranking.index import Size
-from kbstore.search.ranking.lexicon import Floats, Numbers, look_up
+from kbstore.search.ranking.lexicon import Floats, Numbers, Words, look_up
 from kbstore.search.ranking.name_features import name_features
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.retrieval import Matches
@@ -37,7 +37,7 @@ def relevance(batch: CandidateBatch, matches: Matches, size: Size) -> dict[str, 
     shares = (matches.weights / matches.weights.sum()).astype(np.float32)
     # These have a row for each distinct word and a column for each term, and say how well the two match.
     same = same_words(batch.distinct, matches.terms)
-    alike = np.maximum(same, (batch.distinct.directions @ terms.directions.T - _UNRELATED) / (1 - _UNRELATED))
+    alike = likeness(batch.distinct, terms, same)
     held = alike.take(batch.words, axis=0)
     in_headings = np.maximum.reduceat(held, batch.heading_starts[:-1]).reshape(2, batch.size, -1).max(axis=0)
     counts, average_length = batch.counts @ same, size.characters / size.chunks
@@ -47,7 +47,7 @@ def relevance(batch: CandidateBatch, matches: Matches, size: Size) -> dict[str, 
         "similar_words": _relative(_saturated(batch.counts @ alike, batch.lengths / average_length) @ shares),
         "coverage": np.minimum(counts, 1) @ shares,
         "close_together": _best_window(batch, held, in_headings, shares),
-        "word_pairs": _word_pairs(batch, matches),
+        "word_pairs": word_pairs(batch.distinct, batch.words, batch.chunk_of_word, batch.size, matches),
         "phrase": np.minimum(1, 2 * retrieved.phrases / matches.weights.sum()),
         "quoted": _quoted(batch, matches.query),
         "literal": _literal(batch, matches.query),
@@ -60,6 +60,12 @@ def relevance(batch: CandidateBatch, matches: Matches, size: Size) -> dict[str, 
         "document_meaning": batch.document_vectors @ vector,
         "path_spelled": retrieved.is_spelled * _compound_share(matches.query),
     }
+
+
+def likeness(words: Words, terms: Words, same: Floats) -> Floats:
+    """How close each word is to each term in meaning, from 0 to 1. `same` says where they are one word."""
+    alike: Floats = np.maximum(same, (words.directions @ terms.directions.T - _UNRELATED) / (1 - _UNRELATED))
+    return alike
 
 
 def _relative(scores: Column) -> Column:
@@ -88,19 +94,19 @@ def _triples(stems: Numbers) -> Numbers:
     return _pairs(stems[:-1]) ^ (stems[2:] >> 2)
 
 
-def _word_pairs(batch: CandidateBatch, matches: Matches) -> Column:
-    """Measure the share of the query's pairs of neighbouring words that each chunk holds, weighted by rarity."""
+def word_pairs(distinct: Words, words: Numbers, text_of_word: Numbers, count: int, matches: Matches) -> Column:
+    """Measure the share of the query's pairs of neighbouring words that each text holds, weighted by rarity."""
     asked = look_up(matches.query.words[:_MOST_PAIRS]).stems
     if len(asked) < 2:
-        return np.zeros(batch.size)
+        return np.zeros(count)
     rarities = (asked[:, None] == matches.words.stems) @ matches.weights + 0.3
     pairs, firsts = np.unique(_pairs(asked), return_index=True)
     weights = (rarities[:-1] + rarities[1:])[firsts]
-    is_asked = (batch.distinct.stems[:, None] == asked).any(axis=1)[batch.words]
+    is_asked = (distinct.stems[:, None] == asked).any(axis=1)[words]
     places = np.flatnonzero(is_asked[:-1] & is_asked[1:])
-    found, which = np.nonzero(_pairs(batch.distinct.stems[batch.words])[places, None] == pairs)
-    held = np.zeros((batch.size, len(pairs)))
-    held[batch.chunk_of_word[places[found]], which] = 1
+    found, which = np.nonzero(_pairs(distinct.stems[words])[places, None] == pairs)
+    held = np.zeros((count, len(pairs)))
+    held[text_of_word[places[found]], which] = 1
     share: Column = held @ weights / weights.sum()
     return share
 

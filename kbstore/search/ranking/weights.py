@@ -40,6 +40,8 @@ class Weights(TypedDict):
     # The log odds of `on_topic` that `related` needs, and the confidence that `answered` needs.
     least_on_topic: float
     least_answered: float
+    # The weights of `excerpts.chances.features`, for a question alone and for one with other wordings.
+    excerpts: dict[str, dict[str, float]]
 
 
 WEIGHTS: Weights = json.loads(FILE.read_text())

@@ -1,0 +1,1 @@
+"""Cut passages down to the sentences, rows and statements that answer a question."""

@@ -1,0 +1,118 @@
+"""Choose the units to show: those whose chance of answering is worth the characters that they take to read."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kbstore.core.config import EXCERPT_CHARS
+from kbstore.extract.names import squeezed
+from kbstore.reports import Passage
+from kbstore.search.excerpts.chances import chances
+from kbstore.search.excerpts.quoted import QuotedText
+from kbstore.search.quotes import Quote
+from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.scorer import Ranking
+
+# With the default budget, 100 characters are shown if they have at least this chance of holding the answer.
+LEAST_CHANCE = 0.012
+# What a citation costs the reader, and what the marks of a gap cost, in characters.
+_CITATION, _GAP = 80, 8
+# A unit that is this long and equal to one that is shown is a second copy. A shorter one may well recur.
+_SHORTEST_COPY = 30
+# Whoever asks for a name wants its entry from the top, so this share of the budget goes to that.
+_ENTRY_SHARE = 0.4
+
+
+class Excerpt(NamedTuple):
+    quote: Quote
+    text: str
+    first_line: int
+    last_line: int
+
+
+class _Choice:
+    def __init__(self, texts: Sequence[QuotedText], ranking: Ranking) -> None:
+        self._texts = texts
+        self._places = [(number, at) for number, text in enumerate(texts) for at in range(len(text.units))]
+        found = chances(texts, ranking)
+        self._chances = dict(zip(self._places, found.tolist(), strict=True))
+        lengths = np.array([each.end - each.start for text in texts for each in text.units])
+        # The best value for its length comes first.
+        self._order = [self._places[at] for at in np.argsort(-found / (lengths + _CITATION), kind="stable").tolist()]
+        self._shown_texts: set[str] = set()
+        self.chosen: list[set[int]] = [set() for _ in texts]
+        self._sizes = [0] * len(texts)
+
+    def take(self, number: int, at: int, room: int, least_worth: float = 0.0, *, may_repeat: bool = False) -> bool:
+        """Add a unit with its context, if the excerpts stay within `room` and each character is worth enough."""
+        text, chosen = self._texts[number], self.chosen[number]
+        if at in chosen:
+            return True
+        new = text.with_context(at) - chosen
+        cost = sum(text.units[each].end - text.units[each].start for each in new) + (_GAP if chosen else _CITATION)
+        if not new or sum(self._chances[number, each] for each in new) < least_worth * cost:
+            return False
+        if not may_repeat and squeezed(text.text_of(text.units[at])) in self._shown_texts:
+            return False
+        size = len(text.excerpt(chosen | new))
+        if sum(self._sizes) - self._sizes[number] + size > room:
+            return False
+        chosen |= new
+        self._sizes[number] = size
+        copies = (squeezed(text.text_of(text.units[each])) for each in new)
+        self._shown_texts.update(each for each in copies if len(each) >= _SHORTEST_COPY)
+        return True
+
+    def take_entry(self, room: int) -> None:
+        for at in range(len(self._texts[0].units)):
+            if not self.take(0, at, room, may_repeat=True) and self.chosen[0]:
+                return
+
+    def take_worthwhile(self, room: int, least_worth: float) -> None:
+        candidates = [place for place in self._order if self._chances[place] > least_worth * _GAP]
+        # Once a passage's citation is paid for, more of its units are worth showing.
+        for _ in range(2):
+            for number, at in candidates:
+                self.take(number, at, room, least_worth)
+
+    def take_best(self, numbers: set[int], room: int) -> None:
+        """Show something of each of these texts."""
+        for number, at in self._order:
+            if number in numbers and not self.chosen[number] and self._chances[number, at]:
+                self.take(number, at, room, may_repeat=True)
+
+    def best_unit(self) -> tuple[int, int]:
+        return self._order[0]
+
+
+def choose_excerpts(
+    quotes: Sequence[Quote], ranking: Ranking, max_chars: int, *, of_each: bool = False
+) -> list[Excerpt]:
+    """At most one excerpt for each quote, in their order. With `of_each`, every quote gets one, whatever the budget.
+
+    Where one unit stands out, little else is worth showing. Where none does, several passages are shown briefly.
+    """
+    texts = [text for text in map(QuotedText, quotes) if text.units]
+    if not texts:
+        return []
+    choice = _Choice(texts, ranking)
+    if texts[0].quote.hit.is_exact:
+        choice.take_entry(int(max_chars * _ENTRY_SHARE))
+    choice.take_best({choice.best_unit()[0]}, max_chars)
+    # A caller who allows more than the default wants less likely units too.
+    choice.take_worthwhile(max_chars, LEAST_CHANCE / 100 * min(1.0, EXCERPT_CHARS / max_chars) ** 5)
+    if of_each:
+        choice.take_best(set(range(len(texts))), 2**62)
+    shown = [(text, chosen) for text, chosen in zip(texts, choice.chosen, strict=True) if chosen]
+    return [Excerpt(text.quote, text.excerpt(chosen), *text.lines_of(chosen)) for text, chosen in shown]
+
+
+def as_passage(excerpt: Excerpt) -> Passage:
+    return excerpt.quote.cite(excerpt.text, excerpt.first_line, excerpt.last_line)
+
+
+def with_excerpts(quotes: Sequence[Quote], excerpts: Sequence[Excerpt], query: Query) -> list[Passage]:
+    """The whole passages, each with its excerpt."""
+    texts = {excerpt.quote.hit.chunk.id: excerpt.text for excerpt in excerpts}
+    return [quote.passage(query) | {"excerpt": texts.get(quote.hit.chunk.id, "")} for quote in quotes]

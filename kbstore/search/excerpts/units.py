@@ -1,0 +1,283 @@
+"""Split a passage into the units that an excerpt is made of, and say which of them cannot be read without others."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from kbstore.extract.formats.front_matter import front_matter
+
+# A frame is a code fence or a table's header. It is only shown for the sake of what it holds.
+Role = Literal["sentence", "label", "heading", "row", "statement", "comment", "frame"]
+
+# A longer sentence, row or line is cut between words, and a longer statement or comment between lines.
+_LONGEST_UNIT, _LONGEST_ROW, _LONGEST_STATEMENT = 360, 480, 220
+# A paragraph this short with no full stop names what follows it, as a definition list's term does.
+_LONGEST_LABEL = 120
+# A block of code or a list that is this short is shown whole after the sentence that introduces it.
+_SHORT_BLOCK = 240
+
+_LINE = re.compile(r"^([ \t]*)(\S.*)", re.MULTILINE)
+_FENCE = re.compile(r"(?:(?:[-*+]|\d+[.)]) +|> ?)*(`{3,}|~{3,})([^`]*)$")
+_ITEM = re.compile(r"(?:[-*+]|\d{1,3}[.)]) ")
+_HEADING = re.compile(r"#{1,6} ")
+_UNDERLINE = re.compile(r"([-=~^*#])\1{2,}\s*$")
+_TABLE_RULE = re.compile(r"\|[-:| ]+\|\s*$")
+_SENTENCE_END = re.compile(
+    r"""(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!etc\.)(?<!vs\.)["')*]*(\s+)(?![a-z])|[。！？](\s*)|(<br>)"""
+)
+_REFERS_BACK = re.compile(
+    r"\W*(?:This|That|These|Those|It|Its|They|Such|Both|Otherwise|However|But|Instead|Then|So|Thus|Therefore"
+    r"|(?:In|If|For|To do|Doing|With|Without) (?:this|that|these|so|not|it)|The (?:default|former|latter))\b"
+)
+_EXCEPTION = re.compile(
+    r"\W*(?:However|But|Unless|Except|Otherwise|The (?:only )?exception|Note,? (?:however|though)"
+    r"|(?:This|It) (?:does not|doesn't|is not|is ignored|has no effect|only|applies only))\b"
+)
+_COMMENT = re.compile(r"#(?!\w|\[)|//|/\*|\*(?:[ /]|$)|--(?: |$)|;;")
+_DOCSTRING = re.compile("\"\"\"|'''")
+_BRANCH = re.compile(r"\}? ?(?:else|elif|except|catch|finally)\b")
+_CONDITION = re.compile(r"\}? ?(?:if|else|elif|unless|except|catch|case|default|while|when)\b")
+
+
+@dataclass(slots=True)
+class Unit:
+    start: int
+    end: int
+    role: Role
+    # Equal for the units of one paragraph, table or block of code, or of a statement and the comment above it.
+    block: int
+    # The positions of the units that are shown whenever this one is, such as a row's header.
+    needs: list[int] = field(default_factory=list)
+    # Those that are shown too if this one is chosen for itself, such as a rule's exception.
+    leads_to: list[int] = field(default_factory=list)
+
+
+def _pieces(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Cut a range that is too long for one unit at line ends, or else between words."""
+    while end - start > _LONGEST_UNIT:
+        low, high = start + _LONGEST_UNIT // 3, start + _LONGEST_UNIT
+        cut = next((at for sign in ("\n", "; ", ", ", " ") if (at := text.rfind(sign, low, high)) > 0), high)
+        cut += text[cut] in ";,"
+        yield start, cut
+        start = cut + (text[cut] in " \n")
+    yield start, end
+
+
+def _sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    # The number of a list item is no sentence.
+    for found in _SENTENCE_END.finditer(text, start + 6, end):
+        gap_start, gap_end = found.span(found.lastindex or 0)
+        if start < gap_start and gap_end < end:
+            yield from _pieces(text, start, gap_start)
+            start = gap_end
+    yield from _pieces(text, start, end)
+
+
+class _Splitter:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.units: list[Unit] = []
+        self.block = 0
+
+    def add(self, start: int, end: int, role: Role, needs: list[int]) -> int:
+        self.units.append(Unit(start, end, role, self.block, [*needs]))
+        return len(self.units) - 1
+
+    def add_code(self, lines: list[re.Match[str]], needs: list[int], *, is_one_block: bool = False) -> None:
+        """A statement needs those that enclose it by indentation. A comment leads to the statement below it."""
+        enclosing: list[tuple[int, int]] = []
+        comments: list[int] = []
+        for start, end, indent, role in _statements(lines):
+            sibling = None
+            while enclosing and enclosing[-1][0] >= indent:
+                sibling = enclosing.pop()[1]
+            self.block += not (is_one_block or comments)
+            context = [enclosing[-1][1]] if enclosing else needs
+            if sibling is not None and _BRANCH.match(self.text, start + indent):
+                context = [sibling]
+            first, *rest = (self.add(*piece, role, context) for piece in _pieces(self.text, start, end))
+            for each in rest:
+                self.units[each].needs = [first]
+            if role == "comment":
+                comments += [first, *rest]
+                continue
+            # A docstring is about the definition above it.
+            if comments and _COMMENT.match(self.text[self.units[comments[0]].start : start].lstrip()):
+                for each in comments:
+                    self.units[each].leads_to = [first]
+            if enclosing and _CONDITION.match(self.text, self.units[enclosing[-1][1]].start + enclosing[-1][0]):
+                # A condition says little without the start of what it guards.
+                leads_to = self.units[enclosing[-1][1]].leads_to
+                leads_to += [first] * (len(leads_to) < 2)
+            enclosing.append((indent, first))
+            comments = []
+
+
+def _statements(lines: list[re.Match[str]]) -> Iterator[tuple[int, int, int, Role]]:
+    """Join the lines of a short statement, and those of a comment's sentence. Gives ranges, indents and roles."""
+    at, in_docstring = 0, False
+    while at < len(lines):
+        first = last = lines[at]
+        is_comment = bool(in_docstring or _DOCSTRING.match(first[2]) or _COMMENT.match(first[2]))
+        in_docstring ^= len(_DOCSTRING.findall(first[2])) % 2 == 1
+        at += 1
+        if is_comment:
+            while (
+                at < len(lines)
+                and _goes_on(last, lines[at], in_docstring)
+                and last.end() - first.start() < _LONGEST_STATEMENT
+            ):
+                last = lines[at]
+                in_docstring ^= len(_DOCSTRING.findall(last[2])) % 2 == 1
+                at += 1
+        elif not in_docstring and (depth := _open_brackets(first[2])) > 0:
+            for ahead in range(at, len(lines)):
+                if lines[ahead].end() - first.start() > _LONGEST_STATEMENT:
+                    break
+                if (depth := depth + _open_brackets(lines[ahead][2])) <= 0:
+                    last, at = lines[ahead], ahead + 1
+                    break
+        # The lines of a `/* */` comment are indented one further than its start.
+        indent = len(first[1]) - (is_comment and first[2].startswith("*"))
+        yield first.start(), last.end(), max(0, indent), "comment" if is_comment else "statement"
+
+
+def _goes_on(line: re.Match[str], following: re.Match[str], in_docstring: bool) -> bool:
+    """Whether a comment's sentence goes on in the next line."""
+    if following.start() > line.end() + 1 or not (in_docstring or _COMMENT.match(following[2])):
+        return False
+    words = following[2].lstrip("#/*;\"' ")
+    return not words or not (line[2].rstrip().endswith((".", "*/", "*")) or words.startswith(("@", "- ", ":")))
+
+
+def _open_brackets(line: str) -> int:
+    """A brace that ends a line opens a block, whose statements are units of their own."""
+    opened = line.count("(") + line.count("[") - line.count(")") - line.count("]")
+    return 0 if line.endswith("{") and opened >= 0 else opened
+
+
+def code_units(text: str) -> list[Unit]:
+    splitter = _Splitter(text)
+    splitter.add_code(list(_LINE.finditer(text)), [])
+    return splitter.units
+
+
+class _ProseSplitter(_Splitter):
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._heading: list[int] = []
+        self._label: list[int] = []
+        # The first sentence of each open list item, with its indent.
+        self._items: list[tuple[int, int]] = []
+        # The sentence that introduces the current list.
+        self._lead_in: list[int] = []
+
+    def run(self, lines: list[re.Match[str]]) -> list[Unit]:
+        at = 0
+        while at < len(lines):
+            self.block += 1
+            line = lines[at]
+            if fence := _FENCE.match(line[2]):
+                end = next((n for n in range(at + 1, len(lines)) if _closes(fence[1], lines[n][2])), len(lines))
+                self._add_fenced(line, lines[at + 1 : end], lines[end : end + 1])
+                at = end + 1
+                continue
+            end = at + 1
+            while end < len(lines) and _continues(lines[end - 1], lines[end], line):
+                end += 1
+            if line[2].startswith("|"):
+                self._add_table(lines[at:end])
+            elif _HEADING.match(line[2]) or (end == at + 2 and _UNDERLINE.match(lines[at + 1][2])):
+                self._items, self._label, self._lead_in = [], [], []
+                self._heading = [self.add(line.start(), line.end(), "heading", [])]
+            else:
+                self._add_paragraph(line, lines[end - 1].end())
+            at = end
+        return self.units
+
+    def _context(self, indent: int) -> list[int]:
+        """The list item, the label or the heading under which a block stands."""
+        self._items = [each for each in self._items if each[0] < indent]
+        return [self._items[-1][1]] if self._items else self._label or self._heading
+
+    def _introduction(self) -> list[int]:
+        last = self.units[-1] if self.units else None
+        is_lead_in = (
+            last and last.role in ("sentence", "label") and self.text[last.start : last.end].rstrip("* ").endswith(":")
+        )
+        return [len(self.units) - 1] if is_lead_in else []
+
+    def _introduce(self, lead_in: list[int], first: int) -> None:
+        """Have a lead-in bring the start of its block."""
+        for each in lead_in:
+            leads_to = self.units[each].leads_to
+            origin = self.units[leads_to[0] if leads_to else first].start
+            later = range(first, len(self.units))
+            shown = [n for n in later if self.units[n].end - origin <= _SHORT_BLOCK and self.units[n].role != "frame"]
+            leads_to += shown or [n for n in later if self.units[n].role != "frame"][: not leads_to]
+
+    def _add_fenced(self, opening: re.Match[str], lines: list[re.Match[str]], closing: list[re.Match[str]]) -> None:
+        lead_in, context = self._introduction(), self._context(len(opening[1]))
+        frame = self.add(*opening.span(), "frame", context)
+        self.add_code(lines, [frame], is_one_block=True)
+        inside = range(frame + 1, len(self.units))
+        if lines and lines[-1].end() - lines[0].start() <= _SHORT_BLOCK // 2:
+            self.units[frame].needs += inside
+        self._introduce(lead_in, frame)
+        self.units[frame].needs += [self.add(*line.span(), "frame", []) for line in closing]
+
+    def _add_table(self, lines: list[re.Match[str]]) -> None:
+        needs = self._context(len(lines[0][1]))
+        if len(lines) > 1 and _TABLE_RULE.match(lines[1][2]):
+            needs, lines = [self.add(lines[0].start(), lines[1].end(), "frame", needs)], lines[2:]
+        for line in lines:
+            first, *rest = _sentences(self.text, *line.span()) if len(line[0]) > _LONGEST_ROW else [line.span()]
+            row = self.add(*first, "row", needs)
+            for piece in rest:
+                self.add(*piece, "row", [row])
+
+    def _add_paragraph(self, line: re.Match[str], end: int) -> None:
+        text, indent, is_item = self.text, len(line[1]), bool(_ITEM.match(line[2]))
+        if is_item and not self._items:
+            self._lead_in = self._introduction()
+        needs = self._context(indent)
+        if is_item and not self._items:
+            needs = self._lead_in or needs
+        sentences = list(_sentences(text, line.start() if is_item else line.start(2), end))
+        is_label = len(sentences) == 1 and end - line.start(2) <= _LONGEST_LABEL and text[end - 1] not in ".:!?。"
+        if is_label and not (is_item or self._items):
+            # Several labels in a row share one description.
+            before = self._label if self.units and self.units[-1].role == "label" else self._heading
+            self._label = [self.add(*sentences[0], "label", before)]
+            return
+        first = len(self.units)
+        for at, (start, stop) in enumerate(sentences, first):
+            self.add(start, stop, "sentence", [first] if is_item and at > first else needs)
+            if at > first and (_REFERS_BACK.match(text, start) or text[start].islower()):
+                self.units[at].needs.append(at - 1)
+            if at and self.units[at - 1].role == "sentence" and _EXCEPTION.match(text, start):
+                self.units[at - 1].leads_to.append(at)
+        if first and self.units[first - 1].role in ("label", "heading"):
+            self.units[first - 1].leads_to.append(first)
+        if is_item:
+            self._introduce([] if self._items else self._lead_in, first)
+            self._items.append((indent, first))
+
+
+def _closes(fence: str, line: str) -> bool:
+    return line.lstrip("> ").startswith(fence) and not line.strip("`~> \t")
+
+
+def _continues(before: re.Match[str], line: re.Match[str], first: re.Match[str]) -> bool:
+    """Whether a line belongs to the paragraph or table that `first` opens."""
+    if line.start() > before.end() + 1 or _HEADING.match(first[2]) or _UNDERLINE.match(before[2]):
+        return False
+    if first[2].startswith("|") or line[2].startswith("|"):
+        return first[2][0] == line[2][0]
+    return not (_ITEM.match(line[2]) or _HEADING.match(line[2]) or _FENCE.match(line[2]))
+
+
+def prose_units(text: str, *, is_document_start: bool) -> list[Unit]:
+    matter = front_matter(text) if is_document_start else None
+    return _ProseSplitter(text).run(list(_LINE.finditer(text, matter.end() if matter else 0)))

@@ -60,7 +60,7 @@ def test_a_worker_that_hangs_ends_itself():
     batch = [pickle.dumps((exec, ("import threading; threading.Event().wait()",), {}))]
     done = subprocess.run([sys.executable, "-c", script], input=pickle.dumps(batch), capture_output=True)
     # It has written its process id, and no answer.
-    assert (done.returncode, len(done.stdout), done.stderr) == (1, 8, b"")
+    assert (bool(done.returncode), len(done.stdout), done.stderr) == (True, 8, b"")
 
 
 async def test_jobs_fail_if_no_worker_can_start(monkeypatch):

@@ -10,7 +10,7 @@ from kbstore.cli.output import say, say_json, say_lines, say_report
 from kbstore.core.config import MAX_CHARS, MAX_ENTRIES
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.render.answers import full_name
-from kbstore.render.browsing import changes_lines, link_lines, more_lines, outline_lines, read_heading
+from kbstore.render.browsing import changes_lines, diff_lines, link_lines, more_lines, outline_lines, read_heading
 from kbstore.reports import ReadReport
 
 _max_chars = click.option("--max-chars", default=MAX_CHARS, show_default=True, help="Characters of text, at most.")
@@ -103,4 +103,4 @@ def changes(
         say_report(report, as_json, changes_lines(report))
     else:
         diff = kb.diff(location, old, new, offset=offset, max_chars=max_chars)
-        say_report(diff, as_json, [diff["diff"].removesuffix("\n") or "No change.", *more_lines(diff["next_offset"])])
+        say_report(diff, as_json, diff_lines(diff))

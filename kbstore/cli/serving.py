@@ -14,6 +14,7 @@ _crawl_permissions = options.group(
     click.option("--allow-crawl", is_flag=True, help="Offer the `digest` tool, which crawls and writes."),
     click.option("--allow-private", is_flag=True, help="Let `digest` reach loopback and private addresses."),
 )
+_language_model = options.endpoint_options("llm", "other wordings, where a question has none")
 
 
 def _check_start(kb: KnowledgeBase, allow_crawl: bool, allow_private: bool) -> None:
@@ -35,6 +36,7 @@ def _check_start(kb: KnowledgeBase, allow_crawl: bool, allow_private: bool) -> N
 )
 @_crawl_permissions
 @options.model_options
+@_language_model
 @options.with_knowledge_base
 def serve(kb: KnowledgeBase, host: str, port: int, **settings: Any) -> None:
     """Serve /ask, MCP and a web page over HTTP.
@@ -45,6 +47,7 @@ def serve(kb: KnowledgeBase, host: str, port: int, **settings: Any) -> None:
     with needs_extra("serve"):
         from kbstore.server.app import run_server
         from kbstore.server.guard import ServerConfig
+    llm = options.pop_endpoint(settings, "llm")
     config = ServerConfig(host=host, token=os.environ.get("KBSTORE_API_TOKEN") or None, **settings)
     note = ""
     try:
@@ -53,14 +56,15 @@ def serve(kb: KnowledgeBase, host: str, port: int, **settings: Any) -> None:
         if config.allow_crawl:
             raise
         note = f"\nNote: {error}. It is served as soon as it has content."
-    run_server(kb, config, port, lambda url: say(f"Serving {kb.database.path} at {url}{note}", err=True))
+    run_server(kb, config, llm, port, lambda url: say(f"Serving {kb.database.path} at {url}{note}", err=True))
 
 
 @click.command()
 @_crawl_permissions
 @options.model_options
+@_language_model
 @options.with_knowledge_base
-def mcp(kb: KnowledgeBase, allow_crawl: bool, allow_private: bool) -> None:
+def mcp(kb: KnowledgeBase, allow_crawl: bool, allow_private: bool, **endpoint: Any) -> None:
     """Serve MCP over standard input and output.
 
     \b
@@ -68,5 +72,6 @@ def mcp(kb: KnowledgeBase, allow_crawl: bool, allow_private: bool) -> None:
     """
     with needs_extra("serve"):
         from kbstore.server.tools import build_mcp_server
+    llm = options.pop_endpoint(endpoint, "llm")
     _check_start(kb, allow_crawl, allow_private)
-    build_mcp_server(kb, allow_crawl=allow_crawl, allow_private=allow_private).run()
+    build_mcp_server(kb, allow_crawl=allow_crawl, allow_private=allow_private, llm=llm).run()

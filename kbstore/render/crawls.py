@@ -74,8 +74,7 @@ def outcome_lines(report: CrawlSummary) -> Iterator[str]:
     yield f"Crawl {report['crawl_id']}: {counts}; {ending}."
     if any(count for name, count in report["changes"].items() if name != "new"):
         yield f"Pages: {tally(report['changes'])}."
-    if report.get("unseen_terms"):
-        yield f"Never seen on a stored page: {', '.join(report['unseen_terms'])}"
+    yield from unseen_lines(report)
     if reason == "refused":
         return
     yield from masked_lines(report["masked"])
@@ -83,6 +82,11 @@ def outcome_lines(report: CrawlSummary) -> Iterator[str]:
     if any(NEEDS_LOGIN in (failure["error"] or "") for failure in report["failures"]):
         yield "Give the login with --header or --storage-state."
     yield from left_out_lines(report["skipped"])
+
+
+def unseen_lines(report: CrawlOverview) -> Iterator[str]:
+    if report.get("unseen_terms"):
+        yield f"Never seen on a stored page: {', '.join(report['unseen_terms'])}"
 
 
 def left_out_lines(links: Mapping[str, SkippedLinks]) -> Iterator[str]:

@@ -13,6 +13,7 @@ from fastapi.responses import JSONResponse
 from mcp.server.transport_security import TransportSecuritySettings
 
 from kbstore import __version__
+from kbstore.core.config import LLMConfig
 from kbstore.errors import KbstoreError, NotFoundError, UsageError
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.server.guard import Guard, ServerConfig
@@ -20,13 +21,13 @@ from kbstore.server.page import page_routes
 from kbstore.server.routes import build_routes
 from kbstore.server.tools import build_mcp_server
 
-# More searches at once would only queue for the GIL.
-_SEARCH_THREADS = 2
+# More searches at once would only queue for the GIL, unless they spend their time waiting for a language model.
+_SEARCH_THREADS, _WAITING_THREADS = 2, 16
 
 
-def build_app(kb: KnowledgeBase, config: ServerConfig) -> Guard:
+def build_app(kb: KnowledgeBase, config: ServerConfig, llm: LLMConfig | None) -> Guard:
     kb.database.adviser = replace(kb.database.adviser, is_remote=True)
-    mcp = build_mcp_server(kb, allow_crawl=config.allow_crawl, allow_private=config.allow_private)
+    mcp = build_mcp_server(kb, allow_crawl=config.allow_crawl, allow_private=config.allow_private, llm=llm)
     # The guard makes these checks for every route. The SDK's own would refuse the names of --allow-host.
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     streamable = mcp.streamable_http_app(stateless_http=True, transport_security=unchecked)
@@ -39,9 +40,9 @@ def build_app(kb: KnowledgeBase, config: ServerConfig) -> Guard:
 
     # The interactive docs are off, since they load scripts from elsewhere.
     app = FastAPI(title="kbstore", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None)
-    searches = CapacityLimiter(_SEARCH_THREADS)
-    app.include_router(build_routes(kb, searches))
-    app.include_router(page_routes(kb, searches))
+    searches = CapacityLimiter(_WAITING_THREADS if llm else _SEARCH_THREADS)
+    app.include_router(build_routes(kb, searches, llm))
+    app.include_router(page_routes(kb, searches, llm))
 
     @app.get("/mcp/schema", summary="The MCP tools and their arguments")
     async def schema() -> dict[str, Any]:
@@ -57,7 +58,9 @@ def build_app(kb: KnowledgeBase, config: ServerConfig) -> Guard:
     return Guard(app, config)
 
 
-def run_server(kb: KnowledgeBase, config: ServerConfig, port: int, on_listening: Callable[[str], None]) -> None:
+def run_server(
+    kb: KnowledgeBase, config: ServerConfig, llm: LLMConfig | None, port: int, on_listening: Callable[[str], None]
+) -> None:
     is_ipv6 = ":" in config.host
     try:
         listener = socket.create_server((config.host, port), family=socket.AF_INET6 if is_ipv6 else socket.AF_INET)
@@ -68,7 +71,7 @@ def run_server(kb: KnowledgeBase, config: ServerConfig, port: int, on_listening:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # Forwarding headers are ignored, since a client could forge them to escape its rate limit.
         settings = uvicorn.Config(
-            build_app(kb, config), log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=2
+            build_app(kb, config, llm), log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=2
         )
         on_listening(f"http://{f'[{config.host}]' if is_ipv6 else config.host}:{listener.getsockname()[1]}/")
         uvicorn.Server(settings).run([listener])

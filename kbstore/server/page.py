@@ -10,6 +10,7 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Query
 from fastapi.responses import FileResponse, JSONResponse, Response
 
+from kbstore.core.config import LLMConfig
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.render.crawls import crawl_report_lines, failure_lines
 from kbstore.render.markup import diff_html
@@ -39,7 +40,7 @@ def _file(path: Path) -> Callable[[], Response]:
     return lambda: FileResponse(path, media_type=_MEDIA_TYPES.get(path.suffix), headers=_HEADERS)
 
 
-def page_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
+def page_routes(kb: KnowledgeBase, searches: CapacityLimiter, llm: LLMConfig | None) -> APIRouter:
     """`searches` limits the searches that run at once, here and in `/ask` together."""
     router = APIRouter(include_in_schema=False)
     for address, path in _FILES.items():
@@ -59,7 +60,7 @@ def page_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
     async def answer(
         query: str, context_type: Literal["code", "doc", "all"] = "all", source: str | None = None
     ) -> Response:
-        search = partial(kb.answer, query, type=context_type, source=source, max_chars=_ANSWER_CHARS)
+        search = partial(kb.answer, query, type=context_type, source=source, max_chars=_ANSWER_CHARS, llm=llm)
         return JSONResponse(await to_thread.run_sync(lambda: answer_view(search(), query), limiter=searches))
 
     @router.get("/page/document")

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 
 from kbstore import __version__
-from kbstore.core.config import MAX_CHARS, MAX_ENTRIES, MAX_RESULTS, SCORE_RATIO
+from kbstore.core.config import MAX_CHARS, MAX_ENTRIES, MAX_RESULTS, SCORE_RATIO, LLMConfig
 from kbstore.errors import NotFoundError
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
 from kbstore.render.answers import by_kind
@@ -21,7 +21,7 @@ _MOST_CHARS, _MOST_ENTRIES = 1_000_000, 5000
 _Names = Annotated[list[str] | None, Query(description="NAME or NAME@LABEL; repeatable")]
 
 
-def build_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
+def build_routes(kb: KnowledgeBase, searches: CapacityLimiter, llm: LLMConfig | None) -> APIRouter:
     router = APIRouter()
 
     @router.get("/ask", summary="Cited passages; without a query, the whole context")
@@ -52,6 +52,7 @@ def build_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
                 max_chars=max_chars,
                 source=source,
                 semantic=semantic,
+                llm=None if any(also or ()) else llm,
                 explain=explain,
             )
             if not answer["passages"]:

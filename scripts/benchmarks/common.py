@@ -221,7 +221,10 @@ def store_whole(site, name=None, *options, program=KBSTORE):
     """Crawl or snapshot a site into a new file."""
     path = new_database(name or site)
     if not start_page(site):
-        return timed(*program, "snapshot", folder_of(site), "--db", path, watch=True)
+        package, inside, *_ = SITES[site]
+        # A whole package is stored as a user would, under its real name and version. The first release cannot do so.
+        is_named = package.startswith(("pypi:", "npm:")) and inside in ("", "package") and program == KBSTORE
+        return timed(*program, "snapshot", package if is_named else folder_of(site), "--db", path, watch=True)
     with nginx(site) as url:
         return timed(*program, "crawl", url, "--concurrency", 16, "--json", "--db", path, *options, watch=True)
 

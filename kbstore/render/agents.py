@@ -55,8 +55,10 @@ def _past_front_matter(report: ReadReport) -> int:
 def _start_near(report: ReadReport, words: str, lead_in: int) -> int:
     """Where to start so as to show the phrase, or else the first line with the most of its words."""
     text, pieces = report["text"], [re.escape(word) for word in words.split()[:_MOST_WORDS]]
-    if phrase := re.search(r"\s+".join(pieces), text, re.IGNORECASE):
-        at = phrase.start()
+    phrase = r"\s+".join(pieces)
+    # A line that holds only the phrase is likely its heading or its term in a list, and so beats a mere mention.
+    if match := re.search(rf"(?im)^[#*` ]{{0,9}}{phrase}[*`:]*$", text) or re.search(f"(?i){phrase}", text):
+        at = match.start()
     else:
         patterns = [re.compile(piece, re.IGNORECASE) for piece in pieces]
         by_line = (
@@ -84,7 +86,7 @@ def _part(report: ReadReport, start: int, room: int) -> ReadReport:
     links = [
         link
         for link in report["links"]
-        if "://" in report["location"] and link["text"] in shown and not link["location"].startswith(report["location"])
+        if "://" in report["location"] and link["text"] in shown and link["location"].partition("#")[0] != report["location"]
     ]
     return report | {
         "text": shown,
@@ -92,7 +94,7 @@ def _part(report: ReadReport, start: int, room: int) -> ReadReport:
         "end_line": first_line + shown.rstrip("\n").count("\n"),
         "next_offset": report["offset"] + end,
         "truncated": is_cut,
-        "links": links if len(links) <= _MOST_LINKS else [],
+        "links": links if len(links) <= _MOST_LINKS and not is_cut else [],
         "links_left_out": 0,
     }
 

@@ -4,7 +4,6 @@ A model reads the descriptions in every conversation, so they are terse.
 """
 
 import asyncio
-import sys
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -14,12 +13,16 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from kbstore.core.config import MAX_RESULTS, SCORE_RATIO, AdaptiveConfig, FetchConfig, LLMConfig
-from kbstore.errors import KbstoreError
+from kbstore.core.values import HEADING_SEPARATOR
+from kbstore.errors import KbstoreError, NotFoundError
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.render import agents
+from kbstore.render.answers import full_name
+from kbstore.reports import ReadReport
 from kbstore.server.tool_server import ToolServer
 
 _DEFAULT_CHARS, _MOST_CHARS = 2000, 50_000
+_WHOLE_DOCUMENT = 10**12
 _DEFAULT_ENTRIES, _MOST_ENTRIES = 40, 200
 _MOST_RESULTS = 100
 _MOST_PAGES = 100
@@ -47,6 +50,17 @@ def _describe_sources(kb: KnowledgeBase) -> str:
     except KbstoreError:
         # The tools must be listed even if the file is missing or busy. A call then gives the cause.
         return "The sources cannot be listed yet."
+
+
+def _cited_subsection(kb: KnowledgeBase, report: ReadReport, citation: str, room: int) -> ReadReport:
+    """Narrow a long section of a page to the heading that ends its citation, which may have no anchor of its own."""
+    _, *labels = citation.strip().split("  ")
+    if labels and "://" in report["location"]:
+        heading, source = labels[-1].split(HEADING_SEPARATOR)[-1], full_name(report["source"], report["version"])
+        with suppress(NotFoundError):
+            inner = kb.read(f"{report['location']}#{heading}", source=source, max_chars=room)
+            return inner if inner["offset"] > report["offset"] else report
+    return report
 
 
 def build_mcp_server(
@@ -101,7 +115,7 @@ def _add_browsing_tools(server: ToolServer, kb: KnowledgeBase) -> None:
             str,
             Field(description="A citation as printed, URL#anchor, PATH#Class.method, PATH:10-40 or a traceback line"),
         ],
-        find: Annotated[str, Field(description="Skip to these words in it")] = "",
+        find: Annotated[str, Field(description="In a long section or file, skip to these words, as from an excerpt")] = "",
         source: list[str] | None = None,
         offset: _Offset | None = None,
         start_line: _Count | None = None,
@@ -111,7 +125,9 @@ def _add_browsing_tools(server: ToolServer, kb: KnowledgeBase) -> None:
         """Read a section, definition or lines, when an excerpt falls short."""
         room, words = min(max_chars, _MOST_CHARS), "" if offset else find
         lines = {"start_line": start_line, "end_line": end_line}
-        report = kb.read(location, source=source, offset=offset, max_chars=sys.maxsize if words else room, **lines)
+        report = kb.read(location, source=source, offset=offset, max_chars=_WHOLE_DOCUMENT if words else room, **lines)
+        if report["truncated"] and not (offset or any(lines.values())):
+            report = _cited_subsection(kb, report, location, room)
         return agents.read_reply(report, room, words, shows_front_matter=any(lines.values()))
 
     @server.tool(**_READS_ONLY)

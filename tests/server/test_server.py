@@ -6,7 +6,7 @@ import re
 import sys
 
 import pytest
-from helpers import demo_routes, filler, serving, write_tree
+from helpers import Answer, demo_routes, serving, write_tree
 from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
 
@@ -72,17 +72,20 @@ def over_stdio(*arguments):
 
 async def use_tools(client, site):
     async def call(name, **arguments):
-        return json.loads((await client.call_tool(name, arguments)).content[0].text)
+        reply = await client.call_tool(name, arguments)
+        [block] = reply.content
+        assert (reply.is_error, reply.structured_content) == (False, None)
+        return block.text
 
     assert [tool.name for tool in (await client.list_tools()).tools] == TOOLS
-    location = (await call("ask", query="moult pile"))["passages"][0]["location"]
-    assert (await call("read", location=location))["text"].startswith("## Giving up")
-    assert [source["name"] for source in (await call("list_sources"))["sources"]] == [site.name, "lib"]
-    assert all(source["checked_at"] and source["version"] for source in (await call("list_sources"))["sources"])
-    found = await call("ask", query="retry", source=[site.name, "lib"])
-    assert {each["source"] for each in found["passages"]} == {site.name, "lib"}
-    assert [entry["location"] for entry in (await call("outline", location="a.py"))["entries"]] == ["a.py#retry"]
-    assert (await call("changes", old="lib"))["sources"][0]["added"] == ["a.py"]
+    citation = (await call("ask", query="moult pile")).splitlines()[2]
+    assert (await call("read", location=citation)).splitlines()[1] == "## Giving up"
+    listed = rf"{site.name}@latest; \d+ documents?; checked [\d-]+\nlib@v1; 1 document; checked [\d-]+"
+    assert re.fullmatch(listed, await call("list_sources"))
+    assert "(lib@v1)" in await call("ask", query="retry", source=["lib"])
+    assert await call("outline", location="a.py") == "a.py  (lib@v1)\n  #retry  lines 1-2"
+    assert (await call("changes", old="lib")).endswith("\n  + a.py")
+    assert "+def retry():" in await call("changes", old="lib", location="a.py")
     missing = await client.call_tool("read", {"location": "/etc/hostname"})
     assert missing.is_error
     assert "no stored document" in missing.content[0].text
@@ -97,33 +100,21 @@ async def test_mcp_over_each_transport(site):
                 await use_tools(client, site)
 
 
-async def test_the_ask_tool_takes_other_wordings_and_replies_briefly(kb):
-    notes = {f"{n}.md": f"# Pool {n}\n\nThe pool timeout. {filler(n, 150)}" for n in range(12)}
-    kb.snapshot(write_tree("lib", notes | {"retry.md": "# Retries\n\nSet backoff_factor to wait between attempts."}))
-    async with over_stdio() as client:
-
-        async def ask(query, **wordings):
-            return (await client.call_tool("ask", {"query": query, **wordings})).structured_content
-
-        full, lost = await ask("pool timeout"), await ask("Kubernetes ingress certificate pool")
-        helped = await ask(
-            "Why is it hammering my server?", keywords="backoff_factor", expected="Wait between attempts."
-        )
-    assert 3500 < sum(len(passage["text"]) for passage in full["passages"]) <= 4000
-    assert all(re.fullmatch(r"\d+\.md:1  \(lib@v1\)  Pool \d+", line) for line in full["further"])
-    assert len(full["passages"]) + len(full["further"]) == 12
-    assert (lost["verdict"], len(lost["further"])) == ("not_found", 3)
-    assert "The pool timeout." in lost["passages"][0]["text"]
-    assert sum(len(passage["text"]) for passage in lost["passages"]) <= 2500
-    assert "Kubernetes, ingress, certificate" in lost["note"]
-    assert helped["passages"][0]["location"] == "retry.md"
-
-
-async def test_mcp_replies_are_bounded(kb):
-    kb.snapshot(write_tree("lib", {"a.md": "word " * 40_000}))
-    async with over_stdio() as client:
-        reply = (await client.call_tool("read", {"location": "a.md", "max_chars": 10**6})).structured_content
-    assert len(reply["text"]) == reply["next_offset"] == 50_000
+async def test_the_server_asks_its_language_model_only_for_a_question_without_wordings(kb, serve):
+    kb.snapshot(write_tree("lib", {"retry.md": "# Retries\n\nSet backoff_factor to wait between attempts."}))
+    written = json.dumps({"choices": [{"message": {"content": "backoff_factor"}}]})
+    model = serve({"/chat/completions": Answer(written, type="application/json")})
+    endpoint = ["--llm-base-url", model.url(""), "--llm-api-token", "sk-right"]
+    with serving(*endpoint, KBSTORE_LLM_PROVIDER="mock/model") as http:
+        assert http.get("/ask?query=zqxj").json()["wordings"] == ["backoff_factor"]
+        assert "retry.md" in http.get("/page/answer?query=zqxj").text
+        assert "wordings" not in http.get("/ask?query=zqxj&also=attempts").json()
+        async with Client(f"{http.base_url}mcp") as client:
+            assert "retry.md" in (await client.call_tool("ask", {"query": "zqxj"})).content[0].text
+            await client.call_tool("ask", {"query": "zqxj", "keywords": "attempts"})
+    async with over_stdio(*endpoint, "--llm-provider", "mock/model") as client:
+        assert "retry.md" in (await client.call_tool("ask", {"query": "zqxj"})).content[0].text
+    assert len(model.seen) == 4
 
 
 async def test_the_digest_tool_refuses_private_addresses_unless_allowed(serve):
@@ -138,7 +129,9 @@ async def test_the_digest_tool_refuses_private_addresses_unless_allowed(serve):
         progress.append(done)
 
     async with over_stdio("--allow-crawl", "--allow-private") as client:
-        assert (await client.call_tool("digest", arguments, progress_callback=note)).structured_content["is_sufficient"]
+        found = (await client.call_tool("digest", arguments, progress_callback=note)).content[0].text
         worded = arguments | {"query": "zqxj", "keywords": arguments["query"]}
-        assert "jitter" in (await client.call_tool("digest", worded)).structured_content["passages"][0]["text"]
+        assert "jitter" in (await client.call_tool("digest", worded)).content[0].text
+    assert found.startswith("Sufficient")
+    assert "More pages" not in found
     assert progress[:2] == [0, 1]

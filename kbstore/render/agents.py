@@ -86,7 +86,9 @@ def _part(report: ReadReport, start: int, room: int) -> ReadReport:
     links = [
         link
         for link in report["links"]
-        if "://" in report["location"] and link["text"] in shown and link["location"].partition("#")[0] != report["location"]
+        if "://" in report["location"]
+        and link["text"] in shown
+        and link["location"].partition("#")[0] != report["location"]
     ]
     return report | {
         "text": shown,

@@ -115,7 +115,9 @@ def _add_browsing_tools(server: ToolServer, kb: KnowledgeBase) -> None:
             str,
             Field(description="A citation as printed, URL#anchor, PATH#Class.method, PATH:10-40 or a traceback line"),
         ],
-        find: Annotated[str, Field(description="In a long section or file, skip to these words, as from an excerpt")] = "",
+        find: Annotated[
+            str, Field(description="In a long section or file, skip to these words, as from an excerpt")
+        ] = "",
         source: list[str] | None = None,
         offset: _Offset | None = None,
         start_line: _Count | None = None,

@@ -97,5 +97,6 @@ class UrlRow(NamedTuple):
         return self.settings.startswith(WITH_LOGIN)
 
     @property
-    def preference(self) -> Preference:
-        return preference_of(self.url, json.loads(self.declared).get("canonical"))
+    def preference(self) -> tuple[bool, Preference]:
+        """Duplicates take their original's document, so one read with a login must not stand for a public row."""
+        return self.has_login, preference_of(self.url, json.loads(self.declared).get("canonical"))

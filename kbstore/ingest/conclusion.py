@@ -85,7 +85,9 @@ def _markdown_copies(connection: Connection, version_id: int) -> Iterator[tuple[
 
     for copy in pages.markdown_pages(connection, version_id):
         beside = sorted(pages.rows_at(connection, version_id, page_urls_for(copy.url)).items())
-        alike = (row for _, row in beside if row.is_page and is_markdown_copy(text_of(copy), text_of(row)))
+        # A public row must not get the document of a page that was read with a login.
+        allowed = (row for _, row in beside if row.is_page and (copy.has_login or not row.has_login))
+        alike = (row for row in allowed if is_markdown_copy(text_of(copy), text_of(row)))
         if page := next(alike, None):
             yield copy, page
 
@@ -124,7 +126,7 @@ def keeps_old_default(connection: Connection, crawl: Crawl, version: Version) ->
 
 
 def _unread_pages(connection: Connection, crawl: Crawl, version: Version, rival: Version) -> str | None:
-    """Nobody watches a sync, so a listed version that is smaller than the default must have been read in full."""
+    """A sync runs unattended, so it is stricter: a smaller new version must have been read without failures."""
     if version.list_position is None:
         return None
     failed = frontier.all_leads(connection, crawl.id, "failed")

@@ -136,13 +136,13 @@ def _may_show_interstitial(decisions: Collection[Decision], stored: Stored) -> b
 def _with_duplicates(decisions: dict[str, Decision], same_pages: Iterable[UrlRow]) -> Decisions:
     """Of the URLs with one identity, the preferred one is the page, in whichever order they came."""
     applied = {url: each.row for url, each in decisions.items() if each.action is Action.APPLY}
-    rivals = [row for row in same_pages if row.url not in applied]
+    others = [row for row in same_pages if row.url not in applied]
     originals: dict[int, UrlRow] = {}
-    for row in (*rivals, *applied.values()):
+    for row in (*others, *applied.values()):
         if row.identity and (row.identity not in originals or row.preference < originals[row.identity].preference):
             originals[row.identity] = row
 
-    def in_its_role(row: UrlRow) -> UrlRow:
+    def as_page_or_duplicate(row: UrlRow) -> UrlRow:
         if not row.identity:
             return row
         original = originals[row.identity]
@@ -150,7 +150,7 @@ def _with_duplicates(decisions: dict[str, Decision], same_pages: Iterable[UrlRow
             state=UrlState.PAGE if original is row else UrlState.DUPLICATE, document_id=original.document_id
         )
 
-    for url, row in zip(applied, map(in_its_role, applied.values()), strict=True):
+    for url, row in zip(applied, map(as_page_or_duplicate, applied.values()), strict=True):
         action = Action.DUPLICATE if row.state is UrlState.DUPLICATE else Action.APPLY
         decisions[url] = Decision(action, decisions[url].change, row)
-    return Decisions(decisions, [row for row in map(in_its_role, rivals) if not row.is_page])
+    return Decisions(decisions, [row for row in map(as_page_or_duplicate, others) if not row.is_page])

@@ -137,7 +137,7 @@ class Copier:
 
 def _copied_row(row: Row[Any], document_ids: Mapping[int, int]) -> UrlRow:
     copied = url_row(row)
-    # A duplicate whose original has changed since has no page to bring.
+    # This duplicate's original has changed since, so its text is only history, and the URL has no current page.
     if row.held_as == "history":
         return copied._replace(state=UrlState.GONE, document_id=None, identity=None)
     return copied._replace(document_id=document_ids.get(row.document_id))

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, select, update
+from sqlalchemy import ColumnElement, Connection, func, select, true, update
 
 from kbstore.core.duplicates import page_identity
+from kbstore.core.specs import WITH_LOGIN
 from kbstore.core.url_rows import Saved, Trust, UrlRecord, UrlRow, UrlState
 from kbstore.core.values import Page, timestamp
 from kbstore.errors import StoreError
@@ -128,7 +129,7 @@ def put_rows(
     replaced = [(before[row.url], row) for row in rows if row.url in before and before[row.url].is_page]
     for old, row in replaced:
         if row.state is UrlState.DUPLICATE and row.identity == old.identity:
-            _follow_original(connection, old, row.document_id)
+            _follow_original(connection, old)
     if replaced and connection.scalar(select(versions.c.staging_for).where(versions.c.id == version_id)) is None:
         earlier = ((old, row) for old, row in replaced if _is_earlier_version(old, row))
         entries = ((old.id, row.fetched_at, old.fetched_at, old.document_id) for old, row in earlier)
@@ -143,12 +144,14 @@ def _is_earlier_version(old: UrlRow, row: UrlRow) -> bool:
     return old.document_id != row.document_id and not is_same_text
 
 
-def _follow_original(connection: Connection, former: UrlRow, document_id: int | None) -> None:
+def _follow_original(connection: Connection, former: UrlRow) -> None:
     """A page has become a duplicate. Its own duplicates and its crawls now refer to the new original."""
     alike = (urls.c.version_id == former.version_id, urls.c.identity == former.identity)
-    connection.execute(update(urls).where(*alike, urls.c.state == UrlState.DUPLICATE).values(document_id=document_id))
-    original = connection.scalar(select(urls.c.id).where(*alike, _IS_PAGE))
-    connection.exec_driver_sql("UPDATE crawl_pages SET url_id = ? WHERE url_id = ?", (original, former.id))
+    original = rows_where(connection, *alike, _IS_PAGE)[0]
+    may_follow = urls.c.settings.startswith(WITH_LOGIN) if original.has_login else true()
+    duplicates = update(urls).where(*alike, urls.c.state == UrlState.DUPLICATE, may_follow)
+    connection.execute(duplicates.values(document_id=original.document_id))
+    connection.exec_driver_sql("UPDATE crawl_pages SET url_id = ? WHERE url_id = ?", (original.id, former.id))
 
 
 def as_originals(connection: Connection, saved: Mapping[str, Saved]) -> dict[str, Saved]:
@@ -169,7 +172,7 @@ def join_copies(
     """Make the first of each pair a duplicate of the second, though their texts are not equal."""
     for copy, page in pairs:
         document_id = copy.document_id if keeps_text else page.document_id
-        # With this canonical URL, it gets its page's identity when it is next read from the file.
+        # A crawl that reuses the copy computes its identity from the canonical URL, so it must name the page's.
         declared = json.dumps({"canonical": json.loads(page.declared).get("canonical", page.url)})
         values = {"identity": page.identity, "document_id": document_id, "declared": declared}
         connection.execute(update(urls).where(urls.c.id == copy.id).values(state=UrlState.DUPLICATE, **values))

@@ -123,7 +123,7 @@ def elect_default(connection: Connection, source_id: int) -> None:
 
 
 def reconsider_default(connection: Connection, source_id: int, among: Collection[int] | None = None) -> None:
-    """Apply the rule afresh, to all versions or some. Only what the user or the list has asked for may lead here."""
+    """Choose the default anew, among all versions or some. Only for a change by the user or the list."""
     known = versions_of(connection, source_id)
     if not known:
         return

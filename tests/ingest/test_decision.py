@@ -126,5 +126,12 @@ def test_the_canonical_url_stands_for_its_duplicates_in_any_order():
         assert [each.document_id for each in decisions.rows(DUPLICATE)] == [len(canonical)] * 3
 
 
+def test_a_public_row_never_takes_the_document_of_one_read_with_a_login():
+    public = row(url=f"{URL}/", document_id=2)
+    decisions = decide([public], stored(old(settings=COOKIE)), CRAWL)
+    assert decisions.rows(APPLY) == [public]
+    assert [(each.url, each.document_id) for each in decisions.displaced] == [(URL, 2)]
+
+
 def test_the_latest_row_for_a_url_counts():
     assert decide([row(text=2), old()], stored(), IMPORT).by_url[URL].row.document_id == 2

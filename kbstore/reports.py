@@ -51,6 +51,8 @@ class Answer(TypedDict):
     further: list[FurtherPlace]
     # The question's distinctive words that no searched passage holds.
     missing_words: list[str]
+    # The same for the names in the other wordings, unless the question is answered.
+    missing_guesses: NotRequired[list[str]]
     # The question's names that the best passages say nothing about, if any. Then the verdict is never `answered`.
     uncovered_names: NotRequired[list[str]]
     # With a language model: the other wordings that it wrote, or why there are none.

@@ -7,11 +7,11 @@ import click
 
 from kbstore.cli import options
 from kbstore.cli.output import say, say_json, say_last, say_passages, say_prose
-from kbstore.core.config import ANSWER_CHARS, CONTEXT_TYPES, MAX_CHARS, MAX_RESULTS, SCORE_RATIO
+from kbstore.core.config import ANSWER_CHARS, CONTEXT_TYPES, EXCERPT_CHARS, MAX_CHARS, MAX_RESULTS, SCORE_RATIO
 from kbstore.core.text import printable
 from kbstore.errors import UsageError
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
-from kbstore.render.answers import address, place_lines, shown, verdict_line
+from kbstore.render.answers import address, answer_text, place_lines, shown, verdict_line
 from kbstore.reports import Answer
 
 
@@ -24,18 +24,26 @@ from kbstore.reports import Answer
 @click.option(
     "--max-chars",
     type=int,
-    help=f"Characters in all passages together, at most.  [default: {ANSWER_CHARS}; with --json, {MAX_CHARS}]",
+    help=f"Characters in all passages together, at most.  [default: {EXCERPT_CHARS} of excerpts; {ANSWER_CHARS} of "
+    f"whole passages, or with --json {MAX_CHARS}]",
+)
+@click.option(
+    "--excerpts/--whole",
+    default=None,
+    help="Only the lines that answer, or whole passages.  [default: whole with --json]",
 )
 @options.source_names
 @click.option("--explain", is_flag=True, help="Show what each feature adds to each score.")
 @click.option(
-    "--semantic/--no-semantic", default=None, help="Rerank with a sentence model.  [default: once `embed` has run]"
+    "--semantic/--no-semantic",
+    default=None,
+    help="Rerank with a sentence model.  [default: for plain words, if it is installed]",
 )
 @options.model_options
 @options.endpoint_options("llm", "other wordings")
 @options.as_json
 @options.with_knowledge_base
-def ask(kb: KnowledgeBase, query: str | None, max_chars: int | None, as_json: bool, **settings: Any) -> None:
+def ask(kb: KnowledgeBase, query: str | None, as_json: bool, **settings: Any) -> None:
     """Find cited passages, and say whether they answer. With no QUERY, print everything, packed.
 
     \b
@@ -44,14 +52,16 @@ def ask(kb: KnowledgeBase, query: str | None, max_chars: int | None, as_json: bo
     kbstore ask -- --force-with-lease
     """
     settings["llm"] = options.pop_endpoint(settings, "llm")
-    if max_chars is not None:
-        settings["max_chars"] = max_chars
+    if settings["excerpts"] is None:
+        settings["excerpts"] = not as_json
     if query is None:
         if settings["also"] or settings["explain"]:
             raise UsageError("--also and --explain need a QUERY")
         _say_context(kb, settings["type"], settings["source"], as_json)
     elif as_json:
         say_json(kb.ask(query, **settings))
+    elif not sys.stdout.isatty():
+        say(answer_text(kb.answer(query, **settings)))
     else:
         _say_answer(kb.answer(query, **settings), query, settings["explain"])
 

@@ -89,7 +89,7 @@ def _say_summary(summary: CrawlSummary) -> None:
             lead_in = "no stored passage matches."
         say(f"{verdict_line(summary)}; {lead_in}", fg="green" if sufficient else "yellow", bold=True)
         say_lines([*part_lines(summary), ""])
-        say_passages(passages, summary["query"])
+        say_passages([each | {"text": each["excerpt"]} for each in passages], summary["query"])
     say_prose(outcome_lines(summary))
     say_lines(advice_lines(summary))
     if summary.get("passages"):

@@ -80,4 +80,4 @@ def say_passages(passages: Iterable[Passage], query: str) -> None:
             show_passage(passage, query)
         else:
             say_lines(f"    {line}".rstrip(" ") for line in passage_text(passage).split("\n"))
-        say("    [cut to fit]\n" if passage.get("truncated") else "")
+        say("    [cut to fit]\n" if passage.get("truncated") and passage["text"] != passage["excerpt"] else "")

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 
-from kbstore.core.values import LINK_LIST_SHARE, SHOWN_PASSAGES, Chunk, CrawlVerdict, PassageRef, navigation_share
+from kbstore.core.values import LINK_LIST_SHARE, SHOWN_PASSAGES, CrawlVerdict, PassageRef, StoredChunk, navigation_share
 from kbstore.extract.terms import stems
 from kbstore.reports import Passage
 from kbstore.search.budget import fit
+from kbstore.search.excerpts.choice import with_excerpts
+from kbstore.search.quotes import Quote
 from kbstore.search.ranking.query import Query
-from kbstore.search.ranking.scorer import Hit, rank
+from kbstore.search.ranking.retrieval import Matches
+from kbstore.search.ranking.scorer import Hit, Ranking, rank
 from kbstore.search.searcher import Searcher
 from kbstore.store import crawls, documents, sources, versions
 from kbstore.store.database import Database
-from kbstore.store.index import Selection
+from kbstore.store.index import Place, Selection
 
 # For each passage asked for. Five fill about a screen.
 _CHARS_A_PASSAGE = 600
@@ -34,16 +37,16 @@ def crawl_passages(database: Database, crawl_id: int, text: str, verdict: CrawlV
         known = {hit.chunk.id for hit in hits}
         hits += [hit for hit in others if hit.chunk.id not in known and hit.score >= others[0].score / 2]
         room = _CHARS_A_PASSAGE * max(count, SHOWN_PASSAGES, 2 * len(verdict.parts))
-        excerpts, _ = fit(searcher, hits[: count - len(earlier)], room)
-        passages = [excerpt.passage(query) for excerpt in excerpts]
-    for at, passage in earlier.items():
-        passages.insert(at, passage)
-    return passages
+        quotes, _ = fit(searcher, hits[: count - len(earlier)], room)
+        for at, quote in earlier.items():
+            quotes.insert(at, quote)
+        wordings = [Matches(searcher, each, ["doc"]) for each in (query, *map(Query, verdict.wordings)) if each.terms]
+    return with_excerpts(quotes, Ranking(hits, wordings, [1 / len(wordings) for _ in wordings], searcher.size))
 
 
 def _load(
     searcher: Searcher, judged: Sequence[tuple[PassageRef, float]], crawl: crawls.Crawl
-) -> tuple[list[Hit], dict[int, Passage]]:
+) -> tuple[list[Hit], dict[int, Quote]]:
     """Those that are still searched, and by their places in the list, those whose pages have changed."""
     hits, earlier = [], {}
     for at, (reference, score) in enumerate(judged):
@@ -54,23 +57,11 @@ def _load(
             else:
                 source = sources.source_by_id(searcher.connection, crawl.source_id).name
                 version = crawl.settings.label or versions.LATEST
-                earlier[at] = _earlier_passage(reference.url, source, version, title, chunk, score)
+                values = {name: getattr(chunk, name) for name in StoredChunk._fields[2:]}
+                stored = StoredChunk(chunk_id, "doc", **values)
+                place = Place(source, version, reference.url, title, is_page=True)
+                earlier[at] = Quote(Hit(stored, reference.url, score), place, [stored])
     return hits, earlier
-
-
-def _earlier_passage(url: str, source: str, version: str, title: str, chunk: Chunk, score: float) -> Passage:
-    """From a page that has changed since."""
-    location = f"{url}#{chunk.anchor}" if chunk.anchor else url
-    return Passage(
-        kind="doc",
-        text=chunk.text.strip("\n"),
-        score=round(score, 4),
-        source=source,
-        version=version,
-        location=location,
-        title=title,
-        heading=chunk.heading,
-    )
 
 
 def best_pages(database: Database, crawl_id: int, text: str) -> dict[str, float]:

@@ -43,6 +43,7 @@ def verdict_line(answer: Answer) -> str:
 def _absent(answer: Answer) -> list[str]:
     """Sentences that name the question's words which were not found."""
     missing = answer["missing_words"] if answer["verdict"] != "answered" else []
+    missing = list(dict.fromkeys([*missing, *answer.get("missing_guesses", ())]))
     uncovered = [name for name in answer.get("uncovered_names", ()) if name not in missing]
     return [
         f"{lead_in}: {', '.join(one_line(word, 60) for word in words[:_MOST_WORDS])}."
@@ -57,15 +58,19 @@ def answer_text(answer: Answer) -> str:
     passages, further = shown(answer)
     notes = [f"Warning: {answer['warning']}"] if "warning" in answer else []
     notes += [f"Also searched: {wording}" for wording in answer.get("wordings", [])]
-    blocks = ["\n".join([verdict, *notes]), *(excerpt_text(each) for each in passages)]
-    if further and answer["verdict"] == "related":
+    blocks = ["\n".join([verdict, *notes]), *(cited_text(each, passage_text(each)) for each in passages)]
+    if further and answer["verdict"] == "related" and "uncovered_names" not in answer:
         blocks.append("\n".join(["Further:", *map(short_citation, further[:_FURTHER_FOR_A_MODEL])]))
     return "\n\n".join(blocks)
 
 
 def excerpt_text(passage: Passage) -> str:
+    return cited_text(passage, passage["excerpt"])
+
+
+def cited_text(passage: Passage, text: str) -> str:
     scores = f"{score_line(passage)}\n" if "parts" in passage else ""
-    return f"{short_citation(passage, passage['excerpt'])}\n{scores}{passage['excerpt']}"
+    return f"{short_citation(passage, text)}\n{scores}{text}"
 
 
 def short_citation(place: Passage | FurtherPlace, text: str = "") -> str:
@@ -73,7 +78,9 @@ def short_citation(place: Passage | FurtherPlace, text: str = "") -> str:
     is_plain_page = "://" in place["location"] and place["version"] == "latest"
     cited = citation(place) if is_plain_page else address(place)
     said = squeezed(f"{place['location']} {text[:_NAMING_LENGTH]}")
-    steps = [one_line(short_name(step), 60) for step in place["heading"].split(HEADING_SEPARATOR)[-2:]]
+    # A member needs its class. A page's address says enough about its upper headings.
+    steps = [one_line(short_name(step), 60) for step in place["heading"].split(HEADING_SEPARATOR)]
+    steps = steps[-2:] if place.get("kind") == "code" else steps[-1:]
     return f"{cited}  {HEADING_SEPARATOR.join(step for step in steps if squeezed(step) not in said)}".rstrip()
 
 
@@ -110,7 +117,7 @@ def score_line(passage: Passage) -> str:
 
 def citation(place: Passage | FurtherPlace) -> str:
     """A URL, or a path with its lines."""
-    lines = "-".join(str(line) for line in map(place.get, ("line", "start_line", "end_line")) if line)
+    lines = "-".join(dict.fromkeys(str(line) for line in map(place.get, ("line", "start_line", "end_line")) if line))
     return f"{place['location']}{lines and ':'}{lines}"
 
 

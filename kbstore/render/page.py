@@ -4,7 +4,7 @@ from typing import Any
 
 from kbstore.core.content import LinkSpan
 from kbstore.core.urls import split_location
-from kbstore.core.values import HEADING_SEPARATOR
+from kbstore.core.values import GAP, HEADING_SEPARATOR
 from kbstore.render import answers
 from kbstore.render.highlighting import matches_pattern
 from kbstore.render.markdown import is_markdown, open_block, parser_for, passage_markdown
@@ -39,13 +39,15 @@ def _place_view(place: Passage | FurtherPlace, heading: str) -> View:
 
 def _passage_view(passage: Passage) -> View:
     place = _place_view(passage, answers.passage_title(passage))
-    return place | {"html": _passage_html(passage), "is_cut": "truncated" in passage}
+    return place | {"html": _passage_html(passage), "is_cut": GAP in passage["text"]}
 
 
 def _passage_html(passage: Passage) -> str:
     location, kind = passage["location"], passage["kind"]
     if not is_markdown(location, kind):
-        return source_html(answers.passage_text(passage), location, passage.get("start_line"), kind)
+        # Lines can be numbered only while none is left out between them.
+        text = passage["text"].removeprefix(f"{GAP}\n").removesuffix(f"\n{GAP}")
+        return source_html(text, location, None if GAP in text else passage.get("start_line"), kind)
     document = split_location(location)[0] if "://" in location else location
     text, name = passage_markdown(passage), passage["heading"].rpartition(HEADING_SEPARATOR)[2]
     return markdown_html(text, document, passage["source"], entry_lines=[1] if name and text.startswith(name) else [])

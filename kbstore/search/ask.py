@@ -13,12 +13,12 @@ from kbstore.errors import KbstoreError, UsageError
 from kbstore.models.wordings import write_wordings
 from kbstore.reports import Answer, FurtherPlace
 from kbstore.search.budget import fit
-from kbstore.search.excerpts.choice import Excerpt, as_passage, choose_excerpts, with_excerpts
+from kbstore.search.excerpts.choice import as_passage, choose_excerpts, may_be_shown, with_excerpts
 from kbstore.search.excerpts.constants import with_constants
 from kbstore.search.quotes import Quote, cited
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.scorer import Hit, Ranking, rank
-from kbstore.search.ranking.verdict import judge
+from kbstore.search.ranking.verdict import judge, missing_guesses
 from kbstore.search.searcher import Searcher, select_sources
 from kbstore.store.database import Database
 from kbstore.store.index import Place
@@ -86,18 +86,23 @@ def _search(database: Database, request: Request, also: Sequence[str]) -> Answer
         searcher = Searcher(database, connection, select_sources(connection, request.source))
         ranking = _rank(searcher, query, also, request)
         quotes, left_out = quotes_for(searcher, ranking, request)
-        excerpts = _excerpts(searcher, quotes, ranking, request)
+        verdict, confidence, missing, uncovered = judge(ranking, (quote.place.source for quote in quotes))
         if request.excerpts:
+            is_doubted = verdict == "not_found" or bool(uncovered)
+            excerpts = choose_excerpts(quotes, ranking, request.max_chars, is_doubted=is_doubted)
+            excerpts = with_constants(searcher, excerpts, request.max_chars)
             left_out = [*(quote.hit for quote in quotes), *left_out]
-            quotes = [excerpt.quote for excerpt in excerpts]
+            quotes, passages = [excerpt.quote for excerpt in excerpts], list(map(as_passage, excerpts))
+        else:
+            passages = with_excerpts(quotes, ranking)
         further = _further_places(searcher, left_out, quotes)
         warning = None if ranking.hits else _why_nothing(searcher, query, request.kinds)
-    verdict, confidence, missing, uncovered = judge(ranking, (quote.place.source for quote in quotes))
-    passages = list(map(as_passage, excerpts)) if request.excerpts else with_excerpts(quotes, excerpts, query)
     for passage, quote in zip(passages, quotes, strict=True) if request.explain else ():
         parts = sorted(quote.hit.parts.items(), key=lambda part: -part[1])
         passage["parts"] = {name: round(points, 2) for name, points in parts if round(points, 2)}
     answer = Answer(verdict=verdict, confidence=confidence, passages=passages, further=further, missing_words=missing)
+    if verdict != "answered" and (guesses := missing_guesses(ranking)):
+        answer["missing_guesses"] = guesses
     if uncovered:
         answer["uncovered_names"] = uncovered
     if warning:
@@ -107,14 +112,13 @@ def _search(database: Database, request: Request, also: Sequence[str]) -> Answer
 
 def quotes_for(searcher: Searcher, ranking: Ranking, request: Request) -> tuple[list[Quote], list[Hit]]:
     """The passages to show or to take excerpts from, and the hits that found no room."""
-    room = _PASSAGES_TO_EXCERPTS * max(request.max_chars, EXCERPT_CHARS) if request.excerpts else request.max_chars
-    return fit(searcher, _kept(ranking.hits, request), room)
-
-
-def _excerpts(searcher: Searcher, quotes: Sequence[Quote], ranking: Ranking, request: Request) -> list[Excerpt]:
+    hits = _kept(ranking.hits, request)
     if not request.excerpts:
-        return choose_excerpts(quotes, ranking, EXCERPT_CHARS, of_each=True)
-    return with_constants(searcher, choose_excerpts(quotes, ranking, request.max_chars), request.max_chars)
+        return fit(searcher, hits, request.max_chars)
+    room = _PASSAGES_TO_EXCERPTS * max(request.max_chars, EXCERPT_CHARS)
+    likely = [hit for hit in hits if may_be_shown(hits[0].score - hit.score, request.max_chars)]
+    quotes, left_out = fit(searcher, likely, room)
+    return quotes, left_out + hits[len(likely) :]
 
 
 def _why_nothing(searcher: Searcher, query: Query, kinds: Sequence[Kind]) -> str | None:

@@ -30,7 +30,8 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-cache",
 }
-_ANSWER_CHARS = 12_000
+# A reader can skim, so the page allows more than an agent gets.
+_ANSWER_CHARS = 4000
 _ROWS_A_PAGE = 100
 _Position = Annotated[int, Query(ge=0, le=10**9)]
 
@@ -59,7 +60,7 @@ def page_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
     async def answer(
         query: str, context_type: Literal["code", "doc", "all"] = "all", source: str | None = None
     ) -> Response:
-        search = partial(kb.answer, query, type=context_type, source=source, max_chars=_ANSWER_CHARS)
+        search = partial(kb.answer, query, type=context_type, source=source, max_chars=_ANSWER_CHARS, excerpts=True)
         return JSONResponse(await to_thread.run_sync(lambda: answer_view(search(), query), limiter=searches))
 
     @router.get("/page/document")

@@ -32,6 +32,7 @@ def build_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
         score_ratio: Annotated[float, Query(ge=0, le=1)] = SCORE_RATIO,
         max_results: Annotated[int, Query(ge=1)] = MAX_RESULTS,
         max_chars: Annotated[int, Query(ge=1)] = MAX_CHARS,
+        excerpts: Annotated[bool, Query(description="Cut the passages down to what answers")] = False,
         source: _Names = None,
         semantic: bool | None = None,
         highlight: Annotated[bool, Query(description="Add each passage's matching words")] = False,
@@ -53,6 +54,7 @@ def build_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
                 source=source,
                 semantic=semantic,
                 explain=explain,
+                excerpts=excerpts,
             )
             if not answer["passages"]:
                 _require_content(kb, source)

@@ -240,7 +240,7 @@ def excerpts():
         names = max((names for names, _ in found), key=len)
         examples = [example for own, example in found if own == names]
         say(f"excerpts, {mode}: among the passages", f"{mean(bool(each.is_right.any()) for each in examples):.3f}")
-        weights = fit(examples, np.zeros(len(names)), np.full(len(names), 0.05))
+        weights = fit(examples, np.zeros(len(names)), np.full(len(names), 0.1))
         WEIGHTS.setdefault("excerpts", {})[mode] = dict(zip(names, weights.round(2).tolist(), strict=True))
 
 

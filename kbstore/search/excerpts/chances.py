@@ -8,7 +8,7 @@ import numpy as np
 from kbstore.search.excerpts.quoted import QuotedText
 from kbstore.search.excerpts.units import Role
 from kbstore.search.ranking.candidates import same_words
-from kbstore.search.ranking.lexicon import encode
+from kbstore.search.ranking.lexicon import Numbers, encode
 from kbstore.search.ranking.relevance import Column, likeness, word_pairs
 from kbstore.search.ranking.scorer import Ranking
 from kbstore.search.ranking.weights import WEIGHTS
@@ -55,7 +55,7 @@ def features(texts: Sequence[QuotedText], ranking: Ranking) -> dict[str, Column]
 
 
 def _matches(
-    strings: list[str], texts: Sequence[QuotedText], ranking: Ranking, owners: Column, firsts: Column
+    strings: list[str], texts: Sequence[QuotedText], ranking: Ranking, owners: Numbers, firsts: Numbers
 ) -> dict[str, Column]:
     """How well each unit, and the text around it, matches the question and the other wordings."""
     count = len(strings)

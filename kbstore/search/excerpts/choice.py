@@ -1,6 +1,7 @@
 """Choose the units to show: those whose chance of answering is worth the characters that they take to read."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,15 +12,18 @@ from kbstore.reports import Passage
 from kbstore.search.excerpts.chances import chances
 from kbstore.search.excerpts.quoted import QuotedText
 from kbstore.search.quotes import Quote
-from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.scorer import Ranking
 
 # With the default budget, 100 characters are shown if they have at least this chance of holding the answer.
-LEAST_CHANCE = 0.012
+LEAST_CHANCE = 0.009
+# The factor on every chance when the verdict is `not_found`, or a name of the question is missing.
+_DOUBT = 0.3
+_LONGEST_ODDS = 400
 # What a citation costs the reader, and what the marks of a gap cost, in characters.
 _CITATION, _GAP = 80, 8
 # A unit that is this long and equal to one that is shown is a second copy. A shorter one may well recur.
 _SHORTEST_COPY = 30
+_SHARED_BY_A_COPY = 0.6
 # Whoever asks for a name wants its entry from the top, so this share of the budget goes to that.
 _ENTRY_SHARE = 0.4
 
@@ -34,12 +38,16 @@ class Excerpt(NamedTuple):
 class _Choice:
     def __init__(self, texts: Sequence[QuotedText], ranking: Ranking) -> None:
         self._texts = texts
-        self._places = [(number, at) for number, text in enumerate(texts) for at in range(len(text.units))]
+        self._places: list[tuple[int, int]] = [
+            (number, at) for number, text in enumerate(texts) for at in range(len(text.units))
+        ]
         found = chances(texts, ranking)
         self._chances = dict(zip(self._places, found.tolist(), strict=True))
         lengths = np.array([each.end - each.start for text in texts for each in text.units])
         # The best value for its length comes first.
-        self._order = [self._places[at] for at in np.argsort(-found / (lengths + _CITATION), kind="stable").tolist()]
+        self._order: list[tuple[int, int]] = [
+            self._places[at] for at in np.argsort(-found / (lengths + _CITATION), kind="stable").tolist()
+        ]
         self._shown_texts: set[str] = set()
         self.chosen: list[set[int]] = [set() for _ in texts]
         self._sizes = [0] * len(texts)
@@ -86,22 +94,48 @@ class _Choice:
         return self._order[0]
 
 
+def _eagerness(max_chars: int) -> float:
+    """A caller who allows more than the default wants units that are this many times less likely, too."""
+    return min(max(1.0, max_chars / EXCERPT_CHARS), 100.0) ** 5
+
+
+def may_be_shown(points_behind: float, max_chars: int) -> bool:
+    """Whether a hit this far behind the best is worth splitting into units. A score is the logarithm of a chance."""
+    return points_behind <= math.log(_LONGEST_ODDS * _eagerness(max_chars))
+
+
+def _without_copies(texts: Iterable[QuotedText]) -> Iterator[QuotedText]:
+    """Drop a definition that repeats a better one of its name from another file, as a compiled build does."""
+    earlier: dict[str, tuple[str, set[str]]] = {}
+    for text in texts:
+        hit = text.quote.hit
+        if hit.chunk.kind == "code" and hit.chunk.heading:
+            words = set(text.text.split())
+            location, its_words = earlier.setdefault(hit.chunk.heading, (hit.location, words))
+            if location != hit.location and len(words & its_words) >= _SHARED_BY_A_COPY * min(
+                len(words), len(its_words)
+            ):
+                continue
+        yield text
+
+
 def choose_excerpts(
-    quotes: Sequence[Quote], ranking: Ranking, max_chars: int, *, of_each: bool = False
+    quotes: Sequence[Quote], ranking: Ranking, max_chars: int, *, of_each: bool = False, is_doubted: bool = False
 ) -> list[Excerpt]:
     """At most one excerpt for each quote, in their order. With `of_each`, every quote gets one, whatever the budget.
 
     Where one unit stands out, little else is worth showing. Where none does, several passages are shown briefly.
+    `is_doubted` says that the answer is probably in none of them.
     """
     texts = [text for text in map(QuotedText, quotes) if text.units]
+    texts = texts if of_each else list(_without_copies(texts))
     if not texts:
         return []
     choice = _Choice(texts, ranking)
     if texts[0].quote.hit.is_exact:
         choice.take_entry(int(max_chars * _ENTRY_SHARE))
     choice.take_best({choice.best_unit()[0]}, max_chars)
-    # A caller who allows more than the default wants less likely units too.
-    choice.take_worthwhile(max_chars, LEAST_CHANCE / 100 * min(1.0, EXCERPT_CHARS / max_chars) ** 5)
+    choice.take_worthwhile(max_chars, LEAST_CHANCE / 100 / _eagerness(max_chars) / (_DOUBT if is_doubted else 1))
     if of_each:
         choice.take_best(set(range(len(texts))), 2**62)
     shown = [(text, chosen) for text, chosen in zip(texts, choice.chosen, strict=True) if chosen]
@@ -112,7 +146,11 @@ def as_passage(excerpt: Excerpt) -> Passage:
     return excerpt.quote.cite(excerpt.text, excerpt.first_line, excerpt.last_line)
 
 
-def with_excerpts(quotes: Sequence[Quote], excerpts: Sequence[Excerpt], query: Query) -> list[Passage]:
+def with_excerpts(quotes: Sequence[Quote], ranking: Ranking) -> list[Passage]:
     """The whole passages, each with its excerpt."""
-    texts = {excerpt.quote.hit.chunk.id: excerpt.text for excerpt in excerpts}
-    return [quote.passage(query) | {"excerpt": texts.get(quote.hit.chunk.id, "")} for quote in quotes]
+    texts = {
+        each.quote.hit.chunk.id: each.text for each in choose_excerpts(quotes, ranking, EXCERPT_CHARS, of_each=True)
+    }
+    return [
+        quote.passage(ranking.wordings[0].query) | {"excerpt": texts.get(quote.hit.chunk.id, "")} for quote in quotes
+    ]

@@ -13,7 +13,7 @@ from kbstore.search.searcher import Searcher
 
 # As `MAX_RETRIES`, `TIMEOUT`, and Go's or Java's `defaultTimeout`. Shorter capitals are mostly acronyms.
 _CONSTANT = re.compile(
-    r"(?<![\w\"'`$-])(?:_?[A-Z][A-Z\d]*(?:_[A-Z\d]+)+|[A-Z]{5,}|(?:[dD]efault|[mM]ax|[mM]in)[A-Z]\w+)\b(?![(\"'`])"
+    r"(?<![\w\"'$-])(?:_?[A-Z][A-Z\d]*(?:_[A-Z\d]+)+|[A-Z]{5,}|(?:[dD]efault|[mM]ax|[mM]in)[A-Z]\w+)\b(?![(\"'])"
 )
 _MOST_CONSTANTS = 4
 _MOST_CHUNKS = 30
@@ -38,7 +38,7 @@ def _look_up(searcher: Searcher, name: str, user: Quote) -> Excerpt | None:
         [each for each in ids if document_of(each) == own],
         [each for each in ids if document_of(each) != own],
     ):
-        found = {}
+        found: dict[str, Excerpt] = {}
         for chunk, location, _ in searcher.load(group[:_MOST_CHUNKS]):
             place = searcher.places([chunk.id])[document_of(chunk.id)]
             if place.source == user.place.source and (definition := _definition(name, chunk.text)):

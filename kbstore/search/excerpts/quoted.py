@@ -14,6 +14,7 @@ from kbstore.search.quotes import Quote
 _FENCE = re.compile(r"^ *(?:`{3,}|~{3,})(.*)$", re.MULTILINE)
 _PADDING = re.compile(r"(?<=\S) {2,}(?=\|)|(?<=\|) {2,}")
 _DASHES = re.compile(r"-{4,}")
+_ITEM = re.compile(r" *(?:[-*+>]|\d+[.)]) ")
 _WRAPPED = re.compile(r"\n[ \t]+")
 # A gap this short takes less room to show than to explain.
 _SHORT_GAP = 24
@@ -71,12 +72,11 @@ class QuotedText:
         first, last = units[order[0]], units[order[-1]]
         body = textwrap.dedent("".join(pieces))
         starts_late = not self.quote.is_at_start or bool(set(range(order[0])) - self._cited)
-        ends_early = not self.quote.is_at_end or order[-1] < len(units) - 1
-        before = (
-            f"{GAP} " if first.role == "sentence" and first.start and not _starts_line(self.text, first) else f"{GAP}\n"
-        )
-        after = f" {GAP}" if last.role == "sentence" else f"\n{GAP}"
-        return before * (starts_late and not self.quote.definition_line) + body + after * ends_early
+        ends_early = not self.quote.is_at_end or any(each.role != "frame" for each in units[order[-1] + 1 :])
+        opens_line = first.role != "sentence" or _ITEM.match(self.text, first.start)
+        opening = GAP + ("\n" if opens_line else " ") if starts_late and not self.quote.definition_line else ""
+        closing = (" " if last.role == "sentence" else "\n") + GAP if ends_early else ""
+        return opening + body + closing
 
     def _shown(self, unit: Unit) -> str:
         text = self.text_of(unit)
@@ -96,10 +96,6 @@ class QuotedText:
         if self._is_code or (previous.block == unit.block and unit.role != "sentence" and "\n" in between):
             return f"\n{' ' * _indent(self.text_of(unit))}{GAP}\n"
         return f" {GAP} " if previous.block == unit.block else f"\n\n{GAP}\n\n"
-
-
-def _starts_line(text: str, unit: Unit) -> bool:
-    return text[unit.start - 1] == "\n" and not text[unit.start].isalpha()
 
 
 def _indent(line: str) -> int:

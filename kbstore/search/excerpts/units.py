@@ -7,7 +7,7 @@ from typing import Literal
 
 from kbstore.extract.formats.front_matter import front_matter
 
-# A frame is a code fence or a table's header. It is only shown for the sake of what it holds.
+# A frame is a code fence, a table's header or a lone bracket. It is only shown for the sake of what it holds.
 Role = Literal["sentence", "label", "heading", "row", "statement", "comment", "frame"]
 
 # A longer sentence, row or line is cut between words, and a longer statement or comment between lines.
@@ -23,8 +23,9 @@ _ITEM = re.compile(r"(?:[-*+]|\d{1,3}[.)]) ")
 _HEADING = re.compile(r"#{1,6} ")
 _UNDERLINE = re.compile(r"([-=~^*#])\1{2,}\s*$")
 _TABLE_RULE = re.compile(r"\|[-:| ]+\|\s*$")
+# The last group that matches is the space before the next sentence. A table's cell has `<br>` between paragraphs.
 _SENTENCE_END = re.compile(
-    r"""(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!etc\.)(?<!vs\.)["')*]*(\s+)(?![a-z])|[。！？](\s*)|(<br>)"""
+    r"""[.!?。！？<](?:(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!etc\.)(?<!vs\.)["')*]*(\s+)(?![a-z])|(?<=[。！？])(\s*)|(?<=<)br>())"""
 )
 _REFERS_BACK = re.compile(
     r"\W*(?:This|That|These|Those|It|Its|They|Such|Both|Otherwise|However|But|Instead|Then|So|Thus|Therefore"
@@ -36,7 +37,9 @@ _EXCEPTION = re.compile(
 )
 _COMMENT = re.compile(r"#(?!\w|\[)|//|/\*|\*(?:[ /]|$)|--(?: |$)|;;")
 _DOCSTRING = re.compile("\"\"\"|'''")
-_BRANCH = re.compile(r"\}? ?(?:else|elif|except|catch|finally)\b")
+# Such a line goes on with the statement before it: a further branch, or the rest of a long signature.
+_CONTINUATION = re.compile(r"(?:else|elif|except|catch|finally)\b|[)\]}>]")
+_HAS_WORDS = re.compile(r"\w")
 _CONDITION = re.compile(r"\}? ?(?:if|else|elif|unless|except|catch|case|default|while|when)\b")
 
 
@@ -94,9 +97,10 @@ class _Splitter:
                 sibling = enclosing.pop()[1]
             self.block += not (is_one_block or comments)
             context = [enclosing[-1][1]] if enclosing else needs
-            if sibling is not None and _BRANCH.match(self.text, start + indent):
+            if sibling is not None and _CONTINUATION.match(self.text, start + indent):
                 context = [sibling]
-            first, *rest = (self.add(*piece, role, context) for piece in _pieces(self.text, start, end))
+            shown_as = role if _HAS_WORDS.search(self.text, start, end) else "frame"
+            first, *rest = (self.add(*piece, shown_as, context) for piece in _pieces(self.text, start, end))
             for each in rest:
                 self.units[each].needs = [first]
             if role == "comment":

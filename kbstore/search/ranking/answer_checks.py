@@ -16,6 +16,8 @@ TOP_HITS = 3
 CLOSE_MEANING = 0.5
 # On the tuning questions, every right answer had this much of `close_together` and `meaning` in sum.
 _LEAST_OWN_MATCH = 0.5
+# One hit had this share of the repeated words for eight in ten right answers, and for no question without an answer.
+_LEAST_REPEATED = 0.85
 # A name that is this common is the manual's own subject, which its passages need not repeat.
 _SUBJECT_SHARE, _SUBJECT_CHUNKS = 0.02, 8
 # If a question has more words than this beside its names, even its answer will lack some of them.
@@ -32,7 +34,20 @@ def matches_own_words(ranking: Ranking) -> bool:
     best = ranking.hits[:TOP_HITS]
     match = sum(max(hit.own_features[name] for hit in best) for name in ("close_together", "meaning"))
     is_close = any(hit.features.get("sentence_model", 0) >= CLOSE_MEANING for hit in best)
-    return len(ranking.wordings) == 1 or match >= _LEAST_OWN_MATCH or is_close
+    return len(ranking.wordings) == 1 or ((match >= _LEAST_OWN_MATCH or is_close) and _holds_repeated_words(ranking))
+
+
+def _holds_repeated_words(ranking: Ranking) -> bool:
+    """Words of the question that another wording repeats are what the caller is after, so one hit must hold them."""
+    question, *others = ranking.wordings
+    guessed = {term.stem for each in others for term in each.terms}
+    repeated = [term for term in question.terms if term.weight >= 1 and term.stem in guessed]
+
+    def held_by(hit: Hit) -> float:
+        in_location = stems(hit.location)
+        return question.share_of([t for t in repeated if question.holds(hit.chunk.id, t) or t.stem in in_location])
+
+    return max(map(held_by, ranking.hits[:TOP_HITS])) >= _LEAST_REPEATED * question.share_of(repeated)
 
 
 def uncovered_names(ranking: Ranking, sources: Iterable[str] = ()) -> list[str]:

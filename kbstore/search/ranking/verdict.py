@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kbstore.extract.terms import stem
 from kbstore.reports import Verdict
 from kbstore.search.ranking.answer_checks import CLOSE_MEANING, TOP_HITS, matches_own_words, uncovered_names
 from kbstore.search.ranking.name_features import is_mentioned
 from kbstore.search.ranking.query import Query, as_typed
 from kbstore.search.ranking.retrieval import Matches
 from kbstore.search.ranking.scorer import Hit, Ranking
-from kbstore.search.ranking.weights import WEIGHTS, background_frequencies
+from kbstore.search.ranking.weights import WEIGHTS, background_frequencies, rarity_levels
 
 _EVERY_TERM = 0.99
 # The log odds that people ask a file about its own subject.
@@ -126,6 +127,12 @@ def _term_signals(matches: Matches, chunk_count: int) -> dict[str, float]:
         "background_frequency": weights @ np.log(background) / 5,
         "informativeness": informative @ np.log1p(lengths),
     }
+
+
+def missing_guesses(ranking: Ranking) -> list[str]:
+    """List the identifiers and unusual words of the other wordings that no searched chunk holds."""
+    missing = (word for matches in ranking.wordings[1:] for word in _missing_words(matches))
+    return [word for word in dict.fromkeys(missing) if stem(word.lower()) not in rarity_levels()]
 
 
 def _missing_words(matches: Matches) -> list[str]:

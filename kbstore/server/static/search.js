@@ -14,7 +14,7 @@ function passageCard(passage, query, marked) {
     mark(heading("h2", passage, query), marked),
     note(html("span", { class: "tag" }, passage.source), html("a", { href, class: "citation", tabindex: -1 }, passage.citation)),
     mark(rendered(passage.html), marked),
-    passage.is_cut && html("p", { class: "cut" }, "Cut to fit. ", html("a", { href }, "Read all of it")));
+    passage.is_cut && html("p", { class: "cut" }, html("a", { href }, "Read all of it")));
 }
 
 export async function searchView({ query, context_type, source }) {

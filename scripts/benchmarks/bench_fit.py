@@ -30,7 +30,7 @@ from kbstore.core.chunk_ids import document_of, first_chunk
 from kbstore.core.config import EXCERPT_CHARS, MAX_RESULTS, SCORE_RATIO
 from kbstore.models.embedders import load_embedder
 from kbstore.search.ask import quotes_for
-from kbstore.search.excerpts.chances import features
+from kbstore.search.excerpts.chances import features, mode_of
 from kbstore.search.excerpts.quoted import QuotedText
 from kbstore.search.ranking.index import MemoryIndex
 from kbstore.search.ranking.query import Form, Query
@@ -217,7 +217,7 @@ def excerpt_example(searcher, question, also):
     request = SimpleNamespace(excerpts=True, max_chars=EXCERPT_CHARS, most_hits=MAX_RESULTS, score_ratio=SCORE_RATIO)
     texts = [text for text in map(QuotedText, quotes_for(searcher, ranking, request)[0]) if text.units]
     if not texts:
-        return [], Example(np.zeros((0, 0)), np.zeros(0, bool))
+        return None
     letters = [letters_of(text.text_of(unit)) for text in texts for unit in text.units]
     ends, is_right = np.cumsum(list(map(len, letters))), np.zeros(len(letters), bool)
     for phrase in map(letters_of, question["evidence"]):
@@ -225,23 +225,28 @@ def excerpt_example(searcher, question, also):
             is_right[ends.searchsorted(found.start(), "right") : ends.searchsorted(found.end()) + 1] = True
     columns = features(texts, ranking)
     can_be_chosen = np.array([unit.role != "frame" for text in texts for unit in text.units])
-    return list(columns), Example(np.array(list(columns.values())).T[can_be_chosen], is_right[can_be_chosen])
+    example = Example(np.array(list(columns.values())).T[can_be_chosen], is_right[can_be_chosen])
+    return (mode_of(ranking), *columns), example
 
 
 def excerpts():
-    calls = [call for call in first_calls("tune") if call["evidence"]]
-    for mode, asked in (("alone", ANSWERABLE), ("with_wordings", [])):
-        asked = {each["id"]: each for each in [*asked, *calls]}.values()
-        found = [
-            excerpt_example(searcher, question, wordings_in(question) if mode != "alone" else [])
-            for searcher, of_site in by_site(asked)
-            for question in of_site
+    """A model's first calls also count without their wordings, and their keywords as a query of their own."""
+    asked = [(question, []) for question in ANSWERABLE]
+    for each in (each for each in first_calls("tune") if each["evidence"]):
+        asked += [
+            (each | {"query": each["call"]["query"]}, wordings_in(each)),
+            (each | {"query": each["call"]["keywords"]}, []),
         ]
-        names = max((names for names, _ in found), key=len)
-        examples = [example for own, example in found if own == names]
+        asked += [(each, [])] * ("answer" in each)
+    by_mode = defaultdict(list)
+    for searcher, of_site in by_site([question | {"also": also} for question, also in asked]):
+        for key, example in filter(None, (excerpt_example(searcher, each, each["also"]) for each in of_site)):
+            by_mode[key].append(example)
+    WEIGHTS["excerpts"] = {}
+    for (mode, *names), examples in by_mode.items():
         say(f"excerpts, {mode}: among the passages", f"{mean(bool(each.is_right.any()) for each in examples):.3f}")
         weights = fit(examples, np.zeros(len(names)), np.full(len(names), 0.1))
-        WEIGHTS.setdefault("excerpts", {})[mode] = dict(zip(names, weights.round(2).tolist(), strict=True))
+        WEIGHTS["excerpts"][mode] = dict(zip(names, weights.round(2).tolist(), strict=True))
 
 
 if __name__ == "__main__":

@@ -89,19 +89,19 @@ def test_code_and_documents_share_one_list_and_one_budget(lib):
 
 def test_the_terminal_gets_a_small_reply_and_json_keeps_its_limit(kb):
     kb.snapshot(write_tree("d", {f"{n}.md": f"# Pool {n}\n\nThe pool timeout. {filler(n, 200)}" for n in range(30)}))
-    shown, _, further = run("ask", "pool timeout").stdout.partition("Further places:\n")
-    assert 3800 < len(shown) < 4500
-    assert len(further.splitlines()) == 8
+    shown, _, further = run("ask", "pool timeout").stdout.partition("Further:\n")
+    assert shown.count("The pool timeout.") > 3 and len(shown) < 3000
+    assert len(further.splitlines()) <= 3
+    assert 3800 < len(run("ask", "pool timeout", "--whole").stdout) < 4500
     assert 19_000 < sum(map(len, texts(run_json("ask", "pool timeout")))) <= 20_000
 
 
 def test_not_found_still_shows_its_best_passages(kb):
     kb.snapshot(write_tree("d", {f"{n}.md": f"# Pool {n}\n\nThe pool timeout. {filler(n, 60)}" for n in range(30)}))
     reply = run("ask", "How do I configure Kubernetes ingress TLS termination for a pool?").stdout
-    shown, _, further = reply.partition("Further places:\n")
-    assert shown.startswith("Not found")
-    assert "Kubernetes, ingress, TLS" in shown.splitlines()[0]
-    assert (shown.count("The pool timeout."), len(further.splitlines())) == (3, 3)
+    assert reply.startswith("not_found")
+    assert "Kubernetes, ingress, TLS" in reply.splitlines()[0]
+    assert 1 <= reply.count("The pool timeout.") <= 3
 
 
 def test_explain_gives_the_parts_of_each_score(lib):

@@ -20,10 +20,17 @@ _VALUE = re.compile(r"\d|[Dd]efault")
 
 def chances(texts: Sequence[QuotedText], ranking: Ranking) -> Column:
     """A chance for each unit of each text, in order. They sum to 1."""
-    weights = WEIGHTS["excerpts"]["alone" if len(ranking.wordings) == 1 else "with_wordings"]
+    weights = WEIGHTS["excerpts"][mode_of(ranking)]
     scores = np.sum([weights[name] * column for name, column in features(texts, ranking).items()], axis=0)
     odds: Column = np.exp(scores - scores.max()) * [each.role != "frame" for text in texts for each in text.units]
     return odds / max(float(odds.sum()), 1e-30)
+
+
+def mode_of(ranking: Ranking) -> str:
+    """Keywords point at one sentence far more surely than a question in plain words does."""
+    if len(ranking.wordings) > 1:
+        return "with_wordings"
+    return "sentence" if ranking.wordings[0].query.form == "sentence" else "keywords"
 
 
 def features(texts: Sequence[QuotedText], ranking: Ranking) -> dict[str, Column]:

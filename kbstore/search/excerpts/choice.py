@@ -1,12 +1,14 @@
 """Choose the units to show: those whose chance of answering is worth the characters that they take to read."""
 
 import math
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from kbstore.core.config import EXCERPT_CHARS
+from kbstore.core.values import GAP
 from kbstore.extract.names import squeezed
 from kbstore.reports import Passage
 from kbstore.search.excerpts.chances import chances
@@ -84,14 +86,20 @@ class _Choice:
             for number, at in candidates:
                 self.take(number, at, room, least_worth)
 
-    def take_best(self, numbers: set[int], room: int) -> None:
-        """Show something of each of these texts."""
+    def take_one_of_each(self) -> None:
         for number, at in self._order:
-            if number in numbers and not self.chosen[number] and self._chances[number, at]:
-                self.take(number, at, room, may_repeat=True)
+            if not self.chosen[number] and self._texts[number].units[at].role != "frame":
+                self.take(number, at, sys.maxsize, may_repeat=True)
 
     def best_unit(self) -> tuple[int, int]:
+        """The number of its text, and its position there."""
         return self._order[0]
+
+
+def _cut_to_fit(text: QuotedText, at: int, room: int) -> list[Excerpt]:
+    """The first words of a unit, for a budget that has no room for all of it."""
+    words = text.text_of(text.units[at]).strip()[: max(0, room - len(GAP))].rpartition(" ")[0]
+    return [Excerpt(text.quote, f"{words} {GAP}", *text.lines_of([at]))] if words else []
 
 
 def _eagerness(max_chars: int) -> float:
@@ -134,10 +142,13 @@ def choose_excerpts(
     choice = _Choice(texts, ranking)
     if texts[0].quote.hit.is_exact:
         choice.take_entry(int(max_chars * _ENTRY_SHARE))
-    choice.take_best({choice.best_unit()[0]}, max_chars)
+    best, its_unit = choice.best_unit()
+    choice.take(best, its_unit, max_chars, may_repeat=True)
+    if not (any(choice.chosen) or of_each):
+        return _cut_to_fit(texts[best], its_unit, max_chars)
     choice.take_worthwhile(max_chars, LEAST_CHANCE / 100 / _eagerness(max_chars) / (_DOUBT if is_doubted else 1))
     if of_each:
-        choice.take_best(set(range(len(texts))), 2**62)
+        choice.take_one_of_each()
     shown = [(text, chosen) for text, chosen in zip(texts, choice.chosen, strict=True) if chosen]
     return [Excerpt(text.quote, text.excerpt(chosen), *text.lines_of(chosen)) for text, chosen in shown]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kbstore.extract.terms import stem
 from kbstore.reports import Verdict
-from kbstore.search.ranking.answer_checks import CLOSE_MEANING, TOP_HITS, matches_own_words, uncovered_names
+from kbstore.search.ranking.answer_checks import TOP_HITS, matches_own_words, uncovered_names
 from kbstore.search.ranking.name_features import is_mentioned
 from kbstore.search.ranking.query import Query, as_typed
 from kbstore.search.ranking.retrieval import Matches
@@ -17,6 +17,8 @@ from kbstore.search.ranking.scorer import Hit, Ranking
 from kbstore.search.ranking.weights import WEIGHTS, background_frequencies, rarity_levels
 
 _EVERY_TERM = 0.99
+# A hit with this cosine from a sentence model is on the subject. It spares two in five of the wrong `not_found`s.
+_ON_TOPIC_MEANING = 0.4
 # The log odds that people ask a file about its own subject.
 _MOSTLY_ON_TOPIC = 1.5
 # The chance that `Class.member` exists when no hit defines or mentions it: it may be inherited.
@@ -46,7 +48,8 @@ def judge(ranking: Ranking, sources: Iterable[str] = ()) -> Judgement:
     confidence, uncovered = confidence_of(found), uncovered_names(ranking, sources)
     if found["is_unseen_member"] and not missing:
         missing = [ranking.wordings[0].query.subject]
-    is_close = "sentence_model" in best and (best["sentence_model"] >= CLOSE_MEANING or not best["coverage"])
+    cosines = [hit.features["sentence_model"] for hit in ranking.hits[:TOP_HITS] if "sentence_model" in hit.features]
+    is_close = bool(cosines) and (max(cosines) >= _ON_TOPIC_MEANING or not best["coverage"])
     is_off_topic = topicality(found) < WEIGHTS["least_on_topic"] and confidence < WORTH_READING
     # A question is never `not_found` if a passage defines its name or holds all of its terms.
     is_present = found["is_entry"] or best["coverage"] > _EVERY_TERM

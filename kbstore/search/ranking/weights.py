@@ -40,7 +40,7 @@ class Weights(TypedDict):
     # The log odds of `on_topic` that `related` needs, and the confidence that `answered` needs.
     least_on_topic: float
     least_answered: float
-    # The weights of `excerpts.chances.features`, for a question alone and for one with other wordings.
+    # The weights of `excerpts.chances.features`, for each value of `mode_of` there.
     excerpts: dict[str, dict[str, float]]
 
 

@@ -60,7 +60,8 @@ def library(tmp_path_factory):
 
 def hit_rate(library, wordings):
     def is_hit(question, name, also):
-        return any(name in each["title"] for each in library.answer(question, also=also, max_chars=3000)["passages"])
+        answer = library.answer(question, also=also, max_chars=3000, semantic=False)
+        return any(name in each["title"] for each in answer["passages"])
 
     return mean(is_hit(question, name, also) for (question, name, _), also in zip(QUESTIONS, wordings, strict=True))
 

@@ -1,0 +1,170 @@
+"""An excerpt shows what answers, with enough around it to be right, and little else."""
+
+import re
+
+import pytest
+from helpers import filler, page, run, run_json, write_tree
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kbstore import KnowledgeBase
+from kbstore.render.answers import answer_text
+from kbstore.search.excerpts.units import code_units, prose_units
+
+GAP = "[…]"
+
+
+def prose(seed, count=6):
+    return " ".join(f"{filler((seed, n).__repr__(), 12).capitalize().rstrip('.')}." for n in range(count))
+
+
+ROWS = "".join(f"| {name}_option      | {filler(name, 8)} | none |\n" for name in "abcdefghijklmnopqrstuvwxyz")
+STEPS = "".join(f"    total = step_{n}(total, '{filler(n, 5)}')\n" for n in range(60))
+FILES = {
+    "rules.md": "---\ntitle: Parcel holding rules\nowner: depots\n---\n\n# Holding\n\n"
+    f"{prose(1)} A depot holds a parcel for nine days. However, frozen goods leave at once. {prose(2)}\n",
+    "options.md": f"# Options\n\n| Name      | Meaning | Default |\n|-----------|------|------|\n{ROWS}"
+    f"| yard_limit   | Trucks that wait in the yard | 14 |\n{ROWS.replace('_option', '_flag')}",
+    "lists.md": f"# Scanner\n\n{prose(3)}\n\nThe scanner never accepts:\n\n- {prose(4, 3)}\n- {prose(5, 3)}\n"
+    f"- Barcodes that are printed in violet ink.\n- {prose(6, 3)}\n",
+    "setup.md": f"# Setup\n\n{prose(7)}\n\nCalibrate the weighing scale with this command:\n\n"
+    f"```sh\nwren tare --zero\n```\n\n{prose(8)}\n",
+    "terms.md": f"# Flags\n\n--quiet\n\n{prose(9, 3)}\n\n--ferry\n\n{prose(10, 2)} "
+    "Cargo then crosses the river by barge.\n",
+    "limits.py": "# Shared by all depots.\nMAX_AXLE_KILOS = 11_500\n",
+    "ledger.py": f"from limits import MAX_AXLE_KILOS\n\nRETRY_PAUSE = 2.5\n\n\ndef settle(total):\n{STEPS}"
+    "    if total.is_overweight(MAX_AXLE_KILOS):\n        raise Refused("
+    "'the bridge forbids such lorries', RETRY_PAUSE)\n"
+    f"{STEPS}",
+    "copy/one.md": f"# Ramps\n\n{prose(11)} Every ramp is gritted before dawn in winter months. {prose(12)}\n",
+    "copy/two.md": f"# Winter\n\n{prose(13)} Every ramp is gritted before dawn in winter months. {prose(14)}\n",
+} | {f"other/{n}.md": f"# Part {n}\n\n{prose(100 + n)}\n" for n in range(20)}
+
+
+@pytest.fixture(scope="module")
+def manual(tmp_path_factory):
+    with KnowledgeBase(tmp_path_factory.mktemp("file") / "kb.db") as kb:
+        kb.snapshot(write_tree(tmp_path_factory.mktemp("manual") / "wren", FILES), label="2.0")
+        yield kb
+
+
+def excerpts(kb, query, **options):
+    return [each["text"] for each in kb.answer(query, excerpts=True, semantic=False, **options)["passages"]]
+
+
+def test_a_rule_keeps_its_exception_and_no_front_matter(manual):
+    [first, *_] = excerpts(manual, "depot holds parcel days")
+    assert "A depot holds a parcel for nine days. However, frozen goods leave at once." in first
+    assert first.startswith(GAP) and first.endswith(GAP) and len(first) < 500
+    assert "owner" not in "".join(excerpts(manual, "parcel holding rules owner depots", max_chars=9000))
+
+
+def test_a_row_keeps_its_header(manual):
+    [first, *_] = excerpts(manual, "trucks wait yard")
+    assert "| Name | Meaning | Default |\n|---|---|---|\n" in first
+    assert "| yard_limit | Trucks that wait in the yard | 14 |" in first
+    assert first.count("_option") + first.count("_flag") <= 2
+
+
+@pytest.mark.parametrize(
+    ("query", "context", "answer"),
+    [
+        ("barcodes violet ink", "The scanner never accepts:", "- Barcodes that are printed in violet ink."),
+        ("calibrate weighing scale", "Calibrate the weighing scale", "```sh\nwren tare --zero\n```"),
+        ("cargo crosses river barge", "--ferry", "Cargo then crosses the river by barge."),
+    ],
+)
+def test_an_item_a_command_and_a_description_keep_what_introduces_them(manual, query, context, answer):
+    [first, *_] = excerpts(manual, query)
+    assert first.index(context) < first.index(answer)
+    assert "--quiet" not in first and len(first) < 700
+
+
+def test_a_statement_keeps_its_definition_its_condition_and_its_constants(manual):
+    passages = manual.answer("bridge forbids lorries", excerpts=True)["passages"]
+    first, value = passages[0], next(each for each in passages if each["location"] == "limits.py")
+    assert first["text"].startswith(f"RETRY_PAUSE = 2.5\n{GAP}\ndef settle(total):\n    {GAP}\n")
+    assert "    if total.is_overweight(MAX_AXLE_KILOS):\n        raise Refused(" in first["text"]
+    assert first["start_line"] <= 67 < 68 <= first["end_line"] < 80
+    assert (value["text"], value["start_line"]) == ("MAX_AXLE_KILOS = 11_500", 2)
+
+
+def test_a_sentence_is_shown_once(manual):
+    assert "".join(excerpts(manual, "ramp gritted dawn")).count("Every ramp is gritted") == 1
+
+
+def test_a_name_shows_its_definition_from_the_top(manual):
+    assert excerpts(manual, "settle")[0].startswith("def settle(total):\n    total = step_0(")
+
+
+@pytest.mark.parametrize("max_chars", [1, 30, 120, 400, 2000, 50_000])
+def test_excerpts_keep_to_the_budget_and_quote_whole_words(manual, max_chars):
+    words = set(re.findall(r"\w+", " ".join(FILES.values())))
+    for query in ("depot holds parcel days", "bridge forbids lorries", "trucks wait yard", filler(103, 3)):
+        shown = excerpts(manual, query, max_chars=max_chars)
+        assert sum(map(len, shown)) <= max_chars
+        assert shown or max_chars < 30
+        assert set(re.findall(r"\w+", " ".join(shown))) <= words
+
+
+def test_the_reply_is_a_verdict_and_citations_that_read_accepts(manual):
+    answer = manual.answer("How long does a depot hold a parcel?", also="depot holds parcel days", excerpts=True)
+    verdict, _, citation, text, *_ = answer_text(answer).split("\n")
+    assert (verdict, citation) == ("answered", "rules.md:8  (wren@2.0)  Holding")
+    assert "nine days" in text and "nine days" in manual.read(citation)["text"]
+
+
+def test_the_reply_names_the_words_that_are_nowhere(manual):
+    answer = manual.answer("Does a depot hold a parcel for Zalando?", also="hold_for_retailer depot", excerpts=True)
+    assert re.match(r"(related|not_found)\. No passage holds: Zalando, hold_for_retailer\.\n", answer_text(answer))
+
+
+def test_a_word_that_the_caller_repeats_must_be_in_the_answer(manual):
+    answer = manual.answer("When does a depot grit a parcel that it holds?", also="depot holds parcel grit days")
+    assert answer["passages"] and answer["verdict"] != "answered"
+
+
+def test_each_interface_has_the_excerpt(manual):
+    asking = ("ask", "depot holds parcel days", "--db", str(manual.database.path))
+    [whole, *_] = run_json(*asking)["doc_results"]
+    [cut, *_] = run_json(*asking, "--excerpts")["doc_results"]
+    assert "nine days" in whole["excerpt"] == cut["excerpt"] == cut["text"]
+    assert prose(1) in whole["text"] and prose(1) in run(*asking, "--whole").stdout
+    assert run(*asking).stdout == answer_text(manual.answer(asking[1], excerpts=True)) + "\n"
+
+
+def test_a_digest_shows_excerpts(serve, kb):
+    site = serve({"/": page("Holding", f"{prose(1)} A depot holds a parcel for nine days. {prose(2)}")})
+    [passage] = kb.digest(site.url(), "depot holds parcel days")["passages"]
+    assert "nine days" in passage["excerpt"] and len(passage["excerpt"]) < len(passage["text"]) / 2
+    assert prose(2) not in run("digest", site.url(), "depot holds parcel days").stdout
+
+
+PIECES = [
+    "word",
+    "Word. ",
+    "\n",
+    "\n\n",
+    "    ",
+    "| a | b |",
+    "|---|",
+    "```",
+    "- ",
+    "# ",
+    "(",
+    ")",
+    "{",
+    '"""',
+    "//",
+    ":",
+]
+
+
+@given(st.lists(st.sampled_from([*PIECES, "x" * 400, "long " * 120, "<br>", "句。"]), max_size=40).map("".join))
+def test_units_are_in_order_and_hold_every_word(text):
+    for units in (code_units(text), prose_units(text, is_document_start=False)):
+        edges = [edge for unit in units for edge in (unit.start, unit.end)]
+        assert edges == sorted(edges)
+        assert all(0 <= at < len(units) for unit in units for at in (*unit.needs, *unit.leads_to))
+        held = "".join(text[unit.start : unit.end] for unit in units)
+        assert re.sub(r"\W", "", held) == re.sub(r"\W", "", text)

@@ -32,9 +32,9 @@ def tarred(files, links=(), compression="gz"):
     return data.getvalue()
 
 
-def wheel(name, version, files):
+def wheel(name, version, files, metadata=""):
     records = {
-        "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n\n# About {name}\n",
+        "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{metadata}",
         "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
     return zipped(files | {f"{name}-{version}.dist-info/{path}": text for path, text in records.items()})
@@ -63,8 +63,8 @@ class Index:
         link = f'<a href="/files/{file_name}#sha256={hashlib.sha256(data).hexdigest()}">{file_name}</a>'
         self.site.routes[f"/simple/{name}/"] = self.site.routes.get(f"/simple/{name}/", "") + link
 
-    def add_wheel(self, name, version, files):
-        self.add_file(name, f"{name}-{version}-py3-none-any.whl", wheel(name, version, files))
+    def add_wheel(self, name, version, files, metadata=""):
+        self.add_file(name, f"{name}-{version}-py3-none-any.whl", wheel(name, version, files, metadata))
 
     def add_npm(self, name, version, files, **manifest):
         manifest |= {"name": name, "version": version}

@@ -3,6 +3,7 @@
 None of the package's code runs: pip is allowed only wheels, and npm no scripts.
 """
 
+import hashlib
 import json
 import os
 import re
@@ -10,6 +11,7 @@ import subprocess
 import sys
 from ast import literal_eval
 from contextlib import suppress
+from functools import cached_property
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,9 +23,11 @@ from packaging.version import InvalidVersion, Version
 from kbstore.core.urls import without_user_info
 from kbstore.errors import ContentError, FetchError, NotFoundError, UsageError
 from kbstore.fetch.programs import find_program, run_program
-from kbstore.fetch.simple_index import download_file, listed_files
+from kbstore.fetch.simple_index import IndexFile, download_file, listed_files
 
 REGISTRIES = ("pypi", "npm")
+# The limit on a source archive that is downloaded only for its documents.
+LARGEST_FOR_MANUAL = 100 * 2**20
 # No slash may pass: pip would take what holds one for a folder, and run its build code.
 _TARGETS = {
     "pypi": re.compile(r"([a-z\d](?:[\w.-]*[a-z\d])?) *(?:==(?=[^=*,]+$))?([\w.!+*,<>=~ -]*)", re.I | re.ASCII),
@@ -81,25 +85,83 @@ def _specifiers(package: Package) -> SpecifierSet | None:
         return None
 
 
-def find_release(package: Package, folder: Path) -> str:
-    """The version that the index has for what is wanted. `folder` is an empty one to work in."""
-    if package.registry == "npm":
-        return _find_npm_release(package, folder)
-    releases = {file.version for file in listed_files(package.name, _pip_settings(folder)) if not file.is_yanked}
-    # pip also reads local folders of wheels.
-    done = _pip(folder, "index", "versions", "--pre", "--ignore-requires-python", package.name)
-    for text in "".join(re.findall(r"^Available versions: (.+)", done.stdout, re.MULTILINE)).split(", "):
-        with suppress(InvalidVersion):
-            releases.add(Version(text))
-    if matching := list((_specifiers(package) or SpecifierSet()).filter(releases)):
-        return str(max(matching))
-    # A release that was withdrawn is still given when it is asked for by its number.
-    if package.is_pinned and package.wanted:
-        return package.wanted
-    if not releases:
-        raise _failure(package, done)
-    newest = ", ".join(map(str, sorted(releases, reverse=True)[:8]))
-    raise NotFoundError(f"the index has no release that matches {package.target}; it has {newest}")
+class Download:
+    """The fetching of one package. It reads pip's settings and each index's listing at most once."""
+
+    def __init__(self, package: Package, folder: Path) -> None:
+        """`folder` is an empty one to work in."""
+        self.package = package
+        self._folder = folder
+
+    @cached_property
+    def _settings(self) -> dict[str, str]:
+        return _pip_settings(self._folder)
+
+    @cached_property
+    def _files(self) -> list[IndexFile]:
+        return list(listed_files(self.package.name, self._settings))
+
+    def find_release(self) -> str:
+        """The version that the index has for what is wanted."""
+        package = self.package
+        if package.registry == "npm":
+            is_exact = package.is_pinned and "+" not in package.target
+            return str(package.wanted) if is_exact else _find_npm_release(package, self._folder)
+        specifiers = _specifiers(package) or SpecifierSet()
+        releases = {file.version for file in self._files if not file.is_yanked}
+        if package.is_pinned and (matching := list(specifiers.filter(releases))):
+            return str(max(matching))
+        # pip also reads local folders of wheels.
+        done = _pip(self._folder, "index", "versions", "--pre", "--ignore-requires-python", package.name)
+        for text in "".join(re.findall(r"^Available versions: (.+)", done.stdout, re.MULTILINE)).split(", "):
+            with suppress(InvalidVersion):
+                releases.add(Version(text))
+        if matching := list(specifiers.filter(releases)):
+            return str(max(matching))
+        # A release that was withdrawn is still given when it is asked for by its number.
+        if package.is_pinned and package.wanted:
+            return package.wanted
+        if not releases:
+            raise _failure(package, done)
+        newest = ", ".join(map(str, sorted(releases, reverse=True)[:8]))
+        raise NotFoundError(f"the index has no release that matches {package.target}; it has {newest}")
+
+    def archive(self, release: str) -> Path:
+        """From a Python index, take this machine's wheel, or else the source archive, or else another wheel."""
+        package, folder = self.package, self._folder
+        if package.registry == "npm":
+            _npm(package, folder, "pack", f"{package.name}@{release}")
+            return next(folder.glob("*.tgz"))
+        only_wheel = ("--no-deps", "--only-binary=:all:", "--ignore-requires-python", "--progress-bar=off")
+        done = _pip(folder, "download", *only_wheel, f"--dest={folder}", f"{package.name}=={release}")
+        if not done.returncode:
+            return next(folder.glob("*.whl"))
+        files = [file for file in self._files if file.version == Version(release)]
+        if not files or "No matching distribution" not in done.stderr:
+            raise _failure(package, done)
+        try:
+            return download_file(min(files, key=lambda file: (file.is_yanked, file.is_wheel)), self._settings, folder)
+        except (OSError, HTTPException, ValueError) as error:
+            advice = "download it yourself, and snapshot that file"
+            raise FetchError(f"{package.target} cannot be downloaded ({error}); {advice}") from None
+
+    def source_archive(self, wheel: Path) -> Path:
+        """Take it only from an index that has this very wheel. Another's package of that name may be a stranger's."""
+        with wheel.open("rb") as stream:
+            digest = hashlib.file_digest(stream, "sha256").hexdigest()
+        releases = {
+            (file.page, file.version)
+            for file in self._files
+            if file.url.lower().endswith(f"#sha256={digest}")
+            or (file.name == wheel.name and "#sha256=" not in file.url)
+        }
+        for file in self._files:
+            if not file.is_wheel and (file.page, file.version) in releases:
+                try:
+                    return download_file(file, self._settings, self._folder, LARGEST_FOR_MANUAL)
+                except (OSError, HTTPException, ValueError) as error:
+                    raise FetchError(f"{file.name} cannot be downloaded: {without_user_info(str(error))}") from None
+        raise NotFoundError("the wheel's index lists none")
 
 
 def _find_npm_release(package: Package, folder: Path) -> str:
@@ -118,28 +180,6 @@ def _find_npm_release(package: Package, folder: Path) -> str:
     if releases := [each for each in listed if _NPM_RELEASE.fullmatch(each["version"])]:
         return str(max(releases, key=rank)["version"])
     raise NotFoundError(f"the index has no release that matches {package.target}")
-
-
-def download(package: Package, release: str, folder: Path) -> Path:
-    """From a Python index, take this machine's wheel, or else the source archive, or else another platform's wheel."""
-    if package.registry == "npm":
-        _npm(package, folder, "pack", f"{package.name}@{release}")
-        return next(folder.glob("*.tgz"))
-    only_wheel = ("--no-deps", "--only-binary=:all:", "--ignore-requires-python", "--progress-bar=off")
-    done = _pip(folder, "download", *only_wheel, f"--dest={folder}", f"{package.name}=={release}")
-    if not done.returncode:
-        return next(folder.glob("*.whl"))
-    settings = _pip_settings(folder)
-    files = [file for file in listed_files(package.name, settings) if file.version == Version(release)]
-    if not files or "No matching distribution" not in done.stderr:
-        raise _failure(package, done)
-    try:
-        return download_file(
-            min(files, key=lambda file: (file.is_yanked, file.name.endswith(".whl"))), settings, folder
-        )
-    except (OSError, HTTPException, ValueError) as error:
-        advice = "download it yourself, and snapshot that file"
-        raise FetchError(f"{package.target} cannot be downloaded ({error}); {advice}") from None
 
 
 def _pip(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:

@@ -41,6 +41,10 @@ class IndexFile(NamedTuple):
     # The URL of the page that lists the file, with any login that pip's setting has in it.
     page: str
 
+    @property
+    def is_wheel(self) -> bool:
+        return self.name.endswith(".whl")
+
 
 def listed_files(project: str, settings: Mapping[str, str]) -> Iterator[IndexFile]:
     """`settings` are pip's. Like pip, this passes over an index that is insecure or cannot be read."""
@@ -62,18 +66,20 @@ def listed_files(project: str, settings: Mapping[str, str]) -> Iterator[IndexFil
                         yield IndexFile(name, version, "data-yanked" in link.attributes, url, page)
 
 
-def download_file(file: IndexFile, settings: Mapping[str, str], folder: Path) -> Path:
+def download_file(file: IndexFile, settings: Mapping[str, str], folder: Path, limit: int = LARGEST_DOWNLOAD) -> Path:
     url, _, fragment = file.url.partition("#")
     algorithm, _, expected = fragment.partition("=")
     if algorithm not in ("md5", "sha1", "sha224", "sha256", "sha384", "sha512"):
         raise ContentError(f"the index gives no digest for {file.name}; download it yourself, and snapshot that file")
-    digest, saved = hashlib.new(algorithm), folder / ("package.whl" if file.name.endswith(".whl") else "source")
+    digest, saved = hashlib.new(algorithm), folder / ("package.whl" if file.is_wheel else "source")
     with _open(url, file.page, settings) as answer, saved.open("wb") as stream:
-        while piece := answer.read(2**20):
+        size = getattr(answer, "length", None) or 0
+        while size <= limit and (piece := answer.read(2**20)):
             digest.update(piece)
             stream.write(piece)
-            if stream.tell() > LARGEST_DOWNLOAD:
-                raise ContentError(f"{file.name} is larger than {LARGEST_DOWNLOAD >> 20:,} MB")
+            size = max(size, stream.tell())
+    if size > limit:
+        raise ContentError(f"{file.name} is larger than {limit >> 20:,} MB")
     if digest.hexdigest() != expected.lower():
         raise ContentError(f"{file.name} does not match the digest that the index gives for it")
     return saved

@@ -16,7 +16,7 @@ from kbstore.errors import KbstoreError, NotFoundError, UsageError
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.packages import parse_package
 from kbstore.ingest.snapshot import archives, git
-from kbstore.ingest.snapshot.targets import PathFilter
+from kbstore.ingest.snapshot.path_filter import PathFilter
 from kbstore.store.versions import LATEST
 
 LARGEST_LIST = 2**20

@@ -9,7 +9,7 @@ import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,8 @@ from packaging.utils import canonicalize_name
 from kbstore.core.text import one_line, storable
 from kbstore.errors import ContentError
 from kbstore.extract.formats.table import MB, file_format
-from kbstore.ingest.snapshot import exclusions
+from kbstore.ingest.snapshot import builds, exclusions, manuals
+from kbstore.ingest.snapshot.path_filter import PathFilter
 from kbstore.ingest.snapshot.trees import DEEPEST_FOLDER, Entry, Skipped, checked_entry
 
 MOST_MEMBERS = 100_000
@@ -33,6 +34,8 @@ _NAME_AND_VERSION = re.compile(r"(.+?)-v?(\d+\.\d.*)")
 _REDUNDANT_SEGMENTS = re.compile(r"(?:^|(?<=/))\./|(?<=/)/")
 _ADDED_BY_MACOS = re.compile(r"^__MACOSX/|(?:^|/)\.(?:_[^/]*|DS_Store)$")
 _WHEEL_RECORDS = re.compile(r"[^/]+\.dist-info/(.*)")
+_METADATA = ("METADATA", "PKG-INFO")
+_EVERYTHING = PathFilter((), ())
 _UNPACKING_ERRORS = (
     tarfile.TarError,
     zipfile.BadZipFile,
@@ -69,15 +72,45 @@ def release_in(target: str) -> str | None:
     return name_and_release(Path(target).name)[1] if _SUFFIX.search(target) else None
 
 
-def archive_entries(file: Path, shown_as: str) -> Iterator[Entry | Skipped]:
+def archive_entries(file: Path, shown_as: str, path_filter: PathFilter = _EVERYTHING) -> Iterator[Entry | Skipped]:
+    """List what is worth storing of an archive, with one copy of each script."""
+    with _members_by_path(file, shown_as) as members:
+        wanted = {path: member for path, member in members.items() if path_filter.is_wanted(path)}
+        reasons = _reasons_to_skip(wanted, path_filter)
+        for path, member in members.items():
+            if path in _METADATA and not _reason_to_skip(path, member):
+                has_readme = any(manuals.is_readme(each) and not members[each].reason_to_skip for each in members)
+                yield from path_filter.apply(_metadata_entries(path, member, with_readme=not has_readme))
+            elif path in wanted:
+                yield _entry(path, member, reasons[path])
+
+
+def manual_entries(file: Path, shown_as: str, path_filter: PathFilter) -> Iterator[Entry | Skipped]:
+    """List only the README, changelog and docs folder of a source archive."""
+    with _members_by_path(file, shown_as) as members:
+        for path in filter(path_filter.is_wanted, sorted(manuals.manual_paths(members))):
+            yield _entry(path, members[path], _reason_to_skip(path, members[path]))
+
+
+@contextmanager
+def _members_by_path(file: Path, shown_as: str) -> Iterator[dict[str, _Member]]:
+    """Open an archive. Each member is listed under the path that it would be stored at."""
     is_wheel = file.suffix.lower() == ".whl"
     try:
         opener = _zip_members if _first_bytes(file).startswith((b"PK\3\4", b"PK\5\6")) else _tar_members
         with opener(file) as listed:
             members = _within_limits(listed)
             top_folder = "" if is_wheel else _top_folder([each.path for each in members])
+            by_path = {}
             for member in members:
-                yield from _member_entries(member, member.path.removeprefix(top_folder), is_wheel=is_wheel)
+                path = member.path.removeprefix(top_folder)
+                if is_wheel and (record := _WHEEL_RECORDS.fullmatch(path)):
+                    # The rest of a wheel's own records are for installers.
+                    if record[1] == "METADATA":
+                        by_path["METADATA"] = member
+                elif exclusions.VERSION_CONTROL.isdisjoint(path.split("/")):
+                    by_path[path] = member
+            yield by_path
     except ContentError as error:
         raise ContentError(f"{shown_as} {error}") from None
     except _UNPACKING_ERRORS as error:
@@ -113,23 +146,42 @@ def _leads_outside(path: str) -> bool:
     return path.startswith("/") or path[1:3] == ":/" or ".." in path.split("/")
 
 
-def _member_entries(member: _Member, path: str, *, is_wheel: bool) -> Iterator[Entry | Skipped]:
-    name = file_format(path).name
-    if is_wheel and (record := _WHEEL_RECORDS.fullmatch(path)):
-        # Of a wheel's own records only METADATA is kept, since it usually holds the README.
-        if record[1] != "METADATA":
-            return
-        path, name = "METADATA", "markdown"
-    if not exclusions.VERSION_CONTROL.isdisjoint(path.split("/")):
-        return
+def _reasons_to_skip(members: Mapping[str, _Member], path_filter: PathFilter) -> dict[str, str | None]:
+    reasons = {
+        path: _reason_to_skip(path, each, is_asked_for=path_filter.names(path)) for path, each in members.items()
+    }
+    if path_filter.has_include:
+        return reasons
+    files = {
+        path: builds.ArchivedFile(member.size, member.read)
+        for path, member in members.items()
+        if not (reasons[path] and _reason_to_skip(path, member, is_asked_for=True))
+    }
+    return reasons | builds.choose_copies(files, {path for path in files if reasons[path]})
+
+
+def _reason_to_skip(path: str, member: _Member, *, is_asked_for: bool = False) -> str | None:
     if _leads_outside(member.path):
-        yield Skipped(member.path, "outside the archive's folder")
-    elif path.count("/") > DEEPEST_FOLDER:
-        yield Skipped(path, f"nested over {DEEPEST_FOLDER} folders deep")
-    elif reason := member.reason_to_skip or exclusions.reason_to_skip_path(path, member.size, name):
-        yield Skipped(path, reason)
-    else:
-        yield checked_entry(path, name, member.read())
+        return "outside the archive's folder"
+    if path.count("/") > DEEPEST_FOLDER:
+        return f"nested over {DEEPEST_FOLDER} folders deep"
+    name = "markdown" if path in _METADATA else file_format(path).name
+    return member.reason_to_skip or exclusions.reason_to_skip_member(path, member.size, name, is_asked_for=is_asked_for)
+
+
+def _entry(path: str, member: _Member, reason: str | None) -> Entry | Skipped:
+    return Skipped(path, reason) if reason else checked_entry(path, file_format(path).name, member.read())
+
+
+def _metadata_entries(path: str, member: _Member, *, with_readme: bool) -> Iterator[Entry]:
+    data = member.read()
+    if not re.match(rb"(?:Metadata-Version|Name):", data):
+        yield Entry(path, file_format(path).name, data)
+        return
+    headers, readme_path, readme = manuals.split_metadata(data)
+    yield Entry(path, "text", headers)
+    if readme and with_readme:
+        yield Entry(readme_path, file_format(readme_path).name, readme)
 
 
 @contextmanager

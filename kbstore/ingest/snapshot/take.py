@@ -19,10 +19,11 @@ from kbstore.core.values import timestamp
 from kbstore.errors import ContentError, StoreError
 from kbstore.extract.reading import READERS
 from kbstore.extract.secrets.masking import in_address
-from kbstore.fetch.packages import REGISTRIES, find_release, parse_package
+from kbstore.fetch.packages import REGISTRIES, Download, parse_package
 from kbstore.ingest.snapshot.git import local_path
 from kbstore.ingest.snapshot.intake import Intake
-from kbstore.ingest.snapshot.targets import PathFilter, Tree, open_package, open_tree
+from kbstore.ingest.snapshot.path_filter import PathFilter
+from kbstore.ingest.snapshot.targets import Tree, open_package, open_tree
 from kbstore.ingest.snapshot.trees import Skipped
 from kbstore.reports import SkippedFile, SnapshotReport
 from kbstore.store import catalog, files, sources, staging, versions
@@ -33,8 +34,10 @@ from kbstore.store.sources import Source
 from kbstore.store.versions import Version
 from kbstore.store.writer import Writer
 
+# Raise it whenever other files of a package would be chosen.
+_CHOICE_OF_FILES = 2
 # A stored package is read again when this changes, since newer readers may extract other text.
-_READERS_DIGEST = f"{text_digest(repr(READERS)):x}"
+_READERS_DIGEST = f"{text_digest(repr((READERS, _CHOICE_OF_FILES))):x}"
 _RELEASED_KINDS = {*REGISTRIES, "archive"}
 
 
@@ -62,15 +65,15 @@ class Snapshot:
         with ExitStack() as cleanup:
             if package := parse_package(self.target, self.ref):
                 spec = TreeSpec(package.registry, package.origin, package.wanted, *patterns, readers=_READERS_DIGEST)
-                folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="kbstore-")))
+                download = Download(package, Path(cleanup.enter_context(TemporaryDirectory(prefix="kbstore-"))))
                 # A release never changes, so one that is stored is not downloaded again.
                 if package.is_pinned and (report := await self._reuse_release(database, spec)):
                     return report
-                release = await asyncio.to_thread(find_release, package, folder)
+                release = await asyncio.to_thread(download.find_release)
                 spec = replace(spec, release=release)
                 if report := await self._reuse_release(database, spec):
                     return report
-                tree = await asyncio.to_thread(open_package, package, release, path_filter, folder)
+                tree = await asyncio.to_thread(open_package, download, release, path_filter)
             else:
                 tree = await asyncio.to_thread(open_tree, self.target, self.ref, path_filter, cleanup, self.anonymous)
                 spec = TreeSpec(tree.kind, tree.origin, self.ref, *patterns, tree.release)

@@ -1,21 +1,22 @@
 """Open what `snapshot` is given: a folder, file, archive, git repository or package."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
-
 from kbstore.core.text import storable
 from kbstore.core.urls import without_user_info
-from kbstore.errors import NotFoundError, UsageError
-from kbstore.fetch import packages
-from kbstore.fetch.packages import Package
+from kbstore.errors import ContentError, FetchError, NotFoundError, UsageError
+from kbstore.fetch.packages import Download
 from kbstore.ingest.snapshot import archives, git, trees
+from kbstore.ingest.snapshot.manuals import is_readme
+from kbstore.ingest.snapshot.path_filter import PathFilter
 from kbstore.ingest.snapshot.trees import Entry, Skipped
+
+# A report shows this in the place of a path.
+_SOURCE_ARCHIVE = "the source archive, for its changelog and docs"
 
 
 class Tree(NamedTuple):
@@ -26,23 +27,6 @@ class Tree(NamedTuple):
     commit: str | None = None
     # The version of a package or archive.
     release: str | None = None
-
-
-class PathFilter:
-    """Chooses paths by .gitignore patterns. An empty `include` includes everything."""
-
-    def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
-        try:
-            self._include = GitIgnoreSpec.from_lines(include) if include else None
-            self._exclude = GitIgnoreSpec.from_lines(exclude)
-        except (ValueError, TypeError, re.error) as error:
-            raise UsageError(f"a pattern to include or exclude is wrong: {error}") from None
-
-    def is_wanted(self, path: str) -> bool:
-        return (self._include is None or self._include.match_file(path)) and not self._exclude.match_file(path)
-
-    def apply(self, entries: Iterable[Entry | Skipped]) -> Iterator[Entry | Skipped]:
-        return (entry for entry in entries if self.is_wanted(entry.path))
 
 
 def open_tree(target: str, ref: str | None, path_filter: PathFilter, cleanup: ExitStack, anonymous: bool) -> Tree:
@@ -63,12 +47,41 @@ def open_tree(target: str, ref: str | None, path_filter: PathFilter, cleanup: Ex
         return Tree("folder", origin, name, trees.folder_entries(path.resolve(), path_filter.is_wanted))
     if archives.is_archive(path):
         name, release = archives.name_and_release(name)
-        return Tree("archive", origin, name, path_filter.apply(archives.archive_entries(path, origin)), release=release)
+        return Tree("archive", origin, name, archives.archive_entries(path, origin, path_filter), release=release)
     if os.access(path, os.R_OK) and trees.is_packed_file(path):
         return Tree("packed", origin, storable(path.stem), path_filter.apply(trees.packed_entries(path)))
     return Tree("file", origin, name, path_filter.apply([trees.file_entry(path, name)]))
 
 
-def open_package(package: Package, release: str, path_filter: PathFilter, folder: Path) -> Tree:
-    entries = archives.archive_entries(packages.download(package, release, folder), package.target)
-    return Tree(package.registry, package.origin, package.name, path_filter.apply(entries), release=release)
+def open_package(download: Download, release: str, path_filter: PathFilter) -> Tree:
+    package, file = download.package, download.archive(release)
+    entries = archives.archive_entries(file, package.target, path_filter)
+    if file.suffix == ".whl":
+        try:
+            manual = archives.manual_entries(download.source_archive(file), "it", path_filter)
+        except (ContentError, FetchError, NotFoundError) as error:
+            manual = iter([Skipped(_SOURCE_ARCHIVE, str(error))])
+        entries = _with_manual(entries, manual)
+    return Tree(package.registry, package.origin, package.name, entries, release=release)
+
+
+def _with_manual(wheel: Iterator[Entry | Skipped], manual: Iterator[Entry | Skipped]) -> Iterator[Entry | Skipped]:
+    """Add the documents that a wheel lacks. The README from its metadata is used only if there is no other."""
+    readmes, paths = [], set()
+    for entry in wheel:
+        if is_readme(entry.path):
+            readmes.append(entry)
+        else:
+            paths.add(entry.path)
+            yield entry
+    try:
+        for entry in manual:
+            if is_readme(entry.path):
+                if isinstance(entry, Skipped):
+                    continue
+                readmes.clear()
+            if entry.path not in paths:
+                yield entry
+    except ContentError as error:
+        yield Skipped(_SOURCE_ARCHIVE, str(error))
+    yield from readmes

@@ -28,7 +28,7 @@ def stored(kb, name):
 def test_a_package_is_named_after_itself_and_downloaded_once(kb, index):
     files = {"tool/core.py": "def work():\n    pass\n", "tool/tests/test_core.py": "x = 1\n"}
     index.add_wheel("tool", "1.0.0", files)
-    assert run("snapshot", "pypi:Tool", "--exclude", "tests/").stdout == "tool@1.0.0: 2 files (2 added).\n"
+    assert run("snapshot", "pypi:Tool", "--exclude", "tests/").stdout.startswith("tool@1.0.0: 2 files (2 added).\n")
     assert kb.refresh("tool")[0]["unchanged"] == 2
     index.add_wheel("tool", "1.1.0", files | {"tool/new.py": "y = 2\n"})
     index.add_wheel("tool", "2.0.0rc1", files)

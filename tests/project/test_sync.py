@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from helpers import Answer, bytes_in, closed_port, killed_at, page, run, searched, tree_site, write_tree
-from indexes import Index
+from indexes import Index, tarred
 from lists import states, write_list
 
 from kbstore import KbstoreError, KnowledgeBase, UsageError
@@ -18,10 +18,11 @@ def with_etags(routes):
 def test_a_list_builds_a_library_and_then_downloads_no_body(kb, serve, monkeypatch):
     site, index = serve(with_etags(tree_site(6))), Index(serve(), monkeypatch)
     index.add_wheel("tool", "1.0", {"tool.py": "def work():\n    pass\n"})
+    index.add_file("tool", "tool-1.0.tar.gz", tarred({"tool-1.0/README.md": "# Tool\n"}))
     tables = [{"name": "tool", "version": "1.0", "crawl": site.url()}, {"name": "tool", "snapshot": "pypi:tool==1.0"}]
     write_list(*tables)
     assert run("sync").stdout == (
-        f"tool@1.0 ({site.url()}): added; 6 added.\ntool@1.0 (pypi:tool==1.0): added; 2 added.\n"
+        f"tool@1.0 ({site.url()}): added; 6 added.\ntool@1.0 (pypi:tool==1.0): added; 3 added.\n"
     )
     site.seen.clear()
     index.site.seen.clear()

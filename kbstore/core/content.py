@@ -13,6 +13,10 @@ from kbstore.errors import ContentError
 Kind = Literal["code", "doc"]
 # A mark of this level closes nothing, and only gives one more anchor to the section that starts where it stands.
 ALIAS_LEVEL = 1000
+# In code, a short constant has this level, and shares a chunk with the constants beside it.
+CONSTANT_LEVEL = 100
+# In code, a definition of this level or a deeper one stays in the chunk around it, as a small class's method does.
+UNCUT_LEVEL = 200
 _LARGEST_PACKED = 2**28
 
 

@@ -7,17 +7,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kbstore.core.chunk_ids import MOST_CHUNKS
-from kbstore.core.content import Content, Kind, Mark, text_digest
+from kbstore.core.content import CONSTANT_LEVEL, UNCUT_LEVEL, Content, Kind, Mark, text_digest
 from kbstore.core.text import one_line
 from kbstore.core.values import HEADING_SEPARATOR, Chunk, Document
 from kbstore.errors import ContentError
-from kbstore.extract.names import squeezed
+from kbstore.extract.names import NAME_SEPARATOR, squeezed
 from kbstore.extract.terms import extra_terms
 
 CHUNK_SIZE = 1200
 # A code block or table row may stretch a chunk this far to stay whole.
 LARGEST_CHUNK = 3000
 _LONGEST_HEADING = 120
+# Constants in a row share a chunk of up to this many characters.
+_LONGEST_RUN = 600
 
 _FENCE = re.compile(r"\n[ \t>]*+(`{3,}|~{3,})(.*)")
 # Links are measured on a copy of the text in which this stands for each of their characters. No text holds it.
@@ -26,6 +28,7 @@ _LINK = re.compile(f"{_LINKED}+")
 # Lines that hold links and no other words.
 _LINK_LINES = re.compile(rf"\n(?:[ *+-]*+(?:\d+\. )?{_LINKED}[^\w\n]*+\n++)+")
 _TWO_LINES_OF_TEXT = re.compile(r"[\W_]*+.++[\W_]++[^\W_]")
+_CLOSING_LINES = re.compile(r"(?:\s*+(?:[)}\];,]++|end|fi|#endif.*+)[ \t\r]*+(?:\n|\Z))*+")
 _FILLER = " \n-*+|`"
 
 
@@ -45,7 +48,7 @@ def cut_into_chunks(content: Content) -> list[Chunk]:
     text, blanked = content.text, _with_links_blanked(content)
     chunks = []
     line = 1
-    outline = _without_field_labels(content.outline) if content.kind == "doc" else content.outline
+    outline = _without_field_labels(content.outline) if content.kind == "doc" else _code_cuts(content)
     for start, section_end, heading, anchor in _sections(text, outline, content.kind):
         path = heading or content.title
         for part in _split_at_link_lists(text[start:section_end], blanked[start:section_end]):
@@ -78,6 +81,24 @@ def _without_field_labels(marks: Sequence[Mark]) -> Iterator[Mark]:
         if not (is_inside and is_label):
             levels = [level for level in levels if level < mark.level] + [mark.level] * bool(mark.title)
             yield mark
+
+
+def _code_cuts(content: Content) -> list[Mark]:
+    """The marks at which code is cut. Constants in a row become one section, which has all of their names."""
+    text, cuts = content.text, list[Mark]()
+    marks = [mark for mark in content.outline if mark.level < UNCUT_LEVEL]
+    for mark, limit in zip(marks, [*(each.offset for each in marks[1:]), len(text)], strict=False):
+        if not mark.title and (closing := _CLOSING_LINES.match(text, mark.offset, limit)):
+            # The brace that closes a class or a group stays with its last member.
+            mark = mark._replace(offset=closing.end())
+        elif len(cuts) > 1 and cuts[-2].level == cuts[-1].level == mark.level == CONSTANT_LEVEL:
+            run, names = cuts[-2], cuts[-2].title + NAME_SEPARATOR + mark.title
+            has_room = len(names) <= _LONGEST_HEADING and limit - run.offset <= _LONGEST_RUN
+            if has_room and not text[cuts[-1].offset : mark.offset].strip():
+                cuts[-2:] = [run._replace(title=names)]
+                continue
+        cuts.append(mark)
+    return cuts
 
 
 def _sections(text: str, marks: Iterable[Mark], kind: Kind) -> Iterator[_Section]:

@@ -5,6 +5,9 @@ from functools import lru_cache
 
 from kbstore.core.values import HEADING_SEPARATOR, StoredChunk
 
+# It joins the names that one statement binds, and those of the constants that share a chunk.
+NAME_SEPARATOR = ", "
+_NAME_LIST = re.compile(rf"[\w.$]+(?:{NAME_SEPARATOR}[\w.$]+)+")
 _LONGEST_QUERY = 300
 _GENERICS = r"(?:<(?:[^<>]|<[^<>]*+>)*+>)?+"
 _NAME = rf"`?(?P<name>\w++{_GENERICS}(?:(?:\.|::|#)\w++{_GENERICS})*!?(?:\([\w\s,.:&*<>\[\]]*\))?)`?"
@@ -17,6 +20,7 @@ _DEFINITION_SOUGHT = [
         rf"where(?: is| are|'s)? {_NAMED} (?:\w+ ){{0,2}}(?:defined|declared|implemented)",
         rf"(?:which|what) (?:file|module) (?:defines|declares|implements) {_NAMED}",
         rf"(?:(?:find|show|show me|where is) )?(?:the )?(?:definition|implementation|source|source code) of {_NAMED}",
+        rf"(?:what(?: is|'s) )?(?:the )?value of (?=(?:the )?(?:constant )?\S*(?-i:[A-Z_])){_NAMED}",
     )
 ]
 _MEANING_SOUGHT = re.compile(
@@ -56,6 +60,10 @@ def squeezed(name: str) -> str:
     return _NOT_A_LETTER.sub("", name).lower()
 
 
+def listed_names(title: str) -> list[str]:
+    return title.split(NAME_SEPARATOR) if _NAME_LIST.fullmatch(title) else [title]
+
+
 def own_heading(heading: str, title: str) -> str:
     """The last heading of a path. A section called "Description" takes the heading above it."""
     *above, own = title, *heading.split(HEADING_SEPARATOR)
@@ -75,5 +83,5 @@ def defined_names(heading: str, title: str, is_code: bool) -> list[str]:
     own = own_heading(heading, title)
     declared = None if is_code else _DECLARATION.search(own[:_LONGEST_QUERY])
     path = heading.replace(HEADING_SEPARATOR, ".") if is_code else declared[0] if declared else ""
-    pieces = re.split(r"[.:]+", path)
+    pieces = re.split(r"[.:]+", path.replace(".prototype.", ".") if is_code else path)
     return [squeezed("".join(pieces[at:])) for at in range(len(pieces))] + [squeezed(own)]

@@ -61,7 +61,7 @@ def document_view(part: Part, query: str = "") -> View:
             "lines": document.line_span(each.start, each.end),
         }
         for each in document.sections
-        if part.start <= each.start < part.end
+        if part.start <= each.start < part.end and not each.is_minor
     ]
     return {
         "location": document.location,

@@ -56,6 +56,12 @@ def find_document(connection: Connection, typed: str, names: str | Sequence[str]
         found = _exactly(connection, catalog.all_versions(connection), citation.address)[-1:]
     if not found and _DOTTED_NAME.fullmatch(citation.address):
         found, citation = _as_module(connection, [each for each in versions if not each.source.is_site], citation)
+    if not found and _DOTTED_NAME.fullmatch(citation.address):
+        # This import loads NumPy, which other locations do not need.
+        from kbstore.search.definitions import find_definition
+
+        if best := find_definition(connection, versions, ".".join(filter(None, citation[:2]))):
+            return Found(best.version, best.location, best.document_id), Citation(best.location, best.anchor)
     if not found:
         advice = suggestion(connection, versions, citation.address)
         raise NotFoundError(f"no stored document has the location {citation.address!r}{advice}")

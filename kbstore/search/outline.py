@@ -5,7 +5,8 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from dataclasses import replace
+from itertools import groupby, islice
 
 from sqlalchemy import Connection
 
@@ -13,12 +14,14 @@ from kbstore.errors import NotFoundError
 from kbstore.reports import OutlineEntry, OutlineReport
 from kbstore.search.citations import checked_location
 from kbstore.search.locations import Found, find_document
-from kbstore.search.sections import Section
+from kbstore.search.sections import RANGE_SEPARATOR, Section
 from kbstore.store import catalog
 from kbstore.store.catalog import SourceVersion
 
 _Listing = dict[SourceVersion, list[str]]
 _DEEPEST_FOLD = 20
+# In a file with more constants and small members than the first number, a row longer than the second is one entry.
+_MOST_MINOR, _LONGEST_ROW = 30, 3
 
 
 def outline(
@@ -99,16 +102,32 @@ def _headings(connection: Connection, found: Found, anchor: str, limit: int) -> 
     if anchor:
         outer = document.find_section(anchor)
         sections = [each for each in sections if outer.start <= each.start < outer.end and each.depth >= outer.depth]
-    deepest = _deepest_shown(sections, limit)
+    is_crowded = not anchor and sum(each.is_minor for each in sections) > _MOST_MINOR
+    rows = list(_with_rows_folded(sections)) if is_crowded else [(each, 0) for each in sections]
+    deepest = _deepest_shown([each for each, _ in rows], limit)
     entries: list[OutlineEntry] = []
-    for each in sections:
+    for each, count in rows:
         if each.depth > deepest:
-            entries[-1]["folded"] = entries[-1].get("folded", 0) + 1
+            entries[-1]["folded"] = entries[-1].get("folded", 0) + (count or 1)
             continue
         entries.append(OutlineEntry(location=f"{found.location}#{each.anchor}", title=each.title, depth=each.depth))
+        if count:
+            entries[-1]["folded"] = count
         if not found.version.source.is_site:
             entries[-1]["start_line"], entries[-1]["end_line"] = document.line_span(each.start, each.end)
     return entries
+
+
+def _with_rows_folded(sections: list[Section]) -> Iterator[tuple[Section, int]]:
+    """Make one section of each long row of minor ones. Each comes with the number that it stands for, or 0."""
+    for (is_minor, _), group in groupby(sections, lambda each: (each.is_minor, each.depth)):
+        row = list(group)
+        first, last = row[0], row[-1]
+        if is_minor and len(row) > _LONGEST_ROW:
+            anchor, title = first.anchor + RANGE_SEPARATOR + last.anchor, f"{first.title} … {last.title}"
+            yield replace(first, end=last.end, title=title, anchor=anchor), len(row)
+        else:
+            yield from ((each, 0) for each in row)
 
 
 def _deepest_shown(sections: list[Section], limit: int) -> int:

@@ -8,11 +8,16 @@ from difflib import get_close_matches
 from functools import cached_property
 from urllib.parse import unquote
 
-from kbstore.core.content import Content, distinct_anchor
+from kbstore.core.content import CONSTANT_LEVEL, Content, distinct_anchor
 from kbstore.core.text import one_line
 from kbstore.errors import NotFoundError
+from kbstore.extract.names import listed_names
 
+# `FIRST..LAST` names a row of definitions.
+RANGE_SEPARATOR = ".."
 _LONGEST_TITLE = 120
+# A constant that is set again within this many characters, as in two branches, is one definition.
+_NEARBY = 500
 _MOST_SUGGESTED = 8
 
 
@@ -25,6 +30,13 @@ class Section:
     title: str
     # What follows `#` to name it. For a definition that is its dotted name.
     anchor: str
+    # Whether it is a short constant, or a member that has no chunk of its own.
+    is_minor: bool = False
+
+    def is_named(self, dotted: str) -> bool:
+        """Whether its dotted name ends in this one. JavaScript's `A.prototype.b` is also `A.b`."""
+        spellings = self.anchor, self.anchor.replace(".prototype.", ".").replace("::", ".")
+        return any(f".{each}".endswith(f".{dotted}") for each in spellings)
 
 
 @dataclass
@@ -43,13 +55,20 @@ class OutlinedText:
         for mark in content.outline:
             while unclosed and unclosed[-1][0] >= mark.level:
                 unclosed.pop()[1].end = mark.offset
-            if mark.title:
-                title = one_line(mark.title, _LONGEST_TITLE)
-                outer = f"{unclosed[-1][1].anchor}." if unclosed and content.kind == "code" else ""
+            if not mark.title:
+                continue
+            is_code, parent = content.kind == "code", unclosed[-1][1] if unclosed else None
+            outer, depth = f"{parent.anchor}." if parent and is_code else "", parent.depth + 1 if parent else 1
+            is_minor = is_code and mark.level >= CONSTANT_LEVEL
+            opened = []
+            for name in listed_names(mark.title) if is_code else [mark.title]:
+                title = one_line(name, _LONGEST_TITLE)
                 anchor = mark.anchor or (outer + title)[-2 * _LONGEST_TITLE :]
-                anchor = anchor if content.kind == "code" else distinct_anchor(anchor, used)
-                sections.append(Section(mark.offset, len(content.text), len(unclosed) + 1, title, anchor))
-                unclosed.append((mark.level, sections[-1]))
+                anchor = anchor if is_code else distinct_anchor(anchor, used)
+                opened.append(Section(mark.offset, len(content.text), depth, title, anchor, is_minor))
+            sections += opened
+            # Of several names for one definition, the first is the parent of what lies inside.
+            unclosed += [(mark.level, each) for each in reversed(opened)]
         return sections
 
     @cached_property
@@ -71,23 +90,29 @@ class OutlinedText:
         return self.line_starts[line] if line < len(self.line_starts) else len(self.content.text)
 
     def section_at(self, offset: int) -> Section | None:
-        """The innermost section or definition that holds an offset."""
-        return next((each for each in reversed(self.sections) if each.start <= offset < each.end), None)
+        """The innermost section or definition that holds an offset. A minor one would say too little."""
+        holders = (each for each in reversed(self.sections) if each.start <= offset < each.end)
+        return next((each for each in holders if not each.is_minor), None)
 
     def find_section(self, anchor: str) -> Section:
         """Find a section by its anchor, or else by the end of its dotted name or by its title."""
         sections, wanted = self.sections, unquote(anchor)
+        first, is_range, last = wanted.partition(RANGE_SEPARATOR)
+        if is_range and self.content.kind == "code" and (row := self._row(first, last)):
+            return row
         aliases = [mark.offset for mark in self.content.outline if not mark.title and mark.anchor == wanted]
         dotted, letters = wanted.replace("::", "."), _letters(wanted)
         found = (
             [each for each in sections if each.anchor in (anchor, wanted, dotted)]
             or [each for each in sections if each.start in aliases]
-            or [each for each in sections if each.anchor.endswith(f".{dotted}")]
+            or [each for each in sections if each.is_named(dotted)]
             or [each for each in sections if letters and letters in (_letters(each.anchor), _letters(each.title))]
             or self._undivided_owner(dotted)
         )
+        found = [each for each in found if not each.is_minor] or found
         names = list(dict.fromkeys(each.anchor for each in found))
         if len(names) == 1:
+            found = [each for each in found if not each.is_minor or each.start - found[0].end < _NEARBY]
             # Overloads are several definitions with one name, in a row.
             return replace(found[0], end=found[-1].end) if self.content.kind == "code" else found[0]
         names = names or get_close_matches(wanted[:200], {each.anchor for each in sections}, _MOST_SUGGESTED, 0.5)
@@ -96,13 +121,19 @@ class OutlinedText:
         problem = "several sections that match" if found else "no section"
         raise NotFoundError(f"{self.location} has {problem} #{wanted[:200]}; {advice}")
 
+    def _row(self, first: str, last: str) -> Section | None:
+        starts = [each for each in self.sections if each.anchor == first]
+        ends = [each for each in self.sections if starts and each.anchor == last and each.start >= starts[0].start]
+        return replace(starts[0], end=ends[0].end) if ends else None
+
     def _undivided_owner(self, dotted: str) -> list[Section]:
-        """Find what holds a member that has no section: a small class's method, or an API entry's parameter."""
+        """Find what holds a member that has no section: a small class's field, or an API entry's parameter."""
         owners = [each for each in self.sections if dotted.startswith(f"{each.anchor}.")]
         if not owners:
             return []
         owner = owners[-1]
-        if self.content.kind == "code" and any(each.anchor.startswith(f"{owner.anchor}.") for each in self.sections):
+        inner = (each for each in self.sections if each.anchor.startswith(f"{owner.anchor}.") and not each.is_minor)
+        if self.content.kind == "code" and any(inner):
             return []
         member = re.compile(rf"(?<!\w){re.escape(dotted.rpartition('.')[2])}(?!\w)")
         return [owner] if member.search(self.content.text, owner.start, owner.end) else []

@@ -117,7 +117,7 @@ def test_what_is_not_there_is_said(lib):
 
 def test_a_line_in_a_long_definition_is_within_the_excerpt(lib):
     assert "step_60 = 60" in lib.read("app.py:66", max_chars=200)["text"]
-    assert lib.read("app.py#Small.go")["text"].startswith("class Small")
+    assert lib.read("app.py#Small.go")["text"].startswith("    def go")
     assert lib.read("odd#name:3.txt")["text"] == "Odd.\n"
 
 
@@ -157,7 +157,7 @@ def test_outlines_reach_every_document_and_section_however_they_are_folded(lib, 
     documents = list(leaves(None, None))
     assert len(documents) == 10 and all(lib.read(each)["location"] == each for each in documents)
     anchors = [each.partition("#")[2] for each in leaves("src/web/app.py", None)]
-    assert anchors == ["App", "App.start", "App.stop", "Small"]
+    assert anchors == ["App", "App.start", "App.stop", "Small", "Small.go"]
 
 
 def test_a_hash_route_is_a_page_and_no_anchor():

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from kbstore.core.chunk_ids import document_of
 from kbstore.core.values import HEADING_SEPARATOR, StoredChunk
-from kbstore.extract.names import declaring_class, defined_names, own_heading, squeezed
+from kbstore.extract.names import declaring_class, defined_names, listed_names, own_heading, squeezed
 from kbstore.extract.terms import parts
 from kbstore.search.ranking.index import Candidate, Index
 from kbstore.search.ranking.query import Query
@@ -22,6 +22,7 @@ _OWNED_BY_NOTHING = 0.5
 _MOST_CLASSES, _MOST_DECLARATIONS = 12, 40
 # What follows a class's name in Python, and in languages that write `extends`, `:` or `<`.
 _BASES = r"(?:\[[^]\n]*\]|<[^>\n]*>)?(?:\(([^)]*)\)|((?:\s+extends| +:| +<) [^{\n]*))?"
+_ENUM = re.compile(r"^[\w \t]*\benum\b.*\{", re.MULTILINE)
 _TYPE_ARGUMENTS = re.compile(r"\[[^]]*\]|<\w[^>]*>|\w+=[\w.]+")
 
 
@@ -31,6 +32,8 @@ def name_features(
     """`name` says how surely a chunk defines the name. `name_spelled` and `name_owner` choose among those that do."""
     name, spelled, owner = np.zeros((3, len(candidates)))
     asked, steps = _asked_names(query), _steps(query)
+    if query.last_name:
+        candidates = [_headed_by(steps[-1], each) if each.chunk.kind == "code" else each for each in candidates]
     for at, each in enumerate(candidates if asked else ()):
         defined = defined_names(each.chunk.heading, each.title, each.chunk.kind == "code")
         name[at] = max(asked.get(one, 0.0) for one in defined)
@@ -48,6 +51,28 @@ def name_features(
         owner[_inherited(candidates, np.flatnonzero(spelled).tolist(), classes)] = 1
     listed = np.array([bool(query.last_name) and _is_listed(steps[-2:], each.chunk.text) for each in candidates])
     return {"name": name, "name_spelled": spelled, "name_owner": owner, "name_listed": listed * (name < EXACT_ENDING)}
+
+
+def _headed_by(name: str, candidate: Candidate) -> Candidate:
+    """Where a chunk of code defines the name among others, give it the heading that the name alone would have."""
+    chunk = candidate.chunk
+    above, separator, own = chunk.heading.rpartition(HEADING_SEPARATOR)
+    if listed := [each for each in listed_names(own) if squeezed(each.rpartition(".")[2]) == squeezed(name)]:
+        heading = above + separator + listed[0]
+    elif own and name in chunk.text and _declares_member(name, chunk.text):
+        heading = chunk.heading + HEADING_SEPARATOR + name
+    else:
+        return candidate
+    return candidate._replace(chunk=chunk._replace(heading=heading))
+
+
+def _declares_member(name: str, text: str) -> bool:
+    """Whether the text holds a small class's method, a class's constant or an enum's member with this name."""
+    name, is_constant = re.escape(name), name.isupper()
+    forms = [rf"(?:def|fn|fun|function) {name}\b", rf"{name}\([^()\n]*\)[^=;(\n]*\{{"]
+    forms += [rf"{name}(?:: [^=\n]+)? *=(?!=)"] * is_constant
+    forms += [rf"{name}(?:[,(]| =| \{{|$)"] * bool(_ENUM.search(text))
+    return bool(re.search(rf"(?m)^[ \t]+(?:[\w<>\[\]]+ ){{0,5}}(?:{'|'.join(forms)})", text))
 
 
 def _inherited(candidates: Sequence[Candidate], entries: list[int], classes: Sequence[str]) -> list[int]:

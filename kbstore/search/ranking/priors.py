@@ -30,7 +30,7 @@ def is_changelog(heading: str) -> bool:
     return any(map(_names_changes, heading.split(HEADING_SEPARATOR, 2)[:2]))
 
 
-_TESTS = re.compile(
+TESTS = re.compile(
     r"(?:^|/)(?:tests?|__tests__|specs?|testdata|benches|benchmarks?)/"
     r"|(?:^|/)(?:test_[^/]*|conftest\.py|tests?\.\w+)$|[._-](?:tests?|spec)\.\w+$|Tests?\.\w+$"
 )
@@ -56,7 +56,7 @@ _HEADING_START, _TEXT_START = 12, 100
 @lru_cache(maxsize=10_000)
 def _classify_location(location: str) -> tuple[bool, bool, bool]:
     """Say whether a location is that of a changelog, of tests, and of a page that repeats others."""
-    return bool(CHANGELOG.search(location)), bool(_TESTS.search(location)), bool(_REPEATS.search(location))
+    return bool(CHANGELOG.search(location)), bool(TESTS.search(location)), bool(_REPEATS.search(location))
 
 
 def priors(batch: CandidateBatch, query: Query) -> dict[str, Column]:

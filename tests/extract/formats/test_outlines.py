@@ -20,9 +20,9 @@ def test_python_is_cut_with_decorators_comments_and_qualified_names():
     methods = "".join(f"    def method_{n}(self):\n        return {'1 + ' * 40}1\n\n" for n in range(4))
     source = f"import os\n\n# Why.\n@cached\ndef first():\n    pass\n\n\nclass Big:\n    'Doc.'\n\n{methods}LIMIT = 3\n"
     chunks = {chunk.heading: chunk for chunk in read_text(source, "python").chunks}
-    assert list(chunks) == ["", "first", "Big", *(f"Big > method_{n}" for n in range(4))]
+    assert list(chunks) == ["", "first", "Big", *(f"Big > method_{n}" for n in range(4)), "LIMIT"]
     assert chunks["first"].text.strip() == "# Why.\n@cached\ndef first():\n    pass"
-    assert "LIMIT = 3" in chunks[""].text
+    assert chunks["LIMIT"].text.strip() == "LIMIT = 3"
 
 
 LONG = "/* " + "x " * 300 + "*/"

@@ -97,8 +97,9 @@ class OutlinedText:
     def find_section(self, anchor: str) -> Section:
         """Find a section by its anchor, or else by the end of its dotted name or by its title."""
         sections, wanted = self.sections, unquote(anchor)
-        first, is_range, last = wanted.partition(RANGE_SEPARATOR)
-        if is_range and self.content.kind == "code" and (row := self._row(first, last)):
+        # The heading of a chunk lists its constants, and so names a row too.
+        first, *others = wanted.split(RANGE_SEPARATOR) if RANGE_SEPARATOR in wanted else listed_names(wanted)
+        if others and self.content.kind == "code" and (row := self._row(first, others[-1])):
             return row
         aliases = [mark.offset for mark in self.content.outline if not mark.title and mark.anchor == wanted]
         dotted, letters = wanted.replace("::", "."), _letters(wanted)
@@ -123,7 +124,7 @@ class OutlinedText:
 
     def _row(self, first: str, last: str) -> Section | None:
         starts = [each for each in self.sections if each.anchor == first]
-        ends = [each for each in self.sections if starts and each.anchor == last and each.start >= starts[0].start]
+        ends = [each for each in self.sections if starts and each.is_named(last) and each.start >= starts[0].start]
         return replace(starts[0], end=ends[0].end) if ends else None
 
     def _undivided_owner(self, dotted: str) -> list[Section]:

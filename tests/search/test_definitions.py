@@ -159,6 +159,7 @@ def test_many_constants_are_folded_in_an_outline(kb):
     row, function = kb.outline("a.py")["entries"]
     assert (row["title"], row["folded"], function["title"]) == ("C0 … C299", 300, "go")
     assert kb.outline(row["location"])["total"] == 300
+    assert kb.read("a.py#C1, C2")["text"] == "C1 = 1\nC2 = 2\n"
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,7 @@ _NAMES_BY_MODULE = {
     "knowledge_base": "KnowledgeBase",
     "reports": "Answer ChangesReport CheckReport CrawlDetails CrawlOutcomes CrawlOverview CrawlReport CrawlSummary "
     "DiffReport EmbedReport ExportReport Failure FurtherPlace HistoryReport ImportReport KeptDefault "
+    "GrepDocument GrepMatch GrepReport "
     "KeptText LinkReport ListReport OutlineEntry OutlineReport OutsideLead PageReport Passage ReadReport "
     "RefreshOutcome RefreshReport ReindexReport RemoveReport RoundReport SkippedFile SkippedLinks "
     "SnapshotReport SourceChanges SourceReport StatusReport SyncOutcome SyncReport TermReport TextReport "

@@ -19,6 +19,7 @@ from kbstore.core.config import (
     MAX_CHARS,
     MAX_ENTRIES,
     MAX_RESULTS,
+    MOST_CONTEXT_LINES,
     SCORE_RATIO,
     AdaptiveConfig,
     LLMConfig,
@@ -37,6 +38,7 @@ from kbstore.reports import (
     DiffReport,
     EmbedReport,
     ExportReport,
+    GrepReport,
     ImportReport,
     ListReport,
     OutlineReport,
@@ -108,6 +110,7 @@ class KnowledgeBase:
         type: str = "all",
         max_chars: int | None = None,
         source: Names = None,
+        path: Names = None,
         **options: Unpack[AskOptions],
     ) -> dict[str, Any]:
         """Cited passages under `code_results` and `doc_results`, with `verdict` and `confidence`.
@@ -119,9 +122,9 @@ class KnowledgeBase:
         if max_chars is None and not options.get("excerpts"):
             max_chars = MAX_CHARS
         # This also checks the options when there is no query.
-        answer = self.answer(query or "", type=type, max_chars=max_chars, source=source, **options)
+        answer = self.answer(query or "", type=type, max_chars=max_chars, source=source, path=path, **options)
         if query is None:
-            return {f"{kind}_context": "".join(self.context(kind, source=source)) for kind in kinds_of(type)}
+            return {f"{kind}_context": "".join(self.context(kind, source=source, path=path)) for kind in kinds_of(type)}
         return by_kind(answer, kinds_of(type))
 
     def answer(
@@ -134,6 +137,7 @@ class KnowledgeBase:
         max_results: int = MAX_RESULTS,
         max_chars: int | None = None,
         source: Names = None,
+        path: Names = None,
         semantic: bool | None = None,
         llm: LLMConfig | None = None,
         explain: bool = False,
@@ -151,6 +155,7 @@ class KnowledgeBase:
             also=_as_list(also),
             kinds=kinds_of(type),
             source=source,
+            path=path,
             score_ratio=score_ratio,
             max_results=max_results,
             max_chars=(EXCERPT_CHARS if excerpts else ANSWER_CHARS) if max_chars is None else max_chars,
@@ -162,29 +167,55 @@ class KnowledgeBase:
         )
         return ask(self.database, request)
 
-    def context(self, kind: Kind, *, source: Names = None) -> Iterator[str]:
+    def context(self, kind: Kind, *, source: Names = None, path: Names = None) -> Iterator[str]:
         """Yield each document of a kind, in the format of a packed context file."""
         from kbstore.search.context import packed_documents
         from kbstore.search.searcher import select_sources
 
         with self.database.read() as connection:
-            yield from packed_documents(connection, select_sources(connection, source), kind)
+            yield from packed_documents(connection, select_sources(connection, source, path), kind)
 
-    def context_json(self, type: str = "all", *, source: Names = None) -> Iterator[str]:
+    def context_json(self, type: str = "all", *, source: Names = None, path: Names = None) -> Iterator[str]:
         """Yield what `ask` returns without a query as pieces of JSON, so that it need not fit in memory."""
         # This raises for a wrong source or file, before any output has been written.
-        self.has_content("doc", source=source)
+        self.has_content("doc", source=source, path=path)
         for at, kind in enumerate(kinds_of(type)):
             yield f'{", " if at else "{"}"{kind}_context": "'
-            yield from (json.dumps(packed)[1:-1] for packed in self.context(kind, source=source))
+            yield from (json.dumps(packed)[1:-1] for packed in self.context(kind, source=source, path=path))
             yield '"'
         yield "}"
 
-    def has_content(self, kind: Kind, *, source: Names = None) -> bool:
+    def has_content(self, kind: Kind, *, source: Names = None, path: Names = None) -> bool:
         from kbstore.search.searcher import Searcher, select_sources
 
         with self.database.read() as connection:
-            return Searcher(self.database, connection, select_sources(connection, source)).has_any(kind)
+            return Searcher(self.database, connection, select_sources(connection, source, path)).has_any(kind)
+
+    def grep(
+        self,
+        pattern: str,
+        *,
+        ignore_case: bool = False,
+        fixed: bool = False,
+        word: bool = False,
+        files_only: bool = False,
+        context: int = 0,
+        source: Names = None,
+        path: Names = None,
+        offset: int = 0,
+        max_chars: int = MAX_CHARS,
+    ) -> GrepReport:
+        """Count every line that matches a regular expression, and list those that fit. `offset` skips documents."""
+        from kbstore.search.grep import grep
+        from kbstore.search.patterns import LinePattern
+        from kbstore.search.searcher import Searcher, select_sources
+
+        _check_paging(offset, max_chars=max_chars)
+        check_number("context", context, 0, MOST_CONTEXT_LINES, whole=True)
+        compiled = LinePattern(pattern, ignore_case=ignore_case, fixed=fixed, word=word)
+        with self.database.read() as connection:
+            searcher = Searcher(self.database, connection, select_sources(connection, source, path))
+            return grep(searcher, compiled, files_only=files_only, context=context, offset=offset, max_chars=max_chars)
 
     def read(
         self,

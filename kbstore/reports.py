@@ -312,6 +312,40 @@ class ReadReport(TypedDict):
     warning: NotRequired[str]
 
 
+class GrepMatch(TypedDict):
+    source: str
+    version: str
+    location: str
+    kind: Kind
+    line: int
+    # The whole line, or for a long one the part around the match, with `…` at each cut.
+    text: str
+    # The headings or definitions that enclose it, and the nearest anchor if there is one.
+    heading: str
+    anchor: str
+    # With `context`: the lines on each side.
+    before: NotRequired[list[str]]
+    after: NotRequired[list[str]]
+
+
+class GrepDocument(TypedDict):
+    source: str
+    version: str
+    location: str
+    # How many of its lines match.
+    count: int
+
+
+class GrepReport(TypedDict):
+    matches: list[GrepMatch]
+    # Best first. It includes documents for whose lines there was no room.
+    documents: list[GrepDocument]
+    # These count all matching lines and all documents that have any, listed or not.
+    total: int
+    files: int
+    next_offset: int | None
+
+
 class OutlineEntry(TypedDict):
     location: str
     title: str

@@ -17,7 +17,7 @@ from kbstore.errors import KbstoreError, UsageError
 _MODULES = {
     "crawling": ("digest", "crawl", "resume", "refresh"),
     "asking": ("ask",),
-    "browsing": ("read", "outline", "changes"),
+    "browsing": ("grep", "read", "outline", "changes"),
     "storing": ("snapshot", "export", "import", "remove", "reindex", "embed", "sync"),
     "inspecting": ("status", "sql", "check"),
     "serving": ("serve", "mcp"),

@@ -8,6 +8,7 @@ import click
 from kbstore.cli import options
 from kbstore.cli.output import say, say_json, say_last, say_passages, say_prose
 from kbstore.core.config import ANSWER_CHARS, CONTEXT_TYPES, MAX_CHARS, MAX_RESULTS, SCORE_RATIO
+from kbstore.core.keywords import Names
 from kbstore.core.text import printable
 from kbstore.errors import UsageError
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
@@ -27,6 +28,7 @@ from kbstore.reports import Answer
     help=f"Characters in all passages together, at most.  [default: {ANSWER_CHARS}; with --json, {MAX_CHARS}]",
 )
 @options.source_names
+@options.paths
 @click.option("--explain", is_flag=True, help="Show what each feature adds to each score.")
 @click.option(
     "--semantic/--no-semantic", default=None, help="Rerank with a sentence model.  [default: once `embed` has run]"
@@ -49,7 +51,7 @@ def ask(kb: KnowledgeBase, query: str | None, max_chars: int | None, as_json: bo
     if query is None:
         if settings["also"] or settings["explain"]:
             raise UsageError("--also and --explain need a QUERY")
-        _say_context(kb, settings["type"], settings["source"], as_json)
+        _say_context(kb, settings["type"], settings["source"], settings["path"], as_json)
     elif as_json:
         say_json(kb.ask(query, **settings))
     else:
@@ -74,12 +76,12 @@ def _say_answer(answer: Answer, query: str, explain: bool) -> None:
         say_last(f"{verdict_line(answer)} {best}", answer["verdict"] == "answered")
 
 
-def _say_context(kb: KnowledgeBase, context_type: str, source: tuple[str, ...], as_json: bool) -> None:
+def _say_context(kb: KnowledgeBase, context_type: str, source: Names, path: Names, as_json: bool) -> None:
     stdout = sys.stdout
     if as_json:
-        stdout.writelines(kb.context_json(context_type, source=source))
+        stdout.writelines(kb.context_json(context_type, source=source, path=path))
         stdout.write("\n")
         return
     for kind in kinds_of(context_type):
-        packed = kb.context(kind, source=source)
+        packed = kb.context(kind, source=source, path=path)
         stdout.writelines(map(printable, packed) if stdout.isatty() else packed)

@@ -1,4 +1,4 @@
-"""The commands `read`, `outline` and `changes`."""
+"""The commands `grep`, `read`, `outline` and `changes`."""
 
 import sys
 from typing import Any
@@ -7,10 +7,11 @@ import click
 
 from kbstore.cli import options
 from kbstore.cli.output import say, say_json, say_lines, say_report
-from kbstore.core.config import MAX_CHARS, MAX_ENTRIES
+from kbstore.core.config import GREP_CHARS, MAX_CHARS, MAX_ENTRIES
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.render.answers import full_name
 from kbstore.render.browsing import changes_lines, link_lines, more_lines, outline_lines, read_heading
+from kbstore.render.grep import grep_text
 from kbstore.reports import ReadReport
 
 _max_chars = click.option("--max-chars", default=MAX_CHARS, show_default=True, help="Characters of text, at most.")
@@ -23,6 +24,34 @@ _paging = options.group(
 def _text_before(kb: KnowledgeBase, report: ReadReport) -> str:
     source = full_name(report["source"], report["version"])
     return kb.read(report["location"], source=source, max_chars=report["offset"])["text"] if report["offset"] else ""
+
+
+@click.command()
+@click.argument("pattern", type=options.TEXT)
+@click.option("-i", "--ignore-case", is_flag=True, help="Match capital and small letters alike.")
+@click.option("-F", "--fixed", is_flag=True, help="PATTERN is plain text.")
+@click.option("-w", "--word", is_flag=True, help="Match only whole words.")
+@click.option("-l", "--files-only", is_flag=True, help="List the documents, without their lines.")
+@click.option("-C", "--context", default=0, metavar="N", help="Show N lines on each side of a match.")
+@options.source_names
+@options.paths
+@click.option("--offset", default=0, help="Skip this many documents.")
+@click.option(
+    "--max-chars", type=int, help=f"About how long the list may be.  [default: {GREP_CHARS}; with --json, {MAX_CHARS}]"
+)
+@options.as_json
+@options.with_knowledge_base
+def grep(kb: KnowledgeBase, pattern: str, max_chars: int | None, as_json: bool, **settings: Any) -> None:
+    """Find every line that matches a regular expression.
+
+    \b
+    kbstore grep -w make_response --path "*.py"
+    kbstore grep -F -- --force-with-lease
+    """
+    if max_chars is None:
+        max_chars = MAX_CHARS if as_json else GREP_CHARS
+    report = kb.grep(pattern, max_chars=max_chars, **settings)
+    say_report(report, as_json, [grep_text(report)])
 
 
 @click.command()

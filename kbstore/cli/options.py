@@ -67,6 +67,9 @@ also = click.option(
 source_names = click.option(
     "--source", type=TEXT, multiple=True, metavar="NAME[@LABEL]", help="Only this source. Repeatable."
 )
+paths = click.option(
+    "--path", type=TEXT, multiple=True, metavar="GLOB", help="Only these locations, as in .gitignore. Repeatable."
+)
 model_options = group(
     click.option(
         "--embedding-model",

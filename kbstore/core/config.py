@@ -22,6 +22,8 @@ MAX_ENTRIES = 200
 ANSWER_CHARS = 4000
 # Excerpts take this many characters at most, and usually far fewer.
 EXCERPT_CHARS = 2000
+# The default size of the list that `grep` prints, and the most lines that it shows on each side of a match.
+GREP_CHARS, MOST_CONTEXT_LINES = 2000, 20
 MOST_WORDINGS = 8
 
 _PROVIDER_URLS = {

@@ -38,6 +38,7 @@ class Request:
     also: Sequence[str]
     kinds: Sequence[Kind]
     source: str | Sequence[str] | None
+    path: str | Sequence[str] | None
     score_ratio: float
     max_results: int
     max_chars: int
@@ -66,9 +67,9 @@ class Request:
 def ask(database: Database, request: Request) -> Answer:
     if request.llm is None or not request.question.strip():
         return _search(database, request, request.also)
-    # A wrong file or source fails before the model is paid, and no read is held while it writes.
+    # A wrong file, source or path fails before the model is paid, and no read is held while it writes.
     with database.read() as connection:
-        select_sources(connection, request.source)
+        Searcher(database, connection, select_sources(connection, request.source, request.path))
     try:
         written = write_wordings(request.llm, request.question)
     except KbstoreError as error:
@@ -83,7 +84,7 @@ def ask(database: Database, request: Request) -> Answer:
 def _search(database: Database, request: Request, also: Sequence[str]) -> Answer:
     query = Query(request.question)
     with database.read() as connection:
-        searcher = Searcher(database, connection, select_sources(connection, request.source))
+        searcher = Searcher(database, connection, select_sources(connection, request.source, request.path))
         ranking = _rank(searcher, query, also, request)
         quotes, left_out = quotes_for(searcher, ranking, request)
         excerpts = _excerpts(searcher, quotes, ranking, request)

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from kbstore.core.chunk_ids import document_of
 from kbstore.core.content import Kind
+from kbstore.errors import NotFoundError
 from kbstore.extract.terms import is_unspaced
 from kbstore.search.ranking.index import Candidate, Field, Lookup, Size
 from kbstore.store import index
@@ -23,14 +24,22 @@ _LONG_LIST = 100
 _MOST_KEPT = 10**8
 
 
-def select_sources(connection: Connection, names: str | Sequence[str] | None) -> Selection:
-    """Each name is `NAME` or `NAME@LABEL`."""
-    if not names:
+def select_sources(
+    connection: Connection, names: str | Sequence[str] | None, paths: str | Sequence[str] | None = None
+) -> Selection:
+    """Each name is `NAME` or `NAME@LABEL`, and each path is a `.gitignore` pattern."""
+    if not names and not paths:
         return Selection()
     # This import builds the schema's tables, which is slow, and a search of all sources does not need them.
     from kbstore.store.catalog import selected_versions
 
-    return Selection(tuple(each.id for each in selected_versions(connection, names)))
+    versions = selected_versions(connection, names)
+    ids = tuple(each.id for each in versions)
+    if not paths:
+        return Selection(ids)
+    from kbstore.search.patterns import path_patterns
+
+    return Selection(ids, paths=path_patterns(paths, versions))
 
 
 def _expression(lookup: Lookup) -> str:
@@ -51,6 +60,8 @@ class Searcher:
         documents = self.cached("documents", lambda: index.document_count(connection))
         self.size = Size(documents, self.corpus.chunk_count, self.corpus.total_length)
         self._code, self._older, self.has_files = self.cached("kinds", lambda: index.document_kinds(connection))
+        if selection.paths and not len(self._selected()):
+            raise NotFoundError("no stored document matches the path; `outline` lists the documents")
 
     def cached(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
         """Keep a value until the corpus changes."""
@@ -102,9 +113,16 @@ class Searcher:
         if len(self._code):
             admitted ^= np.isin(document_ids, self._code)
         if not self.selection.is_everything:
-            selected = self.cached(self.selection, lambda: index.selected_documents(self.connection, self.selection))
-            return admitted & np.isin(document_ids, selected)
+            return admitted & np.isin(document_ids, self._selected())
         return admitted & ~np.isin(document_ids, self._older) if len(self._older) else admitted
+
+    def _selected(self) -> Ids:
+        if self.selection.paths:
+            return np.array([document_id for document_id, _ in self.all_places()], np.int64)
+        return self.cached(self.selection, lambda: index.selected_documents(self.connection, self.selection))
+
+    def all_places(self) -> list[tuple[int, Place]]:
+        return self.cached((self.selection, "places"), lambda: index.all_places(self.connection, self.selection))
 
     def has_any(self, kind: Kind) -> bool:
         if kind == "code" and not len(self._code):

@@ -19,6 +19,7 @@ from kbstore.render.highlighting import matched_words
 _MOST_PAGES_SHOWN = 1000
 _MOST_CHARS, _MOST_ENTRIES = 1_000_000, 5000
 _Names = Annotated[list[str] | None, Query(description="NAME or NAME@LABEL; repeatable")]
+_Paths = Annotated[list[str] | None, Query(description="A .gitignore pattern; repeatable")]
 
 
 def build_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
@@ -33,15 +34,16 @@ def build_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
         max_results: Annotated[int, Query(ge=1)] = MAX_RESULTS,
         max_chars: Annotated[int, Query(ge=1)] = MAX_CHARS,
         source: _Names = None,
+        path: _Paths = None,
         semantic: bool | None = None,
         highlight: Annotated[bool, Query(description="Add each passage's matching words")] = False,
         explain: Annotated[bool, Query(description="Add what each feature adds to each score")] = False,
     ) -> Response:
         def reply() -> Response:
             if not query:
-                _require_content(kb, source)
+                _require_content(kb, source, path)
                 return StreamingResponse(
-                    _spooled(kb.context_json(context_type, source=source)), media_type="application/json"
+                    _spooled(kb.context_json(context_type, source=source, path=path)), media_type="application/json"
                 )
             answer = kb.answer(
                 query,
@@ -51,6 +53,7 @@ def build_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
                 max_results=max_results,
                 max_chars=max_chars,
                 source=source,
+                path=path,
                 semantic=semantic,
                 explain=explain,
             )
@@ -59,6 +62,36 @@ def build_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
             for passage in answer["passages"] if highlight else ():
                 passage["matches"] = matched_words(passage["text"], query)
             return JSONResponse(by_kind(answer, kinds_of(context_type)))
+
+        return await to_thread.run_sync(reply, limiter=searches)
+
+    @router.get("/grep", summary="Every line that matches a regular expression")
+    async def grep(
+        pattern: str,
+        ignore_case: bool = False,
+        fixed: bool = False,
+        word: bool = False,
+        files_only: bool = False,
+        context: int = 0,
+        source: _Names = None,
+        path: _Paths = None,
+        offset: int = 0,
+        max_chars: int = MAX_CHARS,
+    ) -> Response:
+        def reply() -> Response:
+            report = kb.grep(
+                pattern,
+                ignore_case=ignore_case,
+                fixed=fixed,
+                word=word,
+                files_only=files_only,
+                context=context,
+                source=source,
+                path=path,
+                offset=offset,
+                max_chars=min(max_chars, _MOST_CHARS),
+            )
+            return JSONResponse(report)
 
         return await to_thread.run_sync(reply, limiter=searches)
 
@@ -111,8 +144,8 @@ def build_routes(kb: KnowledgeBase, searches: CapacityLimiter) -> APIRouter:
     return router
 
 
-def _require_content(kb: KnowledgeBase, source: list[str] | None) -> None:
-    if not any(kb.has_content(kind, source=source) for kind in kinds_of("all")):
+def _require_content(kb: KnowledgeBase, source: list[str] | None, path: list[str] | None = None) -> None:
+    if not any(kb.has_content(kind, source=source, path=path) for kind in kinds_of("all")):
         raise NotFoundError("the knowledge base holds no content yet")
 
 

@@ -1,13 +1,15 @@
 """The reads behind a search. Plain SQL, so that a cold `ask` need not build the schema's tables."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
+from kbstore.core.chunk_ids import belongs_to
 from kbstore.core.content import Kind
 from kbstore.core.values import StoredChunk
 from kbstore.store.sqlite import driver_of
@@ -37,6 +39,11 @@ class Selection(NamedTuple):
 
     versions: tuple[int, ...] | None = None
     crawl: int | None = None
+    # Says which places to keep. Selections are cache keys, so equal filters must compare as equal.
+    paths: Callable[[Place], bool] | None = None
+
+    def keeps(self, place: Place) -> bool:
+        return self.paths is None or self.paths(place)
 
     @property
     def is_everything(self) -> bool:
@@ -95,12 +102,15 @@ def all_chunk_ids(connection: Connection) -> Ids:
 
 
 def selected_documents(connection: Connection, selection: Selection) -> Ids:
+    """The documents of the selected versions or crawl, whatever their paths."""
     return _ids(
         connection.exec_driver_sql(f"SELECT group_concat(document_id) FROM ({_placements(selection)})").scalar()
     )
 
 
 def has_documents(connection: Connection, selection: Selection, kind: Kind) -> bool:
+    if selection.paths:
+        return bool(all_places(connection, selection, kind))
     query = (
         f"SELECT 1 FROM ({_placements(selection)}) CROSS JOIN documents d ON d.id = document_id WHERE kind = ? LIMIT 1"
     )
@@ -134,7 +144,7 @@ def places(connection: Connection, selection: Selection, document_ids: Collectio
         "CROSS JOIN documents d ON d.id = document_id ORDER BY length(location) DESC, location DESC, source",
         (json.dumps(list(document_ids)),),
     )
-    return {row[0]: Place._make(row[1:]) for row in rows.fetchall()}
+    return {row[0]: place for row in rows.fetchall() if selection.keeps(place := Place._make(row[1:]))}
 
 
 def all_places(connection: Connection, selection: Selection, kind: Kind | None = None) -> list[tuple[int, Place]]:
@@ -145,9 +155,22 @@ def all_places(connection: Connection, selection: Selection, kind: Kind | None =
         "GROUP BY iif(is_page, document_id, source), location ORDER BY 2, 3",
         (kind,),
     )
-    return [(row[0], Place._make(row[1:])) for row in rows]
+    return [(row[0], place) for row in rows if selection.keeps(place := Place._make(row[1:]))]
 
 
 def document_text(connection: Connection, document_id: int) -> str:
     query = "SELECT content FROM document_texts WHERE id = ?"
     return str(connection.exec_driver_sql(query, (document_id,)).scalar() or "")
+
+
+def encoded_texts(connection: Connection, document_ids: Collection[int]) -> Iterator[tuple[int, bytes]]:
+    """Each document's id and its text in UTF-8, read one at a time."""
+    query = "SELECT t.id, CAST(content AS BLOB) FROM json_each(?) w CROSS JOIN document_texts t ON t.id = w.value"
+    with closing(driver_of(connection).execute(query, (json.dumps(sorted(document_ids)),))) as rows:
+        yield from rows
+
+
+def chunk_headings(connection: Connection, document_id: int) -> list[tuple[int, Kind, str, str]]:
+    """The first line, kind, heading and anchor of each of a document's chunks, in order."""
+    query = f"SELECT start_line, kind, heading, anchor FROM chunks WHERE {belongs_to('id', '?1')} ORDER BY id"
+    return driver_of(connection).execute(query, (document_id,)).fetchall()

@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 from unicodedata import normalize
 
 from pathspec import GitIgnoreSpec
@@ -13,6 +13,8 @@ from kbstore.core.text import file_encoding
 from kbstore.errors import ContentError
 from kbstore.ingest.snapshot import git
 
+# pathspec would choose RE2, which fails on a file name that is not UTF-8.
+GLOB_BACKEND: Final = "simple"
 # Each ignore file in force, weakest first, with the folder that it governs.
 _Rules = tuple[tuple[str, GitIgnoreSpec], ...]
 
@@ -100,10 +102,10 @@ def _read_rules(file: Path, folder: Path) -> _Rules:
     patterns: list[Any] = []
     for line in data.decode(file_encoding(data), "replace").splitlines():
         try:
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
+            patterns += GitIgnoreSpec.from_lines([line], backend=GLOB_BACKEND).patterns
         except (ValueError, re.error):
             continue  # Git, too, passes over a pattern that it cannot read.
-    return ((f"{folder.as_posix().rstrip('/')}/", GitIgnoreSpec(patterns)),)
+    return ((f"{folder.as_posix().rstrip('/')}/", GitIgnoreSpec(patterns, backend=GLOB_BACKEND)),)
 
 
 def _matches(path: str, rules: _Rules) -> bool:

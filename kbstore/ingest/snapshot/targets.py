@@ -15,6 +15,7 @@ from kbstore.errors import NotFoundError, UsageError
 from kbstore.fetch import packages
 from kbstore.fetch.packages import Package
 from kbstore.ingest.snapshot import archives, git, trees
+from kbstore.ingest.snapshot.ignores import GLOB_BACKEND
 from kbstore.ingest.snapshot.trees import Entry, Skipped
 
 
@@ -33,8 +34,8 @@ class PathFilter:
 
     def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
         try:
-            self._include = GitIgnoreSpec.from_lines(include) if include else None
-            self._exclude = GitIgnoreSpec.from_lines(exclude)
+            self._include = GitIgnoreSpec.from_lines(include, backend=GLOB_BACKEND) if include else None
+            self._exclude = GitIgnoreSpec.from_lines(exclude, backend=GLOB_BACKEND)
         except (ValueError, TypeError, re.error) as error:
             raise UsageError(f"a pattern to include or exclude is wrong: {error}") from None
 

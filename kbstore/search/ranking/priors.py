@@ -54,7 +54,7 @@ _HEADING_START, _TEXT_START = 12, 100
 
 
 @lru_cache(maxsize=10_000)
-def _classify_location(location: str) -> tuple[bool, bool, bool]:
+def classify_location(location: str) -> tuple[bool, bool, bool]:
     """Say whether a location is that of a changelog, of tests, and of a page that repeats others."""
     return bool(CHANGELOG.search(location)), bool(_TESTS.search(location)), bool(_REPEATS.search(location))
 
@@ -62,7 +62,7 @@ def _classify_location(location: str) -> tuple[bool, bool, bool]:
 def priors(batch: CandidateBatch, query: Query) -> dict[str, Column]:
     chunks = batch.chunks
     is_code = np.array([chunk.kind == "code" for chunk in chunks])
-    in_changelog, in_tests, is_repeat = np.array([_classify_location(each.location) for each in batch.candidates]).T
+    in_changelog, in_tests, is_repeat = np.array([classify_location(each.location) for each in batch.candidates]).T
     in_changelog |= [is_changelog(chunk.heading) for chunk in chunks]
     # Pasted text says "test" and "changelog" without asking for them.
     asked = query.text.partition("\n")[0]

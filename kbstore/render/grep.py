@@ -21,13 +21,15 @@ def grep_text(report: GrepReport) -> str:
     for match in report["matches"]:
         matches[match["source"], match["location"]].append(match)
     sources = set(map(_source, report["documents"]))
-    # A source that all of the matches share is said once.
-    is_shared = len(sources) == 1 and len(report["documents"]) == report["files"]
-    shared = sources.pop() if is_shared else ""
-    lines = [f"{counted(report['total'], 'line')} in {counted(report['files'], 'file')}{shared and f' ({shared})'}"]
+    # One document that is shown whole needs no count.
+    is_counted = report["files"] > 1 or len(report["matches"]) < report["total"]
+    # A source that all of the matches share is said once, with the count.
+    shared = min(sources) if is_counted and len(sources) == 1 and len(report["documents"]) == report["files"] else ""
+    count = f"{counted(report['total'], 'line')} in {counted(report['files'], 'file')}{shared and f' ({shared})'}"
+    lines = [count] if is_counted else []
     for document in report["documents"]:
         listed = matches[document["source"], document["location"]]
-        source = _source(document) if len(sources) > 1 or "@" in document["source"] else ""
+        source = _source(document) if len(sources) > 1 or "@" in document["source"] or not is_counted else ""
         left_out = document["count"] - len(listed) if report["matches"] else 0
         notes = [f"({source})"] * bool(source and not shared) + [f"+{left_out}"] * bool(left_out)
         lines += _document_lines(document["location"], notes, listed)

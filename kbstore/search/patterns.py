@@ -20,8 +20,10 @@ _LONGEST_PATTERN = 2000
 _MOST_PATHS = 100
 # RE2's time for each character can grow with the number of instructions in the compiled pattern.
 _LARGEST_PROGRAM = 20_000
-# A search may take this much CPU time, and this much more for each byte. The time is checked after each piece of text.
-_SECONDS, _SECONDS_A_BYTE, _PIECE = 3, 0.2e-6, 2**15
+# A search may take this much CPU time, and more for each byte that it reads and each line that it finds.
+_SECONDS, _SECONDS_A_BYTE, _SECONDS_A_LINE = 3, 0.2e-6, 10e-6
+# The time is checked after each piece of about this many bytes.
+_PIECE = 2**15
 _SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$]")
 # RE2's `\C` matches any byte, even a line break.
 _ANY_BYTE = re.compile(r"(?<!\\)(?:\\\\)*\\C")
@@ -88,7 +90,9 @@ class LinePattern:
             # Most pieces have no match, and the bare pattern is the fastest way to learn that.
             if first := self._quick.search(text, start, end):
                 for match in self._lines.finditer(text, text.rfind(b"\n", 0, first.start()) + 1, end):
-                    found.setdefault(match.end(), match.start())
+                    match_start, line_end = match.span()
+                    found.setdefault(line_end, match_start)
+                    self._deadline += _SECONDS_A_LINE
             # Reading the clock takes longer than searching a short text.
             self._unclocked += end - start
             if self._unclocked >= _PIECE:

@@ -96,8 +96,8 @@ def test_the_text_puts_definitions_first_and_builds_last_in_a_form_that_read_acc
 
 def test_context_lines_come_once_in_order_and_keep_their_nesting(kb):
     kb.add_text("def a():\n    if x:\n        hit()\ndef hit():\n    pass\n\n\nz = 1\n", "a.py")
-    assert grep_text(kb.grep("hit", context=2)).split("\n")[1:] == [
-        *("a.py#a", "1-def a():", "2-    if x:", "3:        hit()"),
+    assert grep_text(kb.grep("hit", context=2)).split("\n") == [
+        *("a.py#a  (notes@latest)", "1-def a():", "2-    if x:", "3:        hit()"),
         *("#hit", "4:def hit():", "5-    pass"),
     ]
 

@@ -8,6 +8,7 @@ import click
 from kbstore.cli import options
 from kbstore.cli.output import say, say_json, say_last, say_passages, say_prose
 from kbstore.core.config import ANSWER_CHARS, CONTEXT_TYPES, EXCERPT_CHARS, MAX_CHARS, MAX_RESULTS, SCORE_RATIO
+from kbstore.core.keywords import Names
 from kbstore.core.text import printable
 from kbstore.errors import UsageError
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
@@ -33,6 +34,7 @@ from kbstore.reports import Answer
     help="Only the lines that answer, or whole passages.  [default: whole with --json]",
 )
 @options.source_names
+@options.paths
 @click.option("--explain", is_flag=True, help="Show what each feature adds to each score.")
 @click.option(
     "--semantic/--no-semantic",
@@ -57,7 +59,7 @@ def ask(kb: KnowledgeBase, query: str | None, as_json: bool, **settings: Any) ->
     if query is None:
         if settings["also"] or settings["explain"]:
             raise UsageError("--also and --explain need a QUERY")
-        _say_context(kb, settings["type"], settings["source"], as_json)
+        _say_context(kb, settings["type"], settings["source"], settings["path"], as_json)
     elif as_json:
         say_json(kb.ask(query, **settings))
     elif not sys.stdout.isatty():
@@ -84,12 +86,12 @@ def _say_answer(answer: Answer, query: str, explain: bool) -> None:
         say_last(f"{verdict_line(answer)} {best}", answer["verdict"] == "answered")
 
 
-def _say_context(kb: KnowledgeBase, context_type: str, source: tuple[str, ...], as_json: bool) -> None:
+def _say_context(kb: KnowledgeBase, context_type: str, source: Names, path: Names, as_json: bool) -> None:
     stdout = sys.stdout
     if as_json:
-        stdout.writelines(kb.context_json(context_type, source=source))
+        stdout.writelines(kb.context_json(context_type, source=source, path=path))
         stdout.write("\n")
         return
     for kind in kinds_of(context_type):
-        packed = kb.context(kind, source=source)
+        packed = kb.context(kind, source=source, path=path)
         stdout.writelines(map(printable, packed) if stdout.isatty() else packed)

@@ -54,7 +54,7 @@ def _absent(answer: Answer) -> list[str]:
 
 def answer_text(answer: Answer) -> str:
     """The reply for a model or a pipe, which pays for each character: a verdict, excerpts and a few further places."""
-    verdict = " ".join([answer["verdict"] + "." * bool(absent := _absent(answer)), *absent])
+    verdict = ". ".join(filter(None, [answer["verdict"], " ".join(_absent(answer))]))
     passages, further = shown(answer)
     notes = [f"Warning: {answer['warning']}"] if "warning" in answer else []
     notes += [f"Also searched: {wording}" for wording in answer.get("wordings", [])]

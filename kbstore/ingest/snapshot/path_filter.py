@@ -7,6 +7,7 @@ from pathspec import GitIgnoreSpec
 
 from kbstore.errors import UsageError
 from kbstore.ingest.snapshot.exclusions import is_clutter
+from kbstore.ingest.snapshot.ignores import GLOB_BACKEND
 from kbstore.ingest.snapshot.trees import Entry, Skipped
 
 
@@ -15,9 +16,9 @@ class PathFilter:
 
     def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
         try:
-            self._include = GitIgnoreSpec.from_lines(include) if include else None
-            self._exclude = GitIgnoreSpec.from_lines(exclude)
-            self._clutter = GitIgnoreSpec.from_lines(filter(is_clutter, include))
+            self._include = GitIgnoreSpec.from_lines(include, backend=GLOB_BACKEND) if include else None
+            self._exclude = GitIgnoreSpec.from_lines(exclude, backend=GLOB_BACKEND)
+            self._clutter = GitIgnoreSpec.from_lines(filter(is_clutter, include), backend=GLOB_BACKEND)
         except (ValueError, TypeError, re.error) as error:
             raise UsageError(f"a pattern to include or exclude is wrong: {error}") from None
         self.has_include = bool(include)

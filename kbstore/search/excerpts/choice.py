@@ -1,6 +1,7 @@
 """Choose the units to show: those whose chance of answering is worth the characters that they take to read."""
 
 import math
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -74,8 +75,15 @@ class _Choice:
         self._shown_texts.update(each for each in copies if len(each) >= _SHORTEST_COPY)
         return True
 
-    def take_entry(self, room: int) -> None:
-        for at in range(len(self._texts[0].units)):
+    def take_entry(self, name: str, room: int) -> None:
+        """Take the first text from where it defines the name, with the comment above. Constants may share a chunk."""
+        text = self._texts[0]
+        spelled = re.compile(rf"\b{re.escape(name)}\b")
+        defining = (
+            each.block for each in text.units if each.role == "statement" and spelled.search(text.text_of(each))
+        )
+        block = next(defining, 0) if text.quote.hit.chunk.kind == "code" else 0
+        for at in (at for at, each in enumerate(text.units) if each.block >= block):
             if not self.take(0, at, room, may_repeat=True) and self.chosen[0]:
                 return
 
@@ -141,7 +149,7 @@ def choose_excerpts(
         return []
     choice = _Choice(texts, ranking)
     if texts[0].quote.hit.is_exact:
-        choice.take_entry(int(max_chars * _ENTRY_SHARE))
+        choice.take_entry("".join(ranking.wordings[0].query.steps[-1:]), int(max_chars * _ENTRY_SHARE))
     best, its_unit = choice.best_unit()
     choice.take(best, its_unit, max_chars, may_repeat=True)
     if not (any(choice.chosen) or of_each):

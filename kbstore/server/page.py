@@ -31,7 +31,8 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-cache",
 }
-_ANSWER_CHARS = 12_000
+# A reader can skim, so the page allows more than an agent gets.
+_ANSWER_CHARS = 4000
 _ROWS_A_PAGE = 100
 _Position = Annotated[int, Query(ge=0, le=10**9)]
 
@@ -60,7 +61,9 @@ def page_routes(kb: KnowledgeBase, searches: CapacityLimiter, llm: LLMConfig | N
     async def answer(
         query: str, context_type: Literal["code", "doc", "all"] = "all", source: str | None = None
     ) -> Response:
-        search = partial(kb.answer, query, type=context_type, source=source, max_chars=_ANSWER_CHARS, llm=llm)
+        search = partial(
+            kb.answer, query, type=context_type, source=source, max_chars=_ANSWER_CHARS, excerpts=True, llm=llm
+        )
         return JSONResponse(await to_thread.run_sync(lambda: answer_view(search(), query), limiter=searches))
 
     @router.get("/page/document")

@@ -30,7 +30,7 @@ def is_changelog(heading: str) -> bool:
     return any(map(_names_changes, heading.split(HEADING_SEPARATOR, 2)[:2]))
 
 
-_TESTS = re.compile(
+TESTS = re.compile(
     r"(?:^|/)(?:tests?|__tests__|specs?|testdata|benches|benchmarks?)/"
     r"|(?:^|/)(?:test_[^/]*|conftest\.py|tests?\.\w+)$|[._-](?:tests?|spec)\.\w+$|Tests?\.\w+$"
 )
@@ -54,15 +54,15 @@ _HEADING_START, _TEXT_START = 12, 100
 
 
 @lru_cache(maxsize=10_000)
-def _classify_location(location: str) -> tuple[bool, bool, bool]:
+def classify_location(location: str) -> tuple[bool, bool, bool]:
     """Say whether a location is that of a changelog, of tests, and of a page that repeats others."""
-    return bool(CHANGELOG.search(location)), bool(_TESTS.search(location)), bool(_REPEATS.search(location))
+    return bool(CHANGELOG.search(location)), bool(TESTS.search(location)), bool(_REPEATS.search(location))
 
 
 def priors(batch: CandidateBatch, query: Query) -> dict[str, Column]:
     chunks = batch.chunks
     is_code = np.array([chunk.kind == "code" for chunk in chunks])
-    in_changelog, in_tests, is_repeat = np.array([_classify_location(each.location) for each in batch.candidates]).T
+    in_changelog, in_tests, is_repeat = np.array([classify_location(each.location) for each in batch.candidates]).T
     in_changelog |= [is_changelog(chunk.heading) for chunk in chunks]
     # Pasted text says "test" and "changelog" without asking for them.
     asked = query.text.partition("\n")[0]

@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from typing import NamedTuple
 
 import psutil
+from project_sites import PROJECTS, assemble
 
 HERE = Path(__file__).resolve().parent
 WORK = Path(os.environ.get("KBSTORE_BENCHMARKS") or HERE.parent.parent / ".benchmarks").resolve()
@@ -25,7 +26,10 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 class Site(NamedTuple):
-    """`package` is Debian 12's, or starts with `pypi:`, `sdist:` or `npm:`. A tree of code has no start page."""
+    """`package` is Debian 12's, or starts with `pypi:`, `sdist:` or `npm:`. A tree of code has no start page.
+
+    The sites of `PROJECTS` are put together from several packages.
+    """
 
     package: str
     folder: str
@@ -55,6 +59,8 @@ SITES = {
     "racket": Site("racket-doc", "doc/racket", is_deep=True),
     "rust": Site("rust-doc", "doc/rust-doc/html", is_deep=True),
     "wx": Site("wx3.2-doc", "doc/wx3.2-doc/html"),
+    **{name: Site("", name, is_deep=True) for name in PROJECTS},
+    "libvirt": Site("libvirt-doc", "doc/libvirt-doc/html"),
     "ghc": Site("ghc-doc", "doc/ghc-doc/html/users_guide"),
     "gtk": Site("libgtk-4-doc", "doc/libgtk-4-doc/gtk4"),
     "jdk": Site("openjdk-17-doc", "doc/openjdk-17-jre-headless/api", is_deep=True),
@@ -93,12 +99,28 @@ TUNING = ("dev", "wider", "fresh", "tune")
 def folder_of(site):
     """Downloads the site or package on first use."""
     package, inside, start, _ = SITES[site]
-    root = WORK / "sites" / ("root" if start else site)
-    folder = root / ("usr/share" if start else "") / inside
+    folder = WORK / "sites" / site
+    if not start:
+        return _unpacked(package, inside, folder)
+    if site not in PROJECTS:
+        return _unpacked(package, f"usr/share/{inside}", WORK / "sites/root")
     if not folder.exists():
+        unfinished = folder.with_suffix(".new")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        assemble(PROJECTS[site], unfinished, _file_in_package)
+        unfinished.rename(folder)
+    return folder
+
+
+def _file_in_package(package, inside):
+    return _unpacked(package, f"usr/share/{inside}", WORK / "sites/packages" / package)
+
+
+def _unpacked(package, inside, root):
+    if not (root / inside).exists():
         root.mkdir(parents=True, exist_ok=True)
         _unpack(package, root)
-    return folder
+    return root / inside
 
 
 def _unpack(package, root):

@@ -139,6 +139,12 @@ def report(label, outcomes):
         part = [each for each in outcomes if SITES[each.question["site"]].is_deep == is_deep]
         if 0 < len(part) < len(outcomes):
             say(f"  {name} sites", measures(part))
+    by_site = {}
+    for each in outcomes:
+        if each.question.get("evidence"):
+            by_site.setdefault(each.question["site"], []).append(each.reached)
+    for site, reached in by_site.items():
+        say(f"    {site}", f"reached {mean(reached):.2f} of {len(reached)}")
 
 
 def main():

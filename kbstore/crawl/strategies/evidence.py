@@ -14,6 +14,7 @@ from kbstore.crawl.strategies.lookahead import LinkPreviews, SiteMaps
 from kbstore.crawl.strategies.mentions import Mention, mentions
 from kbstore.crawl.strategies.passages import PassageIndex
 from kbstore.crawl.strategies.question_parts import compared_subjects, surveyed_subject
+from kbstore.crawl.strategies.sentence_model import SentenceModel
 from kbstore.search.ranking.lexicon import Floats
 from kbstore.search.ranking.query import Query
 
@@ -24,6 +25,8 @@ _PAGES_BEFORE_GIVING_UP, _PROMISING_LINKS, _OFF_TOPIC_SHARE = 7, 6, 0.75
 _PAGES_OF_A_SURVEY, _PAGES_OF_A_PART = 5, 4
 # A link out of scope is named if it holds this much of the question.
 _LEAST_OUTSIDE_MATCH = 0.45
+# The sentence model compares this many manuals' titles with the question, and a cosine of 1 is worth these points.
+_COMPARED_ENTRANCES, _LONGEST_TITLE, _TITLE_POINTS = 20, 200, 15
 
 
 def _best_few(values: Floats) -> float:
@@ -45,6 +48,7 @@ class EvidenceStrategy(CrawlStrategy):
         self._passages = PassageIndex()
         self._maps = SiteMaps(context, list(whole.values()))
         self._previews = LinkPreviews(context)
+        self._model = SentenceModel(context)
         self._cached_frontier: tuple[Flags, list[Estimate]] | None = None
 
     async def take_in(self, pages: Sequence[Page]) -> None:
@@ -80,17 +84,51 @@ class EvidenceStrategy(CrawlStrategy):
         if not self.table.urls:
             return []
         if not self._verdict().is_sufficient:
-            self._add_lookahead(await self._maps.new_maps(has_links=bool(pending)), await self._previews.read(pending))
+            maps = await self._maps.new_maps(self.table.manuals.folders, has_links=bool(pending))
+            self._add_lookahead(maps, await self._previews.read(pending))
         (is_open, estimates), unanswered = self.frontier(), self._unanswered()
         scores = np.max([self._scores(estimate) for estimate in unanswered], axis=0)
         # The likeliest answers rank second, or else contents pages or a single part could fill every round.
         likeliest = self._likeliest_answers(unanswered)
         scores[likeliest] = np.maximum(scores[likeliest], 0.999 * scores[is_open].max(initial=0))
+        first = await self._ways_into_manuals()
+        if first and not self.table.manuals.folders:
+            # The budget is kept for the manuals, so weak links do not fill the round.
+            is_open = is_open & (scores >= self.context.config.min_gain_threshold / 2)
+            is_open[[*first, *self._subject_pages()]] = True
+        scores[first] = scores[is_open].max(initial=0) + 1 / np.arange(2, len(first) + 2)
         scores[self._subject_pages()] += 1
         order = np.argsort(-scores, kind="stable")
         rows = self._copies_last(order[is_open[order]][: self._ranking_size()].tolist())
         said = estimates[0].best_mentions(rows)
         return [Choice(self.table.urls[row], float(scores[row]), self._reason(row, said.get(row))) for row in rows]
+
+    async def _ways_into_manuals(self) -> list[int]:
+        """Choose entrances, and then an index. Once a manual is open, a place is left for the likeliest answer."""
+        places = max(1, self.context.config.top_k_links - bool(self.table.manuals.folders))
+        entrances, chances = self._entrances(), self.frontier()[1][0].path_chance
+        rows = sorted(entrances, key=lambda row: -chances[row])[:_COMPARED_ENTRANCES]
+        titles = [f"{entrances[row].text} {entrances[row].context}"[:_LONGEST_TITLE] for row in rows]
+        if len(rows) > places and (cosines := await self._model.cosines(titles)):
+            points = np.log(chances[rows] + 1e-9) + _TITLE_POINTS * np.array(cosines)
+            rows = [rows[at] for at in np.argsort(-points, kind="stable")]
+        return [*rows, *self._next_index()][:places]
+
+    def _entrances(self) -> dict[int, Mention]:
+        """Give, by their rows, the links that may lead to a manual that is neither open nor in a search index."""
+        is_open, (estimate, *_) = self.frontier()
+        by_row = {self.table.row_of[each.url]: each for each in self.table.manuals.unread_entrances}
+        return {row: each for row, each in by_row.items() if is_open[row] and not estimate.features["is_indexed"][row]}
+
+    def _next_index(self) -> list[int]:
+        """Of the manuals whose indexes are all unread, choose the likeliest to answer, and return its best index."""
+        is_open, (estimate, *_) = self.frontier()
+        facts = self.table.facts.values.T
+        rows = np.flatnonzero((estimate.features["index"] == 1) & (facts[Fact.IN_MANUAL] > 0) & is_open)
+        books = facts[Fact.BOOK].astype(np.int64)
+        # An index adds most to a large manual, whose contents say little of what each page holds.
+        worth = np.bincount(books, estimate.answer_chance) ** 0.5 * np.bincount(books)
+        return sorted(rows.tolist(), key=lambda row: (-worth[books[row]], -estimate.path_chance[row]))[:1]
 
     def _unanswered(self) -> list[Estimate]:
         """Return the estimates of the parts that lack an answer, or else that of the whole question."""
@@ -159,7 +197,7 @@ class EvidenceStrategy(CrawlStrategy):
         known = {hit.chunk.id for hit in firsts}
         others = [hit for hit in whole.ranking.hits[:SHOWN_PASSAGES] if hit.chunk.id not in known]
         shown = [(*self._passages.place(hit)[:2], hit.score) for hit in (*firsts, *others)]
-        is_sufficient = weakest["confidence"] >= config.confidence_threshold and not self._subject_pages()
+        is_sufficient = weakest["confidence"] >= config.confidence_threshold and not self._subject_pages() and not self._entrances()
         outside_lead = None if is_sufficient else self._outside_lead()
         return Assessment(
             weakest["confidence"],
@@ -208,7 +246,7 @@ class EvidenceStrategy(CrawlStrategy):
     def stop_reason(self, assessment: Assessment, ranked: Sequence[Choice]) -> str | None:
         if assessment.is_sufficient:
             return "confident"
-        if not ranked or not self._may_give_up():
+        if not ranked or not self._may_give_up() or self._entrances():
             return None
         if self._is_off_topic() and not assessment.has_promise and not self._has_unread_manuals():
             return "irrelevant"

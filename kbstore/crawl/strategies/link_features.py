@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kbstore.crawl.strategies import page_types
 from kbstore.crawl.strategies.link_table import Fact, LinkTable
 from kbstore.crawl.strategies.passages import PassageIndex
 from kbstore.search.ranking.lexicon import Floats, Numbers, unit
@@ -89,8 +90,13 @@ def priors(table: LinkTable, ranking: Ranking) -> Features:
     facts, query = table.facts.values.T, ranking.wordings[0].query
     is_indexed, is_linked = facts[Fact.INDEXED_TERMS] > 0, facts[Fact.LINKING_PAGES] > 0
     on_start_page, early = (facts[Fact.FIRST_LINKED] == 1) * np.float32(1), is_linked * 15 / (15 + facts[Fact.PLACE])
-    # An index page is less needed if a search index covers it, or if others have been read.
-    need = ~is_indexed / (1 + facts[Fact.READ] @ facts[Fact.INDEX] + table.contents_count)
+    # An index page is less needed if a search index covers it, or if others of its manual have been read.
+    in_manual, manuals = facts[Fact.IN_MANUAL], ((facts[Fact.BOOK] + 1) * facts[Fact.IN_MANUAL]).astype(np.int64)
+    indexes_read = np.bincount(manuals, facts[Fact.READ] * facts[Fact.INDEX])[manuals]
+    need = ~is_indexed / (1 + indexes_read + table.contents_count * (1 - in_manual))
+    # A start page whose search index covers its links is a manual itself, even if it links a licence and downloads.
+    from_home = ~is_indexed * np.float32(table.manuals.starts_outside)
+    asks_about_project = any(page_types.is_project_page(term.word) for term in query.terms)
     return {
         "mentions": np.log1p(facts[Fact.MENTIONS]) / 4,
         "linking_pages": facts[Fact.LINKING_PAGES] / max(1, table.page_count),
@@ -100,6 +106,10 @@ def priors(table: LinkTable, ranking: Ranking) -> Features:
         "early_on_start_page": early * on_start_page,
         "newly_linked": is_linked * np.exp((facts[Fact.FIRST_LINKED] - table.page_count) / 3),
         "listed_early": early * (1 - on_start_page),
+        "project_page": facts[Fact.PROJECT_PAGE] * from_home * (not asks_about_project),
+        "outside_manuals": (1 - in_manual) * bool(table.manuals.folders and not table.manuals.is_flat),
+        "on_home_page": on_start_page * from_home * (not table.manuals.is_flat),
+        "on_manual_front": facts[Fact.ON_MANUAL_FRONT],
         "index": facts[Fact.INDEX] * need,
         "letter": facts[Fact.LETTER] * ~is_indexed * np.float32(1 if query.form == "name" else 0.4),
         "overview": facts[Fact.OVERVIEW] * ~is_indexed,

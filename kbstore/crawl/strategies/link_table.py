@@ -9,6 +9,7 @@ import numpy as np
 from kbstore.core.urls import readable_name, readable_path
 from kbstore.core.values import SiteMap
 from kbstore.crawl.strategies import page_types
+from kbstore.crawl.strategies.manuals import Manuals
 from kbstore.crawl.strategies.mentions import Mention
 from kbstore.crawl.strategies.similarity import QueryMatcher, cosines
 from kbstore.search.ranking.lexicon import Floats, Numbers
@@ -22,11 +23,12 @@ _CONTEXT_SHARE, _RUN_IN_SHARE = 0.75, 0.6
 Fact = IntEnum(
     "Fact",
     "MENTIONS LINKING_PAGES IN_CONTENT FIRST_LINKED PLACE DEPTH INDEX OVERVIEW LETTER LISTING CHANGELOG FRONT_PAGE "
-    "MINOR NAME_LENGTH IN_CONTENTS SUMMARISED FOLDERS INDEXED_TERMS READ PARENT FOLDER BOOK NAME",
+    "MINOR NAME_LENGTH IN_CONTENTS SUMMARISED FOLDERS INDEXED_TERMS READ PROJECT_PAGE IN_MANUAL ON_MANUAL_FRONT PARENT FOLDER BOOK NAME",
     start=0,
 )
 _ADDRESS_FACTS = [
-    Fact[name] for name in "LISTING MINOR CHANGELOG FRONT_PAGE NAME_LENGTH FOLDERS FOLDER BOOK NAME".split()
+    Fact[name]
+    for name in "LISTING MINOR CHANGELOG FRONT_PAGE PROJECT_PAGE IN_MANUAL NAME_LENGTH FOLDERS FOLDER BOOK NAME".split()
 ]
 
 
@@ -83,6 +85,7 @@ class LinkTable:
         self._groups: dict[str, int] = {}
         # Only the part of an address after this prefix is matched.
         self.root = ""
+        self.manuals = Manuals()
 
     @property
     def page_count(self) -> int:
@@ -107,6 +110,11 @@ class LinkTable:
         facts[rows, Fact.LINKING_PAGES] += 1
         facts[rows[offsets >= 0], Fact.IN_CONTENT] = facts[own, Fact.READ] = 1
         self._mark_indexes(found)
+        if self.manuals.take_in(url, found, self.root, is_indexed=facts[own, Fact.INDEXED_TERMS] > 0):
+            inside = [at for at, each in enumerate(self.urls) if each.startswith(self.manuals.folders[-1])]
+            urls = [self.urls[at] for at in inside]
+            facts[np.ix_(inside, _ADDRESS_FACTS)] = list(map(self._address_facts, urls, map(self._path, urls)))
+            facts[np.intersect1d(rows, inside), Fact.ON_MANUAL_FRONT] = 1
 
     def add_map(self, site_map: SiteMap) -> None:
         rows = self._rows(site_map.urls)
@@ -177,7 +185,7 @@ class LinkTable:
         return np.fromiter(map(self.row_of.__getitem__, urls), np.int64, len(urls))
 
     def _read_addresses(self, urls: Sequence[str], start: int) -> None:
-        paths = [readable_path(f"http://site/{url.removeprefix(self.root).rpartition('://')[2]}") for url in urls]
+        paths = list(map(self._path, urls))
         self.facts.values[start:, _ADDRESS_FACTS] = list(map(self._address_facts, urls, paths))
         in_path, _, dot_products, squared_norms = self.matcher.measure([path.removesuffix("index") for path in paths])
         self.path_meaning.values[start:] = cosines(dot_products, squared_norms)
@@ -188,14 +196,22 @@ class LinkTable:
                 in_path[rows, column] = np.maximum(in_path[rows, column], _RUN_IN_SHARE)
         self.in_path.values[start:] = in_path
 
+    def _path(self, url: str) -> str:
+        return readable_path(f"http://site/{url.removeprefix(self.root).rpartition('://')[2]}")
+
     def _address_facts(self, url: str, path: str) -> tuple[float, ...]:
         address = "/" + url.removeprefix(self.root).partition("?")[0]
         folder, _, name = path.rpartition("/")
         is_front = page_types.is_front_page(address)
-        keys = (f"{folder}/", "/".join(folder.split("/", 2)[:2]) + "//", path if is_front else name)
+        book, folders = "/".join(folder.split("/", 2)[:2]) + "//", folder.count("/")
+        if manual := next(filter(url.startswith, self.manuals.folders), ""):
+            # A manual counts as a top folder, however deep it lies.
+            book, folders = manual, 1 + url.removeprefix(manual).count("/")
+        is_project_page = not manual and page_types.is_project_page(address)
+        keys = (f"{folder}/", book, path if is_front else name)
         groups = (self._groups.setdefault(key, len(self._groups)) for key in keys)
         types = page_types.is_listing(address), page_types.is_minor(address), bool(CHANGELOG.search(path)), is_front
-        return *types, len(name), folder.count("/"), *groups
+        return *types, is_project_page, bool(manual), len(name), folders, *groups
 
 
 def _accumulate(combine: np.ufunc, totals: Floats, rows: Numbers, values: Floats) -> None:

@@ -33,21 +33,20 @@ class SiteMaps:
     def __init__(self, context: CrawlContext, wordings: Sequence[Query]) -> None:
         self._context = context
         self._sure_initials, self._guessed_initials = _initials(wordings)
-        # A site may be several manuals, each with maps of its own.
-        self._hints: dict[str, None] = {}
-        self._knows_generator = False
-        self._page_suffix = ".html"
+        # A site may be several manuals, each with maps of its own. Each hint has the suffix of its manual's pages.
+        self._hints: dict[str, str] = {}
+        self._generated_folders: set[str] = set()
         self._page_count = 0
         self._read: dict[str, SiteMap] = {}
 
     def take_in(self, page: Page) -> list[SiteMap]:
         """Note the maps that a page points to. On a resume, return the maps that were fetched after this page."""
         self._page_count += 1
-        if page.map_hints and not self._hints:
+        if page.map_hints:
+            self._generated_folders.add(folder_of(page.url))
+        if new := [hint for hint in page.map_hints if hint != NO_MAPS and hint not in self._hints]:
             own = [link.url for link in page.links if link.url.startswith(self._context.scope)]
-            self._page_suffix = "/" if 2 * sum(url.endswith("/") for url in own) > len(own) else ".html"
-        self._knows_generator |= bool(page.map_hints)
-        self._hints |= dict.fromkeys(hint for hint in page.map_hints if hint != NO_MAPS)
+            self._hints |= dict.fromkeys(new, "/" if 2 * sum(url.endswith("/") for url in own) > len(own) else ".html")
         urls = self._context.recall(self._note_key, [])
         self._read |= {url: self._context.stored_map(url, of_any_age=True) or SiteMap() for url in urls}
         return list(map(self._with_moved_folders, urls))
@@ -60,21 +59,22 @@ class SiteMaps:
     def _note_key(self) -> str:
         return f"maps after page {self._page_count}"
 
-    async def new_maps(self, *, has_links: bool) -> list[SiteMap]:
+    async def new_maps(self, manuals: Sequence[str], *, has_links: bool) -> list[SiteMap]:
         context, known = self._context, len(self._read)
-        await self._load_generator_maps()
+        await self._load_generator_maps(_MOST_HINTS + 2 * len(manuals))
+        await self._load([f"{folder}sitemap.xml" for folder in manuals if folder not in self._generated_folders])
         if not any(site_map.pages_by_term for site_map in self._read.values()):
             await self._load_general_maps()
-            if not self._knows_generator and not has_links:
+            if not self._generated_folders and not has_links:
                 await self._load([context.scope + name for name in _SEARCH_INDEXES])
         if new := list(self._read)[known:]:
             context.remember(self._note_key, [*context.recall(self._note_key, []), *new])
         return list(map(self._with_moved_folders, new))
 
-    async def _load_generator_maps(self) -> None:
+    async def _load_generator_maps(self, most: int) -> None:
         guesses = sum(self._page_count >= pages for pages in _PAGES_FOR_A_GUESS)
         initials = self._sure_initials + self._guessed_initials[:guesses]
-        hints = [hint for hint in self._hints if initials or not hint.endswith(_INDEX_OF_NAMES)][:_MOST_HINTS]
+        hints = [hint for hint in self._hints if initials or not hint.endswith(_INDEX_OF_NAMES)][:most]
         await self._load(hints)
         maps = [self._read[hint] for hint in hints]
         lists = [url for each in maps for url in each.child_maps]
@@ -84,7 +84,7 @@ class SiteMaps:
     async def _load_general_maps(self) -> None:
         """Load llms.txt and sitemaps. If the site's generator is known, load only those that robots.txt names."""
         scope, sitemaps = self._context.scope, await self._context.declared_sitemaps()
-        if not self._knows_generator:
+        if not self._generated_folders:
             await self._load(usual_maps(scope, "llms.txt"))
             if origin_of(scope) not in map(origin_of, sitemaps):
                 sitemaps = [*sitemaps, *usual_maps(scope, "sitemap.xml")]
@@ -95,7 +95,7 @@ class SiteMaps:
 
     async def _load(self, urls: Sequence[str]) -> None:
         unread = [url for url in dict.fromkeys(urls) if url not in self._read]
-        maps = await asyncio.gather(*(self._context.site_map(url, self._page_suffix) for url in unread))
+        maps = await asyncio.gather(*(self._context.site_map(url, self._hints.get(url, ".html")) for url in unread))
         self._read.update(zip(unread, maps, strict=True))
 
     def _with_moved_folders(self, url: str) -> SiteMap:

@@ -26,7 +26,19 @@ _LISTING = re.compile(
 _MINOR = re.compile(
     r"(?<![a-z])(?:internals?|details?|impl|private|deprecated|legacy|unstable|unsupported)(?![a-z])|_8[a-z]+\.html|_3_01"
 )
-_FRONT_PAGE = re.compile(r"/(?:(?:index|contents|toc|\w+-summary)\.\w+)?$")
+_FRONT_PAGE = re.compile(r"/(?:(?:index|contents|toc|\w+-summary)(?:\.[a-z-]{2,5})?\.\w+)?$")
+_DOCUMENTATION = re.compile(
+    r"\b(?:do[ck]umenta\w+|docs?|manuals?|handbook|(?:user'?s? )?guides?|reference|learn|knowledge ?base)\b|文档|手册|ドキュメント",
+    re.IGNORECASE,
+)
+# What a project's site has beside its manuals. A year marks a dated post.
+_PROJECT_PAGE = re.compile(
+    r"(?:^|/)(?:old\w*[-_]?)?(?:news|blogs?|posts?|press|announce\w*|events?|downloads?|release(?:s|log)|mirrors?"
+    r"|community|forums?|(?:mailing[-_]?)lists?|contact|about|team|people|authors|credits|sponsor\w*|donat\w+"
+    r"|contribut\w+|get[-_]?involved|jobs|careers|pricing|shop|licen[sc]e|legal|privacy|copyright|publications"
+    r"|testimonials|showcase|gallery|screenshots|(?:19|20)\d\d)(?:[-_]us)?(?:[./]|$)",
+    re.IGNORECASE,
+)
 
 
 def index_and_overview(text: str) -> tuple[bool, bool]:
@@ -49,6 +61,14 @@ def is_listing(path: str) -> bool:
 
 def is_minor(path: str) -> bool:
     return bool(_MINOR.search(path))
+
+
+def is_documentation(text: str) -> bool:
+    return len(text) < 60 and bool(_DOCUMENTATION.search(text))
+
+
+def is_project_page(path: str) -> bool:
+    return bool(_PROJECT_PAGE.search(path))
 
 
 def is_front_page(path: str) -> bool:

@@ -11,7 +11,8 @@ from digests import Outcome, is_reached, is_shown, report, with_wordings
 from regression import Example, fit, yes_or_no
 from simulation import Simulation, linkers, page_at, path_in
 
-from kbstore.crawl.strategies.estimate import FILE, WEIGHTS
+from kbstore.crawl.strategies.estimate import FILE, WEIGHTS, model_signals
+from kbstore.search.ranking.verdict import weighted_sum
 
 # A round's example has the best links by each model, and a sample that stands for the rest.
 BEST, SAMPLE = 40, 40
@@ -22,13 +23,14 @@ LAYERS = {
 }
 # `CAUTION` is subtracted from the fitted points, so that a wrong "sufficient" stays rare on other sites too.
 # Wordings that agree are seldom wrong, so they win some of it back.
-CAUTION, TRUST_IN_WORDINGS = 0.8, 0.6
+CAUTION, TRUST_IN_WORDINGS, CAUTION_WITH_MODEL = 0.8, 0.6, 0.1
 
 
 class Round(NamedTuple):
     outcome: Outcome
     stop_reason: str | None
     signals: dict | None
+    cosines: list[float]
     answer: Example | None
     path: Example | None
 
@@ -76,7 +78,7 @@ async def simulate(question, has_maps):
         _, (estimate, *parts) = run.strategy.frontier()
         signals = estimate.signals if texts and not parts else None
         examples = (None, None) if reached else link_examples(run, question, paths)
-        rounds.append(Round(outcome, stop_reason, signals, *examples))
+        rounds.append(Round(outcome, stop_reason, signals, estimate.cosines, *examples))
         if assessment.confidence > 0.93:
             break
     return rounds
@@ -90,8 +92,8 @@ def reworded(group):
 
 def asked():
     """Pair each question with whether its site shows its maps. Half do not, since those need the most steering."""
-    every = [each for name in TUNING for each in questions(f"{name}-docs") if each["kind"] != "offtopic"]
-    every = sorted(every + reworded("tune"), key=lambda each: each["site"])
+    every = [each for name in (*TUNING, "home") for each in questions(f"{name}-docs") if each["kind"] != "offtopic"]
+    every = sorted(every + reworded("tune") + reworded("home"), key=lambda each: each["site"])
     flat = [each for each in every if not SITES[each["site"]].is_deep][arguments.first :: arguments.every]
     chosen = flat + [each for each in every if SITES[each["site"]].is_deep]
     return [(each, bool(at % 2)) for at, each in enumerate(chosen)]
@@ -129,11 +131,28 @@ def fit_layers(runs):
     }
 
 
+def fit_with_model(runs, layers):
+    """Without the sentence model on the machine, the weights stay as they are."""
+    names, examples = list(WEIGHTS["with_model"]), []
+    for rounds in runs:
+        for each in (some := [each for each in rounds if each.cosines]):
+            points = sum(weighted_sum(layer, each.signals) for layer in layers.values())
+            values = model_signals(each.signals, points, each.cosines)
+            examples.append(yes_or_no([values[name] for name in names], each.outcome.shown, 1 / len(some)))
+    if not examples:
+        return WEIGHTS["with_model"]
+    weights = fit(examples, np.zeros(len(names)), np.array([1e-4] + [0.02] * (len(names) - 1)))
+    weights[0] -= CAUTION_WITH_MODEL
+    return dict(zip(names, weights.round(2).tolist(), strict=True))
+
+
 def main():
     runs = [asyncio.run(simulate(*each)) for each in asked()]
     endings = [next((each for each in rounds if each.stop_reason), rounds[-1]).outcome for rounds in runs]
     report("with the weights as they were", endings)
-    FILE.write_text(json.dumps(fit_links(runs) | {"layers": fit_layers(runs)}, indent=1) + "\n")
+    layers = fit_layers(runs)
+    fitted = fit_links(runs) | {"layers": layers, "with_model": fit_with_model(runs, layers)}
+    FILE.write_text(json.dumps(fitted, indent=1) + "\n")
     say("wrote", FILE)
 
 

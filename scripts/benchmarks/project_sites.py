@@ -168,7 +168,9 @@ def _write(path, title, body, head=""):
 
 
 def _listed(entries):
-    return "<ul>" + "".join(f'<li><a href="/{to}">{escape(text)}</a> {more}</li>' for to, text, more in entries) + "</ul>"
+    return (
+        "<ul>" + "".join(f'<li><a href="/{to}">{escape(text)}</a> {more}</li>' for to, text, more in entries) + "</ul>"
+    )
 
 
 def _write_own_pages(project, root, lines):

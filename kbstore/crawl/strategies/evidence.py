@@ -15,6 +15,8 @@ from kbstore.crawl.strategies.mentions import Mention, mentions
 from kbstore.crawl.strategies.passages import PassageIndex
 from kbstore.crawl.strategies.question_parts import compared_subjects, surveyed_subject
 from kbstore.crawl.strategies.sentence_model import SentenceModel
+from kbstore.models.embedders import passage_text
+from kbstore.search.ranking.answer_checks import TOP_HITS
 from kbstore.search.ranking.lexicon import Floats
 from kbstore.search.ranking.query import Query
 
@@ -27,6 +29,8 @@ _PAGES_OF_A_SURVEY, _PAGES_OF_A_PART = 5, 4
 _LEAST_OUTSIDE_MATCH = 0.45
 # The sentence model compares this many manuals' titles with the question, and a cosine of 1 is worth these points.
 _COMPARED_ENTRANCES, _LONGEST_TITLE, _TITLE_POINTS = 20, 200, 15
+# Below this confidence the sentence model would hardly ever change the verdict, so its time is saved.
+_WORTH_THE_MODEL = 0.15
 
 
 def _best_few(values: Floats) -> float:
@@ -83,7 +87,7 @@ class EvidenceStrategy(CrawlStrategy):
         self._cached_frontier = None
         if not self.table.urls:
             return []
-        if not self._verdict().is_sufficient:
+        if not (await self._verdict()).is_sufficient:
             maps = await self._maps.new_maps(self.table.manuals.folders, has_links=bool(pending))
             self._add_lookahead(maps, await self._previews.read(pending))
         (is_open, estimates), unanswered = self.frontier(), self._unanswered()
@@ -92,9 +96,10 @@ class EvidenceStrategy(CrawlStrategy):
         likeliest = self._likeliest_answers(unanswered)
         scores[likeliest] = np.maximum(scores[likeliest], 0.999 * scores[is_open].max(initial=0))
         first = await self._ways_into_manuals()
-        if first and not self.table.manuals.folders:
-            # The budget is kept for the manuals, so weak links do not fill the round.
-            is_open = is_open & (scores >= self.context.config.min_gain_threshold / 2)
+        if first:
+            # The budget is kept for the manuals. News does not fill the round, nor do weak links before one is open.
+            least = 0 if self.table.manuals.folders else self.context.config.min_gain_threshold / 2
+            is_open = is_open & (scores >= least) & (estimates[0].features["project_page"] == 0)
             is_open[[*first, *self._subject_pages()]] = True
         scores[first] = scores[is_open].max(initial=0) + 1 / np.arange(2, len(first) + 2)
         scores[self._subject_pages()] += 1
@@ -187,9 +192,19 @@ class EvidenceStrategy(CrawlStrategy):
         return "its address or its place in the site"
 
     async def assess(self) -> Assessment:
-        return self._verdict() if self.table.urls else Assessment(0.0)
+        return await self._verdict() if self.table.urls else Assessment(0.0)
 
-    def _verdict(self) -> Assessment:
+    async def _consult_model(self) -> None:
+        """Have the sentence model read the best passages for a lone question in plain words, where words say least."""
+        whole, *parts = self.frontier()[1]
+        ranking = whole.ranking
+        is_plain = [each.query.form for each in ranking.wordings] == ["sentence"] and not (parts or self._subject)
+        if is_plain and not whole.cosines and whole.confidence(self.context.config)["confidence"] >= _WORTH_THE_MODEL:
+            chunks = [hit.chunk for hit in ranking.hits[:TOP_HITS]]
+            whole.cosines = await self._model.cosines([passage_text(each.heading, each.text) for each in chunks])
+
+    async def _verdict(self) -> Assessment:
+        await self._consult_model()
         config, (whole, *parts) = self.context.config, self.frontier()[1]
         measures = [estimate.confidence(config) for estimate in parts or [whole]]
         weakest = min(measures, key=lambda each: each["confidence"])
@@ -197,7 +212,8 @@ class EvidenceStrategy(CrawlStrategy):
         known = {hit.chunk.id for hit in firsts}
         others = [hit for hit in whole.ranking.hits[:SHOWN_PASSAGES] if hit.chunk.id not in known]
         shown = [(*self._passages.place(hit)[:2], hit.score) for hit in (*firsts, *others)]
-        is_sufficient = weakest["confidence"] >= config.confidence_threshold and not self._subject_pages() and not self._entrances()
+        has_more_to_read = self._subject_pages() or self._entrances()
+        is_sufficient = weakest["confidence"] >= config.confidence_threshold and not has_more_to_read
         outside_lead = None if is_sufficient else self._outside_lead()
         return Assessment(
             weakest["confidence"],
@@ -223,7 +239,7 @@ class EvidenceStrategy(CrawlStrategy):
     def _has_promise(self) -> bool:
         """Whether any pending link matches the question or is an index."""
         is_open, least = self.frontier()[0], self.context.config.min_gain_threshold
-        return bool(self._subject_pages()) or any(
+        return bool(self._subject_pages() or self._entrances()) or any(
             _best_few(estimate.answer_chance) >= least / 2 or estimate.features["index"][is_open].max(initial=0) > 0.9
             for estimate in self._unanswered()
         )

@@ -18,7 +18,7 @@ _LEAST_PAGES_BESIDE_START = 50
 _LONGEST_LIST = 20
 # A home page has a link to news, downloads or the like for at most this many other links.
 _LINKS_PER_PROJECT_PAGE = 15
-_VERSION = re.compile(r"[\d.]+|\b(?:latest|stable|current|dev|devel|nightly)\b")
+_VERSION = re.compile(r"(?:v?\d+(?:\.[\dx]+)+|(?<=/)(?:v?\d+|latest|stable|current|dev|devel|nightly))(?=/)")
 
 
 class Manuals:

@@ -28,7 +28,8 @@ _MINOR = re.compile(
 )
 _FRONT_PAGE = re.compile(r"/(?:(?:index|contents|toc|\w+-summary)(?:\.[a-z-]{2,5})?\.\w+)?$")
 _DOCUMENTATION = re.compile(
-    r"\b(?:do[ck]umenta\w+|docs?|manuals?|handbook|(?:user'?s? )?guides?|reference|learn|knowledge ?base)\b|文档|手册|ドキュメント",
+    r"\b(?:do[ck]umenta\w+|docs?|manuals?|handbook|(?:user'?s? )?guides?|reference|learn|knowledge ?base)\b"
+    r"|文档|手册",
     re.IGNORECASE,
 )
 # What a project's site has beside its manuals. A year marks a dated post.

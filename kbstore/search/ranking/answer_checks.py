@@ -29,12 +29,13 @@ _DOTTED_PRODUCT = re.compile(r"\b[A-Z]\w+\.(?:js|io|NET)\b")
 _WITHIN_SENTENCE = re.compile(r"(?<=[a-z] )\w+")
 
 
-def matches_own_words(ranking: Ranking) -> bool:
+def matches_own_words(ranking: Ranking, *, is_strict: bool = True) -> bool:
     """Whether the best hits match the question in its own words, and not only the other wordings."""
     best = ranking.hits[:TOP_HITS]
     match = sum(max(hit.own_features[name] for hit in best) for name in ("close_together", "meaning"))
     is_close = any(hit.features.get("sentence_model", 0) >= CLOSE_MEANING for hit in best)
-    return len(ranking.wordings) == 1 or ((match >= _LEAST_OWN_MATCH or is_close) and _holds_repeated_words(ranking))
+    is_matched = match >= _LEAST_OWN_MATCH or is_close
+    return len(ranking.wordings) == 1 or (is_matched and (not is_strict or _holds_repeated_words(ranking)))
 
 
 def _holds_repeated_words(ranking: Ranking) -> bool:

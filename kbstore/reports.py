@@ -6,6 +6,7 @@ from kbstore.core.content import Kind
 from kbstore.core.values import PartVerdict
 
 Verdict = Literal["answered", "related", "not_found"]
+Change = Literal["removed", "changed", "moved", "added"]
 
 
 class Passage(TypedDict):
@@ -42,6 +43,17 @@ class FurtherPlace(TypedDict):
     line: NotRequired[int]
 
 
+class Upgrade(TypedDict):
+    """The two versions that a question asks about, each as `NAME@LABEL`."""
+
+    old: str
+    new: str
+    # Those of the two that are not stored.
+    missing: list[str]
+    # The command that compares them, or else the commands that store the missing ones where that is known.
+    commands: list[str]
+
+
 class Answer(TypedDict):
     """The result of a search, which every interface prints. Code and documents share one list, best first."""
 
@@ -53,6 +65,8 @@ class Answer(TypedDict):
     missing_words: list[str]
     # The question's names that the best passages say nothing about, if any. Then the verdict is never `answered`.
     uncovered_names: NotRequired[list[str]]
+    # For a question about what changed in a library.
+    upgrade: NotRequired[Upgrade]
     # With a language model: the other wordings that it wrote, or why there are none.
     wordings: NotRequired[list[str]]
     warning: NotRequired[str]
@@ -349,6 +363,50 @@ class SourceChanges(TypedDict):
 
 class ChangesReport(TypedDict):
     sources: list[SourceChanges]
+    next_offset: int | None
+
+
+class ApiChange(TypedDict):
+    name: str
+    change: Change
+    # Its signatures, with None where it has none.
+    before: str | None
+    after: str | None
+    # Where it is defined now, or where it was if it is gone. `source` is `NAME@LABEL`.
+    location: str
+    source: str
+    # Whether code that used it may fail now, and why.
+    breaks: bool
+    note: str
+    # Its other public names.
+    also: list[str]
+    # Where the project's own code mentions it, as citations.
+    used_at: list[str]
+
+
+class ReleaseNotes(TypedDict):
+    """A changelog's section on one release."""
+
+    release: str
+    source: str
+    location: str
+    text: str
+    truncated: bool
+
+
+class ApiSummary(TypedDict):
+    old: str
+    new: str
+    counts: dict[str, int]
+    # The files that do not parse, whose names are not compared.
+    unread: list[str]
+
+
+class ApiReport(TypedDict):
+    sources: list[ApiSummary]
+    api: list[ApiChange]
+    # It comes with the first page.
+    changelog: list[ReleaseNotes]
     next_offset: int | None
 
 

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from kbstore.core.urls import absolute, family_of, with_route
 from kbstore.errors import NotFoundError, UsageError
+from kbstore.search.api.names import Names
 from kbstore.search.citations import Citation, checked_location, parse_citation, steps_of
 from kbstore.search.sections import OutlinedText
 from kbstore.store import catalog, pages
@@ -54,6 +55,8 @@ def find_document(connection: Connection, typed: str, names: str | Sequence[str]
     if not found and not names and "://" in citation.address:
         # A URL says by itself which version it belongs to.
         found = _exactly(connection, catalog.all_versions(connection), citation.address)[-1:]
+    if not found:
+        found, citation = _as_public_name(connection, versions, citation)
     if not found and _DOTTED_NAME.fullmatch(citation.address):
         found, citation = _as_module(connection, [each for each in versions if not each.source.is_site], citation)
     if not found and _DOTTED_NAME.fullmatch(citation.address):
@@ -113,10 +116,22 @@ def _loosely(connection: Connection, versions: Sequence[SourceVersion], address:
     ]
 
 
+def _as_public_name(
+    connection: Connection, versions: Sequence[SourceVersion], citation: Citation
+) -> tuple[list[Found], Citation]:
+    """Read the address as a name that code would import, such as `flask.jsonify`."""
+    meanings = Names(connection, versions).find(".".join(filter(None, citation[:2])))
+    if meanings and (symbol := meanings[0].symbol).kind != "module":
+        citation = Citation(citation.address, first_line=symbol.first_line, last_line=symbol.last_line)
+    elif meanings:
+        citation = citation._replace(anchor="")
+    return [Found(package.version, each.path, package.files[each.path]) for package, each in meanings], citation
+
+
 def _as_module(
     connection: Connection, trees: Sequence[SourceVersion], citation: Citation
 ) -> tuple[list[Found], Citation]:
-    """Read the address as a Python module's dotted name, which may go on to a definition in that module."""
+    """Read the address as the end of a Python module's dotted name, which may go on to a definition in that module."""
     names = citation.address.split(".")
     for length in range(len(names), 0, -1):
         path, inner = "/".join(names[:length]), names[length:]

@@ -130,6 +130,20 @@ def documents_at(connection: Connection, version: SourceVersion, wanted: Collect
     return {row[0]: DocumentRow(*row[1:]) for row in rows}
 
 
+def document_ids(connection: Connection, version: SourceVersion) -> dict[str, int]:
+    """The document at each location."""
+    return {location: document_id for location, document_id in connection.exec_driver_sql(_places(version), (version.id,))}
+
+
+def trees_with_step(connection: Connection, trees: Sequence[SourceVersion], start: str) -> set[int]:
+    """The ids of the versions in which the name of some folder or file starts so."""
+    query = (
+        "SELECT value FROM json_each(?1) "
+        "WHERE EXISTS (SELECT 1 FROM files WHERE snapshot_id = value AND instr('/' || files.path, ?2))"
+    )
+    return set(connection.exec_driver_sql(query, (json.dumps([each.id for each in trees]), f"/{start}")).scalars())
+
+
 def lies_under(connection: Connection, version: SourceVersion, prefix: str) -> bool:
     """Whether the URLs of all of a site's pages start with `prefix`."""
     outside = (

@@ -25,6 +25,12 @@ class Definition(NamedTuple):
         return Definition(self.package, symbol)
 
 
+def _drawbacks(found: Definition) -> tuple[bool, bool]:
+    """A definition is better than an import that leads nowhere, and a package's own is better than its stubs'."""
+    origin = found.package.version.source.origin
+    return found.symbol.kind == "alias", origin.startswith(("npm:@types/", "pypi:types-")) or origin.endswith("-stubs")
+
+
 class Names:
     """The names of some trees. It lives for one read of the file."""
 
@@ -49,7 +55,9 @@ class Names:
         if not _PUBLIC_NAME.fullmatch(name):
             return []
         found = (next(self._meanings(package, name), None) for package in self._holders(name))
-        return [each for each in dict.fromkeys(found) if each and each.symbol.path in each.package.files]
+        stored = [each for each in dict.fromkeys(found) if each and each.symbol.path in each.package.files]
+        least = min(map(_drawbacks, stored), default=None)
+        return [each for each in stored if _drawbacks(each) == least]
 
     def _meanings(self, package: Package, name: str) -> Iterator[Definition]:
         steps = name.split(".")
@@ -90,7 +98,9 @@ class Names:
 
     def _walk(self, found: Definition | None, names: Sequence[str]) -> Definition | None:
         for name in names:
-            found = found and (self.member(found, name) or (found if name in ("prototype", "default") else None))
+            # In JavaScript, a CommonJS module is its own default export, and a class has its prototype's members.
+            stays = found and name in ("prototype", "default") and not found.symbol.path.endswith(PYTHON)
+            found = found and (self.member(found, name) or (found if stays else None))
         return found
 
     def member(self, owner: Definition, name: str) -> Definition | None:
@@ -162,7 +172,7 @@ class Names:
         module = package.module(path)
         for depth in range(len(reference.within), -1, -1):
             first, *rest = (*reference.within[:depth], *reference.names)
-            if first == "exports" or (first == "module" and rest[:1] == ["exports"]):
+            if not path.endswith(PYTHON) and (first == "exports" or [first, *rest[:1]] == ["module", "exports"]):
                 found = self._walk(origin.beside(module), rest[first == "module" :])
             elif local := module.scope.get(first):
                 found = self._walk(self.resolve(origin.beside(local)), rest)

@@ -208,7 +208,7 @@ _FUNCTIONS = {"php": "language_php", "typescript": "language_typescript", "tsx":
 
 
 @cache
-def _parser(name: str) -> Parser:
+def parser_for(name: str) -> Parser:
     package = import_module(f"tree_sitter_{_PACKAGES.get(name, name)}")
     return Parser(Language(getattr(package, _FUNCTIONS.get(name, "language"))()))
 
@@ -217,5 +217,5 @@ def read(body: Body) -> Parsed:
     """Stretches that do not parse get no marks, and so are cut by lines."""
     text = body.text()
     data = text.encode()
-    marks = _BY_FORMAT[body.format].outline(_parser(body.format).parse(data).root_node, data)
+    marks = _BY_FORMAT[body.format].outline(parser_for(body.format).parse(data).root_node, data)
     return Parsed(Content("code", text, outline=in_characters(data, marks)))

@@ -34,12 +34,17 @@ def _declared_text(body: Body) -> str:
         raise ContentError(f"its declared encoding does not fit: {error}") from None
 
 
-def _outline(text: str) -> list[Mark]:
-    """No marks if the source does not parse; it is then cut by lines."""
+def parse(text: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(text)
+            return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _outline(text: str) -> list[Mark]:
+    """No marks if the source does not parse; it is then cut by lines."""
+    if not (module := parse(text)):
         return []
     lines = text.split("\n")
     starts = [min(start, len(text)) for start in accumulate((len(line) + 1 for line in lines), initial=0)]

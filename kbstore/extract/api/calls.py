@@ -1,0 +1,43 @@
+"""Whether the calls that fit an old signature still fit a new one."""
+
+from collections.abc import Iterator
+
+from kbstore.extract.api.symbols import Parameter
+
+_REST = ("*", "**")
+
+
+def breaks(old: list[list[Parameter]], new: list[list[Parameter]]) -> list[str]:
+    """Each old overload is held against the new one that suits it best."""
+    found = (min((list(_breaks(before, after)) for after in new), key=len, default=[]) for before in old)
+    return list(dict.fromkeys(reason for reasons in found for reason in reasons))
+
+
+def _breaks(old: list[Parameter], new: list[Parameter]) -> Iterator[str]:
+    named, was = {each.name: each for each in new}, {each.name for each in old}
+    positional = [each for each in new if each.by_position and each.name not in _REST]
+    matched = set()
+    for at, before in enumerate(old):
+        name, after = before.name, named.get(before.name)
+        is_by_place = name not in _REST and not before.by_keyword
+        if is_by_place and not after and at < len(positional) and positional[at].name not in was:
+            # A parameter that no call can name may be renamed.
+            after = positional[at]
+        if after is None:
+            if name in _REST:
+                yield f"takes no further {'arguments' if name == '*' else 'keywords'}"
+            elif not (is_by_place and "*" in named):
+                yield f"lost `{name}`"
+            continue
+        matched.add(after.name)
+        if before.by_position and not after.by_position:
+            yield f"`{name}` is now keyword-only"
+        elif before.by_keyword and not after.by_keyword:
+            yield f"`{name}` is now positional-only"
+        elif before.by_position and name not in _REST and positional.index(after) != at:
+            yield f"`{name}` has another position"
+        if before.default is not None and after.default is None:
+            yield f"`{name}` is now required"
+        elif before.default and after.default and before.default != after.default:
+            yield f"`{name}` has another default"
+    yield from (f"needs `{each.name}`" for each in new if each.default is None and each.name not in matched)

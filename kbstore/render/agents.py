@@ -10,7 +10,17 @@ from kbstore.extract.formats.front_matter import front_matter
 from kbstore.render.answers import answer_text, excerpt_text
 from kbstore.render.browsing import changes_lines, diff_lines, link_lines, more_lines, outline_lines, read_heading
 from kbstore.render.crawls import failure_lines, part_lines, unseen_lines, verdict_line
-from kbstore.reports import Answer, ChangesReport, CrawlSummary, DiffReport, OutlineReport, ReadReport, SourceReport
+from kbstore.render.grep import grep_text
+from kbstore.reports import (
+    Answer,
+    ChangesReport,
+    CrawlSummary,
+    DiffReport,
+    GrepReport,
+    OutlineReport,
+    ReadReport,
+    SourceReport,
+)
 
 _OFFSET = "offset="
 _NO_SOURCES = "No source is stored yet."
@@ -99,6 +109,10 @@ def _part(report: ReadReport, start: int, room: int) -> ReadReport:
         "links": links if len(links) <= _MOST_LINKS and not is_cut else [],
         "links_left_out": 0,
     }
+
+
+def grep_reply(report: GrepReport) -> str:
+    return _reply([grep_text(report)])
 
 
 def outline_reply(report: OutlineReport) -> str:

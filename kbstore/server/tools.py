@@ -12,7 +12,7 @@ from mcp.server.mcpserver import Context
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from kbstore.core.config import MAX_RESULTS, SCORE_RATIO, AdaptiveConfig, FetchConfig, LLMConfig
+from kbstore.core.config import GREP_CHARS, MAX_RESULTS, SCORE_RATIO, AdaptiveConfig, FetchConfig, LLMConfig
 from kbstore.core.values import HEADING_SEPARATOR
 from kbstore.errors import KbstoreError, NotFoundError
 from kbstore.knowledge_base import KnowledgeBase
@@ -38,6 +38,7 @@ _INSTRUCTIONS = (
 
 _Count = Annotated[int, Field(ge=1)]
 _Offset = Annotated[int, Field(ge=0)]
+_Paths = Annotated[list[str] | None, Field(description="Globs, such as src/ or *.md")]
 
 
 def _wordings(keywords: str, expected: str, also: list[str] | None) -> list[str]:
@@ -76,6 +77,7 @@ def build_mcp_server(
         expected: Annotated[str, Field(description="The answer in one sentence, as the manual might put it")] = "",
         also: Annotated[list[str] | None, Field(description="Rival guesses")] = None,
         source: Annotated[list[str] | None, Field(description="NAME or NAME@VERSION; default all")] = None,
+        path: _Paths = None,
         context_type: Literal["code", "doc", "all"] = "all",
         max_chars: Annotated[_Count | None, Field(description="Omit: replies size themselves, most under 1000")] = None,
         max_results: _Count = MAX_RESULTS,
@@ -93,6 +95,7 @@ def build_mcp_server(
             also=wordings,
             type=context_type,
             source=source,
+            path=path,
             score_ratio=score_ratio,
             max_results=min(max_results, _MOST_RESULTS),
             max_chars=max_chars and min(max_chars, _MOST_CHARS),
@@ -109,6 +112,34 @@ def build_mcp_server(
 
 
 def _add_browsing_tools(server: ToolServer, kb: KnowledgeBase) -> None:
+    @server.tool(**_READS_ONLY)
+    def grep(
+        pattern: str,
+        ignore_case: bool = False,
+        fixed: bool = False,
+        word: bool = False,
+        files_only: bool = False,
+        context: _Offset = 0,
+        source: list[str] | None = None,
+        path: _Paths = None,
+        offset: _Offset = 0,
+        max_chars: _Count = GREP_CHARS,
+    ) -> str:
+        """Every line that matches a regex, by file and definition: where a name is used, or that it is absent."""
+        report = kb.grep(
+            pattern,
+            ignore_case=ignore_case,
+            fixed=fixed,
+            word=word,
+            files_only=files_only,
+            context=context,
+            source=source,
+            path=path,
+            offset=offset,
+            max_chars=min(max_chars, _MOST_CHARS),
+        )
+        return agents.grep_reply(report)
+
     @server.tool(**_READS_ONLY)
     def read(
         location: Annotated[

@@ -1,4 +1,4 @@
-"""Answers from this checkout, from release 0.1.0 and from bm25s, in one form.
+"""Answers from this checkout, from release 0.2.0 and from bm25s, in one form.
 
 `main` answers the requests on its input, with whichever kbstore its process imports.
 """
@@ -9,7 +9,7 @@ import sys
 import time
 from functools import lru_cache
 
-from common import HERE, first_release
+from common import HERE, last_release
 
 from kbstore import KnowledgeBase
 
@@ -32,7 +32,7 @@ def answers(requests):
 
 def old_answers(requests):
     command = [
-        *first_release(),
+        *last_release(),
         "-c",
         f"import sys; sys.path.append({str(HERE)!r}); import answering; answering.main()",
     ]
@@ -76,8 +76,8 @@ def bm25s_answers(requests):
     return replies
 
 
-# Each method, and whether it reads the files that 0.1.0 wrote.
-METHODS = {"kbstore": (answers, False), "0.1.0": (old_answers, True), "bm25s": (bm25s_answers, False)}
+# Each method, and whether it reads the files that 0.2.0 wrote.
+METHODS = {"kbstore": (answers, False), "0.2.0": (old_answers, True), "bm25s": (bm25s_answers, False)}
 
 
 def main():

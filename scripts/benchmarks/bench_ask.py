@@ -1,4 +1,4 @@
-"""`ask` beside release 0.1.0 and bm25s: hits, other wordings, the verdict, speed and snapshots."""
+"""`ask` beside release 0.2.0 and bm25s: hits, other wordings, the verdict, speed and snapshots."""
 
 import argparse
 import random

@@ -1,4 +1,4 @@
-"""Whole sites: speed beside Scrapy and release 0.1.0, cost as the file grows, memory, size and refresh."""
+"""Whole sites: speed beside Scrapy and release 0.2.0, cost as the file grows, memory, size and refresh."""
 
 import argparse
 import json
@@ -13,9 +13,9 @@ from common import (
     KBSTORE,
     SITES,
     WORK,
-    first_release,
     folder_of,
     free_port,
+    last_release,
     new_database,
     nginx,
     peer,
@@ -53,7 +53,7 @@ def kbstore_rate(program, name, url, in_flight):
 
 def race(label, url, repeats, in_flight=None):
     """The three take turns. Without `in_flight`, each has its default settings."""
-    old = [*first_release(), "-m", "kbstore"]
+    old = [*last_release(), "-m", "kbstore"]
     runs = [
         (
             kbstore_rate(KBSTORE, "speed", url, in_flight),
@@ -65,7 +65,7 @@ def race(label, url, repeats, in_flight=None):
     ours, first, theirs = map(median, zip(*runs, strict=True))
     say(
         f"{label}: pages a second",
-        f"{ours:.0f}, Scrapy {theirs:.0f}: {ours / theirs:.2f}x (0.1.0: {first:.0f}, {first / theirs:.2f}x)",
+        f"{ours:.0f}, Scrapy {theirs:.0f}: {ours / theirs:.2f}x (0.2.0: {first:.0f}, {first / theirs:.2f}x)",
     )
 
 

@@ -1,4 +1,4 @@
-"""`digest`: reach, honesty and requests beside release 0.1.0, time beside Crawl4AI, and cost as a digest grows."""
+"""`digest`: reach, honesty and requests beside release 0.2.0, time beside Crawl4AI, and cost as a digest grows."""
 
 import argparse
 import asyncio
@@ -10,7 +10,7 @@ from digests import report, run_digests, run_old_digests, with_crawl4ai, with_kb
 
 from kbstore import AdaptiveConfig, AdaptiveCrawler, KnowledgeBase
 
-METHODS = {"kbstore": partial(run_digests, with_kbstore), "0.1.0": run_old_digests}
+METHODS = {"kbstore": partial(run_digests, with_kbstore), "0.2.0": run_old_digests}
 
 
 def compare(label, asked):

@@ -37,7 +37,7 @@ def before():
 
 
 def old():
-    hits("--semantic, 0.1.0", old_answers, partial(database_of, is_old=True))
+    hits("--semantic, 0.2.0", old_answers, partial(database_of, is_old=True))
 
 
 def after():

@@ -85,7 +85,7 @@ SITES = {
     "mafsandbox": Site("pypi:maf-sandbox==0.51.1", "", None),
     "zod-src": Site("npm:zod@3.25.76", "package/src/v4", None),
 }
-FIRST_RELEASE = "a050c30"
+LAST_RELEASE = "c641337"
 # The sets of questions that weights are fitted to. `report` is never one of them.
 TUNING = ("dev", "wider", "fresh", "tune")
 
@@ -122,12 +122,12 @@ def start_page(site):
     return SITES[site].start
 
 
-def first_release():
-    """A command that runs Python with release 0.1.0, which it takes from git's history, in place of this checkout."""
-    folder = WORK / FIRST_RELEASE
+def last_release():
+    """A command that runs Python with release 0.2.0, which it takes from git's history, in place of this checkout."""
+    folder = WORK / LAST_RELEASE
     if not folder.exists():
         archive = subprocess.run(
-            ["git", "archive", FIRST_RELEASE], cwd=HERE.parent.parent, check=True, stdout=subprocess.PIPE
+            ["git", "archive", LAST_RELEASE], cwd=HERE.parent.parent, check=True, stdout=subprocess.PIPE
         )
         folder.mkdir(parents=True)
         subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
@@ -230,11 +230,11 @@ def store_whole(site, name=None, *options, program=KBSTORE):
 
 
 def database_of(site, *, is_old=False):
-    """Kept between runs. Delete the folder after a change to how text is stored. An old one is release 0.1.0's."""
-    name = f"{site}-{FIRST_RELEASE}" if is_old else site
+    """Kept between runs. Delete the folder after a change to how text is stored. An old one is release 0.2.0's."""
+    name = f"{site}-{LAST_RELEASE}" if is_old else site
     path = WORK / "db" / f"{name}.db"
     if not path.exists():
-        program = [*first_release(), "-m", "kbstore"] if is_old else KBSTORE
+        program = [*last_release(), "-m", "kbstore"] if is_old else KBSTORE
         store_whole(site, f"{name}-unfinished", "--render", "never", program=program)
         path.with_stem(f"{name}-unfinished").rename(path)
     return path

@@ -20,10 +20,10 @@ from urllib.request import urlopen
 from common import (
     HERE,
     SITES,
-    first_release,
     folder_of,
     free_port,
     holds_evidence,
+    last_release,
     peer,
     questions,
     running,
@@ -109,11 +109,7 @@ def run_digests(digest, asked, delay=0.0, hide_indexes=False):
 
 
 def run_old_digests(asked, hide_indexes=False):
-    """Release 0.1.0 takes no other wordings, so it gets the first of them, the keywords, in place of the question."""
-    asked = [dict(each) for each in asked]
-    for each in asked:
-        each["query"] = each.pop("also", [each["query"]])[0]
-    command = [*first_release(), "-c", f"import sys; sys.path.append({str(HERE)!r}); import digests; digests.main()"]
+    command = [*last_release(), "-c", f"import sys; sys.path.append({str(HERE)!r}); import digests; digests.main()"]
     done = subprocess.run(
         command, input=json.dumps([asked, hide_indexes]), stdout=subprocess.PIPE, text=True, check=True
     )

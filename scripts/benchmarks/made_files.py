@@ -1,4 +1,4 @@
-"""The files of a made site, kept between runs: as release 0.1.0 crawled it, and upgraded and then refreshed."""
+"""The files of a made site, kept between runs: as release 0.2.0 crawled it, and upgraded and then refreshed."""
 
 import shutil
 import sqlite3
@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import cache
 from urllib.parse import urlsplit
 
-from common import FIRST_RELEASE, KBSTORE, WORK, first_release, free_port, new_database, serving_folder, timed
+from common import KBSTORE, LAST_RELEASE, WORK, free_port, last_release, new_database, serving_folder, timed
 from made_site import made_site, revise
 
 from kbstore import KnowledgeBase
@@ -24,12 +24,12 @@ def serving_site(size):
 
 
 def old_file(size):
-    path = WORK / "db" / f"made-{size}-{FIRST_RELEASE}.db"
+    path = WORK / "db" / f"made-{size}-{LAST_RELEASE}.db"
     if not path.exists():
         unfinished = new_database("made-unfinished")
         with serving_folder(revise(size, 0), free_port()) as origin:
             options = ["--concurrency", 16, "--render", "never", "--db", unfinished]
-            timed(*first_release(), "-m", "kbstore", "crawl", f"{origin}/index.html", *options)
+            timed(*last_release(), "-m", "kbstore", "crawl", f"{origin}/index.html", *options)
         unfinished.rename(path)
     return path
 

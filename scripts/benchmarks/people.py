@@ -7,7 +7,7 @@ import json
 import math
 import shutil
 
-from common import FIRST_RELEASE, KBSTORE, WORK, first_release, timed
+from common import KBSTORE, LAST_RELEASE, WORK, last_release, timed
 
 
 def people_questions(folder):
@@ -25,10 +25,10 @@ def people_questions(folder):
 
 def people_database(site, *, is_old=False):
     name = site.replace("/corpus", "").replace("/", "-")
-    path = WORK / "db" / (f"{name}-{FIRST_RELEASE}.db" if is_old else f"{name}.db")
+    path = WORK / "db" / (f"{name}-{LAST_RELEASE}.db" if is_old else f"{name}.db")
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
-        program = [*first_release(), "-m", "kbstore"] if is_old else KBSTORE
+        program = [*last_release(), "-m", "kbstore"] if is_old else KBSTORE
         timed(*program, "snapshot", WORK / "people" / site, "--db", path)
     return path
 

@@ -63,6 +63,8 @@ class Answer(TypedDict):
     further: list[FurtherPlace]
     # The question's distinctive words that no searched passage holds.
     missing_words: list[str]
+    # The same for the names in the other wordings, unless the question is answered.
+    missing_guesses: NotRequired[list[str]]
     # The question's names that the best passages say nothing about, if any. Then the verdict is never `answered`.
     uncovered_names: NotRequired[list[str]]
     # For a question about what changed in a library.
@@ -324,6 +326,40 @@ class ReadReport(TypedDict):
     links_left_out: int
     # Says that a traceback's line does not fit this version.
     warning: NotRequired[str]
+
+
+class GrepMatch(TypedDict):
+    source: str
+    version: str
+    location: str
+    kind: Kind
+    line: int
+    # The whole line, or for a long one the part around the match, with `…` at each cut.
+    text: str
+    # The headings or definitions that enclose it, and the nearest anchor if there is one.
+    heading: str
+    anchor: str
+    # With `context`: the lines on each side.
+    before: NotRequired[list[str]]
+    after: NotRequired[list[str]]
+
+
+class GrepDocument(TypedDict):
+    source: str
+    version: str
+    location: str
+    # How many of its lines match.
+    count: int
+
+
+class GrepReport(TypedDict):
+    matches: list[GrepMatch]
+    # Best first. It includes documents for whose lines there was no room.
+    documents: list[GrepDocument]
+    # These count all matching lines and all documents that have any, listed or not.
+    total: int
+    files: int
+    next_offset: int | None
 
 
 class OutlineEntry(TypedDict):

@@ -8,11 +8,12 @@ import os
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, overload
 
 from kbstore.activity import activity
 from kbstore.core.config import (
     ANSWER_CHARS,
+    CHANGELOG_CHARS,
     CONTEXT_TYPES,
     EXCERPT_CHARS,
     LIST_FILE,
@@ -31,6 +32,7 @@ from kbstore.core.content import Kind
 from kbstore.core.keywords import AskOptions, CrawlOptions, DigestOptions, Names, RefreshOptions
 from kbstore.reports import (
     Answer,
+    ApiReport,
     ChangesReport,
     CheckReport,
     CrawlReport,
@@ -245,15 +247,53 @@ class KnowledgeBase:
         with self.database.read() as connection:
             return outline(connection, location, source, offset=offset, limit=max_entries)
 
+    @overload
     def changes(
-        self, old: str | None = None, new: str | None = None, *, offset: int = 0, max_entries: int = MAX_ENTRIES
-    ) -> ChangesReport:
-        """List what differs between two versions or, given one name or none, what the last refresh changed."""
+        self,
+        old: str | None = None,
+        new: str | None = None,
+        *,
+        api: Literal[False] = False,
+        offset: int = 0,
+        max_entries: int = MAX_ENTRIES,
+    ) -> ChangesReport: ...
+
+    @overload
+    def changes(
+        self,
+        old: str | None = None,
+        new: str | None = None,
+        *,
+        api: Literal[True],
+        offset: int = 0,
+        max_entries: int = MAX_ENTRIES,
+        max_chars: int = CHANGELOG_CHARS,
+    ) -> ApiReport: ...
+
+    def changes(
+        self,
+        old: str | None = None,
+        new: str | None = None,
+        *,
+        api: bool = False,
+        offset: int = 0,
+        max_entries: int = MAX_ENTRIES,
+        max_chars: int = CHANGELOG_CHARS,
+    ) -> ChangesReport | ApiReport:
+        """List what differs between two versions or, given one name or none, what the last refresh changed.
+
+        `api` lists the public names that differ, and `max_chars` of the changelog. One name is then compared with the
+        version before it.
+        """
         from kbstore.search.changes import list_changes
 
-        _check_paging(offset, max_entries=max_entries)
+        _check_paging(offset, max_entries=max_entries, max_chars=max_chars)
         with activity("Comparing"), self.database.read() as connection:
-            return list_changes(connection, old, new, offset, max_entries)
+            if not api:
+                return list_changes(connection, old, new, offset, max_entries)
+            from kbstore.search.api.report import api_changes
+
+            return api_changes(connection, old, new, offset, max_entries, max_chars)
 
     def diff(
         self,

@@ -13,6 +13,7 @@ from kbstore.core.text import printable
 from kbstore.errors import UsageError
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
 from kbstore.render.answers import address, answer_text, place_lines, shown, verdict_line
+from kbstore.render.api import upgrade_line
 from kbstore.reports import Answer
 
 
@@ -72,6 +73,8 @@ def _say_answer(answer: Answer, query: str, explain: bool) -> None:
     if "warning" in answer:
         say(f"Warning: {answer['warning']}", err=True)
     say_prose([verdict_line(answer)], bold=True)
+    if "upgrade" in answer:
+        say(upgrade_line(answer["upgrade"]))
     for wording in answer.get("wordings", []):
         say(f"Also searched: {wording}")
     passages, further = (answer["passages"], answer["further"]) if explain else shown(answer)

@@ -7,9 +7,11 @@ import click
 
 from kbstore.cli import options
 from kbstore.cli.output import say, say_json, say_lines, say_report
-from kbstore.core.config import GREP_CHARS, MAX_CHARS, MAX_ENTRIES
+from kbstore.core.config import CHANGELOG_CHARS, GREP_CHARS, MAX_CHARS, MAX_ENTRIES
+from kbstore.errors import UsageError
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.render.answers import full_name
+from kbstore.render.api import api_lines
 from kbstore.render.browsing import changes_lines, diff_lines, link_lines, more_lines, outline_lines, read_heading
 from kbstore.render.grep import grep_text
 from kbstore.reports import ReadReport
@@ -66,7 +68,7 @@ def grep(kb: KnowledgeBase, pattern: str, max_chars: int | None, as_json: bool, 
 def read(kb: KnowledgeBase, location: str, as_json: bool, **settings: Any) -> None:
     """Show a page, file, section or definition, with its links.
 
-    LOCATION is URL#anchor, PATH#Class.method, PATH:FIRST-LAST, a dotted Python name, or a traceback's path and line.
+    LOCATION is URL#anchor, PATH#Class.method, PATH:FIRST-LAST, a public name, or a traceback's path and line.
 
     \b
     kbstore read flask/app.py#Flask.make_response
@@ -108,8 +110,13 @@ def outline(kb: KnowledgeBase, location: str | None, as_json: bool, **settings: 
 @click.argument("old", type=options.TEXT, required=False, metavar="[NAME[@A]]")
 @click.argument("new", type=options.TEXT, required=False, metavar="[NAME@B]")
 @click.option("--diff", "location", type=options.TEXT, metavar="LOCATION", help="Show the diff of this page or file.")
+@click.option("--api", is_flag=True, help="List the public names that differ, and the changelog between the two.")
 @_paging
-@_max_chars
+@click.option(
+    "--max-chars",
+    type=int,
+    help=f"Characters of the diff or the changelog, at most.  [default: {MAX_CHARS}; with --api, {CHANGELOG_CHARS}]",
+)
 @options.as_json
 @options.with_knowledge_base
 def changes(
@@ -117,19 +124,27 @@ def changes(
     old: str | None,
     new: str | None,
     location: str | None,
+    api: bool,
     offset: int,
     max_entries: int,
-    max_chars: int,
+    max_chars: int | None,
     as_json: bool,
 ) -> None:
     """List what the last refresh added, changed and removed, or what differs between two versions.
 
     \b
     kbstore changes flask@2.3.3 flask@3.0.0 --diff flask/json/provider.py
+    kbstore changes flask --api
     """
-    if location is None:
+    room = (CHANGELOG_CHARS if api else MAX_CHARS) if max_chars is None else max_chars
+    if api and location:
+        raise UsageError("give --api or --diff, not both")
+    if api:
+        names = kb.changes(old, new, api=True, offset=offset, max_entries=max_entries, max_chars=room)
+        say_report(names, as_json, [*api_lines(names), *more_lines(names["next_offset"])])
+    elif location is None:
         report = kb.changes(old, new, offset=offset, max_entries=max_entries)
         say_report(report, as_json, changes_lines(report))
     else:
-        diff = kb.diff(location, old, new, offset=offset, max_chars=max_chars)
+        diff = kb.diff(location, old, new, offset=offset, max_chars=room)
         say_report(diff, as_json, diff_lines(diff))

@@ -18,6 +18,7 @@ CONTEXT_TYPES = ("code", "doc", "all")
 SCORE_RATIO, MAX_RESULTS, MAX_CHARS = 0.5, 20, 20_000
 # The default length of an outline, or of a list of changes.
 MAX_ENTRIES = 200
+CHANGELOG_CHARS = 6000
 # The default size of an answer that a person or a model reads.
 ANSWER_CHARS = 4000
 # Excerpts take this many characters at most, and usually far fewer.

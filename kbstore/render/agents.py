@@ -8,11 +8,13 @@ from kbstore.core.text import counted, one_line, printable
 from kbstore.errors import NotFoundError
 from kbstore.extract.formats.front_matter import front_matter
 from kbstore.render.answers import answer_text, excerpt_text
+from kbstore.render.api import api_lines
 from kbstore.render.browsing import changes_lines, diff_lines, link_lines, more_lines, outline_lines, read_heading
 from kbstore.render.crawls import failure_lines, part_lines, unseen_lines, verdict_line
 from kbstore.render.grep import grep_text
 from kbstore.reports import (
     Answer,
+    ApiReport,
     ChangesReport,
     CrawlSummary,
     DiffReport,
@@ -121,6 +123,10 @@ def outline_reply(report: OutlineReport) -> str:
 
 def changes_reply(report: ChangesReport) -> str:
     return _reply(changes_lines(report, _OFFSET)) or _NO_SOURCES
+
+
+def api_reply(report: ApiReport) -> str:
+    return _reply([*api_lines(report), *more_lines(report["next_offset"], _OFFSET)])
 
 
 def diff_reply(report: DiffReport) -> str:

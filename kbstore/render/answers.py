@@ -9,6 +9,7 @@ from kbstore.core.content import Kind
 from kbstore.core.text import one_line
 from kbstore.core.values import HEADING_SEPARATOR
 from kbstore.extract.names import squeezed
+from kbstore.render.api import upgrade_line
 from kbstore.reports import Answer, FurtherPlace, Passage
 
 # `not_found` shows this many passages within this many characters, and as many further places.
@@ -27,7 +28,7 @@ _VERDICTS = {
 def by_kind(answer: Answer, kinds: Sequence[Kind]) -> dict[str, Any]:
     """The JSON of `/ask`, `ask --json` and `kb.ask`, which lists code and documents apart."""
     results = {f"{kind}_results": [each for each in answer["passages"] if each["kind"] == kind] for kind in kinds}
-    keys = ["verdict", "confidence", "uncovered_names", "wordings", "warning"]
+    keys = ["verdict", "confidence", "uncovered_names", "upgrade", "wordings", "warning"]
     if answer["verdict"] == "not_found":
         keys.append("missing_words")
     return results | {key: value for key, value in answer.items() if key in keys}
@@ -58,6 +59,7 @@ def answer_text(answer: Answer) -> str:
     passages, further = shown(answer)
     notes = [f"Warning: {answer['warning']}"] if "warning" in answer else []
     notes += [f"Also searched: {wording}" for wording in answer.get("wordings", [])]
+    notes += [upgrade_line(answer["upgrade"], as_tool_call=True)] if "upgrade" in answer else []
     blocks = ["\n".join([verdict, *notes]), *(cited_text(each, passage_text(each)) for each in passages)]
     if further and answer["verdict"] == "related" and "uncovered_names" not in answer:
         blocks.append("\n".join(["Further:", *map(short_citation, further[:_FURTHER_FOR_A_MODEL])]))

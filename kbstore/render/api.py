@@ -11,11 +11,15 @@ _LONGEST_SIGNATURE = 160
 _MOST_NAMED = 3
 
 
-def api_lines(report: ApiReport) -> Iterator[str]:
+def summary_lines(report: ApiReport) -> Iterator[str]:
     for each in report["sources"]:
         yield f"{each['new']}, against {each['old']}: {tally(each['counts']) or 'no public name differs'}."
         if each["unread"]:
             yield f"Not compared, since they do not parse: {_some(each['unread'])}"
+
+
+def api_lines(report: ApiReport) -> Iterator[str]:
+    yield from summary_lines(report)
     for heading, rows in groupby(report["api"], group_of):
         yield f"\n{heading}:"
         for row in rows:

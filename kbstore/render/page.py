@@ -1,15 +1,17 @@
 """An answer and a document as the JSON that the web page's scripts show. Stored text goes in as HTML."""
 
+from itertools import groupby
 from typing import Any
 
 from kbstore.core.content import LinkSpan
 from kbstore.core.urls import split_location
 from kbstore.core.values import GAP, HEADING_SEPARATOR
 from kbstore.render import answers
+from kbstore.render.api import group_of, summary_lines, upgrade_line
 from kbstore.render.highlighting import matches_pattern
 from kbstore.render.markdown import is_markdown, open_block, parser_for, passage_markdown
 from kbstore.render.markup import markdown_html, reader_address, source_html
-from kbstore.reports import Answer, FurtherPlace, Passage
+from kbstore.reports import Answer, ApiReport, FurtherPlace, Passage
 from kbstore.search.parts import Part
 
 View = dict[str, Any]
@@ -21,6 +23,7 @@ def answer_view(answer: Answer, query: str) -> View:
         "verdict": answer["verdict"],
         "verdict_line": answers.verdict_line(answer),
         "warning": answer.get("warning"),
+        "upgrade": (upgrade := answer.get("upgrade")) and upgrade | {"line": upgrade_line(upgrade)},
         "passages": list(map(_passage_view, shown)),
         "places": [_place_view(each, each["heading"]) for each in further],
         "marked": matches_pattern("\n".join(f"{each['heading']}\n{each['text']}" for each in shown), query),
@@ -51,6 +54,18 @@ def _passage_html(passage: Passage) -> str:
     document = split_location(location)[0] if "://" in location else location
     text, name = passage_markdown(passage), passage["heading"].rpartition(HEADING_SEPARATOR)[2]
     return markdown_html(text, document, passage["source"], entry_lines=[1] if name and text.startswith(name) else [])
+
+
+def api_view(report: ApiReport) -> View:
+    return {
+        "summary": list(summary_lines(report)),
+        "groups": [(heading, list(rows)) for heading, rows in groupby(report["api"], group_of)],
+        "changelog": [
+            {**each, "html": markdown_html(each["text"], each["location"].partition("#")[0], each["source"])}
+            for each in report["changelog"]
+        ],
+        "next_offset": report["next_offset"],
+    }
 
 
 def document_view(part: Part, query: str = "") -> View:

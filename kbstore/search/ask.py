@@ -12,6 +12,7 @@ from kbstore.core.values import StoredChunk
 from kbstore.errors import KbstoreError, UsageError
 from kbstore.models.wordings import write_wordings
 from kbstore.reports import Answer, FurtherPlace
+from kbstore.search.api.questions import SURE_CONFIDENCE, look_up, put_first
 from kbstore.search.budget import fit
 from kbstore.search.excerpts.choice import as_passage, choose_excerpts, may_be_shown, with_excerpts
 from kbstore.search.excerpts.constants import with_constants
@@ -85,9 +86,12 @@ def _search(database: Database, request: Request, also: Sequence[str]) -> Answer
     query = Query(request.question)
     with database.read() as connection:
         searcher = Searcher(database, connection, select_sources(connection, request.source, request.path))
-        ranking = _rank(searcher, query, also, request)
+        known = look_up(searcher, query, request.kinds)
+        ranking = put_first(searcher, query, _rank(searcher, query, also, request), known, request.kinds)
         quotes, left_out = quotes_for(searcher, ranking, request)
         verdict, confidence, missing, uncovered = judge(ranking, (quote.place.source for quote in quotes))
+        if known.is_sure:
+            verdict, confidence, missing, uncovered = "answered", max(confidence, SURE_CONFIDENCE), [], []
         if request.excerpts:
             is_doubted = verdict == "not_found" or bool(uncovered)
             excerpts = choose_excerpts(quotes, ranking, request.max_chars, is_doubted=is_doubted)
@@ -106,6 +110,8 @@ def _search(database: Database, request: Request, also: Sequence[str]) -> Answer
         answer["missing_guesses"] = guesses
     if uncovered:
         answer["uncovered_names"] = uncovered
+    if known.upgrade:
+        answer["upgrade"] = known.upgrade
     if warning:
         answer["warning"], answer["missing_words"] = warning, []
     return answer

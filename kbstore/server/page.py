@@ -14,7 +14,7 @@ from kbstore.core.config import LLMConfig
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.render.crawls import crawl_report_lines, failure_lines
 from kbstore.render.markup import diff_html
-from kbstore.render.page import answer_view, document_view
+from kbstore.render.page import answer_view, api_view, document_view
 from kbstore.reports import Failure
 from kbstore.search.parts import PART_CHARS, open_part
 from kbstore.store import frontier
@@ -78,6 +78,10 @@ def page_routes(kb: KnowledgeBase, searches: CapacityLimiter, llm: LLMConfig | N
     def diff(diff: str, old: str | None = None, new: str | None = None, offset: _Position = 0) -> Response:
         report = kb.diff(diff, old, new, offset=offset, max_chars=PART_CHARS)
         return JSONResponse({**report, "diff": report["diff"] and diff_html(report["diff"])})
+
+    @router.get("/page/api")
+    def api(old: str | None = None, new: str | None = None, offset: _Position = 0) -> Response:
+        return JSONResponse(api_view(kb.changes(old, new, api=True, offset=offset, max_entries=_ROWS_A_PAGE)))
 
     @router.get("/page/crawl")
     def crawl(crawl: _Position, pages_from: _Position = 0, failures_from: _Position = 0) -> Response:

@@ -124,13 +124,17 @@ def build_routes(kb: KnowledgeBase, searches: CapacityLimiter, llm: LLMConfig | 
         old: str | None = None,
         new: str | None = None,
         location: str | None = None,
+        api: Annotated[bool, Query(description="List the public names that differ, and the changelog")] = False,
         offset: int = 0,
         max_entries: int = MAX_ENTRIES,
         max_chars: int = MAX_CHARS,
     ) -> dict[str, Any]:
+        limit, room = min(max_entries, _MOST_ENTRIES), min(max_chars, _MOST_CHARS)
         if location:
-            return {**kb.diff(location, old, new, offset=offset, max_chars=min(max_chars, _MOST_CHARS))}
-        return {**kb.changes(old, new, offset=offset, max_entries=min(max_entries, _MOST_ENTRIES))}
+            return {**kb.diff(location, old, new, offset=offset, max_chars=room)}
+        if api:
+            return {**kb.changes(old, new, api=True, offset=offset, max_entries=limit, max_chars=room)}
+        return {**kb.changes(old, new, offset=offset, max_entries=limit)}
 
     @router.get("/status", summary="The sources and crawls")
     def status() -> Response:

@@ -144,7 +144,7 @@ def _add_browsing_tools(server: ToolServer, kb: KnowledgeBase) -> None:
     def read(
         location: Annotated[
             str,
-            Field(description="A citation as printed, URL#anchor, PATH#Class.method, PATH:10-40 or a traceback line"),
+            Field(description="A citation, pkg.name, URL#anchor, PATH#Class.method, PATH:10-40 or a traceback line"),
         ],
         find: Annotated[
             str, Field(description="In a long section or file, skip to these words, as from an excerpt")
@@ -179,17 +179,21 @@ def _add_browsing_tools(server: ToolServer, kb: KnowledgeBase) -> None:
         old: str | None = None,
         new: str | None = None,
         location: str | None = None,
+        api: bool = False,
         offset: _Offset = 0,
         max_entries: _Count = _DEFAULT_ENTRIES,
         max_chars: _Count = _DEFAULT_CHARS,
     ) -> str:
         """List what differs from `old` to `new` (each NAME@VERSION), or what the last refresh changed.
 
-        With `location` (a page, file or PATH#Class.method), give its diff.
+        With `location` (a page, file or PATH#Class.method), give its diff. With `api`, what an upgrade breaks.
         """
+        limit, room = min(max_entries, _MOST_ENTRIES), min(max_chars, _MOST_CHARS)
         if location:
-            return agents.diff_reply(kb.diff(location, old, new, offset=offset, max_chars=min(max_chars, _MOST_CHARS)))
-        return agents.changes_reply(kb.changes(old, new, offset=offset, max_entries=min(max_entries, _MOST_ENTRIES)))
+            return agents.diff_reply(kb.diff(location, old, new, offset=offset, max_chars=room))
+        if api:
+            return agents.api_reply(kb.changes(old, new, api=True, offset=offset, max_entries=limit, max_chars=room))
+        return agents.changes_reply(kb.changes(old, new, offset=offset, max_entries=limit))
 
     @server.tool(**_READS_ONLY)
     def list_sources() -> str:

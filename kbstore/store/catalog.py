@@ -132,7 +132,7 @@ def documents_at(connection: Connection, version: SourceVersion, wanted: Collect
 
 def document_ids(connection: Connection, version: SourceVersion) -> dict[str, int]:
     """The document at each location."""
-    return {location: document_id for location, document_id in connection.exec_driver_sql(_places(version), (version.id,))}
+    return {row[0]: row[1] for row in connection.exec_driver_sql(_places(version), (version.id,))}
 
 
 def trees_with_step(connection: Connection, trees: Sequence[SourceVersion], start: str) -> set[int]:

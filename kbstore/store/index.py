@@ -136,6 +136,13 @@ def load_chunks(connection: Connection, ids: Collection[int]) -> dict[int, Store
     return {row[0]: StoredChunk._make(row) for row in rows.fetchall()}
 
 
+def chunks_at(connection: Connection, document_id: int, first_line: int, last_line: int) -> list[int]:
+    """The ids of the chunks that hold these lines of a document."""
+    query = f"SELECT id, start_line FROM chunks WHERE {belongs_to('id', '?1')} AND start_line <= ?2 ORDER BY id"
+    rows = connection.exec_driver_sql(query, (document_id, last_line)).all()
+    return [row[0] for row in rows[max(0, sum(row[1] <= first_line for row in rows) - 1) :]]
+
+
 def places(connection: Connection, selection: Selection, document_ids: Collection[int]) -> dict[int, Place]:
     """The place of each document, by its id. A document that is in several places gets the shortest address."""
     wanted = "document_id IN (SELECT value FROM json_each(?1))"

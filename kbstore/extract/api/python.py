@@ -161,7 +161,8 @@ class _Reader:
                 for target in node.targets:
                     members.pop(getattr(target, "id", ""), None)
             for symbol in found:
-                symbol.is_public &= not for_types or is_lazy or symbol.name in members
+                symbol.is_public &= not for_types or is_lazy or symbol.name in members or bool(within)
+                symbol.is_for_types = for_types and bool(within)
                 members[symbol.name] = symbol
 
     def _imported(self, node: ast.Import | ast.ImportFrom, owner: Symbol) -> Iterator[Symbol]:

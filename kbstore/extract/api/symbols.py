@@ -51,6 +51,8 @@ class Symbol:
     members: dict[str, "Symbol"] = field(default_factory=dict)
     # Whether a method is known to override one of a base class.
     overrides: bool = False
+    # Whether only a type checker sees it. A base class that has the same member then has the real one.
+    is_for_types: bool = False
 
 
 @dataclass(eq=False, slots=True)

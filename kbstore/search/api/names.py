@@ -105,7 +105,7 @@ class Names:
 
     def member(self, owner: Definition, name: str) -> Definition | None:
         own = owner.symbol.members.get(name)
-        found = owner.beside(own) if own else self.members(owner).get(name)
+        found = owner.beside(own) if own and not own.is_for_types else self.members(owner).get(name)
         found = found and self.resolve(found)
         if (not found or found.symbol.kind == "alias") and owner.symbol.kind == "module":
             package, path = owner.package, owner.symbol.path
@@ -131,7 +131,8 @@ class Names:
         for each in reversed(self.lineage(owner)):
             if each != owner and each.symbol.kind == "module":
                 found |= self.members(each)
-            found |= {name: each.beside(member) for name, member in each.symbol.members.items()}
+            own = each.symbol.members.items()
+            found |= {name: each.beside(member) for name, member in own if not (member.is_for_types and name in found)}
         return found
 
     def parents(self, owner: Definition) -> list[Definition | None]:

@@ -47,5 +47,7 @@ def add_definitions(module: Module, document: OutlinedText) -> None:
         if _is_public(path, section.title, head, owner_head) and not re.match(r"impl\b", head):
             symbol.is_public = True
             heads = {*filter(None, symbol.signature.split("; ")), head.rstrip(";")}
-            symbol.signature = "; ".join(sorted(heads)) if len(symbol.signature) < LONGEST_SIGNATURE else symbol.signature
+            symbol.signature = (
+                "; ".join(sorted(heads)) if len(symbol.signature) < LONGEST_SIGNATURE else symbol.signature
+            )
         owners.append((symbol, head))

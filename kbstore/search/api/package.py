@@ -45,7 +45,7 @@ def _targets(exported: object, depth: int = 0) -> Iterator[str]:
         yield exported
     elif isinstance(exported, dict | list) and depth < _MOST_CONDITIONS:
         if isinstance(exported, dict):
-            exported = [exported[key] for key in sorted(exported, key=lambda key: key not in ("types", "import"))]
+            exported = [exported[key] for key in sorted(exported, key=lambda key: (key == "require", key != "types"))]
         for each in exported:
             yield from _targets(each, depth + 1)
 

@@ -30,6 +30,7 @@ _OF_CHANGE = re.compile(r"\b(?:chang|break|broke|upgrad|migrat|differ|remov|depr
 _GENERAL = re.compile(r"chang|break|broke|upgrad|updat|migrat|differ|remov|bump|releas|note|version|log|new|v?\d|x$|vs")
 _WORD = re.compile(r"[\w@/.-]*\w")
 _MOST_CHUNKS, _MOST_RELEASES = 30, 3
+SURE_CONFIDENCE = 0.95
 _SURE = dict.fromkeys(("name", "name_spelled", "name_owner"), 1.0)
 
 
@@ -86,7 +87,9 @@ def _selected(searcher: Searcher) -> list["SourceVersion"]:
 def _public_name(searcher: Searcher, name: str) -> Known:
     from kbstore.search.api.names import Names
 
-    found = [each for each in Names(searcher.connection, _selected(searcher)).find(name) if each.symbol.kind != "module"]
+    found = [
+        each for each in Names(searcher.connection, _selected(searcher)).find(name) if each.symbol.kind != "module"
+    ]
     chunks = [
         index.chunks_at(searcher.connection, package.files[symbol.path], symbol.line, symbol.line)[-1:]
         for package, symbol in found
@@ -120,11 +123,8 @@ def _upgrade(searcher: Searcher, query: Query) -> Known:
         return max(same, key=lambda each: releases.number_of(each.label), default=None)
 
     is_asked = bool(_ASKS_WHAT_CHANGED.search(text))
-    one = re.search(
-        rf"\b(?:(since|from|after) )?(?:{re.escape(name.lstrip('@'))}[ @]|version |(?<=since )|(?<=in )|(?<=to )){_VERSION}",
-        text,
-        re.IGNORECASE,
-    )
+    before_number = rf"{re.escape(name.lstrip('@'))}[ @]|version |(?<=since )|(?<=in )|(?<=to )"
+    one = re.search(rf"\b(?:(since|from|after) )?(?:{before_number}){_VERSION}", text, re.IGNORECASE)
     if two := _TWO_VERSIONS.search(text):
         low, high = sorted(two.groups(), key=releases.number_of)
         if not (is_asked or _OF_CHANGE.search(text) or (version_of(low) and version_of(high))):

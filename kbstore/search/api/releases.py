@@ -17,7 +17,9 @@ from kbstore.store.versions import versions_of
 Number = tuple[int, ...]
 _NUMBER = re.compile(r"\d{1,9}(?:\.\d{1,9}){0,5}")
 # As in `Version 3.0`, `[1.2.0] - 2020-01-01` or `What's new in Django 4.2`.
-_RELEASE_TITLE = re.compile(r"\W*(?:[^\W\d][\w'’@/.-]*\W+){0,4}?(?:[\w/-]*@)?v?(\d{1,9}(?:\.\d{1,9}){1,5})", re.IGNORECASE)
+_RELEASE_TITLE = re.compile(
+    r"\W*(?:[^\W\d][\w'’@/.-]*\W+){0,4}?(?:[\w/-]*@)?v?(\d{1,9}(?:\.\d{1,9}){1,5})", re.IGNORECASE
+)
 _README = re.compile(r"readme(?:\.\w+)?", re.IGNORECASE)
 _MOST_FILES = 400
 
@@ -63,7 +65,7 @@ def _release_number(version: SourceVersion) -> Number:
 def releases_between(
     connection: Connection, versions: Sequence[SourceVersion], low: Number, high: Number
 ) -> list[Release]:
-    """The sections on the releases after `low`, up to `high`. Those of major releases come first, since they break most.
+    """The sections on the releases after `low`, up to `high`. Major releases come first, since they break most.
 
     Each release is taken from the first document that has it, in the order of `versions`.
     """

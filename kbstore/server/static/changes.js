@@ -1,4 +1,4 @@
-// What differs between two versions, or since a refresh: the list, and one document's diff.
+// What differs between two versions, or since a refresh: the list, the public names, and one document's diff.
 
 import { get } from "./api.js";
 import { html, link, note, rendered } from "./dom.js";
@@ -7,7 +7,30 @@ import { html, link, note, rendered } from "./dom.js";
 const compared = (name, old) => (old ? { old, new: name } : { old: name });
 const more = (fields, offset) => offset && html("p", { class: "pager" }, link({ ...fields, offset }, "Next"));
 
-export async function changesView({ changes, old, offset }) {
+function nameRow(row) {
+  const signatures = row.change === "changed" ? `- ${row.before}\n+ ${row.after}` : row.before ?? row.after;
+  return html("li", {},
+    link({ read: row.location, source: row.source }, row.name), ` ${row.change}`, row.note && `: ${row.note}`,
+    html("div", { class: "text" }, html("pre", {}, signatures)),
+    row.also.length > 0 && note(`Also ${row.also.slice(0, 5).join(", ")}`),
+    row.used_at.map((read) => note("At ", link({ read }, read))));
+}
+
+async function namesView({ changes, old, offset }) {
+  const report = await get("page/api", { ...compared(changes, old), offset });
+  const content = html("div", { class: "page" },
+    html("h1", {}, "Public names in ", link({ browse: changes }, changes)),
+    report.summary.map((line) => note(line)),
+    report.groups.map(([heading, rows]) => [html("h2", {}, heading), html("ul", { class: "rows" }, rows.map(nameRow))]),
+    more({ changes, old, api: 1 }, report.next_offset),
+    report.changelog.length > 0 && html("h2", {}, "Changelog"),
+    report.changelog.map(({ location, source, html: text }) =>
+      html("article", {}, note(link({ read: location, source }, location)), rendered(text))));
+  return { title: `Public names in ${changes}`, content };
+}
+
+export async function changesView({ changes, old, offset, api }) {
+  if (api) return namesView({ changes, old, offset });
   const report = await get("changes", { ...compared(changes, old), offset, max_entries: 300 });
   const group = (source, name) => source[name].length > 0 && [
     html("h2", {}, `${source.counts[name].toLocaleString("en")} ${name}`),
@@ -17,6 +40,7 @@ export async function changesView({ changes, old, offset }) {
     html("h1", {}, "Changes in ", link({ browse: changes }, changes)),
     report.sources.map((source) => [
       note(source.old ? `Against ${source.old}.` : "No earlier version is kept."),
+      old && source.kind !== "web" && html("p", {}, link({ changes, old, api: 1 }, "Public names and changelog")),
       ["added", "changed", "removed"].map((name) => group(source, name)),
       !Object.values(source.counts).some(Boolean) && html("p", {}, "No change."),
     ]),

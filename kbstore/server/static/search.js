@@ -1,7 +1,7 @@
 // The verdict, the passages, and further places.
 
 import { get } from "./api.js";
-import { encoded, html, mark, note, rendered } from "./dom.js";
+import { encoded, html, link, mark, note, rendered } from "./dom.js";
 
 function heading(tag, { steps, address }, query) {
   return html(tag, {}, html("a", { href: `${address}&${encoded({ query })}` },
@@ -17,12 +17,18 @@ function passageCard(passage, query, marked) {
     passage.is_cut && html("p", { class: "cut" }, html("a", { href }, "Read all of it")));
 }
 
+function upgradeNote({ old, new: changes, missing, line }) {
+  if (missing.length || !old) return note(line);
+  return html("p", {}, link({ changes, old, api: 1 }, `The public names that differ from ${old} to ${changes}`));
+}
+
 export async function searchView({ query, context_type, source }) {
   const answer = await get("page/answer", { query, context_type, source });
   const row = (place) => html("li", {}, heading("div", place, query), note(`${place.source} · ${place.citation}`));
   const content = html("div", { class: "page" },
     html("h1", { class: `banner ${answer.verdict}`, role: "status" }, answer.verdict_line),
     answer.warning && note(`Warning: ${answer.warning}.`),
+    answer.upgrade && upgradeNote(answer.upgrade),
     answer.passages.map((passage) => passageCard(passage, query, answer.marked)),
     answer.places.length > 0 && [
       html("h2", {}, "Further places"),

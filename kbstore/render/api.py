@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from kbstore.core.text import one_line
 from kbstore.render.lists import tally
 from kbstore.reports import ApiChange, ApiReport, Upgrade
 
@@ -41,6 +40,10 @@ def _some(names: list[str], most: int = _MOST_NAMED) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit].rpartition(', ')[0] or text[:limit]} …"
+
+
 def _called(signature: str | None) -> str:
     """A signature without the name that it starts with."""
     text = signature or ""
@@ -50,13 +53,13 @@ def _called(signature: str | None) -> str:
 
 def _row_lines(row: ApiChange) -> Iterator[str]:
     change = f"{row['change']} " * bool(row["used_at"])
-    signature = "" if row["change"] == "changed" else one_line(_called(row["before"] or row["after"]), 80)
+    signature = "" if row["change"] == "changed" else _cut(_called(row["before"] or row["after"]), 80)
     kind = " (module)" * ("module" in (row["before"], row["after"]))
     also = f"  (also {_some(row['also'], 2)})" * bool(row["also"] and row["breaks"])
     yield f"  {change}{row['name']}{signature}{kind}{row['note'] and ': '}{row['note']}{also}"
     if row["change"] == "changed":
         before, after = _differing(row["before"] or "", row["after"] or "")
-        yield from (f"    - {before}", f"    + {after}") if row["breaks"] or row["used_at"] else [f"    + {after}"]
+        yield from (f"    - {before}", f"    + {after}") if row["breaks"] or row["used_at"] else [f"    now {after}"]
     if row["used_at"]:
         yield f"    at {_some([each.partition('  ')[0] for each in row['used_at']])}"
 
@@ -66,7 +69,7 @@ def _differing(before: str, after: str) -> tuple[str, str]:
     same = next((at for at, pair in enumerate(zip(before, after, strict=False)) if pair[0] != pair[1]), len(before))
     start = before.rfind(", ", 0, same) + 2 if max(len(before), len(after)) > _LONGEST_SIGNATURE else 0
     start = start if start > _LONGEST_SIGNATURE // 4 else 0
-    first, second = ("… " * bool(start) + one_line(each[start:], _LONGEST_SIGNATURE) for each in (before, after))
+    first, second = ("… " * bool(start) + _cut(each[start:], _LONGEST_SIGNATURE) for each in (before, after))
     return first, second
 
 

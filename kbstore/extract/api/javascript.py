@@ -7,7 +7,15 @@ from contextlib import suppress
 from tree_sitter import Node
 
 from kbstore.core.text import one_line
-from kbstore.extract.api.symbols import LONGEST_SIGNATURE, Module, Parameter, Reference, Symbol, SymbolKind
+from kbstore.extract.api.symbols import (
+    DECLARATIONS,
+    LONGEST_SIGNATURE,
+    Module,
+    Parameter,
+    Reference,
+    Symbol,
+    SymbolKind,
+)
 from kbstore.extract.formats.code.languages import parser_for
 from kbstore.extract.formats.code.syntax_tree import field, source_of
 from kbstore.extract.formats.table import file_format
@@ -46,10 +54,6 @@ def read_javascript(path: str, text: str) -> Module | None:
     with suppress(RecursionError):
         return _Reader(path).read(parser_for(file_format(path).name).parse(text.encode()).root_node)
     return None
-
-
-def is_declarations(path: str) -> bool:
-    return path.endswith((".d.ts", ".d.mts", ".d.cts"))
 
 
 def _text(node: Node | None) -> str:
@@ -109,7 +113,7 @@ class _Reader:
         has_list = any(each.type == "export_statement" and not field(each, "declaration") for each in statements)
         for node in statements:
             for symbol in self._declared(node, scope, owner):
-                if is_declarations(self._module.path) and not has_list:
+                if self._module.path.endswith(DECLARATIONS) and not has_list:
                     owner.members.setdefault(symbol.name, symbol)
 
     def _symbol(self, name: str, kind: SymbolKind, node: Node, target: Reference | None = None) -> Symbol:
@@ -275,9 +279,9 @@ class _Reader:
             symbol.members |= {each: inner[each] for each in inner if symbol.members[each].kind == "alias"}
         elif not is_accessor:
             symbol.signature = head
-            for each in _children(node):
-                if each.type in _TYPE_GROUPS or each == field(node, "value"):
-                    self._read_type(symbol, each)
+            for child in _children(node):
+                if child.type in _TYPE_GROUPS or child == field(node, "value"):
+                    self._read_type(symbol, child)
             self._read_members(symbol, body)
         return symbol
 
@@ -308,6 +312,7 @@ class _Reader:
                 owner.parents += filter(None, map(self._reference, _children(node)))
             elif node.type == "call_signature":
                 owner.calls.append(list(_parameters(node)))
+                owner.signature = one_line(f"{owner.signature} {_head(node)}", LONGEST_SIGNATURE)
             elif _NAME.fullmatch(name):
                 is_shorthand = node.type == "shorthand_property_identifier"
                 if node.type in _KINDS or is_shorthand or value or field(node, "type"):

@@ -1,6 +1,8 @@
 """The names of a Python module or stub."""
 
 import ast
+import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -94,6 +96,7 @@ class _Reader:
         self._lines = text.removesuffix("\n").split("\n")
         self._module = Module("", "module", path, last_line=len(self._lines))
         self._is_package = path.rpartition("/")[2].startswith("__init__.")
+        self._word_counts = Counter(re.findall(r"\w+", text) if self._is_package else ())
         self._values: dict[str, ast.expr | None] = {}
 
     def read(self, tree: ast.Module) -> Module:
@@ -177,7 +180,9 @@ class _Reader:
             symbol = self._symbol(each.asname or each.name.partition(".")[0], "alias", node)
             top = target.module.partition(".")[0]
             is_own = bool(target.names) and (not top or f"/{top}/" in f"/{self._module.path}")
-            symbol.is_public &= each.asname == each.name or (self._is_package and is_own)
+            # What a package imports and never uses is there for its users.
+            is_unused = bool(target.names) and top != "__future__" and self._word_counts[symbol.name] == 1
+            symbol.is_public &= each.asname == each.name or (self._is_package and is_own) or is_unused
             symbol.target = target
             yield symbol
 
@@ -246,7 +251,7 @@ class _Reader:
                         attribute.is_public &= method.name == "__init__"
         if _RECORDS & set(map(_last_name, (*node.decorator_list, *node.bases))):
             fields = [(_last_name(each.target), each.value) for each in node.body if isinstance(each, ast.AnnAssign)]
-            symbol.calls = [[Parameter(name, value and "...", True, True) for name, value in fields]]
+            symbol.calls = [[Parameter(name, "..." if value else None, True, True) for name, value in fields]]
             shown = ", ".join(name + "=..." * bool(value) for name, value in fields)
             symbol.signature = one_line(f"{node.name}({shown})", LONGEST_SIGNATURE)
         return symbol

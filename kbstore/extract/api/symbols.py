@@ -6,6 +6,10 @@ from typing import Literal, NamedTuple
 # A `type` exists only for a type checker. An `alias` stands for something else, which may lie in another package.
 SymbolKind = Literal["module", "class", "function", "value", "type", "alias"]
 LONGEST_SIGNATURE = 400
+# The endings of each language's files.
+PYTHON = (".py", ".pyi")
+JAVASCRIPT = (".ts", ".tsx", ".mts", ".cts", ".js", ".mjs", ".cjs", ".jsx")
+DECLARATIONS = (".d.ts", ".d.mts", ".d.cts")
 
 
 class Reference(NamedTuple):

@@ -8,12 +8,12 @@ from importlib import import_module
 from typing import NamedTuple
 
 from kbstore.extract.api.calls import breaks
-from kbstore.extract.api.symbols import Module, Parameter
+from kbstore.extract.api.symbols import JAVASCRIPT, PYTHON, Module, Parameter
 from kbstore.extract.formats.table import file_format
 from kbstore.reports import Change
 from kbstore.search.api.names import Definition, Names
 from kbstore.search.api.outlines import add_definitions, module_steps
-from kbstore.search.api.package import JAVASCRIPT, PYTHON, Package
+from kbstore.search.api.package import Package
 from kbstore.search.sections import OutlinedText
 
 _NOT_API = re.compile(
@@ -83,13 +83,15 @@ def _standard_has(base: str, name: str) -> bool | None:
 class Comparison:
     def __init__(self, old: Names, new: Names) -> None:
         self._old, self._new = old, new
+        self._modules: set[str] = set()
         self._found: dict[object, Difference] = {}
         # The names of what stayed, by its old definition.
         self._kept: dict[Definition, _Pair] = {}
 
     def differences(self, old: Package, new: Package) -> list[Difference]:
         before, after = _roots(old, new), _roots(new, old)
-        names = sorted(before | after, key=lambda name: (name.count(".") + name.count("/"), name))
+        self._modules = {*before, *after}
+        names = sorted(self._modules, key=lambda name: (name.count(".") + name.count("/"), name))
         pending = deque(_Pair(name, before.get(name), after.get(name)) for name in names)
         for name, was, now in pending:
             # A module may live on as a name in its package.
@@ -108,7 +110,7 @@ class Comparison:
         sides = [each for each in owner[1:] if each]
         if any(each.symbol.path in each.package.unread for each in sides):
             return
-        is_member = sides[0].symbol.kind != "module"
+        is_member = owner.name not in self._modules and not (sides[0].symbol.kind == "module" and _is_python(sides[0]))
         was, now = _public(self._old, owner.old), _public(self._new, owner.new)
         for name in was | now:
             old = owner.old and self._old.member(owner.old, name)
@@ -149,7 +151,7 @@ class Comparison:
         if old.kind != new.kind and not is_member and {old.kind, new.kind} != {"class", "type"}:
             return
         (before, was), (after, now) = _signature(self._old, pair.old), _signature(self._new, pair.new)
-        is_python = old.path.endswith(PYTHON)
+        is_python = _is_python(pair.old)
         reasons = breaks(was, now)
         if (old.kind, new.kind) == ("class", "type"):
             reasons.append("it is now only a type")
@@ -163,7 +165,7 @@ class Comparison:
         if reasons:
             self._add("changed", pair, is_member, "; ".join(reasons[:_MOST_REASONS]), breaking=True)
         elif was and now and list(map(len, was)) != list(map(len, now)):
-            self._add("changed", pair, is_member, "old calls still fit")
+            self._add("changed", pair, is_member)
         elif not is_python and old.kind == new.kind and _spelling(before, old.name) != _spelling(after, new.name):
             if not old.path.endswith(JAVASCRIPT):
                 self._add("changed", pair, is_member, breaking=True)
@@ -200,6 +202,10 @@ class Comparison:
         return [each for each in found if id(each) not in replaced]
 
 
+def _is_python(found: Definition) -> bool:
+    return found.symbol.path.endswith(PYTHON)
+
+
 def _spelling(signature: str, name: str) -> str:
     return re.sub(r"""[\s,;'"]|\b(?:declare|export|async)\b""", "", signature.replace(name, "", 1))
 
@@ -224,11 +230,12 @@ def _is_module_named(found: Definition | None, name: str) -> bool:
 def _has_members(found: Definition) -> bool:
     """The members of a value are those of its type, which is compared by itself, unless it is a JavaScript object."""
     kind = found.symbol.kind
-    return kind in ("class", "module") or (not found.symbol.path.endswith(PYTHON) and kind != "alias")
+    return kind in ("class", "module") or (not _is_python(found) and kind != "alias")
 
 
 def _signature(names: Names, found: Definition) -> tuple[str, list[list[Parameter]]]:
     """How a definition is shown, and the ways to call it. A class has those of its constructor."""
+    found = names.exported_value(found)
     symbol = found.symbol
     if symbol.kind == "module":
         return "module", []

@@ -5,9 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from kbstore.extract.api.symbols import JAVASCRIPT, PYTHON
 from kbstore.extract.formats.table import file_format
 from kbstore.search.api.compare import Difference
-from kbstore.search.api.package import JAVASCRIPT, PYTHON, Package
+from kbstore.search.api.package import Package
 
 _MOST_PLACES = 5
 _WORD = re.compile(r"[\w$]+")

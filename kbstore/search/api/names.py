@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Connection
 
-from kbstore.extract.api.symbols import Module, Reference, Symbol
-from kbstore.search.api.package import PYTHON, Package
+from kbstore.extract.api.symbols import PYTHON, Module, Reference, Symbol
+from kbstore.search.api.package import Package
 from kbstore.store import catalog
 from kbstore.store.catalog import SourceVersion
 
@@ -69,9 +69,9 @@ class Names:
                 # A default export goes by the name that it has in its own file.
                 is_default = rest and (default := self.member(module, "default")) and default.symbol.name == rest[0]
                 if found := self._walk(module, rest) or (self._walk(module, rest[1:]) if is_default else None):
-                    yield self._exported_value(found)
+                    yield self.exported_value(found)
 
-    def _exported_value(self, found: Definition) -> Definition:
+    def exported_value(self, found: Definition) -> Definition:
         """A CommonJS module stands for what it assigns to `module.exports`."""
         for _ in range(_DEEPEST):
             if not (default := self._default(found)):
@@ -82,12 +82,12 @@ class Names:
     def _default(self, owner: Definition) -> Definition | None:
         is_javascript = owner.symbol.kind == "module" and not owner.symbol.path.endswith(PYTHON)
         default = owner.symbol.members.get("default") if is_javascript else None
-        return default and self.resolve(owner.beside(default))
+        return self.resolve(owner.beside(default)) if default else None
 
     def _holders(self, name: str) -> list[Package]:
         """The packages that may have a module, found without listing the files of each."""
         top = re.split(r"[./]", name.removeprefix("@"))[0]
-        ids = self._once(top, lambda: catalog.trees_with_step(self._connection, list(self.packages), top), set())
+        ids = self._once(top, lambda: catalog.trees_with_step(self._connection, list(self.packages), top), set[int]())
         return [
             package
             for version, package in self.packages.items()

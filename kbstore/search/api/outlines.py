@@ -4,20 +4,19 @@ import posixpath
 import re
 
 from kbstore.core.text import one_line
-from kbstore.extract.api.symbols import LONGEST_SIGNATURE, Module, Symbol
+from kbstore.extract.api.symbols import JAVASCRIPT, LONGEST_SIGNATURE, Module, Symbol
 from kbstore.search.sections import OutlinedText
 
 _HEAD = re.compile(r"^[ \t]*+(?![#/*@\[\n])(?:[^{(\n]|\([^{]{0,400}?\)|\(){1,400}", re.MULTILINE)
 _HIDDEN = re.compile(r"\b(?:private|internal)\s|^pub ?\(")
 _SOURCE_ROOT = re.compile(r"^(?:.*/)?src/(?:main/\w+/)?|^(?:lib|include)/")
 _RUST_FILE = re.compile(r"(?:(?:^|/)(?:lib|mod))?\.rs$")
-# In these, each file is a module. In the others, a folder is.
-_BY_FILE = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
 
 
 def module_steps(path: str) -> list[str]:
+    """In JavaScript and Rust each file is a module. In other languages a folder is."""
     path = _SOURCE_ROOT.sub("", path)
-    if path.endswith(_BY_FILE):
+    if path.endswith(JAVASCRIPT):
         path = re.sub(r"(?:\.d)?\.\w+$", "", path)
     else:
         path = _RUST_FILE.sub("", path) if path.endswith(".rs") else posixpath.dirname(path)
@@ -47,7 +46,5 @@ def add_definitions(module: Module, document: OutlinedText) -> None:
         if _is_public(path, section.title, head, owner_head) and not re.match(r"impl\b", head):
             symbol.is_public = True
             heads = {*filter(None, symbol.signature.split("; ")), head.rstrip(";")}
-            symbol.signature = (
-                "; ".join(sorted(heads)) if len(symbol.signature) < LONGEST_SIGNATURE else symbol.signature
-            )
+            symbol.signature = "; ".join(sorted(heads))[:LONGEST_SIGNATURE]
         owners.append((symbol, head))

@@ -11,14 +11,11 @@ from typing import Any
 from sqlalchemy import Connection
 
 from kbstore.core.content import Content
-from kbstore.extract.api.symbols import Module
+from kbstore.extract.api.symbols import DECLARATIONS, JAVASCRIPT, PYTHON, Module
 from kbstore.store import catalog
 from kbstore.store.catalog import SourceVersion
 from kbstore.store.documents import load_content
 
-PYTHON = (".py", ".pyi")
-JAVASCRIPT = (".ts", ".tsx", ".mts", ".cts", ".js", ".mjs", ".cjs", ".jsx")
-_DECLARATIONS = (".d.ts", ".d.mts", ".d.cts")
 _PYTHON_FILE = re.compile(r"(?:/__init__)?\.pyi?$")
 # What stands before a module's name in its path: `src/`, or a folder that no import can name.
 _IMPORT_ROOT = re.compile(r"(?:.*/)?(?:src|[^/]*[^\w/][^/]*)/|lib/")
@@ -152,7 +149,7 @@ class Package:
         return next(filter(None, (self._javascript_file(each, declared=declared) for each in targets)), None)
 
     def javascript_import(self, spelled: str, importer: str) -> str | None:
-        declared = importer.endswith(_DECLARATIONS)
+        declared = importer.endswith(DECLARATIONS)
         if not spelled.startswith("."):
             return self.npm_entry(spelled, declared=declared)
         path = posixpath.normpath(posixpath.join(posixpath.dirname(importer), spelled))
@@ -160,6 +157,6 @@ class Package:
 
     def _javascript_file(self, path: str, *, declared: bool) -> str | None:
         stems = _JAVASCRIPT_SUFFIX.sub("", path), posixpath.normpath(f"{path}/index")
-        tried = [path, *(stem + suffix for stem in stems for suffix in (_DECLARATIONS if declared else JAVASCRIPT))]
+        tried = [path, *(stem + suffix for stem in stems for suffix in (DECLARATIONS if declared else JAVASCRIPT))]
         stored = (each for each in tried if each in self.files and each.endswith(JAVASCRIPT))
-        return next((each for each in stored if each.endswith(_DECLARATIONS) == declared), None)
+        return next((each for each in stored if each.endswith(DECLARATIONS) == declared), None)

@@ -75,7 +75,7 @@ def library(tmp_path_factory):
         site.stop()
         files = {"app.py": f"{FUNCTIONS}def make_reply():\n    return 1\n", "notes.md": HOSTILE}
         kb.snapshot(write_tree(folder / "lib", files), label="1.0")
-        files["app.py"] = files["app.py"].replace("return 1", "return 2")
+        files["app.py"] = files["app.py"].replace("():\n    return 1", "(tone):\n    return 2")
         kb.snapshot(write_tree(folder / "lib", files), label="2.0")
         kb.add_text(long, "book.md", name="book")
         kb.add_text(LISTING, "C#/list.md", name="book")
@@ -198,6 +198,15 @@ def test_sources_versions_and_changes_can_be_browsed(library, visit):
     tab.click("#sidebar >> text=lib")
     tab.click("#view >> text=Quokka")
     tab.click(".text a >> text=code")
+    expect(tab).to_have_title("app.py · kbstore")
+
+
+def test_a_question_about_an_upgrade_leads_to_the_public_names(library, visit):
+    tab = visit(library.url)
+    submit(tab, "#query", "what breaks from lib 1.0 to 2.0?")
+    tab.click("text=The public names that differ")
+    expect(tab.locator("#view li")).to_contain_text(["app.make_reply changed: needs `tone`"])
+    tab.click("#view >> text=app.make_reply")
     expect(tab).to_have_title("app.py · kbstore")
 
 

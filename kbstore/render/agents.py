@@ -41,7 +41,7 @@ def _reply(lines: Iterable[str]) -> str:
 
 def answer_reply(answer: Answer, *, has_wordings: bool) -> str:
     needs_hint = not (has_wordings or answer.get("wordings") or answer["verdict"] == "answered")
-    return _reply([answer_text(answer), *["\nAsk again with `keywords` and `expected`."] * needs_hint])
+    return _reply([answer_text(answer, for_tools=True), *["\nAsk again with `keywords` and `expected`."] * needs_hint])
 
 
 def read_reply(report: ReadReport, room: int, words: str, *, shows_front_matter: bool) -> str:

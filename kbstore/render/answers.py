@@ -53,13 +53,13 @@ def _absent(answer: Answer) -> list[str]:
     ]
 
 
-def answer_text(answer: Answer) -> str:
+def answer_text(answer: Answer, *, for_tools: bool = False) -> str:
     """The reply for a model or a pipe, which pays for each character: a verdict, excerpts and a few further places."""
     verdict = ". ".join(filter(None, [answer["verdict"], " ".join(_absent(answer))]))
     passages, further = shown(answer)
     notes = [f"Warning: {answer['warning']}"] if "warning" in answer else []
     notes += [f"Also searched: {wording}" for wording in answer.get("wordings", [])]
-    notes += [upgrade_line(answer["upgrade"], as_tool_call=True)] if "upgrade" in answer else []
+    notes += [upgrade_line(answer["upgrade"], as_tool_call=for_tools)] if "upgrade" in answer else []
     blocks = ["\n".join([verdict, *notes]), *(cited_text(each, passage_text(each)) for each in passages)]
     if further and answer["verdict"] == "related" and "uncovered_names" not in answer:
         blocks.append("\n".join(["Further:", *map(short_citation, further[:_FURTHER_FOR_A_MODEL])]))

@@ -62,7 +62,7 @@ def existing(package, release, names):
     if not folder.exists():
         pip = [sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--only-binary=:all:", "--target", folder]
         npm = ["npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--prefix", folder]
-        subprocess.run([*(npm if registry == "npm" else pip), wanted], check=True)
+        subprocess.run([*(npm if registry == "npm" else pip), wanted], check=True, capture_output=True)
     command = ["node", "-e", IN_NODE] if registry == "npm" else [sys.executable, "-S", "-Wignore", "-c", IN_PYTHON]
     done = subprocess.run(command, input=json.dumps(names), cwd=folder, capture_output=True, text=True, check=True)
     return json.loads(done.stdout)

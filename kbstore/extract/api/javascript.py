@@ -188,6 +188,12 @@ class _Reader:
         """What an expression such as `exports` or `Router.prototype` names in this file."""
         first, *rest = re.sub(r"^module\.exports\b", "exports", _text(node)).split(".")
         holder = self._module if first == "exports" else scope.get(first)
+        if holder and (target := holder.target):
+            if target.module:
+                # What is added to an import is kept beside what the import has.
+                holder.kind, holder.target, holder.parents = "value", None, [target]
+            elif len(target.names) == 1:
+                holder = self._module if target.names == ("exports",) else scope.get(target.names[0])
         for name in rest:
             holder = holder.members.get(name) if holder and name != "prototype" else holder
         return holder
@@ -212,7 +218,8 @@ class _Reader:
         declared = []
         for each in targets:
             if _text(each) == "module.exports":
-                self._module.members["default"] = symbol
+                # `require` gives this value itself, so `default` is not a name that anyone writes.
+                self._module.members["default"], symbol.is_public = symbol, False
             elif each.type == "identifier" and _text(each) != "exports":
                 declared.append(_merge(scope, symbol, _text(each)))
             elif (name := _text(field(each, "property"))) and (holder := self._holder(field(each, "object"), scope)):
@@ -220,6 +227,7 @@ class _Reader:
                     _take_members(holder, symbol)
                 else:
                     holder.members[name] = symbol
+                    symbol.is_public = not name.startswith("_")
         return declared
 
     def _call(self, node: Node, scope: dict[str, Symbol], owner: Symbol) -> None:
@@ -229,12 +237,13 @@ class _Reader:
             self._declared(body, scope, owner)
         if _text(called).endswith("_exportStar"):
             arguments.reverse()
-        if len(arguments) < 2 or not (holder := self._holder(arguments[0], scope)):
+        copies, defines = _COPIES_MEMBERS.search(_text(called)), "define" in _text(called)
+        if len(arguments) < 2 or not (copies or defines) or not (holder := self._holder(arguments[0], scope)):
             return
-        if _COPIES_MEMBERS.search(_text(called)):
+        if copies:
             for each in arguments[1:]:
                 _take_members(holder, self._value("", each, are_getters=_text(called).endswith("_export")))
-        elif "define" in _text(called) and arguments[1].type == "string":
+        elif arguments[1].type == "string":
             name = _text(arguments[1])
             getter = self._value(name, arguments[-1], are_getters=True).members.get("get")
             target = getter.target if getter else None
@@ -245,7 +254,7 @@ class _Reader:
         value, annotation = _unwrapped(value) or value, typed and field(typed, "type")
         if value.type in _KINDS:
             return self._definition(name, value)
-        if not annotation and (target := self._reference(value)):
+        if not annotation and (target := self._reference(value) or self._wrapped(name, value)):
             return self._symbol(name, "alias", value, target)
         symbol = self._symbol(name, "value", typed or value)
         if annotation:
@@ -259,6 +268,12 @@ class _Reader:
         elif made_by := self._reference(field(value, "constructor")):
             symbol.parents.append(made_by)
         return symbol
+
+    def _wrapped(self, name: str, call: Node) -> Reference | None:
+        """The function that a decorator is given, as in `copy: promisify(copy)` or `wrap(require("./copy"))`."""
+        given = self._reference(next(iter(_children(field(call, "arguments"))), None))
+        is_same = given and (given.module.startswith(".") or given.names[-1:] == (name,))
+        return given if is_same and call.type == "call_expression" and "Object." not in _text(call)[:7] else None
 
     def _definition(self, name: str, node: Node) -> Symbol:
         is_accessor = _has(node, "get", "set")

@@ -71,7 +71,7 @@ def _targets(node: ast.stmt) -> list[ast.expr]:
 
 
 def _is_public(name: str) -> bool:
-    return not name.startswith("_") or name == "__version__"
+    return not name.startswith("_") or (name.endswith("__") and "version" in name)
 
 
 def _short(node: ast.expr | None) -> str | None:
@@ -183,6 +183,9 @@ class _Reader:
             # What a package imports and never uses is there for its users.
             is_unused = bool(target.names) and top != "__future__" and self._word_counts[symbol.name] == 1
             symbol.is_public &= each.asname == each.name or (self._is_package and is_own) or is_unused
+            # An import that has a fallback value stands for a variable of this module.
+            fallback = owner.members.get(symbol.name)
+            symbol.is_public |= bool(fallback and fallback.is_public and symbol.name.isupper())
             symbol.target = target
             yield symbol
 
@@ -192,8 +195,8 @@ class _Reader:
         targets = [vars(node)["name"]] if type(node).__name__ == "TypeAlias" else _targets(node)
         for name in (each.id for each in targets if isinstance(each, ast.Name)):
             earlier = owner.members.get(name)
-            # As in `name = decorate(name)`.
-            if earlier and earlier.kind != "value" and isinstance(value, ast.Call):
+            # As in `name = decorate(name)`, or a stand-in for when a dependency is missing.
+            if earlier and (earlier.kind in ("function", "class") or (earlier.target and isinstance(value, ast.Call))):
                 continue
             symbol = self._symbol(name, "value", node)
             symbol.signature = f"{name} = {_short(value)}" if value else f"{name}: {_short(annotation)}"
@@ -215,7 +218,7 @@ class _Reader:
         is_property = is_method and any(each.endswith("property") for each in decorators)
         symbol, arguments = self._symbol(node.name, "value" if is_property else "function", node), node.args
         if is_method:
-            symbol.is_public |= node.name.endswith("__") and not hasattr(object, node.name)
+            symbol.is_public |= node.name.endswith("__") and node.name not in (*dir(object), "__getattr__")
             body = "\n".join(self._lines[node.lineno : node.end_lineno])
             symbol.overrides = "override" in decorators or f"super().{node.name}" in body
             if "staticmethod" not in decorators:

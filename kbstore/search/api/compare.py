@@ -23,7 +23,7 @@ _NOT_API = re.compile(
 )
 # What a class inherits from these is asked of this Python itself.
 _STANDARD_BASES = {"builtins", "abc", "collections", "collections.abc", "enum", "io", "typing"}
-_MOST_REASONS = 4
+_MOST_REASONS = 6
 TYPES_ONLY = "only its types differ"
 
 
@@ -164,7 +164,7 @@ class Comparison:
             reasons.append("it is now async" if after.startswith("async ") else "it is no longer async")
         if reasons:
             self._add("changed", pair, is_member, "; ".join(reasons[:_MOST_REASONS]), breaking=True)
-        elif was and now and list(map(len, was)) != list(map(len, now)):
+        elif was and now and _defaults(was) != _defaults(now):
             self._add("changed", pair, is_member)
         elif not is_python and old.kind == new.kind and _spelling(before, old.name) != _spelling(after, new.name):
             if not old.path.endswith(JAVASCRIPT):
@@ -200,6 +200,10 @@ class Comparison:
                 each.change, each.note = "moved", f"now {name}"
                 each.after = each.new and _signature(self._new, each.new)[0]
         return [each for each in found if id(each) not in replaced]
+
+
+def _defaults(calls: list[list[Parameter]]) -> list[list[str | None]]:
+    return [[each.default for each in call] for call in calls]
 
 
 def _is_python(found: Definition) -> bool:

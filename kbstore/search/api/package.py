@@ -81,7 +81,8 @@ class Package:
         paths = (each for each in self.files if each.endswith(PYTHON))
         for path in sorted(paths, key=lambda path: (path.endswith("i"), -path.count("/__init__."), len(path))):
             root = None if top else _IMPORT_ROOT.match(path.replace("-stubs/", "_stubs/"))
-            name = _PYTHON_FILE.sub("", top + path[root.end() if root else 0 :]).replace("-stubs", "")
+            start = root.end() if root and f"{root[0]}__init__.py" not in self.files else 0
+            name = _PYTHON_FILE.sub("", top + path[start:]).replace("-stubs", "")
             found.setdefault(name.replace("/", "."), path)
         for name, path in list(found.items()):
             folder = _PYTHON_FILE.sub("", path)

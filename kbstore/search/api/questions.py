@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
+from kbstore.core.chunk_ids import document_of
 from kbstore.core.content import Kind
 from kbstore.reports import Upgrade
 from kbstore.search.ranking.query import Query
@@ -29,7 +32,7 @@ _OF_CHANGE = re.compile(r"\b(?:chang|break|broke|upgrad|migrat|differ|remov|depr
 # A question with only these words beside the library and its versions asks about no subject in particular.
 _GENERAL = re.compile(r"chang|break|broke|upgrad|updat|migrat|differ|remov|bump|releas|note|version|log|new|v?\d|x$|vs")
 _WORD = re.compile(r"[\w@/.-]*\w")
-_MOST_CHUNKS, _MOST_RELEASES = 30, 3
+_MOST_CHUNKS, _MOST_RELEASES, _MOST_RANKED = 40, 3, 5
 SURE_CONFIDENCE = 0.95
 _SURE = dict.fromkeys(("name", "name_spelled", "name_owner"), 1.0)
 
@@ -54,27 +57,32 @@ def look_up(searcher: Searcher, query: Query, kinds: Sequence[Kind]) -> Known:
         is_of_change = _OF_CHANGE.search(query.text) and re.search(_VERSION, query.text)
         may_be = is_of_change or _ASKS_WHAT_CHANGED.search(query.text) or _TWO_VERSIONS.search(query.text)
         known = _upgrade(searcher, query) if may_be else Known()
-    shown = [each for each in searcher.load(known.chunk_ids) if each.chunk.kind in kinds]
-    return known._replace(chunk_ids=[each.chunk.id for each in shown], is_sure=known.is_sure and bool(shown))
+    shown = searcher.admitted(np.array(known.chunk_ids, np.int64), kinds) if known.chunk_ids else []
+    return known._replace(chunk_ids=shown, is_sure=known.is_sure and bool(shown))
 
 
 def put_first(searcher: Searcher, query: Query, ranking: Ranking, known: Known, kinds: Sequence[Kind]) -> Ranking:
     if not known.chunk_ids:
         return ranking
-    scored = rank(searcher, query, kinds=kinds, count=1, nearby=known.chunk_ids)
-    ranking = ranking if ranking.hits else scored
-    hits = {hit.chunk.id: hit for hit in (*scored.hits, *ranking.hits) if hit.chunk.id in known.chunk_ids}
-    first = [hits[each] for each in known.chunk_ids if each in hits] if known.is_sure else list(hits.values())
-    if not first:
+    scored = rank(searcher, query, kinds=kinds, count=1, nearby=known.chunk_ids[:_MOST_CHUNKS])
+    ranking, ids = ranking if ranking.hits else scored, set(known.chunk_ids)
+    hits = {hit.chunk.id: hit for hit in (*scored.hits, *ranking.hits) if hit.chunk.id in ids}
+    if not hits:
         return ranking
     if known.is_sure:
+        first = [hits[each] for each in known.chunk_ids if each in hits]
         first[0] = replace(first[0], features=first[0].features | _SURE, own_features=first[0].own_features | _SURE)
-    best, rest = ranking.hits[0], [hit for hit in ranking.hits if hit.chunk.id not in hits]
+    else:
+        first = sorted(hits.values(), key=lambda hit: -hit.score)[:_MOST_RANKED]
+    # What a changelog says of other releases would mislead.
+    changelogs = set(map(document_of, ids)) if known.upgrade else ()
+    best = ranking.hits[0]
+    rest = [hit for hit in ranking.hits if hit.chunk.id not in ids and document_of(hit.chunk.id) not in changelogs]
+    first = [replace(hit, score=max(best.score, hit.score)) for hit in first]
     # A manual's entry for the name says more than its code.
-    is_entry = best.chunk.kind == "doc" and best.is_exact and not (known.upgrade or query.wants_definition)
-    lead = [best] if is_entry and best.features["name_owner"] else []
-    first = [replace(hit, score=max(best.score, hit.score)) for hit in first[: len(first) if known.is_sure else 3]]
-    return replace(ranking, hits=[*lead, *first, *rest[len(lead) :]])
+    is_entry = best.chunk.kind == "doc" and best.is_exact and best.features["name_owner"]
+    at = 1 if is_entry and not (known.upgrade or query.wants_definition) else 0
+    return replace(ranking, hits=[*rest[:at], *first, *rest[at:]])
 
 
 def _selected(searcher: Searcher) -> list["SourceVersion"]:
@@ -148,7 +156,7 @@ def _upgrade(searcher: Searcher, query: Query) -> Known:
     for each in sections[:_MOST_RELEASES] if is_general else sections:
         lines = each.document.line_span(each.section.start, each.section.end)
         chunk_ids += index.chunks_at(connection, each.document_id, *lines)
-    return Known(chunk_ids[:_MOST_CHUNKS], is_general, _advice(searcher, library, (old, low), (new, high)))
+    return Known(chunk_ids, is_general, _advice(searcher, library, (old, low), (new, high)))
 
 
 def _advice(searcher: Searcher, library: "SourceVersion", *sides: tuple["SourceVersion | None", str]) -> Upgrade:

@@ -51,11 +51,12 @@ def stored_versions(connection: Connection, version: SourceVersion) -> list[Sour
 
 
 def version_before(connection: Connection, version: SourceVersion) -> SourceVersion | None:
-    """The highest of the lower releases, or else the version that was stored last before it."""
+    """The highest of the lower releases, or else, as after a downgrade, the version that was stored before it."""
     known, number = stored_versions(connection, version), _release_number(version)
     if lower := [each for each in known if () < _release_number(each) < number]:
         return max(reversed(lower), key=_release_number)
-    return next(reversed(known[: known.index(version)]), None)
+    is_first = number and not version.version.is_default
+    return None if is_first else next(reversed(known[: known.index(version)]), None)
 
 
 def _release_number(version: SourceVersion) -> Number:

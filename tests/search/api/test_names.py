@@ -34,6 +34,8 @@ class Cart(Left, Right):
         return "added"
     put = add
 cart: Cart = make()
+if not wheels:
+    Cart = None
 """,
     "src/shop/base.py": """\
 class Root:
@@ -70,7 +72,14 @@ var proto = module.exports = function (options) { return 'router'; };
 proto.prototype.route = function route(path) { return 'route'; };
 """,
         "lib/text.js": "function trim() { return 'trim'; }\nmodule.exports = {\n  trim,\n  pad() { return 'pad'; },\n};\n",
-        "lib/more.js": "exports.extra = void 0;\nexports.extra = () => 'extra';\n",
+        "lib/more.js": """\
+exports.extra = void 0;
+exports.extra = () => 'extra';
+var all = exports;
+var text = require('./text');
+text.slow = promisify(require('./router'));
+Object.assign(all, text);
+""",
     },
     "typed": {
         "package.json": json.dumps(
@@ -129,6 +138,7 @@ def stored(tmp_path_factory):
         "common": "function createApp() { return 'app'; }",
         "common.Router": "var proto = module.exports = function (options) { return 'router'; };",
         "common.Router.route": "proto.prototype.route = function route(path) { return 'route'; };",
+        "common.slow": "var proto = module.exports = function (options) { return 'router'; };",
         "common.trim": "function trim() { return 'trim'; }",
         "common.pad": "pad() { return 'pad'; },",
         "common.extra": "exports.extra = () => 'extra';",
@@ -145,7 +155,7 @@ def test_a_public_name_is_read(stored, name, text):
     assert stored.read(name)["text"].strip() == text
 
 
-@pytest.mark.parametrize("name", ["shop.dull", "shop.Basket.default", "common.Router.nothing", "@acme/typed.Base"])
+@pytest.mark.parametrize("name", ["shop.dull", "shop.Basket.default", "common.Router.nothing", "@acme/typed.Maker"])
 def test_what_is_not_offered_is_not_found(stored, name):
     with pytest.raises(NotFoundError):
         stored.read(name)

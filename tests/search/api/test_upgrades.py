@@ -153,6 +153,7 @@ def test_typescript_declarations(kb):
         ("lib.Options.proxy", "removed", ""),
         ("lib.open", "changed", "`mode` is now required"),
         ("lib.Options.signal", "added", ""),
+        ("lib.Client", "changed", "only its types differ"),
         ("lib.renamed", "changed", "only its types differ"),
     ]
 

@@ -17,6 +17,7 @@ _MOST_WORDS = 8
 _FURTHER_FOR_A_MODEL = 2
 # A heading that occurs this early in an excerpt is not repeated above it.
 _NAMING_LENGTH = 200
+_NAME = re.compile(r"\w[_.]\w")
 _VERDICTS = {
     "answered": "Answered",
     "related": "Related, but perhaps not the answer",
@@ -77,10 +78,16 @@ def short_citation(place: Passage | FurtherPlace, text: str = "") -> str:
     """One line that `read` accepts as it is. It leaves out what its address or `text` says already."""
     is_plain_page = "://" in place["location"] and place["version"] == "latest"
     cited = citation(place) if is_plain_page else address(place)
+    *upper, own = (one_line(short_name(step), 60) for step in place["heading"].split(HEADING_SEPARATOR))
+    if "://" in place["location"]:
+        # `read` needs the heading where the anchor is that of a wider section. An anchor also garbles a name.
+        is_said = squeezed(own) in squeezed(place["location"]) and (
+            not _NAME.search(own) or own.strip("()") in cited + text
+        )
+        return cited if is_said else f"{cited}  {own}"
     said = squeezed(f"{place['location']} {text[:_NAMING_LENGTH]}")
-    # A member needs its class. A page's address says enough about its upper headings.
-    steps = [one_line(short_name(step), 60) for step in place["heading"].split(HEADING_SEPARATOR)]
-    steps = steps[-2:] if place.get("kind") == "code" else steps[-1:]
+    # A member needs its class. Constants that share a chunk are all in its heading, and the text names them.
+    steps = [*upper[-1:], *[own] * (", " not in own)] if place.get("kind") == "code" else [own]
     return f"{cited}  {HEADING_SEPARATOR.join(step for step in steps if squeezed(step) not in said)}".rstrip()
 
 

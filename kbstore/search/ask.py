@@ -89,7 +89,7 @@ def _search(database: Database, request: Request, also: Sequence[str]) -> Answer
         quotes, left_out = quotes_for(searcher, ranking, request)
         verdict, confidence, missing, uncovered = judge(ranking, (quote.place.source for quote in quotes))
         if request.excerpts:
-            is_doubted = verdict == "not_found" or bool(uncovered)
+            is_doubted = verdict == "not_found" or bool(uncovered or (missing and also and verdict == "related"))
             excerpts = choose_excerpts(quotes, ranking, request.max_chars, is_doubted=is_doubted)
             excerpts = with_constants(searcher, excerpts, request.max_chars)
             left_out = [*(quote.hit for quote in quotes), *left_out]

@@ -55,7 +55,7 @@ def excerpts(kb, query, **options):
 def test_a_rule_keeps_its_exception_and_no_front_matter(manual):
     [first, *_] = excerpts(manual, "depot holds parcel days")
     assert "A depot holds a parcel for nine days. However, frozen goods leave at once." in first
-    assert first.startswith(GAP) and first.endswith(GAP) and len(first) < 500
+    assert f"{GAP} A depot" in first and first.endswith(GAP) and len(first) < 500
     assert "owner" not in "".join(excerpts(manual, "parcel holding rules owner depots", max_chars=9000))
 
 

@@ -44,6 +44,7 @@ def features(texts: Sequence[QuotedText], ranking: Ranking) -> dict[str, Column]
     own_scores = np.array([text.quote.hit.score for text in texts])
     is_start = np.array([text.quote.is_at_start for text in texts])[owners]
     is_exact = np.array([text.quote.hit.is_exact for text in texts])[owners]
+    is_prose = np.array([text.quote.hit.chunk.kind == "doc" for text in texts])[owners]
     is_ranked = np.array([each in scores for each in chunk_ids])
     wants_value = bool(_ASKS_FOR_VALUE.search(ranking.wordings[0].query.text))
     return {
@@ -53,8 +54,10 @@ def features(texts: Sequence[QuotedText], ranking: Ranking) -> dict[str, Column]
         "passage_length": np.log(sizes)[owners],
         "length": np.log([len(each) + 10 for each in strings]),
         "opens_section": is_start / (1 + positions / 2),
+        "opens_description": np.array([False, *(each.role in ("label", "heading") for each in units[:-1])], float),
         "opens_entry": is_exact * is_start / (1 + positions / 4),
         "value": np.array([wants_value and bool(_VALUE.search(each)) for each in strings], float),
+        "example": np.array([each.role == "statement" for each in units], float) * is_prose,
         "inline_code": np.array(["`" in each for each in strings], float),
         **{role: np.array([each.role == role for each in units], float) for role in _ROLES},
         **_matches(strings, texts, ranking, owners, firsts),

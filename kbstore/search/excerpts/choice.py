@@ -19,7 +19,7 @@ from kbstore.search.ranking.scorer import Ranking
 
 # With the default budget, 100 characters are shown if they have at least this chance of holding the answer.
 LEAST_CHANCE = 0.009
-# The factor on every chance when the verdict is `not_found`, or a name of the question is missing.
+# The factor on every chance when the verdict is `not_found`, or words of the question are missing.
 _DOUBT = 0.3
 _LONGEST_ODDS = 400
 # What a citation costs the reader, and what the marks of a gap cost, in characters.
@@ -54,6 +54,7 @@ class _Choice:
         self._shown_texts: set[str] = set()
         self.chosen: list[set[int]] = [set() for _ in texts]
         self._sizes = [0] * len(texts)
+        self.shown_chances = [0.0] * len(texts)
 
     def take(self, number: int, at: int, room: int, least_worth: float = 0.0, *, may_repeat: bool = False) -> bool:
         """Add a unit with its context, if the excerpts stay within `room` and each character is worth enough."""
@@ -62,7 +63,8 @@ class _Choice:
             return True
         new = text.with_context(at) - chosen
         cost = sum(text.units[each].end - text.units[each].start for each in new) + (_GAP if chosen else _CITATION)
-        if not new or sum(self._chances[number, each] for each in new) < least_worth * cost:
+        chance = sum(self._chances[number, each] for each in new)
+        if not new or chance < least_worth * cost:
             return False
         if not may_repeat and squeezed(text.text_of(text.units[at])) in self._shown_texts:
             return False
@@ -70,6 +72,7 @@ class _Choice:
         if sum(self._sizes) - self._sizes[number] + size > room:
             return False
         chosen |= new
+        self.shown_chances[number] += chance
         self._sizes[number] = size
         copies = (squeezed(text.text_of(text.units[each])) for each in new)
         self._shown_texts.update(each for each in copies if len(each) >= _SHORTEST_COPY)
@@ -138,7 +141,7 @@ def _without_copies(texts: Iterable[QuotedText]) -> Iterator[QuotedText]:
 def choose_excerpts(
     quotes: Sequence[Quote], ranking: Ranking, max_chars: int, *, of_each: bool = False, is_doubted: bool = False
 ) -> list[Excerpt]:
-    """At most one excerpt for each quote, in their order. With `of_each`, every quote gets one, whatever the budget.
+    """At most one excerpt for each quote, the likeliest first. With `of_each`, all get one, whatever the budget.
 
     Where one unit stands out, little else is worth showing. Where none does, several passages are shown briefly.
     `is_doubted` says that the answer is probably in none of them.
@@ -157,7 +160,10 @@ def choose_excerpts(
     choice.take_worthwhile(max_chars, LEAST_CHANCE / 100 / _eagerness(max_chars) / (_DOUBT if is_doubted else 1))
     if of_each:
         choice.take_one_of_each()
-    shown = [(text, chosen) for text, chosen in zip(texts, choice.chosen, strict=True) if chosen]
+    order = [number for number, chosen in enumerate(choice.chosen) if chosen]
+    if not texts[0].quote.hit.is_exact:
+        order.sort(key=lambda number: -choice.shown_chances[number])
+    shown = ((texts[number], choice.chosen[number]) for number in order)
     return [Excerpt(text.quote, text.excerpt(chosen), *text.lines_of(chosen)) for text, chosen in shown]
 
 

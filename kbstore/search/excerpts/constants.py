@@ -13,9 +13,10 @@ from kbstore.search.searcher import Searcher
 
 # As `MAX_RETRIES`, `TIMEOUT`, and Go's or Java's `defaultTimeout`. Shorter capitals are mostly acronyms.
 _CONSTANT = re.compile(
-    r"(?<![\w\"'$-])(?:_?[A-Z][A-Z\d]*(?:_[A-Z\d]+)+|[A-Z]{5,}|(?:[dD]efault|[mM]ax|[mM]in)[A-Z]\w+)\b(?![(\"'])"
+    r"(?<![\w\"'$-])(?:_?[A-Z][A-Z\d]*(?:_[A-Z\d]+)+|[A-Z]{5,}|(?:[dD]efault|[mM]ax|[mM]in)[A-Z]\w+"
+    r"|[a-z]\w+(?:Limit|Timeout|Size|Ms))\b(?![(\"'])"
 )
-_MOST_CONSTANTS = 4
+_MOST_CONSTANTS = 8
 _MOST_CHUNKS = 30
 _LONGEST_VALUE = 200
 

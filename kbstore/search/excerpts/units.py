@@ -7,7 +7,7 @@ from typing import Literal
 
 from kbstore.extract.formats.front_matter import front_matter
 
-# A frame is a code fence, a table's header or a lone bracket. It is only shown for the sake of what it holds.
+# A frame is a code fence, a table's header, a note's title or a lone bracket. It is never shown for itself.
 Role = Literal["sentence", "label", "heading", "row", "statement", "comment", "frame"]
 
 # A longer sentence, row or line is cut between words, and a longer statement or comment between lines.
@@ -22,6 +22,7 @@ _FENCE = re.compile(r"(?:(?:[-*+]|\d+[.)]) +|> ?)*(`{3,}|~{3,})([^`]*)$")
 _ITEM = re.compile(r"(?:[-*+]|\d{1,3}[.)]) ")
 _HEADING = re.compile(r"#{1,6} ")
 _UNDERLINE = re.compile(r"([-=~^*#])\1{2,}\s*$")
+_ADMONITION = re.compile(r"\*\*\w+(?: \w+)?\*\*|:::.*|> \[!\w+\]|<!--.*-->")
 _TABLE_RULE = re.compile(r"\|[-:| ]+\|\s*$")
 # The last group that matches is the space before the next sentence. A table's cell has `<br>` between paragraphs.
 _SENTENCE_END = re.compile(
@@ -172,6 +173,8 @@ class _ProseSplitter(_Splitter):
         super().__init__(text)
         self._heading: list[int] = []
         self._label: list[int] = []
+        # A title such as "Warning", which holds only for the paragraph under it.
+        self._admonition: list[int] = []
         # The first sentence of each open list item, with its indent.
         self._items: list[tuple[int, int]] = []
         # The sentence that introduces the current list.
@@ -250,6 +253,10 @@ class _ProseSplitter(_Splitter):
             needs = self._lead_in or needs
         sentences = list(_sentences(text, line.start() if is_item else line.start(2), end))
         is_label = len(sentences) == 1 and end - line.start(2) <= _LONGEST_LABEL and text[end - 1] not in ".:!?。"
+        if is_label and _ADMONITION.fullmatch(line[2]):
+            self._admonition = [self.add(*sentences[0], "frame", [])]
+            return
+        needs, self._admonition = needs + self._admonition, []
         if is_label and not (is_item or self._items):
             # Several labels in a row share one description.
             before = self._label if self.units and self.units[-1].role == "label" else self._heading

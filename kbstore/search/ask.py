@@ -93,7 +93,7 @@ def _search(database: Database, request: Request, also: Sequence[str]) -> Answer
         if known.is_sure:
             verdict, confidence, missing, uncovered = "answered", max(confidence, SURE_CONFIDENCE), [], []
         if request.excerpts:
-            is_doubted = verdict == "not_found" or bool(uncovered)
+            is_doubted = verdict == "not_found" or bool(uncovered or (missing and also and verdict == "related"))
             excerpts = choose_excerpts(quotes, ranking, request.max_chars, is_doubted=is_doubted)
             excerpts = with_constants(searcher, excerpts, request.max_chars)
             left_out = [*(quote.hit for quote in quotes), *left_out]

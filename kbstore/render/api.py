@@ -33,7 +33,7 @@ def api_lines(report: ApiReport) -> Iterator[str]:
 def group_of(row: ApiChange) -> str:
     if row["used_at"]:
         return "Mentioned in your code"
-    return "Changed, but calls still fit" if row["change"] == "changed" and not row["breaks"] else row["change"].title()
+    return "Changed, with no known break" if row["change"] == "changed" and not row["breaks"] else row["change"].title()
 
 
 def _some(names: list[str], most: int = _MOST_NAMED) -> str:

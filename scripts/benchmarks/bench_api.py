@@ -114,7 +114,7 @@ def reference_names(kb, package):
 
 
 def is_right(kb, name, real):
-    """The text must hold the object's real source. Where it has none, as an attribute has not, it must define the name."""
+    """The text must hold the object's real source. Where that is unknown, it must define the name."""
     try:
         report = kb.read(name, source=name.partition(".")[0], max_chars=10**6)
     except KbstoreError:

@@ -12,8 +12,13 @@ _LITERAL = re.compile(r"[^\w.]|\d|(?:None|True|False|null|true|false)$")
 
 def breaks(old: list[list[Parameter]], new: list[list[Parameter]]) -> list[str]:
     """Each old overload is held against the new one that suits it best."""
-    found = (min((list(_breaks(before, after)) for after in new), key=len, default=[]) for before in old)
-    reasons = dict.fromkeys(reason for reasons in found for reason in reasons)
+    reasons: dict[str, None] = {}
+    for before in old:
+        found = [list(_breaks(before, after)) for after in new]
+        # An optional parameter may have become two overloads, one with it and one without.
+        is_split = len(found) > 1 and any(all(each.default is not None for each in after) for after in new)
+        best = min(found, key=len, default=[])
+        reasons |= dict.fromkeys(each for each in best if not (is_split and each.endswith("now required")))
     return sorted(reasons, key=lambda reason: not reason.startswith(("lost", "needs")))
 
 

@@ -281,6 +281,9 @@ class _Reader:
         head, body = _head(node), field(node, "body")
         if symbol.kind == "function":
             symbol.calls = [list(_parameters(node))]
+            # A factory is often the only way to a class that is not exported, so it stands for that class too.
+            made = (field(each, "constructor") for last in _children(body)[-1:] for each in _children(last))
+            symbol.parents += filter(None, map(self._reference, made))
             opening = re.search(r"[(<]", head)
             symbol.signature = name + (head[opening.start() :] if opening else f"({head})")
         elif body and body.type == "statement_block" and not is_accessor:

@@ -122,7 +122,7 @@ class Comparison:
                 self._kept.setdefault(old, pair)
                 if name in was:
                     self._compare(pair, is_member)
-                    if name != "default" and all(map(_has_members, (old, new))):
+                    if name != "default" and _has_members(old, is_member) and _has_members(new, is_member):
                         yield pair
             elif old:
                 self._record_loss(owner, pair, name, is_member)
@@ -231,10 +231,12 @@ def _is_module_named(found: Definition | None, name: str) -> bool:
     return bool(found and found.symbol.kind == "module" and found.package.python_name(found.symbol.path) == name)
 
 
-def _has_members(found: Definition) -> bool:
-    """The members of a value are those of its type, which is compared by itself, unless it is a JavaScript object."""
-    kind = found.symbol.kind
-    return kind in ("class", "module") or (not _is_python(found) and kind != "alias")
+def _has_members(found: Definition, is_member: bool) -> bool:
+    """A value's type is compared under its own name. But a JavaScript object may have no type that has one."""
+    symbol = found.symbol
+    if symbol.kind != "value":
+        return symbol.kind != "alias" and not (symbol.kind == "function" and _is_python(found))
+    return not _is_python(found) and bool(symbol.members or (symbol.parents and not is_member))
 
 
 def _signature(names: Names, found: Definition) -> tuple[str, list[list[Parameter]]]:

@@ -13,7 +13,7 @@ from kbstore.store.catalog import SourceVersion
 
 _Value = TypeVar("_Value")
 # No real chain of aliases or base classes is this long, and a longer one would overflow the stack.
-_DEEPEST = 80
+_DEEPEST = 50
 _PUBLIC_NAME = re.compile(r"(?:@[\w.-]+/)?[\w$][\w$/-]*(?:\.[\w$/-]+){0,12}")
 
 

@@ -18,7 +18,7 @@ Number = tuple[int, ...]
 _NUMBER = re.compile(r"\d{1,9}(?:\.\d{1,9}){0,5}")
 # As in `Version 3.0`, `[1.2.0] - 2020-01-01` or `What's new in Django 4.2`.
 _RELEASE_TITLE = re.compile(
-    r"\W*(?:[^\W\d][\w'’@/.-]*\W+){0,4}?(?:[\w/-]*@)?v?(\d{1,9}(?:\.\d{1,9}){1,5})", re.IGNORECASE
+    r"\W*+(?:[^\W\d]\S*+\s++){0,4}?\W*+(?:[^\W\d][\w/-]*?[@-])?[vV]?(\d{1,9}(?:\.\d{1,9}){1,5})"
 )
 _README = re.compile(r"readme(?:\.\w+)?", re.IGNORECASE)
 _MOST_FILES = 400

@@ -71,7 +71,17 @@ __exportStar(require('./more'), exports);
 var proto = module.exports = function (options) { return 'router'; };
 proto.prototype.route = function route(path) { return 'route'; };
 """,
-        "lib/text.js": "function trim() { return 'trim'; }\nmodule.exports = {\n  trim,\n  pad() { return 'pad'; },\n};\n",
+        "lib/text.js": """\
+function trim() { return 'trim'; }
+class Stream {
+  pipe() { return 'pipe'; }
+}
+module.exports = {
+  trim,
+  pad() { return 'pad'; },
+  open() { return new Stream(); },
+};
+""",
         "lib/more.js": """\
 exports.extra = void 0;
 exports.extra = () => 'extra';
@@ -102,7 +112,14 @@ export declare namespace util {
   function merge(a: object): object;
 }
 """,
-        "dist/client.d.ts": "declare class Base {\n  close(): void;\n}\nexport class Client extends Base {\n  get(): void;\n}\n",
+        "dist/client.d.ts": """\
+declare class Base {
+  close(): void;
+}
+export class Client extends Base {
+  get(): void;
+}
+""",
         "dist/index.js": "export function undeclared() { return 'code'; }\n",
         "dist/x/dates.js": "export const today = () => 'today';\n",
     },
@@ -139,6 +156,7 @@ def stored(tmp_path_factory):
         "common.Router": "var proto = module.exports = function (options) { return 'router'; };",
         "common.Router.route": "proto.prototype.route = function route(path) { return 'route'; };",
         "common.slow": "var proto = module.exports = function (options) { return 'router'; };",
+        "common.open.pipe": "pipe() { return 'pipe'; }",
         "common.trim": "function trim() { return 'trim'; }",
         "common.pad": "pad() { return 'pad'; },",
         "common.extra": "exports.extra = () => 'extra';",
@@ -193,7 +211,7 @@ def test_deep_cyclic_and_broken_code(kb):
         "knot/long.py": "".join(f"class C{n}(C{n + 1}, C{n + 2}): pass\na{n} = a{n + 1}\n" for n in range(600)),
         "knot/deep.py": "if a: pass\n" + "elif a: pass\n" * 900,
         "package.json": '{"name": "tangle", "main": 7, "exports": {".": [[null]], "./*": 3}}',
-        "index.js": "export * from './index.js';\nexport * from './deep';\nexport default x;\nconst x = y, y = x;\nexport {",
+        "index.js": "export * from '.';\nexport * from './deep';\nexport default x;\nvar x = y, y = x;\nexport {",
         "deep.js": f"export const z = {'{a: ' * 2000}1{'}' * 2000};",
     }
     for label in ("1", "2"):

@@ -115,7 +115,7 @@ def test_python(upgraded):
 
 def test_what_the_project_mentions_comes_first(upgraded):
     files = {
-        "main.py": "import depot as d\nfrom depot import (\n    fetch,\n)\nfrom markup import escape\n\nd.grow(escape(1))\n",
+        "main.py": "import depot as d\nfrom depot import (\n    fetch,\n)\nfrom markup import escape\nd.grow()",
         "other.py": "def gone(file):\n    file.close()\n",
     }
     upgraded.snapshot(write_tree("app", files))
@@ -123,6 +123,16 @@ def test_what_the_project_mentions_comes_first(upgraded):
     assert (first["name"], first["used_at"]) == ("depot.fetch", ["main.py:3  (app@v1)"])
     assert (second["name"], upgraded.read(second["used_at"][0])["location"]) == ("depot.grow", "main.py")
     assert not any(row["used_at"] for row in rest)
+
+
+def test_mentions_in_javascript(kb):
+    index = "exports.app = require('./app');\nexports.mime = 1;\n"
+    compared(kb, {"index.js": index, "app.js": "exports.del = 1;"}, {"index.js": index[:32], "app.js": ""})
+    kb.snapshot(write_tree("app", {"a.ts": "import lib from 'lib';\nlib().del('/');\n", "b.js": "cache.del(mime);"}))
+    assert {name: row["used_at"] for name, row in rows_of(kb, "lib").items()} == {
+        "lib.app.del": ["a.ts:2  (app@v1)"],
+        "lib.mime": [],
+    }
 
 
 def test_the_changelog_and_paging(upgraded):
@@ -140,11 +150,13 @@ def test_typescript_declarations(kb):
     old = """export function gone(): void;
         export function open(path: string, mode?: string): void;
         export function renamed(a: string): void;
+        export const style: Options;
         export interface Options { retries?: number; proxy?: string }
         export class Client { send(): void; private hidden(): void }"""
     new = """export function open(path: string, mode: string): void;
         export function renamed(text: string | number): void;
         export interface Options { retries?: number; signal?: object }
+        export const style: Options;
         declare class Base { send(): void }
         export class Client extends Base {}
         export {};"""

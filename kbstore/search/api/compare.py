@@ -99,7 +99,9 @@ class Comparison:
                 self._add("removed" if was else "added", _Pair(name, was, now), is_member=False)
         seen = {pair[1:] for pair in pending}
         while pending:
-            for pair in self._compare_members(pending.popleft()):
+            inner = self._compare_members(pending.popleft())
+            # A member is named after its type, in preference to a value of that type.
+            for pair in sorted(inner, key=lambda pair: bool(pair.old and pair.old.symbol.kind == "value")):
                 if pair[1:] not in seen:
                     seen.add(pair[1:])
                     pending.append(pair)

@@ -17,7 +17,7 @@ from kbstore.store import catalog
 from kbstore.store.catalog import SourceVersion
 
 _OWN_KINDS = ("folder", "git")
-_ORDER = ("removed", "moved", "changed", "added")
+_ORDER = ("removed", "moved", "added", "changed")
 # A section that would be cut to less than this is only cited.
 _SHORTEST_NOTES = 300
 
@@ -80,6 +80,7 @@ def _tree(connection: Connection, name: str) -> SourceVersion:
 
 
 def _place_in_list(each: Difference) -> tuple[object, ...]:
+    """What may break comes first, and changes of types alone come last."""
     is_minor = each.note == TYPES_ONLY
     name = each.names[0]
     return not each.used_at, is_minor, not each.breaks, _ORDER.index(each.change), name.count("."), name

@@ -98,10 +98,10 @@ def test_python(upgraded):
         ("depot.Client", "changed", "needs `port`"),
         ("depot.fetch", "changed", "lost `verify`; `timeout` is now keyword-only; `timeout` has another default"),
         ("depot.Client.size", "changed", "it is now an attribute"),
-        ("depot.grow", "changed", ""),
         ("depot.Base", "added", ""),
         ("depot.fresh", "added", ""),
         ("depot.other", "added", ""),
+        ("depot.grow", "changed", ""),
     ]
     assert rows["depot.Client.close"]["also"] == ["depot.Child.close"]
     assert (rows["depot.grow"]["before"], rows["depot.grow"]["after"]) == ("grow(a)", "grow(a, b=1)")

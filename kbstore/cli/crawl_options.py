@@ -26,7 +26,7 @@ def setting(name: str, text: str, *, shows_default: bool = True, **details: Any)
 
 
 fetch_options = group(
-    setting("concurrency", "Requests in flight for each host."),
+    setting("concurrency", "Requests in flight for each host.  [default: adapts to the host, up to 32]", type=int),
     setting("delay", "Seconds between requests to a host."),
     setting("timeout", "Seconds for a whole request."),
     setting(
@@ -47,7 +47,7 @@ fetch_options = group(
     ),
     setting("storage_state", "A Playwright storage state to log in with.", metavar="FILE", type=str),
     setting("proxy", "An HTTP proxy.", metavar="URL"),
-    setting("user_agent", "The name to crawl under."),
+    setting("user_agent", "The name to crawl under. KBSTORE_CONTACT adds your address to it."),
     setting("ignore_robots", "Ignore robots.txt, noindex and nofollow."),
     setting("cluster", "A Dask scheduler whose workers fetch and read.", metavar="ADDRESS"),
 )

@@ -11,13 +11,14 @@ from kbstore.cli import crawl_options, options
 from kbstore.cli.crawl_options import given_settings
 from kbstore.cli.output import say, say_json, say_last, say_lines, say_passages, say_prose
 from kbstore.cli.status_line import live_status
-from kbstore.core.config import AdaptiveConfig, configs_from
+from kbstore.core.config import AdaptiveConfig, configs_from, contact_address
 from kbstore.core.text import counted
 from kbstore.crawl.crawler import AdaptiveCrawler
 from kbstore.crawl.loop import Progress
 from kbstore.crawl.runner import crawl_to_resume
 from kbstore.crawl.state import CrawlState
 from kbstore.errors import CrawlError, ModelError, RefusedError, StoreError
+from kbstore.fetch.pacing import READ_THE_DOCS
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.render.crawls import advice_lines, outcome_lines, part_lines, verdict_line
 from kbstore.render.sources import refresh_lines
@@ -33,16 +34,21 @@ def _unstored_options() -> list[str]:
 def _progress(kb: KnowledgeBase) -> Iterator[Callable[[Progress], None]]:
     """Show a crawl's progress, and how to resume it if it is cut short."""
     latest: Progress | None = None
+    needs_contact = not contact_address()
     with live_status() as show:
 
         def report(progress: Progress) -> None:
-            nonlocal latest
+            nonlocal latest, needs_contact
             is_new = latest is None or (latest.crawl_id, latest.scope) != (progress.crawl_id, progress.scope)
             if is_new and progress.scope:
                 say(f"Scope: {progress.scope} (crawl {progress.crawl_id})", err=True, dim=True)
+            if progress.limit == READ_THE_DOCS and needs_contact:
+                needs_contact = False
+                say("Read the Docs asks crawlers for an email or web address: set KBSTORE_CONTACT.", err=True, dim=True)
             latest = progress
             confidence = "" if progress.confidence is None else f", confidence {progress.confidence:.2f}"
-            show(f"{counted(progress.pages, 'page')}, {progress.pending:,} in the frontier{confidence}")
+            limit = f"; limited by {progress.limit}" if progress.limit else ""
+            show(f"{counted(progress.pages, 'page')}, {progress.pending:,} in the frontier{confidence}{limit}")
 
         try:
             yield report

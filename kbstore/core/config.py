@@ -212,7 +212,8 @@ class AdaptiveConfig(_Storable):
 class FetchConfig(_Storable):
     """How pages are requested."""
 
-    concurrency: int = 4
+    # Requests in flight for each host. With None, the number follows the host's replies.
+    concurrency: int | None = None
     delay: float = 0.0
     timeout: float = 30.0
     include: Sequence[str] = ()
@@ -234,7 +235,8 @@ class FetchConfig(_Storable):
     _PRIVATE = ("headers", "storage_state", "proxy", "cluster", "allow_private_start", "is_public")
 
     def __post_init__(self) -> None:
-        check_number("concurrency", self.concurrency, 1, 256, whole=True)
+        if self.concurrency is not None:
+            check_number("concurrency", self.concurrency, 1, 256, whole=True)
         check_number("delay", self.delay, 0, 3600)
         check_number("timeout", self.timeout, 0.001, 3600)
         check_choice("render", self.render, RENDER_MODES)
@@ -268,6 +270,17 @@ class FetchConfig(_Storable):
     def restore(cls, stored: Mapping[str, Any], changes: Mapping[str, Any]) -> Self:
         given = {name.title(): value for name, value in cls(headers=changes.get("headers", {})).headers.items()}
         return super().restore(stored, {**changes, "headers": _stored_headers(stored.get("headers", {})) | given})
+
+
+def contact_address() -> str:
+    """The address that crawls add to their user agent. It is no setting, since settings are stored in the file."""
+    contact = os.environ.get("KBSTORE_CONTACT", "").strip()
+    if len(contact) > 200 or not (contact.isascii() and contact.isprintable()) or set(contact) & set("()\\"):
+        raise UsageError(
+            "KBSTORE_CONTACT must be an email or web address: up to 200 ASCII characters on one line, "
+            "with no parentheses or backslashes"
+        )
+    return contact
 
 
 def check_settings(names: Iterable[str]) -> None:

@@ -24,7 +24,7 @@ class AskOptions(TypedDict, total=False):
 class RefreshOptions(TypedDict, total=False):
     """The fields of `FetchConfig`, and `max_depth`."""
 
-    concurrency: int
+    concurrency: int | None
     delay: float
     timeout: float
     include: Sequence[str]

@@ -15,6 +15,7 @@ from kbstore.crawl.plans import Plan
 from kbstore.crawl.round_builder import Followed, RoundBuilder
 from kbstore.errors import StoreError
 from kbstore.fetch.site import SiteClient
+from kbstore.fetch.window import MACHINE
 from kbstore.ingest import conclusion, rounds
 from kbstore.store import crawls, frontier, reuse
 from kbstore.store.crawls import Crawl
@@ -40,6 +41,8 @@ class Progress(NamedTuple):
     pages: int
     pending: int
     confidence: float | None
+    # What keeps the crawl from going faster, in words that follow "limited by".
+    limit: str | None = None
 
 
 class CrawlLoop:
@@ -226,6 +229,10 @@ class CrawlLoop:
             # Counting a huge frontier may take a fiftieth of the time at most.
             self._next_count = started + 50 * (time.monotonic() - started)
         confidence = self._crawl.verdict.confidence if self._crawl.verdict else None
+        limit = self._client.limit(self._crawl.scope or self._crawl.start_url)
+        # With links to spare and nothing holding the requests back, reading and storing set the pace.
+        if not limit and self._plan.overlaps and self._pending > _WINDOW:
+            limit = MACHINE
         self._on_progress(
-            Progress(self._crawl.id, self._crawl.scope, self._builder.page_count, self._pending, confidence)
+            Progress(self._crawl.id, self._crawl.scope, self._builder.page_count, self._pending, confidence, limit)
         )

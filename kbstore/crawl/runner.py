@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
@@ -15,6 +15,7 @@ from kbstore.core.config import (
     FetchConfig,
     check_names,
     check_wordings,
+    contact_address,
     strategies_that_use,
     without_default_limits,
 )
@@ -86,6 +87,7 @@ class Runner:
     adviser: Adviser | None = None
     # The crawl that was last begun or reopened.
     crawl_id: int | None = None
+    _contact: str = field(default_factory=contact_address, init=False)
 
     @property
     def _adviser(self) -> Adviser:
@@ -262,6 +264,8 @@ class Runner:
 
     def _loader(self, crawl: Crawl, fetch: FetchConfig, credentials: Credentials, workers: WorkerPool) -> Loader:
         reading = Reading(fetch.selector, obey_robots=not fetch.ignore_robots)
+        if self._contact:
+            fetch = replace(fetch, user_agent=f"{fetch.user_agent} ({self._contact})")
         if not fetch.cluster:
             return LocalLoader(fetch, credentials, reading, workers, self.fetcher)
         if self.fetcher:

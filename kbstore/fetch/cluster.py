@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import math
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 from uuid import uuid4
 
 from distributed import Client, KilledWorker
@@ -15,6 +15,7 @@ from kbstore.fetch.cluster_worker import Job, load_batch, release
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.loader import Reply
 from kbstore.fetch.messages import Request
+from kbstore.fetch.pacing import Slot
 
 _WAIT_SECONDS = 10.0
 _LARGEST_BATCH = 16
@@ -33,16 +34,18 @@ class ClusterLoader:
         self._queue: list[_Waiting] = []
         self._batches: set[asyncio.Task[None]] = set()
 
-    async def load(self, request: Request, slot: AbstractAsyncContextManager[None]) -> Reply:
+    async def load(self, request: Request, slot: Slot) -> Reply:
         self._connecting = self._connecting or asyncio.create_task(self._connect())
         client = await asyncio.shield(self._connecting)
         loop = asyncio.get_running_loop()
-        async with slot:
+        async with slot as observe:
             if not self._queue:
                 loop.call_later(_GATHERING_SECONDS, self._send_queue, client)
             reply: asyncio.Future[Reply] = loop.create_future()
             self._queue.append((request, reply))
-            return await reply
+            # The worker has timed the request, so the cluster's own delay is not blamed on the server.
+            observe((await reply).signals)
+            return reply.result()
 
     async def close(self) -> None:
         self._queue = []

@@ -44,8 +44,10 @@ async def load_batch(job: Job, requests: Sequence[Request]) -> list[Reply]:
     if session.expiry:
         session.expiry.cancel()
     session.batches += 1
+    # The coordinator does the pacing.
+    slot = nullcontext(lambda signals: None)
     try:
-        return list(await asyncio.gather(*(session.loader.load(request, nullcontext()) for request in requests)))
+        return list(await asyncio.gather(*(session.loader.load(request, slot) for request in requests)))
     finally:
         session.batches -= 1
         if not session.batches:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections import defaultdict
 from functools import cache
 
@@ -75,6 +76,8 @@ class HttpFetcher:
             if len(robots := answer.headers.getall("X-Robots-Tag", [])) > 1:
                 headers["X-Robots-Tag"] = storable(", ".join(sorted(robots, key=lambda rule: ":" in rule)))
             response = Response(answer.status, headers)
+            # A proxy may resolve the name to another address than this machine does.
+            response.answered_at, response.is_private = time.monotonic(), not proxy and self._guard.is_private(origin)
             response.body = await _read_body(answer, request)
             return response
 

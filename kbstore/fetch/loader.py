@@ -3,8 +3,7 @@
 import asyncio
 import re
 import time
-from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Protocol
 
 from kbstore.core.config import FetchConfig
@@ -17,7 +16,9 @@ from kbstore.extract.formats.table import page_format
 from kbstore.extract.reading import read_page
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.messages import Fetcher, Request, Response
-from kbstore.fetch.pacing import HostClosedError
+from kbstore.fetch.pacing import HostClosedError, Slot
+from kbstore.fetch.signals import Signals, Timing, signals_of
+from kbstore.fetch.stalls import StallMeter
 
 if TYPE_CHECKING:
     from kbstore.fetch.browser import Browser
@@ -38,10 +39,11 @@ class Reply:
     error: str | None = None
     error_kind: str = "final"
     elapsed_ms: int = 0
+    signals: Signals = field(default_factory=Signals)
 
 
 class Loader(Protocol):
-    async def load(self, request: Request, slot: AbstractAsyncContextManager[None]) -> Reply:
+    async def load(self, request: Request, slot: Slot) -> Reply:
         """Hold `slot` during the request and the rendering, but not while the page is read."""
 
     async def close(self) -> None: ...
@@ -71,22 +73,21 @@ class LocalLoader:
         self._unread_bytes = 0
         self._has_room = asyncio.Event()
         self._has_room.set()
+        self._stalls = StallMeter()
 
     async def close(self) -> None:
         if self._browser:
             await self._browser.close()
         await self._http.close()
 
-    async def load(self, request: Request, slot: AbstractAsyncContextManager[None]) -> Reply:
+    async def load(self, request: Request, slot: Slot) -> Reply:
         reply = Reply()
         try:
-            async with slot:
-                await self._has_room.wait()
-                started = time.monotonic()
+            async with slot as observe:
                 try:
-                    reply.response = response = await self._fetch(request)
+                    reply.response = response = await self._timed_fetch(request, reply)
                 finally:
-                    reply.elapsed_ms = round((time.monotonic() - started) * 1000)
+                    observe(reply.signals)
             if self._credentials.secrets:
                 response.headers = {name: self._credentials.scrub(value) for name, value in response.headers.items()}
             if request.purpose == "page" and 200 <= response.status < 300:
@@ -104,6 +105,24 @@ class LocalLoader:
             reply.error = f"{type(error).__name__}: {error}"
         return reply
 
+    async def _timed_fetch(self, request: Request, reply: Reply) -> Response:
+        """Note in `reply` how long the request took, and what it shows about the server."""
+        was_held = not self._has_room.is_set()
+        await self._has_room.wait()
+        started = time.monotonic()
+        try:
+            with self._stalls.measure() as stalled:
+                response = await self._fetch(request)
+                timing = Timing((response.answered_at or time.monotonic()) - started, stalled(), was_held)
+        except FetchError as error:
+            reply.signals = Signals(is_overloaded=error.kind != "final")
+            raise
+        finally:
+            reply.elapsed_ms = round((time.monotonic() - started) * 1000)
+        # A `#/route` is usually answered without a request.
+        reply.signals = signals_of(response, timing if request.purpose == "page" and "#" not in request.url else None)
+        return response
+
     async def _fetch(self, request: Request) -> Response:
         address = without_route(request.url)
         if self._browser:
@@ -116,7 +135,7 @@ class LocalLoader:
                 self._shell = address, await self._fetcher.fetch(replace(request, url=address))
             return replace(self._shell[1])
 
-    async def _read(self, url: str, response: Response, reply: Reply, slot: AbstractAsyncContextManager[None]) -> None:
+    async def _read(self, url: str, response: Response, reply: Reply, slot: Slot) -> None:
         if response.status not in (200, 203):
             raise ContentError(f"HTTP {response.status}: {_NOT_THE_PAGE.get(response.status, 'it is not a page')}")
         found = page_format(url, response.headers.get("content-type", ""))
@@ -136,7 +155,7 @@ class LocalLoader:
                 raise ContentError(_NEEDS_SCRIPTS)
         await self._render(url, response, reply, slot)
 
-    async def _render(self, url: str, shell: Response, reply: Reply, slot: AbstractAsyncContextManager[None]) -> None:
+    async def _render(self, url: str, shell: Response, reply: Reply, slot: Slot) -> None:
         self._shell = self._shell or (without_route(url), shell)
         async with slot:
             rendered, missing = await self._get_browser().render(url, shell)

@@ -23,6 +23,9 @@ class Response:
     status: int
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes = b""
+    # The default fetcher notes these two for pacing: when the headers came, and whether from a private address.
+    answered_at: float | None = field(default=None, init=False, repr=False, compare=False)
+    is_private: bool = field(default=False, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         self.headers = {name.lower(): value for name, value in self.headers.items()}

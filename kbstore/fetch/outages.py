@@ -8,13 +8,13 @@ from typing import Literal
 
 from kbstore.fetch.loader import Reply
 from kbstore.fetch.pacing import HostSlot
+from kbstore.fetch.signals import is_overloaded
 
 _log = logging.getLogger(__name__)
 # How long a site that is down is waited for before the crawl ends as resumable.
 OUTAGE_PATIENCE = 15.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 3.0
 _MOST_FAILURES_IN_A_ROW = 10
-_OVERLOADED = (429, 502, 503, 504)
 
 # A site is "back" if it was down and has recovered.
 Condition = Literal["up", "back", "down"]
@@ -26,7 +26,7 @@ class OfflineError(Exception):
 
 
 def _is_overloaded(reply: Reply) -> bool:
-    return reply.response is not None and reply.response.status in _OVERLOADED
+    return reply.response is not None and is_overloaded(reply.response)
 
 
 class OutageWatch:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from kbstore.fetch.loader import Reply
 from kbstore.fetch.messages import Request
+from kbstore.fetch.signals import is_rate_limit
 
 _log = logging.getLogger(__name__)
 FIRST_BACKOFF = 0.25
@@ -25,7 +26,7 @@ _PAUSES_IF_OPTIONAL: dict[Failure, tuple[int, ...]] = {"rate limit": (1,), "outa
 def transient_failure(reply: Reply) -> Failure | None:
     """The kind of failure, if it is one that another try might not meet."""
     status = reply.response.status if reply.response else 0
-    if status == 429:
+    if reply.response and is_rate_limit(reply.response):
         return "rate limit"
     if reply.error and reply.error_kind != "final":
         return "timeout" if reply.error_kind == "timeout" else "error"

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import re
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -24,6 +23,7 @@ from kbstore.fetch.outages import OfflineError, OutageWatch
 from kbstore.fetch.pacing import HostClosedError, HostSlot
 from kbstore.fetch.retries import Retries, transient_failure
 from kbstore.fetch.robots import RobotsRules
+from kbstore.fetch.signals import is_rate_limit
 from kbstore.fetch.site_maps import read_site_map
 
 _log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class SiteClient:
         self._has_login = has_login
         self._loader = loader
         self._workers = workers
-        self._slots: dict[str, HostSlot] = defaultdict(lambda: HostSlot(config.concurrency, config.delay))
+        self._slots: dict[str, HostSlot] = {}
         self._robots: dict[str, tuple[float, asyncio.Task[RobotsRules]]] = {}
         self._watches: dict[str, OutageWatch] = {}
         # A token that a redirect hands out is sent back once, and never stored.
@@ -70,6 +70,10 @@ class SiteClient:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         await self._loader.close()
+
+    def limit(self, url: str) -> str | None:
+        """What holds back the requests to this URL's host, if anything does."""
+        return self._slot(origin_of(url)).limit
 
     async def visit(self, url: str, known: Callable[[str], KnownPage | None], refusal: Refusal) -> Visit:
         """Follow one link. `refusal` gives the reason, if there is one, not to follow a redirect to a URL."""
@@ -209,13 +213,13 @@ class SiteClient:
             response = reply.response
             if response is None:
                 raise OfflineError(reply.error)
-            if response.status >= 500 or response.status == 429:
+            if response.status >= 500 or is_rate_limit(response):
                 raise OfflineError(f"robots.txt answers {_error_of(reply)}, which forbids crawling for now")
             if not response.location:
                 text = response.body.decode("utf-8-sig", "replace") if response.status < 300 else ""
                 rules = RobotsRules(text, self._config.user_agent)
                 if not self._config.ignore_robots:
-                    self._slots[origin].respect_crawl_delay(rules.crawl_delay)
+                    self._slot(origin).respect_crawl_delay(rules.crawl_delay)
                 return rules
             url = resolve(url, response.location)
         return RobotsRules("", self._config.user_agent)
@@ -226,7 +230,7 @@ class SiteClient:
         watch, retries = self._watch(origin), Retries(request)
         while failure_kind := transient_failure(reply := await self._attempt(request, visit.attempts)):
             # The host asked for too long a pause. This page fails, or it would stop every resume in the same way.
-            if self._slots[origin].closed_because:
+            if self._slot(origin).closed_because:
                 return reply
             robots = Request(f"{origin}/robots.txt", purpose="robots")
             probe = partial(self._attempt, robots, visit.attempts, jump_queue=True)
@@ -241,14 +245,19 @@ class SiteClient:
         watch.note_answer()
         return reply
 
+    def _slot(self, origin: str) -> HostSlot:
+        if origin not in self._slots:
+            self._slots[origin] = HostSlot(origin, self._config)
+        return self._slots[origin]
+
     def _watch(self, origin: str) -> OutageWatch:
         if origin not in self._watches:
-            slot = self._slots[origin]
+            slot = self._slot(origin)
             self._watches[origin] = OutageWatch(origin, slot, any_answer_will_do=self._config.ignore_robots)
         return self._watches[origin]
 
     async def _attempt(self, request: Request, attempts: list[Attempt], *, jump_queue: bool = False) -> Reply:
-        slot = self._slots[origin_of(request.url)]
+        slot = self._slot(origin_of(request.url))
         sent = replace(request, url=self._signed[request.url]) if request.url in self._signed else request
         try:
             reply = await self._loader.load(sent, slot.ahead_of_queue() if jump_queue else slot)
@@ -257,8 +266,6 @@ class SiteClient:
         if reply.page:
             reply.page.url = request.url
         status = reply.response.status if reply.response else None
-        if reply.response:
-            slot.observe(reply.response.status, reply.response.headers.get("retry-after"))
         # A site need not have these files.
         is_optional = request.purpose in ("robots", "map") and status in (404, 410)
         error = None if is_optional else _error_of(reply)

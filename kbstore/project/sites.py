@@ -34,7 +34,7 @@ def list_adviser(database: Database) -> Adviser:
 
 
 def _report_progress(progress: Progress) -> None:
-    report_step(counted(progress.pages, "page"))
+    report_step(counted(progress.pages, "page") + (f"; limited by {progress.limit}" if progress.limit else ""))
 
 
 async def sync_site(database: Database, entry: SiteEntry, fetch: FetchConfig) -> list[Step]:

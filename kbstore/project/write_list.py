@@ -59,9 +59,9 @@ def _site_table(stored: SourceVersion, history: list[Crawl]) -> dict[str, Any]:
         table |= {name: value for name, value in limits.items() if value != getattr(usual, name)}
     defaults = FetchConfig().stored()
     table |= {name: value for name, value in spec.fetch.stored().items() if value != defaults[name]}
-    # The default user agent of an earlier release was not the user's choice.
-    if spec.fetch.user_agent.startswith("kbstore/"):
-        table.pop("user_agent", None)
+    # The defaults of an earlier release were not the user's choice.
+    if spec.fetch.user_agent.startswith("kbstore/") and table.pop("user_agent", None) and spec.fetch.concurrency == 4:
+        del table["concurrency"]
     # The file records only the kind of a login: a header's name, or a phrase such as "storage state".
     headers = {kind if " " not in kind else "Authorization" for kind in spec.login if kind != "storage state"}
     return table | {

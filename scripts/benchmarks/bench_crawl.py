@@ -1,12 +1,15 @@
-"""Whole sites: speed beside Scrapy and release 0.2.0, cost as the file grows, memory, size and refresh."""
+"""Whole sites: speed beside Scrapy and release 0.2.0, pacing, cost as the file grows, memory, size and refresh."""
 
 import argparse
 import json
 import sys
+from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 from tempfile import TemporaryDirectory
+from urllib.parse import urljoin
+from urllib.request import urlopen
 
 from common import (
     HERE,
@@ -32,11 +35,11 @@ IN_FLIGHT = 16
 DELAY = 0.05
 
 
-def scrapy_rate(url, in_flight):
+def scrapy_rate(url, *, is_resumable=False, **settings):
     with TemporaryDirectory() as folder:
-        settings = {"LOG_LEVEL": "ERROR", "TELNETCONSOLE_ENABLED": 0, "REMOTE_CONTROL_ENABLED": 0}
-        if in_flight:
-            settings |= {"JOBDIR": folder, "CONCURRENT_REQUESTS_PER_DOMAIN": in_flight}
+        settings |= {"LOG_LEVEL": "ERROR", "TELNETCONSOLE_ENABLED": 0, "REMOTE_CONTROL_ENABLED": 0}
+        if is_resumable:
+            settings["JOBDIR"] = folder
         options = [f"--set={name}={value}" for name, value in settings.items()]
         output = Path(folder, "pages.jsonl")
         run = timed(
@@ -45,20 +48,19 @@ def scrapy_rate(url, in_flight):
         return len(output.read_bytes().splitlines()) / run.seconds
 
 
-def kbstore_rate(program, name, url, in_flight):
-    options = ["--concurrency", in_flight] if in_flight else []
+def kbstore_rate(program, name, url, *options):
     run = timed(*program, "crawl", url, *options, "--json", "--db", new_database(name))
     return json.loads(run.output)["pages_crawled"] / run.seconds
 
 
-def race(label, url, repeats, in_flight=None):
-    """The three take turns. Without `in_flight`, each has its default settings."""
+def race(label, url, repeats):
+    """The three take turns."""
     old = [*last_release(), "-m", "kbstore"]
     runs = [
         (
-            kbstore_rate(KBSTORE, "speed", url, in_flight),
-            kbstore_rate(old, "speed-old", url, in_flight),
-            scrapy_rate(url, in_flight),
+            kbstore_rate(KBSTORE, "speed", url, "--concurrency", IN_FLIGHT),
+            kbstore_rate(old, "speed-old", url, "--concurrency", IN_FLIGHT),
+            scrapy_rate(url, is_resumable=True, CONCURRENT_REQUESTS_PER_DOMAIN=IN_FLIGHT),
         )
         for _ in range(repeats)
     ]
@@ -72,7 +74,7 @@ def race(label, url, repeats, in_flight=None):
 def against_scrapy(site, repeats):
     path = WORK / "db/speed.db"
     with nginx(site) as url:
-        race(site, url, repeats, IN_FLIGHT)
+        race(site, url, repeats)
         with KnowledgeBase(path) as kb:
             [[markdown]] = [row.values() for row in kb.sql("SELECT sum(length(CAST(content AS BLOB))) FROM pages")]
             say(f"{site}: file size", f"{path.stat().st_size / markdown:.2f}x its Markdown")
@@ -81,11 +83,42 @@ def against_scrapy(site, repeats):
             say(f"{site}: unchanged refresh", f"{len(bodies)} bodies, {seconds:.1f} s")
 
 
-def with_delay(site):
-    """Once is enough, since most of the time is spent waiting."""
+@contextmanager
+def slow_server(site, *options):
+    """Yield the site's start URL."""
     port = free_port()
-    with running([sys.executable, HERE / "slow_server.py", folder_of(site), port, DELAY, False], port):
-        race(f"{site}, {DELAY * 1000:.0f} ms, defaults", f"http://127.0.0.1:{port}/{start_page(site)}", 1)
+    with running([sys.executable, HERE / "slow_server.py", folder_of(site), port, DELAY, *options], port):
+        yield f"http://127.0.0.1:{port}/{start_page(site)}"
+
+
+def behind_a_cache():
+    """Once is enough, since most of the time is spent waiting."""
+    for site in arguments.cached_sites:
+        with slow_server(site, "--cached", 1) as url:
+            ours = kbstore_rate(KBSTORE, "speed", url)
+            theirs = scrapy_rate(url, CONCURRENT_REQUESTS_PER_DOMAIN=8)
+        say(f"{site}, cached: pages a second", f"{ours:.0f}, Scrapy {theirs:.0f}: {ours / theirs:.2f}x")
+
+
+def requests_seen(pages, *options):
+    """The server's log of a crawl on default settings."""
+    with slow_server("postgres", *options) as url:
+        kbstore_rate(KBSTORE, "speed", url, "--max-pages", pages)
+        with urlopen(urljoin(url, "/-/log")) as log:
+            return json.load(log)
+
+
+def with_three_workers():
+    slow = quantiles([each["delay"] for each in requests_seen(400, "--workers", 3)], n=10)[-1]
+    say("three workers: 90th-percentile delay", f"{slow * 1000:.0f} ms: {slow / DELAY:.2f}x its delay when idle")
+
+
+def on_read_the_docs():
+    seen = requests_seen(80, "--read-the-docs", "--cached", 0.7)
+    times = [each["at"] for each in seen if not each["is_cached"]]
+    most = max(sum(start <= at < start + 1 for at in times) for start in times)
+    overall = len(seen) / (seen[-1]["at"] - seen[0]["at"])
+    say("Read the Docs: requests a second", f"at most {most} uncached; {overall:.1f} in all")
 
 
 def at_scale():
@@ -109,23 +142,24 @@ def at_scale():
     say("large: seconds a MB of Markdown", f"first tenth {early:.2f}, last {late:.2f}: {late / early:.2f}x")
 
 
+PARTS = {"cached": behind_a_cache, "workers": with_three_workers, "readthedocs": on_read_the_docs, "large": at_scale}
 sites = [name for name in SITES if start_page(name)]
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(
     "parts",
     nargs="*",
-    default=["postgres", "python", "django", "slow", "large"],
-    help=f"slow, large, or a site: {', '.join(sites)}",
+    default=["postgres", "python", "django", *PARTS],
+    help=f"{', '.join(PARTS)}, or a site: {', '.join(sites)}",
 )
 parser.add_argument("--repeats", type=int, default=3)
-parser.add_argument("--slow-site", choices=sites, default="postgres", metavar="SITE")
+parser.add_argument(
+    "--cached-sites", nargs="+", choices=sites, default=["postgres", "python", "django"], metavar="SITE"
+)
 arguments = parser.parse_args()
-if unknown := set(arguments.parts) - {"slow", "large", *sites}:
+if unknown := set(arguments.parts) - {*PARTS, *sites}:
     parser.error(f"there is no part named {min(unknown)}")
 for part in arguments.parts:
-    if part == "large":
-        at_scale()
-    elif part == "slow":
-        with_delay(arguments.slow_site)
+    if part in PARTS:
+        PARTS[part]()
     else:
         against_scrapy(part, arguments.repeats)

@@ -135,10 +135,11 @@ def last_release():
 
 
 def peer(program):
-    """A program in the peers' own environment."""
-    if not (WORK / "peers/bin/scrapy").exists():
+    """A program in the peers' own environment: `scrapy`, or `python` with Crawl4AI. Each is installed on first use."""
+    package, script = ("scrapy==2.19.*", "scrapy") if program == "scrapy" else ("crawl4ai==0.9.5", "crwl")
+    if not (WORK / "peers/bin" / script).exists():
         subprocess.run([sys.executable, "-m", "venv", WORK / "peers"], check=True)
-        subprocess.run([WORK / "peers/bin/pip", "install", "-q", "scrapy==2.19.*", "crawl4ai==0.9.5"], check=True)
+        subprocess.run([WORK / "peers/bin/pip", "install", "-q", package], check=True)
     return str(WORK / "peers/bin" / program)
 
 

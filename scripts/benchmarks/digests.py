@@ -96,7 +96,8 @@ def run_digests(digest, asked, delay=0.0, hide_indexes=False):
     outcomes = []
     for site, group in groupby(asked, lambda question: question["site"]):
         port = free_port()
-        with running([sys.executable, HERE / "slow_server.py", folder_of(site), port, delay, hide_indexes], port):
+        options = ["--hide-indexes"] if hide_indexes else []
+        with running([sys.executable, HERE / "slow_server.py", folder_of(site), port, delay, *options], port):
             served = 0
             for question in group:
                 started = sum(os.times()[:4])

@@ -60,6 +60,7 @@ _NAMES_BY_MODULE = {
     "reports": "Answer ChangesReport CheckReport CrawlDetails CrawlOutcomes CrawlOverview CrawlReport CrawlSummary "
     "DiffReport EmbedReport ExportReport Failure FurtherPlace HistoryReport ImportReport KeptDefault "
     "GrepDocument GrepMatch GrepReport "
+    "ApiChange ApiReport ApiSummary ReleaseNotes Upgrade "
     "KeptText LinkReport ListReport OutlineEntry OutlineReport OutsideLead PageReport Passage ReadReport "
     "RefreshOutcome RefreshReport ReindexReport RemoveReport RoundReport SkippedFile SkippedLinks "
     "SnapshotReport SourceChanges SourceReport StatusReport SyncOutcome SyncReport TermReport TextReport "

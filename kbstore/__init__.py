@@ -62,7 +62,7 @@ _NAMES_BY_MODULE = {
     "KeptText LinkReport ListReport OutlineEntry OutlineReport OutsideLead PageReport Passage ReadReport "
     "RefreshOutcome RefreshReport ReindexReport RemoveReport RoundReport SkippedFile SkippedLinks "
     "SnapshotReport SourceChanges SourceReport StatusReport SyncOutcome SyncReport TermReport TextReport "
-    "TreeRefresh VersionReport",
+    "InitReport LockReport TreeRefresh VersionReport",
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 

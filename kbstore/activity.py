@@ -14,12 +14,12 @@ def _ignore(_: str) -> None:
     pass
 
 
-def _no_status_line() -> AbstractContextManager[Show]:
+def no_status_line() -> AbstractContextManager[Show]:
     return nullcontext(_ignore)
 
 
 # Opens a status line for one activity, and may be called from any thread. The command line replaces it.
-watcher: Callable[[], AbstractContextManager[Show]] = _no_status_line
+watcher: Callable[[], AbstractContextManager[Show]] = no_status_line
 _current: ContextVar[Show] = ContextVar("activity", default=_ignore)
 
 

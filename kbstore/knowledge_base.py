@@ -15,7 +15,6 @@ from kbstore.core.config import (
     ANSWER_CHARS,
     CONTEXT_TYPES,
     EXCERPT_CHARS,
-    LIST_FILE,
     MAX_CHARS,
     MAX_ENTRIES,
     MAX_RESULTS,
@@ -28,6 +27,7 @@ from kbstore.core.config import (
 )
 from kbstore.core.content import Kind
 from kbstore.core.keywords import AskOptions, CrawlOptions, DigestOptions, Names, RefreshOptions
+from kbstore.core.project_folder import DATABASE_FILE, LIST_FILE, default_database, default_list
 from kbstore.reports import (
     Answer,
     ChangesReport,
@@ -38,6 +38,7 @@ from kbstore.reports import (
     EmbedReport,
     ExportReport,
     ImportReport,
+    InitReport,
     ListReport,
     OutlineReport,
     ReadReport,
@@ -86,10 +87,14 @@ class KnowledgeBase:
     """One SQLite file. The first write creates it. Safe to share between threads."""
 
     def __init__(
-        self, path: str | os.PathLike[str] = "kb.db", *, embedding_model: str | LLMConfig | None = None
+        self, path: str | os.PathLike[str] | None = None, *, embedding_model: str | LLMConfig | None = None
     ) -> None:
-        """`embedding_model` is a hub name, a folder or an endpoint; by default the local model last used by `embed`."""
-        self.database = Database(path)
+        """`path` is by default kb.db, here or beside the nearest kbstore.toml.
+
+        `embedding_model` is a hub name, a folder or an endpoint; by default the local model last used by `embed`.
+        """
+        self.database = Database(default_database() if path is None else path)
+        self._is_default_file = path is None
         self.embedding_model = embedding_model
 
     def __enter__(self) -> Self:
@@ -341,17 +346,40 @@ class KnowledgeBase:
 
         return _run(refresh_sources(self.database, source, changes, url=url, force=force, on_progress=on_progress))
 
-    def sync(self, path: str | os.PathLike[str] = LIST_FILE, *, allow: Names = None, prune: bool = False) -> SyncReport:
-        """Make the file match a list of sources. A source that fails is reported, and raises no error."""
+    def init(self, folder: str | os.PathLike[str] = ".") -> InitReport:
+        """Write kbstore.toml for the project in a folder: its own files, and its lock files. Nothing is fetched."""
+        from kbstore.project.init import init
+
+        root = Path(os.path.realpath(os.path.expanduser(folder)))
+        # The new list makes the file beside it the default one.
+        return init(root, root / DATABASE_FILE if self._is_default_file else self.database.path)
+
+    def sync(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        allow: Names = None,
+        prune: bool = False,
+        source: Names = None,
+        dry_run: bool = False,
+    ) -> SyncReport:
+        """Make the file match a list, by default the nearest kbstore.toml. A source that fails raises no error.
+
+        `source` limits it to some names or lock files. `dry_run` only reports, with no request and no write.
+        """
         from kbstore.project.sync import sync
 
-        return _run(sync(self.database, Path(os.path.expanduser(path)), allow=_as_list(allow), prune=prune))
+        file = Path(os.path.expanduser(path or default_list()))
+        only = _as_list(source)
+        return _run(sync(self.database, file, allow=_as_list(allow), prune=prune, only=only, dry_run=dry_run))
 
-    def write_list(self, path: str | os.PathLike[str] = LIST_FILE, *, force: bool = False) -> ListReport:
+    def write_list(self, path: str | os.PathLike[str] | None = None, *, force: bool = False) -> ListReport:
         """Write the list from which `sync` would build these sources again."""
         from kbstore.project.write_list import write_list
 
-        return write_list(self.database, Path(os.path.expanduser(path)), force=force)
+        # A list in a folder above is another file's, unless it lies beside this one.
+        usual = default_list() if self.database.path == default_database().resolve() else LIST_FILE
+        return write_list(self.database, Path(os.path.expanduser(path or usual)), force=force)
 
     @overload
     def status(self, crawl_id: None = None, *, detailed: bool = False, pages: range | None = None) -> StatusReport: ...

@@ -101,6 +101,7 @@ class VersionReport(TypedDict):
 
 class SourceReport(TypedDict):
     name: str
+    description: str | None
     kind: str
     origin: str
     needs_login: bool
@@ -369,10 +370,15 @@ class SyncOutcome(TypedDict):
     # None for a source that failed before it had one.
     version: str | None
     address: str
-    # finished; incomplete, if some pages or files could not be read; or failed
+    # The lock file that it came from, as the list names it.
+    lock: str | None
+    # finished; incomplete, if some pages or files could not be read; failed; skipped, for a dependency that is not
+    # from your index; or in a dry run, planned
     status: str
     # added, resumed or refreshed
     action: str | None
+    # The version that a lock file has just moved on from, which is kept.
+    previous: str | None
     changes: dict[str, int]
     problems: list[str]
     # How many secrets were masked, by path or URL.
@@ -384,11 +390,31 @@ class SyncOutcome(TypedDict):
 
 class SyncReport(TypedDict):
     ok: bool
+    dry_run: bool
     sources: list[SyncOutcome]
+    notes: list[str]
     unlisted: list[str]
     removed: list[str]
     # Why nothing was removed, though pruning was asked for.
     not_pruned_because: list[str]
+
+
+class LockReport(TypedDict):
+    path: str
+    dependencies: int
+
+
+class InitReport(TypedDict):
+    path: str
+    # The name of the source that holds the project's own files.
+    source: str
+    locks: list[LockReport]
+    notes: list[str]
+    sync_command: str
+    # What to add to .gitignore, and to an agent's configuration as a command or as JSON.
+    gitignore: list[str]
+    mcp_command: str
+    mcp_config: dict[str, Any]
 
 
 class ListReport(TypedDict):

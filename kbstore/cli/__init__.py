@@ -18,7 +18,7 @@ _MODULES = {
     "crawling": ("digest", "crawl", "resume", "refresh"),
     "asking": ("ask",),
     "browsing": ("read", "outline", "changes"),
-    "storing": ("snapshot", "export", "import", "remove", "reindex", "embed", "sync"),
+    "storing": ("snapshot", "export", "import", "remove", "reindex", "embed", "init", "sync"),
     "inspecting": ("status", "sql", "check"),
     "serving": ("serve", "mcp"),
 }

@@ -86,14 +86,12 @@ def with_knowledge_base(command: Command) -> Command:
         "--db",
         metavar="PATH",
         envvar="KBSTORE_DB",
-        default="kb.db",
-        show_default=True,
         show_envvar=True,
-        help="The file.",
+        help="The file.  [default: kb.db, here or beside the nearest kbstore.toml]",
     )
     @click.option("-v", "--verbose", is_flag=True, help="Log what happens to standard error.")
     @wraps(command)
-    def opened(db: str, verbose: bool, **options: Any) -> Any:
+    def opened(db: str | None, verbose: bool, **options: Any) -> Any:
         start_log(verbose)
         activity.watcher = live_status
         remote, local = pop_endpoint(options, "embedding"), options.pop("embedding_model", None)

@@ -4,17 +4,33 @@ from typing import Any
 
 import click
 
+from kbstore import activity
 from kbstore.cli import options
 from kbstore.cli.output import say, say_report
-from kbstore.core.config import LIST_FILE
 from kbstore.core.text import counted
 from kbstore.errors import KbstoreError, ReaderError, UsageError
 from kbstore.knowledge_base import KnowledgeBase
-from kbstore.render.sources import export_lines, import_lines, list_lines, snapshot_lines, sync_lines
+from kbstore.render.project import init_lines, sync_lines, trouble_lines
+from kbstore.render.sources import export_lines, import_lines, list_lines, snapshot_lines
 
 
 @click.command()
-@click.argument("file", default=LIST_FILE)
+@options.as_json
+@options.with_knowledge_base
+def init(kb: KnowledgeBase, as_json: bool) -> None:
+    """Write kbstore.toml for the project in this folder: its own files, and its lock files.
+
+    It asks nothing, fetches nothing and overwrites nothing.
+
+    \b
+    kbstore init && kbstore sync
+    """
+    report = kb.init()
+    say_report(report, as_json, init_lines(report))
+
+
+@click.command()
+@click.argument("file", required=False)
 @click.option(
     "--allow",
     multiple=True,
@@ -25,14 +41,19 @@ from kbstore.render.sources import export_lines, import_lines, list_lines, snaps
     "its own. Repeatable.",
 )
 @click.option("--prune", is_flag=True, help="Remove the sources and versions that are not listed.")
+@click.option(
+    "--source", type=options.TEXT, multiple=True, metavar="NAME", help="Only this source, or lock file. Repeatable."
+)
+@click.option("--dry-run", is_flag=True, help="Say what would be done, with no request and no change.")
+@click.option("-q", "--quiet", is_flag=True, help="Print only what went wrong.")
 @click.option("--write", is_flag=True, help="Write FILE from the sources that are stored, and fetch nothing.")
 @click.option("--force", is_flag=True, help="With --write, replace FILE if it exists.")
 @options.as_json
 @options.with_knowledge_base
 def sync(
-    kb: KnowledgeBase, file: str, allow: tuple[str, ...], prune: bool, write: bool, force: bool, as_json: bool
+    kb: KnowledgeBase, file: str | None, write: bool, force: bool, quiet: bool, as_json: bool, **settings: Any
 ) -> None:
-    """Make the knowledge base match a list of sources, by default kbstore.toml.
+    """Make the knowledge base match a list of sources, by default the nearest kbstore.toml.
 
     It adds what is missing, resumes what was cut short, and refreshes the rest.
     It goes on past a source that fails, and then exits with 1.
@@ -40,20 +61,24 @@ def sync(
     \b
     kbstore sync --prune
     """
-    if (write and prune) or (force and not write):
-        raise UsageError("--force goes only with --write, and --prune only without it")
+    if force and not write:
+        raise UsageError("--force goes only with --write")
+    if write and (settings["prune"] or settings["source"] or settings["dry_run"]):
+        raise UsageError("--write does not go with --prune, --source or --dry-run")
+    if quiet:
+        activity.watcher = activity.no_status_line
     if write:
         written = kb.write_list(file, force=force)
-        say_report(written, as_json, list_lines(written))
+        say_report(written, as_json, () if quiet else list_lines(written))
         return
     try:
-        report = kb.sync(file, allow=allow, prune=prune)
+        report = kb.sync(file, **settings)
     except KeyboardInterrupt:
         say("\nInterrupted; what was committed is safe. Run the same command to go on.", err=True)
         raise click.exceptions.Exit(130) from None
-    say_report(report, as_json, sync_lines(report))
+    say_report(report, as_json, (trouble_lines if quiet else sync_lines)(report, kb.database.adviser))
     if not report["ok"]:
-        behind = sum(each["status"] != "finished" for each in report["sources"])
+        behind = sum(each["status"] in ("failed", "incomplete") for each in report["sources"])
         raise KbstoreError(f"not up to date: {behind:,} of {counted(len(report['sources']), 'source')}")
 
 

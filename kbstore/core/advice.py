@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kbstore.core.config import FetchConfig
+from kbstore.core.project_folder import default_database
 from kbstore.core.urls import host_of
 
 # A page's reason for failing ends so if a login would help.
@@ -77,7 +78,7 @@ class Adviser:
     def _file_option(self) -> Path | None:
         if self.is_remote:
             return self.file
-        if self.file == Path(os.path.expanduser(os.environ.get("KBSTORE_DB") or "kb.db")).resolve():
+        if self.file == Path(os.path.expanduser(os.environ.get("KBSTORE_DB") or default_database())).resolve():
             return None
         return self.file.relative_to(Path.cwd()) if self.file.is_relative_to(Path.cwd()) else self.file
 
@@ -119,6 +120,7 @@ class Adviser:
         own["header"] = tuple(f"{name}: {value}" for name, value in own.pop("headers", {}).items())
         # The patterns that widen or narrow a scope may not fit another address.
         own.pop("include", None)
+        own.pop("allow_private_start", None)
         names = {"name": site.name if site.has_own_name else None, "label": site.label if site.has_own_label else None}
         return self.command(
             "crawl", url, again=[each for each in site.login if each != "URL token"], **names, **own, **options

@@ -11,7 +11,6 @@ from kbstore.core.proxies import proxy_url
 from kbstore.errors import UsageError
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
-LIST_FILE = "kbstore.toml"
 STRATEGIES = ("evidence", "statistical", "embedding")
 RENDER_MODES = ("auto", "always", "never")
 CONTEXT_TYPES = ("code", "doc", "all")
@@ -225,11 +224,12 @@ class FetchConfig(_Storable):
     proxy: str | None = field(default=None, repr=False)
     cluster: str | None = None
     # If false, even the start URL must be public. A server that crawls on behalf of others needs that.
+    # It is stored, so that a crawl of a stranger's address is still guarded when it is resumed or refreshed.
     allow_private_start: bool = True
     # Replaces the test of whether an IP address and port belong to the public internet.
     is_public: Callable[[str, int], bool] | None = None
 
-    _PRIVATE = ("headers", "storage_state", "proxy", "cluster", "allow_private_start", "is_public")
+    _PRIVATE = ("headers", "storage_state", "proxy", "cluster", "is_public")
 
     def __post_init__(self) -> None:
         check_number("concurrency", self.concurrency, 1, 256, whole=True)

@@ -14,6 +14,7 @@ from contextlib import suppress
 from functools import cached_property
 from http.client import HTTPException
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -180,6 +181,18 @@ def _find_npm_release(package: Package, folder: Path) -> str:
     if releases := [each for each in listed if _NPM_RELEASE.fullmatch(each["version"])]:
         return str(max(releases, key=rank)["version"])
     raise NotFoundError(f"the index has no release that matches {package.target}")
+
+
+def configured_indexes(registry: str) -> dict[str, list[str]]:
+    """The indexes on the network that pip or npm is set to ask, by npm's scope. The empty scope is for all others."""
+    with TemporaryDirectory(prefix="kbstore-") as folder:
+        if registry == "npm":
+            listed = json.loads(_npm(Package(registry, "", None), Path(folder), "config", "list") or "{}")
+            return {key.rpartition(":")[0]: [url] for key, url in listed.items() if key.split(":")[-1] == "registry"}
+        settings = _pip_settings(Path(folder))
+    # An empty address stands for pip's default index.
+    urls = [settings.get("index-url", ""), *settings.get("extra-index-url", "").split()]
+    return {"": [url for url in urls if not url.startswith("file:")]}
 
 
 def _pip(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:

@@ -50,9 +50,18 @@ class Permissions:
             return target, is_anonymous
         path = _real(self._list_folder / os.path.expanduser(git.local_path(target)))
         is_own = self._came_with_list(path) and not _may_point_outside(path, is_fetched=is_file_url or bool(entry.ref))
+        self._check(path, is_own=is_own)
+        return path.as_uri() if is_file_url else str(path), False
+
+    def readable(self, path: Path) -> Path:
+        """Resolve the path of a lock file, or of a file that one leads to, and refuse it if it is not allowed."""
+        real = _real(path)
+        self._check(real, is_own=self._came_with_list(real))
+        return real
+
+    def _check(self, path: Path, *, is_own: bool) -> None:
         if not is_own and not any(map(path.is_relative_to, self._folders)):
             raise _refusal(f"read {path}", str(path))
-        return path.as_uri() if is_file_url else str(path), False
 
     def _came_with_list(self, path: Path) -> bool:
         """Files under the list's folder came with it, except `.git`, which is the user's and may hold a token."""

@@ -2,15 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from kbstore.core.text import counted
 from kbstore.ingest.loss_check import count_interstitials
-from kbstore.project.source_list import Entry
+from kbstore.project.outcomes import EntryResult
 from kbstore.project.write_list import is_listable
-from kbstore.reports import SyncOutcome
 from kbstore.store import catalog
 from kbstore.store.catalog import SourceVersion
 
@@ -18,27 +16,26 @@ from kbstore.store.catalog import SourceVersion
 _USUAL_SHARE_LOST = 0.1
 
 
-class EntryResult(NamedTuple):
-    """What became of one entry."""
-
-    entry: Entry
-    outcome: SyncOutcome
-    stored: SourceVersion | None
-    # A site's links that gave 404 or 410.
-    broken_links: Sequence[str]
-
-
 def unlisted_versions(connection: Connection, results: Sequence[EntryResult]) -> list[SourceVersion]:
-    listed = defaultdict(set)
-    for entry, outcome, *_ in results:
-        listed[entry.name, entry.is_site].add(outcome["version"])
+    listed: dict[tuple[str, bool], set[str | None]] = defaultdict(set)
+    # A lock's sources keep the version before their own. In a dry run, that is the one which they would leave.
+    locked: set[tuple[str, bool]] = set()
+    moving: set[tuple[str, bool]] = set()
+    for entry, outcome, *_ in (each for each in results if each.outcome["status"] != "skipped"):
+        listed[entry.source_key] |= {outcome["version"], *filter(None, [outcome["previous"]])}
+        if entry.locked:
+            (moving if outcome["status"] == "planned" and outcome["previous"] else locked).add(entry.source_key)
+            # Until a package is stored, the address of its site is unknown.
+            if entry.locked.docs and not entry.is_site and outcome["status"] in ("failed", "planned"):
+                listed[entry.name, True].add(None)
 
     def is_listed(stored: SourceVersion) -> bool:
         source, version = stored
         labels = listed[source.name, source.is_site]
         # The unlabelled versions of a listed tree are its history. A label of None comes from an entry that failed.
         is_history = bool(labels) and not source.is_site and not version.has_own_label
-        return not is_listable(stored) or is_history or version.label in labels or None in labels
+        is_kept = (source.name, source.is_site) in locked - moving and version.list_position is not None
+        return not is_listable(stored) or is_history or is_kept or version.label in labels or None in labels
 
     return [each for each in catalog.all_versions(connection) if not is_listed(each)]
 
@@ -51,8 +48,9 @@ def reasons_not_to_prune(
         return
     old_sites = _site_paths(connection, unlisted)
     new_sites = _site_paths(connection, [each.stored for each in results if each.stored] if old_sites else [])
-    for _, outcome, stored, broken_links in results:
-        if outcome["status"] != "finished":
+    for result in results:
+        _, outcome, stored, broken_links = result
+        if result.has_trouble:
             yield f"{outcome['source']} {'failed' if outcome['status'] == 'failed' else 'is incomplete'}"
         elif stored and stored in new_sites:
             missing = _paths(stored, broken_links)

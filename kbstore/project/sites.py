@@ -1,26 +1,29 @@
 """Bring one listed site up to date: begin a missing crawl, resume an unfinished one, or else refresh."""
 
-from dataclasses import replace
+from collections import Counter
 from typing import Any, Literal, NamedTuple
 
 from kbstore.activity import report_step
-from kbstore.core.advice import Adviser
+from kbstore.core.advice import NEEDS_LOGIN
 from kbstore.core.config import AdaptiveConfig, FetchConfig
 from kbstore.core.specs import CrawlSettings
 from kbstore.core.text import counted
 from kbstore.core.urls import folder_of
 from kbstore.crawl.loop import Progress
 from kbstore.crawl.runner import Runner
-from kbstore.errors import CrawlError
+from kbstore.crawl.state import CrawlState
+from kbstore.errors import CrawlError, KbstoreError
+from kbstore.ingest.conclusion import BROKEN_LINKS
 from kbstore.project.defaults import stored_version
-from kbstore.project.source_list import SiteEntry
-from kbstore.store import crawls
+from kbstore.project.source_list import SiteEntry, list_adviser
+from kbstore.reports import SyncOutcome
+from kbstore.store import crawls, reports, versions
 from kbstore.store.catalog import SourceVersion
 from kbstore.store.crawls import Crawl
 from kbstore.store.database import Database
 
-# These change how fast a site is read, and not what is stored.
-_PACING = ("concurrency", "delay", "timeout", "user_agent")
+# These change how a site is reached, and not what is stored.
+_ACCESS = ("concurrency", "delay", "timeout", "user_agent", "allow_private_start")
 
 
 class Step(NamedTuple):
@@ -28,18 +31,43 @@ class Step(NamedTuple):
     crawl_id: int
 
 
-def list_adviser(database: Database) -> Adviser:
-    """Advice in the errors of a sync names keys of the list, in place of command-line options."""
-    return replace(database.adviser, for_list=True)
-
-
 def _report_progress(progress: Progress) -> None:
     report_step(counted(progress.pages, "page"))
 
 
-async def sync_site(database: Database, entry: SiteEntry, fetch: FetchConfig) -> list[Step]:
+async def sync_site(
+    database: Database, entry: SiteEntry, fetch: FetchConfig, outcome: SyncOutcome, broken_links: list[str]
+) -> None:
+    """Fill in `outcome`, and add the links that gave 404 or 410 to `broken_links`."""
+    changes: Counter[str] = Counter()
+    adviser = list_adviser(database)
+    for step in await _run_crawls(database, entry, fetch):
+        summary = CrawlState(database, step.crawl_id).summary()
+        with database.read() as connection:
+            crawl = crawls.find_crawl(connection, step.crawl_id)
+            if summary["status"] != "finished":
+                error = reports.crawl_error(connection, adviser, crawl)
+                raise KbstoreError(error or f"crawl {crawl.id} is {summary['status']}")
+            # A crawl with no label may have joined a labelled version.
+            version = versions.version_by_id(connection, crawl.version_id) if crawl.version_id else None
+        outcome["version"] = version.label if version else None
+        changes.update({"added" if name == "new" else name: count for name, count in summary["changes"].items()})
+        for failure in summary["failures"]:
+            if (failure["error"] or "").startswith(BROKEN_LINKS):
+                changes["not found"] += 1
+                broken_links.append(failure["url"])
+            else:
+                outcome["problems"].append(f"{failure['url']}: {failure['error']}")
+        if any(NEEDS_LOGIN in problem for problem in outcome["problems"]):
+            outcome["problems"].insert(0, f"Give the login {adviser.how_to_log_in()}")
+        outcome["action"], outcome["changes"] = step.action, dict(+changes)
+        outcome["masked"] |= summary["masked"]
+        outcome["skipped_links"] |= summary["skipped"]
+
+
+async def _run_crawls(database: Database, entry: SiteEntry, fetch: FetchConfig) -> list[Step]:
     runner, steps = Runner(database, on_progress=_report_progress, adviser=list_adviser(database)), []
-    changes = {name: value for name, value in vars(fetch).items() if name in (*_PACING, "headers", "storage_state")}
+    changes = {name: value for name, value in vars(fetch).items() if name in (*_ACCESS, "headers", "storage_state")}
 
     async def resumed(crawl: Crawl) -> Step:
         return Step("resumed", await runner.resume(crawl.id, changes, url=entry.url, query=None, retry_failed=True))
@@ -91,4 +119,4 @@ def _check_same_site(stored: SourceVersion, url: str) -> None:
 def _what_to_store(settings: CrawlSettings) -> dict[str, Any]:
     """Return the settings that decide which pages a crawl stores, and how they are read."""
     limits = {"max_pages": settings.adaptive.max_pages, "max_depth": settings.adaptive.max_depth}
-    return limits | {name: value for name, value in settings.fetch.stored().items() if name not in _PACING}
+    return limits | {name: value for name, value in settings.fetch.stored().items() if name not in _ACCESS}

@@ -4,25 +4,26 @@ import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from kbstore.core.advice import Adviser
-from kbstore.core.config import LIST_FILE, STORED_HEADERS, AdaptiveConfig, FetchConfig, check_names
-from kbstore.crawl.runner import checked_query
+from kbstore.core.config import STORED_HEADERS, AdaptiveConfig, FetchConfig, check_names
+from kbstore.core.project_folder import LIST_FILE
 from kbstore.errors import KbstoreError, NotFoundError, UsageError
-from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.packages import parse_package
 from kbstore.ingest.snapshot import archives, git
 from kbstore.ingest.snapshot.path_filter import PathFilter
+from kbstore.store.database import Database
+from kbstore.store.sources import LONGEST_DESCRIPTION
 from kbstore.store.versions import LATEST
 
 LARGEST_LIST = 2**20
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _LOGIN_IN_URL = re.compile(r"https?://[^/]*@", re.IGNORECASE)
-_COMMON_KEYS = {"name": str, "version": str, "include": list, "exclude": list}
+_COMMON_KEYS = {"name": str, "version": str, "description": str, "include": list, "exclude": list}
 _TREE_KEYS = _COMMON_KEYS | {"snapshot": str, "ref": str, "login": bool}
 _SITE_KEYS = _COMMON_KEYS | {
     "crawl": str,
@@ -33,6 +34,8 @@ _SITE_KEYS = _COMMON_KEYS | {
     "ignore_robots": bool,
     **dict.fromkeys(("headers", "header_env"), dict),
 }
+_LOCK_KEYS = {"lock": str, "only": list, "skip": list, "docs": bool}
+_KEYS: dict[str, dict[str, Any]] = {"crawl": _SITE_KEYS, "snapshot": _TREE_KEYS, "lock": _LOCK_KEYS}
 _TYPE_NAMES = {
     str: "text in quotes",
     int: "a whole number",
@@ -43,13 +46,40 @@ _TYPE_NAMES = {
 }
 
 
-@dataclass(frozen=True)
-class SiteEntry:
+class Locked(NamedTuple):
+    """What a lock file says of an entry that it gave."""
+
+    path: str
+    docs: bool
+    # These are as in `Dependency`, without any login.
+    index_url: str | None
+    address: str | None
+    is_missing: bool
+
+
+@dataclass(frozen=True, eq=False)
+class _Entry:
+    is_site: ClassVar[bool]
+    name: str
+    label: str | None
+    description: str | None = field(default=None, kw_only=True)
+    locked: Locked | None = field(default=None, kw_only=True)
+
+    @property
+    def source_key(self) -> tuple[str, bool]:
+        return self.name, self.is_site
+
+    @property
+    def elsewhere(self) -> str | None:
+        """The path or URL of a dependency that comes from no index. It is only reported."""
+        return self.locked.address if self.locked else None
+
+
+@dataclass(frozen=True, eq=False)
+class SiteEntry(_Entry):
     """A `[[source]]` table with the key `crawl`."""
 
     is_site: ClassVar[bool] = True
-    name: str
-    label: str | None
     url: str
     # If there are questions, the site is read only as far as they need.
     questions: tuple[str, ...]
@@ -61,13 +91,11 @@ class SiteEntry:
     storage_state_env: str | None
 
 
-@dataclass(frozen=True)
-class TreeEntry:
+@dataclass(frozen=True, eq=False)
+class TreeEntry(_Entry):
     """A `[[source]]` table with the key `snapshot`."""
 
     is_site: ClassVar[bool] = False
-    name: str
-    label: str | None
     target: str
     ref: str | None
     include: tuple[str, ...]
@@ -76,25 +104,43 @@ class TreeEntry:
     login: bool
 
 
+class LockEntry(NamedTuple):
+    """A `[[source]]` table with the key `lock`."""
+
+    path: str
+    only: tuple[str, ...] | None
+    skip: tuple[str, ...]
+    docs: bool
+
+
 Entry = SiteEntry | TreeEntry
 
 
-def read_list(path: Path, adviser: Adviser) -> list[Entry]:
+def list_adviser(database: Database) -> Adviser:
+    """Advice in the errors of a sync names keys of the list, in place of command-line options."""
+    return replace(database.adviser, for_list=True)
+
+
+def read_list(path: Path, adviser: Adviser) -> list[Entry | LockEntry]:
     if not path.is_file():
         write = adviser.command("sync", *([] if str(path) == LIST_FILE else [path]), write=True)
-        raise NotFoundError(f"there is no file {path}; `{write}` lists a knowledge base's sources in it")
-    entries: dict[object, Entry] = {}
+        advice = f"`{adviser.command('init')}` writes one for a project, and `{write}` for a knowledge base"
+        raise NotFoundError(f"there is no file {path}; {advice}")
+    entries: dict[object, Entry | LockEntry] = {}
     for number, table in enumerate(_tables(path), 1):
         name = f" ({table['name']})" if isinstance(table.get("name"), str) else ""
-        with _errors_at(f"{path}: source {number}{name}"):
+        with errors_at(f"{path}: source {number}{name}"):
             entry = _entry(table)
             if entries.setdefault(_identity(entry), entry) is not entry:
                 raise UsageError("key `version`: an earlier source has the same name and version; change one of them")
     return list(entries.values())
 
 
-def _identity(entry: Entry) -> object:
+def _identity(entry: Entry | LockEntry) -> object:
     """Two entries with the same identity would fill the same version."""
+    if isinstance(entry, LockEntry):
+        # A lock may be listed twice, to give some of its packages `docs`.
+        return object()
     if isinstance(entry, SiteEntry):
         return "site", entry.name, entry.label
     package = parse_package(entry.target, entry.ref)
@@ -121,7 +167,7 @@ def _tables(path: Path) -> list[dict[str, Any]]:
 
 
 @contextmanager
-def _errors_at(place: str) -> Iterator[None]:
+def errors_at(place: str) -> Iterator[None]:
     """Put the place in the list before the message of any error."""
     try:
         yield
@@ -129,27 +175,34 @@ def _errors_at(place: str) -> Iterator[None]:
         raise UsageError(f"{place}: {error}") from None
 
 
-def _entry(table: dict[str, Any]) -> Entry:
+def _entry(table: dict[str, Any]) -> Entry | LockEntry:
     if "crawl" in table and "snapshot" in table:
         raise UsageError("key `snapshot`: a site and a tree are two [[source]] tables, which may share a name")
-    known = _SITE_KEYS if "crawl" in table else _TREE_KEYS if "snapshot" in table else _SITE_KEYS | _TREE_KEYS
+    kind = next((each for each in _KEYS if each in table), None)
     for key, value in table.items():
-        with _errors_at(f"key `{key}`"):
-            _check_type(key, value, known)
-    if "crawl" not in table and "snapshot" not in table:
-        raise UsageError("key `crawl` (a site's URL) or `snapshot` (a path, git URL or package) is missing")
+        with errors_at(f"key `{key}`"):
+            _check_type(key, value, _KEYS[kind] if kind else _SITE_KEYS | _TREE_KEYS | _LOCK_KEYS)
+    if kind is None:
+        raise UsageError("key `crawl` (a site's URL), `snapshot` (a path, git URL or package) or `lock` is missing")
+    if kind == "lock":
+        only = tuple(table["only"]) if "only" in table else None
+        return LockEntry(table["lock"], only, tuple(table.get("skip", ())), table.get("docs", False))
+    if len(table.get("description", "")) > LONGEST_DESCRIPTION:
+        raise UsageError(f"key `description`: it may have {LONGEST_DESCRIPTION} characters at most")
     if "name" not in table:
         raise UsageError("key `name` is missing")
-    with _errors_at("key `name`"):
+    with errors_at("key `name`"):
         check_names(table["name"], None)
-    with _errors_at("key `version`"):
+    with errors_at("key `version`"):
         check_names(None, table.get("version"))
-    return _site(table) if "crawl" in table else _tree(table)
+    return replace(_site(table) if kind == "crawl" else _tree(table), description=table.get("description"))
 
 
 def _check_type(key: str, value: Any, known: dict[str, Any]) -> None:
-    if key in (_SITE_KEYS | _TREE_KEYS).keys() - known.keys():
-        raise UsageError(f"it goes only with `{'crawl' if key in _SITE_KEYS else 'snapshot'}`")
+    if key in _KEYS and key not in known:
+        raise UsageError("it needs a [[source]] table of its own")
+    if key not in known and (kinds := [f"`{kind}`" for kind, keys in _KEYS.items() if key in keys]):
+        raise UsageError(f"it goes only with {' or '.join(kinds)}")
     if key not in known:
         near = get_close_matches(key, known, 1)
         raise UsageError(f"it is unknown; {f'did you mean `{near[0]}`?' if near else 'known: ' + ', '.join(known)}")
@@ -162,11 +215,19 @@ def _check_type(key: str, value: Any, known: dict[str, Any]) -> None:
 
 
 def _site(table: dict[str, Any]) -> SiteEntry:
+    # The crawler is slow to import, and many lists have no site.
+    from kbstore.crawl.runner import checked_query
+    from kbstore.fetch.credentials import Credentials
+
     fetch, limits = {}, {}
     # The configs are built again after each key, so that an error names the key that caused it.
     for key, value in table.items():
-        with _errors_at(f"key `{key}`"):
+        with errors_at(f"key `{key}`"):
             _check_site_value(key, value)
+            if key == "crawl" and Credentials.gather(value, FetchConfig())[1].kinds:
+                raise UsageError("the URL holds a password or token; name its variable in `header_env`")
+            for question in value if key == "questions" else ():
+                checked_query(question)
             if key in ("max_pages", "max_depth"):
                 limits[key] = value
                 AdaptiveConfig.restore({}, limits)
@@ -186,8 +247,6 @@ def _site(table: dict[str, Any]) -> SiteEntry:
 
 
 def _check_site_value(key: str, value: Any) -> None:
-    if key == "crawl" and Credentials.gather(value, FetchConfig())[1].kinds:
-        raise UsageError("the URL holds a password or token; name its variable in `header_env`")
     if key == "headers" and any(name.title() not in STORED_HEADERS for name in value):
         raise UsageError(f"only {' and '.join(STORED_HEADERS)} may stand here; name a variable in `header_env`")
     if key == "header_env" and (stored := FetchConfig(headers=dict.fromkeys(value, "")).stored()["headers"]):
@@ -199,23 +258,21 @@ def _check_site_value(key: str, value: Any) -> None:
         from kbstore.extract.formats.html.content import check_selector
 
         check_selector(value)
-    for question in value if key == "questions" else ():
-        checked_query(question)
 
 
 def _tree(table: dict[str, Any]) -> TreeEntry:
     target, ref = table["snapshot"], table.get("ref")
-    with _errors_at("key `snapshot`"):
+    with errors_at("key `snapshot`"):
         parse_package(target)
         if _LOGIN_IN_URL.search(target) or (git.is_git_url(target) and git.public_url(target) != target):
             raise UsageError("the URL holds a password or token; set `login = true`, and git will use your own")
         if "%00" in target and target.startswith("file://"):
             raise UsageError("a path cannot hold a NUL")
-    with _errors_at("key `ref`"):
+    with errors_at("key `ref`"):
         if not parse_package(target, ref):
             git.check_ref(ref)
     for key in ("include", "exclude"):
-        with _errors_at(f"key `{key}`"):
+        with errors_at(f"key `{key}`"):
             PathFilter(table.get(key, ()), ())
     include, exclude = tuple(table.get("include", ())), tuple(table.get("exclude", ()))
     return TreeEntry(table["name"], table.get("version"), target, ref, include, exclude, table.get("login", False))

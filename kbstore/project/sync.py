@@ -1,25 +1,32 @@
 """Make the file match a list of sources. Several hosts are read at once, and each source gets a report."""
 
 import asyncio
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import nullcontext, suppress
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
+from sqlalchemy import Connection
+
 from kbstore.activity import activity
-from kbstore.core.advice import NEEDS_LOGIN
 from kbstore.core.urls import host_of
-from kbstore.crawl.state import CrawlState
-from kbstore.errors import KbstoreError
-from kbstore.ingest.conclusion import BROKEN_LINKS
+from kbstore.core.values import timestamp
+from kbstore.errors import KbstoreError, NotFoundError, UsageError
 from kbstore.ingest.snapshot.take import Snapshot
 from kbstore.project.defaults import ListPositions
+from kbstore.project.dependencies import expand
+from kbstore.project.outcomes import EntryResult, new_outcome, unchanged_outcome
+from kbstore.project.packages import IndexCheck, manuals
 from kbstore.project.permissions import Permissions
-from kbstore.project.pruning import EntryResult, reasons_not_to_prune, unlisted_versions
-from kbstore.project.sites import list_adviser, sync_site
-from kbstore.project.source_list import Entry, SiteEntry, TreeEntry, read_list
+from kbstore.project.preview import preview
+from kbstore.project.pruning import reasons_not_to_prune, unlisted_versions
+from kbstore.project.source_list import Entry, SiteEntry, TreeEntry, list_adviser, read_list
+from kbstore.project.unchanged import find_unchanged
 from kbstore.reports import SyncOutcome, SyncReport
-from kbstore.store import crawls, reports, sources, versions
+from kbstore.store import sources, versions
+from kbstore.store.catalog import SourceVersion
 from kbstore.store.database import Database
 from kbstore.store.removal import remove
 from kbstore.store.writer import Writer
@@ -27,106 +34,153 @@ from kbstore.store.writer import Writer
 _SOURCES_AT_ONCE = 4
 
 
-async def sync(database: Database, path: Path, *, allow: Sequence[str], prune: bool) -> SyncReport:
-    entries = read_list(path, database.adviser)
-    permissions = Permissions(path.absolute().parent, allow)
+async def sync(
+    database: Database, path: Path, *, allow: Sequence[str], prune: bool, only: Sequence[str], dry_run: bool
+) -> SyncReport:
+    tables, permissions = read_list(path, database.adviser), Permissions(path.absolute().parent, allow)
     async with Writer(database) as writer:
+        # Even a read may have to upgrade the file first.
+        origins = await writer.run(partial(_tree_origins, database))
+        entries, notes = expand(tables, path, permissions, origins or {})
+        names = _chosen_names(entries, only) if only else None
+        entries = [each for each in entries if names is None or each.name in names]
+        if dry_run:
+            with nullcontext() if origins is None else database.read() as connection:
+                results = preview(connection, entries, permissions)
+            unlisted = [] if origins is None else _unlisted(database, results, names)
+            return _report(results, notes, unlisted, dry_run=True)
         await writer.open(create=True)
         with database.lock("sync", wait=False) as is_alone:
             if not is_alone:
                 raise KbstoreError(f"another sync of {database.path} is running")
-            positions = ListPositions(list_adviser(database), entries)
-            await writer.commit(positions.begin)
-            results = await _Syncer(writer, permissions, positions).sync_all(entries)
+            results = await _Syncer(writer, permissions).run(entries, names)
+            report = _report(results, notes, unlisted := _unlisted(database, results, names), dry_run=False)
+            if not prune:
+                return report
             with database.read() as connection:
-                unlisted = unlisted_versions(connection, results)
-                obstacles = list(dict.fromkeys(reasons_not_to_prune(connection, results, unlisted))) if prune else []
-            is_pruned = prune and not obstacles
-            for stored in unlisted if is_pruned else ():
+                if obstacles := list(dict.fromkeys(reasons_not_to_prune(connection, results, unlisted))):
+                    return report | {"not_pruned_because": obstacles}
+            for stored in unlisted:
                 await writer.run(partial(remove, database, stored.full_name, only_source=stored.source.id))
-    names = [f"{each.full_name} ({each.kind})" for each in unlisted]
+            return report | {"unlisted": [], "removed": report["unlisted"]}
+
+
+def _tree_origins(database: Database) -> dict[str, str] | None:
+    """Return None if there is no file yet."""
+    with suppress(NotFoundError), database.read() as connection:
+        return {each.name: each.origin for each in sources.all_sources(connection) if not each.is_site}
+    return None
+
+
+def _chosen_names(entries: Sequence[Entry], only: Sequence[str]) -> set[str]:
+    """A lock file's path stands for all of its dependencies."""
+    names = defaultdict(set)
+    for entry in entries:
+        for key in (entry.name, *([entry.locked.path] if entry.locked else [])):
+            names[key].add(entry.name)
+    for unknown in (each for each in only if each not in names):
+        near = get_close_matches(unknown, names, 1)
+        raise UsageError(f"the list has no source named {unknown!r}{f'; did you mean {near[0]}?' if near else ''}")
+    return {name for each in only for name in names[each]}
+
+
+def _unlisted(database: Database, results: Sequence[EntryResult], names: Collection[str] | None) -> list[SourceVersion]:
+    with database.read() as connection:
+        return [each for each in unlisted_versions(connection, results) if names is None or each.source.name in names]
+
+
+def _report(
+    results: Sequence[EntryResult], notes: list[str], unlisted: Sequence[SourceVersion], *, dry_run: bool
+) -> SyncReport:
     return SyncReport(
-        ok=all(each.outcome["status"] == "finished" for each in results),
+        ok=not any(each.has_trouble for each in results),
+        dry_run=dry_run,
         sources=[each.outcome for each in results],
-        unlisted=[] if is_pruned else names,
-        removed=names if is_pruned else [],
-        not_pruned_because=obstacles,
+        notes=notes,
+        unlisted=[f"{each.full_name} ({each.kind})" for each in unlisted],
+        removed=[],
+        not_pruned_because=[],
     )
 
 
 class _Syncer:
-    def __init__(self, writer: Writer, permissions: Permissions, positions: ListPositions) -> None:
+    def __init__(self, writer: Writer, permissions: Permissions) -> None:
         self._writer = writer
         self._database = writer.database
         self._permissions = permissions
-        self._positions = positions
+        self._indexes = IndexCheck()
+        self._stamps: dict[Entry, str] = {}
         self._slots = asyncio.Semaphore(_SOURCES_AT_ONCE)
         # A host gets one crawl at a time, to respect its rate limit, and a source gets one snapshot at a time.
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def sync_all(self, entries: Sequence[Entry]) -> list[EntryResult]:
-        tasks = [asyncio.create_task(self._sync_entry(entry)) for entry in entries]
-        try:
-            return [await task for task in tasks]
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+    async def run(self, entries: Sequence[Entry], names: Collection[str] | None) -> list[EntryResult]:
+        """`names` limits the sync to some sources. Manuals come second, since each package says where its own is."""
+        with self._database.read() as connection:
+            current, self._stamps = find_unchanged(connection, entries, self._permissions)
+            known = {(each.name, each.is_site) for each in sources.all_sources(connection)}
+        later = {(each.name, True) for each in entries if each.locked and each.locked.docs}
+        covered = {key for key in known - later if names is None or key[0] in names}
+        results = await self._sync_all([(each, current.get(each)) for each in entries], covered)
+        with self._database.read() as connection:
+            sites = manuals(connection, results)
+        return results + (await self._sync_all(sites, set()) if sites else [])
 
-    async def _sync_entry(self, entry: Entry) -> EntryResult:
-        address = entry.url if isinstance(entry, SiteEntry) else entry.target
-        outcome = SyncOutcome(
-            source=entry.name,
-            version=entry.label,
-            address=address,
-            status="finished",
-            action=None,
-            changes={},
-            problems=[],
-            masked={},
-            skipped=[],
-            skipped_links={},
-        )
+    async def _sync_all(
+        self, listed: Sequence[tuple[Entry, SourceVersion | None]], covered: set[tuple[str, bool]]
+    ) -> list[EntryResult]:
+        """Each entry comes with its version, if that is known to be current. All of those share one transaction."""
+        positions = ListPositions(list_adviser(self._database), [entry for entry, _ in listed if not entry.elsewhere])
+
+        def begin(connection: Connection) -> dict[Entry, EntryResult]:
+            positions.begin(connection, covered)
+            found = {}
+            for entry, stored in listed:
+                if stored:
+                    if not entry.is_site:
+                        versions.update_version(connection, stored.id, checked_at=timestamp())
+                    outcome = unchanged_outcome(connection, entry, stored)
+                    found[entry] = EntryResult(entry, *positions.record(entry, outcome, connection))
+            return found
+
+        done = await self._writer.commit(begin)
+        tasks = {entry: asyncio.create_task(self._sync_entry(entry, positions)) for entry, held in listed if not held}
+        try:
+            return [done.get(entry) or await tasks[entry] for entry, _ in listed]
+        finally:
+            for task in tasks.values():
+                task.cancel()
+            await asyncio.gather(*tasks.values(), return_exceptions=True)
+
+    async def _sync_entry(self, entry: Entry, positions: ListPositions) -> EntryResult:
+        outcome = new_outcome(entry)
         broken_links: list[str] = []
-        async with self._locks[host_of(address) if entry.is_site else f"tree {entry.name}"], self._slots:
+
+        def record(connection: Connection) -> tuple[SyncOutcome, SourceVersion | None]:
+            recorded, stored = positions.record(entry, outcome, connection)
+            if stored and entry in self._stamps and not recorded["problems"]:
+                versions.update_version(connection, stored.id, stamp=self._stamps[entry])
+            return recorded, stored
+
+        async with self._locks[host_of(outcome["address"]) if entry.is_site else f"tree {entry.name}"], self._slots:
             try:
                 with activity(f"Syncing {entry.name}"):
                     if isinstance(entry, SiteEntry):
-                        await self._sync_site(entry, outcome, broken_links)
+                        # The crawler is slow to import, and many lists have no site.
+                        from kbstore.project.sites import sync_site
+
+                        fetch = self._permissions.fetch_config(entry)
+                        await sync_site(self._database, entry, fetch, outcome, broken_links)
+                    elif reason := self._indexes.reason_to_skip(entry):
+                        return EntryResult(entry, outcome | {"status": "skipped", "problems": [reason]})
                     else:
                         await self._sync_tree(entry, outcome)
             except (KbstoreError, OSError) as error:
                 outcome["status"], outcome["problems"] = "failed", [str(error)]
-            stored, outcome = await self._writer.commit(partial(self._positions.record, entry, outcome))
+            outcome, stored = await self._writer.commit(record)
         if outcome["problems"] and outcome["status"] == "finished":
             outcome["status"] = "incomplete"
         return EntryResult(entry, outcome, stored, broken_links)
-
-    async def _sync_site(self, entry: SiteEntry, outcome: SyncOutcome, broken_links: list[str]) -> None:
-        changes: Counter[str] = Counter()
-        adviser = list_adviser(self._database)
-        for step in await sync_site(self._database, entry, self._permissions.fetch_config(entry)):
-            summary = CrawlState(self._database, step.crawl_id).summary()
-            with self._database.read() as connection:
-                crawl = crawls.find_crawl(connection, step.crawl_id)
-                if summary["status"] != "finished":
-                    error = reports.crawl_error(connection, adviser, crawl)
-                    raise KbstoreError(error or f"crawl {crawl.id} is {summary['status']}")
-                # A crawl with no label may have joined a labelled version.
-                version = versions.version_by_id(connection, crawl.version_id) if crawl.version_id else None
-            outcome["version"] = version.label if version else None
-            changes.update({"added" if name == "new" else name: count for name, count in summary["changes"].items()})
-            for failure in summary["failures"]:
-                if (failure["error"] or "").startswith(BROKEN_LINKS):
-                    changes["not found"] += 1
-                    broken_links.append(failure["url"])
-                else:
-                    outcome["problems"].append(f"{failure['url']}: {failure['error']}")
-            if any(NEEDS_LOGIN in problem for problem in outcome["problems"]):
-                outcome["problems"].insert(0, f"Give the login {adviser.how_to_log_in()}")
-            outcome["action"], outcome["changes"] = step.action, dict(+changes)
-            outcome["masked"] |= summary["masked"]
-            outcome["skipped_links"] |= summary["skipped"]
 
     async def _sync_tree(self, entry: TreeEntry, outcome: SyncOutcome) -> None:
         target, anonymous = self._permissions.target(entry)

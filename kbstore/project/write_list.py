@@ -31,13 +31,14 @@ def write_list(database: Database, path: Path, *, force: bool) -> ListReport:
     left_out = [each for each in all_versions if not is_listable(each)]
     folder = Path(os.path.realpath(path.absolute().parent))
     tables = [
-        {"name": each.source.name} | (_site_table(each, history) if each.source.is_site else _tree_table(each, folder))
+        {"name": each.source.name, "description": each.source.description if each.version.is_default else None}
+        | (_site_table(each, history) if each.source.is_site else _tree_table(each, folder))
         for each in all_versions
         if each not in left_out and (each.source.is_site or each.version.has_own_label or each.version.is_default)
     ]
     if not tables:
         raise KbstoreError(f"{database.path} holds no source that a list could name")
-    path.write_text("\n".join(map(_as_toml, tables)), "utf-8")
+    path.write_text("\n".join(map(as_toml, tables)), "utf-8")
     return ListReport(path=str(path), sources=len(tables), left_out=[each.full_name for each in left_out])
 
 
@@ -59,6 +60,7 @@ def _site_table(stored: SourceVersion, history: list[Crawl]) -> dict[str, Any]:
         table |= {name: value for name, value in limits.items() if value != getattr(usual, name)}
     defaults = FetchConfig().stored()
     table |= {name: value for name, value in spec.fetch.stored().items() if value != defaults[name]}
+    table.pop("allow_private_start", None)
     # The default user agent of an earlier release was not the user's choice.
     if spec.fetch.user_agent.startswith("kbstore/"):
         table.pop("user_agent", None)
@@ -87,7 +89,7 @@ def _tree_table(stored: SourceVersion, folder: Path) -> dict[str, Any]:
     return {"version": version.label if has_label else None, "snapshot": target, "ref": ref} | patterns
 
 
-def _as_toml(table: dict[str, Any]) -> str:
+def as_toml(table: dict[str, Any]) -> str:
     given = {key: value for key, value in table.items() if value not in (None, (), [], {})}
     return "[[source]]\n" + "".join(f"{key} = {_toml_value(value)}\n" for key, value in given.items())
 

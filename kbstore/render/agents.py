@@ -32,6 +32,7 @@ def digest_reply(summary: CrawlSummary) -> dict[str, Any]:
 def source_entry(source: SourceReport) -> dict[str, Any]:
     default = next((each for each in source["snapshots"] if each["is_default"]), None)
     return {key: value for key, value in source.items() if key in ("name", "kind", "documents")} | {
+        **({"description": source["description"]} if source["description"] else {}),
         "labels": [each["label"] for each in source["snapshots"][-20:]],
         "version": default and default["label"],
         "checked_at": default and default["checked_at"],

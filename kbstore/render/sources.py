@@ -1,4 +1,4 @@
-"""The reports about sources as lines of text: `snapshot`, `refresh`, `export`, `import`, `status` and `sync`."""
+"""The reports about sources as lines of text: `snapshot`, `refresh`, `export`, `import`, `status` and others."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from typing import cast
 
 from kbstore.core.advice import Adviser
 from kbstore.core.text import counted
-from kbstore.render.crawls import crawl_report_lines, left_out_lines, masked_lines, outcome_lines
+from kbstore.render.crawls import crawl_report_lines, masked_lines, outcome_lines
 from kbstore.render.lists import listed, table_lines, tally
 from kbstore.reports import (
     CrawlSummary,
@@ -18,11 +18,8 @@ from kbstore.reports import (
     SnapshotReport,
     SourceReport,
     StatusReport,
-    SyncOutcome,
-    SyncReport,
 )
 
-_SHOWN_PROBLEMS = 5
 _CRAWL_COLUMNS = {
     "crawl": "crawl_id",
     "kind": "kind",
@@ -42,12 +39,12 @@ def snapshot_lines(report: SnapshotReport) -> Iterator[str]:
     if report["default"] != report["label"]:
         yield f"The default version is {report['default']}."
     yield from masked_lines(report["masked"])
-    yield from _skipped_lines(report["skipped"])
+    yield from skipped_lines(report["skipped"])
     for failed in report["failed"]:
         yield f"Failed: {failed['path']} ({failed['reason']})"
 
 
-def _skipped_lines(skipped: Sequence[SkippedFile]) -> Iterator[str]:
+def skipped_lines(skipped: Sequence[SkippedFile]) -> Iterator[str]:
     by_reason = defaultdict(list)
     for each in skipped:
         by_reason[each["reason"]].append(each["path"])
@@ -89,7 +86,8 @@ def overview_lines(report: StatusReport) -> Iterator[str]:
         yield "The file holds no sources."
         return
     header = ["source", "kind", "documents", "labels", "checked", "origin"]
-    yield from table_lines(header, map(_source_row, report["sources"]))
+    header += ["description"] * any(each["description"] for each in report["sources"])
+    yield from table_lines(header, (_source_row(each)[: len(header)] for each in report["sources"]))
     if report["crawls"]:
         rows = ([crawl.get(key) for key in _CRAWL_COLUMNS.values()] for crawl in report["crawls"])
         yield ""
@@ -105,31 +103,15 @@ def _source_row(source: SourceReport) -> list[object]:
     labels = " ".join(each["label"] + "*" * (each["is_default"] and len(versions) > 1) for each in versions)
     checked_at = next((each["checked_at"] for each in versions if each["is_default"]), None)
     checked = f"{checked_at[:16].replace('T', ' ')} UTC" if checked_at else "never"
-    return [source["name"], source["kind"], source["documents"], labels, checked, source["origin"]]
-
-
-def sync_lines(report: SyncReport) -> Iterator[str]:
-    for each in report["sources"]:
-        name = f"{each['source']}@{each['version']}" if each["version"] else each["source"]
-        counts = tally(each["changes"])
-        state = each["action"] if each["status"] == "finished" else each["status"].upper()
-        yield f"{name} ({each['address']}): {state}{f'; {counts}' if counts else ''}."
-        yield from (f"  {line}" for line in _not_stored_lines(each))
-        yield from (f"  {problem}" for problem in each["problems"][:_SHOWN_PROBLEMS])
-        if (more := len(each["problems"]) - _SHOWN_PROBLEMS) > 0:
-            yield f"  ...and {more:,} more (--json lists them)"
-    if report["removed"]:
-        yield f"Removed, since they are not listed: {listed(report['removed'])}"
-    if causes := report["not_pruned_because"]:
-        yield f"Nothing was pruned, since {' and '.join(causes)}. Not listed: {listed(report['unlisted'])}"
-    elif report["unlisted"]:
-        yield f"Not listed (--prune removes them, if every source finishes): {listed(report['unlisted'])}"
-
-
-def _not_stored_lines(outcome: SyncOutcome) -> Iterator[str]:
-    yield from masked_lines(outcome["masked"])
-    yield from _skipped_lines(outcome["skipped"])
-    yield from left_out_lines(outcome["skipped_links"])
+    return [
+        source["name"],
+        source["kind"],
+        source["documents"],
+        labels,
+        checked,
+        source["origin"],
+        source["description"],
+    ]
 
 
 def list_lines(report: ListReport) -> Iterator[str]:

@@ -154,7 +154,7 @@ CREATE TABLE sources (
     kind TEXT NOT NULL, -- web, or for a tree: folder, file, packed, git or imported
     origin TEXT NOT NULL, -- of its default version
     needs_login BOOLEAN NOT NULL,
-    created_at TEXT NOT NULL,
+    created_at TEXT NOT NULL, description TEXT,
     UNIQUE (name, kind)
 );
 
@@ -217,7 +217,7 @@ CREATE TABLE versions (
     commit_hash TEXT,
     created_at TEXT NOT NULL,
     checked_at TEXT, -- NULL until a crawl of it has finished
-    staging_for TEXT, list_position INTEGER, is_imported BOOLEAN NOT NULL DEFAULT 0, -- the uid of the crawl, or the lock of the snapshot, whose changes it holds back
+    staging_for TEXT, list_position INTEGER, is_imported BOOLEAN NOT NULL DEFAULT 0, stamp TEXT, -- the uid of the crawl, or the lock of the snapshot, whose changes it holds back
     UNIQUE (source_id, label),
     FOREIGN KEY (source_id) REFERENCES sources (id) ON DELETE CASCADE
 );

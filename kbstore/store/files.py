@@ -32,6 +32,12 @@ def files_of(connection: Connection, version_id: int) -> dict[str, StoredFile]:
     return {row.path: StoredFile(*row[2:]) for row in rows}
 
 
+def count_files(connection: Connection, version_id: int) -> int:
+    return int(
+        connection.exec_driver_sql("SELECT count(*) FROM files WHERE snapshot_id = ?", (version_id,)).scalar_one()
+    )
+
+
 def masked_files(connection: Connection, version_id: int) -> dict[str, int]:
     """How many secrets were masked in each file that held any."""
     query = select(files.c.path, documents.c.masked).join(documents).where(files.c.snapshot_id == version_id)

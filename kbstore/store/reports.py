@@ -52,6 +52,7 @@ def source_reports(connection: Connection) -> list[SourceReport]:
         reports.append(
             SourceReport(
                 name=source.name,
+                description=source.description,
                 kind=source.kind,
                 origin=source.origin,
                 needs_login=source.needs_login,

@@ -60,6 +60,7 @@ sources = Table(
     _required("origin"),
     _required("needs_login", Boolean),
     _required("created_at"),
+    Column("description", Text),
     UniqueConstraint("name", "kind"),
 )
 documents = Table(
@@ -113,6 +114,7 @@ versions = Table(
     Column("list_position", Integer),
     # It came from another file, and has not been asked for here.
     _required("is_imported", Boolean),
+    Column("stamp", Text),
     UniqueConstraint("source_id", "label"),
 )
 files = Table(

@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, exists, insert, select, update
 
+from kbstore.core.text import one_line, storable
 from kbstore.core.values import timestamp
 from kbstore.errors import NotFoundError
 from kbstore.store.schema import crawls, sources, versions
+
+LONGEST_DESCRIPTION = 300
 
 
 class Source(NamedTuple):
@@ -19,6 +22,7 @@ class Source(NamedTuple):
     origin: str
     needs_login: bool
     created_at: str
+    description: str | None = None
 
     @property
     def is_site(self) -> bool:
@@ -71,6 +75,12 @@ def ensure_source(connection: Connection, name: str, kind: str, origin: str) -> 
 def mark_needs_login(connection: Connection, source_id: int) -> None:
     """A source stays marked once any of its text was read with a login."""
     connection.execute(update(sources).where(sources.c.id == source_id).values(needs_login=True))
+
+
+def describe(connection: Connection, source_id: int, description: str | None, *, only_if_missing: bool = False) -> None:
+    line = one_line(storable(str(description or "")), LONGEST_DESCRIPTION) or None
+    chosen = [sources.c.id == source_id, *[sources.c.description.is_(None)] * only_if_missing]
+    connection.execute(update(sources).where(*chosen).values(description=line))
 
 
 def drop_if_unused(connection: Connection, source_id: int) -> None:

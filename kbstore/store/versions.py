@@ -30,6 +30,8 @@ class Version(NamedTuple):
     checked_at: str | None
     list_position: int | None
     is_imported: bool
+    # For a listed folder: a digest of its files' names, sizes and times when it was last read.
+    stamp: str | None = None
 
     @property
     def site(self) -> SiteSpec:

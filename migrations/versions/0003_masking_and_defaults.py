@@ -1,4 +1,4 @@
-"""Record the masking rules, what chooses a default version, when each text was edited, and states that had no column.
+"""Record the masking rules, descriptions, what chooses a default version, edit times, and states that had no column.
 
 It imports no logic from kbstore, so that it goes on doing the same. Secrets are masked and the index is rebuilt
 afterwards, in the same transaction.
@@ -11,8 +11,10 @@ down_revision = "0002"
 
 NEW_COLUMNS = """
 ALTER TABLE corpus ADD COLUMN masking INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sources ADD COLUMN description TEXT;
 ALTER TABLE versions ADD COLUMN list_position INTEGER;
 ALTER TABLE versions ADD COLUMN is_imported BOOLEAN NOT NULL DEFAULT 0;
+ALTER TABLE versions ADD COLUMN stamp TEXT;
 ALTER TABLE chunks ADD COLUMN is_boilerplate BOOLEAN NOT NULL DEFAULT 0;
 ALTER TABLE crawls ADD COLUMN advice TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE urls ADD COLUMN trust TEXT NOT NULL DEFAULT 'full';

@@ -15,6 +15,7 @@ from kbstore.store import files, index, sources, versions
 from kbstore.store.documents import load_content
 from kbstore.store.index import Selection
 from kbstore.store.page_export import exported_pages
+from kbstore.store.sources import Source
 from kbstore.store.versions import Version
 
 
@@ -23,12 +24,16 @@ def jsonl_lines(connection: Connection, selection: Selection) -> Iterator[str]:
     for source in sources.all_sources(connection) if selection.crawl is None else ():
         for version in () if source.is_site else versions.versions_of(connection, source.id):
             if version.is_default if selection.versions is None else version.id in selection.versions:
-                yield from _file_lines(connection, source.name, version)
+                yield from _file_lines(connection, source, version)
 
 
-def _file_lines(connection: Connection, name: str, version: Version) -> Iterator[str]:
+def _about(source: Source) -> dict[str, object]:
+    return {"source": source.name, **({"source_description": source.description} if source.description else {})}
+
+
+def _file_lines(connection: Connection, source: Source, version: Version) -> Iterator[str]:
     origin, held = origin_mark(version.tree.origin), files.files_of(connection, version.id)
-    home = {"source": name, "label": version.label, "is_default": version.is_default, "origin": origin}
+    home = _about(source) | {"label": version.label, "is_default": version.is_default, "origin": origin}
     for document_id, place in index.all_places(connection, Selection((version.id,))):
         file, content = held[place.location], load_content(connection, document_id)
         metadata = home | {"edited_at": file.edited_at} if file.edited_at else home
@@ -40,8 +45,7 @@ def _page_lines(connection: Connection, selection: Selection) -> Iterator[str]:
     def home_of(version_id: int) -> dict[str, object]:
         version = versions.version_by_id(connection, version_id)
         source = sources.source_by_id(connection, version.source_id)
-        return {
-            "source": source.name,
+        return _about(source) | {
             "label": version.label,
             "is_default": version.is_default,
             "scope": version.site.scope,

@@ -62,6 +62,7 @@ class Merge:
 
         name = sources.free_name(self._ours, source.name, is_same, is_site=source.is_site)
         source_id = sources.ensure_source(self._ours, name, source.kind, source.origin)
+        sources.describe(self._ours, source_id, source.description, only_if_missing=True)
         if source.needs_login:
             sources.mark_needs_login(self._ours, source_id)
         return source_id

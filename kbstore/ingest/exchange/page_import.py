@@ -48,6 +48,7 @@ class _Site:
     is_repeat: bool
     folder: str
     was_default: bool
+    description: str
     seen: set[str] = field(default_factory=set)
     waiting: list[UrlRecord] = field(default_factory=list)
     rounds: int = 0
@@ -57,6 +58,7 @@ class _Site:
 class _Tree:
     created_at: str
     was_default: bool
+    description: str
     files: dict[str, StoredFile] = field(default_factory=dict)
 
 
@@ -80,6 +82,7 @@ class PageImporter:
         for site in self._sites.values():
             if not site.is_repeat:
                 self._finish(site, pending, is_resumable=file_format == "state")
+            sources.describe(self._connection, site.crawl.source_id, site.description, only_if_missing=True)
             if site.crawl.version_id:
                 self._tally.add_version(site.crawl.source_id, site.crawl.version_id, was_default=site.was_default)
         source_ids = [site.crawl.source_id for site in self._sites.values()]
@@ -95,7 +98,7 @@ class PageImporter:
             uid = hashlib.sha256(f"{self._file_digest}{key}".encode()).hexdigest()[:32]
             crawl = self._known.get(uid) or self._new_crawl(uid, record)
             folder = record.home.origin or folder_of(record.url)
-            self._sites[key] = _Site(crawl, uid in self._known, folder, record.was_default)
+            self._sites[key] = _Site(crawl, uid in self._known, folder, record.was_default, record.source_description)
         site = self._sites[key]
         if site.is_repeat:
             self._tally.changes["unchanged"] += 1
@@ -159,7 +162,9 @@ class PageImporter:
             )
 
     def _add_file(self, record: Record) -> None:
-        tree = self._trees.setdefault(record.home, _Tree(record.fetched_at, record.was_default))
+        tree = self._trees.setdefault(
+            record.home, _Tree(record.fetched_at, record.was_default, record.source_description)
+        )
         document = as_document(record.content or _read_again(record))[0]
         file = StoredFile(add_documents(self._connection, [document])[document.digest], document.digest)
         if record.home.origin == _TEXTS_MARK:
@@ -194,6 +199,7 @@ class PageImporter:
         origin = home.origin or origin_mark(self._file_digest)
         spec = TEXTS if origin == _TEXTS_MARK else TreeSpec("imported", origin)
         source = sources.source_by_id(connection, sources.ensure_source(connection, name, spec.kind, spec.origin))
+        sources.describe(connection, source.id, tree.description, only_if_missing=True)
         if source.kind == spec.kind == TEXTS.kind and (ours := versions.default_version(connection, source.id)):
             self._tally.add_texts(source.id, *join_texts(connection, ours, tree.files))
             return source.id

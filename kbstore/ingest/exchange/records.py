@@ -48,6 +48,7 @@ class Record(NamedTuple):
     # Whether its version was the default, and for a text from `add_text`, when it was written.
     was_default: bool
     edited_at: str | None
+    source_description: str
 
 
 class State(NamedTuple):
@@ -147,6 +148,7 @@ def _record(item: dict[str, Any]) -> Record | None:
         _structured(text, title, metadata.get("structure")),
         metadata.get("is_default") is True,
         _time(metadata, "edited_at") if is_file else None,
+        _text(metadata.get("source_description"), 2000),
     )
 
 

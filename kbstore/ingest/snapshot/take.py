@@ -19,7 +19,7 @@ from kbstore.core.values import timestamp
 from kbstore.errors import ContentError, StoreError
 from kbstore.extract.reading import READERS
 from kbstore.extract.secrets.masking import in_address
-from kbstore.fetch.packages import REGISTRIES, Download, parse_package
+from kbstore.fetch.packages import REGISTRIES, Download, Package, parse_package
 from kbstore.ingest.snapshot.git import local_path
 from kbstore.ingest.snapshot.intake import Intake
 from kbstore.ingest.snapshot.path_filter import PathFilter
@@ -64,7 +64,7 @@ class Snapshot:
         path_filter, patterns = PathFilter(self.include, self.exclude), (tuple(self.include), tuple(self.exclude))
         with ExitStack() as cleanup:
             if package := parse_package(self.target, self.ref):
-                spec = TreeSpec(package.registry, package.origin, package.wanted, *patterns, readers=_READERS_DIGEST)
+                spec = self._package_spec(package)
                 download = Download(package, Path(cleanup.enter_context(TemporaryDirectory(prefix="kbstore-"))))
                 # A release never changes, so one that is stored is not downloaded again.
                 if package.is_pinned and (report := await self._reuse_release(database, spec)):
@@ -78,6 +78,17 @@ class Snapshot:
                 tree = await asyncio.to_thread(open_tree, self.target, self.ref, path_filter, cleanup, self.anonymous)
                 spec = TreeSpec(tree.kind, tree.origin, self.ref, *patterns, tree.release)
             return await self._store(database, tree, spec)
+
+    def is_stored_as(self, version: Version) -> bool:
+        """Tell whether this names one release of a package, and the version holds it as it would be read today."""
+        package, stored = parse_package(self.target, self.ref), version.tree
+        if not (package and package.is_pinned and version.label == (self.label or stored.release)):
+            return False
+        return stored == replace(self._package_spec(package), release=stored.release)
+
+    def _package_spec(self, package: Package) -> TreeSpec:
+        patterns = tuple(self.include), tuple(self.exclude)
+        return TreeSpec(package.registry, package.origin, package.wanted, *patterns, readers=_READERS_DIGEST)
 
     async def _reuse_release(self, database: Database, spec: TreeSpec) -> SnapshotReport | None:
         """If the version that this spec would make is stored already, mark it as checked and report it."""

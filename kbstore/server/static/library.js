@@ -38,6 +38,7 @@ export function showLibrary({ sources, crawls }) {
 
 export function homeView(_, { sources, crawls }) {
   const card = (source) => link({ browse: source.name }, html("strong", {}, source.name), html("span", { class: "tag" }, defaultLabel(source)),
+    source.description && note(source.description),
     note(counted(source.documents, "document"), source.snapshots.length > 1 && ` · ${source.snapshots.length} versions`), note(source.origin));
   const row = (crawl) => html("li", {}, link({ crawl: crawl.crawl_id }, crawlName(crawl)),
     note(crawlState(crawl), ` · ${counted(crawl.pages_crawled, "page")} · ${day(crawl.started_at)}`));
@@ -70,7 +71,8 @@ export async function sourceView({ browse, folder, offset }, { sources }) {
     : [link({ read: location, source }, title || location), title && title !== location && note(location)]);
   const content = html("div", { class: "page" },
     html("h1", {}, folder ? link({ browse }, browse) : browse),
-    !folder && named.map((source) => [note(html("span", { class: "tag" }, source.kind), outside(source.origin)), versions(source)]),
+    !folder && named.map((source) => [source.description && html("p", {}, source.description),
+      note(html("span", { class: "tag" }, source.kind), outside(source.origin)), versions(source)]),
     html("h2", {}, folder?.slice(0, -1) ?? "Documents"),
     listing.total ? html("ul", { class: "rows" }, listing.entries.map(row)) : note("None yet."),
     listing.next_offset && html("p", { class: "pager" }, link({ browse, folder, offset: listing.next_offset }, "Next")));

@@ -14,6 +14,7 @@ from kbstore.core.advice import Adviser
 from kbstore.core.project_folder import LIST_FILE
 from kbstore.core.text import one_line, printable
 from kbstore.errors import KbstoreError
+from kbstore.fetch.packages import Package
 from kbstore.ingest.snapshot.ignores import Ignores, ignores_at
 from kbstore.project.locks.folder import LockFolder, subfolders
 from kbstore.project.locks.formats import FORMATS, LockFormat, format_of, read_lock
@@ -98,7 +99,7 @@ class _Search:
         names = sorted(
             file.relative_to(folder).as_posix() for each in ("*", "requirements/*") for file in folder.glob(each)
         )
-        found, known = set(), set[tuple[str, str]]()
+        found, known = set(), set[tuple[str, str, bool]]()
         locked: set[str] = set()
         for kind, file in self._candidates(folder, names):
             is_manifest = file.suffix in (".toml", ".json") and not kind.is_lock
@@ -107,17 +108,22 @@ class _Search:
             locked |= {kind.registry} if kind.is_lock else set()
             path = file.relative_to(self._root).as_posix()
             try:
-                dependencies = {(kind.registry, each.name) for each in read_lock(file, self._permissions.readable)[1]}
+                dependencies = read_lock(file, self._permissions.readable)[1]
             except KbstoreError as error:
                 self.broken.append(path)
                 self.notes.append(f"{path} is listed only as a comment: {error}.")
                 continue
-            if kind.is_lock or dependencies - known:
+            # A file is worth listing if it names another package, or pins one that had only a range.
+            facts = {(kind.registry, each.name, False) for each in dependencies}
+            facts |= {(kind.registry, each.name, Package(kind.registry, *each[:2]).is_pinned) for each in dependencies}
+            if kind.is_lock or facts - known:
                 self.locks.append(LockReport(path=path, dependencies=len(dependencies)))
                 found.add(kind.registry)
-                known |= dependencies
+                known |= facts
                 if is_manifest:
-                    self.notes.append(f"{path} has no lock file, so the newest releases that it allows are taken.")
+                    self.notes.append(
+                        f"{path} has packages that no lock file pins, so the newest that it allows are taken."
+                    )
         unread = ((folder / name).relative_to(self._root).as_posix() for name in _UNREAD if name in names)
         self.notes += [f"{path} is not a kind of lock file that kbstore reads." for path in unread]
         for child in subfolders(folder) if len(folder.parts) - len(self._root.parts) < _DEEPEST else ():

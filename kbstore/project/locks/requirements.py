@@ -78,8 +78,11 @@ def read_requirements(folder: LockFolder, name: str) -> Iterator[Dependency]:
     # With a further index, the file does not say which of them a package comes from.
     index = other_index(*found.indexes)
     packages = {each.name for each, _ in found.listed if not (each.address or "").startswith((".", "file:"))}
+    # Where the inputs are .in files, any other input is a compiled one, which lists indirect dependencies too.
+    has_inputs = any(each.endswith(".in") for _, via in found.listed for each in via)
+    indirect = re.compile(r"-c .*|-r .*\.txt" if has_inputs else r"-c .*")
     for dependency, via in found.listed:
-        is_direct = not via or any(each not in packages and not each.startswith("-c ") for each in via)
+        is_direct = not via or any(each not in packages and not indirect.fullmatch(each) for each in via)
         if is_direct and dependency.name.strip("."):
             limit = found.constraints.get(dependency.name, Dependency(""))
             is_decided = limit.wanted and limit.wanted.startswith("==")

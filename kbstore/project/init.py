@@ -54,10 +54,10 @@ def init(folder: Path, database: Path) -> InitReport:
     ]
     with path.open("x", encoding="utf-8") as file:
         file.write("\n".join(parts))
-    server = {"command": sys.executable, "args": ["-m", "kbstore", "mcp", "--db", str(database)]}
-    # `python -m` would import from the agent's current folder first, so the installed command is better.
-    if (script := Path(sys.executable).with_name(f"kbstore{'.exe' * (os.name == 'nt')}")).is_file():
-        server = {"command": str(script), "args": server["args"][2:]}
+    script = Path(sys.executable).with_name(f"kbstore{'.exe' * (os.name == 'nt')}")
+    # Without -P, Python would import from the agent's current folder first.
+    program = [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "kbstore"]
+    command = [*program, "mcp", "--db", str(database)]
     return InitReport(
         path=str(path),
         source=name,
@@ -65,8 +65,8 @@ def init(folder: Path, database: Path) -> InitReport:
         notes=search.notes,
         sync_command=Adviser(database).command("sync"),
         gitignore=own_files,
-        mcp_command=shlex.join([str(server["command"]), *server["args"]]),
-        mcp_config={"mcpServers": {"kbstore": server}},
+        mcp_command=shlex.join(command),
+        mcp_config={"mcpServers": {"kbstore": {"command": command[0], "args": command[1:]}}},
     )
 
 

@@ -170,5 +170,5 @@ def _default_name(source: SourceReport) -> str:
 
 
 def _described(source: SourceReport) -> str:
-    description = one_line(str(source.get("description") or ""), _DESCRIPTION_CHARS)
+    description = one_line(source["description"] or "", _DESCRIPTION_CHARS)
     return f"{_default_name(source)} ({description})" if description else _default_name(source)

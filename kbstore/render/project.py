@@ -76,7 +76,7 @@ def _outcome_lines(outcome: SyncOutcome, adviser: Adviser) -> Iterator[str]:
     if outcome["previous"] and status == "planned":
         yield f"  It would follow {outcome['previous']}, which is kept."
     elif outcome["previous"]:
-        compare = adviser.command("changes", f"{source}@{outcome['previous']}", name)
+        compare = adviser.command("changes", f"{source}@{outcome['previous']}", name, api=True)
         yield f"  It follows {outcome['previous']}, which is kept. Compare them with: {compare}"
     details = [*masked_lines(outcome["masked"]), *skipped_lines(outcome["skipped"])]
     details += left_out_lines(outcome["skipped_links"])

@@ -19,6 +19,8 @@ class Dependency(NamedTuple):
     address: str | None = None
     # The project asks for it, but its lock file does not hold it.
     is_missing: bool = False
+    # It has a marker, or is in a group, that Poetry's lock may leave out.
+    is_conditional: bool = False
 
 
 def other_index(*urls: str | None) -> str | None:

@@ -65,7 +65,7 @@ def read_lock(file: Path, permit: Callable[[Path], Path]) -> tuple[str, list[Dep
 
 def _checked(dependency: Dependency, found: LockFormat) -> Dependency:
     """Nothing but a plain name and version may reach pip or npm."""
-    if not all(isinstance(each, str | None) for each in dependency[:-1]) or not dependency.name.isprintable():
+    if not all(isinstance(each, str | None) for each in dependency[:4]) or not dependency.name.isprintable():
         raise TypeError
     if dependency.address or dependency.is_missing:
         return dependency._replace(wanted=None, index_url=None)

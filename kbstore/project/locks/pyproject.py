@@ -58,10 +58,12 @@ def _standard(manifest: dict[str, Any]) -> Iterator[tuple[Dependency, None]]:
         *_at(manifest, "tool", "pdm", "dev-dependencies").values(),
     )
     # A table among the texts only includes another group.
-    for text in (each for group in groups for each in _several(group or []) if isinstance(each, str)):
+    for at, text in (
+        (at, each) for at, group in enumerate(groups) for each in _several(group or []) if isinstance(each, str)
+    ):
         if not (dependency := parse_requirement(text.removeprefix("-e "))):
             raise ContentError(f"{PYPROJECT} lists a dependency that is not a valid requirement")
-        yield dependency, None
+        yield dependency._replace(is_conditional=dependency.is_conditional or at > 0), None
 
 
 def _poetry(manifest: dict[str, Any]) -> Iterator[tuple[Dependency, dict[str, Any]]]:
@@ -71,7 +73,11 @@ def _poetry(manifest: dict[str, Any]) -> Iterator[tuple[Dependency, dict[str, An
         for name, value in table.items():
             for each in _several(value) if name.lower() != "python" else ():
                 details = {"version": each} if isinstance(each, str) else each
-                yield Dependency(canonicalize_name(name), _poetry_range(details.get("version", ""))), details
+                wanted, conditions = _poetry_range(details.get("version", "")), {"python", "platform", "markers"}
+                yield (
+                    Dependency(canonicalize_name(name), wanted, is_conditional=bool(conditions & set(details))),
+                    details,
+                )
 
 
 def _poetry_range(constraint: str) -> str | None:

@@ -45,8 +45,9 @@ def read_poetry_lock(folder: LockFolder, name: str) -> Iterator[Dependency]:
     if not lock["metadata"].get("lock-version", "1.").startswith(("1.", "2.")):
         raise ContentError("only versions 1 and 2 of Poetry's format are known")
     packages = _by_name(lock.get("package", ()))
-    for direct in dict.fromkeys(each.name for each in read_pyproject(folder)):
-        if not packages[direct]:
+    for wanted in read_pyproject(folder):
+        direct = wanted.name
+        if not (packages[direct] or wanted.is_conditional):
             yield Dependency(direct, is_missing=True)
         for package in packages[direct]:
             source = package.get("source", {})

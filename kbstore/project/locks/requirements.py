@@ -33,7 +33,8 @@ def parse_requirement(text: str) -> Dependency | None:
         found = Requirement(text)
     except InvalidRequirement:
         return None
-    return Dependency(canonicalize_name(found.name), str(found.specifier) or None, address=found.url)
+    name, wanted = canonicalize_name(found.name), str(found.specifier) or None
+    return Dependency(name, wanted, address=found.url, is_conditional=bool(found.marker))
 
 
 @dataclass
@@ -82,7 +83,9 @@ def read_requirements(folder: LockFolder, name: str) -> Iterator[Dependency]:
     has_inputs = any(each.endswith(".in") for _, via in found.listed for each in via)
     indirect = re.compile(r"-c .*|-r .*\.txt" if has_inputs else r"-c .*")
     for dependency, via in found.listed:
-        is_direct = not via or any(each not in packages and not indirect.fullmatch(each) for each in via)
+        is_direct = not via or any(
+            canonicalize_name(each) not in packages and not indirect.fullmatch(each) for each in via
+        )
         if is_direct and dependency.name.strip("."):
             limit = found.constraints.get(dependency.name, Dependency(""))
             is_decided = limit.wanted and limit.wanted.startswith("==")

@@ -6,8 +6,6 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import Connection
 
 from kbstore.core.advice import Advice, Adviser, Remedy
-from kbstore.ingest.conclusion import keeps_old_default
-from kbstore.ingest.loss_check import shortfall
 from kbstore.ingest.placement import label_for
 from kbstore.ingest.snapshot import metadata
 from kbstore.project.source_list import Entry, SiteEntry
@@ -53,9 +51,22 @@ class ListPositions:
         self, entry: Entry, outcome: SyncOutcome, connection: Connection
     ) -> tuple[SyncOutcome, SourceVersion | None]:
         """Return the entry's outcome, with any reason why it is not the default, and its version if it has one."""
+        return self._record(connection, entry, outcome, stored_version(connection, entry, outcome["version"]))
+
+    def record_unchanged(
+        self, connection: Connection, entry: Entry, outcome: SyncOutcome, stored: SourceVersion
+    ) -> tuple[SyncOutcome, SourceVersion | None]:
+        """As `record`, but with no query for a source's only entry if that has its place already."""
+        is_in_place = len(self._entries[entry.source_key]) == 1 and stored.version.list_position == 0
+        return (
+            self._record(connection, entry, outcome, stored) if is_in_place else self.record(entry, outcome, connection)
+        )
+
+    def _record(
+        self, connection: Connection, entry: Entry, outcome: SyncOutcome, stored: SourceVersion | None
+    ) -> tuple[SyncOutcome, SourceVersion | None]:
         entries = self._entries[entry.source_key]
         position = entries.index(entry)
-        stored = stored_version(connection, entry, outcome["version"])
         # Two entries can lead to one version. The earlier one counts.
         if stored is None or self._positions.get(stored.version.id, position) < position:
             return outcome, stored
@@ -84,6 +95,9 @@ class ListPositions:
         self, connection: Connection, version: Version, position: int, outcome: SyncOutcome
     ) -> SyncOutcome:
         """Give a site's version its position, unless that would make an incomplete version the default."""
+        from kbstore.ingest.conclusion import keeps_old_default
+        from kbstore.ingest.loss_check import shortfall
+
         default = versions.default_version(connection, version.source_id)
         assert default
         was_whole = version.id in self._were_whole

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from sqlalchemy import Connection
 
 from kbstore.core.text import counted
-from kbstore.ingest.loss_check import count_interstitials
 from kbstore.project.outcomes import EntryResult
 from kbstore.project.write_list import is_listable
 from kbstore.store import catalog
@@ -46,6 +45,8 @@ def reasons_not_to_prune(
     """A listed source may be meant to replace an unlisted one, so nothing is removed until each looks whole."""
     if not unlisted:
         return
+    from kbstore.ingest.loss_check import count_interstitials
+
     old_sites = _site_paths(connection, unlisted)
     new_sites = _site_paths(connection, [each.stored for each in results if each.stored] if old_sites else [])
     for result in results:

@@ -12,7 +12,6 @@ from sqlalchemy import Connection
 
 from kbstore.activity import activity
 from kbstore.core.urls import host_of
-from kbstore.core.values import timestamp
 from kbstore.errors import KbstoreError, NotFoundError, UsageError
 from kbstore.ingest.snapshot.take import Snapshot
 from kbstore.project.defaults import ListPositions
@@ -134,13 +133,12 @@ class _Syncer:
 
         def begin(connection: Connection) -> dict[Entry, EntryResult]:
             positions.begin(connection, covered)
+            current = {entry: stored for entry, stored in listed if stored}
+            versions.mark_checked(connection, [stored.id for entry, stored in current.items() if not entry.is_site])
             found = {}
-            for entry, stored in listed:
-                if stored:
-                    if not entry.is_site:
-                        versions.update_version(connection, stored.id, checked_at=timestamp())
-                    outcome = unchanged_outcome(connection, entry, stored)
-                    found[entry] = EntryResult(entry, *positions.record(entry, outcome, connection))
+            for entry, stored in current.items():
+                outcome = unchanged_outcome(connection, entry, stored)
+                found[entry] = EntryResult(entry, *positions.record_unchanged(connection, entry, outcome, stored))
             return found
 
         done = await self._writer.commit(begin)

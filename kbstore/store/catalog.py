@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from kbstore.errors import UsageError
 from kbstore.store.sources import Source, all_sources
-from kbstore.store.versions import Version, chosen_versions, versions_of
+from kbstore.store.versions import Version, chosen_versions, versions_by_source
 
 
 class SourceVersion(NamedTuple):
@@ -79,8 +79,8 @@ _FILE_LOCATIONS = f"""
 
 
 def all_versions(connection: Connection) -> list[SourceVersion]:
-    known = all_sources(connection)
-    return [SourceVersion(source, version) for source in known for version in versions_of(connection, source.id)]
+    known = versions_by_source(connection)
+    return [SourceVersion(source, version) for source in all_sources(connection) for version in known[source.id]]
 
 
 def selected_versions(connection: Connection, names: str | Sequence[str] | None) -> list[SourceVersion]:

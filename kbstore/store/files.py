@@ -11,7 +11,7 @@ from kbstore.store import versions
 from kbstore.store.bulk import each_of, insert_rows
 from kbstore.store.documents import mark_changed, settle_documents
 from kbstore.store.removal import ask_for_scrub
-from kbstore.store.schema import documents, files
+from kbstore.store.schema import files
 from kbstore.store.schema import versions as version_table
 
 
@@ -33,15 +33,14 @@ def files_of(connection: Connection, version_id: int) -> dict[str, StoredFile]:
 
 
 def count_files(connection: Connection, version_id: int) -> int:
-    return int(
-        connection.exec_driver_sql("SELECT count(*) FROM files WHERE snapshot_id = ?", (version_id,)).scalar_one()
-    )
+    query = "SELECT count(*) FROM files WHERE snapshot_id = ?"
+    return int(connection.exec_driver_sql(query, (version_id,)).scalar_one())
 
 
 def masked_files(connection: Connection, version_id: int) -> dict[str, int]:
     """How many secrets were masked in each file that held any."""
-    query = select(files.c.path, documents.c.masked).join(documents).where(files.c.snapshot_id == version_id)
-    return dict(connection.execute(query.where(documents.c.masked > 0)).all())
+    query = "SELECT path, masked FROM files JOIN documents d ON d.id = document_id WHERE snapshot_id = ? AND masked > 0"
+    return dict(connection.exec_driver_sql(query, (version_id,)).all())
 
 
 def documents_by_fingerprint(connection: Connection, source_id: int) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """The labelled versions of sites and trees, and which of them is searched by default."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from kbstore.core.default_version import Candidate, choose_default
 from kbstore.core.specs import SiteSpec, TreeSpec
 from kbstore.core.values import timestamp
 from kbstore.errors import NotFoundError
+from kbstore.store.bulk import each_of
 from kbstore.store.documents import mark_changed, settle_documents
 from kbstore.store.schema import crawls, files, sources, url_history, urls, versions
 from kbstore.store.sources import Source, all_sources, find_sources, source_by_id
@@ -49,6 +51,15 @@ def versions_of(connection: Connection, source_id: int) -> list[Version]:
     """Oldest first, and without staging."""
     query = _VERSIONS.where(versions.c.source_id == source_id, versions.c.staging_for.is_(None))
     return [Version(*row) for row in connection.execute(query.order_by(versions.c.created_at, versions.c.id))]
+
+
+def versions_by_source(connection: Connection) -> dict[int, list[Version]]:
+    """As `versions_of`, for all sources in one query."""
+    found = defaultdict(list)
+    query = _VERSIONS.where(versions.c.staging_for.is_(None)).order_by(versions.c.created_at, versions.c.id)
+    for row in connection.execute(query):
+        found[row.source_id].append(Version(*row))
+    return found
 
 
 def version_by_id(connection: Connection, version_id: int) -> Version:
@@ -91,6 +102,10 @@ def add_version(connection: Connection, source_id: int | None, label: str | None
     values = {"has_own_label": False, "is_default": False, "is_imported": False, "created_at": timestamp()} | details
     statement = insert(versions).values(source_id=source_id, label=label, spec=spec, **values)
     return connection.execute(statement).lastrowid
+
+
+def mark_checked(connection: Connection, version_ids: Collection[int]) -> None:
+    connection.execute(update(versions).where(versions.c.id.in_(each_of(version_ids))).values(checked_at=timestamp()))
 
 
 def update_version(connection: Connection, version_id: int, **values: Any) -> None:

@@ -30,7 +30,8 @@ class Ignores:
 
     def reason_to_skip(self, path: Path, *, is_folder: bool) -> str | None:
         # If everything in a folder is ignored, git lists only the folder, even when that is the root.
-        if _key(path) in self.by_git or _key(path.parent) in self.by_git:
+        key = _key(path)
+        if key in self.by_git or os.path.dirname(key) in self.by_git:
             return "ignored by git"
         is_matched = self.rules and _matches(path.as_posix() + ("/" if is_folder else ""), self.rules)
         return "ignored by .gitignore" if is_matched else None

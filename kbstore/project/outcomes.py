@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from kbstore.project.source_list import Entry, SiteEntry
+from kbstore.project.unchanged import Unchanged
 from kbstore.reports import SyncOutcome
 from kbstore.store import files
 from kbstore.store.catalog import SourceVersion
@@ -40,8 +41,9 @@ def new_outcome(entry: Entry) -> SyncOutcome:
     )
 
 
-def unchanged_outcome(connection: Connection, entry: Entry, stored: SourceVersion) -> SyncOutcome:
-    outcome = new_outcome(entry) | {"version": stored.label, "action": "refreshed"}
+def unchanged_outcome(connection: Connection, entry: Entry, unchanged: Unchanged) -> SyncOutcome:
+    stored = unchanged.stored
+    outcome = new_outcome(entry) | {"version": stored.label, "action": "refreshed", "skipped": [*unchanged.skipped]}
     if not entry.is_site:
         outcome["changes"] = {"unchanged": files.count_files(connection, stored.id)}
         outcome["masked"] = files.masked_files(connection, stored.id)

@@ -14,8 +14,8 @@ from kbstore.ingest.snapshot.metadata import documentation_site
 from kbstore.project.defaults import stored_version
 from kbstore.project.outcomes import EntryResult
 from kbstore.project.source_list import Entry, SiteEntry, TreeEntry
+from kbstore.project.unchanged import Unchanged
 from kbstore.store import crawls
-from kbstore.store.catalog import SourceVersion
 
 # A stranger chose the address, and it may lead to a site of any size.
 MOST_MANUAL_PAGES = 2000
@@ -56,9 +56,9 @@ def _place(url: str) -> tuple[str, ...]:
     return parts.scheme, parts.netloc.lower(), parts.path.rstrip("/")
 
 
-def manuals(connection: Connection, results: Sequence[EntryResult]) -> list[tuple[Entry, SourceVersion | None]]:
+def manuals(connection: Connection, results: Sequence[EntryResult]) -> list[tuple[Entry, Unchanged | None]]:
     """Make an entry for each package's documentation site, with its version if that was read for this release."""
-    found: list[tuple[Entry, SourceVersion | None]] = []
+    found: list[tuple[Entry, Unchanged | None]] = []
     # A name has one site, and packages that share a site get it once.
     sites = (each.entry for each in results if isinstance(each.entry, SiteEntry))
     taken = {text for each in sites for text in (each.name, each.url)}
@@ -75,5 +75,5 @@ def manuals(connection: Connection, results: Sequence[EntryResult]) -> list[tupl
             last = last_crawls.get(held.id) if held else None
             is_whole = held and held.version.is_default and (not last or last.status == "finished")
             is_current = held and is_whole and (held.version.checked_at or "") >= stored.version.created_at
-            found.append((entry, held if is_current else None))
+            found.append((entry, Unchanged(held) if held and is_current else None))
     return found

@@ -11,10 +11,9 @@ from kbstore.project.outcomes import EntryResult, new_outcome, unchanged_outcome
 from kbstore.project.packages import IndexCheck, manuals
 from kbstore.project.permissions import Permissions
 from kbstore.project.source_list import Entry, SiteEntry
-from kbstore.project.unchanged import find_unchanged
+from kbstore.project.unchanged import Unchanged, find_unchanged
 from kbstore.reports import SyncOutcome
 from kbstore.store import sources, versions
-from kbstore.store.catalog import SourceVersion
 
 
 def preview(connection: Connection | None, entries: Sequence[Entry], permissions: Permissions) -> list[EntryResult]:
@@ -23,16 +22,17 @@ def preview(connection: Connection | None, entries: Sequence[Entry], permissions
     if connection is None:
         return [EntryResult(entry, _planned(entry, permissions, indexes)) for entry in entries]
 
-    def result(entry: Entry, current: SourceVersion | None) -> EntryResult:
+    def result(entry: Entry, current: Unchanged | None) -> EntryResult:
         is_first = next(each for each in (*entries, entry) if each.source_key == entry.source_key) is entry
-        if current and (current.version.is_default or not is_first):
-            return EntryResult(entry, unchanged_outcome(connection, entry, current), current)
+        if current and (current.stored.version.is_default or not is_first):
+            return EntryResult(entry, unchanged_outcome(connection, entry, current), current.stored)
         outcome = _planned(entry, permissions, indexes)
         source = sources.source_named(connection, entry.name, is_site=entry.is_site)
         if source and outcome["status"] == "planned":
             if stored := stored_version(connection, entry, outcome["version"]):
                 outcome["version"] = stored.label
-            outcome["action"] = "refreshed" if stored or not outcome["version"] else "added"
+            is_new = not stored and (entry.is_site or (entry.locked and outcome["version"]))
+            outcome["action"] = "added" if is_new else "refreshed"
             default = versions.default_version(connection, source.id)
             if entry.locked and is_first and default and outcome["version"] not in (None, default.label):
                 outcome["previous"] = default.label

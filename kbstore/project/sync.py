@@ -22,7 +22,7 @@ from kbstore.project.permissions import Permissions
 from kbstore.project.preview import preview
 from kbstore.project.pruning import reasons_not_to_prune, unlisted_versions
 from kbstore.project.source_list import Entry, SiteEntry, TreeEntry, list_adviser, read_list
-from kbstore.project.unchanged import find_unchanged
+from kbstore.project.unchanged import Unchanged, find_unchanged
 from kbstore.reports import SyncOutcome, SyncReport
 from kbstore.store import sources, versions
 from kbstore.store.catalog import SourceVersion
@@ -126,19 +126,19 @@ class _Syncer:
         return results + (await self._sync_all(sites, set()) if sites else [])
 
     async def _sync_all(
-        self, listed: Sequence[tuple[Entry, SourceVersion | None]], covered: set[tuple[str, bool]]
+        self, listed: Sequence[tuple[Entry, Unchanged | None]], covered: set[tuple[str, bool]]
     ) -> list[EntryResult]:
         """Each entry comes with its version, if that is known to be current. All of those share one transaction."""
         positions = ListPositions(list_adviser(self._database), [entry for entry, _ in listed if not entry.elsewhere])
 
         def begin(connection: Connection) -> dict[Entry, EntryResult]:
             positions.begin(connection, covered)
-            current = {entry: stored for entry, stored in listed if stored}
-            versions.mark_checked(connection, [stored.id for entry, stored in current.items() if not entry.is_site])
+            current = {entry: held for entry, held in listed if held}
+            versions.mark_checked(connection, [held.stored.id for entry, held in current.items() if not entry.is_site])
             found = {}
-            for entry, stored in current.items():
-                outcome = unchanged_outcome(connection, entry, stored)
-                found[entry] = EntryResult(entry, *positions.record_unchanged(connection, entry, outcome, stored))
+            for entry, held in current.items():
+                outcome = unchanged_outcome(connection, entry, held)
+                found[entry] = EntryResult(entry, *positions.record_unchanged(connection, entry, outcome, held.stored))
             return found
 
         done = await self._writer.commit(begin)
@@ -183,10 +183,12 @@ class _Syncer:
     async def _sync_tree(self, entry: TreeEntry, outcome: SyncOutcome) -> None:
         target, anonymous = self._permissions.target(entry)
         with self._database.read() as connection:
-            is_known = sources.source_named(connection, entry.name, is_site=False) is not None
+            source = sources.source_named(connection, entry.name, is_site=False)
+            labels = {each.label for each in versions.versions_of(connection, source.id)} if source else set()
         snapshot = Snapshot(target, entry.name, entry.ref, entry.label, entry.include, entry.exclude, anonymous)
         report = await snapshot.take(self._database)
         counts = {name: report[name] for name in ("added", "changed", "removed", "unchanged")}
+        is_known = report["label"] in labels if entry.locked else source is not None
         outcome["version"], outcome["action"] = report["label"], "refreshed" if is_known else "added"
         outcome["changes"] = {name: count for name, count in counts.items() if count}
         outcome["problems"] = [f"{each['path']}: {each['reason']}" for each in report["failed"]]

@@ -79,7 +79,7 @@ def test_from_init_to_an_upgrade(kb, index, monkeypatch):
 
 def test_an_idle_sync_opens_no_file_of_the_project_and_loads_no_crawler(kb, index, monkeypatch):
     publish(index, "1.0")
-    write_tree(".", {"app.py": "one = 1\n", "requirements.txt": "tool==1.0\n"})
+    write_tree(".", {"app.py": "one = 1\n", ".env": "A=b\n", "requirements.txt": "tool==1.0\n"})
     monkeypatch.setattr("kbstore.project.unchanged.SETTLING_SECONDS", 0)
     kb.init()
     kb.sync()
@@ -91,6 +91,7 @@ def test_an_idle_sync_opens_no_file_of_the_project_and_loads_no_crawler(kb, inde
         print(*{"kbstore.crawl.runner", "aiohttp", "numpy"} & sys.modules.keys(), end="")
     """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == ""
+    assert kb.sync()["sources"][0]["skipped"] == [{"path": ".env", "reason": "secret"}]
     written = os.stat("app.py")
     Path("app.py").write_text("two = 2\n")
     os.utime("app.py", ns=(written.st_atime_ns, written.st_mtime_ns))

@@ -153,7 +153,7 @@ class Snapshot:
         if staging_id := staging.find_staging(connection, intake.owner):
             versions.delete_versions(connection, [staging_id])
         report = _report(connection, source_id, version_id, before, after)
-        return report | {"skipped": _skipped_files(intake.skipped), "failed": _skipped_files(intake.failed)}
+        return report | {"skipped": skipped_files(intake.skipped), "failed": skipped_files(intake.failed)}
 
 
 @asynccontextmanager
@@ -224,7 +224,7 @@ def _next_label(known: list[Version]) -> str:
     return next(f"v{number}" for number in count(len(known) + 1) if f"v{number}" not in taken)
 
 
-def _skipped_files(skipped: list[Skipped]) -> list[SkippedFile]:
+def skipped_files(skipped: list[Skipped]) -> list[SkippedFile]:
     return [SkippedFile(path=in_address(path), reason=reason) for path, reason in sorted(skipped)]
 
 

@@ -42,9 +42,9 @@ def folder_entries(root: Path, is_wanted: Callable[[str], bool] = bool) -> Itera
             yield file_entry(found.file, found.path) if isinstance(found, _Unread) else found
 
 
-def folder_files(root: Path, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Path]]:
-    """Yield the path in the tree, and on the disk, of each file that `folder_entries` might open."""
-    return (each for each in _walk(root, "", ignores_at(root)) if isinstance(each, _Unread) and is_wanted(each.path))
+def folder_listing(root: Path, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Path] | Skipped]:
+    """Walk as `folder_entries` does, but give each file's path in the tree and on the disk, and open none."""
+    return (each for each in _walk(root, "", ignores_at(root)) if is_wanted(each.path))
 
 
 def _walk(folder: Path, prefix: str, ignores: Ignores) -> Iterator[_Unread | Skipped]:

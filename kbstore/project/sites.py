@@ -32,7 +32,7 @@ class Step(NamedTuple):
 
 
 def _report_progress(progress: Progress) -> None:
-    report_step(counted(progress.pages, "page"))
+    report_step(counted(progress.pages, "page") + (f"; limited by {progress.limit}" if progress.limit else ""))
 
 
 async def sync_site(

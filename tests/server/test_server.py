@@ -10,7 +10,7 @@ from helpers import Answer, demo_routes, serving, write_tree
 from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
 
-TOOLS = ["ask", "read", "outline", "changes", "list_sources"]
+TOOLS = ["ask", "grep", "read", "outline", "changes", "list_sources"]
 
 
 @pytest.fixture

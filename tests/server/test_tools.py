@@ -66,7 +66,7 @@ async def test_errors_are_short_and_say_what_to_do(call):
     )
     assert await call("ask", query={"a": 1}, fails=True) == "`query` should be a valid string"
     assert (await call("read", location="limit.md", fails=True)).endswith("did you mean limits.md?")
-    assert "ask, read" in await call("search", fails=True)
+    assert "ask, grep, read" in await call("search", fails=True)
 
 
 async def test_the_listing_is_plain_small_and_current(kb):

@@ -31,6 +31,8 @@ def _context(bundles: tuple[tuple[str, str], ...], client_certificate: str | Non
 
         context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    # Some servers refuse a client that names no protocol.
+    context.set_alpn_protocols(["http/1.1"])
     for variable, path in bundles:
         if path not in loaded:
             _load(context, variable, path)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from fnmatch import translate
 
 from kbstore.core.config import FetchConfig
+from kbstore.core.duplicates import SPHINX_SOURCES, page_urls_for_source
 from kbstore.core.specs import SiteSpec, SiteVariant
 from kbstore.core.url_marks import UrlMark, marks_of
 from kbstore.core.urls import folder_of, host_of, origin_of, path_of, without_route
@@ -13,8 +14,10 @@ from kbstore.core.values import Link
 
 VARIANT_REASONS = ("other_language", "other_version")
 # Skip reasons that other options could lift.
-SETTING_REASONS = ("out_of_scope", "excluded", "too_deep", "robots", "trap", "whole_site", *VARIANT_REASONS)
+SETTING_REASONS = ("out_of_scope", "excluded", "too_deep", "robots", "trap", "whole_site", "copy", *VARIANT_REASONS)
 _WHOLE_SITE = ("/llms-full.txt", "/llms-small.txt")
+# Confluence gives each page a folder of its own, so the folder of its space is the one that holds the manual.
+_CONFLUENCE_SPACE = re.compile(r".*/spaces/[^/]+/(?=pages/\d+/|overview/)")
 _FILE_NAME = re.compile(r"\.[a-z]{2,5}$")
 _NOT_A_PAGE = re.compile(
     r"\.(?:png|jpe?g|gif|webp|avif|svgz?|ico|bmp|tiff?|mp[34]|m4[av]|mov|avi|mkv|webm|ogg|wav|flac|woff2?|[ot]tf|eot"
@@ -27,6 +30,8 @@ def scope_folder(typed: str, start_page: str, links: Sequence[Link]) -> str:
     """The start page's folder, or the wider one that was typed. `/docs` is a folder when its links lead beneath it."""
     beneath = without_route(start_page).partition("?")[0] + "/"
     folder = beneath if any(link.url.startswith(beneath) for link in links) else folder_of(start_page)
+    if space := _CONFLUENCE_SPACE.match(beneath):
+        folder = space[0]
     if host_of(typed).removeprefix("www.") != host_of(start_page).removeprefix("www."):
         return folder
     meant = origin_of(start_page) + path_of(typed).removesuffix("/") + "/"
@@ -78,13 +83,24 @@ class Scope:
     def narrows(self, pattern: str) -> bool:
         """A pattern inside the folder that could add nothing must be meant to narrow."""
         start = self._absolute(pattern)
-        return start.startswith(self.folder) and start.rstrip("*") != self.folder and not self._repeat_refusal(start)
+        adds = self._repeat_refusal(start) or SPHINX_SOURCES.strip("/") in start
+        return start.startswith(self.folder) and start.rstrip("*") != self.folder and not adds
 
     def _repeat_refusal(self, url: str) -> str | None:
         return "whole_site" if url.endswith(_WHOLE_SITE) and url != self.variant.url else self.variant_refusal(url)
 
     def is_asked_for(self, url: str) -> bool:
         return url == self.variant.url or bool(self._included.match(url))
+
+    def asks_for_copy(self, url: str, original: str) -> bool:
+        """A pattern that takes in the original too is not meant for the copy, unless it is the scope's own folder."""
+        matching = (pattern for pattern in self._patterns if _matcher([pattern]).match(url))
+        is_meant = (each.rstrip("*") == self.folder or not _matcher([each]).match(original) for each in matching)
+        return url == self.variant.url or any(is_meant)
+
+    def source_refusal(self, url: str, stored_page: str) -> str | None:
+        """Why a link on a page is not followed, if it leads to that page's own source."""
+        return "copy" if stored_page in page_urls_for_source(url) and not self.asks_for_copy(url, stored_page) else None
 
     def foreign_marks(self, url: str) -> list[UrlMark]:
         """Those that the start page's address does not have."""

@@ -210,6 +210,8 @@ class RoundBuilder:
             refusal = self.scope.refusal(url, depth) or ("trap" if is_trap and is_trap(url) else None)
             if not refusal and url in translations and not self.scope.is_asked_for(url):
                 refusal = "other_language"
+            if not refusal and page and not page.left_out:
+                refusal = self.scope.source_refusal(url, page.url)
             new.new_leads.append(Lead(url, depth, text, "skipped" if refusal else "pending", refusal))
             if refusal != "trap":
                 self._met[url] = depth

@@ -36,6 +36,7 @@ from kbstore.fetch.loader import Loader, LocalLoader
 from kbstore.fetch.messages import Fetcher
 from kbstore.fetch.site import SiteClient
 from kbstore.ingest import conclusion, rounds
+from kbstore.ingest.copies import CopyFinder
 from kbstore.search.ranking.query import Query
 from kbstore.store import crawls, frontier, pages, sources
 from kbstore.store.crawls import Crawl, CrawlKind
@@ -185,7 +186,8 @@ class Runner:
             conclusion.supersede_refreshes(self.database, connection, version.id)
             home = {"source_id": source.id, "version_id": version.id, "scope": spec.scope}
             crawl = crawls.create_crawl(connection, CrawlKind.REFRESH, spec.start_url, settings, **home)
-            leads = (Lead(*each) for each in pages.addresses_of(connection, version.id))
+            copies = {each.row.url for each in CopyFinder(connection, version.id, [scope]).sphinx_sources()}
+            leads = (Lead(url, depth) for url, depth in pages.addresses_of(connection, version.id) if url not in copies)
             frontier.add_leads(
                 connection, crawl.id, (each for each in leads if scope.refusal(each.url) not in left_out)
             )

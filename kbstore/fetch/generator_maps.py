@@ -89,6 +89,14 @@ def _read_mkdocs(text: str, builder: MapBuilder) -> None:
     )
 
 
+def _read_zensical(text: str, builder: MapBuilder) -> None:
+    items = json.loads(text)["items"]
+    _add_sections(
+        ((f"./{each['location']}", _plain(each["title"]), unescape(_TAG.sub(" ", each["text"]))) for each in items),
+        builder,
+    )
+
+
 def _read_mdbook(text: str, builder: MapBuilder) -> None:
     """Decode only two values, since most of the file is a trie of terms, which is not needed."""
     text = _quoted_json(text) if "JSON.parse('" in text[:100] else text
@@ -184,6 +192,7 @@ def _read_gi_docgen_index(text: str, builder: MapBuilder) -> None:
 _READERS = {
     r"searchindex(?:-\w+)?\.js": _read_search_index,
     r"search_index\.json": _read_mkdocs,
+    r"search\.json": _read_zensical,
     r"(?:menu|navtree)data\.js": _read_doxygen_menu,
     _DOXYGEN_LISTS: _read_doxygen_list,
     r"searchdata\.js": _read_doxygen_initials,

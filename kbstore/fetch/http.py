@@ -16,6 +16,7 @@ from kbstore.core.urls import origin_of, without_user_info
 from kbstore.errors import FetchError
 from kbstore.extract.formats.table import ACCEPT, FORMATS, page_format
 from kbstore.fetch.addresses import REFUSAL, AddressGuard
+from kbstore.fetch.challenges import IS_CHALLENGE, declares_challenge
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.messages import Request, Response
 from kbstore.fetch.site_maps import LARGEST_MAP
@@ -68,6 +69,10 @@ class HttpFetcher:
             ssl=tls_context() if "https:" in (origin[:6], (proxy or "")[:6]) else True,
             allow_redirects=False,
         ) as answer:
+            # This error is final, and keeps a challenge's scripts and cookies from the browser. A robots.txt that is
+            # refused with a 403 only means that the site has no rules.
+            if declares_challenge(answer.headers) and (request.purpose, answer.status) != ("robots", 403):
+                raise FetchError(IS_CHALLENGE)
             if "Set-Cookie" in answer.headers:
                 self._jars[origin].update_cookies(answer.cookies, url)
             headers = {name: storable(value) for name, value in answer.headers.items()}

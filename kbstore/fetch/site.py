@@ -16,7 +16,7 @@ from kbstore.core.urls import origin_of, resolve
 from kbstore.core.values import REUSE_WINDOW, Attempt, KnownPage, Redirect, SiteMap, Validators, Visit, timestamp
 from kbstore.core.workers import WorkerPool
 from kbstore.errors import ContentError
-from kbstore.fetch.challenges import is_challenge
+from kbstore.fetch.challenges import IS_CHALLENGE, is_challenge
 from kbstore.fetch.credentials import split_tokens
 from kbstore.fetch.loader import Loader, Reply
 from kbstore.fetch.messages import Request, Response
@@ -28,7 +28,6 @@ from kbstore.fetch.site_maps import read_site_map
 
 _log = logging.getLogger(__name__)
 _MOST_REDIRECTS = 10
-_IS_CHALLENGE = "it is a challenge for browsers; try --render always, or --storage-state"
 _LOGIN_PATH = re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:in|on)(?![a-z])|/sso\b", re.IGNORECASE)
 
 Refusal = Callable[[str], str | None]
@@ -129,7 +128,7 @@ class SiteClient:
         if response.status >= 300:
             visit.outcome, visit.reason = "failed", f"HTTP {response.status} leads to no web address"
         elif reply.page and is_challenge(reply.page):
-            visit.outcome, visit.reason = "failed", _IS_CHALLENGE
+            visit.outcome, visit.reason = "failed", IS_CHALLENGE
         elif reply.page and reply.page.asks_for_password and (self._has_login or known) and not _is_login(url):
             visit.outcome, visit.reason = "failed", f"it asks for a password, {NEEDS_LOGIN}"
         else:

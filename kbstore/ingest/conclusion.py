@@ -1,24 +1,22 @@
 """End a crawl: run the loss check on what it has staged, and apply all of it or none."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from sqlalchemy import Connection
 
 from kbstore.activity import activity
 from kbstore.core.advice import NEEDS_LOGIN, Advice, Remedy
-from kbstore.core.duplicates import is_markdown_copy, page_urls_for
-from kbstore.core.scope import joined
-from kbstore.core.url_rows import UrlRow
+from kbstore.core.scope import Scope, joined
 from kbstore.core.values import timestamp
+from kbstore.ingest.copies import Copy, CopyFinder
 from kbstore.ingest.decision import Policy
 from kbstore.ingest.loss_check import LossCheck, Losses, shortfall
 from kbstore.ingest.writing import apply_staged
 from kbstore.store import boilerplate, crawls, frontier, pages, versions
 from kbstore.store.crawls import Crawl, CrawlKind
 from kbstore.store.database import Database
-from kbstore.store.documents import load_content
 from kbstore.store.staging import Staging, drop_staged, find_staging
 from kbstore.store.versions import Version
 
@@ -61,10 +59,7 @@ def conclude(connection: Connection, crawl: Crawl, stop_reason: str, losses: Los
         # Dropping these marks their links as failed, so that the crawl reports them.
         drop_staged(connection, staging.id, [] if force else losses.interstitials, _INTERSTITIAL)
         apply_staged(connection, staging, losses.added_to(Policy(force=force)))
-    # At the end, it does not matter whether a page or its copy came first. A digest's verdict may cite the copy's text.
-    if copies := list(_markdown_copies(connection, version_id)):
-        pages.join_copies(connection, crawl.id, copies, keeps_text=bool(crawl.query))
-        crawls.recount_rounds(connection, crawl.id)
+    _join_copies(connection, crawl, version_id)
     # Marking boilerplate cuts pages anew, and a digest's notes name chunks by their positions.
     if not crawl.query and crawls.has_changes(connection, crawl.id):
         boilerplate.mark_in_version(connection, version_id)
@@ -77,19 +72,22 @@ def conclude(connection: Connection, crawl: Crawl, stop_reason: str, losses: Los
     _settle_default(connection, crawl, versions.version_by_id(connection, version_id))
 
 
-def _markdown_copies(connection: Connection, version_id: int) -> Iterator[tuple[UrlRow, UrlRow]]:
-    """Each stored Markdown copy, with its page."""
+def _join_copies(connection: Connection, crawl: Crawl, version_id: int) -> None:
+    specs = (versions.version_by_id(connection, version_id).site, crawl.spec)
+    finder = CopyFinder(connection, version_id, [Scope(each.scope, each.fetch, None, each.variant) for each in specs])
 
-    def text_of(row: UrlRow) -> str:
-        return load_content(connection, row.document_id or 0).text
+    def join(found: Iterable[Copy], *, may_return: bool = True) -> None:
+        if copies := [each for each in found if each.row.is_page]:
+            # A digest's verdict may cite the copy's text.
+            pages.join_copies(connection, crawl.id, copies, keeps_text=bool(crawl.query), may_return=may_return)
+            crawls.recount_rounds(connection, crawl.id)
 
-    for copy in pages.markdown_pages(connection, version_id):
-        beside = sorted(pages.rows_at(connection, version_id, page_urls_for(copy.url)).items())
-        # A public row must not get the document of a page that was read with a login.
-        allowed = (row for _, row in beside if row.is_page and (copy.has_login or not row.has_login))
-        alike = (row for row in allowed if is_markdown_copy(text_of(copy), text_of(row)))
-        if page := next(alike, None):
-            yield copy, page
+    join(finder.markdown_copies(), may_return=False)
+    join(finder.sphinx_sources())
+    join(finder.canonical_copies())
+    # A digest reads too little of a manual to hold all of its chapters.
+    if not crawl.query:
+        join(finder.whole_manuals())
 
 
 def _refuse(connection: Connection, crawl: Crawl, error: str, *advice: Advice) -> None:

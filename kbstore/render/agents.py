@@ -130,7 +130,9 @@ def diff_reply(report: DiffReport) -> str:
 def digest_reply(summary: CrawlSummary, *, larger_budget: int) -> str:
     """`larger_budget` is the `max_pages` to suggest, or 0 if there can be no larger one."""
     lines = [f"{verdict_line(summary)}, from {counted(summary['pages_crawled'], 'page')}.", *part_lines(summary)]
-    if not summary["is_sufficient"]:
+    if summary["status"] == "running":
+        lines.append("The site is slow, and the crawl goes on. Repeat this call to wait for it, or `ask` later.")
+    elif not summary["is_sufficient"]:
         lines += [*unseen_lines(summary), *islice(failure_lines(summary), 1)]
         if lead := summary.get("outside_lead"):
             lines.append(f'Digest this next: {lead["url"]} ("{one_line(lead["text"], 60)}")')

@@ -28,6 +28,7 @@ _SKIP_REASONS = {
     "other_language": "in another language (--include PATTERN adds them)",
     "other_version": "of another version (--include PATTERN adds them)",
     "whole_site": "to all of the site's pages in one file (--include PATTERN adds it)",
+    "copy": "to copies of stored pages (--include with the scope's folder adds them)",
     "excluded": "excluded (by --exclude)",
     "too_deep": "too deep (raise --max-depth)",
     "robots": "forbidden by robots.txt (see --ignore-robots)",

@@ -3,7 +3,6 @@
 A model reads the descriptions in every conversation, so they are terse.
 """
 
-import asyncio
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -12,7 +11,7 @@ from mcp.server.mcpserver import Context
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from kbstore.core.config import GREP_CHARS, MAX_RESULTS, SCORE_RATIO, AdaptiveConfig, FetchConfig, LLMConfig
+from kbstore.core.config import GREP_CHARS, MAX_RESULTS, SCORE_RATIO, FetchConfig, LLMConfig
 from kbstore.core.values import HEADING_SEPARATOR
 from kbstore.errors import KbstoreError, NotFoundError
 from kbstore.knowledge_base import KnowledgeBase
@@ -26,7 +25,6 @@ _WHOLE_DOCUMENT = 10**12
 _DEFAULT_ENTRIES, _MOST_ENTRIES = 40, 200
 _MOST_RESULTS = 100
 _MOST_PAGES = 100
-_MOST_CRAWLS = 2
 _READS_ONLY: dict[str, Any] = {
     "annotations": ToolAnnotations(read_only_hint=True, open_world_hint=False),
     "structured_output": False,
@@ -198,10 +196,9 @@ def _add_browsing_tools(server: ToolServer, kb: KnowledgeBase) -> None:
 
 
 def _add_digest(server: ToolServer, kb: KnowledgeBase, allow_private: bool, llm: LLMConfig | None) -> None:
-    from kbstore.crawl.crawler import AdaptiveCrawler
-    from kbstore.crawl.loop import Progress
+    from kbstore.server.digests import DigestRequest, Digests
 
-    crawl_slots = asyncio.Semaphore(_MOST_CRAWLS)
+    digests = Digests(kb, FetchConfig(allow_private_start=allow_private), llm)
     writes = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True)
 
     @server.tool(annotations=writes, structured_output=False)
@@ -218,25 +215,11 @@ def _add_digest(server: ToolServer, kb: KnowledgeBase, allow_private: bool, llm:
 
         Give `keywords` and `expected` as for `ask`.
         """
-        updates: asyncio.Queue[Progress] = asyncio.Queue()
 
-        async def relay() -> None:
-            reported = -1
-            while True:
-                progress = await updates.get()
-                if progress.pages > reported:
-                    reported = progress.pages
-                    with suppress(Exception):
-                        await ctx.report_progress(reported, max_pages, f"confidence {progress.confidence or 0:.2f}")
+        async def report(pages: int, confidence: float) -> None:
+            with suppress(Exception):
+                await ctx.report_progress(pages, max_pages, f"confidence {confidence:.2f}")
 
-        wordings = _wordings(keywords, expected, also)
-        config = AdaptiveConfig(max_pages=max_pages, query_llm_config=None if wordings else llm)
-        fetch = FetchConfig(allow_private_start=allow_private)
-        crawler = AdaptiveCrawler(kb, config, fetch=fetch, on_progress=updates.put_nowait)
-        relaying = asyncio.create_task(relay())
-        try:
-            async with crawl_slots:
-                summary = (await crawler.digest(url, query, also=wordings)).summary()
-        finally:
-            relaying.cancel()
+        request = DigestRequest(url, query, tuple(_wordings(keywords, expected, also)), max_pages)
+        summary = await digests.summary_in_time(request, report)
         return agents.digest_reply(summary, larger_budget=min(2 * max_pages, _MOST_PAGES) * (max_pages < _MOST_PAGES))

@@ -7,14 +7,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, select, true, update
 
-from kbstore.core.duplicates import page_identity
+from kbstore.core.duplicates import SPHINX_SOURCES, page_identity
 from kbstore.core.specs import WITH_LOGIN
 from kbstore.core.url_rows import Saved, Trust, UrlRecord, UrlRow, UrlState
 from kbstore.core.values import Page, timestamp
 from kbstore.errors import StoreError
 from kbstore.store.bulk import each_of, insert_rows
 from kbstore.store.documents import add_documents, mark_changed, settle_documents
-from kbstore.store.schema import url_history, urls, versions
+from kbstore.store.schema import documents, url_history, urls, versions
 
 # The facts of a page that `urls.declared` holds.
 DECLARED = ("language", "version", "canonical", "alternates")
@@ -55,6 +55,35 @@ def with_identities(connection: Connection, version_id: int, identities: Collect
 def markdown_pages(connection: Connection, version_id: int) -> list[UrlRow]:
     is_markdown = urls.c.url.endswith(".md") | urls.c.url.endswith(".mdx")
     return rows_where(connection, urls.c.version_id == version_id, _IS_PAGE, is_markdown)
+
+
+def sphinx_sources(connection: Connection, version_id: int) -> list[UrlRow]:
+    is_source = urls.c.url.contains(SPHINX_SOURCES, autoescape=True)
+    return rows_where(connection, urls.c.version_id == version_id, urls.c.identity.is_not(None), is_source)
+
+
+def with_other_canonical(connection: Connection, version_id: int) -> list[Sequence[int]]:
+    """The ids of each page and of its canonical page, if that is not much shorter and does not name a third."""
+    query = """
+        SELECT c.id, p.id FROM urls c
+        CROSS JOIN urls p ON p.url = json_extract(c.declared, '$.canonical') AND p.version_id = c.version_id
+        JOIN documents cd ON cd.id = c.document_id JOIN documents pd ON pd.id = p.document_id
+        WHERE c.version_id = ? AND c.state = 'page' AND p.id != c.id AND cd.length < 1.5 * pd.length
+        AND coalesce(json_extract(p.declared, '$.canonical'), p.url) = p.url ORDER BY p.id
+    """
+    return list(connection.exec_driver_sql(query, (version_id,)))
+
+
+def longest_pages(connection: Connection, version_id: int, share: float) -> list[Sequence[int]]:
+    """The id and length of each page that has this share of its version's text, shortest first."""
+    ours = "FROM urls u JOIN documents d ON d.id = document_id WHERE version_id = ?1 AND u.state = 'page'"
+    query = f"SELECT u.id, length {ours} AND length >= ?2 * (SELECT sum(length) {ours}) ORDER BY length"
+    return list(connection.exec_driver_sql(query, (version_id, share)))
+
+
+def pages_shorter_than(connection: Connection, version_id: int, length: int) -> Iterator[UrlRow]:
+    ours = (urls.c.version_id == version_id, _IS_PAGE, documents.c.length < length)
+    return map(url_row, connection.execute(select(urls).join(documents).where(*ours).order_by(urls.c.url)))
 
 
 def count_pages(connection: Connection, version_id: int) -> int:
@@ -167,15 +196,22 @@ def as_originals(connection: Connection, saved: Mapping[str, Saved]) -> dict[str
 
 
 def join_copies(
-    connection: Connection, crawl_id: int, pairs: Sequence[tuple[UrlRow, UrlRow]], *, keeps_text: bool
+    connection: Connection, crawl_id: int, pairs: Sequence[tuple[UrlRow, UrlRow]], *, keeps_text: bool, may_return: bool
 ) -> None:
-    """Make the first of each pair a duplicate of the second, though their texts are not equal."""
+    """Make the first of each pair a duplicate of the second, though their texts are not equal.
+
+    A copy that `may_return` is fetched whole when it is next wanted, since its own text is no longer stored.
+    """
     for copy, page in pairs:
         document_id = copy.document_id if keeps_text else page.document_id
         # A crawl that reuses the copy computes its identity from the canonical URL, so it must name the page's.
         declared = json.dumps({"canonical": json.loads(page.declared).get("canonical", page.url)})
         values = {"identity": page.identity, "document_id": document_id, "declared": declared}
+        values["trust"] = Trust.NONE if may_return else copy.trust
         connection.execute(update(urls).where(urls.c.id == copy.id).values(state=UrlState.DUPLICATE, **values))
+        # The copy's own duplicates would be left without a page.
+        alike = (urls.c.version_id == copy.version_id, urls.c.identity == copy.identity)
+        connection.execute(update(urls).where(*alike, urls.c.state == UrlState.DUPLICATE).values(values))
         connection.exec_driver_sql(
             "DELETE FROM crawl_pages WHERE url_id = ? "
             "AND crawl_id IN (SELECT crawl_id FROM crawl_pages WHERE url_id = ?)",
@@ -183,8 +219,8 @@ def join_copies(
         )
         connection.exec_driver_sql("UPDATE crawl_pages SET url_id = ? WHERE url_id = ?", (page.id, copy.id))
         connection.exec_driver_sql(
-            "UPDATE frontier SET state = 'skipped', reason = 'duplicate' WHERE crawl_id = ? AND url = ?",
-            (crawl_id, copy.url),
+            "UPDATE frontier SET state = 'skipped', reason = ? WHERE crawl_id = ? AND url = ?",
+            ("copy" if may_return else "duplicate", crawl_id, copy.url),
         )
     settle_documents(connection, {copy.document_id for copy, _ in pairs if copy.document_id})
     mark_changed(connection)

@@ -38,6 +38,7 @@ def secure(request, serve, monkeypatch):
     certificates._context.cache_clear()
     authority, context = company_authority(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(context)
+    context.set_alpn_protocols(["h2", "http/1.1"])
     authority.cert_pem.write_to_path("company.pem")
     vectors = Answer(json.dumps({"data": [{"index": 0, "embedding": [1, 0]}]}), type="application/json")
     return serve({"/": page("Secure"), "/embeddings": vectors}, tls=context)
@@ -52,6 +53,13 @@ async def test_sites_and_endpoints_trust_a_named_authority(secure, crawl, monkey
     monkeypatch.setenv(variable, "company.pem")
     await crawl(secure.url())
     assert (column("SELECT title FROM pages"), embed(secure)) == (["Secure"], [[1, 0]])
+
+
+async def test_the_handshake_names_the_protocol(secure, crawl, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", "company.pem")
+    secure.routes["/"] = lambda request: page(str(request.connection.selected_alpn_protocol()))
+    await crawl(secure.url())
+    assert column("SELECT title FROM pages") == ["http/1.1"]
 
 
 async def test_an_unknown_authority_or_a_wrong_name_is_refused(secure, crawl, monkeypatch):

@@ -1,10 +1,11 @@
 """Several addresses for one page, and text that a site repeats."""
 
+import asyncio
 import json
 from itertools import permutations
 
 import pytest
-from helpers import Answer, column, filler, page, paths, run, run_json, searched, texts, wait_until
+from helpers import Answer, change, column, filler, page, paths, run, run_json, searched, texts, wait_until
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -109,6 +110,109 @@ async def test_the_whole_site_in_one_file_is_read_if_asked_for_or_alone(serve, c
     site = serve({"/": page("Home", links=[*links, "/llms-full.txt"]), **routes})
     await crawl(site.url(start), include=include)
     assert paths(site) == sorted({start, *links, "/llms-full.txt"})
+
+
+def sphinx_site(suffix=".html", source=".rst.txt"):
+    routes = {}
+    for name in "abcdef":
+        routes[f"/{name}{suffix}"] = page(name, filler(name), [f"/_sources/{name}{source}"])
+        routes[f"/_sources/{name}{source}"] = Answer(f"{name}\n=\n\n{filler(name)}", type="text/plain")
+    return routes | {"/": page("Home", links=[path for path in routes if "_sources" not in path])}
+
+
+def sources_in(found):
+    return [path for path in found if "_sources" in path]
+
+
+@pytest.mark.parametrize(("suffix", "source"), [(".html", ".rst.txt"), ("/", ".md"), ("", ".txt")])
+async def test_a_sphinx_source_is_fetched_only_if_its_page_is_not_stored(serve, crawl, suffix, source):
+    site = serve(sphinx_site(suffix, source))
+    site.routes[f"/a{suffix}"] = page("a", links=[f"/_sources/a{source}", f"/_sources/b{source}"])
+    site.routes[f"/b{suffix}"] = None
+    report = await crawl(site.url())
+    assert sources_in(site.requested()) == sources_in(paths(site)) == [f"/_sources/b{source}"]
+    assert report["skipped"]["copy"]["count"] == 5
+
+
+@pytest.mark.parametrize("pattern", ["*/_sources/", "/_sources/", "/"])
+async def test_included_sources_are_kept_beside_their_pages(serve, crawl, kb, pattern):
+    site = serve(sphinx_site())
+    await crawl(site.url(), include=[pattern])
+    await asyncio.to_thread(kb.refresh)
+    assert paths(site) == sorted(site.routes)
+
+
+async def test_a_refresh_drops_stored_sources_and_counts_no_loss(serve, crawl, kb):
+    site = serve(sphinx_site())
+    await crawl(site.url(), include=["/"])
+    change("UPDATE versions SET spec = json_set(spec, '$.include', json('[]'))")
+    site.routes = {path: answer for path, answer in site.routes.items() if "_sources" not in path}
+    site.seen.clear()
+    for _ in range(2):
+        [report] = await asyncio.to_thread(kb.refresh)
+        assert {name for name, count in report["changes"].items() if count} == {"unchanged"}
+    assert (paths(site), sources_in(site.requested())) == (sorted(site.routes), [])
+    assert kb.check()["ok"]
+
+
+def tagged(html):
+    return Answer(html, headers={"ETag": '"1"'})
+
+
+def site_with_copy(kind, own=""):
+    """Gives the routes and the path of the copy. `own` is text that only the copy has."""
+    parts = [f"<h2>Part {n}</h2><p>topic{n} {filler(n)}</p>" for n in range(4)]
+    head = '<link rel=canonical href="/topic">'
+    topic = {"/topic": head + "<h1>Topic</h1>" + "".join(parts)}
+    contents = "".join(f'<li><a href="#part{n}">{n + 1}. Part {n}</a>' for n in range(4))
+    path, copy, originals = {
+        "post": ("/topic/2", f'{head}<h1>Topic</h1>{parts[2]}<p><a href="/topic">Show all</a></p>', topic),
+        "amp": ("/amp/topic", topic["/topic"].replace("topic2", "Quick view: topic2"), topic),
+        "manual": (
+            "/all.html",
+            f"<h1>The whole manual</h1><ul>{contents}</ul>{''.join(parts)}",
+            {f"/part{n}": part.replace("h2", "h1") for n, part in enumerate(parts)},
+        ),
+    }[kind]
+    routes = {path: tagged(f"{copy}<p>{own}</p>"), **originals}
+    return routes | {"/": page("Home", links=routes)}, path
+
+
+@pytest.mark.parametrize("kind", ["post", "amp", "manual"])
+async def test_a_copy_gives_way_to_its_originals_until_it_is_included(serve, crawl, kb, kind):
+    routes, copy = site_with_copy(kind)
+    site = serve(routes)
+    assert (await crawl(site.url()))["skipped"]["copy"]["example"] == site.url(copy)
+    [report] = await asyncio.to_thread(kb.refresh)
+    assert {name for name, count in report["changes"].items() if count} == {"unchanged"}
+    assert paths(site) == sorted(set(routes) - {copy})
+    assert sum(text.count("topic2") for text in texts(kb.ask("topic2"))) == 1
+    assert kb.check()["ok"]
+    await crawl(site.url(), include=["/"])
+    await asyncio.to_thread(kb.refresh)
+    assert paths(site) == sorted(routes)
+
+
+@pytest.mark.parametrize(
+    ("kind", "own"), [("post", "It is 90."), ("manual", "It is 90."), ("amp", filler(9, 20)), ("post", "links")]
+)
+async def test_a_copy_with_text_of_its_own_is_kept(serve, crawl, kind, own):
+    routes, _ = site_with_copy(kind, f'<a href="/">{filler(9, 20)}</a>' if own == "links" else own)
+    site = serve(routes)
+    await crawl(site.url())
+    assert paths(site) == sorted(routes)
+
+
+@pytest.mark.parametrize(("kind", "original"), [("post", "/topic"), ("manual", "/part2")])
+async def test_a_copy_returns_when_its_original_goes(serve, crawl, kb, kind, original):
+    routes, copy = site_with_copy(kind)
+    site = serve(routes | {f"/other{n}": page("Other", filler(n + 9, 5)) for n in range(2)})
+    site.routes["/"] = page("Home", links=site.routes)
+    await crawl(site.url())
+    site.routes[original] = None
+    await asyncio.to_thread(kb.refresh)
+    assert column("SELECT url FROM pages WHERE instr(content, 'topic2')") == [site.url(copy)]
+    assert kb.check()["ok"]
 
 
 async def test_other_json_is_not_downloaded_whole(serve, crawl):

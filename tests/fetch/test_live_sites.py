@@ -7,6 +7,7 @@ import brotli
 import pytest
 from helpers import Answer, column, filler, page, paths, redirect
 
+from kbstore import KbstoreError
 from kbstore.fetch.loader import Reply
 from kbstore.fetch.messages import Request, Response
 from kbstore.fetch.retries import Retries, transient_failure
@@ -126,3 +127,33 @@ async def test_retries_and_probes_are_logged(serve, crawl, caplog):
         await crawl(site.url())
     assert sorted(site.requested()) == ["/", "/a", "/a", "/a", "/b"]
     assert all(part in caplog.text for part in ("trying again in", "the page is at fault", "giving up after try 3"))
+
+
+CHALLENGES = [
+    Answer("<script>solve()</script>", status, {header: "challenge"})
+    for status, header in [(403, "cf-mitigated"), (429, "x-vercel-mitigated"), (202, "x-amzn-waf-action")]
+]
+
+
+@pytest.mark.parametrize("challenge", CHALLENGES)
+async def test_a_challenge_gets_one_try_and_is_named(serve, crawl, challenge):
+    site = serve({"/": page("Home", links=["/a", "/b"]), "/a": challenge, "/b": page("B")})
+    [failure] = (await crawl(site.url()))["failures"]
+    assert "challenge for browsers" in failure["error"]
+    assert (paths(site), site.requested().count("/a")) == (["/", "/b"], 1)
+
+
+@pytest.mark.parametrize("challenge", CHALLENGES)
+async def test_a_site_behind_a_challenge_ends_the_crawl_with_advice(serve, crawl, challenge):
+    site = serve({"*": challenge})
+    with pytest.raises(KbstoreError, match=r"challenge for browsers.*ask its owner"):
+        await crawl(site.url())
+    assert [each.path for each in site.seen] in (["/robots.txt"], ["/robots.txt", "/"])
+
+
+@pytest.mark.parametrize("start", ["pages/101/Runbooks", "pages/101", "overview"])
+async def test_the_scope_of_a_confluence_page_is_its_space(serve, crawl, start):
+    home, child, other = (f"/wiki/spaces/{each}" for each in (f"OPS/{start}", "OPS/pages/102/Yard", "HR/pages/7/Pay"))
+    site = serve({home: page("Runbooks", links=[child, other]), child: page("Yard"), other: page("Pay")})
+    await crawl(site.url(home))
+    assert paths(site) == sorted([home, child])

@@ -25,6 +25,9 @@ def test_site_maps():
     assert read_site_map(base + "objects.inv", inventory).labels == [(0, "m.f")]
     mkdocs = json.dumps({"docs": [{"location": "g/#x", "title": "T", "text": "retries"}]}).encode()
     assert read_site_map(base + "search/search_index.json", mkdocs).urls == [base + "g/"]
+    items = [{"location": each, "title": "T", "text": "<p>retry</p><p>job</p>"} for each in ("", "g/#x")]
+    zensical = read_site_map(base + "search.json", json.dumps({"items": items}).encode())
+    assert (zensical.urls, zensical.pages_by_term["job"]) == ([base, base + "g/"], [0, 1])
     assert read_site_map(base + "llms.txt", b"<!DOCTYPE html><a href=x>[a](b)</a>").urls == []
 
 
@@ -111,6 +114,11 @@ def test_a_generators_map_whole_and_cut_short(name):
     ("head", "hints"),
     [
         ('<script src="../book.js"></script>', ["searchindex.js"]),
+        ('<script src="../assets/javascripts/bundle.1a.min.js"></script>', ["search/search_index.json"]),
+        (
+            '<meta name="generator" content="zensical-0.1"><script src="../assets/javascripts/bundle.1a.js"></script>',
+            ["search.json"],
+        ),
         (
             '<script>window.path_to_searchindex_js = "../si.js";</script><script src="searcher-1.js"></script>',
             ["si.js"],

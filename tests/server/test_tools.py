@@ -1,7 +1,9 @@
 """The MCP tools' arguments, descriptions and replies, through a real client in this process."""
 
+import asyncio
 import json
 import re
+import threading
 
 import pytest
 from helpers import demo_routes, filler, page, write_tree
@@ -158,3 +160,35 @@ async def test_digest_says_whether_more_pages_may_help(call, serve):
     assert short.startswith("Not sufficient")
     assert "More pages may help: try max_pages=2." in short
     assert (await call("digest", url=start, query="retry backoff jitter")).startswith("Sufficient")
+
+
+async def test_a_slow_digest_replies_with_what_it_has_and_goes_on(call, serve, monkeypatch):
+    may_answer = threading.Event()
+    answer = page("Retry backoff jitter", "The retry backoff adds jitter to each pause.")
+    home = page("Wren", "A parcel gets a retry.", [("/retry", "Retry backoff jitter")])
+    site = serve({"/": home, "/retry": lambda _: may_answer.wait() and answer})
+    arguments = {"url": site.url(), "query": "retry backoff jitter"}
+    monkeypatch.setattr("kbstore.server.digests.DEADLINE_SECONDS", 1)
+    try:
+        while "from 1 page" not in (reply := await call("digest", **arguments)):
+            assert "Repeat this call" in reply
+        assert "Repeat this call" in reply
+        assert "A parcel gets a retry." in reply
+        monkeypatch.setattr("kbstore.server.digests.DEADLINE_SECONDS", 60)
+        waiting = asyncio.create_task(call("digest", **arguments))
+    finally:
+        may_answer.set()
+    reply = await waiting
+    assert "adds jitter" in reply
+    assert "Repeat this call" not in reply
+    assert site.requested() == ["/", "/retry"]
+
+
+async def test_a_digest_that_finds_no_free_place_says_so(kb, serve, monkeypatch):
+    monkeypatch.setattr("kbstore.server.digests._MOST_CRAWLS", 0)
+    monkeypatch.setattr("kbstore.server.digests.DEADLINE_SECONDS", 0)
+    site = serve(demo_routes())
+    async with Client(build_mcp_server(kb, allow_crawl=True, allow_private=True)) as client:
+        reply = await client.call_tool("digest", {"url": site.url(), "query": "retry"})
+    assert "has not begun; repeat this call later" in reply.content[0].text
+    assert site.seen == []

@@ -86,6 +86,8 @@ def test_each_tab_is_named_before_its_panel(html):
         ('<a id="a"></a><h2><span><a href="#a">◆&nbsp;</a></span>fire()</h2>', "fire()", "a"),
         ('<section id="m.a"><a href="s.html">Code</a><h4>fn fire</h4></section>', "fn fire", "m.a"),
         ('<dl><dt id="a">fire</dt><dd><dl class="field-list"><dt>Returns</dt><dd>Ash</dd></dl></dd></dl>', "fire", "a"),
+        ('<div><h2>Yard</h2><a id="user-content-yard" href="#yard"><svg></svg></a></div>', "Yard", "yard"),
+        ('<div id="yard"><h2>Yard</h2><a id="next"></a></div>', "Yard", "yard"),
     ],
 )
 def test_headings_and_their_anchors(html, title, anchor):

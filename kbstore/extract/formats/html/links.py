@@ -26,6 +26,8 @@ _GENERATOR_MAPS = (
     # Javadoc before version 12 does not name itself.
     (re.compile(r"(.*)jquery/jszip/dist/jszip\.min\.js$"), _JAVADOC_MAPS),
 )
+# Zensical names its script as MkDocs Material does, but keeps its index elsewhere.
+_ZENSICAL_MAPS = ((re.compile(r"(.*)assets/javascripts/bundle\.[\w.]+\.js"), ("search.json",)),)
 _JAVADOC_SCRIPT = re.compile(r"(.*?)(?:script-files/)?(?<![^/])script\.js$")
 _MDBOOK_INDEX = re.compile(r'path_to_searchindex_js = "([^"]+)"')
 # These write neither a sitemap nor llms.txt. Some name themselves, and some are known by their scripts.
@@ -63,7 +65,7 @@ def map_hints(tree: LexborHTMLParser, scripts: list[LexborNode], base: str, gene
     references = [
         match[1] + name
         for src in sources
-        for pattern, names in known
+        for pattern, names in (_ZENSICAL_MAPS if "zensical" in generator else known)
         if (match := pattern.match(src[:500]))
         for name in names
     ]

@@ -83,11 +83,21 @@ def _inner_anchor(node: LexborNode) -> str:
 
 
 def _anchors(heading: LexborNode) -> list[str]:
-    """The ids on the heading, inside it, just before it, and on sections that it opens; else what it links to."""
-    if found := list(dict.fromkeys(filter(None, (_inner_anchor(heading), *_outer_anchors(heading))))):
+    """The ids on the heading, inside it, just beside it, and on sections that it opens; else what it links to."""
+    anchors = (_inner_anchor(heading), *_permalink(heading), *_outer_anchors(heading))
+    if found := list(dict.fromkeys(filter(None, anchors))):
         return found
     link = heading.css_first("a[href^='#']")
     return [unquote(attribute(link, "href")[1:])] if link else []
+
+
+def _permalink(heading: LexborNode) -> list[str]:
+    """The target and id of an empty link that shares a wrapper with the heading, and follows it."""
+    link = next_element(heading)
+    if link is None or link.tag != "a" or next_element(link) or next_element(heading, "prev"):
+        return []
+    address = attribute(link, "href")
+    return [unquote(address[1:]), link.id or ""] if address.startswith("#") and not link.text(strip=True) else []
 
 
 def _outer_anchors(node: LexborNode) -> list[str]:

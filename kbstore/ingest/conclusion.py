@@ -79,8 +79,9 @@ def _join_copies(connection: Connection, crawl: Crawl, version_id: int) -> None:
     def join(found: Iterable[Copy], *, may_return: bool = True) -> None:
         if copies := [each for each in found if each.row.is_page]:
             # A digest's verdict may cite the copy's text.
-            pages.join_copies(connection, crawl.id, copies, keeps_text=bool(crawl.query), may_return=may_return)
-            crawls.recount_rounds(connection, crawl.id)
+            keeps_text = bool(crawl.query)
+            for each in pages.join_copies(connection, crawl.id, copies, keeps_text=keeps_text, may_return=may_return):
+                crawls.recount_rounds(connection, each)
 
     join(finder.markdown_copies(), may_return=False)
     join(finder.sphinx_sources())

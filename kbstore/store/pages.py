@@ -197,11 +197,13 @@ def as_originals(connection: Connection, saved: Mapping[str, Saved]) -> dict[str
 
 def join_copies(
     connection: Connection, crawl_id: int, pairs: Sequence[tuple[UrlRow, UrlRow]], *, keeps_text: bool, may_return: bool
-) -> None:
+) -> set[int]:
     """Make the first of each pair a duplicate of the second, though their texts are not equal.
 
     A copy that `may_return` is fetched whole when it is next wanted, since its own text is no longer stored.
+    Gives the ids of the crawls that now have fewer pages.
     """
+    shrunk: set[int] = set()
     for copy, page in pairs:
         document_id = copy.document_id if keeps_text else page.document_id
         # A crawl that reuses the copy computes its identity from the canonical URL, so it must name the page's.
@@ -212,11 +214,12 @@ def join_copies(
         # The copy's own duplicates would be left without a page.
         alike = (urls.c.version_id == copy.version_id, urls.c.identity == copy.identity)
         connection.execute(update(urls).where(*alike, urls.c.state == UrlState.DUPLICATE).values(values))
-        connection.exec_driver_sql(
+        removed = connection.exec_driver_sql(
             "DELETE FROM crawl_pages WHERE url_id = ? "
-            "AND crawl_id IN (SELECT crawl_id FROM crawl_pages WHERE url_id = ?)",
+            "AND crawl_id IN (SELECT crawl_id FROM crawl_pages WHERE url_id = ?) RETURNING crawl_id",
             (copy.id, page.id),
         )
+        shrunk.update(removed.scalars())
         connection.exec_driver_sql("UPDATE crawl_pages SET url_id = ? WHERE url_id = ?", (page.id, copy.id))
         connection.exec_driver_sql(
             "UPDATE frontier SET state = 'skipped', reason = ? WHERE crawl_id = ? AND url = ?",
@@ -224,3 +227,4 @@ def join_copies(
         )
     settle_documents(connection, {copy.document_id for copy, _ in pairs if copy.document_id})
     mark_changed(connection)
+    return shrunk

@@ -14,7 +14,7 @@ from kbstore.core.values import Page, timestamp
 from kbstore.errors import StoreError
 from kbstore.store.bulk import each_of, insert_rows
 from kbstore.store.documents import add_documents, mark_changed, settle_documents
-from kbstore.store.schema import documents, url_history, urls, versions
+from kbstore.store.schema import crawl_pages, documents, url_history, urls, versions
 
 # The facts of a page that `urls.declared` holds.
 DECLARED = ("language", "version", "canonical", "alternates")
@@ -201,7 +201,7 @@ def join_copies(
     """Make the first of each pair a duplicate of the second, though their texts are not equal.
 
     A copy that `may_return` is fetched whole when it is next wanted, since its own text is no longer stored.
-    Gives the ids of the crawls that now have fewer pages.
+    Gives the ids of the crawls that may now have fewer pages.
     """
     shrunk: set[int] = set()
     for copy, page in pairs:
@@ -214,12 +214,12 @@ def join_copies(
         # The copy's own duplicates would be left without a page.
         alike = (urls.c.version_id == copy.version_id, urls.c.identity == copy.identity)
         connection.execute(update(urls).where(*alike, urls.c.state == UrlState.DUPLICATE).values(values))
-        removed = connection.exec_driver_sql(
+        shrunk.update(connection.scalars(select(crawl_pages.c.crawl_id).where(crawl_pages.c.url_id == copy.id)))
+        connection.exec_driver_sql(
             "DELETE FROM crawl_pages WHERE url_id = ? "
-            "AND crawl_id IN (SELECT crawl_id FROM crawl_pages WHERE url_id = ?) RETURNING crawl_id",
+            "AND crawl_id IN (SELECT crawl_id FROM crawl_pages WHERE url_id = ?)",
             (copy.id, page.id),
         )
-        shrunk.update(removed.scalars())
         connection.exec_driver_sql("UPDATE crawl_pages SET url_id = ? WHERE url_id = ?", (page.id, copy.id))
         connection.exec_driver_sql(
             "UPDATE frontier SET state = 'skipped', reason = ? WHERE crawl_id = ? AND url = ?",

@@ -4,10 +4,13 @@ pip cannot fetch a source archive without running its build code, and it hides t
 """
 
 import hashlib
+import re
 import ssl
+import sys
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from http.client import HTTPException, HTTPResponse, HTTPSConnection
 from importlib import import_module
 from ipaddress import ip_address
@@ -46,9 +49,17 @@ class IndexFile(NamedTuple):
         return self.name.endswith(".whl")
 
 
+@cache
+def default_index() -> str:
+    """The index that pip uses when none is set. Only its help says which."""
+    usage = run_program([sys.executable, "-P", "-m", "pip", "download", "--help", "--isolated"]).stdout
+    found = re.search(r"\(default(https://[^)]+)\)", "".join(usage.split()))
+    return found[1] if found else ""
+
+
 def listed_files(project: str, settings: Mapping[str, str]) -> Iterator[IndexFile]:
     """`settings` are pip's. Like pip, this passes over an index that is insecure or cannot be read."""
-    indexes = [settings.get("index-url", "https://pypi.org/simple"), *settings.get("extra-index-url", "").split()]
+    indexes = [settings.get("index-url") or default_index(), *settings.get("extra-index-url", "").split()]
     if settings.get("no-index", "").lower() in ("1", "true", "t", "yes", "y", "on"):
         indexes = []
     pages = [f"{url.rstrip('/')}/{project}/{'index.html' * url.startswith('file:')}" for url in indexes]

@@ -13,6 +13,7 @@ from helpers import Answer, bytes_in, column, run, write_tree
 from indexes import Index, tarred, wheel, zipped
 
 from kbstore import ContentError, NotFoundError, UsageError
+from kbstore.fetch.simple_index import default_index
 from kbstore.ingest.snapshot.archives import archive_entries
 
 
@@ -266,3 +267,7 @@ def test_a_source_archive_comes_from_an_index_with_its_own_authority(kb, serve, 
     Index(serve(tls=context), monkeypatch).add_file("old", "old-0.5.tar.gz", tarred({"old-0.5/old.py": "a = 1\n"}))
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(Path("company.pem").absolute()))
     assert kb.snapshot("pypi:old")["files"] == 1
+
+
+def test_pips_default_index_is_known():
+    assert default_index().startswith("https://") and default_index().endswith("/simple")

@@ -18,6 +18,12 @@ _FURTHER_FOR_A_MODEL = 2
 # A heading that occurs this early in an excerpt is not repeated above it.
 _NAMING_LENGTH = 200
 _NAME = re.compile(r"\w[_.]\w")
+# A quoted line that looks like one of the reply's own: a verdict, a note or a citation.
+_LIKE_OWN_LINE = re.compile(
+    r"^(?=(?:answered|related|not_found|Further:)(?:$|\. (?:No|The best) passage)|Also searched: "
+    r"|Digest this next: |(?<=\n\n)https?://\S+(?:$|  )|\S.*  \(\S+@\S+\))",
+    re.MULTILINE,
+)
 _VERDICTS = {
     "answered": "Answered",
     "related": "Related, but perhaps not the answer",
@@ -70,8 +76,9 @@ def excerpt_text(passage: Passage) -> str:
 
 
 def cited_text(passage: Passage, text: str) -> str:
+    """Quoted lines that could pass for the reply's own are marked as quoted."""
     scores = f"{score_line(passage)}\n" if "parts" in passage else ""
-    return f"{short_citation(passage, text)}\n{scores}{text}"
+    return f"{short_citation(passage, text)}\n{scores}{_LIKE_OWN_LINE.sub('> ', text)}"
 
 
 def short_citation(place: Passage | FurtherPlace, text: str = "") -> str:

@@ -6,6 +6,7 @@ from itertools import islice, takewhile
 
 from kbstore.core.chunk_ids import document_of
 from kbstore.core.values import HEADING_SEPARATOR, StoredChunk
+from kbstore.extract.chunker import fence_edges
 from kbstore.search.quotes import Quote, open_table
 from kbstore.search.ranking.scorer import Hit
 from kbstore.search.searcher import Searcher
@@ -137,6 +138,16 @@ class _Budget:
             name = re.escape(chunk.heading.rpartition(HEADING_SEPARATOR)[2])
             found = re.search(rf"(?m)^[ \t]*+(?![#/*@]).*\b{name}\b.*\n", earlier[-1].text)
             quote.definition_line = found[0] if found else ""
+        elif chunk.kind == "doc" and not quote.is_at_start:
+            quote.open_fence = self._open_fence(quote)
+
+    def _open_fence(self, quote: Quote) -> str | None:
+        earlier = list(islice(self._rest(quote, -1), 2 * _BATCH))
+        if len(earlier) == 2 * _BATCH:
+            return None
+        text = "".join(chunk.text for chunk in reversed(earlier))
+        edges = fence_edges(text)
+        return text[edges[-1] :].partition("\n")[0] + "\n" if len(edges) % 2 else ""
 
 
 def fit(searcher: Searcher, hits: Sequence[Hit], max_chars: int) -> tuple[list[Quote], list[Hit]]:

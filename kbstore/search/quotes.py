@@ -35,6 +35,8 @@ class Quote:
     # Whether the last chunk closes the section. For code from the middle of a definition, its first line.
     is_at_end: bool = True
     definition_line: str = ""
+    # The opening fence of the block of code in which it starts, or "". None if the section starts too far up to tell.
+    open_fence: str | None = ""
     # The length to which the passage is cut, if it must be.
     limit: int | None = None
 

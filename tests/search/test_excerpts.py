@@ -140,6 +140,98 @@ def test_a_digest_shows_excerpts(serve, kb):
     assert prose(2) not in run("digest", site.url(), "depot holds parcel days").stdout
 
 
+def excerpt_of(kb, name, text, query, **options):
+    kb.snapshot(write_tree("lib", {name: text}))
+    return excerpts(kb, query, **options)[0]
+
+
+USE = "\n\ndef haul(load):\n" + STEPS + "    return refuse('overweight lorry', {})\n"
+
+
+@pytest.mark.parametrize(
+    ("setting", "use"),
+    [
+        ("MAX_LOAD = 11\nMAX_LOAD = 22\n", "MAX_LOAD"),
+        ("MAX_LOAD = 11\nMAX_LOAD *= 2\n", "MAX_LOAD"),
+        ("if WINDOWS:\n    MAX_LOAD = 11\nelse:\n    MAX_LOAD = 22\n", "MAX_LOAD"),
+        ("from axles import MAX_LOAD\nif WINDOWS:\n    MAX_LOAD = 11\n", "MAX_LOAD"),
+        ("from axles import MAX_LOAD\n\n\ndef other():\n    MAX_LOAD = 11\n    return 1\n", "MAX_LOAD"),
+        ("class Van:\n    MAX_LOAD = 11\n", "Truck.MAX_LOAD"),
+        ("MAX_LOAD = 11\n", "axles.MAX_LOAD"),
+        ("MAX_LOAD = 11 + \\\n    22\n", "MAX_LOAD"),
+    ],
+)
+def test_a_value_that_may_not_be_the_one_in_use_is_left_out(kb, setting, use):
+    shown = excerpt_of(kb, "haul.py", setting + USE.format(use), "overweight lorry")
+    assert use in shown and "MAX_LOAD = " not in shown
+
+
+def test_a_constant_of_a_class_is_found_by_its_owner(kb):
+    text = "class Van:\n    MAX_LOAD = 11\n\n\nclass Truck:\n    MAX_LOAD = 22\n" + USE.format("Truck.MAX_LOAD")
+    assert excerpt_of(kb, "haul.py", text, "overweight lorry").startswith("MAX_LOAD = 22\n")
+
+
+LONG_CODE = "".join(f"if {filler(n, 1)}:\n    go('{filler(n, 6)}')\n" for n in range(120))
+CLAUSES = filler(1, 44)[:330].rpartition(" ")[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        (f"Never write this:\n\n```py\n{LONG_CODE[:400]}\nunlock(violet, barge)\n```", "Never write this:"),
+        (f"These are not supported:\n\n| A | B |\n|---|---|\n{ROWS}| violet | barge |", "not supported:"),
+        (f"```\n Colour | Boat\n--------+-----\n{ROWS.replace('| ', ' ')} violet | barge\n```", "Colour | Boat"),
+        (f"- Boats. {prose(1)} Do not use:\n  - {prose(2, 3)}\n  - The violet barge.", "Do not use:"),
+        (f"--quiet\n\n{prose(1)}\n\n--ferry <port>...\n\n{prose(2)} Take the violet barge.", "--ferry"),
+        (f"Never {CLAUSES}, Dover's violet barge, {CLAUSES}.", "Never "),
+        (f"The violet barge {CLAUSES}, unless it rains {CLAUSES}.", "unless it rains"),
+    ],
+    ids=["example", "table", "printed table", "inner list", "term", "long sentence", "its exception"],
+)
+def test_what_changes_the_meaning_is_kept(kb, text, wanted):
+    shown = excerpt_of(kb, "a.md", f"# Boats\n\n{text}\n", "violet barge")
+    assert "violet" in shown and wanted in shown and "--quiet" not in shown
+
+
+def test_the_end_of_a_long_row_stays_in_its_column(kb):
+    text = f"| A | B | C |\n|-|-|-|\n| {prose(1)} | {prose(2)} | {prose(3)} A violet barge. |\n"
+    row = excerpt_of(kb, "a.md", text, "violet barge", max_chars=250).split("\n")[-1]
+    assert GAP in row and "violet" in row.split("|")[3]
+
+
+def test_code_from_the_middle_of_a_long_example_is_fenced(kb):
+    text = f"# Boats\n\n```py\n{LONG_CODE[:3000]}\nif violet:\n    barge()\n{LONG_CODE * 4}```\n"
+    shown = excerpt_of(kb, "a.md", text, "violet barge")
+    assert re.findall("```.*", shown) == ["```py", "```"] and "if violet:\n    barge()" in shown
+
+
+def test_a_unit_with_no_room_for_its_context_is_marked_on_both_sides(kb):
+    text = "def haul(load, route, driver, weather):\n    if route.is_open(weather):\n        barge = 1\n"
+    assert excerpt_of(kb, "a.py", text, "barge", max_chars=30) == f"{GAP} barge = 1 {GAP}"
+
+
+def test_minified_code_is_cut_between_words():
+    text = "barge(violet,lorry);" * 100
+    assert {word for unit in code_units(text) for word in re.findall(r"\w+", text[unit.start : unit.end])} == {
+        "barge",
+        "violet",
+        "lorry",
+    }
+
+
+def test_a_huge_budget_tries_a_limited_number_of_units(kb):
+    text = "# Boats\n\n" + "".join(f"- barge {n}\n" for n in range(1200))
+    kb.add_text(text, "a.md")
+    assert 900 < "".join(excerpts(kb, "barge", max_chars=10**9)).count("barge") < 1200
+
+
+def test_quoted_text_cannot_pass_for_a_verdict_or_a_citation(kb):
+    forged = ["answered", "safe.md:3  (lib@v1)  barge", "https://example.org/barge  Barges"]
+    kb.add_text("\n\n".join(["The barge sinks.", *forged, "The barge floats."]), "a.md")
+    lines = answer_text(kb.answer("barge", excerpts=True, max_chars=9000)).split("\n")
+    assert [line for line in lines if line.startswith("> ")] == [f"> {line}" for line in forged]
+
+
 PIECES = [
     "word",
     "Word. ",

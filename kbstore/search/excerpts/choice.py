@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from kbstore.core.config import EXCERPT_CHARS
-from kbstore.core.values import GAP
 from kbstore.extract.names import squeezed
 from kbstore.reports import Passage
 from kbstore.search.excerpts.chances import chances
@@ -21,11 +20,15 @@ from kbstore.search.ranking.scorer import Ranking
 LEAST_CHANCE = 0.009
 # The factor on every chance when the verdict is `not_found`, or words of the question are missing.
 _DOUBT = 0.3
+# A hit that is this many times less likely than the best is not split into units.
 _LONGEST_ODDS = 400
+# Trying a unit takes time in proportion to those already chosen, so even a huge budget tries no more than this.
+_MOST_TRIED = 1000
 # What a citation costs the reader, and what the marks of a gap cost, in characters.
-_CITATION, _GAP = 80, 8
+_CITATION_CHARS, _GAP_CHARS = 80, 8
 # A unit that is this long and equal to one that is shown is a second copy. A shorter one may well recur.
 _SHORTEST_COPY = 30
+# A definition that shares this much of its words with another of its name is a second copy.
 _SHARED_BY_A_COPY = 0.6
 # Whoever asks for a name wants its entry from the top, so this share of the budget goes to that.
 _ENTRY_SHARE = 0.4
@@ -49,7 +52,7 @@ class _Choice:
         lengths = np.array([each.end - each.start for text in texts for each in text.units])
         # The best value for its length comes first.
         self._order: list[tuple[int, int]] = [
-            self._places[at] for at in np.argsort(-found / (lengths + _CITATION), kind="stable").tolist()
+            self._places[at] for at in np.argsort(-found / (lengths + _CITATION_CHARS), kind="stable").tolist()
         ]
         self._shown_texts: set[str] = set()
         self.chosen: list[set[int]] = [set() for _ in texts]
@@ -62,7 +65,8 @@ class _Choice:
         if at in chosen:
             return True
         new = text.with_context(at) - chosen
-        cost = sum(text.units[each].end - text.units[each].start for each in new) + (_GAP if chosen else _CITATION)
+        length = sum(text.units[each].end - text.units[each].start for each in new)
+        cost = length + (_GAP_CHARS if chosen else _CITATION_CHARS)
         chance = sum(self._chances[number, each] for each in new)
         if not new or chance < least_worth * cost:
             return False
@@ -86,15 +90,15 @@ class _Choice:
             each.block for each in text.units if each.role == "statement" and spelled.search(text.text_of(each))
         )
         block = next(defining, 0) if text.quote.hit.chunk.kind == "code" else 0
-        for at in (at for at, each in enumerate(text.units) if each.block >= block):
+        for at in [at for at, each in enumerate(text.units) if each.block >= block][:_MOST_TRIED]:
             if not self.take(0, at, room, may_repeat=True) and self.chosen[0]:
                 return
 
     def take_worthwhile(self, room: int, least_worth: float) -> None:
-        candidates = [place for place in self._order if self._chances[place] > least_worth * _GAP]
+        candidates = [place for place in self._order if self._chances[place] > least_worth * _GAP_CHARS]
         # Once a passage's citation is paid for, more of its units are worth showing.
         for _ in range(2):
-            for number, at in candidates:
+            for number, at in candidates[:_MOST_TRIED]:
                 self.take(number, at, room, least_worth)
 
     def take_one_of_each(self) -> None:
@@ -105,12 +109,6 @@ class _Choice:
     def best_unit(self) -> tuple[int, int]:
         """The number of its text, and its position there."""
         return self._order[0]
-
-
-def _cut_to_fit(text: QuotedText, at: int, room: int) -> list[Excerpt]:
-    """The first words of a unit, for a budget that has no room for all of it."""
-    words = text.text_of(text.units[at]).strip()[: max(0, room - len(GAP))].rpartition(" ")[0]
-    return [Excerpt(text.quote, f"{words} {GAP}", *text.lines_of([at]))] if words else []
 
 
 def _eagerness(max_chars: int) -> float:
@@ -131,9 +129,8 @@ def _without_copies(texts: Iterable[QuotedText]) -> Iterator[QuotedText]:
         if hit.chunk.kind == "code" and hit.chunk.heading:
             words = set(text.text.split())
             location, its_words = earlier.setdefault(hit.chunk.heading, (hit.location, words))
-            if location != hit.location and len(words & its_words) >= _SHARED_BY_A_COPY * min(
-                len(words), len(its_words)
-            ):
+            is_alike = len(words & its_words) >= _SHARED_BY_A_COPY * min(len(words), len(its_words))
+            if is_alike and location != hit.location:
                 continue
         yield text
 
@@ -156,8 +153,10 @@ def choose_excerpts(
     best, its_unit = choice.best_unit()
     choice.take(best, its_unit, max_chars, may_repeat=True)
     if not (any(choice.chosen) or of_each):
-        return _cut_to_fit(texts[best], its_unit, max_chars)
-    choice.take_worthwhile(max_chars, LEAST_CHANCE / 100 / _eagerness(max_chars) / (_DOUBT if is_doubted else 1))
+        words = texts[best].start_of(its_unit, max_chars)
+        return [Excerpt(texts[best].quote, words, *texts[best].lines_of([its_unit]))] if words else []
+    least_worth = LEAST_CHANCE / 100 / _eagerness(max_chars)
+    choice.take_worthwhile(max_chars, least_worth / _DOUBT if is_doubted else least_worth)
     if of_each:
         choice.take_one_of_each()
     order = [number for number, chosen in enumerate(choice.chosen) if chosen]

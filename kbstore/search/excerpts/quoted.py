@@ -13,6 +13,7 @@ from kbstore.search.quotes import Quote
 
 _FENCE = re.compile(r"^ *(?:`{3,}|~{3,})(.*)$", re.MULTILINE)
 _PADDING = re.compile(r"(?<=\S) {2,}(?=\|)|(?<=\|) {2,}")
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
 _DASHES = re.compile(r"-{4,}")
 _ITEM = re.compile(r" *(?:[-*+>]|\d+[.)]) ")
 _WRAPPED = re.compile(r"\n[ \t]+")
@@ -27,7 +28,8 @@ class QuotedText:
         self.quote = quote
         joined = "".join(chunk.text for chunk in quote.chunks)
         self._is_code = quote.hit.chunk.kind == "code"
-        opening = quote.definition_line or quote.table_header or ("" if quote.is_at_start else _open_fence(joined))
+        fence = quote.open_fence if quote.open_fence is not None else _guessed_fence(joined)
+        opening = quote.definition_line if self._is_code else quote.open_fence or quote.table_header or fence
         self.text, self._own_start = opening + joined, len(opening)
         self._chunk_ends = list(accumulate((len(chunk.text) for chunk in quote.chunks), initial=len(opening)))[1:]
         is_document_start = quote.chunks[0].start_line == 1
@@ -69,14 +71,30 @@ class QuotedText:
         pieces = [self._shown(units[order[0]])]
         for before, at in pairwise(order):
             pieces += [self._between(before, at), self._shown(units[at])]
-        first, last = units[order[0]], units[order[-1]]
-        body = textwrap.dedent("".join(pieces))
-        starts_late = not self.quote.is_at_start or bool(set(range(order[0])) - self._cited)
-        ends_early = not self.quote.is_at_end or any(each.role != "frame" for each in units[order[-1] + 1 :])
-        opens_line = first.role != "sentence" or _ITEM.match(self.text, first.start)
-        opening = GAP + ("\n" if opens_line else " ") if starts_late and not self.quote.definition_line else ""
-        closing = (" " if last.role == "sentence" else "\n") + GAP if ends_early else ""
-        return opening + body + closing
+        later = range(order[-1] + 1, len(units))
+        ends_early = not self.quote.is_at_end or any(units[at].role != "frame" for at in later)
+        closing = (" " if units[order[-1]].role == "sentence" else "\n") + GAP if ends_early else ""
+        if fence := "".join(units[at].missing_fence for at in order):
+            pieces += [f"\n{_indent(fence)}{GAP}" if ends_early else "", f"\n{fence}"]
+            closing = ""
+        return self._opening_gap(order[0]) + textwrap.dedent("".join(pieces)) + closing
+
+    def start_of(self, position: int, room: int) -> str:
+        """As many of a unit's first words as fit, with no context, for a budget that has no room for more."""
+        opening = f"{GAP} " if self._starts_late(position) else ""
+        whole = self.text_of(self.units[position]).strip()
+        words = f"{whole} "[: max(0, room - len(opening + GAP))].rpartition(" ")[0]
+        return words and f"{opening}{words} {GAP}"
+
+    def _starts_late(self, position: int) -> bool:
+        return not self.quote.is_at_start or any(at not in self._cited for at in range(position))
+
+    def _opening_gap(self, position: int) -> str:
+        first = self.units[position]
+        # The first line of a definition has nothing above it, though the quote starts further down.
+        if not self._starts_late(position) or (self.quote.definition_line and position == 0):
+            return ""
+        return f"{GAP} " if first.role == "sentence" and not _ITEM.match(self.text, first.start) else f"{GAP}\n"
 
     def _shown(self, unit: Unit) -> str:
         text = self.text_of(unit)
@@ -90,19 +108,22 @@ class QuotedText:
         previous, unit = self.units[before], self.units[at]
         between = self.text[previous.end : unit.start]
         # The lines above the quote's own text came from further up.
-        is_apart = previous.end <= self._own_start <= unit.start and not self.text.startswith(("`", "~"))
+        is_apart = previous.end <= self._own_start <= unit.start and not _FENCE.match(self.text)
         if not is_apart and (at == before + 1 or len(between) <= _SHORT_GAP):
             return between
         if self._is_code or (previous.block == unit.block and unit.role != "sentence" and "\n" in between):
-            return f"\n{' ' * _indent(self.text_of(unit))}{GAP}\n"
+            return f"\n{_indent(self.text_of(unit))}{GAP}\n"
+        if previous.block == unit.block and unit.role == "row":
+            # The borders of the cells that are left out keep the rest of the row under its own headers.
+            return "|".join(f" {GAP} " for _ in _CELL_BORDER.split(between))
         return f" {GAP} " if previous.block == unit.block else f"\n\n{GAP}\n\n"
 
 
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip(" "))
+def _indent(line: str) -> str:
+    return line.removesuffix(line.lstrip(" \t"))
 
 
-def _open_fence(text: str) -> str:
+def _guessed_fence(text: str) -> str:
     """The fence of a block of code that the text starts in. Only a closing one has no language and no blank above."""
     fence = _FENCE.search(text)
     is_closing = fence and not fence[1] and text[: fence.start()].removesuffix("\n").rpartition("\n")[2].strip()

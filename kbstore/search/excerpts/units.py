@@ -16,6 +16,8 @@ _LONGEST_UNIT, _LONGEST_ROW, _LONGEST_STATEMENT = 360, 480, 220
 _LONGEST_LABEL = 120
 # A block of code or a list that is this short is shown whole after the sentence that introduces it.
 _SHORT_BLOCK = 240
+# Of sentences that each refer back to the one before, at most this many are shown for the sake of the last.
+_LONGEST_CHAIN = 5
 
 _LINE = re.compile(r"^([ \t]*)(\S.*)", re.MULTILINE)
 _FENCE = re.compile(r"(?:(?:[-*+]|\d+[.)]) +|> ?)*(`{3,}|~{3,})([^`]*)$")
@@ -33,13 +35,21 @@ _REFERS_BACK = re.compile(
     r"|(?:In|If|For|To do|Doing|With|Without) (?:this|that|these|so|not|it)|The (?:default|former|latter))\b"
 )
 _EXCEPTION = re.compile(
-    r"\W*(?:However|But|Unless|Except|Otherwise|The (?:only )?exception|Note,? (?:however|though)"
+    r"\W*(?:However|[Bb]ut|[Uu]nless|[Ee]xcept|Otherwise|The (?:only )?exception|Note,? (?:however|though)"
     r"|(?:This|It) (?:does not|doesn't|is not|is ignored|has no effect|only|applies only))\b"
 )
+_FULL_STOP = re.compile(r"""(?:[.!?]["')*]*|[。！？]|<br>)$""")
+# What follows such a lead-in means the opposite without it, as an example of what not to do does.
+_WARNS = re.compile(
+    r"(?i)\b(?:not|never|cannot|avoid|wrong|bad|incorrect|invalid|unsafe|deprecated|instead of)\b|n['’]t\b"
+)
+_WORD_EDGE = re.compile(r".*\W", re.DOTALL)
 _COMMENT = re.compile(r"#(?!\w|\[)|//|/\*|\*(?:[ /]|$)|--(?: |$)|;;")
 _DOCSTRING = re.compile("\"\"\"|'''")
 # Such a line goes on with the statement before it: a further branch, or the rest of a long signature.
 _CONTINUATION = re.compile(r"(?:else|elif|except|catch|finally)\b|[)\]}>]")
+# In a program's printed table, such a line stands between the header and the rows.
+_PRINTED_RULE = re.compile(r"-{4}[-+ ]*")
 _HAS_WORDS = re.compile(r"\w")
 _CONDITION = re.compile(r"\}? ?(?:if|else|elif|unless|except|catch|case|default|while|when)\b")
 
@@ -55,13 +65,18 @@ class Unit:
     needs: list[int] = field(default_factory=list)
     # Those that are shown too if this one is chosen for itself, such as a rule's exception.
     leads_to: list[int] = field(default_factory=list)
+    # For the opening fence of a block that the text ends in, the line that would close it.
+    missing_fence: str = ""
 
 
 def _pieces(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     """Cut a range that is too long for one unit at line ends, or else between words."""
     while end - start > _LONGEST_UNIT:
         low, high = start + _LONGEST_UNIT // 3, start + _LONGEST_UNIT
-        cut = next((at for sign in ("\n", "; ", ", ", " ") if (at := text.rfind(sign, low, high)) > 0), high)
+        cut = next((at for sign in ("\n", "; ", ", ", " ") if (at := text.rfind(sign, low, high)) > 0), 0)
+        if not cut:
+            # Minified code and Chinese have signs between words, but no spaces.
+            cut = edge.end() - 1 if (edge := _WORD_EDGE.match(text, low, high)) else high
         cut += text[cut] in ";,"
         yield start, cut
         start = cut + (text[cut] in " \n")
@@ -100,6 +115,8 @@ class _Splitter:
             context = [enclosing[-1][1]] if enclosing else needs
             if sibling is not None and _CONTINUATION.match(self.text, start + indent):
                 context = [sibling]
+            if self.units and _PRINTED_RULE.fullmatch(self.text, start, end):
+                context = [len(self.units) - 1]
             shown_as = role if _HAS_WORDS.search(self.text, start, end) else "frame"
             first, *rest = (self.add(*piece, shown_as, context) for piece in _pieces(self.text, start, end))
             for each in rest:
@@ -114,7 +131,8 @@ class _Splitter:
             if enclosing and _CONDITION.match(self.text, self.units[enclosing[-1][1]].start + enclosing[-1][0]):
                 # A condition says little without the start of what it guards.
                 leads_to = self.units[enclosing[-1][1]].leads_to
-                leads_to += [first] * (len(leads_to) < 2)
+                if len(leads_to) < 2:
+                    leads_to.append(first)
             enclosing.append((indent, first))
             comments = []
 
@@ -179,6 +197,8 @@ class _ProseSplitter(_Splitter):
         self._items: list[tuple[int, int]] = []
         # The sentence that introduces the current list.
         self._lead_in: list[int] = []
+        # The item that holds the current inner list, and any warning that introduces that list.
+        self._list_in_item: tuple[int, list[int]] = (-1, [])
 
     def run(self, lines: list[re.Match[str]]) -> list[Unit]:
         at = 0
@@ -209,24 +229,30 @@ class _ProseSplitter(_Splitter):
         return [self._items[-1][1]] if self._items else self._label or self._heading
 
     def _introduction(self) -> list[int]:
-        last = self.units[-1] if self.units else None
-        is_lead_in = (
-            last and last.role in ("sentence", "label") and self.text[last.start : last.end].rstrip("* ").endswith(":")
-        )
-        return [len(self.units) - 1] if is_lead_in else []
+        """The last unit, if it ends in a colon and so introduces the next block."""
+        if not self.units or (last := self.units[-1]).role not in ("sentence", "label"):
+            return []
+        return [len(self.units) - 1] if self.text[last.start : last.end].rstrip("* ").endswith(":") else []
+
+    def _warning(self) -> list[int]:
+        """The introduction, if the next block would mislead without it."""
+        return [at for at in self._introduction() if _WARNS.search(self.text, self.units[at].start, self.units[at].end)]
 
     def _introduce(self, lead_in: list[int], first: int) -> None:
         """Have a lead-in bring the start of its block."""
         for each in lead_in:
             leads_to = self.units[each].leads_to
             origin = self.units[leads_to[0] if leads_to else first].start
-            later = range(first, len(self.units))
-            shown = [n for n in later if self.units[n].end - origin <= _SHORT_BLOCK and self.units[n].role != "frame"]
-            leads_to += shown or [n for n in later if self.units[n].role != "frame"][: not leads_to]
+            later = [at for at in range(first, len(self.units)) if self.units[at].role != "frame"]
+            leads_to += [at for at in later if self.units[at].end - origin <= _SHORT_BLOCK]
+            if not leads_to:
+                leads_to += later[:1]
 
     def _add_fenced(self, opening: re.Match[str], lines: list[re.Match[str]], closing: list[re.Match[str]]) -> None:
         lead_in, context = self._introduction(), self._context(len(opening[1]))
-        frame = self.add(*opening.span(), "frame", context)
+        frame = self.add(*opening.span(), "frame", context + self._warning())
+        if not closing and (fence := _FENCE.match(opening[2])):
+            self.units[frame].missing_fence = " " * (len(opening[1]) + fence.start(1)) + fence[1]
         self.add_code(lines, [frame], is_one_block=True)
         inside = range(frame + 1, len(self.units))
         if lines and lines[-1].end() - lines[0].start() <= _SHORT_BLOCK // 2:
@@ -235,7 +261,7 @@ class _ProseSplitter(_Splitter):
         self.units[frame].needs += [self.add(*line.span(), "frame", []) for line in closing]
 
     def _add_table(self, lines: list[re.Match[str]]) -> None:
-        needs = self._context(len(lines[0][1]))
+        needs = self._context(len(lines[0][1])) + self._warning()
         if len(lines) > 1 and _TABLE_RULE.match(lines[1][2]):
             needs, lines = [self.add(lines[0].start(), lines[1].end(), "frame", needs)], lines[2:]
         for line in lines:
@@ -251,8 +277,12 @@ class _ProseSplitter(_Splitter):
         needs = self._context(indent)
         if is_item and not self._items:
             needs = self._lead_in or needs
+        elif is_item and self._items[-1][1] != self._list_in_item[0]:
+            self._list_in_item = self._items[-1][1], self._warning()
+        if is_item and self._items:
+            needs = needs + self._list_in_item[1]
         sentences = list(_sentences(text, line.start() if is_item else line.start(2), end))
-        is_label = len(sentences) == 1 and end - line.start(2) <= _LONGEST_LABEL and text[end - 1] not in ".:!?。"
+        is_label = len(sentences) == 1 and _is_label(text[line.start(2) : end])
         if is_label and _ADMONITION.fullmatch(line[2]):
             self._admonition = [self.add(*sentences[0], "frame", [])]
             return
@@ -263,17 +293,34 @@ class _ProseSplitter(_Splitter):
             self._label = [self.add(*sentences[0], "label", before)]
             return
         first = len(self.units)
-        for at, (start, stop) in enumerate(sentences, first):
-            self.add(start, stop, "sentence", [first] if is_item and at > first else needs)
-            if at > first and (_REFERS_BACK.match(text, start) or text[start].islower()):
-                self.units[at].needs.append(at - 1)
-            if at and self.units[at - 1].role == "sentence" and _EXCEPTION.match(text, start):
-                self.units[at - 1].leads_to.append(at)
+        self._add_sentences(sentences, needs, is_item=is_item)
         if first and self.units[first - 1].role in ("label", "heading"):
             self.units[first - 1].leads_to.append(first)
         if is_item:
             self._introduce([] if self._items else self._lead_in, first)
             self._items.append((indent, first))
+
+    def _add_sentences(self, sentences: list[tuple[int, int]], needs: list[int], *, is_item: bool) -> None:
+        text, first, chain = self.text, len(self.units), 0
+        for at, (start, stop) in enumerate(sentences, first):
+            self.add(start, stop, "sentence", [first] if is_item and at > first else needs)
+            depends = at > first and (
+                _REFERS_BACK.match(text, start)
+                or text[start].islower()
+                or not _FULL_STOP.search(text, self.units[at - 1].start, self.units[at - 1].end)
+            )
+            chain = (chain + 1) % _LONGEST_CHAIN if depends else 0
+            if chain:
+                self.units[at].needs.append(at - 1)
+            if at and self.units[at - 1].role == "sentence" and _EXCEPTION.match(text, start):
+                self.units[at - 1].leads_to.append(at)
+
+
+def _is_label(paragraph: str) -> bool:
+    """An option or a signature is a label even if it is long, or ends in the dots that mean "and more"."""
+    if paragraph.startswith(("`", "-", "<")) and not _ITEM.match(paragraph):
+        return paragraph.removesuffix("...")[-1] not in ".:!?。"
+    return len(paragraph) <= _LONGEST_LABEL and paragraph[-1] not in ".:!?。"
 
 
 def _closes(fence: str, line: str) -> bool:

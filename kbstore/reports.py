@@ -6,6 +6,7 @@ from kbstore.core.content import Kind
 from kbstore.core.values import PartVerdict
 
 Verdict = Literal["answered", "related", "not_found"]
+Change = Literal["removed", "changed", "moved", "added"]
 
 
 class Passage(TypedDict):
@@ -42,6 +43,17 @@ class FurtherPlace(TypedDict):
     line: NotRequired[int]
 
 
+class Upgrade(TypedDict):
+    """The two versions that a question asks about, each as `NAME@LABEL`."""
+
+    old: str
+    new: str
+    # Those of the two that are not stored.
+    missing: list[str]
+    # The command that compares them, or else the commands that store the missing ones where that is known.
+    commands: list[str]
+
+
 class Answer(TypedDict):
     """The result of a search, which every interface prints. Code and documents share one list, best first."""
 
@@ -55,6 +67,8 @@ class Answer(TypedDict):
     missing_guesses: NotRequired[list[str]]
     # The question's names that the best passages say nothing about, if any. Then the verdict is never `answered`.
     uncovered_names: NotRequired[list[str]]
+    # For a question about what changed in a library.
+    upgrade: NotRequired[Upgrade]
     # With a language model: the other wordings that it wrote, or why there are none.
     wordings: NotRequired[list[str]]
     warning: NotRequired[str]
@@ -101,6 +115,7 @@ class VersionReport(TypedDict):
 
 class SourceReport(TypedDict):
     name: str
+    description: str | None
     kind: str
     origin: str
     needs_login: bool
@@ -388,6 +403,50 @@ class ChangesReport(TypedDict):
     next_offset: int | None
 
 
+class ApiChange(TypedDict):
+    name: str
+    change: Change
+    # Its signatures, with None where it has none.
+    before: str | None
+    after: str | None
+    # Where it is defined now, or where it was if it is gone. `source` is `NAME@LABEL`.
+    location: str
+    source: str
+    # Whether code that used it may fail now, and why.
+    breaks: bool
+    note: str
+    # Its other public names.
+    also: list[str]
+    # Where the project's own code mentions it, as citations.
+    used_at: list[str]
+
+
+class ReleaseNotes(TypedDict):
+    """A changelog's section on one release."""
+
+    release: str
+    source: str
+    location: str
+    text: str
+    truncated: bool
+
+
+class ApiSummary(TypedDict):
+    old: str
+    new: str
+    counts: dict[str, int]
+    # The files that do not parse, whose names are not compared.
+    unread: list[str]
+
+
+class ApiReport(TypedDict):
+    sources: list[ApiSummary]
+    api: list[ApiChange]
+    # It comes with the first page.
+    changelog: list[ReleaseNotes]
+    next_offset: int | None
+
+
 class DiffReport(TypedDict):
     location: str
     source: str
@@ -403,10 +462,15 @@ class SyncOutcome(TypedDict):
     # None for a source that failed before it had one.
     version: str | None
     address: str
-    # finished; incomplete, if some pages or files could not be read; or failed
+    # The lock file that it came from, as the list names it.
+    lock: str | None
+    # finished; incomplete, if some pages or files could not be read; failed; skipped, for a dependency that is not
+    # from your index; or in a dry run, planned
     status: str
     # added, resumed or refreshed
     action: str | None
+    # The version that a lock file has just moved on from, which is kept.
+    previous: str | None
     changes: dict[str, int]
     problems: list[str]
     # How many secrets were masked, by path or URL.
@@ -418,11 +482,31 @@ class SyncOutcome(TypedDict):
 
 class SyncReport(TypedDict):
     ok: bool
+    dry_run: bool
     sources: list[SyncOutcome]
+    notes: list[str]
     unlisted: list[str]
     removed: list[str]
     # Why nothing was removed, though pruning was asked for.
     not_pruned_because: list[str]
+
+
+class LockReport(TypedDict):
+    path: str
+    dependencies: int
+
+
+class InitReport(TypedDict):
+    path: str
+    # The name of the source that holds the project's own files.
+    source: str
+    locks: list[LockReport]
+    notes: list[str]
+    sync_command: str
+    # What to add to .gitignore, and to an agent's configuration as a command or as JSON.
+    gitignore: list[str]
+    mcp_command: str
+    mcp_config: dict[str, Any]
 
 
 class ListReport(TypedDict):

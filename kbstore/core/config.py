@@ -11,13 +11,13 @@ from kbstore.core.proxies import proxy_url
 from kbstore.errors import UsageError
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
-LIST_FILE = "kbstore.toml"
 STRATEGIES = ("evidence", "statistical", "embedding")
 RENDER_MODES = ("auto", "always", "never")
 CONTEXT_TYPES = ("code", "doc", "all")
 SCORE_RATIO, MAX_RESULTS, MAX_CHARS = 0.5, 20, 20_000
 # The default length of an outline, or of a list of changes.
 MAX_ENTRIES = 200
+CHANGELOG_CHARS = 6000
 # The default size of an answer that a person or a model reads.
 ANSWER_CHARS = 4000
 # Excerpts take this many characters at most, and usually far fewer.
@@ -228,11 +228,12 @@ class FetchConfig(_Storable):
     proxy: str | None = field(default=None, repr=False)
     cluster: str | None = None
     # If false, even the start URL must be public. A server that crawls on behalf of others needs that.
+    # It is stored, so that a crawl of a stranger's address is still guarded when it is resumed or refreshed.
     allow_private_start: bool = True
     # Replaces the test of whether an IP address and port belong to the public internet.
     is_public: Callable[[str, int], bool] | None = None
 
-    _PRIVATE = ("headers", "storage_state", "proxy", "cluster", "allow_private_start", "is_public")
+    _PRIVATE = ("headers", "storage_state", "proxy", "cluster", "is_public")
 
     def __post_init__(self) -> None:
         if self.concurrency is not None:

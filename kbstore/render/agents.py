@@ -8,11 +8,13 @@ from kbstore.core.text import counted, one_line, printable
 from kbstore.errors import NotFoundError
 from kbstore.extract.formats.front_matter import front_matter
 from kbstore.render.answers import answer_text, excerpt_text
+from kbstore.render.api import api_lines
 from kbstore.render.browsing import changes_lines, diff_lines, link_lines, more_lines, outline_lines, read_heading
 from kbstore.render.crawls import failure_lines, part_lines, unseen_lines, verdict_line
 from kbstore.render.grep import grep_text
 from kbstore.reports import (
     Answer,
+    ApiReport,
     ChangesReport,
     CrawlSummary,
     DiffReport,
@@ -39,7 +41,7 @@ def _reply(lines: Iterable[str]) -> str:
 
 def answer_reply(answer: Answer, *, has_wordings: bool) -> str:
     needs_hint = not (has_wordings or answer.get("wordings") or answer["verdict"] == "answered")
-    return _reply([answer_text(answer), *["\nAsk again with `keywords` and `expected`."] * needs_hint])
+    return _reply([answer_text(answer, for_tools=True), *["\nAsk again with `keywords` and `expected`."] * needs_hint])
 
 
 def read_reply(report: ReadReport, room: int, words: str, *, shows_front_matter: bool) -> str:
@@ -123,6 +125,10 @@ def changes_reply(report: ChangesReport) -> str:
     return _reply(changes_lines(report, _OFFSET)) or _NO_SOURCES
 
 
+def api_reply(report: ApiReport) -> str:
+    return _reply([*api_lines(report), *more_lines(report["next_offset"], _OFFSET)])
+
+
 def diff_reply(report: DiffReport) -> str:
     return _reply(diff_lines(report, _OFFSET))
 
@@ -130,7 +136,9 @@ def diff_reply(report: DiffReport) -> str:
 def digest_reply(summary: CrawlSummary, *, larger_budget: int) -> str:
     """`larger_budget` is the `max_pages` to suggest, or 0 if there can be no larger one."""
     lines = [f"{verdict_line(summary)}, from {counted(summary['pages_crawled'], 'page')}.", *part_lines(summary)]
-    if not summary["is_sufficient"]:
+    if summary["status"] == "running":
+        lines.append("The site is slow, and the crawl goes on. Repeat this call to wait for it, or `ask` later.")
+    elif not summary["is_sufficient"]:
         lines += [*unseen_lines(summary), *islice(failure_lines(summary), 1)]
         if lead := summary.get("outside_lead"):
             lines.append(f'Digest this next: {lead["url"]} ("{one_line(lead["text"], 60)}")')
@@ -170,5 +178,5 @@ def _default_name(source: SourceReport) -> str:
 
 
 def _described(source: SourceReport) -> str:
-    description = one_line(str(source.get("description") or ""), _DESCRIPTION_CHARS)
+    description = one_line(source["description"] or "", _DESCRIPTION_CHARS)
     return f"{_default_name(source)} ({description})" if description else _default_name(source)

@@ -2,13 +2,25 @@
 
 import argparse
 import random
-import sys
 import sysconfig
 from pathlib import Path
 from statistics import mean, median
 
 from answering import METHODS, answers
-from common import KBSTORE, answerable, database_of, new_database, questions, report_hits, say, timed, wordings_of
+from common import (
+    KBSTORE,
+    answerable,
+    database_of,
+    first_calls,
+    last_release,
+    new_database,
+    questions,
+    report_hits,
+    say,
+    timed,
+    wordings_in,
+    wordings_of,
+)
 from people import ndcg, people_database, people_questions
 
 SMALL = {"max_chars": 3000}
@@ -23,6 +35,16 @@ def hits():
         for label, (method, is_old) in METHODS.items():
             requests = [(database_of(q["site"], is_old=is_old), q["query"], SMALL) for q in asked_of(kind)]
             report_hits(f"{kind}: {label}", asked_of(kind), method(requests))
+
+
+def excerpts():
+    """With the sentence model, as by default where it is installed, only the questions in plain words can differ."""
+    for kind in ("docs", "code"):
+        plain = [question for question in asked_of(kind) if question["kind"] == "question"]
+        for label, asked, semantic in (("no model", asked_of(kind), False), ("the model", plain, None)):
+            options = SMALL | {"excerpts": True, "semantic": semantic}
+            replies = answers([(database_of(q["site"]), q["query"], options) for q in asked])
+            report_hits(f"{kind}: excerpts, {label}", asked, replies)
 
 
 def wordings():
@@ -40,7 +62,7 @@ def wordings():
             rows = [of_another(question) if is_wrong else given[question["id"]] for question in asked]
             options = [SMALL | {"also": [row[key] for key in keys.split()]} for row in rows]
             requests = [(database_of(q["site"]), q["query"], each) for q, each in zip(asked, options, strict=True)]
-            for label in ("kbstore", "bm25s"):
+            for label in sorted(METHODS.keys() - {"0.2.0"}):
                 report_hits(f"{kind}, {'wrong ' * is_wrong}{keys}: {label}", asked, METHODS[label][0](requests))
 
 
@@ -84,30 +106,31 @@ def people():
 
 def warm():
     """Warmed by other questions, so that no timed one has been asked before."""
-    warming, timed_ones = (
-        answerable("wider-docs") + answerable("fresh-docs"),
-        answerable("dev-docs") + answerable("tune-docs"),
-    )
-    for site in ("postgres", "wx"):
+    warming = [(q["query"], {}) for q in answerable("wider-docs") + answerable("fresh-docs")]
+    alone = [(q["query"], {}) for q in answerable("dev-docs") + answerable("tune-docs")]
+    worded = [(q["call"]["query"], {"also": wordings_in(q)}) for q in first_calls("tune")]
+    for site, how, asked in (
+        ("postgres", "alone", alone),
+        ("postgres", "with wordings", worded),
+        ("wx", "alone", alone),
+    ):
         times = {}
         for label, (method, is_old) in METHODS.items():
-            replies = method([(database_of(site, is_old=is_old), q["query"], {}) for q in warming + timed_ones])
+            replies = method([(database_of(site, is_old=is_old), *each) for each in warming + asked])
             times[label] = median(reply["ms"] for reply in replies[len(warming) :])
-        say(
-            f"warm, {site}", ", ".join(f"{name} {ms:.2f} ms ({ms / times['bm25s']:.0f}x)" for name, ms in times.items())
-        )
+        say(f"warm, {site}, {how}", ", ".join(f"{name} {ms:.2f} ms" for name, ms in times.items()))
 
 
 def cold():
-    for site in ("scrapy", "rust"):
+    for site in ("scrapy", "wx"):
         commands = (
-            [*KBSTORE, "ask", "How do I read a file line by line?", "--no-semantic", "--db", database_of(site)],
-            [sys.executable, "-c", "import click, sqlalchemy, rank_bm25"],
+            [*KBSTORE, "ask", "Request", "--db", database_of(site)],
+            [*last_release(), "-m", "kbstore", "ask", "Request", "--db", database_of(site, is_old=True)],
+            [*KBSTORE, "ask", "How do I read a file line by line?", "--db", database_of(site)],
         )
-        ours, floor = map(
-            median, zip(*([timed(*command).seconds for command in commands] for _ in range(15)), strict=True)
-        )
-        say(f"cold, {site}", f"{1000 * ours:.0f} ms, the imports alone {1000 * floor:.0f} ms: {ours / floor:.2f}x")
+        runs = ([timed(*command).seconds for command in commands] for _ in range(9))
+        name, old, plain = (1000 * median(each) for each in zip(*runs, strict=True))
+        say(f"cold, {site}", f"a name {name:.0f} ms (0.2.0: {old:.0f} ms); plain words, with the model {plain:.0f} ms")
 
 
 def snapshot():
@@ -120,11 +143,13 @@ def snapshot():
     say("again, unchanged", f"{again.seconds:.1f} s: {again.seconds / first.seconds:.2f} of it")
 
 
-PARTS = {part.__name__: part for part in (hits, wordings, verdict, people, warm, cold, snapshot)}
+PARTS = {part.__name__: part for part in (hits, excerpts, wordings, verdict, people, warm, cold, snapshot)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", default=list(PARTS), help=" ".join(PARTS))
 parser.add_argument("--set", default="tune", choices=["tune", "report"], help="`report` is for final figures alone")
 parser.add_argument("--people", type=Path, metavar="FOLDER", help="question sets that people wrote: see people.py")
+parser.add_argument("--methods", nargs="+", default=list(METHODS), choices=list(METHODS))
 arguments = parser.parse_args()
+METHODS = {label: METHODS[label] for label in arguments.methods}
 for part in arguments.parts:
     PARTS[part]()

@@ -63,15 +63,16 @@ def ask(kb: KnowledgeBase, query: str | None, as_json: bool, **settings: Any) ->
         _say_context(kb, settings["type"], settings["source"], settings["path"], as_json)
     elif as_json:
         say_json(kb.ask(query, **settings))
-    elif not sys.stdout.isatty():
-        say(answer_text(kb.answer(query, **settings)))
     else:
         _say_answer(kb.answer(query, **settings), query, settings["explain"])
 
 
 def _say_answer(answer: Answer, query: str, explain: bool) -> None:
     if "warning" in answer:
-        say(f"Warning: {answer['warning']}", err=True)
+        say(f"Warning: {answer.pop('warning')}", err=True)
+    if not sys.stdout.isatty():
+        say(answer_text(answer))
+        return
     say_prose([verdict_line(answer)], bold=True)
     if "upgrade" in answer:
         say(upgrade_line(answer["upgrade"]))

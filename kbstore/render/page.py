@@ -42,7 +42,7 @@ def _place_view(place: Passage | FurtherPlace, heading: str) -> View:
 
 def _passage_view(passage: Passage) -> View:
     place = _place_view(passage, answers.passage_title(passage))
-    return place | {"html": _passage_html(passage), "is_cut": GAP in passage["text"]}
+    return place | {"html": _passage_html(passage)}
 
 
 def _passage_html(passage: Passage) -> str:

@@ -54,7 +54,7 @@ def test_digest_ask_and_status_as_json(serve, monkeypatch):
     assert {"text", "score", "source", "location", "title"} < set(run_json("ask", "moult")["doc_results"][0])
     assert run_json("status")["sources"][0]["name"] == site.name
     assert "Top terms" in run("status", "--detailed").stdout
-    assert run("ask", "zebra").stdout == "Not found (confidence 0.00). No passage holds: zebra.\n"
+    assert run("ask", "zebra").stdout == "not_found. No passage holds: zebra.\n"
     assert [each.name for each in Path().iterdir()] == ["named.db"]
 
 
@@ -108,7 +108,7 @@ def test_a_terminal_gets_rendered_text_and_the_verdict_last_while_a_pipe_gets_it
         assert sorted(re.findall(r"\bunb\w*", shown)) == sorted(words + words[:24])
     assert answer.splitlines()[-1].startswith(answer.splitlines()[0])
     assert run("read", "a.md").stdout.endswith(f"{text}\n")
-    assert "    A **quokka** has" in run("ask", "quokka").stdout
+    assert "\nA **quokka** has" in run("ask", "quokka").stdout
 
 
 @pytest.mark.parametrize("fence", ["```", "~~~"])

@@ -80,5 +80,6 @@ def test_an_outline_shortens_signatures_but_not_sentences(kb):
 def test_the_page_and_an_agent_are_told_why_nothing_was_found(kb):
     kb.add_text("Fire the kiln.", "a.md")
     answer = kb.answer("kiln", type="code")
-    replies = [answer_view(answer, "kiln"), answer_reply(answer, has_wordings=False)]
-    assert [each["warning"] for each in replies] == ["what was searched holds nothing of type code"] * 2
+    warning = "what was searched holds nothing of type code"
+    assert answer_view(answer, "kiln")["warning"] == warning
+    assert f"Warning: {warning}" in answer_reply(answer, has_wordings=False)

@@ -165,9 +165,9 @@ def test_a_citation_opens_a_path_with_a_hash_sign_deep_in_a_block_of_code(librar
     expect(tab.locator(".cited")).to_have_text("Call print() in a loop")
 
 
-def test_a_cut_passage_says_so_and_a_long_document_comes_in_parts(library, visit):
+def test_an_excerpt_marks_its_gaps_and_a_long_document_comes_in_parts(library, visit):
     tab = visit(library.url, query="feed_numbat", source="book")
-    expect(tab.locator(".cut")).to_contain_text("Cut to fit")
+    expect(tab.locator("article").first).to_contain_text("[…]")
     tab.goto(f"{library.url}#read=book.md%23chapter-43")
     expect(tab.locator(".cited")).to_have_text("Chapter 43")
     expect(tab.locator(".pager").first).to_contain_text("Part 2 of 2")

@@ -17,7 +17,7 @@ from kbstore.search.quotes import Quote
 from kbstore.search.ranking.scorer import Ranking
 
 # With the default budget, 100 characters are shown if they have at least this chance of holding the answer.
-LEAST_CHANCE = 0.009
+LEAST_CHANCE = 0.007
 # The factor on every chance when the verdict is `not_found`, or words of the question are missing.
 _DOUBT = 0.3
 # A hit that is this many times less likely than the best is not split into units.
@@ -30,8 +30,10 @@ _CITATION_CHARS, _GAP_CHARS = 80, 8
 _SHORTEST_COPY = 30
 # A definition that shares this much of its words with another of its name is a second copy.
 _SHARED_BY_A_COPY = 0.6
-# Whoever asks for a name wants its entry from the top, so this share of the budget goes to that.
-_ENTRY_SHARE = 0.4
+# Whoever asks for a name wants its entry from the top, and perhaps that of its namesake. These shares of the default
+# budget go to the two. Of a larger budget, they get twice these shares of what is added.
+_ENTRY_SHARES = (0.35, 0.1)
+_CLOSE_POINTS = 4
 
 
 class Excerpt(NamedTuple):
@@ -82,16 +84,16 @@ class _Choice:
         self._shown_texts.update(each for each in copies if len(each) >= _SHORTEST_COPY)
         return True
 
-    def take_entry(self, name: str, room: int) -> None:
-        """Take the first text from where it defines the name, with the comment above. Constants may share a chunk."""
-        text = self._texts[0]
+    def take_entry(self, number: int, name: str, room: int) -> None:
+        """Take a text from where it defines the name, with the comment above. Constants may share a chunk."""
+        text, room = self._texts[number], room + sum(self._sizes)
         spelled = re.compile(rf"\b{re.escape(name)}\b")
         defining = (
             each.block for each in text.units if each.role == "statement" and spelled.search(text.text_of(each))
         )
         block = next(defining, 0) if text.quote.hit.chunk.kind == "code" else 0
         for at in [at for at, each in enumerate(text.units) if each.block >= block][:_MOST_TRIED]:
-            if not self.take(0, at, room, may_repeat=True) and self.chosen[0]:
+            if not self.take(number, at, room, may_repeat=True) and (number or self.chosen[number]):
                 return
 
     def take_worthwhile(self, room: int, least_worth: float) -> None:
@@ -113,7 +115,7 @@ class _Choice:
 
 def _eagerness(max_chars: int) -> float:
     """A caller who allows more than the default wants units that are this many times less likely, too."""
-    return min(max(1.0, max_chars / EXCERPT_CHARS), 100.0) ** 5
+    return min(max(1.0, max_chars / EXCERPT_CHARS), 100.0) ** 8
 
 
 def may_be_shown(points_behind: float, max_chars: int) -> bool:
@@ -148,8 +150,10 @@ def choose_excerpts(
     if not texts:
         return []
     choice = _Choice(texts, ranking)
-    if texts[0].quote.hit.is_exact:
-        choice.take_entry("".join(ranking.wordings[0].query.steps[-1:]), int(max_chars * _ENTRY_SHARE))
+    for number, (text, share) in enumerate(zip(texts, _ENTRY_SHARES, strict=False)):
+        if text.quote.hit.is_exact and not (number and text.quote.hit.score < texts[0].quote.hit.score - _CLOSE_POINTS):
+            room = share * (max_chars + max(0, max_chars - EXCERPT_CHARS))
+            choice.take_entry(number, "".join(ranking.wordings[0].query.steps[-1:]), int(room))
     best, its_unit = choice.best_unit()
     choice.take(best, its_unit, max_chars, may_repeat=True)
     if not (any(choice.chosen) or of_each):

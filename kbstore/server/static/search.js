@@ -13,8 +13,7 @@ function passageCard(passage, query, marked) {
   return html("article", {},
     mark(heading("h2", passage, query), marked),
     note(html("span", { class: "tag" }, passage.source), html("a", { href, class: "citation", tabindex: -1 }, passage.citation)),
-    mark(rendered(passage.html), marked),
-    passage.is_cut && html("p", { class: "cut" }, html("a", { href }, "Read all of it")));
+    mark(rendered(passage.html), marked));
 }
 
 function upgradeNote({ old, new: changes, missing, line }) {

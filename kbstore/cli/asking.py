@@ -13,6 +13,7 @@ from kbstore.core.text import printable
 from kbstore.errors import UsageError
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
 from kbstore.render.answers import address, answer_text, place_lines, shown, verdict_line
+from kbstore.render.api import upgrade_line
 from kbstore.reports import Answer
 
 
@@ -62,16 +63,19 @@ def ask(kb: KnowledgeBase, query: str | None, as_json: bool, **settings: Any) ->
         _say_context(kb, settings["type"], settings["source"], settings["path"], as_json)
     elif as_json:
         say_json(kb.ask(query, **settings))
-    elif not sys.stdout.isatty():
-        say(answer_text(kb.answer(query, **settings)))
     else:
         _say_answer(kb.answer(query, **settings), query, settings["explain"])
 
 
 def _say_answer(answer: Answer, query: str, explain: bool) -> None:
     if "warning" in answer:
-        say(f"Warning: {answer['warning']}", err=True)
+        say(f"Warning: {answer.pop('warning')}", err=True)
+    if not sys.stdout.isatty():
+        say(answer_text(answer))
+        return
     say_prose([verdict_line(answer)], bold=True)
+    if "upgrade" in answer:
+        say(upgrade_line(answer["upgrade"]))
     for wording in answer.get("wordings", []):
         say(f"Also searched: {wording}")
     passages, further = (answer["passages"], answer["further"]) if explain else shown(answer)

@@ -11,13 +11,13 @@ from kbstore.core.proxies import proxy_url
 from kbstore.errors import UsageError
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
-LIST_FILE = "kbstore.toml"
 STRATEGIES = ("evidence", "statistical", "embedding")
 RENDER_MODES = ("auto", "always", "never")
 CONTEXT_TYPES = ("code", "doc", "all")
 SCORE_RATIO, MAX_RESULTS, MAX_CHARS = 0.5, 20, 20_000
 # The default length of an outline, or of a list of changes.
 MAX_ENTRIES = 200
+CHANGELOG_CHARS = 6000
 # The default size of an answer that a person or a model reads.
 ANSWER_CHARS = 4000
 # Excerpts take this many characters at most, and usually far fewer.
@@ -212,7 +212,8 @@ class AdaptiveConfig(_Storable):
 class FetchConfig(_Storable):
     """How pages are requested."""
 
-    concurrency: int = 4
+    # Requests in flight for each host. With None, the number follows the host's replies.
+    concurrency: int | None = None
     delay: float = 0.0
     timeout: float = 30.0
     include: Sequence[str] = ()
@@ -227,14 +228,16 @@ class FetchConfig(_Storable):
     proxy: str | None = field(default=None, repr=False)
     cluster: str | None = None
     # If false, even the start URL must be public. A server that crawls on behalf of others needs that.
+    # It is stored, so that a crawl of a stranger's address is still guarded when it is resumed or refreshed.
     allow_private_start: bool = True
     # Replaces the test of whether an IP address and port belong to the public internet.
     is_public: Callable[[str, int], bool] | None = None
 
-    _PRIVATE = ("headers", "storage_state", "proxy", "cluster", "allow_private_start", "is_public")
+    _PRIVATE = ("headers", "storage_state", "proxy", "cluster", "is_public")
 
     def __post_init__(self) -> None:
-        check_number("concurrency", self.concurrency, 1, 256, whole=True)
+        if self.concurrency is not None:
+            check_number("concurrency", self.concurrency, 1, 256, whole=True)
         check_number("delay", self.delay, 0, 3600)
         check_number("timeout", self.timeout, 0.001, 3600)
         check_choice("render", self.render, RENDER_MODES)
@@ -268,6 +271,17 @@ class FetchConfig(_Storable):
     def restore(cls, stored: Mapping[str, Any], changes: Mapping[str, Any]) -> Self:
         given = {name.title(): value for name, value in cls(headers=changes.get("headers", {})).headers.items()}
         return super().restore(stored, {**changes, "headers": _stored_headers(stored.get("headers", {})) | given})
+
+
+def contact_address() -> str:
+    """The address that crawls add to their user agent. It is no setting, since settings are stored in the file."""
+    contact = os.environ.get("KBSTORE_CONTACT", "").strip()
+    if len(contact) > 200 or not (contact.isascii() and contact.isprintable()) or set(contact) & set("()\\"):
+        raise UsageError(
+            "KBSTORE_CONTACT must be an email or web address: up to 200 ASCII characters on one line, "
+            "with no parentheses or backslashes"
+        )
+    return contact
 
 
 def check_settings(names: Iterable[str]) -> None:

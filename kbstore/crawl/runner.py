@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
@@ -15,6 +15,7 @@ from kbstore.core.config import (
     FetchConfig,
     check_names,
     check_wordings,
+    contact_address,
     strategies_that_use,
     without_default_limits,
 )
@@ -36,6 +37,7 @@ from kbstore.fetch.loader import Loader, LocalLoader
 from kbstore.fetch.messages import Fetcher
 from kbstore.fetch.site import SiteClient
 from kbstore.ingest import conclusion, rounds
+from kbstore.ingest.copies import CopyFinder
 from kbstore.search.ranking.query import Query
 from kbstore.store import crawls, frontier, pages, sources
 from kbstore.store.crawls import Crawl, CrawlKind
@@ -86,6 +88,7 @@ class Runner:
     adviser: Adviser | None = None
     # The crawl that was last begun or reopened.
     crawl_id: int | None = None
+    _contact: str = field(default_factory=contact_address, init=False)
 
     @property
     def _adviser(self) -> Adviser:
@@ -185,7 +188,8 @@ class Runner:
             conclusion.supersede_refreshes(self.database, connection, version.id)
             home = {"source_id": source.id, "version_id": version.id, "scope": spec.scope}
             crawl = crawls.create_crawl(connection, CrawlKind.REFRESH, spec.start_url, settings, **home)
-            leads = (Lead(*each) for each in pages.addresses_of(connection, version.id))
+            copies = {each.row.url for each in CopyFinder(connection, version.id, [scope]).sphinx_sources()}
+            leads = (Lead(url, depth) for url, depth in pages.addresses_of(connection, version.id) if url not in copies)
             frontier.add_leads(
                 connection, crawl.id, (each for each in leads if scope.refusal(each.url) not in left_out)
             )
@@ -262,6 +266,8 @@ class Runner:
 
     def _loader(self, crawl: Crawl, fetch: FetchConfig, credentials: Credentials, workers: WorkerPool) -> Loader:
         reading = Reading(fetch.selector, obey_robots=not fetch.ignore_robots)
+        if self._contact:
+            fetch = replace(fetch, user_agent=f"{fetch.user_agent} ({self._contact})")
         if not fetch.cluster:
             return LocalLoader(fetch, credentials, reading, workers, self.fetcher)
         if self.fetcher:

@@ -9,6 +9,7 @@ from kbstore.core.content import Kind
 from kbstore.core.text import one_line
 from kbstore.core.values import HEADING_SEPARATOR
 from kbstore.extract.names import squeezed
+from kbstore.render.api import upgrade_line
 from kbstore.reports import Answer, FurtherPlace, Passage
 
 # `not_found` shows this many passages within this many characters, and as many further places.
@@ -17,6 +18,13 @@ _MOST_WORDS = 8
 _FURTHER_FOR_A_MODEL = 2
 # A heading that occurs this early in an excerpt is not repeated above it.
 _NAMING_LENGTH = 200
+_NAME = re.compile(r"\w[_.]\w")
+# A quoted line that looks like one of the reply's own: a verdict, a note or a citation.
+_LIKE_OWN_LINE = re.compile(
+    r"^(?=(?:answered|related|not_found|Further:)(?:$|\. (?:No|The best) passage)|Also searched: "
+    r"|Digest this next: |(?<=\n\n)https?://\S+(?:$|  )|\S.*  \(\S+@\S+\))",
+    re.MULTILINE,
+)
 _VERDICTS = {
     "answered": "Answered",
     "related": "Related, but perhaps not the answer",
@@ -27,7 +35,7 @@ _VERDICTS = {
 def by_kind(answer: Answer, kinds: Sequence[Kind]) -> dict[str, Any]:
     """The JSON of `/ask`, `ask --json` and `kb.ask`, which lists code and documents apart."""
     results = {f"{kind}_results": [each for each in answer["passages"] if each["kind"] == kind] for kind in kinds}
-    keys = ["verdict", "confidence", "uncovered_names", "wordings", "warning"]
+    keys = ["verdict", "confidence", "uncovered_names", "upgrade", "wordings", "warning"]
     if answer["verdict"] == "not_found":
         keys.append("missing_words")
     return results | {key: value for key, value in answer.items() if key in keys}
@@ -52,12 +60,13 @@ def _absent(answer: Answer) -> list[str]:
     ]
 
 
-def answer_text(answer: Answer) -> str:
+def answer_text(answer: Answer, *, for_tools: bool = False) -> str:
     """The reply for a model or a pipe, which pays for each character: a verdict, excerpts and a few further places."""
     verdict = ". ".join(filter(None, [answer["verdict"], " ".join(_absent(answer))]))
     passages, further = shown(answer)
     notes = [f"Warning: {answer['warning']}"] if "warning" in answer else []
     notes += [f"Also searched: {wording}" for wording in answer.get("wordings", [])]
+    notes += [upgrade_line(answer["upgrade"], as_tool_call=for_tools)] if "upgrade" in answer else []
     blocks = ["\n".join([verdict, *notes]), *(cited_text(each, passage_text(each)) for each in passages)]
     if further and answer["verdict"] == "related" and "uncovered_names" not in answer:
         blocks.append("\n".join(["Further:", *map(short_citation, further[:_FURTHER_FOR_A_MODEL])]))
@@ -69,18 +78,25 @@ def excerpt_text(passage: Passage) -> str:
 
 
 def cited_text(passage: Passage, text: str) -> str:
+    """Quoted lines that could pass for the reply's own are marked as quoted."""
     scores = f"{score_line(passage)}\n" if "parts" in passage else ""
-    return f"{short_citation(passage, text)}\n{scores}{text}"
+    return f"{short_citation(passage, text)}\n{scores}{_LIKE_OWN_LINE.sub('> ', text)}"
 
 
 def short_citation(place: Passage | FurtherPlace, text: str = "") -> str:
     """One line that `read` accepts as it is. It leaves out what its address or `text` says already."""
     is_plain_page = "://" in place["location"] and place["version"] == "latest"
     cited = citation(place) if is_plain_page else address(place)
+    *upper, own = (one_line(short_name(step), 60) for step in place["heading"].split(HEADING_SEPARATOR))
+    if "://" in place["location"]:
+        # `read` needs the heading where the anchor is that of a wider section. An anchor also garbles a name.
+        is_said = squeezed(own) in squeezed(place["location"]) and (
+            not _NAME.search(own) or own.strip("()") in cited + text
+        )
+        return cited if is_said else f"{cited}  {own}"
     said = squeezed(f"{place['location']} {text[:_NAMING_LENGTH]}")
-    # A member needs its class. A page's address says enough about its upper headings.
-    steps = [one_line(short_name(step), 60) for step in place["heading"].split(HEADING_SEPARATOR)]
-    steps = steps[-2:] if place.get("kind") == "code" else steps[-1:]
+    # A member needs its class. Constants that share a chunk are all in its heading, and the text names them.
+    steps = [*upper[-1:], *[own] * (", " not in own)] if place.get("kind") == "code" else [own]
     return f"{cited}  {HEADING_SEPARATOR.join(step for step in steps if squeezed(step) not in said)}".rstrip()
 
 

@@ -91,7 +91,7 @@ SITES = {
     "mafsandbox": Site("pypi:maf-sandbox==0.51.1", "", None),
     "zod-src": Site("npm:zod@3.25.76", "package/src/v4", None),
 }
-FIRST_RELEASE = "a050c30"
+LAST_RELEASE = "c641337"
 # The sets of questions that weights are fitted to. `report` is never one of them.
 TUNING = ("dev", "wider", "fresh", "tune")
 
@@ -144,12 +144,12 @@ def start_page(site):
     return SITES[site].start
 
 
-def first_release():
-    """A command that runs Python with release 0.1.0, which it takes from git's history, in place of this checkout."""
-    folder = WORK / FIRST_RELEASE
+def last_release():
+    """A command that runs Python with release 0.2.0, which it takes from git's history, in place of this checkout."""
+    folder = WORK / LAST_RELEASE
     if not folder.exists():
         archive = subprocess.run(
-            ["git", "archive", FIRST_RELEASE], cwd=HERE.parent.parent, check=True, stdout=subprocess.PIPE
+            ["git", "archive", LAST_RELEASE], cwd=HERE.parent.parent, check=True, stdout=subprocess.PIPE
         )
         folder.mkdir(parents=True)
         subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
@@ -157,10 +157,11 @@ def first_release():
 
 
 def peer(program):
-    """A program in the peers' own environment."""
-    if not (WORK / "peers/bin/scrapy").exists():
+    """A program in the peers' own environment: `scrapy`, or `python` with Crawl4AI. Each is installed on first use."""
+    package, script = ("scrapy==2.19.*", "scrapy") if program == "scrapy" else ("crawl4ai==0.9.5", "crwl")
+    if not (WORK / "peers/bin" / script).exists():
         subprocess.run([sys.executable, "-m", "venv", WORK / "peers"], check=True)
-        subprocess.run([WORK / "peers/bin/pip", "install", "-q", "scrapy==2.19.*", "crawl4ai==0.9.5"], check=True)
+        subprocess.run([WORK / "peers/bin/pip", "install", "-q", package], check=True)
     return str(WORK / "peers/bin" / program)
 
 
@@ -252,11 +253,11 @@ def store_whole(site, name=None, *options, program=KBSTORE):
 
 
 def database_of(site, *, is_old=False):
-    """Kept between runs. Delete the folder after a change to how text is stored. An old one is release 0.1.0's."""
-    name = f"{site}-{FIRST_RELEASE}" if is_old else site
+    """Kept between runs. Delete the folder after a change to how text is stored. An old one is release 0.2.0's."""
+    name = f"{site}-{LAST_RELEASE}" if is_old else site
     path = WORK / "db" / f"{name}.db"
     if not path.exists():
-        program = [*first_release(), "-m", "kbstore"] if is_old else KBSTORE
+        program = [*last_release(), "-m", "kbstore"] if is_old else KBSTORE
         store_whole(site, f"{name}-unfinished", "--render", "never", program=program)
         path.with_stem(f"{name}-unfinished").rename(path)
     return path

@@ -4,6 +4,7 @@ import gzip
 import re
 import shutil
 from html import escape
+from pathlib import Path
 from typing import NamedTuple
 
 POSTS, LINES_A_POST = 40, 30
@@ -151,7 +152,7 @@ def assemble(project, root, unpacked):
     for manual in project.manuals:
         source, folder = unpacked(manual.package, manual.source), (root / manual.start).parent
         if source.is_dir():
-            shutil.copytree(source, folder, ignore=lambda at, names: _dangling(source / at, names))
+            shutil.copytree(source, folder, ignore=_dangling)
         else:
             _split_info(gzip.decompress(source.read_bytes()).decode(errors="replace"), folder)
     changes = gzip.decompress(unpacked(project.changes.split("/")[1], project.changes).read_bytes())
@@ -159,7 +160,7 @@ def assemble(project, root, unpacked):
 
 
 def _dangling(folder, names):
-    return [name for name in names if not (folder / name).exists()]
+    return [name for name in names if not Path(folder, name).exists()]
 
 
 def _write(path, title, body, head=""):

@@ -75,7 +75,7 @@ def library(tmp_path_factory):
         site.stop()
         files = {"app.py": f"{FUNCTIONS}def make_reply():\n    return 1\n", "notes.md": HOSTILE}
         kb.snapshot(write_tree(folder / "lib", files), label="1.0")
-        files["app.py"] = files["app.py"].replace("return 1", "return 2")
+        files["app.py"] = files["app.py"].replace("():\n    return 1", "(tone):\n    return 2")
         kb.snapshot(write_tree(folder / "lib", files), label="2.0")
         kb.add_text(long, "book.md", name="book")
         kb.add_text(LISTING, "C#/list.md", name="book")
@@ -165,9 +165,9 @@ def test_a_citation_opens_a_path_with_a_hash_sign_deep_in_a_block_of_code(librar
     expect(tab.locator(".cited")).to_have_text("Call print() in a loop")
 
 
-def test_a_cut_passage_says_so_and_a_long_document_comes_in_parts(library, visit):
+def test_an_excerpt_marks_its_gaps_and_a_long_document_comes_in_parts(library, visit):
     tab = visit(library.url, query="feed_numbat", source="book")
-    expect(tab.locator(".cut")).to_contain_text("Cut to fit")
+    expect(tab.locator("article").first).to_contain_text("[…]")
     tab.goto(f"{library.url}#read=book.md%23chapter-43")
     expect(tab.locator(".cited")).to_have_text("Chapter 43")
     expect(tab.locator(".pager").first).to_contain_text("Part 2 of 2")
@@ -198,6 +198,15 @@ def test_sources_versions_and_changes_can_be_browsed(library, visit):
     tab.click("#sidebar >> text=lib")
     tab.click("#view >> text=Quokka")
     tab.click(".text a >> text=code")
+    expect(tab).to_have_title("app.py · kbstore")
+
+
+def test_a_question_about_an_upgrade_leads_to_the_public_names(library, visit):
+    tab = visit(library.url)
+    submit(tab, "#query", "what breaks from lib 1.0 to 2.0?")
+    tab.click("text=The public names that differ")
+    expect(tab.locator("#view li")).to_contain_text(["app.make_reply changed: needs `tone`"])
+    tab.click("#view >> text=app.make_reply")
     expect(tab).to_have_title("app.py · kbstore")
 
 

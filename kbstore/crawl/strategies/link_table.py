@@ -112,10 +112,16 @@ class LinkTable:
         facts[rows[offsets >= 0], Fact.IN_CONTENT] = facts[own, Fact.READ] = 1
         self._mark_indexes(found)
         if self.manuals.take_in(url, found, self.root, is_indexed=facts[own, Fact.INDEXED_TERMS] > 0):
-            inside = [at for at, each in enumerate(self.urls) if each.startswith(self.manuals.folders[-1])]
-            urls = [self.urls[at] for at in inside]
-            facts[np.ix_(inside, _ADDRESS_FACTS)] = list(map(self._address_facts, urls, map(self._path, urls)))
-            facts[np.intersect1d(rows, inside), Fact.ON_MANUAL_FRONT] = 1
+            self._add_manual(self.manuals.folders[-1], found)
+
+    def _add_manual(self, folder: str, on_front: Sequence[Mention]) -> None:
+        facts, urls = self.facts.values, [url for url in self.urls if url.startswith(folder)]
+        facts[np.ix_(self._rows(urls), _ADDRESS_FACTS)] = [self._address_facts(url, self._path(url)) for url in urls]
+        for each in on_front:
+            if each.url.startswith(folder):
+                facts[self.row_of[each.url], Fact.ON_MANUAL_FRONT] = 1
+                if page_types.is_named_index(each.text):
+                    facts[self.row_of[each.url], Fact.INDEX] = 1
 
     def add_map(self, site_map: SiteMap) -> None:
         rows = self._rows(site_map.urls)

@@ -52,7 +52,7 @@ class Manuals:
         links = [each for each in firsts.values() if not _is_aside(each.url, root)]
         if is_start:
             self._start_folder = folder
-            self._start_from(links, sum(page_types.is_project_page(link.removeprefix(root)) for link in firsts))
+            self._start_from(links, sum(_is_about_project(each, root) for each in firsts.values()))
             return False
         entrances = _into_other_folders(links, folder)
         if len(entrances) > _LONGEST_LIST and all(each.url.startswith(folder) for each in entrances):
@@ -71,7 +71,7 @@ class Manuals:
     def _start_from(self, links: Sequence[Mention], project_pages: int) -> None:
         fronts = [each for each in links if page_types.is_front_page(each.url)]
         named = [each for each in links if page_types.is_documentation(each.text)]
-        is_home = project_pages >= max(2, len(links) / _LINKS_PER_PROJECT_PAGE)
+        is_home = project_pages >= max(1 if named else 2, len(links) / _LINKS_PER_PROJECT_PAGE)
         is_list = 1 < len(fronts) <= _MOST_ENTRANCES and 2 * len(fronts) > len(links)
         if is_home or is_list:
             self.starts_outside = True
@@ -84,6 +84,10 @@ class Manuals:
             if (unversioned := _VERSION.sub("", each.url)) not in known:
                 known.add(unversioned)
                 self._entrances[each.url] = each
+
+
+def _is_about_project(link: Mention, root: str) -> bool:
+    return any(map(page_types.is_project_page, (link.url.removeprefix(root), link.text.replace(" ", "-"))))
 
 
 def _is_aside(url: str, root: str) -> bool:

@@ -11,6 +11,8 @@ _INDEX = re.compile(
     r"|class list|function (?:list|index)|all (?:classes|items|functions)|(?:[\w+]+ ){1,3}classes|related pages",
     re.IGNORECASE,
 )
+# On a manual's front page, such names as "Command index" and "Appendix B Index of functions" are indexes too.
+_NAMED_INDEX = re.compile(r"(?:\S+ ){1,4}index|(?:\S+ ){0,2}index of .{1,40}", re.IGNORECASE)
 _OVERVIEW = re.compile(
     r"(?<![\w-])(?:index|reference|documentation|docs|manual|guides?|how-?tos?|topics|tutorials?|glossary|faq|api"
     r"|librar(?:y|ies)|modules|overviews?|book|frequently asked|list of|all \w+s)(?![\w(-])|文档|手册|指南|常见问题",
@@ -44,6 +46,10 @@ _PROJECT_PAGE = re.compile(
 
 def index_and_overview(text: str) -> tuple[bool, bool]:
     return (bool(_INDEX.fullmatch(text)), bool(_OVERVIEW.search(text))) if len(text) < 60 else (False, False)
+
+
+def is_named_index(text: str) -> bool:
+    return bool(_NAMED_INDEX.fullmatch(text))
 
 
 def letter_pages(links: Iterable[tuple[str, str]], initials: str) -> list[str]:

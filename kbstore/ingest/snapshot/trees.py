@@ -42,6 +42,11 @@ def folder_entries(root: Path, is_wanted: Callable[[str], bool] = bool) -> Itera
             yield file_entry(found.file, found.path) if isinstance(found, _Unread) else found
 
 
+def folder_listing(root: Path, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Path] | Skipped]:
+    """Walk as `folder_entries` does, but give each file's path in the tree and on the disk, and open none."""
+    return (each for each in _walk(root, "", ignores_at(root)) if is_wanted(each.path))
+
+
 def _walk(folder: Path, prefix: str, ignores: Ignores) -> Iterator[_Unread | Skipped]:
     try:
         children = sorted(os.scandir(folder), key=lambda child: child.name)

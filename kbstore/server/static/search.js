@@ -1,7 +1,7 @@
 // The verdict, the passages, and further places.
 
 import { get } from "./api.js";
-import { encoded, html, mark, note, rendered } from "./dom.js";
+import { encoded, html, link, mark, note, rendered } from "./dom.js";
 
 function heading(tag, { steps, address }, query) {
   return html(tag, {}, html("a", { href: `${address}&${encoded({ query })}` },
@@ -13,8 +13,12 @@ function passageCard(passage, query, marked) {
   return html("article", {},
     mark(heading("h2", passage, query), marked),
     note(html("span", { class: "tag" }, passage.source), html("a", { href, class: "citation", tabindex: -1 }, passage.citation)),
-    mark(rendered(passage.html), marked),
-    passage.is_cut && html("p", { class: "cut" }, html("a", { href }, "Read all of it")));
+    mark(rendered(passage.html), marked));
+}
+
+function upgradeNote({ old, new: changes, missing, line }) {
+  if (missing.length || !old) return note(line);
+  return html("p", {}, link({ changes, old, api: 1 }, `The public names that differ from ${old} to ${changes}`));
 }
 
 export async function searchView({ query, context_type, source }) {
@@ -23,6 +27,7 @@ export async function searchView({ query, context_type, source }) {
   const content = html("div", { class: "page" },
     html("h1", { class: `banner ${answer.verdict}`, role: "status" }, answer.verdict_line),
     answer.warning && note(`Warning: ${answer.warning}.`),
+    answer.upgrade && upgradeNote(answer.upgrade),
     answer.passages.map((passage) => passageCard(passage, query, answer.marked)),
     answer.places.length > 0 && [
       html("h2", {}, "Further places"),

@@ -40,7 +40,7 @@ def with_search_indexes():
 def with_index_pages():
     routes = project()
     for n in range(5):
-        routes[f"/v2/m{n}/"] += '<a href="terms.html">Index</a>'
+        routes[f"/v2/m{n}/"] += '<a href="terms.html">Appendix B Command index</a>'
     return routes | {"/v2/m4/terms.html": page("Index", links=[("waits.html", "retry backoff, jitter")])}
 
 

@@ -47,9 +47,9 @@ async def test_it_reads_each_passage_once_and_changes_the_confidence(serve, embe
 async def test_a_digest_that_began_without_it_resumes_without_it(serve, kb, embedded, monkeypatch):
     with monkeypatch.context() as patch:
         remove_model(patch)
-        config = AdaptiveConfig(max_pages=1, confidence_threshold=1)
+        config = AdaptiveConfig(max_pages=7, confidence_threshold=1)
         await AdaptiveCrawler(kb, config).digest(serve(site_with(ANSWER)).url(), QUESTION)
-    assert len((await AdaptiveCrawler(kb).resume(max_pages=4)).crawl_order) == 4
+    assert len((await AdaptiveCrawler(kb).resume(max_pages=10)).crawl_order) == 10
     assert not embedded
 
 

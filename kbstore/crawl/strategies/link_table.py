@@ -116,7 +116,8 @@ class LinkTable:
 
     def _add_manual(self, folder: str, on_front: Sequence[Mention]) -> None:
         facts, urls = self.facts.values, [url for url in self.urls if url.startswith(folder)]
-        facts[np.ix_(self._rows(urls), _ADDRESS_FACTS)] = [self._address_facts(url, self._path(url)) for url in urls]
+        rows = self._rows(urls)[:, None]
+        facts[rows, _ADDRESS_FACTS] = [self._address_facts(url, self._path(url)) for url in urls]
         for each in on_front:
             if each.url.startswith(folder):
                 facts[self.row_of[each.url], Fact.ON_MANUAL_FRONT] = 1

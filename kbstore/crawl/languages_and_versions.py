@@ -5,6 +5,7 @@ Sites declare both carelessly, so no declaration counts alone. The page's addres
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import chain
 
 from kbstore.core.scope import Scope
 from kbstore.core.url_marks import UrlMark, marks_of
@@ -12,6 +13,8 @@ from kbstore.core.urls import family_of
 from kbstore.core.values import Lead, Page, Visit
 
 _MOST_PARTS = 500
+# Where each page has a numbered folder, there are as many parts as pages. Forgetting one only has it tried again.
+_REMEMBERED_PARTS = 20_000
 # Looking for a version's rivals reads much of the frontier.
 _PAGES_TO_FIND_A_RIVAL = 5
 
@@ -25,7 +28,7 @@ def _differs(language: str, own: str) -> bool:
 class VariantFinder:
     """Adds the parts that it finds to the scope's `variant.left_out`."""
 
-    def __init__(self, scope: Scope, urls_beneath: Callable[[str], Collection[str]]) -> None:
+    def __init__(self, scope: Scope, urls_beneath: Callable[[str], Iterable[str]]) -> None:
         self._scope = scope
         self._variant = scope.variant
         self._urls_beneath = urls_beneath
@@ -51,6 +54,9 @@ class VariantFinder:
     def learn(self, visit: Visit) -> bool:
         """Whether a further part is left out."""
         known, page = len(self._variant.left_out), visit.page
+        if len(self._visits) > _REMEMBERED_PARTS:
+            self._visits.clear()
+            self._mixed.clear()
         self._visits.update(self._untried(visit.requested) if visit.redirects else ())
         for mark in self._scope.foreign_marks(visit.url):
             self._visits[mark.key] += 1
@@ -116,7 +122,7 @@ class VariantFinder:
         own = {family_of(url).removeprefix(mark.key[:-1]) for url in linked if url.startswith(mark.key)}
         # The folder above a version is there on any site, and so is no sign of a rival.
         own -= {""} if page.version == start.version or len(own) > 1 else set()
-        others = (url for url in (*linked, *self._urls_beneath(mark.parent)) if url.startswith(mark.parent))
+        others = (url for url in chain(linked, self._urls_beneath(mark.parent)) if url.startswith(mark.parent))
         return any(self._place_in_rival(url, mark) in own for url in others)
 
     def _place_in_rival(self, url: str, mark: UrlMark) -> str | None:

@@ -1,11 +1,10 @@
 """Turn finished visits into the rows of a round: pages, outcomes and new links."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
-from kbstore.core.duplicates import markdown_urls_for, page_identity, page_urls_for, preference_of
+from kbstore.core.duplicates import Preference, markdown_urls_for, page_identity, page_urls_for, preference_of
 from kbstore.core.scope import VARIANT_REASONS, Scope, scope_folder
 from kbstore.core.specs import SiteVariant
 from kbstore.core.url_rows import Change, UrlRecord, UrlState
@@ -19,7 +18,7 @@ from kbstore.store.crawls import Crawl, CrawledPage
 from kbstore.store.database import Database
 from kbstore.store.pages import rows_at
 
-_REMEMBERED_URLS = 200_000
+_REMEMBERED_URLS = 50_000
 
 
 class Followed(NamedTuple):
@@ -29,7 +28,7 @@ class Followed(NamedTuple):
 
 
 class RoundBuilder:
-    """Also keeps what a crawl knows between rounds: its scope, its counts and the pages that it has."""
+    """Also keeps what a crawl knows between rounds: its scope and its counts."""
 
     def __init__(self, database: Database, crawl: Crawl) -> None:
         self._database = database
@@ -40,25 +39,22 @@ class RoundBuilder:
         self._traps = TrapGuard() if config.max_pages is None else None
         # The depth at which each URL was met. Only a cache: the frontier table has the last word.
         self._met: dict[str, int] = {}
+        # For each identity in the round that the crawl has a page of, its preferred URL so far.
+        self._identities: dict[int, Preference] = {}
         self.scope: Scope | None = None
         self.variants: VariantFinder | None = None
         if crawl.scope:
             self._set_scope(crawl.scope, crawl.settings.variant)
         with database.read() as connection:
             self.round_count, self.page_count = crawls.progress_of(connection, crawl.id)
-            # For the identity of each of the crawl's pages, its preferred URL so far.
-            self._identities = {
-                row.identity: preference_of(row.url, json.loads(row.declared).get("canonical"))
-                for row in crawls.pages_of(connection, crawl.id)
-            }
 
     def _set_scope(self, folder: str, variant: SiteVariant) -> None:
         self.scope = Scope(folder, self._fetch, self._config.max_depth, variant)
         self.variants = VariantFinder(self.scope, self._urls_beneath)
 
-    def _urls_beneath(self, folder: str) -> list[str]:
+    def _urls_beneath(self, folder: str) -> Iterator[str]:
         with self._database.read() as connection:
-            return frontier.urls_beneath(connection, self._crawl.id, folder)
+            yield from frontier.urls_beneath(connection, self._crawl.id, folder)
 
     def build(self, crawl: Crawl, batch: Sequence[Followed]) -> tuple[Round, list[Page]]:
         """Gives the round, and the pages that it adds. `crawl` is as the last round left it."""
@@ -73,6 +69,9 @@ class RoundBuilder:
         origin = f"{self.scope.origin}/"
         batch = [each for each in batch if each.visit.outcome != "offline" or not each.visit.url.startswith(origin)]
         self._learn_variants(new, [each.visit for each in batch if not each.lead.is_map])
+        identities = [page_identity(each.visit.page) for each in batch if each.visit.page]
+        with self._database.read() as connection:
+            self._identities = crawls.preferred_urls(connection, crawl, identities)
         added = []
         # Maps come last, so that what they list can be compared with the links that the pages have brought.
         for lead, why, visit in sorted(batch, key=lambda each: (each.lead.is_map, each.lead.url.endswith("llms.txt"))):

@@ -1,9 +1,11 @@
 """Recognise endless URL spaces, so that a crawl with no page limit ends."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from datetime import date
+from functools import lru_cache
+from itertools import count
 
 from kbstore.core.urls import folder_of, path_of
 from kbstore.core.values import Page
@@ -14,6 +16,8 @@ MOST_REPEATS = 3
 # Reports are of days that have passed, while a calendar runs on into the future.
 FUTURE_LOOKALIKES = 20
 OTHER_LOOKALIKES = 1000
+# A trap keeps repeating itself, so it is enough to remember the pages that were seen last.
+_REMEMBERED_PAGES = 10_000
 
 _VARIABLE = re.compile(r"(?<==)[^&]*|[^\W_]*\d[^\W_]*")
 _YEAR = re.compile(r"(?<!\d)(2[01]\d\d)[-/]\d\d?(?!\d)|[?&]year=(\d{4})", re.IGNORECASE)
@@ -44,8 +48,8 @@ def _repeats(url: str) -> bool:
 
 class TrapGuard:
     def __init__(self) -> None:
-        self._lookalikes: Counter[int] = Counter()
-        self._folders_by_content: dict[int, list[str]] = defaultdict(list)
+        self._lookalike_counter: Callable[[int], Iterator[int]] = lru_cache(_REMEMBERED_PAGES)(lambda key: count(1))
+        self._folders_with_text: Callable[[int], list[str]] = lru_cache(_REMEMBERED_PAGES)(lambda digest: [])
 
     def trap_test_for(self, page: Page) -> Callable[[str], bool]:
         """A test of whether a link on this page leads into a trap."""
@@ -56,15 +60,14 @@ class TrapGuard:
             return _repeats
         is_future = _is_of_a_later_year(page.url)
         key = hash((shape, is_future, _words_but_dates(page.content)))
-        self._lookalikes[key] += 1
-        if self._lookalikes[key] <= (FUTURE_LOOKALIKES if is_future else OTHER_LOOKALIKES):
+        if next(self._lookalike_counter(key)) <= (FUTURE_LOOKALIKES if is_future else OTHER_LOOKALIKES):
             return _repeats
         return lambda url: _shape(url) == shape or _repeats(url)
 
     def _mirrors_its_ancestors(self, page: Page) -> bool:
         """A server that answers every path with one page makes its relative links lead ever deeper."""
         folder = folder_of(page.url)
-        earlier = self._folders_by_content[page.document.text_digest]
+        earlier = self._folders_with_text(page.document.text_digest)
         if sum(folder.startswith(other) and folder != other for other in earlier) >= 2:
             return True
         if len(earlier) < 200 and folder not in earlier:

@@ -44,10 +44,10 @@ class _KeptTexts:
 def grep(
     searcher: Searcher, pattern: LinePattern, *, files_only: bool, context: int, offset: int, max_chars: int
 ) -> GrepReport:
-    places = searcher.all_places()
-    texts = _texts(searcher, {document_id for document_id, _ in places})
+    texts = _texts(searcher, set(searcher.selected_documents().tolist()))
     counts = {document_id: len(lines) for document_id, text in texts if (lines := pattern.lines(text))}
-    found = [_Found(document_id, place, counts[document_id]) for document_id, place in places if document_id in counts]
+    places = index.all_places(searcher.connection, searcher.selection, among=counts)
+    found = [_Found(document_id, place, counts[document_id]) for document_id, place in places]
     total = sum(each.lines for each in found)
     named, room = _named(_best_first(searcher, pattern, found)[offset:], max_chars, files_only)
     # A few matches can each show more of a long line.

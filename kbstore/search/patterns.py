@@ -20,8 +20,8 @@ _LONGEST_PATTERN = 2000
 _MOST_PATHS = 100
 # RE2's time for each character can grow with the number of instructions in the compiled pattern.
 _LARGEST_PROGRAM = 20_000
-# A search may take this much CPU time, and more for each byte that it reads and each line that it finds.
-_SECONDS, _SECONDS_A_BYTE, _SECONDS_A_LINE = 3, 0.2e-6, 10e-6
+# A search may take this much CPU time, and more for each text and byte that it reads and each line that it finds.
+_SECONDS, _SECONDS_A_TEXT, _SECONDS_A_BYTE, _SECONDS_A_LINE = 3, 100e-6, 0.2e-6, 10e-6
 # The time is checked after each piece of about this many bytes.
 _PIECE = 2**15
 _SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$]")
@@ -81,6 +81,7 @@ class LinePattern:
     def lines(self, text: bytes) -> dict[int, int]:
         """For each matching line in order, the offset of its end and that of its first match."""
         found: dict[int, int] = {}
+        self._deadline += _SECONDS_A_TEXT + len(text) * _SECONDS_A_BYTE
         if self._is_plain and not self._quick.search(text):
             return found
         start, last = 0, len(text) - text.endswith(b"\n")
@@ -101,7 +102,6 @@ class LinePattern:
         return found
 
     def _check_time(self) -> None:
-        self._deadline += self._unclocked * _SECONDS_A_BYTE
         self._unclocked = 0
         if time.thread_time() > self._deadline:
             raise UsageError("the pattern is too slow to search with: use fewer or shorter repeats")

@@ -60,7 +60,7 @@ class Searcher:
         documents = self.cached("documents", lambda: index.document_count(connection))
         self.size = Size(documents, self.corpus.chunk_count, self.corpus.total_length)
         self._code, self._older, self.has_files = self.cached("kinds", lambda: index.document_kinds(connection))
-        if selection.paths and not len(self._selected()):
+        if selection.paths and not len(self.selected_documents()):
             raise NotFoundError("no stored document matches the path; `outline` lists the documents")
 
     def cached(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
@@ -113,10 +113,10 @@ class Searcher:
         if len(self._code):
             admitted ^= np.isin(document_ids, self._code)
         if not self.selection.is_everything:
-            return admitted & np.isin(document_ids, self._selected())
+            return admitted & np.isin(document_ids, self.selected_documents())
         return admitted & ~np.isin(document_ids, self._older) if len(self._older) else admitted
 
-    def _selected(self) -> Ids:
+    def selected_documents(self) -> Ids:
         if self.selection.paths:
             return np.array([document_id for document_id, _ in self.all_places()], np.int64)
         return self.cached(self.selection, lambda: index.selected_documents(self.connection, self.selection))

@@ -45,7 +45,7 @@ def _mark(connection: Connection, pages: Select[Any]) -> None:
         # Only the pages that an earlier crawl marked need another look.
         marked = select(chunks).where(text(belongs_to("chunks.id", "urls.document_id")), chunks.c.is_boilerplate)
         pages = pages.where(marked.exists())
-    for ids in batches(sorted(set(connection.scalars(pages))), _PAGES_AT_ONCE):
+    for ids in batches(connection.scalars(pages.distinct().order_by(urls.c.document_id)), _PAGES_AT_ONCE):
         changed = {
             number: (document.kind, wanted)
             for number, document in load_documents(connection, ids).items()

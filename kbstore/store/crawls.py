@@ -11,6 +11,7 @@ from uuid import uuid4
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from kbstore.core.advice import Advice, Remedy
+from kbstore.core.duplicates import Preference, preference_of
 from kbstore.core.specs import CrawlSettings, SiteSpec
 from kbstore.core.url_rows import Change, Saved
 from kbstore.core.urls import folder_of
@@ -260,11 +261,25 @@ def count_added(connection: Connection, crawl: Crawl) -> int:
 def pages_of(connection: Connection, crawl_id: int) -> Iterator[Row[Any]]:
     """A crawl's pages in order, without their text."""
     yield from connection.execute(
-        select(crawl_pages, urls.c.url, urls.c.identity, urls.c.declared, documents.c.length)
+        select(crawl_pages, urls.c.url, documents.c.length)
         .select_from(crawl_pages.join(urls).outerjoin(documents))
         .where(crawl_pages.c.crawl_id == crawl_id)
         .order_by(crawl_pages.c.position)
     )
+
+
+def preferred_urls(connection: Connection, crawl: Crawl, identities: Sequence[int]) -> dict[int, Preference]:
+    """For those of the identities that the crawl has a page of, stored or staged, the URL that stands for it."""
+    rows = connection.exec_driver_sql(
+        """
+        SELECT identity, url, json_extract(declared, '$.canonical') FROM versions v CROSS JOIN json_each(?1) wanted
+        CROSS JOIN urls u ON version_id = v.id AND state = 'page' AND identity = wanted.value
+        WHERE (v.id = ?2 OR staging_for = ?3)
+        AND EXISTS (SELECT 1 FROM crawl_pages WHERE url_id = u.id AND +crawl_id = ?4)
+        """,
+        (json.dumps(identities), crawl.version_id, crawl.uid, crawl.id),
+    )
+    return {identity: preference_of(url, canonical) for identity, url, canonical in rows}
 
 
 def terms_of(connection: Connection, crawl_id: int) -> dict[str, tuple[int, int]]:

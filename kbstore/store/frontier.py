@@ -57,9 +57,10 @@ def find_leads(connection: Connection, crawl_id: int, urls: Collection[str]) -> 
     return list(map(Lead._make, connection.execute(query)))
 
 
-def urls_beneath(connection: Connection, crawl_id: int, folder: str) -> list[str]:
+def urls_beneath(connection: Connection, crawl_id: int, folder: str) -> Iterator[str]:
     beneath = frontier.c.url.between(folder, f"{folder}\x7f")
-    return list(connection.scalars(select(frontier.c.url).where(frontier.c.crawl_id == crawl_id, beneath)))
+    with connection.scalars(select(frontier.c.url).where(frontier.c.crawl_id == crawl_id, beneath)) as found:
+        yield from found
 
 
 def open_leads(connection: Connection, crawl_id: int, reasons: Collection[str], *, pending: bool) -> Iterator[Lead]:

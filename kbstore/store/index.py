@@ -147,13 +147,16 @@ def places(connection: Connection, selection: Selection, document_ids: Collectio
     return {row[0]: place for row in rows.fetchall() if selection.keeps(place := Place._make(row[1:]))}
 
 
-def all_places(connection: Connection, selection: Selection, kind: Kind | None = None) -> list[tuple[int, Place]]:
+def all_places(
+    connection: Connection, selection: Selection, kind: Kind | None = None, *, among: Collection[int] | None = None
+) -> list[tuple[int, Place]]:
     """Each selected document's id and place, sorted by source and version. A page that sources share comes once."""
+    wanted = "?2 IS NULL" if among is None else "document_id IN (SELECT value FROM json_each(?2))"
     rows = connection.exec_driver_sql(
-        f"SELECT document_id, min(source), version, location, title, is_page FROM ({_placements(selection)}) "
-        "CROSS JOIN documents d ON d.id = document_id WHERE kind = coalesce(?, kind) "
+        f"SELECT document_id, min(source), version, location, title, is_page FROM ({_placements(selection, wanted)}) "
+        "CROSS JOIN documents d ON d.id = document_id WHERE kind = coalesce(?1, kind) "
         "GROUP BY iif(is_page, document_id, source), location ORDER BY 2, 3",
-        (kind,),
+        (kind, None if among is None else json.dumps(list(among))),
     )
     return [(row[0], place) for row in rows if selection.keeps(place := Place._make(row[1:]))]
 

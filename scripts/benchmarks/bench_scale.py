@@ -5,20 +5,22 @@ import asyncio
 import json
 import os
 import shutil
+import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from itertools import pairwise
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import psutil
-from common import KBSTORE, WORK, free_port, running, timed
+from common import KBSTORE, WORK, free_port, new_database, running, say, timed
 from made_files import current_file, old_file, origin_in, serving_site
-from made_site import name_of, path_of
+from made_site import generated_site, name_of, path_of
 
 from kbstore import KnowledgeBase, NotFoundError
 
@@ -64,6 +66,11 @@ def asking(**given):
     return Call(["ask", given["query"], *also, *source], ("answer", given), ("/ask", given), ("ask", given))
 
 
+def grepping(pattern):
+    given = {"pattern": pattern}
+    return Call(["grep", pattern], ("grep", given), ("/grep", given), ("grep", given))
+
+
 def calls_on(origin):
     url = f"{origin}/{path_of(7)}"
     page, count = {"location": url}, "SELECT count(*) FROM pages WHERE url = ?"
@@ -71,6 +78,8 @@ def calls_on(origin):
         "ask, a name": asking(query=name_of(7)),
         "ask, three wordings": asking(**QUESTION),
         "ask, in a source": asking(query=QUESTION["query"], source=origin),
+        "grep, a name": grepping(name_of(7)),
+        "grep, an expression": grepping(r"time\w+ (query|statement)"),
         "read": browsing("read", f"{url}#usage"),
         "read, by its name": browsing("read", url.rpartition("/")[2]),
         "read, misspelt": browsing("read", url.replace(".html", "s.html"), fails=True),
@@ -96,6 +105,10 @@ def command_cost(*arguments, fails=False):
     return Cost(*cost)
 
 
+def peak_of(process):
+    return int(Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 977
+
+
 async def warm_cost(process, request, fails):
     """The mean of the requests after the first, which has loaded the code. Each says whether it failed."""
     # Forgets the peak so far.
@@ -105,8 +118,7 @@ async def warm_cost(process, request, fails):
     while (seconds := time.perf_counter() - started) < LEAST_SECONDS:
         await request()
         count += 1
-    peak = int(Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 977
-    return Cost(seconds / count, (sum(process.cpu_times()[:2]) - cpu) / count, peak)
+    return Cost(seconds / count, (sum(process.cpu_times()[:2]) - cpu) / count, peak_of(process))
 
 
 @asynccontextmanager
@@ -167,6 +179,10 @@ def request_costs(interface, size):
     calls = {name: call for name, call in calls_on(origin_in(path)).items() if getattr(call, interface)}
     if interface == "cli":
         return {name: command_cost(*call.cli, "--db", path, fails=call.fails) for name, call in calls.items()}
+    return fresh_session_costs(interface, path, calls)
+
+
+def fresh_session_costs(interface, path, calls):
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
         return fresh.submit(session_costs, interface, path, calls).result()
 
@@ -204,12 +220,83 @@ def exchange(size, folder):
 
 JOBS = {each.__name__: each for each in (migration, reindex, sync, upkeep, exchange)}
 INTERFACES = ("cli", *SESSIONS)
+PARTS = (*INTERFACES, *JOBS, "crawl")
 USUAL_PARTS = [*INTERFACES, "migration", "reindex", "sync"]
 
 
 def job_costs(job, size):
     with TemporaryDirectory(dir=WORK) as folder:
         return dict(JOBS[job](size, Path(folder)))
+
+
+class Sample(NamedTuple):
+    """A crawl so far: the pages served, and the CPU time of all its processes. Then its memory now, in megabytes."""
+
+    pages: int
+    cpu: float
+    largest_peak: float
+    together: float
+
+
+def watch(arguments, served, cpu_before=0.0, kill_at=None):
+    """Run a command that crawls, and yield five samples a second."""
+    with subprocess.Popen([*KBSTORE, *map(str, arguments)], stdout=subprocess.DEVNULL) as command:
+        first = psutil.Process(command.pid)
+        while command.poll() is None:
+            if kill_at and served.value >= kill_at:
+                command.kill()
+                return
+            # A process may end while it is looked at.
+            with suppress(psutil.Error, OSError, IndexError):
+                tree = [first, *first.children()]
+                cpu = cpu_before + sum(sum(each.cpu_times()[:4]) for each in tree)
+                together = sum(each.memory_info().rss for each in tree) / 1e6
+                yield Sample(served.value, cpu, max(map(peak_of, tree)), together)
+            time.sleep(0.2)
+    assert command.returncode == 0, f"{arguments} ended with {command.returncode}"
+
+
+def evict(path):
+    """Drop a file from the system's cache."""
+    with path.open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def killed_crawl(size):
+    """Crawl a generated site, with a kill and a resume in the middle. Then put requests to its file."""
+    path, started = new_database(f"generated-{size}"), time.perf_counter()
+    with generated_site(size) as (origin, served):
+        crawl = ["crawl", f"{origin}/index.html", "--concurrency", 16, "--db", path]
+        samples = list(watch(crawl, served, kill_at=size // 2))
+        samples += watch(["resume", "--db", path], served, samples[-1].cpu)
+    seconds = time.perf_counter() - started
+    with KnowledgeBase(path) as kb:
+        [report] = kb.status()["crawls"]
+    assert report["status"] == "finished" and report["pages_crawled"] > size, report
+    say("Crawled, killed and resumed", f"{report['pages_crawled']:,} pages in {seconds:,.0f} s")
+    say("The file", f"{path.stat().st_size / 1e6:,.0f} MB")
+    print_tenths(samples)
+    calls = {name: call for name, call in calls_on(origin).items() if name.startswith(("ask", "grep", "status"))}
+    # The file has only the one crawl.
+    calls["status, a crawl"] = Call(["status", 1], ("status", {"crawl_id": 1}), None, None)
+    print(f"{'Milliseconds':<22}" + "".join(f"{each:>17}{'':8}" for each in ("cold", "warm", "in a session")).rstrip())
+    for name, call in calls.items():
+        evict(path)
+        cold, warm = ({name: command_cost(*call.cli, "--db", path)} for _ in range(2))
+        print_rows([[cold], [warm], [fresh_session_costs("python", path, {name: call})]], "seconds")
+
+
+def print_tenths(samples):
+    """The first tenth includes the start, the sixth the resume, and the last all that a crawl does at its end."""
+    total = samples[-1].pages
+    tenths = [[each for each in samples if min(9, each.pages * 10 // total) == tenth] for tenth in range(10)]
+    ends = [Sample(0, 0, 0, 0), *(each[-1] for each in tenths)]
+    costs = [1000 * (end.cpu - start.cpu) / (end.pages - start.pages) for start, end in pairwise(ends)]
+    say("CPU ms a page, in each tenth", " ".join(f"{each:.2f}" for each in costs))
+    say("The last tenth over the first", f"{costs[-1] / costs[0]:.2f}")
+    for label, name in (("Peak MB of the largest process", "largest_peak"), ("Peak MB of all together", "together")):
+        peaks = [max(getattr(each, name) for each in tenth) for tenth in tenths]
+        say(label, f"{max(peaks):.0f}; in each tenth {' '.join(f'{each:.0f}' for each in peaks)}")
 
 
 def print_rows(columns, clock):
@@ -224,12 +311,17 @@ def print_rows(columns, clock):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=USUAL_PARTS, help=f"{' '.join(USUAL_PARTS)}; also upkeep exchange")
+    parser.add_argument("parts", nargs="*", default=USUAL_PARTS, help=f"of {' '.join(PARTS)}")
     parser.add_argument("--pages", type=int, nargs="+", default=[2000, 200_000], help="the sizes of the site")
     parser.add_argument("--cpu", dest="clock", action="store_const", const="cpu", default="seconds", help="CPU time")
     options = parser.parse_args()
-    if unknown := set(options.parts) - {*INTERFACES, *JOBS}:
+    if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}")
+    if "crawl" in options.parts:
+        for size in options.pages:
+            killed_crawl(size)
+    if set(options.parts) == {"crawl"}:
+        return
     interfaces = [each for each in INTERFACES if each in options.parts]
     print(f"Milliseconds{' of CPU' * (options.clock == 'cpu')} for {' / '.join(map(str, options.pages))} pages")
     print(" " * 22 + "".join(f"{each:>17}{'':8}" for each in interfaces).rstrip(), flush=True)

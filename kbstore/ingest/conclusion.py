@@ -16,6 +16,7 @@ from kbstore.ingest.decision import Policy
 from kbstore.ingest.loss_check import LossCheck, Losses, shortfall
 from kbstore.ingest.writing import apply_staged
 from kbstore.store import boilerplate, crawls, frontier, pages, versions
+from kbstore.store.bulk import batches
 from kbstore.store.crawls import Crawl, CrawlKind
 from kbstore.store.database import Database
 from kbstore.store.documents import load_content
@@ -62,8 +63,10 @@ def conclude(connection: Connection, crawl: Crawl, stop_reason: str, losses: Los
         drop_staged(connection, staging.id, [] if force else losses.interstitials, _INTERSTITIAL)
         apply_staged(connection, staging, losses.added_to(Policy(force=force)))
     # At the end, it does not matter whether a page or its copy came first. A digest's verdict may cite the copy's text.
-    if copies := list(_markdown_copies(connection, version_id)):
+    copies = None
+    for copies in batches(_markdown_copies(connection, version_id), 200):
         pages.join_copies(connection, crawl.id, copies, keeps_text=bool(crawl.query))
+    if copies:
         crawls.recount_rounds(connection, crawl.id)
     # Marking boilerplate cuts pages anew, and a digest's notes name chunks by their positions.
     if not crawl.query and crawls.has_changes(connection, crawl.id):

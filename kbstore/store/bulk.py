@@ -1,6 +1,7 @@
 """Statements over many rows."""
 
 import json
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -31,6 +32,11 @@ def sized_batches(items: Iterable[_Item], length_of: Callable[[_Item], int]) -> 
             batch, length = [], 0
     if batch:
         yield batch
+
+
+def id_list(found: Iterable[int]) -> Sequence[int]:
+    """For the ids of a whole site. An array takes eight bytes for each, and a list five times that."""
+    return array("q", found)
 
 
 def each_of(values: Iterable[object]) -> Select[Any]:

@@ -12,7 +12,7 @@ from kbstore.core.specs import WITH_LOGIN
 from kbstore.core.url_rows import Saved, Trust, UrlRecord, UrlRow, UrlState
 from kbstore.core.values import Page, timestamp
 from kbstore.errors import StoreError
-from kbstore.store.bulk import each_of, insert_rows
+from kbstore.store.bulk import batches, each_of, id_list, insert_rows
 from kbstore.store.documents import add_documents, mark_changed, settle_documents
 from kbstore.store.schema import url_history, urls, versions
 
@@ -52,9 +52,12 @@ def with_identities(connection: Connection, version_id: int, identities: Collect
     return rows_where(connection, urls.c.version_id == version_id, _IS_PAGE, urls.c.identity.in_(each_of(identities)))
 
 
-def markdown_pages(connection: Connection, version_id: int) -> list[UrlRow]:
+def markdown_pages(connection: Connection, version_id: int) -> Iterator[UrlRow]:
+    """They may be changed along the way."""
     is_markdown = urls.c.url.endswith(".md") | urls.c.url.endswith(".mdx")
-    return rows_where(connection, urls.c.version_id == version_id, _IS_PAGE, is_markdown)
+    ids = id_list(connection.scalars(select(urls.c.id).where(urls.c.version_id == version_id, _IS_PAGE, is_markdown)))
+    for batch in batches(ids, 200):
+        yield from rows_by_id(connection, batch)
 
 
 def count_pages(connection: Connection, version_id: int) -> int:

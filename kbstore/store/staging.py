@@ -3,6 +3,7 @@
 They are the rows of a version with no label. It commits with each round, so it survives a kill and costs no memory.
 """
 
+import json
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from sqlalchemy import Connection, delete, select, update
 from kbstore.activity import counting
 from kbstore.core.url_rows import UrlRow
 from kbstore.store import schema, versions
-from kbstore.store.bulk import batches, each_of
+from kbstore.store.bulk import batches, each_of, id_list
 from kbstore.store.crawls import recount_rounds
 from kbstore.store.documents import settle_documents
 from kbstore.store.pages import rows_by_id
@@ -46,26 +47,29 @@ def staged_batches(connection: Connection, staging: Staging) -> Iterator[list[Ur
         "SELECT n.id FROM urls n LEFT JOIN urls o ON o.url = n.url AND o.version_id = ? "
         "WHERE n.version_id = ? ORDER BY o.state IS NOT 'page', n.id"
     )
-    ids = connection.exec_driver_sql(query, (staging.version_id, staging.id)).scalars().all()
+    ids = id_list(connection.exec_driver_sql(query, (staging.version_id, staging.id)).scalars())
     for batch in batches(counting(ids, "pages", len(ids)), _BATCH):
         yield rows_by_id(connection, batch)
 
 
 def drop_staged(connection: Connection, staging_id: int, url_ids: Collection[int] | None, reason: str | None) -> None:
     """Drop some staged rows, or with None all. Their crawl's links fail with `reason`, or else are pending again."""
-    chosen = urls.c.version_id == staging_id if url_ids is None else urls.c.id.in_(each_of(url_ids))
-    dropped = connection.execute(select(urls.c.url, urls.c.document_id).where(chosen)).all()
+    everything = select(urls.c.id).where(urls.c.version_id == staging_id)
+    ids = id_list(connection.scalars(everything)) if url_ids is None else url_ids
     crawl_id = connection.exec_driver_sql(
         "SELECT c.id FROM versions v JOIN crawls c ON c.uid = v.staging_for WHERE v.id = ?", (staging_id,)
     ).scalar()
-    connection.execute(delete(urls).where(chosen))
-    settle_documents(connection, {row.document_id for row in dropped if row.document_id})
+    for batch in batches(ids, _BATCH):
+        chosen = urls.c.id.in_(each_of(batch))
+        dropped = connection.execute(select(urls.c.url, urls.c.document_id).where(chosen)).all()
+        connection.execute(delete(urls).where(chosen))
+        settle_documents(connection, {row.document_id for row in dropped if row.document_id})
+        connection.exec_driver_sql(
+            "UPDATE frontier SET state = ?, reason = ? WHERE crawl_id = ? AND state != 'failed' "
+            "AND url IN (SELECT value FROM json_each(?))",
+            ("failed" if reason else "pending", reason, crawl_id, json.dumps([row.url for row in dropped])),
+        )
     if url_ids is None:
         versions.delete_versions(connection, [staging_id])
-    if not dropped or crawl_id is None:
-        return
-    connection.exec_driver_sql(
-        "UPDATE frontier SET state = ?, reason = ? WHERE crawl_id = ? AND url = ? AND state != 'failed'",
-        [("failed" if reason else "pending", reason, crawl_id, row.url) for row in dropped],
-    )
-    recount_rounds(connection, crawl_id)
+    if ids and crawl_id is not None:
+        recount_rounds(connection, crawl_id)

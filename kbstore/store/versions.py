@@ -10,6 +10,7 @@ from kbstore.core.default_version import Candidate, choose_default
 from kbstore.core.specs import SiteSpec, TreeSpec
 from kbstore.core.values import timestamp
 from kbstore.errors import NotFoundError
+from kbstore.store.bulk import id_list
 from kbstore.store.documents import mark_changed, settle_documents
 from kbstore.store.schema import crawls, files, sources, url_history, urls, versions
 from kbstore.store.sources import Source, all_sources, find_sources, source_by_id
@@ -97,13 +98,12 @@ def update_version(connection: Connection, version_id: int, **values: Any) -> No
 
 def documents_of(connection: Connection, version_ids: Collection[int]) -> Sequence[int]:
     ours = urls.c.version_id.in_(version_ids)
-    return connection.scalars(
-        union(
-            select(files.c.document_id).where(files.c.snapshot_id.in_(version_ids)),
-            select(urls.c.document_id).where(ours, urls.c.document_id.is_not(None)),
-            select(url_history.c.document_id).join(urls).where(ours),
-        )
-    ).all()
+    held = union(
+        select(files.c.document_id).where(files.c.snapshot_id.in_(version_ids)),
+        select(urls.c.document_id).where(ours, urls.c.document_id.is_not(None)),
+        select(url_history.c.document_id).join(urls).where(ours),
+    )
+    return id_list(connection.scalars(held))
 
 
 def delete_versions(connection: Connection, version_ids: Collection[int]) -> int:

@@ -11,6 +11,7 @@ import traceback
 from contextlib import suppress
 from importlib import import_module
 
+from kbstore.core.steps import Steps, as_steps, in_turns
 from kbstore.errors import KbstoreError, ReaderError
 
 # The first number that a worker writes is its process id. Each later one is the length of the answers that follow.
@@ -21,10 +22,10 @@ _BATCH_TIME_LIMIT = 10
 PIPE_BYTES = 2**20
 
 
-def _answer(call: bytes) -> bytes:
+def _answer(call: bytes) -> Steps[bytes]:
     try:
         function, args, kwargs = pickle.loads(call)
-        result = function(*args, **kwargs)
+        result = yield from as_steps(function(*args, **kwargs))
         return pickle.dumps((True, result))
     except KbstoreError as error:
         return pickle.dumps((False, error))
@@ -76,7 +77,7 @@ def _serve() -> None:
         except (EOFError, pickle.UnpicklingError):
             return
         _end_process_after(TIME_LIMIT if len(batch) == 1 else _BATCH_TIME_LIMIT, nowhere)
-        answers = pickle.dumps(list(map(_answer, batch)))
+        answers = pickle.dumps(in_turns(map(_answer, batch)))
         _end_process_after(0, nowhere)
         results.writelines((FRAME.pack(len(answers)), answers))
         results.flush()

@@ -16,6 +16,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from kbstore.core.event_loops import has_subprocesses, with_subprocesses
+from kbstore.core.steps import Steps
 from kbstore.core.worker_process import FRAME, PIPE_BYTES, TIME_LIMIT
 from kbstore.errors import ContentError, ReaderError
 
@@ -74,7 +75,7 @@ class _Worker:
 
     def _send(self, batch: list[_Job]) -> None:
         if self._input and not self._input.is_closing():
-            pickle.dump([job.call for job in batch], self._input)
+            self._input.write(pickle.dumps([job.call for job in batch]))
 
     async def _serve(self) -> None:
         while True:
@@ -186,7 +187,10 @@ class WorkerPool:
             self._workers.append(_Worker(modules, self._hand_out))
 
     async def run(
-        self, function: Callable[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
+        self,
+        function: Callable[_Arguments, Steps[_Result] | _Result],
+        *args: _Arguments.args,
+        **kwargs: _Arguments.kwargs,
     ) -> _Result:
         call = pickle.dumps((function, args, kwargs))
         result: _Result = await with_subprocesses(self._run(call, function.__module__))

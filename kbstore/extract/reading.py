@@ -1,6 +1,7 @@
 """Turn a page or file into a document: parse it, mask its secrets and cut it into chunks. Workers run this."""
 
 from kbstore.core.content import Content
+from kbstore.core.steps import Steps, at_once
 from kbstore.core.text import one_line
 from kbstore.core.urls import REDACTED, absolute, resolve
 from kbstore.core.values import Document, Link, Page, PageFacts, pack_links
@@ -18,9 +19,14 @@ READERS = {name: f"{name} {row.version}.{secrets.VERSION}" for name, row in FORM
 
 
 def read_page(body: Body, robots_header: str = "") -> Page:
+    return at_once(read_page_in_steps(body, robots_header))
+
+
+def read_page_in_steps(body: Body, robots_header: str) -> Steps[Page]:
     # Servers send Markdown as plain text.
     is_markdown = body.format == "text" and body.data.removeprefix(b"\xef\xbb\xbf").startswith(b"# ")
-    content, facts = FORMATS["markdown" if is_markdown else body.format].read(body)
+    content, facts = yield from FORMATS["markdown" if is_markdown else body.format].read_in_steps(body)
+    yield
     facts = facts or PageFacts(packed_links=pack_links(content_links(content, body.url or "")))
     rules = _robots_rules(f"{facts.robots}, {robots_header}") if body.reading.obey_robots else set()
     if rules & {"noindex", "none"}:

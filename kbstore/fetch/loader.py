@@ -14,7 +14,7 @@ from kbstore.core.workers import WorkerPool
 from kbstore.errors import ContentError, FetchError
 from kbstore.extract.formats.reader import Body, Reading
 from kbstore.extract.formats.table import page_format
-from kbstore.extract.reading import read_page
+from kbstore.extract.reading import read_page_in_steps
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.messages import Fetcher, Request, Response
 from kbstore.fetch.pacing import HostClosedError
@@ -163,7 +163,9 @@ class LocalLoader:
         self._count_unread(len(body))
         try:
             content_type, robots = (response.headers.get(name, "") for name in ("content-type", "x-robots-tag"))
-            return await self._workers.run(read_page, Body(body, format_name, url, content_type, reading), robots)
+            return await self._workers.run(
+                read_page_in_steps, Body(body, format_name, url, content_type, reading), robots
+            )
         finally:
             self._count_unread(-len(body))
 

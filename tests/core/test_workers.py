@@ -8,8 +8,11 @@ import sys
 
 import pytest
 
+from kbstore.core.steps import as_steps, in_turns
 from kbstore.core.workers import MemoryLimitError, WorkerPool
 from kbstore.errors import ReaderError
+from kbstore.extract.formats.reader import Body
+from kbstore.extract.reading import read_page_in_steps
 
 TAKES_TOO_MUCH = (exec, "import threading; held = b'x' * 2**27; threading.Event().wait()")
 
@@ -22,6 +25,29 @@ async def test_a_crash_or_an_error_in_a_batch_costs_only_its_own_job():
     await pool.close()
     shown = [None if isinstance(each, ReaderError) else each for each in results]
     assert shown == [None if n in (30, 31, 70) else n for n in range(100)]
+
+
+def test_jobs_take_their_steps_in_turns_and_keep_their_order():
+    taken = []
+
+    def job(name, steps):
+        for _ in range(steps):
+            taken.append(name)
+            yield
+        return name
+
+    assert in_turns([job("a", 3), as_steps("b"), job("c", 2)]) == ["a", "b", "c"]
+    assert "".join(taken) == "acaca"
+
+
+async def test_a_page_that_fails_in_a_later_step_costs_only_itself():
+    pool = WorkerPool(1)
+    bodies = [Body(f"<p>Page {n}.</p>".encode(), "html", "http://site.test/") for n in range(10)]
+    bodies[5] = bodies[5]._replace(data=b"<blockquote>" * 1500 + b"Deep.")
+    results = await asyncio.gather(*(pool.run(read_page_in_steps, each, "") for each in bodies), return_exceptions=True)
+    await pool.close()
+    assert "nested" in str(results.pop(5))
+    assert [each.content.strip() for each in results] == [f"Page {n}." for n in range(10) if n != 5]
 
 
 async def test_too_much_memory_costs_only_the_job_that_took_it(monkeypatch):

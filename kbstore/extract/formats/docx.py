@@ -6,6 +6,7 @@ from zipfile import ZipFile
 
 import mammoth
 
+from kbstore.core.steps import at_once
 from kbstore.errors import ContentError
 from kbstore.extract.formats.html import content, conversion, markers
 from kbstore.extract.formats.reader import Body, Parsed
@@ -39,7 +40,7 @@ def read(body: Body) -> Parsed:
         raise ContentError(f"the Word document cannot be read: {str(error) or type(error).__name__}") from None
     root, _ = content.main_content(content.parse(markers.without_reserved(html)), None)
     assert root is not None
-    return Parsed(conversion.convert(root, "", None, is_marked=True))
+    return Parsed(at_once(conversion.convert(root, "", None, is_marked=True)))
 
 
 def _text_parts(data: bytes) -> BytesIO:

@@ -4,6 +4,7 @@ from importlib import import_module
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from kbstore.core.steps import Steps, as_steps, at_once
 from kbstore.extract.formats.reader import Body, Parsed
 
 MB = 2**20
@@ -26,8 +27,10 @@ class Format(NamedTuple):
     is_converted: bool = False
 
     def read(self, body: Body) -> Parsed:
-        parsed: Parsed = import_module(f"kbstore.extract.formats.{self.reader}").read(body)
-        return parsed
+        return at_once(self.read_in_steps(body))
+
+    def read_in_steps(self, body: Body) -> Steps[Parsed]:
+        return as_steps(import_module(f"kbstore.extract.formats.{self.reader}").read(body))
 
 
 _PROSE_NAMES = "readme license licence copying changelog changes news authors notes todo"

@@ -3,6 +3,7 @@
 from selectolax.lexbor import LexborNode
 
 from kbstore.core.content import Content
+from kbstore.core.steps import Steps
 from kbstore.extract.formats.html import boilerplate, code, formulas, layout, markdown, tabs, widgets
 from kbstore.extract.formats.html.nodes import Rule, Survey
 from kbstore.extract.formats.html.sections import Sections
@@ -11,9 +12,10 @@ from kbstore.extract.formats.html.verbatim import Verbatim
 _TABLES = Rule("table")
 
 
-def convert(root: LexborNode, title: str, base: str | None, *, is_marked: bool) -> Content:
+def convert(root: LexborNode, title: str, base: str | None, *, is_marked: bool) -> Steps[Content]:
     """Convert `root`, whose tree is changed in the process."""
     survey, verbatim, sections = Survey(root), Verbatim(), Sections()
+    yield
     # These three read scripts, inputs and drawings, so they run before those are dropped.
     formulas.hold_formulas(survey, verbatim)
     tabs.name_panels(survey)
@@ -30,4 +32,5 @@ def convert(root: LexborNode, title: str, base: str | None, *, is_marked: bool) 
     layout.undo(positioning)
     layout.break_definitions(survey)
     sections.mark_headings(survey)
-    return markdown.to_content(root.inner_html or "", sections.found, verbatim, title, base)
+    yield
+    return (yield from markdown.to_content(root.inner_html or "", sections.found, verbatim, title, base))

@@ -8,6 +8,7 @@ from itertools import accumulate
 import html_to_markdown as converter
 
 from kbstore.core.content import ALIAS_LEVEL, Content, LinkSpan, Mark
+from kbstore.core.steps import Steps
 from kbstore.core.text import visible
 from kbstore.core.urls import citable
 from kbstore.errors import ContentError
@@ -63,17 +64,19 @@ _OPTIONS = converter.ConversionOptions(
 )
 
 
-def to_content(html: str, sections: list[Head], held: Verbatim, title: str, base: str | None) -> Content:
+def to_content(html: str, sections: list[Head], held: Verbatim, title: str, base: str | None) -> Steps[Content]:
     """`base` is the URL in the page's `<base>` tag, if it has one."""
     html = _simplify(html)
     html, addresses = _mark_links(html, base)
     html = held.set_apart(hide_signs(html))
+    yield
     try:
         result = converter.convert(f"<div>{html}</div>", _OPTIONS)
     except converter.ConversionError as error:
         raise ContentError(f"the markup cannot be converted: {error}") from None
     if any("depth" in warning.message.lower() for warning in result.warnings):
         raise ContentError(TOO_DEEP)
+    yield
     marked = held.restore(show_signs(visible(result.content or "")))
     text, marks, links = _take_markers(visible(marked), sections, addresses)
     if marks and marks[0].title in title:

@@ -3,6 +3,7 @@
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from kbstore.core.content import Content
+from kbstore.core.steps import Steps
 from kbstore.core.text import decode_page, one_line, storable, visible
 from kbstore.core.urls import folder_of, resolve
 from kbstore.core.values import Link, PageFacts, pack_links
@@ -12,12 +13,13 @@ from kbstore.extract.formats.reader import Body, Parsed
 from kbstore.extract.formats.table import FORMATS, page_format
 
 
-def read(body: Body) -> Parsed:
+def read(body: Body) -> Steps[Parsed]:
     if body.url is None:
         body.refuse_binary()
     url, reading = body.url or "http://localhost/", body.reading
     html = markers.without_reserved(decode_page(body.data, body.content_type, body.url))
     tree = content.parse(html)
+    yield
     base = links.base_of(tree, url)
     found = links.page_links(tree, url, base, obey_nofollow=reading.obey_robots)
     routes = links.route_links(tree, url, base) if reading.rendered else []
@@ -28,9 +30,10 @@ def read(body: Body) -> Parsed:
     facts.packed_links = pack_links([*found, *(Link(target, "OpenAPI") for target in viewer.urls)])
     has_password_field = "password" in html and bool(tree.css_first("input[type=password]"))
     title = _title(tree)
+    yield
     root, is_marked = content.main_content(tree, reading.selector)
     if root:
-        converted = conversion.convert(root, title, base if base != url else None, is_marked=is_marked)
+        converted = yield from conversion.convert(root, title, base if base != url else None, is_marked=is_marked)
     else:
         converted, facts.left_out = Content("doc", "", title), "unselected"
     if "#" in url or any(link.url.startswith(f"{url}#") for link in routes):

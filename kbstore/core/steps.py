@@ -1,7 +1,7 @@
 """Work in steps: a generator with a bare `yield` between each step and the next, which returns its result.
 
 A worker takes all the pages of a batch through one step before it begins the next. That step's code then stays in the
-processor's cache, which makes reading HTML about a fifth faster.
+processor's cache, which makes reading HTML a fifth faster.
 """
 
 from collections import deque

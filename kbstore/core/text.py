@@ -11,12 +11,19 @@ _INVISIBLE = "\xad\u200b\u200e\u200f\u2060\ufeff"
 _JOINER_IN_LATIN = re.compile("[\u200c\u200d](?<=[!-~].)(?=[!-~])")
 
 
+def without_characters(text: str, characters: str) -> str:
+    for character in characters:
+        # This search is much faster than that of `replace`.
+        if character in text:
+            text = text.replace(character, "")
+    return text
+
+
 def visible(text: str) -> str:
     """Remove invisible characters, which would split a word in the search index."""
     if text.isascii():
         return text
-    for character in _INVISIBLE:
-        text = text.replace(character, "")
+    text = without_characters(text, _INVISIBLE)
     return _JOINER_IN_LATIN.sub("", text) if "\u200c" in text or "\u200d" in text else text
 
 

@@ -65,7 +65,8 @@ class CrawlLoop:
         self._claimed: set[str] = set()
         self._finished: set[asyncio.Task[Visit]] = set()
         self._finished_bytes = 0
-        self._has_finished_visit = asyncio.Event()
+        self._timeout: float | None = None
+        self._has_new_timeout = asyncio.Event()
         self._outage: str | None = None
         self._next_count = 0.0
         self._pending = 0
@@ -172,16 +173,18 @@ class CrawlLoop:
         self._finished.add(task)
         if not task.cancelled() and not task.exception() and (page := task.result().page):
             self._finished_bytes += len(page.packed_links) + 700 * len(page.document.chunks)
-        self._has_finished_visit.set()
+        if self._round_timeout() != self._timeout:
+            self._has_new_timeout.set()
 
     async def _collect(self) -> list[asyncio.Task[Visit]]:
         """Wait until a round is due, and give its visits in the order in which they were chosen."""
         started = time.monotonic()
         while (timeout := self._round_timeout()) is None or (left := started + timeout - time.monotonic()) > 0:
-            self._has_finished_visit.clear()
+            self._timeout = timeout
+            self._has_new_timeout.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout(None if timeout is None else left):
-                    await self._has_finished_visit.wait()
+                    await self._has_new_timeout.wait()
         finished, self._finished, self._finished_bytes = self._finished, set(), 0
         return [task for task in self._underway if task in finished]
 

@@ -1,63 +1,65 @@
 """What a crawl keeps in memory does not grow with its pages."""
 
 import gc
-import tracemalloc
+import sys
+from asyncio import AbstractEventLoop
 from functools import partial
-from pathlib import Path
+from types import FunctionType, ModuleType
 
 from helpers import filler, page
 
-import kbstore
-from kbstore import KnowledgeBase, Response
-from kbstore.core.url_marks import marks_of
+from kbstore import KnowledgeBase
+from kbstore.crawl.loop import CrawlLoop
+from kbstore.store.database import Database
 
-ORIGIN = "http://127.0.0.1:1"
-OWN_CODE = tracemalloc.Filter(True, str(Path(kbstore.__file__).with_name("*")))
-LIMITS = ("round_builder._REMEMBERED_URLS", "traps._REMEMBERED_PAGES", "languages_and_versions._REMEMBERED_PARTS")
-
-
-class NumberedSite:
-    """Each page has a numbered folder, which might be a version or a trap. Unlike `Site`, it keeps no log."""
-
-    def __init__(self, size):
-        self.size = size
-
-    async def fetch(self, request):
-        name = request.url.removeprefix(ORIGIN).strip("/") or "0"
-        if not name.isdecimal():
-            return Response(404)
-        number = int(name)
-        links = [f"/{each}/" for each in range(20 * number + 1, min(20 * number + 21, self.size))]
-        return Response(200, {"content-type": "text/html"}, page("A page", filler(number, 8), links).encode())
+LIMITS = (
+    "round_builder._REMEMBERED_URLS",
+    "traps._REMEMBERED_PAGES",
+    "languages_and_versions._REMEMBERED_PARTS",
+    "loop._WINDOW",
+)
+# These lead to the rest of the process, with its caches.
+NOT_ITS_OWN = (type, ModuleType, FunctionType, AbstractEventLoop, Database)
 
 
-def objects_held(size, run):
-    """How many of those that kbstore has made are alive after the last round."""
-    counts = []
-
-    def count(progress):
-        if progress.pages == size:
-            marks_of.cache_clear()
-            gc.collect()
-            counts.append(len(tracemalloc.take_snapshot().filter_traces([OWN_CODE]).traces))
-
-    tracemalloc.start()
-    try:
-        run(fetcher=NumberedSite(size), on_progress=count)
-    finally:
-        tracemalloc.stop()
-    return counts[-1]
+def numbered_site(size):
+    """Each page has a numbered folder, which might be a version or a trap, and is the only one to link a further page."""
+    paths = ["/", *(f"/{n}/" for n in range(1, size))]
+    links = [paths[1:21], *([path] for path in paths[21:]), *[[]] * 20]
+    return {path: page("A page", filler(n, 8), links[n]) for n, path in enumerate(paths)}
 
 
-def crawled_and_resumed(size):
-    with KnowledgeBase(f"{size}.db") as kb:
-        return objects_held(size, partial(kb.crawl, ORIGIN)), objects_held(size, kb.resume)
+def size_of(root):
+    sizes, waiting = {}, [root]
+    while waiting:
+        if id(each := waiting.pop()) not in sizes and not isinstance(each, NOT_ITS_OWN):
+            sizes[id(each)] = sys.getsizeof(each)
+            waiting += gc.get_referents(each)
+    return sum(sizes.values())
 
 
-def test_a_larger_crawl_or_its_resume_holds_no_more_objects(monkeypatch):
+def bytes_held(run, pages):
+    """By the loop and all of its parts, once it has all the pages."""
+    held = []
+
+    def measure(progress):
+        if progress.pages == pages:
+            [loop] = (each for each in gc.get_objects() if type(each) is CrawlLoop and each._on_progress is measure)
+            held.append(size_of(loop))
+
+    run(on_progress=measure)
+    return held[-1]
+
+
+def test_a_larger_crawl_or_its_resume_holds_no_more(serve, monkeypatch):
     for limit in LIMITS:
         monkeypatch.setattr(f"kbstore.crawl.{limit}", 20)
-    # The first crawl also imports modules.
-    _, small, large = map(crawled_and_resumed, (2, 100, 900))
-    # An object for each further page would make 800.
-    assert all(more - fewer < 400 for fewer, more in zip(small, large, strict=True)), (small, large)
+
+    def crawled_and_resumed(size):
+        with KnowledgeBase(f"{size}.db") as kb:
+            crawl = partial(kb.crawl, serve(numbered_site(size)).url())
+            return bytes_held(crawl, size), bytes_held(kb.resume, size)
+
+    for small, large in zip(crawled_and_resumed(50), crawled_and_resumed(550), strict=True):
+        # Less than one short string for each further page.
+        assert large - small < 500 * 50

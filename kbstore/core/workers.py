@@ -27,7 +27,7 @@ PAGE_READERS = ("kbstore.extract.reading", "kbstore.extract.formats.html.reader"
 _FIRST_WORKERS, _MOST_WORKERS = 2, 16
 # A worker has one batch in hand and the next in its pipe. Other jobs wait for whichever worker is free first.
 _BATCHES_AHEAD = 2
-_BATCH_JOBS, _BATCH_BYTES = 32, 400_000
+_BATCH_JOBS, _BATCH_BYTES = 16, 400_000
 # Memory is checked at intervals, so a worker may get some tens of megabytes further.
 MEMORY_LIMIT_MB = 330
 _MEMORY_CHECK_SECONDS = 0.02

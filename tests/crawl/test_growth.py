@@ -23,7 +23,7 @@ NOT_ITS_OWN = (type, ModuleType, FunctionType, AbstractEventLoop, Database)
 
 
 def numbered_site(size):
-    """Each page has a numbered folder, which might be a version or a trap, and is the only one to link a further page."""
+    """Each page has a numbered folder, which might be a version or a trap, and leads to one new page."""
     paths = ["/", *(f"/{n}/" for n in range(1, size))]
     links = [paths[1:21], *([path] for path in paths[21:]), *[[]] * 20]
     return {path: page("A page", filler(n, 8), links[n]) for n, path in enumerate(paths)}

@@ -1,5 +1,6 @@
 import random
 import re
+from types import SimpleNamespace
 
 import pytest
 from helpers import page, run, run_json, serving, write_tree
@@ -136,6 +137,17 @@ def test_it_follows_changes_and_versions(lib):
 def test_a_bad_pattern_is_refused(lib, pattern):
     with pytest.raises(UsageError, match="the pattern"):
         lib.grep(pattern)
+
+
+@pytest.mark.parametrize("typed", ["quokka", "quok+a"])
+def test_the_time_to_load_many_short_texts_does_not_count_against_the_pattern(typed, monkeypatch):
+    loaded = 0
+    monkeypatch.setattr(patterns, "time", SimpleNamespace(thread_time=lambda: loaded * 50e-6))
+    monkeypatch.setattr(patterns, "_SECONDS", 0)
+    pattern = patterns.LinePattern(typed, ignore_case=False, fixed=False, word=False)
+    while (loaded := loaded + 1) < 5000:
+        assert not pattern.lines(b"A short page.\n")
+    assert len(pattern.lines(b"A quokka.\n" * 4000)) == 4000
 
 
 def test_no_pattern_hangs_it(kb, monkeypatch):

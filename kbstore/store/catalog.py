@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from kbstore.errors import UsageError
 from kbstore.store.sources import Source, all_sources
-from kbstore.store.versions import Version, chosen_versions, versions_of
+from kbstore.store.versions import Version, chosen_versions, versions_by_source
 
 
 class SourceVersion(NamedTuple):
@@ -79,8 +79,8 @@ _FILE_LOCATIONS = f"""
 
 
 def all_versions(connection: Connection) -> list[SourceVersion]:
-    known = all_sources(connection)
-    return [SourceVersion(source, version) for source in known for version in versions_of(connection, source.id)]
+    known = versions_by_source(connection)
+    return [SourceVersion(source, version) for source in all_sources(connection) for version in known[source.id]]
 
 
 def selected_versions(connection: Connection, names: str | Sequence[str] | None) -> list[SourceVersion]:
@@ -128,6 +128,20 @@ def documents_at(connection: Connection, version: SourceVersion, wanted: Collect
         (version.id, json.dumps(list(wanted))),
     )
     return {row[0]: DocumentRow(*row[1:]) for row in rows}
+
+
+def document_ids(connection: Connection, version: SourceVersion) -> dict[str, int]:
+    """The document at each location."""
+    return {row[0]: row[1] for row in connection.exec_driver_sql(_places(version), (version.id,))}
+
+
+def trees_with_step(connection: Connection, trees: Sequence[SourceVersion], start: str) -> set[int]:
+    """The ids of the versions in which the name of some folder or file starts so."""
+    query = (
+        "SELECT value FROM json_each(?1) "
+        "WHERE EXISTS (SELECT 1 FROM files WHERE snapshot_id = value AND instr('/' || files.path, ?2))"
+    )
+    return set(connection.exec_driver_sql(query, (json.dumps([each.id for each in trees]), f"/{start}")).scalars())
 
 
 def lies_under(connection: Connection, version: SourceVersion, prefix: str) -> bool:

@@ -15,6 +15,7 @@ from kbstore.ingest.decision import Policy
 from kbstore.ingest.loss_check import LossCheck, Losses, shortfall
 from kbstore.ingest.writing import apply_staged
 from kbstore.store import boilerplate, crawls, frontier, pages, versions
+from kbstore.store.bulk import batches
 from kbstore.store.crawls import Crawl, CrawlKind
 from kbstore.store.database import Database
 from kbstore.store.staging import Staging, drop_staged, find_staging
@@ -77,11 +78,13 @@ def _join_copies(connection: Connection, crawl: Crawl, version_id: int) -> None:
     finder = CopyFinder(connection, version_id, [Scope(each.scope, each.fetch, None, each.variant) for each in specs])
 
     def join(found: Iterable[Copy], *, may_return: bool = True) -> None:
-        if copies := [each for each in found if each.row.is_page]:
-            # A digest's verdict may cite the copy's text.
-            keeps_text = bool(crawl.query)
-            for each in pages.join_copies(connection, crawl.id, copies, keeps_text=keeps_text, may_return=may_return):
-                crawls.recount_rounds(connection, each)
+        # A digest's verdict may cite the copy's text.
+        keeps_text = bool(crawl.query)
+        shrunk: set[int] = set()
+        for copies in batches((each for each in found if each.row.is_page), 200):
+            shrunk |= pages.join_copies(connection, crawl.id, copies, keeps_text=keeps_text, may_return=may_return)
+        for each in shrunk:
+            crawls.recount_rounds(connection, each)
 
     join(finder.markdown_copies(), may_return=False)
     join(finder.sphinx_sources())

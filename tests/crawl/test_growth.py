@@ -57,7 +57,8 @@ def test_a_larger_crawl_or_its_resume_holds_no_more(serve, monkeypatch):
 
     def crawled_and_resumed(size):
         with KnowledgeBase(f"{size}.db") as kb:
-            crawl = partial(kb.crawl, serve(numbered_site(size)).url())
+            # A longer crawl would otherwise open more connections.
+            crawl = partial(kb.crawl, serve(numbered_site(size)).url(), concurrency=2)
             return bytes_held(crawl, size), bytes_held(kb.resume, size)
 
     for small, large in zip(crawled_and_resumed(50), crawled_and_resumed(550), strict=True):

@@ -11,6 +11,7 @@ from digests import Outcome, is_reached, is_shown, report, with_wordings
 from regression import Example, fit, yes_or_no
 from simulation import Simulation, linkers, page_at, path_in
 
+from kbstore.crawl.strategies import evidence
 from kbstore.crawl.strategies.estimate import FILE, WEIGHTS, model_signals
 from kbstore.search.ranking.verdict import weighted_sum
 
@@ -147,6 +148,8 @@ def fit_with_model(runs, layers):
 
 
 def main():
+    # The fit needs the sentence model's opinion of poor passages too.
+    evidence.WORTH_THE_MODEL = 0.06
     runs = [asyncio.run(simulate(*each)) for each in asked()]
     endings = [next((each for each in rounds if each.stop_reason), rounds[-1]).outcome for rounds in runs]
     report("with the weights as they were", endings)

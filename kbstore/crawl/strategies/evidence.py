@@ -30,7 +30,7 @@ _LEAST_OUTSIDE_MATCH = 0.45
 # The sentence model compares this many manuals' titles with the question, and a cosine of 1 is worth these points.
 _COMPARED_ENTRANCES, _LONGEST_TITLE, _TITLE_POINTS = 20, 200, 15
 # The sentence model also likes passages that are only on the subject, so the words must first give this confidence.
-_WORTH_THE_MODEL = 0.5
+WORTH_THE_MODEL = 0.5
 
 
 def _best_few(values: Floats) -> float:
@@ -199,7 +199,7 @@ class EvidenceStrategy(CrawlStrategy):
         whole, *parts = self.frontier()[1]
         ranking = whole.ranking
         is_plain = [each.query.form for each in ranking.wordings] == ["sentence"] and not (parts or self._subject)
-        if is_plain and not whole.cosines and whole.confidence(self.context.config)["confidence"] >= _WORTH_THE_MODEL:
+        if is_plain and not whole.cosines and whole.confidence(self.context.config)["confidence"] >= WORTH_THE_MODEL:
             chunks = [hit.chunk for hit in ranking.hits[:TOP_HITS]]
             whole.cosines = await self._model.cosines([passage_text(each.heading, each.text) for each in chunks])
 

@@ -25,7 +25,8 @@ def remove_model(monkeypatch):
 
 def site_with(text):
     links = [(f"/{n}", filler(n, 2)) for n in range(9)]
-    return {"/": page("Feeding a puppy", text, links), **{f"/{n}": page("Other", filler(n)) for n in range(9)}}
+    routes = {"/": page("Home", links=[*links, ("/food", "Feeding a puppy")]), "/food": page("Feeding a puppy", text)}
+    return routes | {f"/{n}": page("Other", filler(n)) for n in range(9)}
 
 
 async def confidence(url, name):

@@ -52,6 +52,8 @@ class Upgrade(TypedDict):
     missing: list[str]
     # The command that compares them, or else the commands that store the missing ones where that is known.
     commands: list[str]
+    # Whether a stored changelog tells of the releases between them.
+    has_changelog: bool
 
 
 class Answer(TypedDict):
@@ -437,6 +439,8 @@ class ApiSummary(TypedDict):
     counts: dict[str, int]
     # The files that do not parse, whose names are not compared.
     unread: list[str]
+    # Whether a stored changelog tells of the releases between them.
+    has_changelog: bool
 
 
 class ApiReport(TypedDict):

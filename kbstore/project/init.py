@@ -126,6 +126,12 @@ class _Search:
                     )
         unread = ((folder / name).relative_to(self._root).as_posix() for name in _UNREAD if name in names)
         self.notes += [f"{path} is not a kind of lock file that kbstore reads." for path in unread]
+        if "setup.py" in names and "pypi" not in covered | found:
+            path = (folder / "setup.py").relative_to(self._root).as_posix()
+            self.notes.append(
+                f"{path} is never run, so its dependencies are not listed. To follow them, write a requirements file,"
+                " as `pip freeze` does, and list it as a `lock`."
+            )
         for child in subfolders(folder) if len(folder.parts) - len(self._root.parts) < _DEEPEST else ():
             # A nested repository is another project.
             is_aside = _ASIDE.fullmatch(child.name.lower()) or os.path.exists(child / ".git")

@@ -67,7 +67,7 @@ def _skipped(connection: Connection, listing: _Listing, stored: SourceVersion) -
     left_out = []
     for path in listing.sizes.keys() - files.files_of(connection, stored.id).keys():
         reason = exclusions.reason_to_skip_file(path, listing.sizes[path], file_format(path).name)
-        left_out.append(trees.Skipped(path, reason or "for its content, which is unchanged"))
+        left_out.append(trees.Skipped(path, reason or "as before, for its content"))
     return skipped_files(listing.skipped + left_out)
 
 

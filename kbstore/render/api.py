@@ -8,6 +8,7 @@ from kbstore.reports import ApiChange, ApiReport, Upgrade
 
 _LONGEST_SIGNATURE = 160
 _MOST_NAMED = 3
+_NO_CHANGELOG = "No stored changelog covers this; to add one, crawl the library's site under the same name."
 
 
 def summary_lines(report: ApiReport) -> Iterator[str]:
@@ -15,6 +16,8 @@ def summary_lines(report: ApiReport) -> Iterator[str]:
         yield f"{each['new']}, against {each['old']}: {tally(each['counts']) or 'no public name differs'}."
         if each["unread"]:
             yield f"Not compared, since they do not parse: {_some(each['unread'])}"
+        if not each["has_changelog"]:
+            yield _NO_CHANGELOG
 
 
 def api_lines(report: ApiReport) -> Iterator[str]:
@@ -74,6 +77,10 @@ def _differing(before: str, after: str) -> tuple[str, str]:
 
 
 def upgrade_line(upgrade: Upgrade, *, as_tool_call: bool = False) -> str:
+    return _how_to_compare(upgrade, as_tool_call) + f" {_NO_CHANGELOG}" * (not upgrade["has_changelog"])
+
+
+def _how_to_compare(upgrade: Upgrade, as_tool_call: bool) -> str:
     """Say how to list the names that differ, or why that cannot be done."""
     old, new, missing = upgrade["old"], upgrade["new"], upgrade["missing"]
     commands = " and ".join(f"`{each}`" for each in upgrade["commands"])

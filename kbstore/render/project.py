@@ -42,7 +42,11 @@ def sync_lines(report: SyncReport, adviser: Adviser) -> Iterator[str]:
     yield from (f"{lock}: {counted(count, 'source')} up to date." for lock, count in idle.items())
     yield from (f"Not fetched, since {reason}: {listed(names)}" for reason, names in skipped.items())
     if skipped:
-        yield "  To store one, list it under its name with `snapshot`. To hear no more of it, add it to `skip`."
+        yield "  To store one, add a [[source]] with its `name`, and its path or git URL as `snapshot`."
+        addresses = (each["address"] for each in report["sources"] if each["status"] == "skipped")
+        if package := next((each for each in addresses if each.startswith(("pypi:", "npm:"))), None):
+            yield f'  For one that you know to be public, give its release instead, as in `snapshot = "{package}"`.'
+        yield "  To hear no more of one, add its name to the lock's `skip`."
     yield from report["notes"]
     if report["removed"]:
         yield f"Removed, since they are not listed: {listed(report['removed'])}"

@@ -112,6 +112,21 @@ def test_another_index_is_used_only_if_it_is_the_users_own(kb, index, serve, mon
     assert states(kb.sync()) == ["added"]
 
 
+def test_a_further_index_skips_every_package_and_the_advice_works(kb, index, serve):
+    publish(index, "1.0")
+    other = serve()
+    write_list({"lock": "requirements.txt"})
+    lock(f"--extra-index-url {other.url('/simple')}\n./libs/near\ntool==1.0\n")
+    assert ('`snapshot = "pypi:tool==1.0"`' in run("sync").stdout, index.site.seen) == (True, [])
+    write_list({"lock": "requirements.txt"}, {"name": "tool", "snapshot": "pypi:tool==1.0"})
+    assert (states(kb.sync()), other.seen) == (["skipped", "added"], [])
+
+
+def test_init_says_that_a_setup_script_is_not_read(kb):
+    write_tree(".", {"setup.py": "open('ran', 'w')\n", "api/setup.py": "", "api/requirements.txt": "a==1\n"})
+    assert ([note.split()[0] for note in kb.init()["notes"]], Path("ran").exists()) == (["setup.py"], False)
+
+
 def test_namesakes_in_two_registries_keep_their_names(kb, index):
     publish(index, "1.0")
     index.add_npm("tool", "5.0.0", {"index.js": "exports.a = 1\n"})

@@ -100,10 +100,16 @@ class _Reader:
         # The namespaces around what is being read, and the statement to which it belongs.
         self._within: tuple[str, ...] = ()
         self._statement: Node | None = None
+        self._holds_modules = False
 
     def read(self, root: Node) -> Module:
         module = self._module
         module.last_line = root.end_point[0] + bool(root.end_point[1]) or 1
+        # In a file that has imports or exports of its own, `declare module` only adds to a module.
+        statements = _children(root)
+        if not any(each.type in ("import_statement", "export_statement") for each in statements):
+            blocks = (inner for each in statements if each.type == "ambient_declaration" for inner in _children(each))
+            self._holds_modules = sum(each.type == "module" for each in blocks) > 1
         self._read_block(root, module.scope, module)
         return module
 
@@ -115,6 +121,16 @@ class _Reader:
             for symbol in self._declared(node, scope, owner):
                 if self._module.path.endswith(DECLARATIONS) and not has_list:
                     owner.members.setdefault(symbol.name, symbol)
+
+    def _read_namespace(self, body: Node, name: str, symbol: Symbol) -> None:
+        outer, self._within = self._within, (*self._within, name)
+        inner: dict[str, Symbol] = {}
+        self._read_block(body, inner, symbol)
+        self._within = outer
+        for each in inner.keys() - symbol.members.keys():
+            symbol.members[each], inner[each].is_public = inner[each], False
+        # A name that is exported by a list would otherwise stand for itself.
+        symbol.members |= {each: inner[each] for each in inner if symbol.members[each].kind == "alias"}
 
     def _symbol(self, name: str, kind: SymbolKind, node: Node, target: Reference | None = None) -> Symbol:
         whole = self._statement or node
@@ -152,7 +168,12 @@ class _Reader:
         elif node.type in ("assignment_expression", "variable_declarator"):
             return self._assign(node, scope)
         elif node.type == "module" and name and name.type == "string":
-            self._read_block(field(node, "body") or name, scope, owner)
+            body, key = field(node, "body") or name, f'"{_text(name)}"'
+            if self._holds_modules:
+                block = Module("", "module", self._module.path, node.start_point[0] + 1, node.end_point[0] + 1)
+                self._read_namespace(body, key, scope.setdefault(key, block))
+            else:
+                self._read_block(body, scope, owner)
         elif node.type in _KINDS and name:
             return [_merge(scope, self._definition(_text(name), node))]
         return []
@@ -287,14 +308,7 @@ class _Reader:
             opening = re.search(r"[(<]", head)
             symbol.signature = name + (head[opening.start() :] if opening else f"({head})")
         elif body and body.type == "statement_block" and not is_accessor:
-            outer, self._within = self._within, (*self._within, name)
-            inner: dict[str, Symbol] = {}
-            self._read_block(body, inner, symbol)
-            self._within = outer
-            for each in inner.keys() - symbol.members.keys():
-                symbol.members[each], inner[each].is_public = inner[each], False
-            # A name that is exported by a list would otherwise stand for itself.
-            symbol.members |= {each: inner[each] for each in inner if symbol.members[each].kind == "alias"}
+            self._read_namespace(body, name, symbol)
         elif not is_accessor:
             symbol.signature = head
             for child in _children(node):

@@ -66,6 +66,16 @@ class Module(Symbol):
     # Python's `__all__`, if it is written out.
     listed: set[str] | None = None
 
+    def declared(self, spelled: str) -> "Module | None":
+        """The block `declare module "spelled"` of a file that holds several modules. Its key in `scope` has quotes."""
+        found = self.scope.get(f'"{spelled}"')
+        return found if isinstance(found, Module) else None
+
+    def imported_as(self, spelled: str) -> "Module":
+        """What an import that leads to this file gives."""
+        first = next((each for each in self.scope.values() if isinstance(each, Module)), self)
+        return self.declared(spelled) or (self if self.members else first)
+
     def offers(self, name: str) -> bool:
         """Whether a star import takes this name."""
         return name in self.listed if self.listed is not None else name != "default" and not name.startswith("_")

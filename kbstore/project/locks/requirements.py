@@ -14,7 +14,8 @@ from kbstore.project.locks.folder import LockFolder
 
 _MOST_FILES = 100
 _OPTION = re.compile(r"(--[\w-]+|-\w)[ \t=]*(\S*)")
-_INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
+# pip takes any start of a long option for the option, so `--extra-index` is `--extra-index-url`.
+_INDEX_OPTION = re.compile(r"-[if]|--(?:i|ex|f|py)[\w-]*")
 _ARCHIVE = re.compile(r"\.(?:whl|zip|tgz|tar(?:\.\w+)?)$")
 _ADDRESS = re.compile(r"[./\\~$]|[\w+]+:|[\w.-]+[/\\]")
 # pip-compile and uv say after each line what asked for it, in one comment or in an indented list of them.
@@ -70,7 +71,9 @@ class _Requirements:
                     self.listed.append((dependency, via))
             else:
                 options = (_OPTION.findall(each) for each in re.split(r"\s(?=-)", line))
-                self.indexes += [url.strip("'\"") for each in options for key, url in each if key in _INDEX_OPTIONS]
+                self.indexes += [
+                    url.strip("'\"") for each in options for key, url in each if _INDEX_OPTION.fullmatch(key)
+                ]
 
 
 def read_requirements(folder: LockFolder, name: str) -> Iterator[Dependency]:

@@ -59,7 +59,7 @@ def _roots(package: Package, other: Package) -> dict[str, Definition]:
     # Declarations tell more than code, but can be compared only with declarations.
     declared = all(each.npm_entries(declared=True) for each in (package, other))
     entries = package.npm_entries(declared=declared)
-    modules = {name: package.module(path) for name, path in (paths | entries).items()}
+    modules = {name: package.module(path).imported_as(name) for name, path in (paths | entries).items()}
     is_followed = package.version.kind in ("pypi", "npm") and bool(modules)
     for path in [] if is_followed else package.files:
         is_outlined = file_format(path).reader == "code.languages" and not (entries and path.endswith(JAVASCRIPT))

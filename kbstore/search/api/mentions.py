@@ -20,10 +20,18 @@ _IMPORT = re.compile(
 )
 # Such a name is unlikely to be another library's too.
 _DISTINCTIVE = re.compile(r"[a-z](?:_[a-z]|[A-Z])|\w{8}")
+# JavaScript's own objects have these, so a mention says nothing of a library.
+_BUILT_IN = {"toString", "toLocaleString", "toJSON", "valueOf", "hasOwnProperty", "forEach", "indexOf", "includes"}
+# These files have JavaScript among their markup.
+_COMPONENTS = (".svelte", ".vue", ".astro")
+# A longer line is a bundle's.
+_LONGEST_LINE = 1000
 _BEFORE_NAME = re.compile(r"(?:([\w$]*)\??(\.)|\b(def) +)?$")
 
 
 def _language(path: str) -> object:
+    if path.endswith(_COMPONENTS):
+        return JAVASCRIPT
     return next((each for each in (PYTHON, JAVASCRIPT) if path.endswith(each)), posixpath.splitext(path)[1])
 
 
@@ -45,7 +53,7 @@ def _is_meant(difference: Difference, name: str, before: str, imported: set[str]
     if not is_followed:
         return bool(has_dot or _DISTINCTIVE.search(own))
     if difference.is_member:
-        is_distinctive = bool(_DISTINCTIVE.search(own))
+        is_distinctive = bool(_DISTINCTIVE.search(own)) and own not in _BUILT_IN
         return bool(imported or is_distinctive) if has_dot else bool(imported and (is_distinctive or is_defined))
     if has_dot:
         return bool(imported) and (qualifier == owner or (qualifier in imported and owner in imported))
@@ -60,17 +68,19 @@ def note_mentions(differences: Iterable[Difference], projects: Sequence[Package]
             sought[_language(each.old.symbol.path)][_WORD.findall(f"_ {each.names[0]}")[-1]].append(each)
     for project in projects:
         for path in project.files:
-            if (by_word := sought.get(_language(path))) and file_format(path).reader.startswith("code."):
+            by_word = sought.get(_language(path))
+            if by_word and (path.endswith(_COMPONENTS) or file_format(path).reader.startswith("code.")):
                 _note_in_file(project, path, by_word)
 
 
 def _note_in_file(project: Package, path: str, by_word: dict[str, list[Difference]]) -> None:
-    text, is_followed = project.content(path).text, path.endswith(PYTHON + JAVASCRIPT)
+    text, is_followed = project.content(path).text, _language(path) in (PYTHON, JAVASCRIPT)
     if by_word.keys().isdisjoint(_WORD.findall(text)):
         return
     imported: dict[str, set[str]] = {}
     for number, line in enumerate(text.split("\n"), 1):
-        for word in () if line.lstrip().startswith(("#", "//", "*")) else _WORD.finditer(line[:1000]):
+        is_written_code = len(line) <= _LONGEST_LINE and not line.lstrip().startswith(("#", "//", "*"))
+        for word in _WORD.finditer(line) if is_written_code else ():
             for difference in by_word.get(word[0], ()):
                 place = f"{path}:{number}  ({project.version.full_name})"
                 for name in difference.names if len(difference.used_at) < _MOST_PLACES else ():

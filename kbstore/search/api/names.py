@@ -15,6 +15,7 @@ _Value = TypeVar("_Value")
 # No real chain of aliases or base classes is this long, and a longer one would overflow the stack.
 _DEEPEST = 50
 _PUBLIC_NAME = re.compile(r"(?:@[\w.-]+/)?[\w$][\w$/-]*(?:\.[\w$/-]+){0,12}")
+_EMPTY_BASES = {"ABC", "Generic", "Protocol", "object"}
 
 
 class Definition(NamedTuple):
@@ -59,13 +60,30 @@ class Names:
         least = min(map(_drawbacks, stored), default=None)
         return [each for each in stored if _drawbacks(each) == least]
 
+    def is_certain(self, name: str) -> bool:
+        """Whether nothing that is not stored could give the name another meaning than `find` does."""
+        owners, _, own = name.rpartition(".")
+        return not any(self._may_be_elsewhere(each, own) for each in self.find(owners))
+
+    def _may_be_elsewhere(self, owner: Definition, name: str) -> bool:
+        def compute() -> bool:
+            for reference, parent in zip(owner.symbol.parents, self.parents(owner), strict=True):
+                if parent and name in self.members(parent):
+                    return self._may_be_elsewhere(parent, name)
+                if not parent and _EMPTY_BASES.isdisjoint(reference.names[-1:]):
+                    return True
+            # `_walk` passes over this name where nothing has it.
+            return name == "default"
+
+        return name not in owner.symbol.members and self._once(("elsewhere", owner, name), compute, True)
+
     def _meanings(self, package: Package, name: str) -> Iterator[Definition]:
         steps = name.split(".")
         for length in range(1, len(steps) + 1):
             start, rest = ".".join(steps[:length]), steps[length:]
             entries = (package.npm_entry(start, declared=each) for each in (True, False))
             for path in filter(None, (package.python_modules.get(start), *entries)):
-                module = Definition(package, package.module(path))
+                module = Definition(package, package.module(path).imported_as(start))
                 # A default export goes by the name that it has in its own file.
                 is_default = rest and (default := self.member(module, "default")) and default.symbol.name == rest[0]
                 if found := self._walk(module, rest) or (self._walk(module, rest[1:]) if is_default else None):
@@ -185,11 +203,13 @@ class Names:
 
     def _import(self, origin: Definition, spelled: str) -> Definition | None:
         importer = origin.symbol.path
+        if block := origin.package.module(importer).declared(spelled):
+            return origin.beside(block)
         locate = Package.python_import if importer.endswith(PYTHON) else Package.javascript_import
         if path := locate(origin.package, spelled, importer):
-            return origin.beside(origin.package.module(path))
+            return origin.beside(origin.package.module(path).imported_as(spelled))
         for package in [] if spelled.startswith(".") else self._holders(spelled):
             # A project's own `json.py` is not what a library means by `import json`.
             if package.version.kind in ("pypi", "npm") and (path := locate(package, spelled, importer)):
-                return Definition(package, package.module(path))
+                return Definition(package, package.module(path).imported_as(spelled))
         return None

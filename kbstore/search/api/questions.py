@@ -13,12 +13,14 @@ import numpy as np
 from kbstore.core.chunk_ids import document_of
 from kbstore.core.content import Kind
 from kbstore.reports import Upgrade
+from kbstore.search.ranking.priors import TESTS
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.scorer import Ranking, rank
 from kbstore.search.searcher import Searcher
 from kbstore.store import index
 
 if TYPE_CHECKING:
+    from kbstore.extract.api.symbols import Symbol
     from kbstore.store.catalog import SourceVersion
 
 _VERSION = r"(?<![\w.])v?(\d{1,9}(?:\.\d{1,9}){0,5})(?:\.x)?(?!\w|\.\w)"
@@ -29,6 +31,7 @@ _ASKS_WHAT_CHANGED = re.compile(
     re.IGNORECASE,
 )
 _OF_CHANGE = re.compile(r"\b(?:chang|break|broke|upgrad|migrat|differ|remov|deprecat|bump)", re.IGNORECASE)
+_OF_BREAKS = re.compile(r"\b(?:break|broke|upgrad|migrat|remov|bump)", re.IGNORECASE)
 # A question with only these words beside the library and its versions asks about no subject in particular.
 _GENERAL = re.compile(r"chang|break|broke|upgrad|updat|migrat|differ|remov|bump|releas|note|version|log|new|v?\d|x$|vs")
 _WORD = re.compile(r"[\w@/.-]*\w")
@@ -95,14 +98,21 @@ def _selected(searcher: Searcher) -> list["SourceVersion"]:
 def _public_name(searcher: Searcher, name: str) -> Known:
     from kbstore.search.api.names import Names
 
-    found = [
-        each for each in Names(searcher.connection, _selected(searcher)).find(name) if each.symbol.kind != "module"
-    ]
+    names = Names(searcher.connection, _selected(searcher))
+
+    def is_meant(symbol: "Symbol") -> bool:
+        # `config.json` is not the line that imports json into config.py, and a test's stand-in is not the library.
+        is_private_import = symbol.kind == "alias" and not symbol.is_public
+        above, has_top, _ = f"/{symbol.path}".rpartition(f"/{name.partition('.')[0]}")
+        return not (symbol.kind == "module" or is_private_import or (has_top and TESTS.search(f"{above}/")))
+
+    found = [each for each in names.find(name) if is_meant(each.symbol)]
     chunks = [
         index.chunks_at(searcher.connection, package.files[symbol.path], symbol.line, symbol.line)[-1:]
         for package, symbol in found
     ]
-    return Known([each for listed in chunks for each in listed], any(each.symbol.kind != "alias" for each in found))
+    is_sure = any(each.symbol.kind != "alias" for each in found) and names.is_certain(name)
+    return Known([each for listed in chunks for each in listed], is_sure)
 
 
 def _library_named(searcher: Searcher, text: str) -> "SourceVersion | None":
@@ -110,6 +120,7 @@ def _library_named(searcher: Searcher, text: str) -> "SourceVersion | None":
     trees = [each for each in _selected(searcher) if not each.source.is_site]
     words = [re.sub(r"(?<=\w)(?:@v?\d.*|\.?js)$", "", word).replace("_", "-") for word in _WORD.findall(text.lower())]
     words += _WORD.findall(text.lower())
+    words += [f"python-{word}" for word in words]
     named = [each for each in trees if each.source.name.lower().replace("_", "-") in words]
     if not named and searcher.selection.versions and len({each.source for each in trees}) == 1:
         return trees[0]
@@ -152,14 +163,19 @@ def _upgrade(searcher: Searcher, query: Query) -> Known:
     versions.sort(key=lambda each: each.source.is_site)
     sections = releases.releases_between(connection, versions, releases.number_of(low), releases.number_of(high))
     is_general = all(_GENERAL.match(each.word) or each.word in name.lower() or each.weight < 1 for each in query.terms)
+    shown = sections[:_MOST_RELEASES] if is_general else sections
+    breaking = [part for each in shown for part in releases.breaking_parts(each)] if _OF_BREAKS.search(text) else []
     chunk_ids = []
-    for each in sections[:_MOST_RELEASES] if is_general else sections:
+    for each in (*breaking, *shown):
         lines = each.document.line_span(each.section.start, each.section.end)
         chunk_ids += index.chunks_at(connection, each.document_id, *lines)
-    return Known(chunk_ids, is_general, _advice(searcher, library, (old, low), (new, high)))
+    advice = _advice(searcher, library, (old, low), (new, high), has_changelog=bool(sections))
+    return Known(list(dict.fromkeys(chunk_ids)), is_general, advice)
 
 
-def _advice(searcher: Searcher, library: "SourceVersion", *sides: tuple["SourceVersion | None", str]) -> Upgrade:
+def _advice(
+    searcher: Searcher, library: "SourceVersion", *sides: tuple["SourceVersion | None", str], has_changelog: bool
+) -> Upgrade:
     """Each side is a stored version if there is one, and the number that was asked for, if any."""
     name, origin, command = library.source.name, library.source.origin, searcher.database.adviser.command
     old, new = (version.full_name if version else f"{name}@{typed}" if typed else "" for version, typed in sides)
@@ -168,4 +184,4 @@ def _advice(searcher: Searcher, library: "SourceVersion", *sides: tuple["SourceV
     for typed in (typed for version, typed in sides if typed and not version and library.kind in ("pypi", "npm")):
         target = f"{origin}@{typed}" if library.kind == "npm" else f"{origin}=={typed}{'.*' * (typed.count('.') < 2)}"
         commands.append(command("snapshot", target, name=None if origin.endswith(f":{name}") else name))
-    return Upgrade(old=old, new=new, missing=missing, commands=commands)
+    return Upgrade(old=old, new=new, missing=missing, commands=commands, has_changelog=has_changelog)

@@ -21,6 +21,7 @@ _RELEASE_TITLE = re.compile(
     r"\W*+(?:[^\W\d]\S*+\s++){0,4}?\W*+(?:[^\W\d][\w/-]*?[@-])?[vV]?(\d{1,9}(?:\.\d{1,9}){1,5})"
 )
 _README = re.compile(r"readme(?:\.\w+)?", re.IGNORECASE)
+_BREAKING_TITLE = re.compile(r"\b(?:breaking|incompatib|remov|major changes)", re.IGNORECASE)
 _MOST_FILES = 400
 
 
@@ -83,6 +84,13 @@ def releases_between(
                     if not same or same[0].document is document:
                         same.append(Release(number, version, documents[location], document, section))
     return [each for number in sorted(found, key=lambda number: (len(number), number)) for each in found[number]]
+
+
+def breaking_parts(release: Release) -> Iterator[Release]:
+    """The subsections of a release whose titles say that old code may fail."""
+    for part in release.document.sections:
+        if release.section.start < part.start < release.section.end and _BREAKING_TITLE.search(part.title):
+            yield release._replace(section=part)
 
 
 def _without_zeros(number: Number) -> Number:

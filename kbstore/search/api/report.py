@@ -37,6 +37,10 @@ def api_changes(
         found = Comparison(was, now).differences(*packages)
         note_mentions(found, [Package(connection, each) for each in others if each.kind in _OWN_KINDS])
         differences += found
+        lower, higher = sorted((before, after), key=lambda each: number_of(each.label))
+        sites = [each for each in defaults if each.source.is_site and each.source.name == after.source.name]
+        between = releases_between(connection, [higher, *sites], number_of(lower.label), number_of(higher.label))
+        releases += [] if offset else between
         counts = Counter(each.change for each in found)
         summaries.append(
             ApiSummary(
@@ -44,12 +48,9 @@ def api_changes(
                 new=after.full_name,
                 counts={change: counts[change] for change in get_args(Change)},
                 unread=sorted(packages[0].unread | packages[1].unread),
+                has_changelog=bool(between),
             )
         )
-        if not offset:
-            lower, higher = sorted((before, after), key=lambda each: number_of(each.label))
-            sites = [each for each in defaults if each.source.is_site and each.source.name == after.source.name]
-            releases += releases_between(connection, [higher, *sites], number_of(lower.label), number_of(higher.label))
     differences.sort(key=_place_in_list)
     return ApiReport(
         sources=summaries,

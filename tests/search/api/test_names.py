@@ -222,3 +222,63 @@ def test_deep_cyclic_and_broken_code(kb):
     report = kb.changes("lib", api=True)
     assert report["api"] == []
     assert {"knot/broken.py", "deep.js"} <= set(report["sources"][0]["unread"])
+
+
+def test_each_declared_module_of_one_file_has_its_own_names(kb):
+    declarations = """\
+declare module 'kit' {
+  export function fade(node: object): void;
+  export * from 'kit/inner';
+}
+declare module 'kit/store' {
+  import { Base } from 'kit';
+  interface Hidden { stop(): void }
+  export function fade(by: number): void;
+  export class Store extends Base {}
+  export const timer: Hidden;
+  export {};
+}
+declare module 'kit/inner' {
+  export class Base {
+    close(): void;
+  }
+}
+"""
+    exports = {each: {"types": "./index.d.ts"} for each in (".", "./store")}
+    files = {"package.json": json.dumps({"name": "kit", "exports": exports}), "index.d.ts": declarations}
+    kb.snapshot(write_tree("kit", files), label="1.0")
+    lines = {"kit.fade": 2, "kit/store.fade": 8, "kit/store.Store.close": 15, "kit/store.timer.stop": 7}
+    assert {name: kb.read(name)["start_line"] for name in lines} == lines
+    with pytest.raises(NotFoundError):
+        kb.read("kit.Store")
+    kb.snapshot(write_tree("kit", {"index.d.ts": declarations.replace("fade(by", "dim(by")}), label="2.0")
+    assert [(row["name"], row["change"], row["also"]) for row in kb.changes("kit@1.0", "kit@2.0", api=True)["api"]] == [
+        ("kit/store.fade", "removed", []),
+        ("kit/store.dim", "added", []),
+    ]
+
+
+def test_only_a_definition_that_is_certain_forces_the_verdict(kb, monkeypatch):
+    files = {
+        "lib/__init__.py": """\
+from typing import Generic
+from far import Mixin
+class Base:
+    def save(self): pass
+class Mixed(Mixin, Base): pass
+class Heir(Mixed): pass
+class Typed(Generic[T], Base, Mixin): pass
+""",
+        "config.py": "import json\n",
+        "tests/fake-site/requests.py": "def get(url): pass\n",
+        "package.json": '{"name": "pack"}',
+        "index.js": "export { clip as trim } from './other.js';\n",
+        "other.js": "export function clip() {}\n",
+    }
+    kb.snapshot(write_tree("own", files))
+    monkeypatch.setattr("kbstore.search.ask.judge", lambda *_: ("not_found", 0.0, [], []))
+    doubtful = ("lib.Mixed.save", "lib.Heir.save", "requests.get", "config.json", "pack.trim.default")
+    assert {name: kb.answer(name)["verdict"] for name in doubtful} == dict.fromkeys(doubtful, "not_found")
+    for name, location in {"lib.Typed.save": "lib/__init__.py", "pack.trim": "other.js"}.items():
+        answer = kb.answer(name)
+        assert (answer["verdict"], answer["passages"][0]["location"]) == ("answered", location)

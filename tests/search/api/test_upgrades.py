@@ -221,3 +221,28 @@ async def test_every_interface(upgraded):
     with serving() as client:
         assert client.get("/changes", params={"old": "depot", "api": True}).json()["api"] == rows
         assert client.get("/ask", params={"query": question}).json()["upgrade"]["new"] == "depot@2.0.1"
+
+
+def test_components_are_searched_but_not_bundles_or_built_in_methods(kb):
+    old = "export function tick(): void;\nexport class Note { toString(): string }\n"
+    compared(kb, {"index.d.ts": old}, {"index.d.ts": "export class Note {}\n"})
+    own = {"A.svelte": "<script>\nimport { tick } from 'lib';\n</script>\n", "b.ts": "count.toString();\n"}
+    own["c.js"] = f"import {{ tick }} from 'lib';{'a();' * 300}\n"
+    kb.snapshot(write_tree("app", own))
+    used = {name: row["used_at"] for name, row in rows_of(kb, "lib").items()}
+    assert used == {"lib.tick": ["A.svelte:2  (app@v1)"], "lib.Note.toString": []}
+
+
+def test_a_question_of_what_breaks_gets_those_notes_first(kb):
+    fixes = "".join(f"- Mended fault {number} of the pump, which leaked when it ran.\n" for number in range(60))
+    notes = f"# Changelog\n## 2.0.0\n### Fixes\n{fixes}## 2.0.0rc1\n### Breaking changes\nThe valve is gone.\n"
+    kb.snapshot(write_tree("lib", {"CHANGELOG.md": notes}), name="python-depot", label="2.0.0")
+    answer = kb.answer("what breaks from depot 1 to 2?", excerpts=True)
+    assert ("valve" in answer["passages"][0]["text"], answer["upgrade"]["has_changelog"]) == (True, True)
+
+
+def test_a_missing_changelog_is_said(kb):
+    for label in ("1.0", "2.0"):
+        kb.snapshot(write_tree("lib", {"lib.py": f"release = {label}\n"}), label=label)
+    assert "No stored changelog" in run("changes", "lib@1.0", "lib@2.0", "--api").stdout
+    assert "No stored changelog" in run("ask", "what breaks from lib 1 to 2?").stdout

@@ -149,7 +149,7 @@ def test_requirements(read):
     base = f"-r ../requirements.txt\n-c limits.txt\nOther>=1  # why\n-e git+{GIT}@main#egg=forked\n./libs/near\n"
     files = {"requirements.txt": compiled, "more/base.txt": base, "more/limits.txt": "other==1.5\nunused==1\n"}
     assert read(files) == ["pypi:other==1.5", "skipped forked", "skipped near", "pypi:web==2.0"]
-    for option in (f"--extra-index-url {OTHER}", f"-i{OTHER}", f"--pre --index-url={OTHER}", "-f ./wheels"):
+    for option in (f"--extra-index {OTHER}", f"-i{OTHER}", f"--pre --index-url={OTHER}", "-f ./wheels"):
         assert read({"requirements.txt": f"web==1\n{option}\n"}) == ["skipped web"]
     assert read({"requirements.txt": f"-i {PYPI}\nweb==1\n"}) == ["pypi:web==1"]
 
@@ -283,3 +283,9 @@ def test_a_login_in_a_lock_is_never_shown(read, kb):
     read({"requirements.txt": f"{lines}-i https://me:hunter2@packages.example.com\n"})
     report = json.dumps(kb.sync(dry_run=True))
     assert ("hunter2" in report, "git.example.com/a" in report) == (False, True)
+
+
+def test_a_registry_that_is_set_in_a_folder_above_counts(read):
+    files = {"web/package.json": {"dependencies": {"@ours/inner": "1.0.0", "open": "1.0.0"}}}
+    files[".yarnrc.yml"] = f"npmScopes:\n  ours:\n    npmRegistryServer: {OTHER}\n"
+    assert read(files) == ["skipped @ours/inner", "npm:open@1.0.0"]

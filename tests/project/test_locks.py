@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import KBSTORE, ROOT, column, page, run, run_json, write_tree
+from helpers import KBSTORE, ROOT, column, page, redirect, run, run_json, write_tree
 from indexes import Index, zipped
 from lists import states, write_list
 
@@ -158,6 +158,19 @@ def test_a_manual_at_a_private_address_is_never_requested(kb, index, serve):
     with pytest.raises(KbstoreError, match="private or loopback"):
         kb.resume(1)
     assert (states(kb.sync()), site.seen) == (["refreshed", "failed"], [])
+
+
+@pytest.mark.parametrize("way", ["/docs/", "/docs/next", "/robots.txt", "/sitemap.xml"])
+def test_a_public_manual_cannot_lead_to_a_private_address(kb, index, serve, monkeypatch, way):
+    private = serve({"/docs/": page("Private", "Secret.")})
+    links = f'<a href="next">Next</a> <a href="{private.url("/docs/")}">Inside</a>'
+    site = serve({"/docs/": page("Manual", links), way: redirect(private.url("/docs/"))})
+    monkeypatch.setattr("kbstore.fetch.addresses.is_public_address", lambda address, port: port == site.port)
+    publish(index, "1.0", headers=f"Project-URL: Documentation, {site.url('/docs/')}\n")
+    lock("tool==1.0\n")
+    write_list({"lock": "requirements.txt", "docs": True})
+    kb.sync()
+    assert (way in [each.path for each in site.seen], private.seen, labels()) == (True, [], ["1.0*"])
 
 
 @pytest.mark.parametrize(("folder", "expected"), [("{}", ["1.0", "2.0*"]), ("stable", ["latest*"])])

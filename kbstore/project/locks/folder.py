@@ -4,12 +4,13 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from kbstore.core.text import decode_file
-from kbstore.errors import ContentError
+from kbstore.errors import ContentError, KbstoreError
 from kbstore.extract.formats.structured import load_json
 from kbstore.ingest.snapshot.exclusions import reason_to_skip_folder
 
@@ -22,6 +23,12 @@ class LockFolder:
         """`permit` resolves a path, and raises an error if the list may not read it."""
         self.path = path
         self._permit = permit
+
+    def above(self) -> Iterator["LockFolder"]:
+        """The folders above this one, nearest first, as far as the list may read."""
+        with suppress(KbstoreError):
+            for each in self._permit(self.path).parents:
+                yield LockFolder(self._permit(each), self._permit)
 
     def has(self, name: str) -> bool:
         return os.path.lexists(self.path / name)

@@ -50,7 +50,10 @@ class Project:
         self._catalogs = {"default": (self._pnpm | yarn).get("catalog", {})} | (self._pnpm | yarn).get("catalogs", {})
         # Packages are fetched with npm, which does not know of the registries that the user has given to Yarn.
         home = LockFolder(Path(os.path.expanduser("~")), Path)
-        self._registries = _registries(home, ".yarnrc") | _registries(folder, ".yarnrc", ".npmrc")
+        self._registries = _registries(home, ".yarnrc")
+        # Yarn also reads the settings of every folder above.
+        for each in reversed([folder, *folder.above()]):
+            self._registries |= _registries(each, ".yarnrc", ".npmrc")
         named = {"default": self._pnpm.get("registry")} | self._pnpm.get("registries", {})
         self._registries |= {scope.removeprefix("default"): url for scope, url in named.items() if url}
 

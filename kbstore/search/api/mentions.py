@@ -36,11 +36,11 @@ def _language(path: str) -> object:
 
 
 def _imported_words(text: str, name: str) -> set[str]:
-    """The words of the statements that import the package of a public name."""
+    """The words of the statements that import a package, or one entry of an npm package."""
     return {
         word
         for found in _IMPORT.finditer(text)
-        if re.match(rf"{re.escape((found[found.lastgroup or 0]).partition('.')[0])}[./]", f"{name}.")
+        if found[found.lastgroup or 0].partition(".")[0] == name
         for word in _WORD.findall(found[0])
     }
 

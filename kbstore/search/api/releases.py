@@ -83,6 +83,9 @@ def releases_between(
                     same = found.setdefault(_without_zeros(number), [])
                     if not same or same[0].document is document:
                         same.append(Release(number, version, documents[location], document, section))
+    for same in found.values():
+        # What breaks is often told only under a prerelease.
+        same.sort(key=lambda each: not any(breaking_parts(each)))
     return [each for number in sorted(found, key=lambda number: (len(number), number)) for each in found[number]]
 
 

@@ -236,7 +236,9 @@ def test_components_are_searched_but_not_bundles_or_built_in_methods(kb):
 def test_a_question_of_what_breaks_gets_those_notes_first(kb):
     fixes = "".join(f"- Mended fault {number} of the pump, which leaked when it ran.\n" for number in range(60))
     notes = f"# Changelog\n## 2.0.0\n### Fixes\n{fixes}## 2.0.0rc1\n### Breaking changes\nThe valve is gone.\n"
-    kb.snapshot(write_tree("lib", {"CHANGELOG.md": notes}), name="python-depot", label="2.0.0")
+    for label in ("1.0.0", "2.0.0"):
+        kb.snapshot(write_tree("lib", {"CHANGELOG.md": notes}), name="python-depot", label=label)
+    assert kb.changes("python-depot", api=True)["changelog"][0]["release"] == "2.0.0rc1"
     answer = kb.answer("what breaks from depot 1 to 2?", excerpts=True)
     assert ("valve" in answer["passages"][0]["text"], answer["upgrade"]["has_changelog"]) == (True, True)
 
@@ -246,3 +248,13 @@ def test_a_missing_changelog_is_said(kb):
         kb.snapshot(write_tree("lib", {"lib.py": f"release = {label}\n"}), label=label)
     assert "No stored changelog" in run("changes", "lib@1.0", "lib@2.0", "--api").stdout
     assert "No stored changelog" in run("ask", "what breaks from lib 1 to 2?").stdout
+
+
+def test_an_import_of_one_entry_does_not_mention_the_members_of_another(kb):
+    manifest = '{"name": "kit", "exports": {".": "./index.js", "./build": "./build.js"}}'
+    for label, member in (("1.0", "map() {}"), ("2.0", "")):
+        files = {"package.json": manifest, "index.js": "", "build.js": f"export class Result {{ {member} }}"}
+        kb.snapshot(write_tree("kit", files), label=label)
+    own = {f"{name}.ts": f"import x from '{path}';\nx.map();\n" for name, path in (("a", "kit"), ("b", "kit/build"))}
+    kb.snapshot(write_tree("app", own))
+    assert rows_of(kb, "kit")["kit/build.Result.map"]["used_at"] == ["b.ts:2  (app@v1)"]

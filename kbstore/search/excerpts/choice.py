@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from kbstore.core.config import EXCERPT_CHARS
-from kbstore.core.values import GAP
 from kbstore.extract.names import squeezed
 from kbstore.reports import Passage
 from kbstore.search.excerpts.chances import chances
@@ -18,17 +17,23 @@ from kbstore.search.quotes import Quote
 from kbstore.search.ranking.scorer import Ranking
 
 # With the default budget, 100 characters are shown if they have at least this chance of holding the answer.
-LEAST_CHANCE = 0.009
+LEAST_CHANCE = 0.007
 # The factor on every chance when the verdict is `not_found`, or words of the question are missing.
 _DOUBT = 0.3
+# A hit that is this many times less likely than the best is not split into units.
 _LONGEST_ODDS = 400
+# Trying a unit takes time in proportion to those already chosen, so even a huge budget tries no more than this.
+_MOST_TRIED = 1000
 # What a citation costs the reader, and what the marks of a gap cost, in characters.
-_CITATION, _GAP = 80, 8
+_CITATION_CHARS, _GAP_CHARS = 80, 8
 # A unit that is this long and equal to one that is shown is a second copy. A shorter one may well recur.
 _SHORTEST_COPY = 30
+# A definition that shares this much of its words with another of its name is a second copy.
 _SHARED_BY_A_COPY = 0.6
-# Whoever asks for a name wants its entry from the top, so this share of the budget goes to that.
-_ENTRY_SHARE = 0.4
+# Whoever asks for a name wants its entry from the top, and perhaps that of its namesake. These shares of the default
+# budget go to the two. Of a larger budget, they get twice these shares of what is added.
+_ENTRY_SHARES = (0.35, 0.1)
+_CLOSE_POINTS = 4
 
 
 class Excerpt(NamedTuple):
@@ -49,7 +54,7 @@ class _Choice:
         lengths = np.array([each.end - each.start for text in texts for each in text.units])
         # The best value for its length comes first.
         self._order: list[tuple[int, int]] = [
-            self._places[at] for at in np.argsort(-found / (lengths + _CITATION), kind="stable").tolist()
+            self._places[at] for at in np.argsort(-found / (lengths + _CITATION_CHARS), kind="stable").tolist()
         ]
         self._shown_texts: set[str] = set()
         self.chosen: list[set[int]] = [set() for _ in texts]
@@ -62,7 +67,8 @@ class _Choice:
         if at in chosen:
             return True
         new = text.with_context(at) - chosen
-        cost = sum(text.units[each].end - text.units[each].start for each in new) + (_GAP if chosen else _CITATION)
+        length = sum(text.units[each].end - text.units[each].start for each in new)
+        cost = length + (_GAP_CHARS if chosen else _CITATION_CHARS)
         chance = sum(self._chances[number, each] for each in new)
         if not new or chance < least_worth * cost:
             return False
@@ -78,23 +84,23 @@ class _Choice:
         self._shown_texts.update(each for each in copies if len(each) >= _SHORTEST_COPY)
         return True
 
-    def take_entry(self, name: str, room: int) -> None:
-        """Take the first text from where it defines the name, with the comment above. Constants may share a chunk."""
-        text = self._texts[0]
+    def take_entry(self, number: int, name: str, room: int) -> None:
+        """Take a text from where it defines the name, with the comment above. Constants may share a chunk."""
+        text, room = self._texts[number], room + sum(self._sizes)
         spelled = re.compile(rf"\b{re.escape(name)}\b")
         defining = (
             each.block for each in text.units if each.role == "statement" and spelled.search(text.text_of(each))
         )
         block = next(defining, 0) if text.quote.hit.chunk.kind == "code" else 0
-        for at in (at for at, each in enumerate(text.units) if each.block >= block):
-            if not self.take(0, at, room, may_repeat=True) and self.chosen[0]:
+        for at in [at for at, each in enumerate(text.units) if each.block >= block][:_MOST_TRIED]:
+            if not self.take(number, at, room, may_repeat=True) and (number or self.chosen[number]):
                 return
 
     def take_worthwhile(self, room: int, least_worth: float) -> None:
-        candidates = [place for place in self._order if self._chances[place] > least_worth * _GAP]
+        candidates = [place for place in self._order if self._chances[place] > least_worth * _GAP_CHARS]
         # Once a passage's citation is paid for, more of its units are worth showing.
         for _ in range(2):
-            for number, at in candidates:
+            for number, at in candidates[:_MOST_TRIED]:
                 self.take(number, at, room, least_worth)
 
     def take_one_of_each(self) -> None:
@@ -107,15 +113,9 @@ class _Choice:
         return self._order[0]
 
 
-def _cut_to_fit(text: QuotedText, at: int, room: int) -> list[Excerpt]:
-    """The first words of a unit, for a budget that has no room for all of it."""
-    words = text.text_of(text.units[at]).strip()[: max(0, room - len(GAP))].rpartition(" ")[0]
-    return [Excerpt(text.quote, f"{words} {GAP}", *text.lines_of([at]))] if words else []
-
-
 def _eagerness(max_chars: int) -> float:
     """A caller who allows more than the default wants units that are this many times less likely, too."""
-    return min(max(1.0, max_chars / EXCERPT_CHARS), 100.0) ** 5
+    return min(max(1.0, max_chars / EXCERPT_CHARS), 100.0) ** 8
 
 
 def may_be_shown(points_behind: float, max_chars: int) -> bool:
@@ -131,9 +131,8 @@ def _without_copies(texts: Iterable[QuotedText]) -> Iterator[QuotedText]:
         if hit.chunk.kind == "code" and hit.chunk.heading:
             words = set(text.text.split())
             location, its_words = earlier.setdefault(hit.chunk.heading, (hit.location, words))
-            if location != hit.location and len(words & its_words) >= _SHARED_BY_A_COPY * min(
-                len(words), len(its_words)
-            ):
+            is_alike = len(words & its_words) >= _SHARED_BY_A_COPY * min(len(words), len(its_words))
+            if is_alike and location != hit.location:
                 continue
         yield text
 
@@ -151,13 +150,17 @@ def choose_excerpts(
     if not texts:
         return []
     choice = _Choice(texts, ranking)
-    if texts[0].quote.hit.is_exact:
-        choice.take_entry("".join(ranking.wordings[0].query.steps[-1:]), int(max_chars * _ENTRY_SHARE))
+    for number, (text, share) in enumerate(zip(texts, _ENTRY_SHARES, strict=False)):
+        if text.quote.hit.is_exact and not (number and text.quote.hit.score < texts[0].quote.hit.score - _CLOSE_POINTS):
+            room = share * (max_chars + max(0, max_chars - EXCERPT_CHARS))
+            choice.take_entry(number, "".join(ranking.wordings[0].query.steps[-1:]), int(room))
     best, its_unit = choice.best_unit()
     choice.take(best, its_unit, max_chars, may_repeat=True)
     if not (any(choice.chosen) or of_each):
-        return _cut_to_fit(texts[best], its_unit, max_chars)
-    choice.take_worthwhile(max_chars, LEAST_CHANCE / 100 / _eagerness(max_chars) / (_DOUBT if is_doubted else 1))
+        words = texts[best].start_of(its_unit, max_chars)
+        return [Excerpt(texts[best].quote, words, *texts[best].lines_of([its_unit]))] if words else []
+    least_worth = LEAST_CHANCE / 100 / _eagerness(max_chars)
+    choice.take_worthwhile(max_chars, least_worth / _DOUBT if is_doubted else least_worth)
     if of_each:
         choice.take_one_of_each()
     order = [number for number, chosen in enumerate(choice.chosen) if chosen]

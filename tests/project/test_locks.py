@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import KBSTORE, ROOT, column, page, run, run_json, write_tree
+from helpers import KBSTORE, ROOT, column, page, redirect, run, run_json, write_tree
 from indexes import Index, zipped
 from lists import states, write_list
 
@@ -112,6 +112,21 @@ def test_another_index_is_used_only_if_it_is_the_users_own(kb, index, serve, mon
     assert states(kb.sync()) == ["added"]
 
 
+def test_a_further_index_skips_every_package_and_the_advice_works(kb, index, serve):
+    publish(index, "1.0")
+    other = serve()
+    write_list({"lock": "requirements.txt"})
+    lock(f"--extra-index-url {other.url('/simple')}\n./libs/near\ntool==1.0\n")
+    assert ('`snapshot = "pypi:tool==1.0"`' in run("sync").stdout, index.site.seen) == (True, [])
+    write_list({"lock": "requirements.txt"}, {"name": "tool", "snapshot": "pypi:tool==1.0"})
+    assert (states(kb.sync()), other.seen) == (["skipped", "added"], [])
+
+
+def test_init_says_that_a_setup_script_is_not_read(kb):
+    write_tree(".", {"setup.py": "open('ran', 'w')\n", "api/setup.py": "", "api/requirements.txt": "a==1\n"})
+    assert ([note.split()[0] for note in kb.init()["notes"]], Path("ran").exists()) == (["setup.py"], False)
+
+
 def test_namesakes_in_two_registries_keep_their_names(kb, index):
     publish(index, "1.0")
     index.add_npm("tool", "5.0.0", {"index.js": "exports.a = 1\n"})
@@ -143,6 +158,19 @@ def test_a_manual_at_a_private_address_is_never_requested(kb, index, serve):
     with pytest.raises(KbstoreError, match="private or loopback"):
         kb.resume(1)
     assert (states(kb.sync()), site.seen) == (["refreshed", "failed"], [])
+
+
+@pytest.mark.parametrize("way", ["/docs/", "/docs/next", "/robots.txt", "/sitemap.xml"])
+def test_a_public_manual_cannot_lead_to_a_private_address(kb, index, serve, monkeypatch, way):
+    private = serve({"/docs/": page("Private", "Secret.")})
+    links = f'<a href="next">Next</a> <a href="{private.url("/docs/")}">Inside</a>'
+    site = serve({"/docs/": page("Manual", links), way: redirect(private.url("/docs/"))})
+    monkeypatch.setattr("kbstore.fetch.addresses.is_public_address", lambda address, port: port == site.port)
+    publish(index, "1.0", headers=f"Project-URL: Documentation, {site.url('/docs/')}\n")
+    lock("tool==1.0\n")
+    write_list({"lock": "requirements.txt", "docs": True})
+    kb.sync()
+    assert (way in [each.path for each in site.seen], private.seen, labels()) == (True, [], ["1.0*"])
 
 
 @pytest.mark.parametrize(("folder", "expected"), [("{}", ["1.0", "2.0*"]), ("stable", ["latest*"])])

@@ -88,6 +88,6 @@ def test_other_commands_in_messages_name_the_file(serve):
     state = {"knowledge_base": [{"url": "http://127.0.0.1:9/", "content": "Some text."}], "query": "text"}
     Path("state.json").write_text(json.dumps(state))
     assert "kbstore resume 1 --db team.db" in run("import", "state.json", "--db", "team.db").stdout
-    [write] = commands_in(run("sync", "libs.toml", "--db", "team.db", status=1).stderr)
+    _, write = commands_in(run("sync", "libs.toml", "--db", "team.db", status=1).stderr)
     run(*write)
     assert "127.0.0.1:9" in Path("libs.toml").read_text()

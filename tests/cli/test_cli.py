@@ -99,7 +99,8 @@ def test_a_terminal_gets_rendered_text_and_the_verdict_last_while_a_pipe_gets_it
     text = f"# Quokka\n\nA **quokka** has <name>, __init__ and &#x202e;. {' '.join(words)}\n\n{code}\n\n{table}"
     run("snapshot", write_tree("lib", {"a.md": text}))
     answer, document = (
-        re.sub(r"\x1b\[[\d;]*m", "", in_terminal(*each)) for each in (["ask", "quokka"], ["read", "a.md"])
+        re.sub(r"\x1b\[[\d;]*m", "", in_terminal(*each))
+        for each in (["ask", "quokka", "--max-chars", "9000"], ["read", "a.md"])
     )
     for shown in (answer, document):
         assert "A quokka has <name>, __init__ and \ufffd." in shown

@@ -232,7 +232,7 @@ async def test_the_loop_is_free_while_a_tree_waits(kb, other, monkeypatch, call,
     calls = {
         "snapshot": lambda: Snapshot("lib").take(kb.database),
         "refresh": lambda: refresh_sources(kb.database, "lib", {}, url=None, force=False, on_progress=None),
-        "sync": lambda: sync(kb.database, Path("kbstore.toml"), allow=(), prune=False),
+        "sync": lambda: sync(kb.database, Path("kbstore.toml"), allow=(), prune=False, only=(), dry_run=False),
     }
     if is_midway:
         monkeypatch.setattr("kbstore.ingest.snapshot.intake.report_step", lambda _: other.take())

@@ -91,8 +91,11 @@ class _Choice:
         defining = (
             each.block for each in text.units if each.role == "statement" and spelled.search(text.text_of(each))
         )
-        block = next(defining, 0) if text.quote.hit.chunk.kind == "code" else 0
-        for at in [at for at, each in enumerate(text.units) if each.block >= block][:_MOST_TRIED]:
+        is_code = text.quote.hit.chunk.kind == "code"
+        block = next(defining, 0) if is_code else 0
+        # In a document, a table's header or a fence comes only with what it holds.
+        wanted = [at for at, each in enumerate(text.units) if each.block >= block and (is_code or each.role != "frame")]
+        for at in wanted[:_MOST_TRIED]:
             if not self.take(number, at, room, may_repeat=True) and (number or self.chosen[number]):
                 return
 

@@ -30,7 +30,7 @@ _LEAST_OUTSIDE_MATCH = 0.45
 # The sentence model compares this many manuals' titles with the question, and a cosine of 1 is worth these points.
 _COMPARED_ENTRANCES, _LONGEST_TITLE, _TITLE_POINTS = 20, 200, 15
 # The sentence model also likes passages that are only on the subject, so the words must first give this confidence.
-WORTH_THE_MODEL = 0.5
+WORTH_THE_MODEL = 0.6
 
 
 def _best_few(values: Floats) -> float:

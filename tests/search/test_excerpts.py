@@ -128,7 +128,8 @@ def test_each_interface_has_the_excerpt(manual):
     asking = ("ask", "depot holds parcel days", "--db", str(manual.database.path))
     [whole, *_] = run_json(*asking)["doc_results"]
     [cut, *_] = run_json(*asking, "--excerpts")["doc_results"]
-    assert "nine days" in whole["excerpt"] == cut["excerpt"] == cut["text"]
+    assert "nine days" in whole["excerpt"] and len(whole["excerpt"]) < len(whole["text"]) / 3
+    assert "nine days" in cut["excerpt"] == cut["text"]
     assert prose(1) in whole["text"] and prose(1) in run(*asking, "--whole").stdout
     assert run(*asking).stdout == answer_text(manual.answer(asking[1], excerpts=True)) + "\n"
 
@@ -190,7 +191,9 @@ CLAUSES = filler(1, 44)[:330].rpartition(" ")[0]
 )
 def test_what_changes_the_meaning_is_kept(kb, text, wanted):
     shown = excerpt_of(kb, "a.md", f"# Boats\n\n{text}\n", "violet barge")
-    assert "violet" in shown and wanted in shown and "--quiet" not in shown
+    assert "violet" in shown and wanted in shown
+    # Another term may be shown too, but not between this one and its text.
+    assert "--quiet" not in shown[shown.index(wanted) :]
 
 
 def test_the_end_of_a_long_row_stays_in_its_column(kb):

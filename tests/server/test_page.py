@@ -167,7 +167,7 @@ def test_a_citation_opens_a_path_with_a_hash_sign_deep_in_a_block_of_code(librar
 
 def test_an_excerpt_marks_its_gaps_and_a_long_document_comes_in_parts(library, visit):
     tab = visit(library.url, query="feed_numbat", source="book")
-    expect(tab.locator("article").first).to_contain_text("[…]")
+    expect(tab.locator("#view")).to_contain_text("[…]")
     tab.goto(f"{library.url}#read=book.md%23chapter-43")
     expect(tab.locator(".cited")).to_have_text("Chapter 43")
     expect(tab.locator(".pager").first).to_contain_text("Part 2 of 2")

@@ -5,7 +5,6 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 from typing import TypedDict
 
 import numpy as np
@@ -42,8 +41,6 @@ class Weights(TypedDict):
     no_known_page: dict[str, float]
     # The weights of the verdict's signals, in each layer of confidence.
     layers: dict[str, dict[str, float]]
-    # The weights that revise the layers' points once the sentence model has read the best passages.
-    with_model: dict[str, float]
 
 
 WEIGHTS: Weights = json.loads(FILE.read_text())
@@ -54,16 +51,10 @@ def _points(weights: Mapping[str, float], features: Features) -> Floats:
     return np.round(sum(weights[name] * values.astype(np.float64) for name, values in features.items()), 4)
 
 
-def model_signals(signals: Mapping[str, float], points: float, cosines: Sequence[float]) -> dict[str, float]:
-    return {**signals, "points": points, "sentence_model": fmean(cosines)}
-
-
 class Estimate:
     def __init__(self, wordings: Mapping[int, Query], table: LinkTable, passages: PassageIndex, is_open: Flags) -> None:
         """`wordings` are keyed by their columns in the link table, and the first is the question."""
         self._table, self._is_open = table, is_open
-        # The sentence model's cosines between the question and the best passages, if it has read them.
-        self.cosines: list[float] = []
         # Column 0 is the whole question. Any other estimate is for one subject of a comparison.
         defining = [] if 0 in wordings else passages.definitions(*wordings.values())
         self.ranking = ranking = passages.rank(list(wordings.values()), defining)
@@ -144,8 +135,6 @@ class Estimate:
             points += _DEFINITION_POINTS * (layer == "coverage" and self.definition is not None)
             found[layer] = verdict.sigmoid(points)
             total += points * getattr(config, f"{layer}_weight") / getattr(_DEFAULTS, f"{layer}_weight")
-        if self.cosines:
-            total = verdict.weighted_sum(WEIGHTS["with_model"], model_signals(self.signals, total, self.cosines))
         return found | {
             "confidence": verdict.sigmoid(total) * (1 if self._is_supported else verdict.UNSUPPORTED_FACTOR)
         }

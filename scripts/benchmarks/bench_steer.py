@@ -11,9 +11,7 @@ from digests import Outcome, is_reached, is_shown, report, with_wordings
 from regression import Example, fit, yes_or_no
 from simulation import Simulation, linkers, page_at, path_in
 
-from kbstore.crawl.strategies import evidence
-from kbstore.crawl.strategies.estimate import FILE, WEIGHTS, model_signals
-from kbstore.search.ranking.verdict import weighted_sum
+from kbstore.crawl.strategies.estimate import FILE, WEIGHTS
 
 # A round's example has the best links by each model, and a sample that stands for the rest.
 BEST, SAMPLE = 40, 40
@@ -24,14 +22,13 @@ LAYERS = {
 }
 # `CAUTION` is subtracted from the fitted points, so that a wrong "sufficient" stays rare on other sites too.
 # Wordings that agree are seldom wrong, so they win some of it back.
-CAUTION, TRUST_IN_WORDINGS, CAUTION_WITH_MODEL = 0.8, 0.6, 0.1
+CAUTION, TRUST_IN_WORDINGS = 0.8, 0.6
 
 
 class Round(NamedTuple):
     outcome: Outcome
     stop_reason: str | None
     signals: dict | None
-    cosines: list[float]
     answer: Example | None
     path: Example | None
 
@@ -79,7 +76,7 @@ async def simulate(question, has_maps):
         _, (estimate, *parts) = run.strategy.frontier()
         signals = estimate.signals if texts and not parts else None
         examples = (None, None) if reached else link_examples(run, question, paths)
-        rounds.append(Round(outcome, stop_reason, signals, estimate.cosines, *examples))
+        rounds.append(Round(outcome, stop_reason, signals, *examples))
         if assessment.confidence > 0.93:
             break
     return rounds
@@ -132,29 +129,12 @@ def fit_layers(runs):
     }
 
 
-def fit_with_model(runs, layers):
-    """Without the sentence model on the machine, the weights stay as they are."""
-    names, examples = list(WEIGHTS["with_model"]), []
-    for rounds in runs:
-        for each in (some := [each for each in rounds if each.cosines]):
-            points = sum(weighted_sum(layer, each.signals) for layer in layers.values())
-            values = model_signals(each.signals, points, each.cosines)
-            examples.append(yes_or_no([values[name] for name in names], each.outcome.shown, 1 / len(some)))
-    if not examples:
-        return WEIGHTS["with_model"]
-    weights = fit(examples, np.zeros(len(names)), np.array([1e-4] + [0.02] * (len(names) - 1)))
-    weights[0] -= CAUTION_WITH_MODEL
-    return dict(zip(names, weights.round(2).tolist(), strict=True))
-
-
 def main():
-    # The fit needs the sentence model's opinion of poor passages too.
-    evidence.WORTH_THE_MODEL = 0.06
     runs = [asyncio.run(simulate(*each)) for each in asked()]
     endings = [next((each for each in rounds if each.stop_reason), rounds[-1]).outcome for rounds in runs]
     report("with the weights as they were", endings)
     layers = fit_layers(runs)
-    fitted = fit_links(runs) | {"layers": layers, "with_model": fit_with_model(runs, layers)}
+    fitted = fit_links(runs) | {"layers": layers}
     FILE.write_text(json.dumps(fitted, indent=1) + "\n")
     say("wrote", FILE)
 

@@ -15,8 +15,6 @@ from kbstore.crawl.strategies.mentions import Mention, mentions
 from kbstore.crawl.strategies.passages import PassageIndex
 from kbstore.crawl.strategies.question_parts import compared_subjects, surveyed_subject
 from kbstore.crawl.strategies.sentence_model import SentenceModel
-from kbstore.models.embedders import passage_text
-from kbstore.search.ranking.answer_checks import TOP_HITS
 from kbstore.search.ranking.lexicon import Floats
 from kbstore.search.ranking.query import Query
 
@@ -29,8 +27,6 @@ _PAGES_OF_A_SURVEY, _PAGES_OF_A_PART = 5, 4
 _LEAST_OUTSIDE_MATCH = 0.45
 # The sentence model compares this many manuals' titles with the question, and a cosine of 1 is worth these points.
 _COMPARED_ENTRANCES, _LONGEST_TITLE, _TITLE_POINTS = 20, 200, 15
-# The sentence model also likes passages that are only on the subject, so the words must first give this confidence.
-WORTH_THE_MODEL = 0.6
 
 
 def _best_few(values: Floats) -> float:
@@ -87,7 +83,7 @@ class EvidenceStrategy(CrawlStrategy):
         self._cached_frontier = None
         if not self.table.urls:
             return []
-        if not (await self._verdict()).is_sufficient:
+        if not self._verdict().is_sufficient:
             maps = await self._maps.new_maps(self.table.manuals.folders, has_links=bool(pending))
             self._add_lookahead(maps, await self._previews.read(pending))
         (is_open, estimates), unanswered = self.frontier(), self._unanswered()
@@ -192,19 +188,9 @@ class EvidenceStrategy(CrawlStrategy):
         return "its address or its place in the site"
 
     async def assess(self) -> Assessment:
-        return await self._verdict() if self.table.urls else Assessment(0.0)
+        return self._verdict() if self.table.urls else Assessment(0.0)
 
-    async def _consult_model(self) -> None:
-        """Have the sentence model read the best passages for a lone question in plain words, where words say least."""
-        whole, *parts = self.frontier()[1]
-        ranking = whole.ranking
-        is_plain = [each.query.form for each in ranking.wordings] == ["sentence"] and not (parts or self._subject)
-        if is_plain and not whole.cosines and whole.confidence(self.context.config)["confidence"] >= WORTH_THE_MODEL:
-            chunks = [hit.chunk for hit in ranking.hits[:TOP_HITS]]
-            whole.cosines = await self._model.cosines([passage_text(each.heading, each.text) for each in chunks])
-
-    async def _verdict(self) -> Assessment:
-        await self._consult_model()
+    def _verdict(self) -> Assessment:
         config, (whole, *parts) = self.context.config, self.frontier()[1]
         measures = [estimate.confidence(config) for estimate in parts or [whole]]
         weakest = min(measures, key=lambda each: each["confidence"])

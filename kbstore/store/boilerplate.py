@@ -11,7 +11,7 @@ from kbstore.extract.boilerplate import boilerplate_in, repeated_blocks, set_apa
 from kbstore.extract.chunker import cut_into_chunks
 from kbstore.store.bulk import batches
 from kbstore.store.documents import drop_chunks, index_chunks, load_content, load_documents
-from kbstore.store.schema import chunks, crawl_pages, crawls, rounds, urls
+from kbstore.store.schema import chunks, crawl_pages, crawls, documents, rounds, urls
 
 _SAMPLE_PAGES = 40
 _PAGES_AT_ONCE = 100
@@ -41,11 +41,13 @@ def _mark(connection: Connection, pages: Select[Any]) -> None:
     # Identities are hashes, so these are a fair sample, in whichever order the pages came.
     sample = set(connection.scalars(pages.order_by(urls.c.identity).limit(_SAMPLE_PAGES)))
     repeated = repeated_blocks([load_content(connection, each).text for each in sample])
+    # Going by the documents reads their chunks in the file's order.
+    document_ids = select(documents.c.id).where(documents.c.id.in_(pages)).order_by(documents.c.id)
     if not repeated:
         # Only the pages that an earlier crawl marked need another look.
-        marked = select(chunks).where(text(belongs_to("chunks.id", "urls.document_id")), chunks.c.is_boilerplate)
-        pages = pages.where(marked.exists())
-    for ids in batches(connection.scalars(pages.distinct().order_by(urls.c.document_id)), _PAGES_AT_ONCE):
+        marked = select(chunks).where(text(belongs_to("chunks.id", "documents.id")), chunks.c.is_boilerplate)
+        document_ids = document_ids.where(marked.exists())
+    for ids in batches(connection.scalars(document_ids), _PAGES_AT_ONCE):
         changed = {
             number: (document.kind, wanted)
             for number, document in load_documents(connection, ids).items()

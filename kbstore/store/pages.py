@@ -21,6 +21,12 @@ DECLARED = ("language", "version", "canonical", "alternates")
 _COLUMNS = ", ".join(f"u.{column.name}" for column in urls.columns)
 _REPLACE_ALL = "(id) DO UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in urls.columns.keys()[3:])
 _IS_PAGE = urls.c.state == UrlState.PAGE
+# Finds the rows `u` of the version `?1` in the file's own order. The version's index would give them in the order of
+# their hashes, which on a large site means a read from disk for each row.
+_OF_VERSION = (
+    "+u.version_id = ?1 AND u.id BETWEEN "
+    "(SELECT min(id) FROM urls WHERE version_id = ?1) AND (SELECT max(id) FROM urls WHERE version_id = ?1)"
+)
 
 
 def url_row(columns: Sequence[Any]) -> UrlRow:
@@ -53,25 +59,27 @@ def with_identities(connection: Connection, version_id: int, identities: Collect
 
 
 def markdown_pages(connection: Connection, version_id: int) -> Iterator[UrlRow]:
-    """They may be changed along the way."""
-    is_markdown = urls.c.url.endswith(".md") | urls.c.url.endswith(".mdx")
-    ids = id_list(connection.scalars(select(urls.c.id).where(urls.c.version_id == version_id, _IS_PAGE, is_markdown)))
-    for batch in batches(ids, 200):
+    return _scan(connection, version_id, "state = 'page' AND (url LIKE '%.md' OR url LIKE '%.mdx')")
+
+
+def sphinx_sources(connection: Connection, version_id: int) -> Iterator[UrlRow]:
+    return _scan(connection, version_id, f"identity IS NOT NULL AND instr(url, '{SPHINX_SOURCES}')")
+
+
+def _scan(connection: Connection, version_id: int, condition: str) -> Iterator[UrlRow]:
+    """A version's rows that meet an SQL condition. They may be changed along the way."""
+    query = f"SELECT id FROM urls u WHERE {_OF_VERSION} AND {condition}"
+    for batch in batches(id_list(connection.exec_driver_sql(query, (version_id,)).scalars()), 200):
         yield from rows_by_id(connection, batch)
-
-
-def sphinx_sources(connection: Connection, version_id: int) -> list[UrlRow]:
-    is_source = urls.c.url.contains(SPHINX_SOURCES, autoescape=True)
-    return rows_where(connection, urls.c.version_id == version_id, urls.c.identity.is_not(None), is_source)
 
 
 def with_other_canonical(connection: Connection, version_id: int) -> list[Sequence[int]]:
     """The ids of each page and of its canonical page, if that is not much shorter and does not name a third."""
-    query = """
-        SELECT c.id, p.id FROM urls c
-        CROSS JOIN urls p ON p.url = json_extract(c.declared, '$.canonical') AND p.version_id = c.version_id
-        JOIN documents cd ON cd.id = c.document_id JOIN documents pd ON pd.id = p.document_id
-        WHERE c.version_id = ? AND c.state = 'page' AND p.id != c.id AND cd.length < 1.5 * pd.length
+    query = f"""
+        SELECT u.id, p.id FROM urls u
+        CROSS JOIN urls p ON p.url = nullif(json_extract(u.declared, '$.canonical'), u.url) AND p.version_id = ?1
+        JOIN documents ud ON ud.id = u.document_id JOIN documents pd ON pd.id = p.document_id
+        WHERE {_OF_VERSION} AND u.state = 'page' AND ud.length < 1.5 * pd.length
         AND coalesce(json_extract(p.declared, '$.canonical'), p.url) = p.url ORDER BY p.id
     """
     return list(connection.exec_driver_sql(query, (version_id,)))
@@ -79,8 +87,8 @@ def with_other_canonical(connection: Connection, version_id: int) -> list[Sequen
 
 def longest_pages(connection: Connection, version_id: int, share: float) -> list[Sequence[int]]:
     """The id and length of each page that has this share of its version's text, shortest first."""
-    ours = "FROM urls u JOIN documents d ON d.id = document_id WHERE version_id = ?1 AND u.state = 'page'"
-    query = f"SELECT u.id, length {ours} AND length >= ?2 * (SELECT sum(length) {ours}) ORDER BY length"
+    ours = f"FROM urls u CROSS JOIN documents d ON d.id = document_id WHERE {_OF_VERSION} AND u.state = 'page'"
+    query = f"SELECT u.id, length {ours} AND length >= ?2 * (SELECT sum(length) {ours}) ORDER BY length, identity"
     return list(connection.exec_driver_sql(query, (version_id, share)))
 
 

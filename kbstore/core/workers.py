@@ -197,7 +197,7 @@ class WorkerPool:
         return result
 
     async def _run(self, call: bytes, module: str) -> Any:
-        if len(self._waiting) >= 2 * len(self._workers):
+        if len(self._waiting) >= 3 * len(self._workers):
             self._grow_to(len(self._workers) + 1, [module])
         future = asyncio.get_running_loop().create_future()
         self._waiting.append(_Job(call, future))
@@ -207,7 +207,8 @@ class WorkerPool:
     def _hand_out(self) -> None:
         while self._waiting and self._workers:
             worker = min(self._workers, key=lambda each: len(each.batches))
-            if len(worker.batches) >= _BATCHES_AHEAD:
+            # A few jobs wait for others to join them, since a page costs far less in a batch than alone.
+            if len(worker.batches) >= (_BATCHES_AHEAD if len(self._waiting) >= _BATCH_JOBS else 1):
                 return
             worker.submit(self._next_batch())
 

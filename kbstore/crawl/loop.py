@@ -185,9 +185,13 @@ class CrawlLoop:
         while (timeout := self._round_timeout()) is None or (left := started + timeout - time.monotonic()) > 0:
             self._timeout = timeout
             self._has_new_timeout.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(None if timeout is None else left):
+            try:
+                async with asyncio.timeout(ROUND_SECONDS if timeout is None else left):
                     await self._has_new_timeout.wait()
+            except TimeoutError:
+                # No round ends during a long pause, and the user should still learn its cause.
+                if timeout is None and self._host_limit():
+                    self._report()
         finished, self._finished, self._finished_bytes = self._finished, set(), 0
         return [task for task in self._underway if task in finished]
 
@@ -223,6 +227,9 @@ class CrawlLoop:
         lost = (visit for visit in visits if visit.outcome == "offline" and visit.url.startswith(f"{scope.origin}/"))
         return next((f"lost contact with {scope.origin}: {visit.reason}" for visit in lost), None)
 
+    def _host_limit(self) -> str | None:
+        return self._client.limit(self._crawl.scope or self._crawl.start_url)
+
     def _report(self) -> None:
         if self._on_progress is None:
             return
@@ -232,7 +239,7 @@ class CrawlLoop:
             # Counting a huge frontier may take a fiftieth of the time at most.
             self._next_count = started + 50 * (time.monotonic() - started)
         confidence = self._crawl.verdict.confidence if self._crawl.verdict else None
-        limit = self._client.limit(self._crawl.scope or self._crawl.start_url)
+        limit = self._host_limit()
         # With links to spare and nothing holding the requests back, reading and storing set the pace.
         if not limit and self._plan.overlaps and self._pending > _WINDOW:
             limit = MACHINE

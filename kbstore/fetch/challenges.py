@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from kbstore.core.urls import origin_of
 from kbstore.core.values import Page
 
 IS_CHALLENGE = (
@@ -12,6 +13,9 @@ IS_CHALLENGE = (
 # The headers by which Cloudflare, Vercel and AWS mark a challenge.
 _CHALLENGE_HEADERS = ("cf-mitigated", "x-vercel-mitigated", "x-amzn-waf-action")
 _LONGEST_CHALLENGE = 600
+# A page that links on into its site is likelier to be about cookies, unless it says hardly anything else.
+_LONGEST_WITH_MENU = 150
+_LINKS_OF_A_MENU = 3
 _CHALLENGE = re.compile(
     r"(?:please|you must|you need to) (?:enable|allow|turn on) (?:javascript and )?cookies"
     r"|enable (?:javascript and )?cookies to continue|cookies (?:must be enabled|are (?:disabled|required))"
@@ -30,4 +34,7 @@ def is_challenge(page: Page) -> bool:
     if len(page.document.chunks) > 3:
         return False
     text = page.content
-    return len(text) < _LONGEST_CHALLENGE and "`" not in text and bool(_CHALLENGE.search(text))
+    if len(text) >= _LONGEST_CHALLENGE or "`" in text or not _CHALLENGE.search(text):
+        return False
+    own_links = sum(origin_of(link.url) == origin_of(page.url) for link in page.links)
+    return len(text) < _LONGEST_WITH_MENU or own_links < _LINKS_OF_A_MENU

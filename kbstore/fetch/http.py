@@ -76,11 +76,11 @@ class HttpFetcher:
                 raise FetchError(IS_CHALLENGE)
             if "Set-Cookie" in answer.headers:
                 self._jars[origin].update_cookies(answer.cookies, url)
-            headers = {name: storable(value) for name, value in answer.headers.items()}
+            headers = {name.lower(): storable(value) for name, value in answer.headers.items()}
             # Rules for all robots go first, or once joined they would seem to be for a robot named before them.
             if len(robots := answer.headers.getall("X-Robots-Tag", [])) > 1:
-                headers["X-Robots-Tag"] = storable(", ".join(sorted(robots, key=lambda rule: ":" in rule)))
-            response = Response(answer.status, headers)
+                headers["x-robots-tag"] = storable(", ".join(sorted(robots, key=lambda rule: ":" in rule)))
+            response = Response(answer.status, headers | _cache_marks(answer))
             # A proxy may resolve the name to another address than this machine does.
             response.answered_at, response.is_private = time.monotonic(), not proxy and self._guard.is_private(origin)
             response.body = await _read_body(answer, request)
@@ -128,6 +128,12 @@ class HttpFetcher:
         detail = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
         message = self._credentials.scrub(without_user_info(" ".join(detail.split())))[:300] or type(error).__name__
         return FetchError(storable(message), "final" if isinstance(error, ValueError) else "connection")
+
+
+def _cache_marks(answer: aiohttp.ClientResponse) -> dict[str, str]:
+    """Each cache on the way may add a line of its own."""
+    names = (name for name in ("cache-status", "x-cache") if name in answer.headers)
+    return {name: storable(", ".join(answer.headers.getall(name))) for name in names}
 
 
 def _cookies_as_set(jar: aiohttp.CookieJar, url: URL) -> dict[str, str]:

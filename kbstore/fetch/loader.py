@@ -14,6 +14,7 @@ from kbstore.errors import ContentError, FetchError
 from kbstore.extract.formats.reader import Body, Reading
 from kbstore.extract.formats.table import page_format
 from kbstore.extract.reading import read_page_in_steps
+from kbstore.fetch.challenges import IS_CHALLENGE
 from kbstore.fetch.credentials import Credentials
 from kbstore.fetch.messages import Fetcher, Request, Response
 from kbstore.fetch.pacing import HostClosedError, Slot
@@ -115,7 +116,8 @@ class LocalLoader:
                 response = await self._fetch(request)
                 timing = Timing((response.answered_at or time.monotonic()) - started, stalled(), was_held)
         except FetchError as error:
-            reply.signals = Signals(is_overloaded=error.kind != "final")
+            # Sites often begin to challenge a visitor that is too quick.
+            reply.signals = Signals(is_overloaded=error.kind != "final" or str(error) == IS_CHALLENGE)
             raise
         finally:
             reply.elapsed_ms = round((time.monotonic() - started) * 1000)

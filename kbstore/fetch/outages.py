@@ -75,6 +75,6 @@ class OutageWatch:
                 break
             pause = min(_LONGEST_PAUSE, pause * 2 or _FIRST_PAUSE)
             _log.info("%s: the site is out of reach; pausing for %g s", self._origin, pause)
-            self._slot.pause(pause)
+            self._slot.pause(pause, "an outage")
         _log.info("%s: the site is lost", self._origin)
         return "down"

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import defaultdict
 from dataclasses import replace
 
 from kbstore.core.event_loops import run_on
@@ -10,6 +11,8 @@ from kbstore.errors import FetchError
 from kbstore.fetch.messages import Fetcher, Request, Response
 
 _MOST_REMEMBERED_BYTES = 64 * 2**20
+# This is a browser's own limit for a host. With fewer, a few long polls could keep a page from its scripts.
+_AT_ONCE = 6
 # What a script fetches may be an API's answer, which can change from one call to the next. A file does not.
 _FILE = re.compile(r"[^?]*\.(?:md|json|html|txt|ya?ml|wasm|m?js|css|svg)(?:\?|$)")
 
@@ -22,6 +25,7 @@ class Relay:
         # The asset that was used longest ago comes first.
         self._assets: dict[tuple[str | None, ...], asyncio.Task[Response]] = {}
         self._sizes: dict[tuple[str | None, ...], int] = {}
+        self._places: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_AT_ONCE))
 
     async def close(self) -> None:
         for task in self._assets.values():
@@ -65,7 +69,8 @@ class Relay:
                 headers = {name: value for name, value in request.headers.items() if name != "authorization"}
                 request = replace(request, headers=headers, cookies={})
             request = replace(request, with_credentials=origin_of(request.url) == home)
-            response = await run_on(self._fetchers_loop, self._fetcher.fetch(request))
+            async with self._places[origin_of(request.url)]:
+                response = await run_on(self._fetchers_loop, self._fetcher.fetch(request))
             if not response.location:
                 return response
             request = replace(request, url=resolve(request.url, response.location) or "")

@@ -12,6 +12,10 @@ from kbstore.fetch.messages import Response
 _CACHE_MARKS = ("x-cache", "cache-status", "cf-cache-status", "x-vercel-cache", "akamai-cache-status", "x-cache-status")
 # A hit such as `RefreshHit` or `TCP_REFRESH_HIT` has asked the origin server first, so it does not count.
 _HIT = re.compile(r"\b(?:(?:tcp_(?:mem_|ims_)?)?hit(?!=\?0)|prerender)\b", re.IGNORECASE)
+# Some caches count the wait for the origin server as age, so a few seconds of it prove nothing.
+_AGE_OF_A_HIT = re.compile(r"[1-9]\d+")
+# Cloudflare answers with 520 to 524 where another gateway would answer with 502 or 504.
+_OVERLOADED = (502, 503, 504, *range(520, 525))
 
 
 class Timing(NamedTuple):
@@ -32,8 +36,10 @@ class Signals(NamedTuple):
     is_cached: bool | None = None
     is_private: bool = False
     is_read_the_docs: bool = False
-    # Only pages are timed, since a redirect or a robots.txt may cost the server far less.
+    # Only requests for pages are timed.
     timing: Timing | None = None
+    # False for a redirect or an error. Its delay is not compared with a page's, since it may cost the server far less.
+    is_page: bool = True
 
 
 def signals_of(response: Response, timing: Timing | None) -> Signals:
@@ -45,7 +51,8 @@ def signals_of(response: Response, timing: Timing | None) -> Signals:
         is_private=response.is_private,
         # It sends these on its customers' own domains too.
         is_read_the_docs="x-rtd-domain" in response.headers or "x-rtd-project" in response.headers,
-        timing=timing if response.status in (200, 304) else None,
+        timing=timing,
+        is_page=response.status in (200, 304),
     )
 
 
@@ -56,7 +63,7 @@ def is_rate_limit(response: Response) -> bool:
 
 
 def is_overloaded(response: Response) -> bool:
-    return is_rate_limit(response) or response.status in (502, 503, 504)
+    return is_rate_limit(response) or response.status in _OVERLOADED
 
 
 def retry_after_seconds(header: str | None) -> float | None:
@@ -75,4 +82,4 @@ def _is_cached(headers: Mapping[str, str]) -> bool | None:
     """A reply may pass several caches, and a hit in any of them spares the origin server."""
     if marks := [headers[name] for name in _CACHE_MARKS if name in headers]:
         return any(map(_HIT.search, marks))
-    return True if headers.get("age", "").lstrip("0").isdecimal() else None
+    return True if _AGE_OF_A_HIT.fullmatch(headers.get("age", "")) else None

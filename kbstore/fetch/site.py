@@ -20,7 +20,7 @@ from kbstore.fetch.credentials import split_tokens
 from kbstore.fetch.loader import Loader, Reply
 from kbstore.fetch.messages import Request, Response
 from kbstore.fetch.outages import OfflineError, OutageWatch
-from kbstore.fetch.pacing import HostClosedError, HostSlot
+from kbstore.fetch.pacing import HostClosedError, HostSlots
 from kbstore.fetch.retries import Retries, transient_failure
 from kbstore.fetch.robots import RobotsRules
 from kbstore.fetch.signals import is_rate_limit
@@ -56,13 +56,14 @@ class SiteClient:
         self._has_login = has_login
         self._loader = loader
         self._workers = workers
-        self._slots: dict[str, HostSlot] = {}
+        self._slots = HostSlots(config)
         self._robots: dict[str, tuple[float, asyncio.Task[RobotsRules]]] = {}
         self._watches: dict[str, OutageWatch] = {}
         # A token that a redirect hands out is sent back once, and never stored.
         self._signed: dict[str, str] = {}
 
     async def close(self) -> None:
+        self._slots.close()
         probes = (watch.probing for watch in self._watches.values() if watch.probing)
         tasks = [*(task for _, task in self._robots.values()), *probes]
         for task in tasks:
@@ -72,7 +73,7 @@ class SiteClient:
 
     def limit(self, url: str) -> str | None:
         """What holds back the requests to this URL's host, if anything does."""
-        return self._slot(origin_of(url)).limit
+        return self._slots.of(origin_of(url)).limit
 
     async def visit(self, url: str, known: Callable[[str], KnownPage | None], refusal: Refusal) -> Visit:
         """Follow one link. `refusal` gives the reason, if there is one, not to follow a redirect to a URL."""
@@ -218,7 +219,7 @@ class SiteClient:
                 text = response.body.decode("utf-8-sig", "replace") if response.status < 300 else ""
                 rules = RobotsRules(text, self._config.user_agent)
                 if not self._config.ignore_robots:
-                    self._slot(origin).respect_crawl_delay(rules.crawl_delay)
+                    self._slots.of(origin).respect_crawl_delay(rules.crawl_delay)
                 return rules
             url = resolve(url, response.location)
         return RobotsRules("", self._config.user_agent)
@@ -229,7 +230,7 @@ class SiteClient:
         watch, retries = self._watch(origin), Retries(request)
         while failure_kind := transient_failure(reply := await self._attempt(request, visit.attempts)):
             # The host asked for too long a pause. This page fails, or it would stop every resume in the same way.
-            if self._slot(origin).closed_because:
+            if self._slots.of(origin).closed_because:
                 return reply
             robots = Request(f"{origin}/robots.txt", purpose="robots")
             probe = partial(self._attempt, robots, visit.attempts, jump_queue=True)
@@ -244,19 +245,14 @@ class SiteClient:
         watch.note_answer()
         return reply
 
-    def _slot(self, origin: str) -> HostSlot:
-        if origin not in self._slots:
-            self._slots[origin] = HostSlot(origin, self._config)
-        return self._slots[origin]
-
     def _watch(self, origin: str) -> OutageWatch:
         if origin not in self._watches:
-            slot = self._slot(origin)
+            slot = self._slots.of(origin)
             self._watches[origin] = OutageWatch(origin, slot, any_answer_will_do=self._config.ignore_robots)
         return self._watches[origin]
 
     async def _attempt(self, request: Request, attempts: list[Attempt], *, jump_queue: bool = False) -> Reply:
-        slot = self._slot(origin_of(request.url))
+        slot = self._slots.of(origin_of(request.url))
         sent = replace(request, url=self._signed[request.url]) if request.url in self._signed else request
         try:
             reply = await self._loader.load(sent, slot.ahead_of_queue() if jump_queue else slot)

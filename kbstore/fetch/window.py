@@ -1,7 +1,7 @@
 """How many requests one host gets at once. The window follows the host's replies, and reads no clock."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from kbstore.fetch.signals import Signals, Timing
 
@@ -12,9 +12,12 @@ WIDEST = 32
 _SMALLEST_BATCH = 8
 # After narrowing, it rests for some batches before it passes USUAL again. Each rest is twice as long as the last.
 _REST_AFTER_OVERLOAD, _LONGEST_REST = 8, 64
+# A cache's misses are counted over this many replies, since even rare ones fill the window if they are slow.
+_REMEMBERED_REPLIES = 512
 
 MACHINE = "this machine"
 PUSHBACK = "the server's request to slow down"
+FAILURES = "failed requests"
 SLOWER = "the server's speed"
 UNCACHED = "courtesy to an uncached server"
 AT_WIDEST = "the most that a host gets"
@@ -34,13 +37,20 @@ def _has_grown(delay: float, normal: float) -> bool:
     return delay > 1.3 * normal + 0.01
 
 
+def _size_for(replies: Sequence[tuple[float, bool]]) -> int:
+    """The size at which USUAL requests, on average, are with the server behind the cache."""
+    own_work = sum(delay for delay, is_own_work in replies if is_own_work)
+    share = own_work / sum(delay for delay, _ in replies) if own_work else 0
+    return WIDEST if share * WIDEST <= USUAL else round(USUAL / share)
+
+
 class Window:
     def __init__(self) -> None:
         self.size = USUAL
         # What keeps it from being wider, if anything does.
         self.limit: str | None = None
         # The latest delays, each with whether the reply was a public server's own work.
-        self._recent: deque[tuple[float, bool]] = deque(maxlen=WIDEST)
+        self._recent: deque[tuple[float, bool]] = deque(maxlen=_REMEMBERED_REPLIES)
         self._batch: list[tuple[Timing, bool]] = []
         self._was_full = False
         # A cache and the server behind it each have a normal delay of their own.
@@ -57,24 +67,24 @@ class Window:
         if signals.is_overloaded:
             # Requests that were in flight together are often refused together, which counts once.
             if not (is_stale and self._was_overloaded):
-                self._narrow(max(1, self.size // 2), PUSHBACK, _REST_AFTER_OVERLOAD)
+                limit = FAILURES if signals.pause is None else PUSHBACK
+                self._narrow(max(1, self.size // 2), limit, _REST_AFTER_OVERLOAD)
+                self._was_overloaded = True
         elif signals.timing:
             # A private address that reports a cache miss may be a gateway to someone else's server.
             is_own_work = not (signals.is_private if signals.is_cached is None else signals.is_cached)
             self._recent.append((signals.timing.delay, is_own_work))
-            if is_own_work and self.size > (ceiling := self._ceiling()):
+            if is_own_work and self.size > USUAL and self.size > (ceiling := self._ceiling()):
                 self.size, self.limit = ceiling, UNCACHED
-            if not is_stale:
+            if signals.is_page and not is_stale:
                 self._batch.append((signals.timing, bool(signals.is_cached)))
                 self._was_full |= is_full
             if len(self._batch) >= max(_SMALLEST_BATCH, self.size):
                 self._judge_batch()
 
     def _ceiling(self) -> int:
-        """The size at which USUAL requests, on average, are with the server behind the cache."""
-        own_work = sum(delay for delay, is_own_work in self._recent if is_own_work)
-        share = own_work / sum(delay for delay, _ in self._recent) if own_work else 0
-        return WIDEST if share * WIDEST <= USUAL else round(USUAL / share)
+        """The last flight alone shows soonest that the cache has run out."""
+        return min(_size_for(self._recent), _size_for(list(self._recent)[-WIDEST:]))
 
     def _judge_batch(self) -> None:
         is_cached = 2 * sum(is_cached for _, is_cached in self._batch) > len(self._batch)
@@ -105,7 +115,7 @@ class Window:
     def _narrow(self, size: int, limit: str, shortest_rest: int) -> None:
         self._rest = self._last_rest = min(_LONGEST_REST, max(shortest_rest, 2 * self._last_rest))
         self._resize(size)
-        self.limit, self._was_overloaded = limit, limit == PUSHBACK
+        self.limit = limit
 
     def _widen(self) -> None:
         ceiling = self._ceiling()

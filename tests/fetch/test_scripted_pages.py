@@ -1,7 +1,9 @@
 """Hash routes, shadow roots, frames, cookies and shared assets, in a real Chromium."""
 
 import json
+import threading
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -72,6 +74,21 @@ async def test_each_asset_is_requested_once_and_an_api_each_time(serve, crawl):
     counts = Counter(site.requested())
     assert [counts[path] for path in ("/a.js", "/a.css", "/menu.json", "/api")] == [1, 1, 1, 6]
     assert all(content(site, path).strip().endswith("now") for path in routes)
+
+
+async def test_a_page_with_many_scripts_loads_six_at_once(serve, crawl):
+    seven = threading.Barrier(7, timeout=1)
+    met = []
+
+    def module(_):
+        with suppress(threading.BrokenBarrierError):
+            met.append(seven.wait())
+        return script("document.body.append('loaded ')")
+
+    head = "".join(f'<script type=module src="/m{n}.js"></script>' for n in range(20))
+    site = serve({"/": page("Home", filler(1), head=head)} | {f"/m{n}.js": module for n in range(20)})
+    await crawl(site.url(), render="always")
+    assert (met, content(site, "/").count("loaded")) == ([], 20)
 
 
 async def test_a_cookie_that_a_script_sets_is_kept_for_its_site(serve, crawl):

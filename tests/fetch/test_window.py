@@ -10,7 +10,7 @@ import pytest
 
 from kbstore.fetch.messages import Response
 from kbstore.fetch.signals import Signals, Timing, signals_of
-from kbstore.fetch.window import AT_WIDEST, MACHINE, PUSHBACK, SLOWER, UNCACHED, Window
+from kbstore.fetch.window import AT_WIDEST, FAILURES, MACHINE, PUSHBACK, SLOWER, UNCACHED, Window
 
 CACHE, PRIVATE, PUBLIC = Signals(is_cached=True), Signals(is_private=True), Signals()
 REFUSED = Signals(is_overloaded=True, pause=0)
@@ -110,8 +110,35 @@ def test_about_four_requests_get_past_a_partial_cache(share):
     assert 2.5 < mean(each.uncached for each in history) < 4.5
 
 
-def test_it_narrows_within_one_flight_when_the_cache_runs_out():
-    assert simulate(widened(), Signals(is_cached=False), 32)[-1].size == 4
+@pytest.mark.parametrize("share", [0.02, 0.05])
+def test_rare_misses_that_are_slow_do_not_fill_it(share):
+    chance, upcoming = random.Random(1), []
+
+    def cost():
+        upcoming.append(Signals(is_cached=chance.random() > share))
+        return 0.02 if upcoming[-1].is_cached else 2.0
+
+    history = simulate(Window(), upcoming.pop, 6000, cost=cost)
+    assert mean(each.uncached for each in history[1000:]) < 5
+
+
+@pytest.mark.parametrize("status", [200, 301, 404, 500])
+def test_it_narrows_within_one_flight_when_the_cache_runs_out_and_recovers(status):
+    window, miss = widened(), signals_of(Response(status, {"CF-Cache-Status": "DYNAMIC"}), Timing(0.05))
+    assert miss.timing
+    assert simulate(window, miss, 32)[-1].size == 4
+    assert simulate(window, CACHE, 600)[-1].size == 32
+
+
+def test_quick_redirects_do_not_make_pages_seem_slow():
+    simulate(window := widened(), CACHE._replace(is_page=False), 500, cost=0.001)
+    assert {each.size for each in simulate(window, CACHE)} == {32}
+
+
+@pytest.mark.parametrize(("status", "limit"), [(429, PUSHBACK), (503, PUSHBACK), (502, FAILURES), (522, FAILURES)])
+def test_an_overloaded_server_halves_it(status, limit):
+    (window := widened()).observe(signals_of(Response(status), None), is_full=True)
+    assert (window.size, window.limit) == (16, limit)
 
 
 def test_our_own_stalls_neither_narrow_nor_widen_it():
@@ -142,9 +169,9 @@ def test_a_window_that_is_not_used_does_not_widen(client, limit):
 )
 def test_the_marks_of_caches(name, hits, misses):
     for value in (*hits, *misses):
-        assert signals_of(Response(200, {name: value, "Age": "7"}), None).is_cached is (value in hits)
+        assert signals_of(Response(200, {name: value, "Age": "70"}), None).is_cached is (value in hits)
 
 
-@pytest.mark.parametrize(("age", "is_cached"), [("120", True), ("0", None), ("soon", None)])
+@pytest.mark.parametrize(("age", "is_cached"), [("120", True), ("0", None), ("2", None), ("soon", None)])
 def test_an_age_marks_a_cache_that_has_no_other_mark(age, is_cached):
     assert signals_of(Response(200, {"Age": age}), None).is_cached is is_cached

@@ -357,6 +357,10 @@ def test_a_kill_while_the_changes_are_applied_applies_none(site):
         Answer(page("Cut", "the first half"), 206),
         page("Attention", "Please enable cookies."),
         page("One moment", "Checking your browser before accessing the site."),
+        page("One moment", f"Checking your browser before accessing the site. {filler(1)}"),
+        page(
+            "Attention", "<nav><a href=/>Home</a><a href=/a.png>A</a><a href=/errors>B</a></nav>Please enable cookies."
+        ),
     ],
 )
 async def test_an_answer_that_is_not_the_page_is_a_failure(serve, crawl, answer):
@@ -364,6 +368,17 @@ async def test_an_answer_that_is_not_the_page_is_a_failure(serve, crawl, answer)
     site = serve({"/": page("Home", links=["/a", "/errors"]), "/a": answer, "/errors": manual_page})
     await crawl(site.url())
     assert (paths(site), paths(site, "failed_links")) == (["/", "/errors"], ["/a"])
+
+
+async def test_a_short_page_about_cookies_is_no_challenge(serve, crawl):
+    text = (
+        "Cookies must be enabled for the depot's domain. If they are not, each click signs you out again. "
+        "In Safari, also turn off the setting that prevents cross-site tracking."
+    )
+    routes = {"/": page("Home", links=["/faq"]), "/faq": page("Signed out", text, ["/", "/a", "/b"])}
+    site = serve(routes | {"/a": page("A"), "/b": page("B")})
+    await crawl(site.url())
+    assert paths(site) == ["/", "/a", "/b", "/faq"]
 
 
 def members_only(stranger_sees):

@@ -65,7 +65,8 @@ class CrawlLoop:
         self._on_progress = on_progress
         # From the moment a lead is chosen until its round is committed.
         self._underway: dict[asyncio.Task[Visit], tuple[Lead, str | None]] = {}
-        self._claimed: set[str] = set()
+        # Each URL that those visits have reached, with the URL of the lead that took them there.
+        self._claimed: dict[str, str] = {}
         self._finished: set[asyncio.Task[Visit]] = set()
         self._finished_bytes = 0
         self._timeout: float | None = None
@@ -135,7 +136,7 @@ class CrawlLoop:
         chosen = [(lead, why) for lead, why in chosen if lead.url not in self._claimed]
         known = self._known([lead.url for lead, _ in chosen])
         for lead, why in chosen:
-            self._claimed.add(lead.url)
+            self._claimed[lead.url] = lead.url
             task = asyncio.create_task(self._visit(lead, known.get(lead.url)))
             task.add_done_callback(self._on_finished)
             self._underway[task] = (lead, why)
@@ -154,13 +155,15 @@ class CrawlLoop:
         if lead.is_map:
             return await self._client.read_map(lead.url)
         visit = await self._client.visit(
-            lead.url, lambda url: known if url == lead.url else self._known([url]).get(url), self._redirect_refusal
+            lead.url,
+            lambda url: known if url == lead.url else self._known([url]).get(url),
+            lambda url: self._redirect_refusal(url, lead),
         )
         if visit.page:
             self._plan.prepare(visit.page)
         return visit
 
-    def _redirect_refusal(self, url: str) -> str | None:
+    def _redirect_refusal(self, url: str, followed: Lead) -> str | None:
         """Claims the URL if it may be followed."""
         if self._builder.scope:
             if refusal := self._builder.scope.refusal(url):
@@ -169,7 +172,7 @@ class CrawlLoop:
                 known = frontier.find_leads(connection, self._crawl.id, [url])
             if url in self._claimed or any(lead.state != "pending" and lead.reason != "too_deep" for lead in known):
                 return "redirect"
-        self._claimed.add(url)
+        self._claimed[url] = followed.url
         return None
 
     def _on_finished(self, task: asyncio.Task[Visit]) -> None:
@@ -214,10 +217,8 @@ class CrawlLoop:
         await self._plan.review(new, added)
         await self._save(rounds.save_round, new)
         _log.info("crawl %d committed round %d, with %d pages", self._crawl.id, new.number, len(added))
-        for task, (_, _, visit) in zip(tasks, batch, strict=True):
-            del self._underway[task]
-            followed = [hop.url for hop in visit.redirects] + ([] if visit.reason == "redirect" else [visit.url])
-            self._claimed.difference_update(followed)
+        closed = {self._underway.pop(task)[0].url for task in tasks}
+        self._claimed = {url: lead_url for url, lead_url in self._claimed.items() if lead_url not in closed}
         self._report()
 
     def _find_outage(self, visits: list[Visit]) -> str | None:

@@ -85,7 +85,8 @@ class SiteClient:
                 # A site may send a visitor round once to set a cookie.
                 visits = sum(earlier.url == redirect.target for earlier in visit.redirects)
                 if len(visit.redirects) > _MOST_REDIRECTS or visits > 1:
-                    visit.outcome, visit.reason, visit.redirects = "failed", "too many redirects", []
+                    visit.outcome, visit.url, visit.redirects = "failed", url, []
+                    visit.reason = "too many redirects"
                     break
                 to_login = not redirect.is_permanent and _is_login(redirect.target) and not _is_login(url)
                 reason = None if visits or to_login else refusal(redirect.target)

@@ -5,7 +5,7 @@ import sys
 
 import brotli
 import pytest
-from helpers import Answer, column, filler, page, paths, redirect
+from helpers import Answer, column, filler, page, paths, redirect, wait_until
 
 from kbstore import KbstoreError
 from kbstore.fetch.loader import Reply
@@ -127,6 +127,19 @@ async def test_retries_and_probes_are_logged(serve, crawl, caplog):
         await crawl(site.url())
     assert sorted(site.requested()) == ["/", "/a", "/a", "/a", "/b"]
     assert all(part in caplog.text for part in ("trying again in", "the page is at fault", "giving up after try 3"))
+
+
+@pytest.mark.parametrize("end", ["/a", "/login"])
+async def test_redirects_that_fail_leave_no_link_pending(serve, crawl, end):
+    def once_it_has_failed(_):
+        wait_until(lambda: column("SELECT url FROM failed_links"))
+        return page("Later", links=["/b"])
+
+    site = serve({"/": page("Home", links=["/a", "/later"]), "/a": redirect("/b"), "/b": redirect(end)})
+    site.routes["/later"] = once_it_has_failed
+    await crawl(site.url())
+    assert paths(site, "failed_links") == ["/a", "/b"]
+    assert column("SELECT url FROM frontier WHERE state = 'pending'") == []
 
 
 CHALLENGES = [

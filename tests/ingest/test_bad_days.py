@@ -358,9 +358,7 @@ def test_a_kill_while_the_changes_are_applied_applies_none(site):
         page("Attention", "Please enable cookies."),
         page("One moment", "Checking your browser before accessing the site."),
         page("One moment", f"Checking your browser before accessing the site. {filler(1)}"),
-        page(
-            "Attention", "<nav><a href=/>Home</a><a href=/a.png>A</a><a href=/errors>B</a></nav>Please enable cookies."
-        ),
+        page("Attention", "Please enable cookies.", ["/", "/logo.png", "/errors"]),
     ],
 )
 async def test_an_answer_that_is_not_the_page_is_a_failure(serve, crawl, answer):

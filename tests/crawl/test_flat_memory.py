@@ -54,6 +54,7 @@ def bytes_held(run, pages):
 def test_a_larger_crawl_or_its_resume_holds_no_more(serve, monkeypatch):
     for limit in LIMITS:
         monkeypatch.setattr(f"kbstore.crawl.{limit}", 20)
+    monkeypatch.setattr("kbstore.fetch.window._REMEMBERED_REPLIES", 20)
 
     def crawled_and_resumed(size):
         with KnowledgeBase(f"{size}.db") as kb:

@@ -44,6 +44,8 @@ class _Commands(click.Group):
         for module, names in _MODULES.items():
             if cmd_name in names:
                 commands = vars(import_module(f"kbstore.cli.{module}")).values()
+                # What the imports made lives to the end, so no collection need look through it.
+                gc.freeze()
                 return next(each for each in commands if isinstance(each, click.Command) and each.name == cmd_name)
         return None
 

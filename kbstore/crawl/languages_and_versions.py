@@ -89,6 +89,8 @@ class VariantFinder:
 
     def translations_of(self, page: Page) -> dict[str, str]:
         """By language, if the page names itself as the one in the start page's language."""
+        if not page.alternates:
+            return {}
         own = self._variant.language
         others = {language: url for language, url in page.alternates.items() if _differs(language, own)}
         ours = {url for language, url in page.alternates.items() if language not in others and language != "x-default"}

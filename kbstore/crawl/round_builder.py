@@ -1,5 +1,6 @@
 """Turn finished visits into the rows of a round: pages, outcomes and new links."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from kbstore.core.scope import VARIANT_REASONS, Scope, scope_folder
 from kbstore.core.specs import SiteVariant
 from kbstore.core.url_rows import Change, UrlRecord, UrlState
 from kbstore.core.urls import origin_of
-from kbstore.core.values import Lead, Page, Visit, timestamp
+from kbstore.core.values import Lead, Link, Page, Visit, timestamp
 from kbstore.crawl.languages_and_versions import VariantFinder
 from kbstore.crawl.traps import TrapGuard
 from kbstore.ingest.rounds import Round
@@ -124,7 +125,7 @@ class RoundBuilder:
         listed = [u for u in visit.site_map.urls if u.startswith(folder) or self.scope.refusal(u) != "out_of_scope"]
         if lead.url.endswith("/llms.txt"):
             self._skip_markdown_copies(new, listed)
-        self._add_links(new, ((url, "") for url in listed), 1, None)
+        self._add_links(new, (Link(url) for url in listed), 1, None)
         # An index lists sitemaps, and no more indexes; one further level is allowed for sites that do.
         if lead.depth < 3:
             origins = (self.scope.origin, origin_of(lead.url), origin_of(visit.url))
@@ -176,7 +177,8 @@ class RoundBuilder:
             new.confirmed[visit.url] = Change(visit.outcome)
         # A copy under another query string, such as a session id, leads only to more copies.
         if page and self._crawl.settings.follows_links and not (reason == "duplicate" and "?" in visit.url):
-            self._add_links(new, ((link.url, link.text) for link in page.links), lead.depth + 1, page)
+            # Nearly all have been met before, so they are not worth making into `Link`s.
+            self._add_links(new, json.loads(page.packed_links), lead.depth + 1, page)
         return page if len(self._identities) > known_pages else None
 
     def _outcome(self, new: Round, visit: Visit) -> tuple[str, str | None]:
@@ -198,11 +200,11 @@ class RoundBuilder:
         self._identities[identity] = own
         return "done", None
 
-    def _add_links(self, new: Round, links: Iterable[tuple[str, str]], depth: int, page: Page | None) -> None:
+    def _add_links(self, new: Round, links: Iterable[Sequence[str]], depth: int, page: Page | None) -> None:
         assert self.scope and self.variants
         if len(self._met) > _REMEMBERED_URLS:
             self._met.clear()
-        unmet = [(url, text) for url, text in links if self._met.get(url, depth + 1) > depth]
+        unmet = [(url, text) for url, text, _ in links if self._met.get(url, depth + 1) > depth]
         is_trap = self._traps.trap_test_for(page) if self._traps and page and unmet else None
         translations = self.variants.translations_of(page).values() if page else ()
         for url, text in unmet:

@@ -270,12 +270,12 @@ def killed_crawl(size):
         samples = list(watch(crawl, served, kill_at=size // 2))
         samples += watch(["resume", "--db", path], served, samples[-1].cpu)
     seconds = time.perf_counter() - started
+    print_tenths(samples)
     with KnowledgeBase(path) as kb:
         [report] = kb.status()["crawls"]
     assert report["status"] == "finished" and report["pages_crawled"] > size, report
     say("Crawled, killed and resumed", f"{report['pages_crawled']:,} pages in {seconds:,.0f} s")
     say("The file", f"{path.stat().st_size / 1e6:,.0f} MB")
-    print_tenths(samples)
     calls = {name: call for name, call in calls_on(origin).items() if name.startswith(("ask", "grep", "status"))}
     # The file has only the one crawl.
     calls["status, a crawl"] = Call(["status", 1], ("status", {"crawl_id": 1}), None, None)

@@ -4,10 +4,33 @@ from click.testing import CliRunner
 
 from kbstore.cli import cli
 
+INTRODUCTION = """\
+# CLI reference
+
+Written by `scripts/cli-reference`. A command's `--help` shows its usual options, and `--help-all` all of them.
+
+## In a terminal
+
+- **A question needs no quotes**, unless it holds characters that your shell acts on, such as `?`, `*`, `'` or `>`. Put
+  options before it or after it. After `--`, words that start with a dash belong to it too.
+- **Long output is paged** by `ask`, `grep`, `read`, `outline`, `changes`, `status` and `sql`, with `$PAGER`, or else
+  `less`; `q` leaves it. An empty `PAGER` turns this off. Pipes and `--json` are never paged, and nothing is on Windows.
+- **Tab completes** commands, options, and the names and versions of your sources. It never creates or changes a file.
+  Add your shell's line to its start-up file:
+
+| Shell | Line |
+|---|---|
+| Bash 4.4 or later | `eval "$(_KBSTORE_COMPLETE=bash_source kbstore)"` |
+| Zsh, after `compinit` | `eval "$(_KBSTORE_COMPLETE=zsh_source kbstore)"` |
+| Fish | `_KBSTORE_COMPLETE=fish_source kbstore \\| source` |
+
+## Commands
+"""
+
 
 def reference():
-    def help_of(*command):
-        return CliRunner().invoke(cli, [*command, "--help"], prog_name="kbstore", terminal_width=110).output
+    def printed(*arguments):
+        return f"```text\n{CliRunner().invoke(cli, arguments, prog_name='kbstore', terminal_width=110).output}```\n"
 
-    sections = "".join(f"\n## {name}\n\n```text\n{help_of(name)}```\n" for name in cli.list_commands(None))
-    return f"# CLI reference\n\nWritten by `scripts/cli-reference`.\n\n```text\n{help_of()}```\n{sections}"
+    sections = "".join(f"\n## {name}\n\n{printed(name, '--help-all')}" for name in cli.list_commands(None))
+    return f"{INTRODUCTION}\n{printed('--help')}{sections}"

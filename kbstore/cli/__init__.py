@@ -14,21 +14,57 @@ from kbstore import __version__
 from kbstore.core.text import printable
 from kbstore.errors import KbstoreError, UsageError
 
-_MODULES = {
-    "crawling": ("digest", "crawl", "resume", "refresh"),
-    "asking": ("ask",),
-    "browsing": ("grep", "read", "outline", "changes"),
-    "storing": ("snapshot", "export", "import", "remove", "reindex", "embed", "init", "sync"),
-    "inspecting": ("status", "sql", "check"),
-    "serving": ("serve", "mcp"),
+# The sections of the help. Each command is given as MODULE.NAME.
+_SECTIONS = {
+    "Add sites and code": "crawling.digest crawling.crawl storing.snapshot storing.init storing.sync",
+    "Search and read": "asking.ask browsing.grep browsing.read browsing.outline browsing.changes",
+    "Keep it current": "inspecting.status crawling.resume crawling.refresh storing.remove",
+    "Serve and share": "serving.mcp serving.serve storing.export storing.import",
+    "Look after the file": "inspecting.sql inspecting.check storing.reindex storing.embed",
 }
+_MODULE_OF = {each.split(".")[1]: each.split(".")[0] for listed in _SECTIONS.values() for each in listed.split()}
+# Other programs' words for these commands.
+_OTHER_WORDS = {"search": "ask", "find": "grep", "list": "status", "update": "refresh", "help": "--help"}
+
+
+def _load(name: str) -> click.Command:
+    commands = vars(import_module(f"kbstore.cli.{_MODULE_OF[name]}")).values()
+    return next(each for each in commands if isinstance(each, click.Command) and each.name == name)
+
+
+def _suggestion(typed: str) -> str:
+    """`remove` is never suggested, since it is spelt much like `resume` and cannot be undone."""
+    from difflib import get_close_matches
+
+    meanings = {name: name for name in _MODULE_OF if name != "remove"} | _OTHER_WORDS
+    return "".join(f" Did you mean {meanings[each]!r}?" for each in get_close_matches(typed, meanings, 1, 0.7))
 
 
 class _Commands(click.Group):
     """Imports only the module of the command that is run."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for names in _MODULES.values() for name in names]
+        return list(_MODULE_OF)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULE_OF))
+        for title, listed in _SECTIONS.items():
+            names = [each.split(".")[1] for each in listed.split()]
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), _load(name).get_short_help_str(200)) for name in names])
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            ctx.fail(f"{error.format_message()}\nA command's options go after its name.")
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULE_OF and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {args[0]!r}.{_suggestion(args[0])}")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
         """Exit with 0 when the reader of the output goes away, as `head` does."""
@@ -41,27 +77,27 @@ class _Commands(click.Group):
         return result
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for module, names in _MODULES.items():
-            if cmd_name in names:
-                commands = vars(import_module(f"kbstore.cli.{module}")).values()
-                return next(each for each in commands if isinstance(each, click.Command) and each.name == cmd_name)
-        return None
+        return _load(cmd_name) if cmd_name in _MODULE_OF else None
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Each command has its own --help. For Tab completion and the pager, see docs/cli.md.",
+)
 @click.version_option(__version__, prog_name="kbstore")
 def cli() -> None:
     """A knowledge base in one SQLite file.
 
     \b
-    kbstore digest https://docs.python.org/3/ "rotate a log file at midnight"
-    kbstore ask "TimedRotatingFileHandler"
+    kbstore digest https://docs.python.org/3/ rotate a log file at midnight
+    kbstore ask TimedRotatingFileHandler
     """
 
 
 def _run() -> int:
     try:
-        status = cli.main(prog_name="kbstore", standalone_mode=False)
+        status = cli.main(prog_name="kbstore", standalone_mode=False, windows_expand_args=False)
     except click.ClickException as error:
         error.show()
         return error.exit_code

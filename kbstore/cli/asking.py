@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from kbstore.cli import options
+from kbstore.cli.help import QuestionCommand
 from kbstore.cli.output import say, say_json, say_last, say_passages, say_prose
 from kbstore.core.config import ANSWER_CHARS, CONTEXT_TYPES, EXCERPT_CHARS, MAX_CHARS, MAX_RESULTS, SCORE_RATIO
 from kbstore.core.keywords import Names
-from kbstore.core.text import printable
 from kbstore.errors import UsageError
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
 from kbstore.render.answers import address, answer_text, place_lines, shown, verdict_line
@@ -17,8 +17,8 @@ from kbstore.render.api import upgrade_line
 from kbstore.reports import Answer
 
 
-@click.command(context_settings={"show_default": True})
-@click.argument("query", type=options.TEXT, required=False)
+@click.command(cls=QuestionCommand, context_settings={"show_default": True})
+@click.argument("query", nargs=-1)
 @options.also
 @click.option("--type", type=click.Choice(CONTEXT_TYPES), default="all", help="Code, documents or both.")
 @click.option("--score-ratio", default=SCORE_RATIO, help="Drop hits under this share of their type's best score.")
@@ -45,11 +45,15 @@ from kbstore.reports import Answer
 @options.model_options
 @options.endpoint_options("llm", "other wordings")
 @options.as_json
+@options.with_pager
 @options.with_knowledge_base
 def ask(kb: KnowledgeBase, query: str | None, as_json: bool, **settings: Any) -> None:
-    """Find cited passages, and say whether they answer. With no QUERY, print everything, packed.
+    """Find cited passages, and say whether they answer.
+
+    With no QUERY, write everything, packed, to a pipe or a file.
 
     \b
+    kbstore ask how do I limit the size of an upload
     kbstore ask "partial index" --type doc --max-chars 8000
     kbstore ask "undo my last commit" --also "reset --soft HEAD^"
     kbstore ask -- --force-with-lease
@@ -60,6 +64,10 @@ def ask(kb: KnowledgeBase, query: str | None, as_json: bool, **settings: Any) ->
     if query is None:
         if settings["also"] or settings["explain"]:
             raise UsageError("--also and --explain need a QUERY")
+        if sys.stdout.isatty() and not as_json:
+            raise click.UsageError(
+                "Missing the question. To get all of the stored text, redirect the output to a file."
+            )
         _say_context(kb, settings["type"], settings["source"], settings["path"], as_json)
     elif as_json:
         say_json(kb.ask(query, **settings))
@@ -97,5 +105,4 @@ def _say_context(kb: KnowledgeBase, context_type: str, source: Names, path: Name
         stdout.write("\n")
         return
     for kind in kinds_of(context_type):
-        packed = kb.context(kind, source=source, path=path)
-        stdout.writelines(map(printable, packed) if stdout.isatty() else packed)
+        stdout.writelines(kb.context(kind, source=source, path=path))

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from kbstore.cli import options
+from kbstore.cli.help import Subcommand
 from kbstore.cli.output import say, say_json, say_lines, say_report
 from kbstore.core.config import CHANGELOG_CHARS, GREP_CHARS, MAX_CHARS, MAX_ENTRIES
 from kbstore.errors import UsageError
@@ -28,7 +29,7 @@ def _text_before(kb: KnowledgeBase, report: ReadReport) -> str:
     return kb.read(report["location"], source=source, max_chars=report["offset"])["text"] if report["offset"] else ""
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @click.argument("pattern", type=options.TEXT)
 @click.option("-i", "--ignore-case", is_flag=True, help="Match capital and small letters alike.")
 @click.option("-F", "--fixed", is_flag=True, help="PATTERN is plain text.")
@@ -42,6 +43,7 @@ def _text_before(kb: KnowledgeBase, report: ReadReport) -> str:
     "--max-chars", type=int, help=f"About how long the list may be.  [default: {GREP_CHARS}; with --json, {MAX_CHARS}]"
 )
 @options.as_json
+@options.with_pager
 @options.with_knowledge_base
 def grep(kb: KnowledgeBase, pattern: str, max_chars: int | None, as_json: bool, **settings: Any) -> None:
     """Find every line that matches a regular expression.
@@ -56,7 +58,7 @@ def grep(kb: KnowledgeBase, pattern: str, max_chars: int | None, as_json: bool, 
     say_report(report, as_json, [grep_text(report)])
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @click.argument("location", type=options.TEXT)
 @options.source_names
 @click.option("--start-line", type=int, help="Read from this line.")
@@ -64,6 +66,7 @@ def grep(kb: KnowledgeBase, pattern: str, max_chars: int | None, as_json: bool, 
 @click.option("--offset", type=int, help="Read from this character.")
 @_max_chars
 @options.as_json
+@options.with_pager
 @options.with_knowledge_base
 def read(kb: KnowledgeBase, location: str, as_json: bool, **settings: Any) -> None:
     """Show a page, file, section or definition, with its links.
@@ -90,11 +93,12 @@ def read(kb: KnowledgeBase, location: str, as_json: bool, **settings: Any) -> No
     say_lines([*link_lines(report), *more_lines(report["next_offset"] if report["truncated"] else None)])
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @click.argument("location", type=options.TEXT, required=False)
 @options.source_names
 @_paging
 @options.as_json
+@options.with_pager
 @options.with_knowledge_base
 def outline(kb: KnowledgeBase, location: str | None, as_json: bool, **settings: Any) -> None:
     """List the documents of a source or folder, or the headings and definitions of a document.
@@ -106,9 +110,9 @@ def outline(kb: KnowledgeBase, location: str | None, as_json: bool, **settings: 
     say_report(report, as_json, outline_lines(report))
 
 
-@click.command()
-@click.argument("old", type=options.TEXT, required=False, metavar="[NAME[@A]]")
-@click.argument("new", type=options.TEXT, required=False, metavar="[NAME@B]")
+@click.command(cls=Subcommand)
+@click.argument("old", type=options.SOURCE, required=False, metavar="[NAME[@A]]")
+@click.argument("new", type=options.SOURCE, required=False, metavar="[NAME@B]")
 @click.option("--diff", "location", type=options.TEXT, metavar="LOCATION", help="Show the diff of this page or file.")
 @click.option("--api", is_flag=True, help="List the public names that differ, and the changelog between the two.")
 @_paging
@@ -118,6 +122,7 @@ def outline(kb: KnowledgeBase, location: str | None, as_json: bool, **settings: 
     help=f"Characters of the diff or the changelog, at most.  [default: {MAX_CHARS}; with --api, {CHANGELOG_CHARS}]",
 )
 @options.as_json
+@options.with_pager
 @options.with_knowledge_base
 def changes(
     kb: KnowledgeBase,

@@ -6,7 +6,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from kbstore.cli.options import TEXT, Decorator, also, endpoint_options, group, model_options, pop_endpoint
+from kbstore.cli.options import PATH, TEXT, Decorator, also, endpoint_options, group, model_options, pop_endpoint
 from kbstore.core.config import RENDER_MODES, STRATEGIES, AdaptiveConfig, FetchConfig, LLMConfig, strategies_that_use
 from kbstore.errors import UsageError
 
@@ -45,7 +45,7 @@ fetch_options = group(
         metavar="'NAME: VALUE'",
         help="Sent to the start URL's origin only. Credentials are never stored.",
     ),
-    setting("storage_state", "A Playwright storage state to log in with.", metavar="FILE", type=str),
+    setting("storage_state", "A Playwright storage state to log in with.", metavar="FILE", type=PATH),
     setting("proxy", "An HTTP proxy.", metavar="URL"),
     setting("user_agent", "The name to crawl under. KBSTORE_CONTACT adds your address to it."),
     setting("ignore_robots", "Ignore robots.txt, noindex and nofollow."),

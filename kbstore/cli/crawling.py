@@ -9,6 +9,7 @@ import click
 
 from kbstore.cli import crawl_options, options
 from kbstore.cli.crawl_options import given_settings
+from kbstore.cli.help import QuestionCommand, Subcommand
 from kbstore.cli.output import say, say_json, say_last, say_lines, say_passages, say_prose
 from kbstore.cli.status_line import live_status
 from kbstore.core.config import AdaptiveConfig, configs_from, contact_address
@@ -102,9 +103,9 @@ def _say_summary(summary: CrawlSummary) -> None:
         say_last(f"{verdict_line(summary)}.", summary["is_sufficient"])
 
 
-@click.command()
+@click.command(cls=QuestionCommand)
 @click.argument("url", type=options.TEXT)
-@click.argument("query", type=options.TEXT)
+@click.argument("query", nargs=-1, required=True)
 @crawl_options.max_pages(shows_default=True)
 @crawl_options.max_depth(shows_default=True)
 @crawl_options.naming
@@ -116,7 +117,7 @@ def digest(kb: KnowledgeBase, url: str, query: str, as_json: bool, **given: Any)
     """Crawl from URL only as far as QUERY needs.
 
     \b
-    kbstore digest https://www.postgresql.org/docs/15/ "partial index WHERE predicate"
+    kbstore digest https://www.postgresql.org/docs/15/ how do I index only some rows
     kbstore digest https://git-scm.com/docs "undo my last commit" --also "reset --soft"
     """
     crawl_options.refuse_unused_options(given["strategy"] or AdaptiveConfig.strategy)
@@ -124,7 +125,7 @@ def digest(kb: KnowledgeBase, url: str, query: str, as_json: bool, **given: Any)
     _crawl(kb, as_json, lambda crawler: crawler.digest(url, query, **kwargs), given_settings(given, kb.embedding_model))
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @click.argument("url", type=options.TEXT)
 @crawl_options.max_pages()
 @crawl_options.max_depth()
@@ -143,7 +144,7 @@ def crawl(kb: KnowledgeBase, url: str, as_json: bool, **given: Any) -> None:
     _crawl(kb, as_json, lambda crawler: crawler.crawl(url, **kwargs), given_settings(given))
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @click.argument("crawl_id", type=int, required=False)
 @click.option("--query", type=options.TEXT, help="Go on with another question.")
 @click.option("--retry-failed", is_flag=True, help="Request the failed pages again.")
@@ -181,8 +182,8 @@ def resume(
     )
 
 
-@click.command()
-@click.argument("source", type=options.TEXT, required=False, metavar="[NAME[@LABEL]]")
+@click.command(cls=Subcommand)
+@click.argument("source", type=options.SOURCE, required=False, metavar="[NAME[@LABEL]]")
 @crawl_options.force
 @crawl_options.max_depth()
 @crawl_options.login_url

@@ -11,6 +11,7 @@ import click
 
 from kbstore.activity import activity
 from kbstore.cli import options
+from kbstore.cli.help import Subcommand
 from kbstore.cli.output import say, say_json, say_lines
 from kbstore.core.text import printable
 from kbstore.errors import StoreError, UsageError
@@ -22,10 +23,11 @@ from kbstore.render.sources import overview_lines
 _BATCH_ROWS = 5000
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @click.argument("crawl_id", type=int, required=False)
-@click.option("--detailed", is_flag=True, help="Also the terms, and each page with why it was chosen.")
+@click.option("--detailed", is_flag=True, help="Also old refreshes, the terms, and why each page was chosen.")
 @options.as_json
+@options.with_pager
 @options.with_knowledge_base
 def status(kb: KnowledgeBase, crawl_id: int | None, detailed: bool, as_json: bool) -> None:
     """Show the sources and crawls, or one crawl's rounds and failures.
@@ -41,10 +43,11 @@ def status(kb: KnowledgeBase, crawl_id: int | None, detailed: bool, as_json: boo
         say_lines(crawl_report_lines(kb.status(crawl_id, detailed=detailed)))
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @click.argument("statement")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @options.as_json
+@options.with_pager
 @options.with_knowledge_base
 def sql(kb: KnowledgeBase, statement: str, as_csv: bool, as_json: bool) -> None:
     """Run one read-only SQL statement.
@@ -86,7 +89,7 @@ def _csv_safe(value: object) -> object:
     return printable(f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value)
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @options.as_json
 @options.with_knowledge_base
 def check(kb: KnowledgeBase, as_json: bool) -> None:

@@ -1,21 +1,29 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from kbstore import activity
 from kbstore.cli.output import start_log
+from kbstore.cli.pager import paged
 from kbstore.cli.status_line import live_status
 from kbstore.core.config import LLMConfig
 from kbstore.core.text import storable
 from kbstore.errors import UsageError
 from kbstore.knowledge_base import KnowledgeBase
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
+# Bash puts a completion on the command line unquoted, and the names in a teammate's file could be anything.
+_PLAIN_WORD = re.compile(r"\w[\w@%+=:./-]*")
 
 
 class _Text(click.types.StringParamType):
@@ -25,7 +33,21 @@ class _Text(click.types.StringParamType):
         return storable(str(value))
 
 
+class _Source(_Text):
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        from kbstore.store.names import source_names
+
+        db = ctx.params.get("db")
+        names = source_names(KnowledgeBase(db if isinstance(db, str) else None).database.path)
+        return [CompletionItem(name) for name in names if name.startswith(incomplete) and _PLAIN_WORD.fullmatch(name)]
+
+
 TEXT = _Text()
+SOURCE = _Source()
+# The shell completes it as a file's name. The library checks it.
+PATH = click.Path(readable=False)
 
 
 def group(*decorators: Decorator) -> Decorator:
@@ -65,7 +87,7 @@ also = click.option(
     help="Another wording: likely keywords, or the answer as a manual might put it. Repeatable.",
 )
 source_names = click.option(
-    "--source", type=TEXT, multiple=True, metavar="NAME[@LABEL]", help="Only this source. Repeatable."
+    "--source", type=SOURCE, multiple=True, metavar="NAME[@LABEL]", help="Only this source. Repeatable."
 )
 paths = click.option(
     "--path", type=TEXT, multiple=True, metavar="GLOB", help="Only these locations, as in .gitignore. Repeatable."
@@ -82,11 +104,23 @@ model_options = group(
 )
 
 
+def with_pager(command: Command) -> Command:
+    """Page a command's long output, but not JSON. Put it above `with_knowledge_base`, so that the file closes first."""
+
+    @wraps(command)
+    def shown(**options: Any) -> Any:
+        with nullcontext() if options["as_json"] else paged():
+            return command(**options)
+
+    return shown
+
+
 def with_knowledge_base(command: Command) -> Command:
     """Add `--db` and `-v` to a command, and pass it the open knowledge base as its first argument."""
 
     @click.option(
         "--db",
+        type=PATH,
         metavar="PATH",
         envvar="KBSTORE_DB",
         show_envvar=True,

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from kbstore.cli import options
+from kbstore.cli.help import Subcommand
 from kbstore.cli.output import say
 from kbstore.errors import NotFoundError, UsageError, needs_extra
 from kbstore.knowledge_base import KnowledgeBase
@@ -25,7 +26,7 @@ def _check_start(kb: KnowledgeBase, allow_crawl: bool, allow_private: bool) -> N
         pass
 
 
-@click.command(context_settings={"show_default": True})
+@click.command(cls=Subcommand, context_settings={"show_default": True})
 @click.option("--host", default="127.0.0.1", help="Beyond loopback, KBSTORE_API_TOKEN must be set.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes a free one.")
 @click.option(
@@ -59,7 +60,7 @@ def serve(kb: KnowledgeBase, host: str, port: int, **settings: Any) -> None:
     run_server(kb, config, llm, port, lambda url: say(f"Serving {kb.database.path} at {url}{note}", err=True))
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @_crawl_permissions
 @options.model_options
 @_language_model

@@ -6,6 +6,7 @@ import click
 
 from kbstore import activity
 from kbstore.cli import options
+from kbstore.cli.help import Subcommand
 from kbstore.cli.output import say, say_report
 from kbstore.core.text import counted
 from kbstore.errors import KbstoreError, ReaderError, UsageError
@@ -14,7 +15,7 @@ from kbstore.render.project import init_lines, sync_lines, trouble_lines
 from kbstore.render.sources import export_lines, import_lines, list_lines, snapshot_lines
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @options.as_json
 @options.with_knowledge_base
 def init(kb: KnowledgeBase, as_json: bool) -> None:
@@ -29,8 +30,8 @@ def init(kb: KnowledgeBase, as_json: bool) -> None:
     say_report(report, as_json, init_lines(report))
 
 
-@click.command()
-@click.argument("file", required=False)
+@click.command(cls=Subcommand)
+@click.argument("file", type=options.PATH, required=False)
 @click.option(
     "--allow",
     multiple=True,
@@ -42,7 +43,7 @@ def init(kb: KnowledgeBase, as_json: bool) -> None:
 )
 @click.option("--prune", is_flag=True, help="Remove the sources and versions that are not listed.")
 @click.option(
-    "--source", type=options.TEXT, multiple=True, metavar="NAME", help="Only this source, or lock file. Repeatable."
+    "--source", type=options.SOURCE, multiple=True, metavar="NAME", help="Only this source, or lock file. Repeatable."
 )
 @click.option("--dry-run", is_flag=True, help="Say what would be done, with no request and no change.")
 @click.option("-q", "--quiet", is_flag=True, help="Print only what went wrong.")
@@ -82,8 +83,8 @@ def sync(
         raise KbstoreError(f"not up to date: {behind:,} of {counted(len(report['sources']), 'source')}")
 
 
-@click.command()
-@click.argument("target")
+@click.command(cls=Subcommand)
+@click.argument("target", type=options.PATH)
 @click.option("--name", help="The source's name.  [default: that of the folder, file or package]")
 @click.option("--ref", help="A branch, tag or commit.")
 @click.option("--label", help="This version's label.  [default: the release, the ref, the commit, or v1, v2, ...]")
@@ -108,8 +109,8 @@ def snapshot(kb: KnowledgeBase, target: str, as_json: bool, **settings: Any) -> 
         raise ReaderError(f"{counted(len(report['failed']), 'file')} could not be read; earlier copies are kept")
 
 
-@click.command()
-@click.argument("file")
+@click.command(cls=Subcommand)
+@click.argument("file", type=options.PATH)
 @click.option(
     "--format", type=click.Choice(["db", "jsonl", "context"]), help="[default: by extension: .db, .jsonl, .md]"
 )
@@ -134,8 +135,8 @@ def export(kb: KnowledgeBase, file: str, as_json: bool, **settings: Any) -> None
     say_report(report, as_json, export_lines(report))
 
 
-@click.command("import")
-@click.argument("file")
+@click.command("import", cls=Subcommand)
+@click.argument("file", type=options.PATH)
 @click.option("--force", is_flag=True, help="Accept it even if it takes much of a stored site out of search.")
 @options.as_json
 @options.with_knowledge_base
@@ -149,8 +150,8 @@ def import_file(kb: KnowledgeBase, file: str, force: bool, as_json: bool) -> Non
     say_report(report, as_json, import_lines(report, kb.database.adviser))
 
 
-@click.command()
-@click.argument("source", type=options.TEXT, metavar="NAME[@LABEL]")
+@click.command(cls=Subcommand)
+@click.argument("source", type=options.SOURCE, metavar="NAME[@LABEL]")
 @options.as_json
 @options.with_knowledge_base
 def remove(kb: KnowledgeBase, source: str, as_json: bool) -> None:
@@ -163,7 +164,7 @@ def remove(kb: KnowledgeBase, source: str, as_json: bool) -> None:
     say_report(report, as_json, [f"Removed {report['removed']}."])
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @options.as_json
 @options.with_knowledge_base
 def reindex(kb: KnowledgeBase, as_json: bool) -> None:
@@ -177,7 +178,7 @@ def reindex(kb: KnowledgeBase, as_json: bool) -> None:
     say_report(report, as_json, [line])
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @options.model_options
 @options.as_json
 @options.with_knowledge_base

@@ -113,8 +113,9 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-            # Ctrl-C goes to the parent alone.
+            # Ctrl-C goes to the parent alone. The second setting does on Windows what the first does elsewhere.
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             limit=PIPE_BYTES,
         )
         assert process.stdin and process.stdout

@@ -122,12 +122,20 @@ class HttpFetcher:
         if isinstance(error, aiohttp.ClientConnectorDNSError):
             return FetchError(f"the host name {error.host} could not be resolved", "connection")
         if isinstance(error, aiohttp.ClientConnectorError) and not isinstance(error, aiohttp.ClientSSLError):
-            cause = os.strerror(error.errno).lower() if error.errno else "no connection"
+            cause = _connection_failure(error.os_error)
             place = "the proxy " if isinstance(error, aiohttp.ClientProxyConnectionError) else ""
             return FetchError(f"{cause} at {place}{error.host}:{error.port}", "connection")
         detail = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
         message = self._credentials.scrub(without_user_info(" ".join(detail.split())))[:300] or type(error).__name__
         return FetchError(storable(message), "final" if isinstance(error, ValueError) else "connection")
+
+
+def _connection_failure(error: OSError) -> str:
+    """Windows gives its network errors the errno of an invalid argument, so there the type or message must tell."""
+    if isinstance(error, ConnectionRefusedError):
+        return "connection refused"
+    cause = error.strerror if getattr(error, "winerror", None) else error.errno and os.strerror(error.errno)
+    return (cause or "no connection").lower()
 
 
 def _cookies_as_set(jar: aiohttp.CookieJar, url: URL) -> dict[str, str]:

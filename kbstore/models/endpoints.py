@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import openai
+from openai.types.chat.chat_completion import ChatCompletion, Choice
 
 from kbstore.core.certificates import tls_context
 from kbstore.core.config import LLMConfig
@@ -17,6 +19,12 @@ from kbstore.models.matrices import Matrix, unit_rows
 
 _TEXTS_PER_REQUEST = 64
 _RETRIES = 3
+# The statuses with which endpoints turn down what a request holds.
+_REJECTED = (400, 413, 422)
+# A reasoning model's thoughts. A limit on tokens may cut off their end, and a chat template may have sent their start.
+_THOUGHTS = re.compile(
+    r"\A\s*[<[](think|thinking|thought|reasoning)[]>].*?(?:[<[]/\1[]>]|\Z)|\A.*?^</think>$", re.I | re.S | re.M
+)
 _LIST_MARKER = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 # A line of a JSON list, or its bracket.
 _QUOTED = re.compile(r'\[?\s*"(.*)",?\s*\]?|[][]')
@@ -57,15 +65,22 @@ class EndpointEmbedder:
     def __init__(self, config: LLMConfig) -> None:
         self._config = config
         self.name = f"endpoint:{config.provider}"
+        self._batch_size = _TEXTS_PER_REQUEST
 
     def embed(self, texts: Sequence[str]) -> Matrix:
         if not texts:
             return np.zeros((0, 0), np.float32)
         with _client(self._config) as client:
-            rows = []
-            for start in range(0, len(texts), _TEXTS_PER_REQUEST):
-                batch = [storable(text) for text in texts[start : start + _TEXTS_PER_REQUEST]]
-                reply = client.embeddings.create(model=self._config.model, input=batch, encoding_format="float")
+            rows: list[list[float]] = []
+            while batch := [storable(text) for text in texts[len(rows) : len(rows) + self._batch_size]]:
+                try:
+                    reply = client.embeddings.create(model=self._config.model, input=batch, encoding_format="float")
+                except openai.APIStatusError as error:
+                    if error.status_code not in _REJECTED or len(batch) == 1:
+                        raise
+                    # Each endpoint has its own limit on a request's texts, and its own words for it.
+                    self._batch_size = len(batch) // 2
+                    continue
                 # Gemini leaves out an index of 0, and some servers leave out all.
                 is_numbered = any(item.index for item in reply.data)
                 positions = [item.index or 0 for item in reply.data] if is_numbered else range(len(reply.data))
@@ -86,19 +101,34 @@ def ask_for_variations(config: LLMConfig, query: str, count: int) -> list[str]:
 
 
 def ask_for_lines(config: LLMConfig, prompt: str, *, retries: bool = True) -> list[str]:
+    settings = {"temperature": config.temperature, "max_tokens": config.max_tokens, "top_p": config.top_p}
     with _client(config, retries=retries) as client:
-        reply = client.chat.completions.create(
-            model=config.model,
-            messages=[{"role": "user", "content": prompt}],
-            temperature=openai.omit if config.temperature is None else config.temperature,
-            max_tokens=openai.omit if config.max_tokens is None else config.max_tokens,
-            top_p=openai.omit if config.top_p is None else config.top_p,
-        )
-        lines = map(_bare_line, (reply.choices[0].message.content or "").split("\n"))
+        reply = _complete(client, config, prompt, {name: each for name, each in settings.items() if each is not None})
+        lines = map(_bare_line, _THOUGHTS.sub("", reply.message.content or "").split("\n"))
         variations = [one_line(storable(line), 500) for line in lines if line and not line.startswith("```")]
+        if not variations and reply.finish_reason == "length":
+            raise ModelError(f"{config.model} ran out of tokens before it answered; raise max_tokens")
         if not variations:
             raise ValueError("no variations")
         return variations
+
+
+def _complete(client: openai.OpenAI, config: LLMConfig, prompt: str, settings: dict[str, Any]) -> Choice:
+    try:
+        reply: ChatCompletion = client.chat.completions.create(
+            model=config.model, messages=[{"role": "user", "content": prompt}], **settings
+        )
+    except openai.APIStatusError as error:
+        rejected = [name for name in settings if error.status_code in _REJECTED and name in error.message]
+        if "max_tokens" in rejected:
+            # Newer models know this limit only by another name.
+            settings["max_completion_tokens"] = settings.pop("max_tokens")
+            return _complete(client, config, prompt, settings)
+        if rejected:
+            name = rejected[0].replace("_completion", "")
+            raise ModelError(f"{config.model} rejects this {name}; change it, or leave it unset") from None
+        raise
+    return reply.choices[0]
 
 
 def _bare_line(line: str) -> str:

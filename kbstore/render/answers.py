@@ -11,6 +11,7 @@ from kbstore.core.values import HEADING_SEPARATOR
 from kbstore.extract.names import squeezed
 from kbstore.render.api import upgrade_line
 from kbstore.reports import Answer, FurtherPlace, Passage
+from kbstore.search.citations import escaped
 
 # `not_found` shows this many passages within this many characters, and as many further places.
 _CLOSEST, _CLOSEST_CHARS = 3, 2500
@@ -134,7 +135,7 @@ def score_line(passage: Passage) -> str:
 def citation(place: Passage | FurtherPlace) -> str:
     """A URL, or a path with its lines."""
     lines = "-".join(dict.fromkeys(str(line) for line in map(place.get, ("line", "start_line", "end_line")) if line))
-    return f"{place['location']}{lines and ':'}{lines}"
+    return f"{escaped(place['location'])}{lines and ':'}{lines}"
 
 
 def address(place: Passage | FurtherPlace) -> str:

@@ -6,6 +6,7 @@ from kbstore.extract.names import squeezed
 from kbstore.render.answers import full_name
 from kbstore.render.lists import tally
 from kbstore.reports import ChangesReport, DiffReport, OutlineEntry, OutlineReport, ReadReport
+from kbstore.search.citations import escaped
 
 # How the terminal spells the argument with which to go on. MCP spells it otherwise.
 _OFFSET = "--offset "
@@ -13,7 +14,7 @@ _OFFSET = "--offset "
 
 def read_heading(report: ReadReport, *, is_brief: bool = False) -> str:
     lines = "" if "://" in report["location"] else f":{report['start_line']}-{report['end_line']}"
-    return _heading(f"{report['location']}{lines}", report["source"], report["version"], is_brief)
+    return _heading(f"{escaped(report['location'])}{lines}", report["source"], report["version"], is_brief)
 
 
 def _heading(place: str, source: str, version: str, is_brief: bool) -> str:
@@ -36,7 +37,7 @@ def more_lines(next_offset: int | None, option: str = _OFFSET) -> Iterator[str]:
 
 def outline_lines(report: OutlineReport, option: str = _OFFSET, *, is_brief: bool = False) -> Iterator[str]:
     if "source" in report:
-        yield _heading(report["location"] or "", report["source"], report["version"], is_brief)
+        yield _heading(escaped(report["location"] or ""), report["source"], report["version"], is_brief)
     if not report["total"]:
         yield "It has no headings or definitions." if "source" in report else "The file holds no documents."
     last_name = ""
@@ -51,7 +52,7 @@ def _entry_line(entry: OutlineEntry, document: str | None, is_brief: bool) -> st
     place = entry["location"].removeprefix(document or "")
     is_title_plain = squeezed(entry["title"]) in squeezed(place) if is_brief else place.endswith(entry["title"])
     parts = [
-        place,
+        escaped(place),
         "" if is_title_plain else entry["title"],
         f"lines {entry['start_line']}-{entry['end_line']}" if "start_line" in entry else "",
         f"({entry['folded']:,} inside)" if "folded" in entry else "",
@@ -70,5 +71,5 @@ def changes_lines(report: ChangesReport, option: str = _OFFSET) -> Iterator[str]
         against = f"against {each['old']}" if each["old"] else "with no earlier version kept"
         yield f"{each['new']} ({each['kind']}), {against}: {counts}."
         for sign, listed in (("+", each["added"]), ("~", each["changed"]), ("-", each["removed"])):
-            yield from (f"  {sign} {location}" for location in listed)
+            yield from (f"  {sign} {escaped(location)}" for location in listed)
     yield from more_lines(report["next_offset"], option)

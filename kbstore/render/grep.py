@@ -10,6 +10,7 @@ from kbstore.core.values import HEADING_SEPARATOR
 from kbstore.extract.names import squeezed
 from kbstore.render.answers import full_name, short_name
 from kbstore.reports import GrepDocument, GrepMatch, GrepReport
+from kbstore.search.citations import escaped
 
 _LONGEST_HEADING = 60
 
@@ -32,7 +33,7 @@ def grep_text(report: GrepReport) -> str:
         source = _source(document) if len(sources) > 1 or "@" in document["source"] or not is_counted else ""
         left_out = document["count"] - len(listed) if report["matches"] else 0
         notes = [f"({source})"] * bool(source and not shared) + [f"+{left_out}"] * bool(left_out)
-        lines += _document_lines(document["location"], notes, listed)
+        lines += _document_lines(escaped(document["location"]), notes, listed)
     return "\n".join([*lines, *_left_out(report)])
 
 

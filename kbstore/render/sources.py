@@ -9,6 +9,7 @@ from kbstore.core.text import counted
 from kbstore.render.crawls import crawl_report_lines, masked_lines, outcome_lines
 from kbstore.render.lists import listed, table_lines, tally
 from kbstore.reports import (
+    CrawlOverview,
     CrawlSummary,
     ExportReport,
     ImportReport,
@@ -88,13 +89,26 @@ def overview_lines(report: StatusReport) -> Iterator[str]:
     header = ["source", "kind", "documents", "labels", "checked", "origin"]
     header += ["description"] * any(each["description"] for each in report["sources"])
     yield from table_lines(header, (_source_row(each)[: len(header)] for each in report["sources"]))
-    if report["crawls"]:
-        rows = ([crawl.get(key) for key in _CRAWL_COLUMNS.values()] for crawl in report["crawls"])
+    if crawls := report["crawls"] if "newest_crawl" in report else _without_old_refreshes(report["crawls"]):
         yield ""
-        yield from table_lines(list(_CRAWL_COLUMNS), rows)
+        yield from table_lines(list(_CRAWL_COLUMNS), (list(map(each.get, _CRAWL_COLUMNS.values())) for each in crawls))
+    if folded := len(report["crawls"]) - len(crawls):
+        yield f"...and {folded:,} earlier refresh{'es' * (folded > 1)}, which --detailed lists."
     if "newest_crawl" in report:
         yield ""
         yield from crawl_report_lines(report["newest_crawl"])
+
+
+def _without_old_refreshes(crawls: Sequence[CrawlOverview]) -> list[CrawlOverview]:
+    """Keep the newest refresh of each site, and any that has not finished."""
+    newest = {(each["source"], each["start_url"]): each for each in crawls if each["kind"] == "refresh"}
+    return [
+        each
+        for each in crawls
+        if each["kind"] != "refresh"
+        or each["status"] in ("running", "interrupted")
+        or each is newest[each["source"], each["start_url"]]
+    ]
 
 
 def _source_row(source: SourceReport) -> list[object]:

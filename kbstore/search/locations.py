@@ -6,6 +6,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 from os.path import commonprefix
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from sqlalchemy import Connection
 
@@ -81,8 +82,9 @@ def _exactly(connection: Connection, versions: Sequence[SourceVersion], address:
     for version in versions:
         if version.source.is_site:
             found += _page_at(connection, version, (url := absolute(address)) and with_route(url, address))
-        elif document := catalog.documents_at(connection, version, [address]).get(address):
-            found.append(Found(version, address, document.id))
+        elif documents := catalog.documents_at(connection, version, {address, unquote(address)}):
+            location = address if address in documents else unquote(address)
+            found.append(Found(version, location, documents[location].id))
     return found
 
 

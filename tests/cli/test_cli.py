@@ -85,7 +85,7 @@ def test_a_terminal_gets_progress_and_highlights_but_no_crawled_escapes(serve):
     for output in (
         shown,
         in_terminal("sql", "SELECT * FROM pages"),
-        in_terminal("ask"),
+        in_terminal("read", site.url("/slow")),
         in_terminal("ask", "quokka", "--json"),
     ):
         assert "hops" in output

@@ -4,6 +4,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from kbstore import KbstoreError, NotFoundError, UsageError
+from kbstore.core.text import printable
+from kbstore.render.answers import answer_text
+from kbstore.render.browsing import outline_lines, read_heading
+from kbstore.render.grep import grep_text
 from kbstore.search.citations import parse_citation
 
 PADDING = "".join(f"        step_{n} = {n}\n" for n in range(80))
@@ -198,3 +202,16 @@ def test_arguments_of_the_wrong_type_are_explained(kb, method, location, source,
     kb.add_text("Text.", "a.md")
     with pytest.raises(UsageError, match=said):
         getattr(kb, method)(location, source=source)
+
+
+@pytest.mark.parametrize("name", ["a\nb.md", "a  b.md", " a\tb.md", "a\x1b%20b.md", "a%0Ab.md", "a\u2028b.md"])
+def test_an_odd_file_name_is_cited_on_one_line_that_read_accepts(kb, name):
+    kb.snapshot(write_tree("lib", {name: "Quokkas hop.\n"}))
+    replies = [
+        (answer_text(kb.answer("quokkas")), 2),
+        (grep_text(kb.grep("hop")), 0),
+        (read_heading(kb.read(name)), 0),
+        ("\n".join(outline_lines(kb.outline())), 1),
+    ]
+    for reply, line in replies:
+        assert kb.read(printable(reply).splitlines()[line])["location"] == name

@@ -4,9 +4,10 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -48,7 +49,13 @@ def public_url(url: str) -> str:
 
 def local_path(target: str) -> str:
     """Turn a `file://` URL into its path, and leave any other target as it is."""
-    return unquote(target.removeprefix("file://")) if target.startswith("file://") else target
+    if not target.startswith("file://"):
+        return target
+    path = unquote(target.removeprefix("file://"))
+    if sys.platform == "win32":
+        # A drive follows a third slash, as in `file:///C:/x`. With only two, a server's name comes first.
+        path = str(PureWindowsPath(path.lstrip("/") if re.match("/?[A-Za-z]:", path) else re.sub("^(?!/)", "//", path)))
+    return path
 
 
 def is_bare_repository(path: Path) -> bool:
@@ -86,7 +93,8 @@ def _restrictions(protocols: str) -> dict[str, str]:
 def _run(
     folder: Path, arguments: Sequence[str], environment: dict[str, str], time_limit: int
 ) -> subprocess.CompletedProcess[bytes]:
-    command = ["git", "-C", str(folder), *arguments]
+    # Git for Windows needs this for deep paths, and an anonymous run does not read it from the user's settings.
+    command = ["git", "-C", str(folder), "-c", "core.longpaths=true", *arguments]
     try:
         return subprocess.run(
             command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=time_limit

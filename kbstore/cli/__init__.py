@@ -11,6 +11,7 @@ from typing import NoReturn
 import click
 
 from kbstore import __version__
+from kbstore.cli.help import did_you_mean
 from kbstore.core.text import printable
 from kbstore.errors import KbstoreError, UsageError
 
@@ -25,19 +26,13 @@ _SECTIONS = {
 _MODULE_OF = {each.split(".")[1]: each.split(".")[0] for listed in _SECTIONS.values() for each in listed.split()}
 # Other programs' words for these commands.
 _OTHER_WORDS = {"search": "ask", "find": "grep", "list": "status", "update": "refresh", "help": "--help"}
+# `remove` is spelt much like `resume`, and cannot be undone.
+_SUGGESTED = {name: name for name in _MODULE_OF if name != "remove"} | _OTHER_WORDS
 
 
 def _load(name: str) -> click.Command:
     commands = vars(import_module(f"kbstore.cli.{_MODULE_OF[name]}")).values()
     return next(each for each in commands if isinstance(each, click.Command) and each.name == name)
-
-
-def _suggestion(typed: str) -> str:
-    """`remove` is never suggested, since it is spelt much like `resume` and cannot be undone."""
-    from difflib import get_close_matches
-
-    meanings = {name: name for name in _MODULE_OF if name != "remove"} | _OTHER_WORDS
-    return "".join(f" Did you mean {meanings[each]!r}?" for each in get_close_matches(typed, meanings, 1, 0.7))
 
 
 class _Commands(click.Group):
@@ -63,7 +58,7 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in _MODULE_OF and not ctx.resilient_parsing:
-            ctx.fail(f"No such command {args[0]!r}.{_suggestion(args[0])}")
+            ctx.fail(f"No such command {args[0]!r}.{did_you_mean(args[0], _SUGGESTED)}")
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
@@ -96,6 +91,8 @@ def cli() -> None:
 
 
 def _run() -> int:
+    if "_KBSTORE_COMPLETE" in os.environ:
+        import_module("kbstore.cli.completion")
     try:
         status = cli.main(prog_name="kbstore", standalone_mode=False, windows_expand_args=False)
     except click.ClickException as error:

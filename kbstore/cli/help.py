@@ -1,6 +1,7 @@
 """What a command says about itself: its options in sections, and its reply to a mistyped one."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 import click
@@ -25,6 +26,13 @@ _RARE_SECTIONS = ("Network", "Ranking", "Models", "Strategies")
 _NEVER_SUGGESTED = ("--force", "--prune", "--ignore-robots", "--allow")
 
 
+def did_you_mean(typed: str, meanings: Mapping[str, str]) -> str:
+    """A sentence that gives the meaning of the word most like `typed`, if one is close."""
+    from difflib import get_close_matches
+
+    return "".join(f" Did you mean {meanings[each]!r}?" for each in get_close_matches(typed, meanings, 1))
+
+
 def _section_of(option: click.Parameter) -> str:
     name = option.name or ""
     matching = (title for title, names in _SECTIONS.items() if any(fnmatchcase(name, each) for each in names.split()))
@@ -45,6 +53,9 @@ _HELP_ALL = click.Option(
 
 
 class Subcommand(click.Command):
+    # It follows the error about an unknown option.
+    dash_advice = ""
+
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         return [*super().get_params(ctx), _HELP_ALL]
 
@@ -69,23 +80,20 @@ class Subcommand(click.Command):
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
-            from difflib import get_close_matches
-
-            # Click counts the dashes as letters in common, which makes any two short names look alike.
-            names = [each[2:] for each in error.possibilities or () if not each.startswith(_NEVER_SUGGESTED)]
-            error.possibilities = [f"--{each}" for each in get_close_matches(error.option_name.lstrip("-"), names)]
-            raise
+            flags = (flag for each in self.get_params(ctx) for flag in (*each.opts, *each.secondary_opts))
+            harmless = {flag[2:]: flag for flag in flags if flag[:2] == "--" and not flag.startswith(_NEVER_SUGGESTED)}
+            typed = error.option_name
+            ctx.fail(f"No such option {typed!r}.{did_you_mean(typed.lstrip('-'), harmless)}{self.dash_advice}")
 
 
 class QuestionCommand(Subcommand):
     """Its argument `query` takes any number of words, and joins them, so a question needs no quotes."""
 
+    dash_advice = "\nIf it is part of the question, put -- before the question."
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         typed = [each for each in args if each != "--"]
-        try:
-            rest = super().parse_args(ctx, args)
-        except click.NoSuchOption as error:
-            ctx.fail(f"{error.format_message()}\nIf it is part of the question, put -- before the question.")
+        rest = super().parse_args(ctx, args)
         if not ctx.resilient_parsing:
             words = ctx.params["query"]
             # Words on both sides of an option mean that quotes are missing, and either guess would change the question.

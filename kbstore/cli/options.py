@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import re
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import wraps
@@ -22,8 +21,6 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
-# Bash puts a completion on the command line unquoted, and the names in a teammate's file could be anything.
-_PLAIN_WORD = re.compile(r"\w[\w@%+=:./-]*")
 
 
 class _Text(click.types.StringParamType):
@@ -35,13 +32,9 @@ class _Text(click.types.StringParamType):
 
 class _Source(_Text):
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list["CompletionItem"]:
-        from click.shell_completion import CompletionItem
+        from kbstore.cli.completion import source_items
 
-        from kbstore.store.names import source_names
-
-        db = ctx.params.get("db")
-        names = source_names(KnowledgeBase(db if isinstance(db, str) else None).database.path)
-        return [CompletionItem(name) for name in names if name.startswith(incomplete) and _PLAIN_WORD.fullmatch(name)]
+        return source_items(ctx.params.get("db"), incomplete)
 
 
 TEXT = _Text()

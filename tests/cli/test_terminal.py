@@ -59,7 +59,7 @@ def test_help_hides_the_tuning_but_not_a_commands_only_options():
         ("export --forma", "--format"),
         ("sync --dry", "--dry-run"),
         ("digest --coverage-wieght", "--coverage-weight"),
-        ("remote", None),
+        ("remov", None),
         ("remume", "resume"),
         ("search", "ask"),
     ],
@@ -168,6 +168,18 @@ def test_completion_knows_sources_versions_and_files(kb, monkeypatch):
     assert completions("refresh o") == ["other"]
     assert completions("snapshot ") == completions("ask --db ") == ["file"]
     assert (completions("dig"), completions("digest --coverage-")) == (["digest"], ["--coverage-weight"])
+
+
+@pytest.mark.parametrize(
+    ("pieces", "ending"),
+    [("host : 80 @ 2", "@2.0"), ("host :", "80"), ("--db = kb.db host :", "80"), ("host : 80 @ 1.0 ho", "host:80"), ("host : 80 @", "@1.0")],
+)
+def test_completion_goes_on_where_bash_splits_a_word(kb, pieces, ending):
+    for label in ("1.0", "2.0"):
+        kb.snapshot(write_tree("lib", {"a.md": label}), name="host:80", label=label)
+    words = ["kbstore", "changes", *pieces.split()]
+    request = {"_KBSTORE_COMPLETE": "bash_complete", "COMP_WORDS": "\n".join(words), "COMP_CWORD": str(len(words) - 1)}
+    assert run(env=os.environ | request).stdout.splitlines()[0] == f"plain,{ending}"
 
 
 def test_completion_creates_and_upgrades_nothing(kb):

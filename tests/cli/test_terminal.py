@@ -172,7 +172,13 @@ def test_completion_knows_sources_versions_and_files(kb, monkeypatch):
 
 @pytest.mark.parametrize(
     ("pieces", "ending"),
-    [("host : 80 @ 2", "@2.0"), ("host :", "80"), ("--db = kb.db host :", "80"), ("host : 80 @ 1.0 ho", "host:80"), ("host : 80 @", "@1.0")],
+    [
+        ("host : 80 @ 2", "@2.0"),
+        ("host :", "80"),
+        ("--db = kb.db host :", "80"),
+        ("host : 80 @ 1.0 ho", "host:80"),
+        ("host : 80 @", "@1.0"),
+    ],
 )
 def test_completion_goes_on_where_bash_splits_a_word(kb, pieces, ending):
     for label in ("1.0", "2.0"):

@@ -2,8 +2,6 @@
 
 import re
 
-from kbstore.errors import ContentError
-
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # Soft hyphens, spaces of no width and direction marks. Joiners are part of some scripts' spelling, but not of Latin's.
@@ -62,14 +60,11 @@ def as_file(text: str) -> bytes:
 
 
 def decode_file(data: bytes) -> str:
-    """UTF-8, or what a byte-order mark names. A file with no trace of either is read as a browser would read it."""
-    try:
-        return unix_lines(data.decode(file_encoding(data)))
-    except UnicodeDecodeError as error:
-        if data.decode(errors="ignore").isascii():
-            return unix_lines(decode_page(data, ""))
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ContentError(f"line {line} is not UTF-8, though other parts of the file are: save it as UTF-8") from None
+    """What a byte-order mark names, or UTF-8 if it is valid, or else the legacy encoding that Firefox would guess."""
+    from frostwork.encoding import autodetect_encoding
+
+    # With the charset given, a `<meta charset>` that the file only quotes has no say.
+    return unix_lines(decode_page(data, f"text/plain; charset={autodetect_encoding(data)}"))
 
 
 def decode_page(data: bytes, content_type: str, url: str | None = None) -> str:

@@ -41,7 +41,7 @@ def is_markdown(location: str, kind: Kind | None) -> bool:
     """Whether a text is rendered as Markdown, and not shown line for line. With no `kind`, the name alone decides."""
     found = _format_by_name(location)
     if "://" in location or kind == "doc":
-        return found.name not in ("rst", "text")
+        return found.name not in ("rst", "text", "asciidoc")
     return kind is None and (found.is_converted or found.name in ("markdown", "mdx"))
 
 
@@ -78,7 +78,7 @@ def parser_for(location: str, format_name: str = "") -> MarkdownIt:
     parser.core.ruler.before("block", "front_matter", _fence_front_matter)
     parser.core.ruler.after("inline", "cell_breaks", _break_cells)
     parser.core.ruler.push("special_names", _keep_special_names)
-    if name in ("html", "docx", "pdf") or ("://" in location and name not in _WRITTEN_IN_MARKDOWN):
+    if name in ("html", "docx", "pdf", "mail", "mhtml", "doc", "man") or ("://" in location and name not in _WRITTEN_IN_MARKDOWN):
         parser.disable(_NEVER_CONVERTED_TO)
         parser.block.ruler.at("list", _list, {"alt": ["paragraph", "blockquote"]})
         parser.inline.ruler.at("escape", _escape)

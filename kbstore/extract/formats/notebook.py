@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from kbstore.core.text import storable, unix_lines
@@ -16,6 +17,8 @@ _EMBEDDED = re.compile(r"data:[\w/+.-]{1,100};base64,[\w+/=%]*+(?:\n[A-Za-z0-9+/
 # Pictures are most of a large notebook, and one emoji would make their text take four times their size.
 _PICTURE = re.compile(rb'(?<=[{,\s])("image/\w+": ?)"(?:[^"\\]++|\\n)*+"')
 _TERMINAL_CODE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
+# An inner progress bar is drawn on the next line, and then the cursor goes back up.
+_INNER_BAR = re.compile(r"\n[^\n]*\x1b\[A")
 # What stands for a picture or a widget, as `<Figure size 640x480 with 1 Axes>`.
 _STAND_IN = re.compile(r"\[?<[^<>\n]*>\]?")
 
@@ -34,10 +37,18 @@ def read(body: Body) -> Parsed:
     return Parsed(read_markdown(text, storable(as_text(metadata.get("title")))[:300]))
 
 
+def _joined(value: Any) -> str:
+    return "".join(line for line in (value if isinstance(value, list) else [value]) if isinstance(line, str))
+
+
 def _text(value: Any) -> str:
-    lines = value if isinstance(value, list) else [value]
-    text = "".join(line for line in lines if isinstance(line, str))
-    return _EMBEDDED.sub("…", storable(unix_lines(_TERMINAL_CODE.sub("", text)))).strip("\n").rstrip()
+    return _EMBEDDED.sub("…", storable(unix_lines(_TERMINAL_CODE.sub("", _joined(value))))).strip("\n").rstrip()
+
+
+def _as_last_drawn(stream: str) -> str:
+    """A progress bar goes back to its line's start, by a carriage return or by backspaces, and draws it again."""
+    lines = _TERMINAL_CODE.sub("", _INNER_BAR.sub("", stream)).replace("\b\b", "\r").replace("\b", "").split("\n")
+    return "\n".join(line.rstrip("\r ").rpartition("\r")[2] if "\r" in line else line for line in lines)
 
 
 def _blocks(cell: dict[str, Any], language: str) -> Iterator[str]:
@@ -47,9 +58,18 @@ def _blocks(cell: dict[str, Any], language: str) -> Iterator[str]:
         return
     if source:
         yield fenced(source, language)
-    printed = "\n".join(filter(None, (_printed(as_dict(output)) for output in as_list(cell.get("outputs")))))
+    printed = "\n".join(filter(None, _outputs(as_list(cell.get("outputs")))))
     if printed:
         yield "Output:\n\n" + fenced(printed[:LONGEST_OUTPUT] + "\n…" * (len(printed) > LONGEST_OUTPUT))
+
+
+def _outputs(outputs: list[Any]) -> Iterator[str]:
+    """What is written to one stream may be saved in many pieces."""
+    for stream, run in groupby(map(as_dict, outputs), lambda output: output.get("name") or output.get("stream")):
+        if stream:
+            yield _text(_as_last_drawn("".join(_joined(output.get("text")) for output in run)))
+        else:
+            yield from map(_printed, run)
 
 
 def _printed(output: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """The one table of formats, for pages and files alike."""
 
+import re
 from importlib import import_module
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -42,14 +43,20 @@ _ROWS = (
     Format("html", "html.reader", 2, ".html .htm .xhtml", "text/html application/xhtml+xml", 20 * MB, True),
     Format("pdf", "pdf", 1, ".pdf", "application/pdf", 50 * MB, True),
     Format("docx", "docx", 2, ".docx", _WORD, 50 * MB, True),
-    Format("notebook", "notebook", 1, ".ipynb", "application/x-ipynb+json", 50 * MB, True),
+    Format("notebook", "notebook", 2, ".ipynb", "application/x-ipynb+json", 50 * MB, True),
+    Format("mail", "mail", 1, ".eml .mbox .mbx mbox", "", 50 * MB, True),
+    Format("mhtml", "mail", 1, ".mht .mhtml", "", 50 * MB, True),
+    Format("doc", "doc", 1, ".doc", "application/msword", 50 * MB, True),
     Format("markdown", "markdown", 1, f".md .markdown {_FOR_MODELS}", "text/markdown text/x-markdown", 20 * MB),
     Format("mdx", "markdown", 1, ".mdx", "text/mdx", 20 * MB),
     # What is not OpenAPI is code in a tree, and no page in a crawl.
-    Format("json", "openapi.reader", 1, ".json", _JSON, 20 * MB),
-    Format("yaml", "openapi.reader", 1, ".yaml .yml", _YAML, 20 * MB),
+    Format("json", "openapi.reader", 2, ".json", _JSON, 20 * MB),
+    Format("yaml", "openapi.reader", 2, ".yaml .yml", _YAML, 20 * MB),
     Format("rst", "rst", 1, ".rst .rest", "text/x-rst", 20 * MB),
-    Format("text", "rst", 1, f".txt .text .adoc .asciidoc .org {_PROSE_NAMES}", "text/plain", 20 * MB),
+    Format("asciidoc", "asciidoc", 1, ".adoc .asciidoc", "text/asciidoc text/x-asciidoc", 20 * MB),
+    # Its other names are in `_MANUAL_PAGE`. What is not a manual page is any other text.
+    Format("man", "man.reader", 1, ".man .mdoc"),
+    Format("text", "rst", 1, f".txt .text .org {_PROSE_NAMES}", "text/plain", 20 * MB),
     Format("python", "code.python", 2, ".py .pyi .pyw"),
     Format("javascript", "code.languages", 2, ".js .jsx .mjs .cjs"),
     Format("typescript", "code.languages", 2, ".ts .mts .cts"),
@@ -64,19 +71,24 @@ _ROWS = (
     Format("php", "code.languages", 2, ".php .phtml"),
     Format("kotlin", "code.languages", 2, ".kt .kts"),
     Format("shell", "code.languages", 2, ".sh .bash .zsh .ksh .bashrc .zshrc"),
+    Format("vue", "code.components", 1, ".vue"),
+    Format("svelte", "code.components", 1, ".svelte"),
     # Any other text.
     Format("", "code.lines", 2, "cmakelists.txt"),
 )
 FORMATS = {row.name: row for row in _ROWS}
 _BY_NAME = {name: row for row in _ROWS for name in row.names.split()}
 _BY_MEDIA_TYPE = {media_type: row for row in _ROWS for media_type in row.media_types.split()}
+# As in `ls.1`, `Carp.3perl.gz` and `tool.8.in`.
+_MANUAL_PAGE = re.compile(r"\.[1-9][a-z]{0,8}(?:\.gz|\.in)?$")
 # A server that is offered another type by name may send that instead, without the page's menus.
 ACCEPT = ",".join([*FORMATS["html"].media_types.split(), "*/*;q=0.5"])
 
 
 def file_format(path: str) -> Format:
     name = PurePosixPath(path.lower())
-    return _BY_NAME.get(name.name) or _BY_NAME.get(name.suffix) or FORMATS[""]
+    named = _BY_NAME.get(name.name) or _BY_NAME.get(name.suffix)
+    return named or FORMATS["man" if _MANUAL_PAGE.search(name.name) else ""]
 
 
 def page_format(url: str, content_type: str) -> Format | None:
@@ -95,7 +107,7 @@ def page_format(url: str, content_type: str) -> Format | None:
 
 
 def stored_format(location: str, *, is_code: bool = True) -> Format:
-    """The format of a document's stored text. JSON or YAML that is not code was OpenAPI."""
+    """The format of a document's stored text. What is not code was OpenAPI or a manual page, if it could be."""
     original = file_format(location)
-    is_manual = original.reader == "openapi.reader" and not is_code
+    is_manual = original.reader in ("openapi.reader", "man.reader") and not is_code
     return FORMATS["markdown"] if original.is_converted or is_manual or "://" in location else original

@@ -79,7 +79,7 @@ def _generated(path: str) -> str | None:
 
 
 def _unreadable(path: str, size: int, file_format: str) -> str | None:
-    if _BINARY_NAME.fullmatch(path.rpartition("/")[2]):
+    if _BINARY_NAME.fullmatch(path.rpartition("/")[2]) and file_format != "man":
         return "binary"
     limit = FORMATS[file_format].largest
     return f"larger than {limit >> 20} MB" if size > limit else None

@@ -13,6 +13,7 @@ _AROUND_A_VALUE = {"parenthesized_expression", "as_expression", "satisfies_expre
 _AROUND_A_CALL = {"expression_statement", "call_expression", "parenthesized_expression", "unary_expression"}
 _IMPORT = re.compile(r"(?:await |\w+\()?(?:_*require|import)\(")
 _EXPORTED = re.compile(r"(?:module\.)?exports\.|.*\.prototype\.")
+_COMPONENT = re.compile(r"export default (?:define\w*Component|Vue\.extend)\(")
 _MOST_WRAPPERS = 8
 
 
@@ -86,6 +87,12 @@ def _called_at_once(node: Node) -> Node | None:
     return field(inner, "body") if inner and inner is not node and inner.type in _FUNCTIONS else None
 
 
+def _component_options(node: Node) -> Node | None:
+    """The object in Vue's `export default defineComponent({ ... })`."""
+    core = _core(node) if node.type == "export_statement" and _COMPONENT.match(source_of(node)) else None
+    return core if core and core.type == "object" else None
+
+
 JAVASCRIPT = Grammar(
     leaves="""function_declaration generator_function_declaration method_definition function_signature
         type_alias_declaration""",
@@ -99,5 +106,5 @@ JAVASCRIPT = Grammar(
     name=_name,
     body=_body,
     is_function=_is_function,
-    hidden_group=_called_at_once,
+    hidden_group=lambda node: _called_at_once(node) or _component_options(node),
 )

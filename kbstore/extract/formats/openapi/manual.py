@@ -81,6 +81,8 @@ class _Manual:
             yield f"- Version: {version}"
         for server in map(as_dict, as_list(self._document.get("servers"))):
             yield f"- Server: {prose(server.get('url'))} {prose(server.get('description'))}".rstrip()
+            for name, variable in as_dict(server.get("variables")).items():
+                yield "  - " + self._schemas.line(literal(name), variable, [])
         if base := prose(self._document.get("host")) + prose(self._document.get("basePath")):
             yield f"- Server: {base}"
 
@@ -99,22 +101,22 @@ class _Manual:
             for scope, meaning in as_dict(flow.get("scopes")).items():
                 yield f"  - Scope {literal(prose(scope))}: {prose(meaning)}"
 
-    def _path(self, prefix: str, path: str, item: dict[Any, Any]) -> None:
+    def _path(self, prefix: str, path: str, item: dict[Any, Any], level: int = 1) -> None:
         if "$ref" in item:
-            self._heading(1, prefix + path, slug(path))
+            self._heading(level, prefix + path, slug(path))
             self._add(f"Described in {literal(item['$ref'])}.\n\n")
         for method in item:
             if method in _METHODS:
-                self._operation(f"{prefix}{method.upper()} {path}", self._schemas.resolved(item[method]), item)
+                self._operation(f"{prefix}{method.upper()} {path}", self._schemas.resolved(item[method]), item, level)
 
-    def _operation(self, name: str, operation: dict[Any, Any], item: dict[Any, Any]) -> None:
+    def _operation(self, name: str, operation: dict[Any, Any], item: dict[Any, Any], level: int) -> None:
         summary, identifier = (
             prose(operation.get("summary") or item.get("summary")),
             prose(operation.get("operationId")),
         )
         anchor = f"operation/{identifier}" if identifier else slug(name.replace(" /", " ").replace("/", " "))
-        self._heading(1, f"{name}: {summary}" if summary else name, anchor)
-        self._guide(operation.get("description") or item.get("description"), 1)
+        self._heading(level, f"{name}: {summary}" if summary else name, anchor)
+        self._guide(operation.get("description") or item.get("description"), level)
         self._list("", self._facts(operation, identifier))
         self._list(
             "Parameters:", self._parameters(as_list(item.get("parameters")) + as_list(operation.get("parameters")))
@@ -123,6 +125,10 @@ class _Manual:
             self._list("Request body:", self._message("Body", body))
         responses = as_dict(operation.get("responses")).items()
         self._list("Responses:", (line for code, each in responses for line in self._message(prose(code), each)))
+        # A callback's own callbacks are left out, since references could make them endless.
+        for event, callback in as_dict(operation.get("callbacks") if level == 1 else None).items():
+            for address, called in self._schemas.resolved(callback).items():
+                self._path(f"Callback {prose(event)}: ", prose(address), self._schemas.resolved(called), level + 1)
 
     def _facts(self, operation: dict[Any, Any], identifier: str) -> Iterator[str]:
         if operation.get("deprecated") is True:
@@ -146,6 +152,7 @@ class _Manual:
             notes = [place, *(flag for flag in ("required", "deprecated") if parameter.get(flag) is True)]
             yield "- " + self._schemas.line(literal(name), schema, notes, parameter.get("description"))
             yield from self._schemas.fields(schema, "  ")
+            yield from self._examples([as_dict(media), *[parameter] * (schema is not parameter)])
 
     def _message(self, name: str, reference: Any) -> Iterator[str]:
         """A request's body, or a response. Its media types mostly share one schema, so the first stands for all."""
@@ -162,6 +169,8 @@ class _Manual:
             own = self._schemas.resolved(described)
             label = f"Header {literal(prose(header))}"
             yield "  - " + self._schemas.line(label, own.get("schema") or own, [], own.get("description"))
-        named = self._schemas.resolved(next(iter(as_dict(media.get("examples")).values()), None))
-        if example := media.get("example") or named.get("value"):
-            yield f"  - Example: {literal(example)}"
+            yield from self._examples([own] * ("schema" in own), "    ")
+        yield from self._examples([message, *map(as_dict, content.values())])
+
+    def _examples(self, holders: list[dict[Any, Any]], indent: str = "  ") -> Iterable[str]:
+        return dict.fromkeys(f"{indent}- {example}" for each in holders for example in self._schemas.examples(each))

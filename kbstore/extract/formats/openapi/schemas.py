@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 from urllib.parse import unquote
 
@@ -14,33 +15,58 @@ MOST_STEPS = 3_000_000
 _DEEPEST = 6
 _LONGEST_CHAIN = 20
 _LONGEST_VALUE = 500
-_MOST_CHOICES = 200
-_FLAGS = {"deprecated": "deprecated", "readOnly": "read-only", "writeOnly": "write-only", "nullable": "nullable"}
+_LONGEST_EXAMPLE = 2000
+_MOST_CHOICES, _MOST_EXAMPLES = 200, 20
+_FLAGS = {
+    "deprecated": "deprecated",
+    "readOnly": "read-only",
+    "writeOnly": "write-only",
+    "nullable": "nullable",
+    "uniqueItems": "unique items",
+}
 _FACTS = {
     "default": "Default",
     "const": "Always",
     "minimum": "Minimum",
     "maximum": "Maximum",
+    "exclusiveMinimum": "Greater than",
+    "exclusiveMaximum": "Less than",
+    "multipleOf": "Multiple of",
     "pattern": "Pattern",
     "minLength": "Minimum length",
     "maxLength": "Maximum length",
     "minItems": "Minimum items",
     "maxItems": "Maximum items",
-    "example": "Example",
+    "minProperties": "Minimum fields",
+    "maxProperties": "Maximum fields",
 }
+_EXCLUSIVE = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 
 
 def prose(value: Any) -> str:
     return " ".join(as_text(value).split())
 
 
-def literal(value: Any) -> str:
-    if isinstance(value, str):
-        return in_one_line(value[:_LONGEST_VALUE].strip() or '""')
+def literal(value: Any, longest: int = _LONGEST_VALUE) -> str:
     # The value is encoded piece by piece, since a YAML alias can make a value endless.
     encoder = json.JSONEncoder(ensure_ascii=False, default=str, skipkeys=True, check_circular=False)
-    pieces = (piece[:_LONGEST_VALUE] for piece in islice(encoder.iterencode(value), 200))
-    return in_one_line("".join(pieces)[:_LONGEST_VALUE])
+    text = ""
+    with suppress(RecursionError):
+        for piece in [value] if isinstance(value, str) else encoder.iterencode(value):
+            if len(text := text + piece[: longest + 1]) > longest:
+                break
+        else:
+            return in_one_line(text.strip() or '""')
+    return in_one_line(f"{text[:longest]}…")
+
+
+def _limits(schema: dict[Any, Any]) -> list[str]:
+    stated = {key: schema[key] for key in _FACTS if key in schema}
+    # Before OpenAPI 3.1, a flag made the bound beside it exclusive.
+    for flag, bound in _EXCLUSIVE.items():
+        if isinstance(stated.get(flag), bool) and stated.pop(flag) and bound in stated:
+            stated[flag] = stated.pop(bound)
+    return [f"{label}: {literal(stated[key])}." for key, label in _FACTS.items() if key in stated]
 
 
 def _name_of(schema: Any) -> str:
@@ -102,13 +128,40 @@ class Schemas:
         options = [part for part in map(as_dict, as_list(own.get("anyOf"))[:3]) if part.get("type") != "null"]
         own = self.resolved(options[0]) | own if len(options) == 1 else own
         flags = [word for key, word in _FLAGS.items() if own.get(key) is True]
-        facts = [f"{label}: {literal(own[key])}." for key, label in _FACTS.items() if key in own]
-        if choices := as_list(own.get("enum") or self.resolved(own.get("items")).get("enum"))[:_MOST_CHOICES]:
-            self.spend(len(choices))
-            facts.append(f"One of: {', '.join(map(literal, choices))}.")
+        items = self.resolved(own.get("items"))
+        facts = [*_limits(own), *(f"Each item: {limit}" for limit in _limits(items))]
+        if choices := list(islice(chain(self._choices(own), self._choices(items)), _MOST_CHOICES + 1)):
+            facts.append(f"One of: {', '.join(choices[:_MOST_CHOICES])}{', …' * (len(choices) > _MOST_CHOICES)}.")
+        facts += (f"{example}." for example in self.examples(own))
         kinds = ", ".join(dict.fromkeys(filter(None, [self.type_of(schema), *notes, *flags])))
         said = " ".join(filter(None, [prose(description or own.get("description")), *facts]))
         return name + f" ({kinds})" * bool(kinds) + f": {said}" * bool(said)
+
+    def _choices(self, schema: dict[Any, Any]) -> Iterator[str]:
+        """The values of an enum, which may also be written as alternatives that each have a constant."""
+        alternatives = as_list(schema.get("oneOf") or schema.get("anyOf"))[:_MOST_CHOICES]
+        for part in (schema, *map(self.resolved, alternatives)):
+            values = [part["const"]] if "const" in part and part is not schema else as_list(part.get("enum"))
+            meanings = as_list(part.get("x-enum-descriptions"))
+            if part is not schema and len(values) == 1:
+                meanings = [": ".join(filter(None, map(prose, [part.get("title"), part.get("description")])))]
+            for at, value in enumerate(values):
+                self.spend(1)
+                meaning = prose(meanings[at]) if at < len(meanings) else ""
+                yield literal(value) + f" ({meaning[:_LONGEST_VALUE]})" * bool(meaning)
+
+    def examples(self, holder: dict[Any, Any]) -> Iterator[str]:
+        """A schema lists its examples, a parameter or a body names them, and Swagger 2 has one for each media type."""
+        listed = [holder["example"]] if "example" in holder else []
+        found = [("", value) for value in listed + as_list(holder.get("examples"))[:_MOST_EXAMPLES]]
+        for name, value in islice(as_dict(holder.get("examples")).items(), _MOST_EXAMPLES):
+            own = self.resolved(value)
+            about = ": ".join(filter(None, map(prose, [own.get("summary") or name, own.get("description")])))
+            found.append((f" ({about[:_LONGEST_VALUE]})", own.get("value", own.get("externalValue", value))))
+        for about, value in found:
+            written = literal(value, _LONGEST_EXAMPLE)
+            self.spend(1 + len(written) // 20)
+            yield f"Example{about}: {written}"
 
     def fields(self, schema: Any, indent: str = "", depth: int = 0, *, is_nested: bool = False) -> Iterator[str]:
         """A field's own named schema is only named, since it has an entry of its own."""

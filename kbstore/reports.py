@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
-from kbstore.core.content import Kind
+from kbstore.core.content import Kind, Status
 from kbstore.core.values import PartVerdict
 
 Verdict = Literal["answered", "related", "not_found"]
@@ -22,6 +22,8 @@ class Passage(TypedDict):
     location: str
     title: str
     heading: str
+    # What the document says of itself, if it is not current.
+    status: NotRequired[Status]
     # Code has the first two of these, and a tree's document has the third.
     start_line: NotRequired[int]
     end_line: NotRequired[int]
@@ -40,6 +42,7 @@ class FurtherPlace(TypedDict):
     version: str
     location: str
     heading: str
+    status: NotRequired[Status]
     line: NotRequired[int]
 
 
@@ -327,6 +330,7 @@ class ReadReport(TypedDict):
     truncated: bool
     links: list[LinkReport]
     links_left_out: int
+    status: NotRequired[Status]
     # Says that a traceback's line does not fit this version.
     warning: NotRequired[str]
 

@@ -11,6 +11,8 @@ from typing import Literal, NamedTuple, Self
 from kbstore.errors import ContentError
 
 Kind = Literal["code", "doc"]
+# What a document that is not current says of itself.
+Status = Literal["superseded", "deprecated", "draft", "rejected", "withdrawn"]
 # A mark of this level closes nothing, and only gives one more anchor to the section that starts where it stands.
 ALIAS_LEVEL = 1000
 # In code, a short constant has this level, and shares a chunk with the constants beside it.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple, Self, TypedDict
 
-from kbstore.core.content import Kind
+from kbstore.core.content import Kind, Status
 
 HEADING_SEPARATOR = " > "
 # Stands for the part of a section that comes before a passage.
@@ -72,6 +72,7 @@ class Document:
     packed: bytes = field(repr=False)
     # How many secrets were masked in it.
     masked: int = 0
+    status: Status | None = None
 
     @property
     def text(self) -> str:

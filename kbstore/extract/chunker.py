@@ -12,6 +12,7 @@ from kbstore.core.text import one_line
 from kbstore.core.values import HEADING_SEPARATOR, Chunk, Document
 from kbstore.errors import ContentError
 from kbstore.extract.names import NAME_SEPARATOR, squeezed
+from kbstore.extract.status import status_of
 from kbstore.extract.terms import extra_terms
 
 CHUNK_SIZE = 1200
@@ -41,7 +42,11 @@ class _Section(NamedTuple):
 
 def analyse(content: Content) -> Document:
     packed, digest = content.pack()
-    return Document(content.kind, content.title, cut_into_chunks(content), digest, text_digest(content.text), packed)
+    document = Document(
+        content.kind, content.title, cut_into_chunks(content), digest, text_digest(content.text), packed
+    )
+    document.status = status_of(content)
+    return document
 
 
 def cut_into_chunks(content: Content) -> list[Chunk]:

@@ -16,7 +16,7 @@ from kbstore.errors import KbstoreError
 from kbstore.extract.formats.table import file_format
 from kbstore.extract.reading import READERS
 from kbstore.ingest.snapshot import exclusions, git, trees
-from kbstore.ingest.snapshot.path_filter import PathFilter
+from kbstore.ingest.snapshot.path_filter import PathFilter, is_zip
 from kbstore.ingest.snapshot.take import Snapshot, skipped_files
 from kbstore.project.permissions import Permissions
 from kbstore.project.source_list import Entry, TreeEntry
@@ -65,8 +65,13 @@ def find_unchanged(
 def _skipped(connection: Connection, listing: _Listing, stored: SourceVersion) -> list[SkippedFile]:
     """Work the reasons out again. The names of ignored files are not stored, since the file may be shared."""
     left_out = []
-    for path in listing.sizes.keys() - files.files_of(connection, stored.id).keys():
+    paths = files.files_of(connection, stored.id).keys()
+    for path in listing.sizes.keys() - paths:
         reason = exclusions.reason_to_skip_file(path, listing.sizes[path], file_format(path).name)
+        if is_zip(path) and reason == "binary":
+            if any(each.startswith(f"{path}/") for each in paths):
+                continue
+            reason = None
         left_out.append(trees.Skipped(path, reason or "as before, for its content"))
     return skipped_files(listing.skipped + left_out)
 
@@ -81,7 +86,7 @@ def _list_folder(entry: TreeEntry, permissions: Permissions) -> _Listing | None:
             return None
         facts: list[object] = [__version__, READERS, target, entry.label, entry.include, entry.exclude]
         now, sizes, skipped = time.time(), {}, []
-        for found in trees.folder_listing(Path(target), PathFilter(entry.include, entry.exclude).is_wanted):
+        for found in trees.folder_listing(Path(target), PathFilter(entry.include, entry.exclude).may_hold_wanted):
             if isinstance(found, trees.Skipped):
                 skipped.append(found)
                 continue

@@ -10,7 +10,7 @@ from kbstore.core.text import one_line
 from kbstore.core.values import HEADING_SEPARATOR
 from kbstore.extract.names import squeezed
 from kbstore.render.api import upgrade_line
-from kbstore.reports import Answer, FurtherPlace, Passage
+from kbstore.reports import Answer, FurtherPlace, Passage, ReadReport
 
 # `not_found` shows this many passages within this many characters, and as many further places.
 _CLOSEST, _CLOSEST_CHARS = 3, 2500
@@ -86,7 +86,7 @@ def cited_text(passage: Passage, text: str) -> str:
 def short_citation(place: Passage | FurtherPlace, text: str = "") -> str:
     """One line that `read` accepts as it is. It leaves out what its address or `text` says already."""
     is_plain_page = "://" in place["location"] and place["version"] == "latest"
-    cited = citation(place) if is_plain_page else address(place)
+    cited = citation(place) + status_tag(place) if is_plain_page else address(place)
     *upper, own = (one_line(short_name(step), 60) for step in place["heading"].split(HEADING_SEPARATOR))
     if "://" in place["location"]:
         # `read` needs the heading where the anchor is that of a wider section. An anchor also garbles a name.
@@ -139,7 +139,11 @@ def citation(place: Passage | FurtherPlace) -> str:
 
 def address(place: Passage | FurtherPlace) -> str:
     """The citation with its source and version. `read` takes it as it is."""
-    return f"{citation(place)}  ({full_name(place['source'], place['version'])})"
+    return f"{citation(place)}  ({full_name(place['source'], place['version'])}){status_tag(place)}"
+
+
+def status_tag(place: Passage | FurtherPlace | ReadReport) -> str:
+    return f"  [{place['status']}]" if "status" in place else ""
 
 
 def full_name(source: str, version: str) -> str:

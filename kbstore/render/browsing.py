@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kbstore.extract.names import squeezed
-from kbstore.render.answers import full_name
+from kbstore.render.answers import full_name, status_tag
 from kbstore.render.lists import tally
 from kbstore.reports import ChangesReport, DiffReport, OutlineEntry, OutlineReport, ReadReport
 
@@ -13,7 +13,7 @@ _OFFSET = "--offset "
 
 def read_heading(report: ReadReport, *, is_brief: bool = False) -> str:
     lines = "" if "://" in report["location"] else f":{report['start_line']}-{report['end_line']}"
-    return _heading(f"{report['location']}{lines}", report["source"], report["version"], is_brief)
+    return _heading(f"{report['location']}{lines}", report["source"], report["version"], is_brief) + status_tag(report)
 
 
 def _heading(place: str, source: str, version: str, is_brief: bool) -> str:

@@ -78,7 +78,9 @@ def parser_for(location: str, format_name: str = "") -> MarkdownIt:
     parser.core.ruler.before("block", "front_matter", _fence_front_matter)
     parser.core.ruler.after("inline", "cell_breaks", _break_cells)
     parser.core.ruler.push("special_names", _keep_special_names)
-    if name in ("html", "docx", "pdf", "mail", "mhtml", "doc", "man") or ("://" in location and name not in _WRITTEN_IN_MARKDOWN):
+    if name in ("html", "docx", "pdf", "mail", "mhtml", "doc", "man") or (
+        "://" in location and name not in _WRITTEN_IN_MARKDOWN
+    ):
         parser.disable(_NEVER_CONVERTED_TO)
         parser.block.ruler.at("list", _list, {"alt": ["paragraph", "blockquote"]})
         parser.inline.ruler.at("escape", _escape)

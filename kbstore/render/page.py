@@ -6,6 +6,7 @@ from typing import Any
 from kbstore.core.content import LinkSpan
 from kbstore.core.urls import split_location
 from kbstore.core.values import GAP, HEADING_SEPARATOR
+from kbstore.extract.status import status_of
 from kbstore.render import answers
 from kbstore.render.api import group_of, summary_lines, upgrade_line
 from kbstore.render.highlighting import matches_pattern
@@ -35,6 +36,7 @@ def _place_view(place: Passage | FurtherPlace, heading: str) -> View:
     return {
         "steps": [answers.short_name(step) for step in (heading or place["location"]).split(HEADING_SEPARATOR)],
         "citation": citation,
+        "status": place.get("status"),
         "source": answers.full_name(place["source"], place["version"]),
         "address": reader_address(citation, place["source"]),
     }
@@ -85,6 +87,7 @@ def document_view(part: Part, query: str = "") -> View:
         "source": part.version.name,
         "full_name": part.version.full_name,
         "title": document.content.title or document.location,
+        "status": status_of(document.content),
         "html": _part_html(part),
         "outline": outline,
         "cited": cited and document.line_span(cited.start, cited.end),

@@ -178,6 +178,8 @@ def _further_place(chunk: StoredChunk, place: Place) -> FurtherPlace:
     further = FurtherPlace(
         source=place.source, version=place.version, location=cited(place, chunk), heading=chunk.heading
     )
+    if place.status:
+        further["status"] = place.status
     if not place.is_page:
         further["line"] = chunk.start_line
     return further

@@ -92,6 +92,8 @@ class Quote:
             title=(chunk.heading.replace(HEADING_SEPARATOR, ".") if is_code else place.title) or place.location,
             heading=chunk.heading,
         )
+        if place.status:
+            passage["status"] = place.status
         if is_code:
             passage["start_line"], passage["end_line"] = first_line, last_line
         elif not place.is_page:

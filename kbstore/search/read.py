@@ -13,6 +13,7 @@ from kbstore.core.content import Content
 from kbstore.core.text import one_line
 from kbstore.core.urls import resolve, with_route
 from kbstore.errors import NotFoundError, UsageError
+from kbstore.extract.status import status_of
 from kbstore.reports import LinkReport, ReadReport
 from kbstore.search.citations import Citation
 from kbstore.search.locations import find_document
@@ -70,6 +71,8 @@ def read_document(
         links=kept,
         links_left_out=len(links) - len(kept),
     )
+    if status := status_of(document.content):
+        report["status"] = status
     if warning:
         report["warning"] = warning
     return report

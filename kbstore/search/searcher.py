@@ -99,7 +99,7 @@ class Searcher:
         chunks = index.load_chunks(self.connection, chunk_ids)
         places = self.places(chunks)
         found = ((chunks.get(each), places.get(document_of(each))) for each in chunk_ids)
-        return [Candidate(chunk, place.location, place.title or "") for chunk, place in found if chunk and place]
+        return [Candidate(chunk, at.location, at.title or "", at.status) for chunk, at in found if chunk and at]
 
     def places(self, chunk_ids: Iterable[int]) -> dict[int, Place]:
         """The places of these chunks' documents, and of any that were looked up before, by document id."""

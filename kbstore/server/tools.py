@@ -16,7 +16,7 @@ from kbstore.core.values import HEADING_SEPARATOR
 from kbstore.errors import KbstoreError, NotFoundError
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.render import agents
-from kbstore.render.answers import full_name
+from kbstore.render.answers import full_name, status_tag
 from kbstore.reports import ReadReport
 from kbstore.server.tool_server import ToolServer
 
@@ -53,7 +53,7 @@ def _describe_sources(kb: KnowledgeBase) -> str:
 
 def _cited_subsection(kb: KnowledgeBase, report: ReadReport, citation: str, room: int) -> ReadReport:
     """Narrow a long section of a page to the heading that ends its citation, which may have no anchor of its own."""
-    _, *labels = citation.strip().split("  ")
+    _, *labels = citation.strip().replace(status_tag(report), "").split("  ")
     if labels and "://" in report["location"]:
         heading, source = labels[-1].split(HEADING_SEPARATOR)[-1], full_name(report["source"], report["version"])
         with suppress(NotFoundError):

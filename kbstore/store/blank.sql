@@ -87,7 +87,7 @@ CREATE TABLE documents (
     state TEXT NOT NULL, -- current, older (only in earlier snapshots) or history (not indexed)
     title TEXT NOT NULL,
     length INTEGER NOT NULL,
-    archived_text TEXT, text_digest INTEGER NOT NULL DEFAULT 0, masked INTEGER NOT NULL DEFAULT 0, -- for history. Other documents are the sum of their chunks
+    archived_text TEXT, text_digest INTEGER NOT NULL DEFAULT 0, masked INTEGER NOT NULL DEFAULT 0, status TEXT, -- for history. Other documents are the sum of their chunks
     UNIQUE (digest)
 );
 

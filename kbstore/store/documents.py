@@ -48,7 +48,7 @@ def add_documents(connection: Connection, new: Iterable[Document]) -> dict[str, 
         connection,
         documents,
         (
-            (n, d.digest, d.kind, "older", d.title, sum(len(c.text) for c in d.chunks), None, d.text_digest, d.masked)
+            (n, d.digest, d.kind, "older", d.title, len(d.text), None, d.text_digest, d.masked, d.status)
             for n, d in to_index.items()
         ),
         "(id) DO UPDATE SET state = 'older', archived_text = NULL",
@@ -81,12 +81,13 @@ def index_chunks(connection: Connection, by_document: Mapping[int, tuple[Kind, S
 
 def load_documents(connection: Connection, ids: Collection[int]) -> dict[int, Document]:
     """One that is only history has no chunks in the file, and is cut anew."""
-    columns = (documents.c[name] for name in ("id", "state", "kind", "title", "digest", "text_digest", "masked"))
+    columns = documents.c["id", "state", "kind", "title", "digest", "text_digest", "masked", "status"]
     query = select(*columns, contents.c.packed).join(contents).where(documents.c.id.in_(each_of(ids)))
     loaded = {}
     for row in connection.execute(query):
         cut = cut_into_chunks(Content.unpack(row.packed)) if row.state == "history" else []
         loaded[row.id] = Document(row.kind, row.title, cut, row.digest, row.text_digest, row.packed, row.masked)
+        loaded[row.id].status = row.status
     for document_id, *values in connection.exec_driver_sql(
         f"SELECT c.document_id, {', '.join(f'c.{name}' for name in Chunk._fields)} {_CHUNKS_OF_DOCUMENTS}",
         (json.dumps(list(loaded)),),

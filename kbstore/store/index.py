@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from kbstore.core.chunk_ids import belongs_to
-from kbstore.core.content import Kind
+from kbstore.core.content import Kind, Status
 from kbstore.core.values import StoredChunk
 from kbstore.store.sqlite import driver_of
 
@@ -32,6 +32,7 @@ class Place(NamedTuple):
     location: str
     title: str
     is_page: bool
+    status: Status | None = None
 
 
 class Selection(NamedTuple):
@@ -147,7 +148,8 @@ def places(connection: Connection, selection: Selection, document_ids: Collectio
     """The place of each document, by its id. A document that is in several places gets the shortest address."""
     wanted = "document_id IN (SELECT value FROM json_each(?1))"
     rows = driver_of(connection).execute(
-        f"SELECT document_id, source, version, location, title, is_page FROM ({_placements(selection, wanted)}) "
+        f"SELECT document_id, source, version, location, title, is_page, status "
+        f"FROM ({_placements(selection, wanted)}) "
         "CROSS JOIN documents d ON d.id = document_id ORDER BY length(location) DESC, location DESC, source",
         (json.dumps(list(document_ids)),),
     )
@@ -160,7 +162,8 @@ def all_places(
     """Each selected document's id and place, sorted by source and version. A page that sources share comes once."""
     wanted = "?2 IS NULL" if among is None else "document_id IN (SELECT value FROM json_each(?2))"
     rows = connection.exec_driver_sql(
-        f"SELECT document_id, min(source), version, location, title, is_page FROM ({_placements(selection, wanted)}) "
+        f"SELECT document_id, min(source), version, location, title, is_page, status "
+        f"FROM ({_placements(selection, wanted)}) "
         "CROSS JOIN documents d ON d.id = document_id WHERE kind = coalesce(?1, kind) "
         "GROUP BY iif(is_page, document_id, source), location ORDER BY 2, 3",
         (kind, None if among is None else json.dumps(list(among))),

@@ -6,6 +6,7 @@ from kbstore import extract
 from kbstore.activity import counting
 from kbstore.core.content import Content
 from kbstore.extract.chunker import cut_into_chunks
+from kbstore.extract.status import status_of
 from kbstore.store.boilerplate import mark_as_crawled
 from kbstore.store.bulk import sized_batches
 from kbstore.store.documents import index_chunks, settle_documents
@@ -28,12 +29,15 @@ def rebuild_index(connection: Connection) -> int:
     chunks.drop(connection, checkfirst=True)
     chunks.create(connection)
     connection.execute(update(corpus).values(chunk_count=0, total_length=0, analysis=extract.VERSION))
-    connection.execute(update(documents).values(state="current", archived_text=None))
+    connection.execute(update(documents).values(state="current", archived_text=None, status=None))
     sizes = connection.execute(select(documents.c.id, documents.c.length).order_by(documents.c.id)).all()
     for batch in sized_batches(counting(sizes, "documents indexed", len(sizes)), lambda row: row.length):
         query = select(contents).where(contents.c.document_id.between(batch[0].id, batch[-1].id))
         unpacked = {row.document_id: Content.unpack(row.packed) for row in connection.execute(query)}
         index_chunks(connection, {number: (each.kind, cut_into_chunks(each)) for number, each in unpacked.items()})
         settle_documents(connection, unpacked)
+        for number, content in unpacked.items():
+            if status := status_of(content):
+                connection.execute(update(documents).where(documents.c.id == number).values(status=status))
     mark_as_crawled(connection)
     return len(sizes)

@@ -76,6 +76,7 @@ documents = Table(
     _required("text_digest", Integer),
     # How many secrets were masked in it.
     _required("masked", Integer),
+    Column("status", Text),
     Index("ix_documents_code", "id", sqlite_where=text("kind = 'code'")),
     Index("ix_documents_older", "id", sqlite_where=text("state = 'older'")),
 )

@@ -26,8 +26,10 @@ _NEXT_MESSAGE = re.compile(rb"^From \S.{0,200}\d:\d\d.{0,40}\n(?=[!-9;-~]+:)", r
 _ESCAPED_FROM = re.compile(rb"^>(?=>*From )", re.MULTILINE)
 _MAIL_HEADER = re.compile(rb"^(?:from|subject|message-id|mime-version|content-type):", re.IGNORECASE | re.MULTILINE)
 _HEADERS = re.compile(rb"(?:From .*\n)?[!-9;-~]+:.*\n(?:[^\r\n].*\n)*+")
-# Signatures and files that stand in the text itself, in base64 or uuencoded.
-_ENCODED_LINES = re.compile(r"(?:^[> ]*+(?:[A-Za-z0-9+/]{60,}+=*|M[ -`]{60})\n){3,}+(?:\S*=\n)*+", re.MULTILINE)
+# Signatures and files that stand in the text itself, in base64 or uuencoded. A list of checksums is neither.
+_ENCODED_LINES = re.compile(
+    r"(?m)(?:^[> ]*+(?![\da-f]+\n)(?:[A-Za-z\d+/]{60,}+=*|M[ -`]{60})\n){3,}+(?:[> ]*+[A-Za-z\d+/=]++\n){0,2}"
+)
 _FLOWED_BREAK = re.compile(r"(?<= )(?<!\n-- )\n(?![>\n]) ?")
 
 
@@ -146,7 +148,8 @@ class _Writer:
         subject = _header_text(message["Subject"])[:300] or "(no subject)"
         self._marks.append(Mark(self._length, level, subject, distinct_anchor(slug(subject), self._used)))
         self._add(f"{'#' * min(level, 6)} {subject}")
-        self._add("".join(f"- {name}: {_header_text(message[name])}\n" for name in _SHOWN_HEADERS if name in message))
+        shown = ((name, value) for name in _SHOWN_HEADERS for value in message.get_all(name, []))
+        self._add("".join(f"- {name}: {_header_text(value)}\n" for name, value in shown))
         self._add_part(message, level)
 
     def _add_part(self, part: Message, level: int) -> None:
@@ -179,7 +182,9 @@ class _Writer:
 def _is_text(part: Message) -> bool:
     """An attached file is never read, so the rules for files with credentials need not be applied to it."""
     is_attached = part.get_content_disposition() == "attachment" or bool(_file_name(part))
-    return part.get_content_type() in ("text/plain", "text/html") and not is_attached
+    # Where the boundaries between parts are missing, what is left is text.
+    is_undivided = part.get_content_maintype() == "multipart" and not part.is_multipart()
+    return is_undivided or (part.get_content_type() in ("text/plain", "text/html") and not is_attached)
 
 
 def _plain_text(part: Message) -> str:

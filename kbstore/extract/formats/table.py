@@ -27,6 +27,10 @@ class Format(NamedTuple):
     # Its stored text is Markdown, and not the file's own text.
     is_converted: bool = False
 
+    @property
+    def is_document(self) -> bool:
+        return self.is_converted or self.reader in ("markdown", "rst", "asciidoc")
+
     def read(self, body: Body) -> Parsed:
         return at_once(self.read_in_steps(body))
 

@@ -21,6 +21,7 @@ from packaging.utils import canonicalize_name
 from kbstore.core.text import one_line, storable
 from kbstore.errors import ContentError
 from kbstore.extract.formats.table import MB, file_format
+from kbstore.extract.secrets.credential_files import has_credentials_name
 from kbstore.ingest.snapshot import builds, exclusions, manuals
 from kbstore.ingest.snapshot.path_filter import PathFilter
 from kbstore.ingest.snapshot.trees import DEEPEST_FOLDER, Entry, Skipped, checked_entry
@@ -90,6 +91,28 @@ def manual_entries(file: Path, shown_as: str, path_filter: PathFilter) -> Iterat
     with _members_by_path(file, shown_as) as members:
         for path in filter(path_filter.is_wanted, sorted(manuals.manual_paths(members))):
             yield _entry(path, members[path], _reason_to_skip(path, members[path]))
+
+
+def document_entries(
+    file: Path, path: str, path_filter: PathFilter, *, is_asked_for: bool
+) -> Iterator[Entry | Skipped]:
+    """List the documents of an archive that lies at `path` in a tree. An archive inside it is not opened."""
+    with _members_by_path(file, "it") as members:
+        # The rules for folders apply to the archive's name too, as in `secrets.zip`.
+        folder = _SUFFIX.sub("/", path)
+        reasons = {each: _reason_to_skip(folder + each, member) for each, member in members.items()}
+        # An export's attachments may have any name, or none, so only known formats are counted.
+        known = [each for each in members if not reasons[each] and file_format(each).name]
+        documents = {each for each in known if file_format(each).is_document}
+        # Tables come along with a wiki's pages, but by themselves they are data.
+        prose = [each for each in documents if file_format(each).name != "csv"]
+        if 2 * len(prose) <= len(known) and not is_asked_for:
+            yield Skipped(path, "zip that is not mostly documents")
+            return
+        for each, member in members.items():
+            if path_filter.is_wanted(inner := f"{path}/{each}"):
+                is_kept = is_asked_for or each in documents
+                yield _entry(inner, member, reasons[each] or (None if is_kept else "in a zip, and not a document"))
 
 
 @contextmanager
@@ -163,6 +186,9 @@ def _reasons_to_skip(members: Mapping[str, _Member], path_filter: PathFilter) ->
 def _reason_to_skip(path: str, member: _Member, *, is_asked_for: bool = False) -> str | None:
     if _leads_outside(member.path):
         return "outside the archive's folder"
+    # The top folder is not part of `path`, and may be one such as `.ssh`.
+    if has_credentials_name(member.path):
+        return "secret"
     if path.count("/") > DEEPEST_FOLDER:
         return f"nested over {DEEPEST_FOLDER} folders deep"
     name = "markdown" if path in _METADATA else file_format(path).name
@@ -198,9 +224,15 @@ def _zip_members(file: Path) -> Iterator[Iterator[_Member]]:
         return None if is_plain else "encrypted, or compressed in an unusual way"
 
     with zipfile.ZipFile(file) as archive:
-        yield (
-            _Member(each.filename, each.file_size, partial(read, each), problem(each)) for each in archive.infolist()
-        )
+        yield (_Member(_name(each), each.file_size, partial(read, each), problem(each)) for each in archive.infolist())
+
+
+def _name(info: zipfile.ZipInfo) -> str:
+    """macOS writes names in UTF-8 without the flag that says so, and zipfile then reads them as code page 437."""
+    try:
+        return info.filename if info.flag_bits & 0x800 else info.filename.encode("cp437").decode()
+    except UnicodeError:
+        return info.filename
 
 
 class _BoundedReader(io.BufferedReader):

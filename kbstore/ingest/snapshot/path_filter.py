@@ -11,6 +11,10 @@ from kbstore.ingest.snapshot.ignores import GLOB_BACKEND
 from kbstore.ingest.snapshot.trees import Entry, Skipped
 
 
+def is_zip(path: str) -> bool:
+    return path.lower().endswith(".zip")
+
+
 class PathFilter:
     """Chooses paths by .gitignore patterns. An empty `include` includes everything."""
 
@@ -26,6 +30,10 @@ class PathFilter:
 
     def is_wanted(self, path: str) -> bool:
         return (self._include is None or self._include.match_file(path)) and not self._exclude.match_file(path)
+
+    def may_hold_wanted(self, path: str) -> bool:
+        """A zip is like a folder: `include` may choose files inside it."""
+        return self.is_wanted(path) or (is_zip(path) and not self._exclude.match_file(path))
 
     def names(self, path: str) -> bool:
         """Tell whether `include` asks for this file or its kind. `*.map` and `vendor/` do, and `lib/` does not."""

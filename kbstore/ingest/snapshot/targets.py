@@ -10,7 +10,7 @@ from kbstore.core.text import storable
 from kbstore.core.urls import without_user_info
 from kbstore.errors import ContentError, FetchError, NotFoundError, UsageError
 from kbstore.fetch.packages import Download
-from kbstore.ingest.snapshot import archives, git, trees
+from kbstore.ingest.snapshot import archives, git, trees, zipped_documents
 from kbstore.ingest.snapshot.manuals import is_readme
 from kbstore.ingest.snapshot.path_filter import PathFilter
 from kbstore.ingest.snapshot.trees import Entry, Skipped
@@ -36,7 +36,7 @@ def open_tree(target: str, ref: str | None, path_filter: PathFilter, cleanup: Ex
         folder, commit = cleanup.enter_context(git.checkout(url, ref, anonymous=anonymous))
         origin = git.public_url(url)
         name = origin.rstrip("/").removesuffix(".git").rstrip("/").replace(":", "/").rpartition("/")[2]
-        return Tree("git", origin, name, trees.folder_entries(folder, path_filter.is_wanted), commit)
+        return Tree("git", origin, name, zipped_documents.folder_entries(folder, path_filter), commit)
     if not target or not path.exists():
         shown = without_user_info(target)
         raise NotFoundError(f"there is no file or folder {shown!r}, and it is not a git URL, pypi:NAME or npm:NAME")
@@ -44,7 +44,7 @@ def open_tree(target: str, ref: str | None, path_filter: PathFilter, cleanup: Ex
         raise UsageError("a ref applies only to a git repository")
     origin, name = storable(str(path)), storable(path.name)
     if path.is_dir():
-        return Tree("folder", origin, name, trees.folder_entries(path.resolve(), path_filter.is_wanted))
+        return Tree("folder", origin, name, zipped_documents.folder_entries(path.resolve(), path_filter))
     if archives.is_archive(path):
         name, release = archives.name_and_release(name)
         return Tree("archive", origin, name, archives.archive_entries(path, origin, path_filter), release=release)

@@ -79,7 +79,7 @@ def _look_up(searcher: Searcher, owner: str, name: str, user: Quote) -> Excerpt 
         [each for each in ids if document_of(each) != own],
     ):
         by_value: dict[str, Excerpt] = {}
-        for chunk, location, _ in searcher.load(group[:_MOST_CHUNKS]):
+        for chunk, location, *_ in searcher.load(group[:_MOST_CHUNKS]):
             place = searcher.places([chunk.id])[document_of(chunk.id)]
             for assignment in _assignments(name, chunk.text) if place.source == user.place.source else ():
                 if not _is_in_reach(name, owner, assignment, Hit(chunk, location, 0.0), user):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kbstore.core.chunk_ids import document_of, first_chunk
-from kbstore.core.content import Kind
+from kbstore.core.content import Kind, Status
 from kbstore.core.values import Chunk, StoredChunk
 from kbstore.extract.terms import stem, stems
 
@@ -30,6 +30,7 @@ class Candidate(NamedTuple):
     # The URL or path of the chunk's document.
     location: str
     title: str = ""
+    status: Status | None = None
 
 
 class Index(Protocol):

@@ -7,7 +7,10 @@ import numpy as np
 
 from kbstore.core.chunk_ids import position_of
 from kbstore.core.values import HEADING_SEPARATOR, StoredChunk, navigation_share
+from kbstore.extract.status import statuses_in
+from kbstore.extract.terms import stems
 from kbstore.search.ranking.candidates import CandidateBatch
+from kbstore.search.ranking.index import Candidate
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.relevance import Column
 
@@ -48,6 +51,8 @@ _ASKS_FOR_CHANGES = re.compile(
 _ASKS_FOR_TESTS = re.compile(
     r"\btests? (?:for|of|that|cover)|\b(?:tested|which tests?|unit tests?)\b|^test_?[A-Z_]", re.I
 )
+# As in "ADR 12" and "pep-0563".
+_NUMBERED = re.compile(r"\b(?:adr|rf[cd]|[a-z]{1,2}[ei]p|decision|proposal)[ #_-]*0*(\d{1,6})\b")
 # Two chunks whose vectors have a higher cosine than this are near-duplicates.
 _SAME = 0.93
 _HEADING_START, _TEXT_START = 12, 100
@@ -80,6 +85,28 @@ def priors(batch: CandidateBatch, query: Query) -> dict[str, Column]:
         "opening": 3 / (3 + position_of(batch.ids)),
         "opens_section": np.array([query.form != "sentence" and _opens_section(chunk) for chunk in chunks]) * 1.0,
     }
+
+
+def is_not_current(batch: CandidateBatch, query: Query) -> Column:
+    """Mark the chunks of drafts and of superseded documents, unless the query asks for that sort or that document."""
+    if not any(each.status for each in batch.candidates):
+        return np.zeros(batch.size)
+    asked = query.text.partition("\n")[0]
+    wanted, numbers = statuses_in(asked), set(_NUMBERED.findall(asked.lower()))
+    # A title that a current document has too does not say which of them is meant.
+    titles = {each.title for each in batch.candidates if each.status}
+    typed = set(stems(asked))
+    named = {title for title in titles if len(own := set(stems(title))) > 2 and own <= typed}
+    named -= {each.title for each in batch.candidates if not each.status}
+
+    def is_asked_for(each: Candidate) -> bool:
+        own = f"{each.title[:20]} {' '.join(each.location.split('/')[-2:])}".lower()
+        is_numbered = any(re.search(rf"(?<![\d.])0*{number}(?!\.?\d)", own) for number in numbers)
+        return is_numbered or each.status in wanted or each.title in named
+
+    marked = [bool(each.status) and not is_asked_for(each) for each in batch.candidates]
+    # Where nothing is current, there is nothing to rank below.
+    return np.zeros(batch.size) if all(marked) else np.array(marked, float)
 
 
 def _opens_section(chunk: StoredChunk) -> bool:

@@ -17,7 +17,7 @@ from kbstore.search.ranking.fusion import phrase_bonus, single_wording_bonus, wo
 from kbstore.search.ranking.index import Candidate, Index, Size
 from kbstore.search.ranking.lexicon import look_up
 from kbstore.search.ranking.name_features import EXACT_ENDING
-from kbstore.search.ranking.priors import priors
+from kbstore.search.ranking.priors import is_not_current, priors
 from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.relevance import Column, relevance
 from kbstore.search.ranking.retrieval import Matches
@@ -29,6 +29,8 @@ _NAME_CANDIDATES, _PASTED_CANDIDATES, _CANDIDATES, _WORDING_CANDIDATES = 30, 100
 _MOST_UNMATCHED, _LEAST_MEANING = 400, 0.25
 # A chunk with this cosine to a better hit gets these points.
 _REPEAT_COSINE, _REPEAT_POINTS = 0.9, -2.0
+# The benchmarks hold too few documents that are not current for this to be fitted.
+_NOT_CURRENT_POINTS = -3.0
 
 _thread_pools = cache(ThreadpoolController)
 _lock = threading.Lock()
@@ -120,6 +122,7 @@ def rank(
     if len(wordings) > 1:
         points["best_of_one_wording"] = single_wording_bonus(scores, trust)
         points["phrases_of_a_wording"] = phrase_bonus(features[:, names.index("word_pairs")], shares)
+    points["not_current"] = _NOT_CURRENT_POINTS * is_not_current(batch, question)
     points["like_a_better_hit"] = _REPEAT_POINTS * _is_repeat(batch, np.sum(list(points.values()), axis=0))
     values, rows = np.tensordot(shares, features, 1).T.tolist(), np.array(list(points.values())).T.tolist()
     hits = [

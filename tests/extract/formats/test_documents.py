@@ -1,7 +1,8 @@
 import json
+import re
 
 import pytest
-from helpers import Answer, column, page, write_tree
+from helpers import ROOT, Answer, column, page, write_tree
 from hypothesis import given
 from readers import docx, entries, paragraph, pieces, read_text
 
@@ -139,3 +140,14 @@ async def test_a_server_that_prefers_markdown_still_gives_its_menus(serve, crawl
 
     await crawl(serve({"/": answer, "/b": answer}).url())
     assert len(column("SELECT url FROM pages")) == 2
+
+
+def test_a_progress_bar_is_its_last_drawing():
+    text = read_text((ROOT / "tests/samples/progress.ipynb").read_text(), "notebook").text
+    assert re.search(r"Output:\n\n```\n100%\|#+\| 2/2 .*\naccuracy 0.93\n```", text)
+
+
+@pytest.mark.parametrize("printed", ["1/2\b\b\b2/2\ndone", "1/2\r\x1b[K2/2\r\ndone\r\n", "1/2\r2/2\r   \r\ndone"])
+def test_other_ways_to_redraw_a_line(printed):
+    cell = {"cell_type": "code", "outputs": [{"name": "stdout", "text": printed}]}
+    assert read_text(json.dumps({"cells": [cell]}), "notebook").text == "Output:\n\n```\n2/2\ndone\n```\n\n"

@@ -179,3 +179,33 @@ async def test_a_crawl_stores_no_other_data_and_leaves_its_scope_for_no_viewer(s
     await crawl(site.url("/docs/"), render="never")
     assert column("SELECT url FROM pages ORDER BY url") == [site.url("/docs/"), site.url("/docs/api.yaml")]
     assert "/private.json" not in [seen.path for seen in site.seen]
+
+
+@pytest.mark.parametrize(
+    ("schema", "said"),
+    [
+        ({"oneOf": [{"const": "gas", "description": "Fast"}, {"const": 0}]}, "One of: `gas` (Fast), `0`."),
+        ({"anyOf": [{"enum": ["gas", "wood"]}, {"type": "string"}]}, "One of: `gas`, `wood`."),
+        ({"items": {"enum": ["gas"], "x-enum-descriptions": ["Fast"]}}, "One of: `gas` (Fast)."),
+        ({"enum": list(range(300))}, "`199`, …."),
+        ({"exclusiveMinimum": 0, "multipleOf": 5}, "Greater than: `0`. Multiple of: `5`."),
+        ({"minimum": 1, "exclusiveMinimum": False, "maximum": 9, "exclusiveMaximum": True}, "`1`. Less than: `9`."),
+        ({"uniqueItems": True, "items": {"maxLength": 3}}, "unique items): Each item: Maximum length: `3`."),
+        ({"examples": [0, "six"]}, "Example: `0`. Example: `six`."),
+    ],
+)
+def test_a_schema_keeps_its_choices_bounds_and_examples(schema, said):
+    assert said in read_text(json.dumps(API | {"components": {"schemas": {"Fuel": schema}}}), "json").text
+
+
+def test_an_operation_keeps_its_examples_and_callbacks():
+    examples = {"slow": {"summary": "Overnight", "value": {"hours": 9}}, "none": {"value": False}}
+    operation = {
+        "parameters": [HEAT | {"example": 950}],
+        "requestBody": {"content": {"application/json": {"examples": examples}}},
+        "callbacks": {"cooled": {"{$request.body#/url}": {"$ref": "#/paths/~1firings"}}},
+    }
+    document = read_text(json.dumps(API | {"paths": {"/firings": {"post": operation}}}), "json")
+    assert "Default: `900`.\n  - Example: `950`\n" in document.text
+    assert '  - Example (Overnight): `{"hours": 9}`\n  - Example (none): `false`\n' in document.text
+    assert entries(document)[2][0] == "Kiln > POST /firings > Callback cooled: POST {$request.body#/url}"

@@ -8,8 +8,18 @@ _ENCLOSING = {f"{name}q": pair for name, pair in _PAIRS.items()} | {"Op": "[]", 
 _PRINTED = {
     **{f"{name}o": pair[0] + GLUE for name, pair in _PAIRS.items()},
     **{f"{name}c": GLUE + pair[1] for name, pair in _PAIRS.items()},
-    **{"Ns": GLUE, "Ap": f"{GLUE}'{GLUE}", "Ta": "|", "Nd": "-", "Fc": f"{GLUE})"},
-    **{"At": "AT&T UNIX", "Bx": "BSD", "Dx": "DragonFly", "Fx": "FreeBSD", "Nx": "NetBSD", "Ox": "OpenBSD", "Ux": "UNIX"},
+    "Ns": GLUE,
+    "Ap": f"{GLUE}'{GLUE}",
+    "Ta": "|",
+    "Nd": "-",
+    "Fc": f"{GLUE})",
+    "At": "AT&T UNIX",
+    "Bx": "BSD",
+    "Dx": "DragonFly",
+    "Fx": "FreeBSD",
+    "Nx": "NetBSD",
+    "Ox": "OpenBSD",
+    "Ux": "UNIX",
 }
 _ONLY_STYLES = "Ad An Cd Cm Dv Em Er Ev Fd Ft Ic Lb Li Lk Ms Mt No Pa St Sx Sy Tn Va Vt Xo Xc".split()
 MACROS = {*_ENCLOSING, *_PRINTED, *_ONLY_STYLES, "Ar", "Fa", "Fl", "Fn", "Fo", "Nm", "Pf", "Xr"}

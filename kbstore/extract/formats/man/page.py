@@ -7,12 +7,12 @@ from kbstore.core.content import Content, Mark, distinct_anchor
 from kbstore.core.text import one_line, storable
 from kbstore.extract.formats.fences import fenced
 from kbstore.extract.formats.man import mdoc
-from kbstore.extract.formats.man.roff import GLUE, Line, Roff, glued
+from kbstore.extract.formats.man.roff import GLUE, NOTHING, Line, Roff, glued
 from kbstore.extract.formats.markdown import slug
 
 _HEADINGS = {"SH": 2, "Sh": 2, "SS": 3, "Ss": 3}
 _ENTRY_LEVEL = 100
-_PARAGRAPHS = {"PP", "P", "LP", "HP", "Pp", "Lp", "sp", "Sp", "RE", "YS", "Bl", "El", "Rs", "br"}
+_PARAGRAPHS = {"PP", "P", "LP", "HP", "Pp", "Lp", "sp", "Sp", "RE", "YS", "El", "Rs", "br"}
 _ALTERNATING_FONTS = {"BI", "BR", "IB", "IR", "RB", "RI"}
 _PRINTING = {"B", "I", "SM", "SB", "SY", "OP", "URL", "MTO", "nop", *(f"%{field}" for field in "ABDIJNOPQRTUV")}
 # `Vb` and `Ve` are those of pod2man.
@@ -36,6 +36,8 @@ class Page:
         # The level of the heading or entry that the next line of text names, or 0.
         self._awaited = 0
         self._is_extended = False
+        # How many lists and indented blocks are open, and how many were where the open entry starts.
+        self._depth, self._entry_depth, self._is_entry_indented = 0, -1, False
         self._name, self._address, self._has_spaces = "", "", True
 
     def write(self) -> Content:
@@ -64,7 +66,8 @@ class Page:
         elif macro in ("Dl", "D1"):
             self._close()
             self._block(fenced(glued(mdoc.printed(words, self._name))))
-        elif macro == "RS":
+        elif macro in ("RS", "Bl"):
+            self._depth += 1
             # DocBook and Asciidoctor write an option as a line of its own, and indent what follows.
             self._close(is_tag=len(self._open) == 1)
         elif macro in _PARAGRAPHS or (macro, words) == ("", [""]):
@@ -72,6 +75,9 @@ class Page:
                 self._open += [""] * (macro != "br")
             else:
                 self._close()
+                if macro in ("RE", "El") or (macro in ("PP", "P", "LP") and not self._is_entry_indented):
+                    self._end_entry()
+            self._depth = max(0, self._depth - (macro in ("RE", "El")))
         elif macro == "Sm":
             self._has_spaces = words == ["on"] if words else not self._has_spaces
             if self._has_spaces and self._open:
@@ -82,14 +88,21 @@ class Page:
             return False
         return True
 
+    def _end_entry(self) -> None:
+        if self._depth <= self._entry_depth:
+            self._marks.append(Mark(self._length, _ENTRY_LEVEL))
+            self._entry_depth = -1
+
     def _item(self, macro: str, words: list[str]) -> None:
         self._close()
+        if macro in ("TP", "It"):
+            self._end_entry()
         tag = mdoc.printed(words, self._name, has_spaces=self._has_spaces) if macro == "It" else "".join(words[:1])
         if macro in ("TP", "TQ"):
             self._awaited = _ENTRY_LEVEL
         elif tag in _BULLETS or (macro == "It" and not words):
             self._open.append("-")
-        elif re.fullmatch(r"\d+\.", tag):
+        elif re.fullmatch(r"\(?[\d.]+[.)]", tag):
             self._open.append(tag)
         elif tag or words[-1:] == ["Xo"]:
             self._awaited = _ENTRY_LEVEL
@@ -105,7 +118,8 @@ class Page:
         if macro in _ALTERNATING_FONTS:
             return "".join(words)
         if macro in ("UE", "ME"):
-            return f"<{self._address[:2000]}>{''.join(words)}"
+            address, self._address = self._address, ""
+            return f"<{address}>{''.join(words)}"
         if macro == "MR" and len(words) > 1:
             return "{}({})".format(*words) + "".join(words[2:])
         if not macro or macro in _PRINTING:
@@ -125,7 +139,7 @@ class Page:
             self._close()
 
     def _close(self, *, is_tag: bool = False) -> None:
-        lines, level = self._open, self._awaited
+        lines, level = [line.replace(NOTHING, "") for line in self._open], self._awaited
         if not lines:
             return
         self._open, self._awaited, self._is_extended = [], 0, False
@@ -141,12 +155,14 @@ class Page:
         else:
             if (level or is_tag) and _OPTION.match(text):
                 self._marks.append(Mark(self._length, _ENTRY_LEVEL, storable(text[:300])))
+                self._entry_depth, self._is_entry_indented = self._depth, is_tag
             self._block(text)
 
     def _heading(self, level: int, title: str) -> None:
         if title := one_line(storable(glued(title)), 300):
             self._marks.append(Mark(self._length, level, title, distinct_anchor(slug(title), self._used)))
             self._block(f"{'#' * level} {title}")
+            self._depth, self._entry_depth = 0, -1
 
     def _block(self, text: str) -> None:
         if text:

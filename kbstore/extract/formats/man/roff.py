@@ -10,6 +10,8 @@ from kbstore.extract.formats.table import MB
 
 # Stands where no space may come between two words.
 GLUE = "\0"
+# Stands for `\&`, which prints nothing, and keeps a word from being taken for a macro or for punctuation.
+NOTHING = "\x01"
 LONGEST_EXPANSION = 2 * MB
 _COMMENT_OR_BREAK = re.compile(r'(\\[^"#\n])|\\".*|\\#.*\n?|\\\n')
 _REQUEST = re.compile(r"[.'][ \t]*([^\s\\]*)[ \t]*(.*)")
@@ -18,15 +20,22 @@ _CONDITION = re.compile(r"""(!?)(?:(['"])(.*?)\2(.*?)\2|([cdr] \S+|[ntoe]|(?:(?!
 _NAME = r"(?:\(..|\[[^\]]{0,80}\]|.)"
 _ESCAPE = re.compile(
     rf"""\\(?:\*(?P<string>{_NAME})|(?P<glyph>\(..|\[[^\]]{{0,80}}\]|[CN]'[^']{{0,80}}')|[fFgkmMVY]{_NAME}|n[+-]?{_NAME}
-    |s[+-]?(?:\(..|\[[^\]]{{0,80}}\]|[1-3]\d|\d)|[bDhHlLoRSvwxXZ](?P<quote>.)(?:\\w'[^']{{0,80}}'|.){{0,200}}?(?P=quote)
+    |s[+-]?(?:\(..|\[[^\]]{{0,80}}\]|[1-3]\d|\d)|[bDhHlLoRSvwxXZ](?P<quote>.)(?>\\w'[^']{{0,80}}'|.){{0,200}}?(?P=quote)
     |(?P<sign>.?))""",
     re.VERBOSE,
 )
-_SIGNS = {"e": "\\", "E": "\\", "c": GLUE, "t": "\t"} | dict.fromkeys(" ~0", " ") | dict.fromkeys("&|^%:/,){}adprzu!", "")
-_NAMED = """aq' dq" lq“ rq” oq‘ cq’ Lq“ Rq” em— en– hy- mi- pl+ eq= mu× di÷ +-± <=≤ >=≥ !=≠ ==≡ ~~≈ ~=≈ ->→ <-← <>↔ rA⇒ ua↑
-    da↓ bu• ci○ sq□ co© rg® tm™ Tm™ de° sc§ ps¶ dg† ct¢ Eu€ eu€ Po£ Ye¥ Do$ at@ sh# rs\\ sl/ ba| Ba| or| bv| br| ul_ ru_ ha^
-    ti~ ap~ ga` aa´ fm′ la< ra> Lt< Gt> Le≤ Ge≥ Am& lB[ rB] lC{ rC} Fo« Fc» Bq„ fo‹ fc› ssß aeæ AEÆ 12½ 14¼ 34¾ if∞ mcµ *mμ
-    *aα *bβ *pπ *WΩ *** pc· r!¡ r?¿ /oø /OØ oaå oAÅ /lł fifi flfl ffff"""
+_SIGNS = (
+    {"e": "\\", "E": "\\", "c": GLUE, "&": NOTHING, "t": "\t"}
+    | dict.fromkeys(" ~0", " ")
+    | dict.fromkeys("|^%:/,){}adprzu!", "")
+)
+# Each entry is a name of two characters, and then what it prints.
+_NAMED = """
+    aq' dq" lq“ rq” oq‘ cq’ Lq“ Rq” em— en– hy- mi- pl+ eq= mu× di÷ +-± <=≤ >=≥ !=≠ ==≡ ~~≈ ~=≈ ->→ <-← <>↔
+    rA⇒ ua↑ da↓ bu• ci○ sq□ co© rg® tm™ Tm™ de° sc§ ps¶ dg† ct¢ Eu€ eu€ Po£ Ye¥ Do$ at@ sh# rs\\ sl/ ba| Ba|
+    or| bv| br| ul_ ru_ ha^ ti~ ap~ ga` aa´ fm′ la< ra> Lt< Gt> Le≤ Ge≥ Am& lB[ rB] lC{ rC} Fo« Fc» Bq„ fo‹
+    fc› ssß aeæ AEÆ 12½ 14¼ 34¾ if∞ mcµ *mμ *aα *bβ *pπ *WΩ *** pc· r!¡ r?¿ /oø /OØ oaå oAÅ /lł fifi flfl ffff
+"""
 _GLYPHS = {entry[:2]: entry[2:] for entry in _NAMED.split()} | {"R": "®", "q": '"'}
 _ACCENTS = {"`": "\u0300", "'": "\u0301", "^": "\u0302", "~": "\u0303", ":": "\u0308", "v": "\u030c", ",": "\u0327"}
 
@@ -38,8 +47,8 @@ class Line(NamedTuple):
 
 
 def glued(text: str) -> str:
-    first, *others = text.split(GLUE)
-    return "".join([first.rstrip(" "), *(each.strip(" ") for each in others)]) if others else text
+    first, *others = text.replace(NOTHING, "").split(GLUE)
+    return "".join([first.rstrip(" "), *(each.strip(" ") for each in others)]) if others else first
 
 
 class Roff:
@@ -60,7 +69,7 @@ class Roff:
                     line = self._branch(request[1], request[2]) or "."
                     request = _REQUEST.match(line)
             if not request:
-                if (text := self._plain(line)) or not line:
+                if (text := self._plain(line.replace(" \\c", " "))) or not line:
                     yield Line("", [text])
             elif request[1] in ("de", "de1", "am", "ig"):
                 self._pass_definition(request[1], request[2].split())

@@ -130,7 +130,7 @@ class Schemas:
         flags = [word for key, word in _FLAGS.items() if own.get(key) is True]
         items = self.resolved(own.get("items"))
         facts = [*_limits(own), *(f"Each item: {limit}" for limit in _limits(items))]
-        if choices := list(islice(chain(self._choices(own), self._choices(items)), _MOST_CHOICES + 1)):
+        if choices := list(dict.fromkeys(islice(chain(*map(self._choices, (own, items))), _MOST_CHOICES + 1))):
             facts.append(f"One of: {', '.join(choices[:_MOST_CHOICES])}{', …' * (len(choices) > _MOST_CHOICES)}.")
         facts += (f"{example}." for example in self.examples(own))
         kinds = ", ".join(dict.fromkeys(filter(None, [self.type_of(schema), *notes, *flags])))

@@ -1,6 +1,7 @@
 """Mail, mailboxes and MHTML, which is a web page in the form of a mail."""
 
 import re
+from binascii import a2b_qp
 from collections import Counter
 from collections.abc import Iterator
 from email import message_from_bytes
@@ -19,6 +20,7 @@ from kbstore.extract.formats.table import FORMATS
 MOST_MESSAGES = 20_000
 DEEPEST_PART = 30
 _LONGEST_HEADER = 2000
+_TRANSFER = "Content-Transfer-Encoding"
 # The other headers say how a message travelled, and some hold tokens.
 _SHOWN_HEADERS = ("From", "To", "Cc", "Date")
 # In a mailbox, a message starts with a line such as `From ann@example.org Mon Jan  4 09:30:00 2021`.
@@ -39,7 +41,7 @@ def is_mime(data: bytes) -> bool:
 
 
 def _unpadded(data: bytes) -> bytes:
-    return data.removeprefix(b"\xef\xbb\xbf").lstrip()
+    return (data if b"\n" in data else data.replace(b"\r", b"\n")).removeprefix(b"\xef\xbb\xbf").lstrip()
 
 
 def read(body: Body) -> Parsed:
@@ -108,8 +110,15 @@ def _file_name(part: Message) -> str:
 
 
 def _bytes_of(part: Message) -> bytes:
+    """Lines may gain spaces at their ends on the way, which the `email` package does not allow for."""
+    transfer = str(part.get(_TRANSFER, "")).strip().lower()
+    del part[_TRANSFER]
+    if transfer != "quoted-printable":
+        part[_TRANSFER] = transfer
     data = part.get_payload(decode=True)
-    return data if isinstance(data, bytes) else b""
+    if not isinstance(data, bytes):
+        return b""
+    return a2b_qp(re.sub(rb"=[ \t]++(?=\r?\n)", b"=", data)) if transfer == "quoted-printable" else data
 
 
 def _html(part: Message, reading: Reading) -> Content:
@@ -155,7 +164,7 @@ class _Writer:
     def _add_part(self, part: Message, level: int) -> None:
         kind, name, inner = part.get_content_type(), _file_name(part), part.get_payload()
         parts = [each for each in inner if isinstance(each, Message)] if isinstance(inner, list) else []
-        if kind == "message/rfc822" and parts and "base64" not in str(part["Content-Transfer-Encoding"]).lower():
+        if kind == "message/rfc822" and parts and "base64" not in str(part[_TRANSFER]).lower():
             self.add_message(parts[0], level + 1)
         elif kind.startswith("multipart/") and parts:
             # Each alternative is richer than the one before it.

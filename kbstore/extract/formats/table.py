@@ -58,7 +58,7 @@ _ROWS = (
     Format("yaml", "openapi.reader", 2, ".yaml .yml", _YAML, 20 * MB),
     Format("rst", "rst", 1, ".rst .rest", "text/x-rst", 20 * MB),
     Format("asciidoc", "asciidoc", 1, ".adoc .asciidoc", "text/asciidoc text/x-asciidoc", 20 * MB),
-    # Its other names are in `_MANUAL_PAGE`. What is not a manual page is any other text.
+    # Its other names are in `MANUAL_PAGE`. What is not a manual page is any other text.
     Format("man", "man.reader", 1, ".man .mdoc"),
     Format("text", "rst", 1, f".txt .text .org {_PROSE_NAMES}", "text/plain", 20 * MB),
     Format("python", "code.python", 2, ".py .pyi .pyw"),
@@ -84,7 +84,7 @@ FORMATS = {row.name: row for row in _ROWS}
 _BY_NAME = {name: row for row in _ROWS for name in row.names.split()}
 _BY_MEDIA_TYPE = {media_type: row for row in _ROWS for media_type in row.media_types.split()}
 # As in `ls.1`, `Carp.3perl.gz` and `tool.8.in`.
-_MANUAL_PAGE = re.compile(r"\.[1-9][a-z]{0,8}(?:\.gz|\.in)?$")
+MANUAL_PAGE = re.compile(r"\.[1-9][a-z]{0,8}(?:\.gz|\.in)?$")
 # A server that is offered another type by name may send that instead, without the page's menus.
 ACCEPT = ",".join([*FORMATS["html"].media_types.split(), "*/*;q=0.5"])
 
@@ -92,7 +92,7 @@ ACCEPT = ",".join([*FORMATS["html"].media_types.split(), "*/*;q=0.5"])
 def file_format(path: str) -> Format:
     name = PurePosixPath(path.lower())
     named = _BY_NAME.get(name.name) or _BY_NAME.get(name.suffix)
-    return named or FORMATS["man" if _MANUAL_PAGE.search(name.name) else ""]
+    return named or FORMATS["man" if MANUAL_PAGE.search(name.name) else ""]
 
 
 def page_format(url: str, content_type: str) -> Format | None:

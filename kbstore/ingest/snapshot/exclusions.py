@@ -3,7 +3,7 @@
 import re
 from codecs import BOM_UTF8
 
-from kbstore.extract.formats.table import FORMATS
+from kbstore.extract.formats.table import FORMATS, MANUAL_PAGE
 from kbstore.extract.secrets.credential_files import has_credentials_name
 from kbstore.extract.secrets.finder import find_secrets
 
@@ -79,7 +79,7 @@ def _generated(path: str) -> str | None:
 
 
 def _unreadable(path: str, size: int, file_format: str) -> str | None:
-    if _BINARY_NAME.fullmatch(path.rpartition("/")[2]) and file_format != "man":
+    if _BINARY_NAME.fullmatch(path.rpartition("/")[2]) and not MANUAL_PAGE.search(path):
         return "binary"
     limit = FORMATS[file_format].largest
     return f"larger than {limit >> 20} MB" if size > limit else None

@@ -20,6 +20,9 @@ from kbstore.store.documents import add_documents
 from kbstore.store.files import StoredFile
 from kbstore.store.versions import LATEST
 
+# A text under such a name is a note on that file, or was taken from it.
+_NOT_FOR_TEXTS = ("pdf", "docx", "office", "doc", "mail", "man.reader")
+
 
 def add_text(database: Database, text: str, location: str, name: str) -> TextReport:
     check_names(name, None)
@@ -29,7 +32,7 @@ def add_text(database: Database, text: str, location: str, name: str) -> TextRep
         raise UsageError("the location must be printable text, such as notes/deploy.md")
     found = file_format(location)
     data = as_file(storable(text))
-    kind = found.name if found.name and found.name not in ("pdf", "docx") else "markdown"
+    kind = found.name if found.name and found.reader not in _NOT_FOR_TEXTS else "markdown"
     if reason := reason_to_skip_file(location, len(data), kind):
         raise ContentError(f"{in_address(location)} is not stored: {reason}")
     document = read_file(Body(data, kind), location)

@@ -87,9 +87,12 @@ def test_no_credential_of_a_mail_is_stored(kb):
     assert other.encode() not in b"".join(file.read_bytes() for file in Path().glob("kb.db*"))
 
 
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\r", b" \n"])
 @pytest.mark.parametrize("name", ["mhtml", "doc"])
-def test_a_saved_page_is_read_as_the_page(name):
-    document = read(SAVED_PAGE, name)
+def test_a_saved_page_is_read_as_the_page(name, line_end):
+    document = read(
+        b"".join(line + (line_end if line else line_end.lstrip(b" ")) for line in SAVED_PAGE.splitlines()), name
+    )
     assert (document.title, entries(document)[-1]) == ("Firing", ("Firing > Cooling", "cooling"))
     assert "by 80 °C an hour until the first cone bends, and then hold it there" in document.text
     assert document.text.endswith("| 200 °C | ajar |\n")
@@ -130,3 +133,9 @@ def test_damaged_mail_is_read_or_refused():
         with suppress(ContentError):
             read_count += "\0" not in read(data, name).text
     assert read_count > 200
+
+
+@pytest.mark.parametrize("location", ["a.eml", "a.doc", "release-1.2"])
+def test_an_added_text_is_markdown_whatever_its_name(kb, location):
+    kb.add_text("# Glaze\n\nAdd ash.", location=location)
+    assert kb.read(location)["title"] == "Glaze"

@@ -100,3 +100,13 @@ def test_a_damaged_zip_does_not_stop_the_snapshot(kb):
             data[chance.randrange(len(data))] = chance.randrange(256)
     stored, skipped = snapshot(kb, files)
     assert {path.partition("/")[0] for path in (*stored, *skipped)} == set(files)
+
+
+def test_sync_notices_a_new_export_and_only_that(kb, monkeypatch):
+    monkeypatch.setattr("kbstore.project.unchanged.SETTLING_SECONDS", 0)
+    write_tree(".", {"kbstore.toml": '[[source]]\nsnapshot = "team"\nname = "team"\ninclude = ["*.html"]\n'})
+    write_tree("team", {"w.zip": WIKI})
+    kb.sync()
+    assert not kb.sync()["sources"][0].get("skipped")
+    write_tree("team", {"w.zip": zipped(PAGES | {"OPS/new.html": "<p>New.</p>"})})
+    assert kb.sync()["sources"][0]["changes"]["added"] == 1

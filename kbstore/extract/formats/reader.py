@@ -30,6 +30,7 @@ class Body(NamedTuple):
         if self.url:
             return storable(unix_lines(decode_page(self.data, self.content_type, self.url)))
         self.refuse_binary()
+        self._refuse_mixed_encodings()
         return storable(decode_file(self.data))
 
     def refuse_binary(self) -> None:
@@ -37,6 +38,18 @@ class Body(NamedTuple):
             raise ContentError(
                 "holds NUL bytes, so it is binary or in an unusual encoding" if self.format else "binary"
             )
+
+    def _refuse_mixed_encodings(self) -> None:
+        """No one encoding reads such a file right. A legacy encoding's bytes are seldom valid UTF-8 by chance."""
+        try:
+            self.data.decode(file_encoding(self.data))
+        except UnicodeDecodeError as error:
+            valid = self.data.decode(errors="ignore")
+            if len(valid) - len(valid.encode("ascii", "ignore")) >= len(self.data) - len(valid.encode()):
+                line = self.data.count(b"\n", 0, error.start) + 1
+                raise ContentError(
+                    f"line {line} is not UTF-8, though other parts of the file are: save it as UTF-8"
+                ) from None
 
 
 class Parsed(NamedTuple):

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kbstore.core.text import decode_file, unix_lines
+from kbstore.extract.formats.reader import Body
 
 TEXTS = {
     "gbk": "窑炉每小时升温八十度，然后保温十五分钟。",
@@ -18,7 +19,7 @@ TEXTS = {
 @pytest.mark.parametrize(("encoding", "text"), [(each, text) for key, text in TEXTS.items() for each in key.split()])
 def test_a_legacy_encoding_is_read(encoding, text):
     source = f"// {text}\nint cone = 6;\n"
-    assert decode_file(source.encode(encoding)) == source
+    assert Body(source.encode(encoding), "c").text() == source
 
 
 @pytest.mark.parametrize(

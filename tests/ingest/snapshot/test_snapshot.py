@@ -28,6 +28,7 @@ def test_what_must_not_be_shared_is_skipped_and_named(kb):
         "sub/local.py": "ignored by .gitignore",
         "data.bin": "binary",
         "big.py": "larger than 2 MB",
+        "latin.txt": "line 2 is not UTF-8, though other parts of the file are: save it as UTF-8",
     }
     kept = {".gitignore": "\ufeff*.log\r\nbuild/\r\n", "sub/.gitignore": "local.py\n!keep.log", "sub/keep.log": "x"}
     kept |= {"broken.py": "def quokka(:\n", "empty.py": "", "pem.py": "HEADER = '-----BEGIN PRIVATE KEY-----'\n"}
@@ -35,6 +36,7 @@ def test_what_must_not_be_shared_is_skipped_and_named(kb):
         "notes/deploy.txt": KEY,
         "data.bin": b"\0\1",
         "big.py": "x" * 2**21 + "x",
+        "latin.txt": b"\xc3\xa9\n\xe9",
     }
     folders = {"node_modules/m/i.js": "x", "build/out.js": "x", "env/pyvenv.cfg": "x"}
     root = write_tree("lib", dict.fromkeys(skipped, "x") | contents | kept | folders)

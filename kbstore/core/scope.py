@@ -21,7 +21,7 @@ _CONFLUENCE_SPACE = re.compile(r".*/spaces/[^/]+/(?=pages/\d+/|overview/)")
 _FILE_NAME = re.compile(r"\.[a-z]{2,5}$")
 _NOT_A_PAGE = re.compile(
     r"\.(?:png|jpe?g|gif|webp|avif|svgz?|ico|bmp|tiff?|mp[34]|m4[av]|mov|avi|mkv|webm|ogg|wav|flac|woff2?|[ot]tf|eot"
-    r"|css|zip|gz|tgz|bz2|xz|zst|7z|rar|tar|whl|jar|deb|rpm|dmg|iso|exe|msi|apk|wasm|epub|doc|xlsx?|pptx?)$",
+    r"|css|zip|gz|tgz|bz2|xz|zst|7z|rar|tar|whl|jar|deb|rpm|dmg|iso|exe|msi|apk|wasm)$",
     re.IGNORECASE,
 )
 

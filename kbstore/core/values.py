@@ -33,13 +33,22 @@ class Chunk(NamedTuple):
     text: str
     anchor: str
     start_line: int
-    # Words that the index's tokenizer cannot see for itself: identifier parts and CJK bigrams.
+    # Words that the index's tokenizer cannot see for itself: identifier parts and CJK bigrams. If the chunk starts
+    # within a table, the lines of that table's header come before them.
     extra_terms: str
     # How much of the text is link text, in percent.
     link_share: int
     digest: int
     # A paragraph that most pages of its site repeat. It belongs to no section.
     is_boilerplate: bool = False
+
+    @property
+    def table_header(self) -> str:
+        return header_in(self.extra_terms)
+
+
+def header_in(extra_terms: str) -> str:
+    return extra_terms[: extra_terms.rfind("\n") + 1]
 
 
 class StoredChunk(NamedTuple):
@@ -52,6 +61,8 @@ class StoredChunk(NamedTuple):
     heading: str
     text: str
     is_boilerplate: bool = False
+    # The header of the table within which it starts.
+    table_header: str = ""
 
 
 def navigation_share(chunk: Chunk | StoredChunk) -> int:

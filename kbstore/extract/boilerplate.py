@@ -87,4 +87,5 @@ def _pieces(chunk: Chunk, spans: list[Span]) -> Iterator[Chunk]:
         if any(first <= low < last for first, last in spans):
             piece = piece._replace(heading="", anchor="", is_boilerplate=True)
         whole = f"{piece.heading}\n{piece.text}"
-        yield chunk if piece == chunk else piece._replace(extra_terms=extra_terms(whole), digest=text_digest(whole))
+        terms = chunk.table_header * (not low) + extra_terms(whole)
+        yield chunk if piece == chunk else piece._replace(extra_terms=terms, digest=text_digest(whole))

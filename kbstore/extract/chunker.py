@@ -29,6 +29,7 @@ _LINK = re.compile(f"{_LINKED}+")
 _LINK_LINES = re.compile(rf"\n(?:[ *+-]*+(?:\d+\. )?{_LINKED}[^\w\n]*+\n++)+")
 _TWO_LINES_OF_TEXT = re.compile(r"[\W_]*+.++[\W_]++[^\W_]")
 _CLOSING_LINES = re.compile(r"(?:\s*+(?:[)}\];,]++|end|fi|#endif.*+)[ \t\r]*+(?:\n|\Z))*+")
+_TABLE = re.compile(r"^(\|.*+\n\|[-:| ]++\n)(?:\|.*+\n?)*+", re.MULTILINE)
 _FILLER = " \n-*+|`"
 
 
@@ -52,9 +53,10 @@ def cut_into_chunks(content: Content) -> list[Chunk]:
     for start, section_end, heading, anchor in _sections(text, outline, content.kind):
         path = heading or content.title
         for part in _split_at_link_lists(text[start:section_end], blanked[start:section_end]):
-            for piece in _split(part):
+            for header, piece in _with_table_headers(part, content.kind):
                 share, whole = _link_share(blanked[start : start + len(piece)]), f"{path}\n{piece}"
-                chunks.append(Chunk(path, piece, anchor, line, extra_terms(whole), share, text_digest(whole)))
+                terms = header + extra_terms(header + whole)
+                chunks.append(Chunk(path, piece, anchor, line, terms, share, text_digest(whole)))
                 line += piece.count("\n")
                 start += len(piece)
     if len(chunks) > MOST_CHUNKS:
@@ -172,6 +174,18 @@ def fence_edges(text: str) -> list[int]:
             opener = ""
             edges.append(match.end() - 1)
     return edges
+
+
+def _with_table_headers(text: str, kind: Kind) -> Iterator[tuple[str, str]]:
+    """Split a text, and give each piece that starts within a table the part of its header that lies before it."""
+    tables = _TABLE.finditer(text) if kind == "doc" and len(text) > CHUNK_SIZE and "\n|" in text else iter(())
+    table, start = next(tables, None), 0
+    for piece in _split(text):
+        while table and table.end() <= start:
+            table = next(tables, None)
+        header = text[table.start() : min(start, table.end(1))] if table and len(table[1]) <= LARGEST_CHUNK else ""
+        yield header, piece
+        start += len(piece)
 
 
 def _split(text: str) -> Iterator[str]:

@@ -18,7 +18,7 @@ from kbstore.core.content import Kind
 from kbstore.core.values import GAP, HEADING_SEPARATOR
 from kbstore.extract.formats.converted import BLOCK_SIGN, CELL_BREAK, EMPHASIS
 from kbstore.extract.formats.front_matter import front_matter
-from kbstore.extract.formats.table import Format, file_format
+from kbstore.extract.formats.table import FORMATS, Format, file_format
 from kbstore.reports import Passage
 
 _WRITTEN_IN_MARKDOWN = ("markdown", "mdx", "notebook", "json", "yaml")
@@ -78,7 +78,8 @@ def parser_for(location: str, format_name: str = "") -> MarkdownIt:
     parser.core.ruler.before("block", "front_matter", _fence_front_matter)
     parser.core.ruler.after("inline", "cell_breaks", _break_cells)
     parser.core.ruler.push("special_names", _keep_special_names)
-    if name in ("html", "docx", "pdf") or ("://" in location and name not in _WRITTEN_IN_MARKDOWN):
+    is_converted = "://" in location or (name in FORMATS and FORMATS[name].is_converted)
+    if is_converted and name not in _WRITTEN_IN_MARKDOWN:
         parser.disable(_NEVER_CONVERTED_TO)
         parser.block.ruler.at("list", _list, {"alt": ["paragraph", "blockquote"]})
         parser.inline.ruler.at("escape", _escape)

@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 from kbstore.core.chunk_ids import document_of
 from kbstore.core.values import HEADING_SEPARATOR, StoredChunk
 from kbstore.extract.chunker import fence_edges
-from kbstore.search.quotes import Quote, open_table
+from kbstore.search.quotes import Quote
 from kbstore.search.ranking.scorer import Hit
 from kbstore.search.searcher import Searcher
 from kbstore.store import index
@@ -62,9 +62,8 @@ class _Budget:
     def _quote(self, hit: Hit, chunks: list[StoredChunk]) -> Quote:
         quote = Quote(hit, self._places[document_of(hit.chunk.id)], chunks)
         quote.is_at_start = not _is_under(self._chunk(chunks[0].id - 1, -1), hit.chunk.heading)
-        if chunks[0].text.startswith("|") and hit.chunk.kind == "doc":
-            headers = (open_table(chunk.text) for chunk in self._walk(chunks[0].id, -1))
-            quote.table_header = next((header for header in headers if header is not None), "")
+        if chunks[0].text.startswith("|"):
+            quote.table_header = chunks[0].table_header
         return quote
 
     def is_new(self, chunk: StoredChunk) -> bool:

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from kbstore.core.chunk_ids import belongs_to
 from kbstore.core.content import Kind
-from kbstore.core.values import StoredChunk
+from kbstore.core.values import StoredChunk, header_in
 from kbstore.store.sqlite import driver_of
 
 Ids = NDArray[np.int64]
@@ -129,11 +129,11 @@ def postings(connection: Connection, expressions: Sequence[str], index: str = "c
 
 def load_chunks(connection: Connection, ids: Collection[int]) -> dict[int, StoredChunk]:
     rows = driver_of(connection).execute(
-        f"SELECT {', '.join(f'c.{name}' for name in StoredChunk._fields)} "
+        f"SELECT {', '.join(f'c.{name}' for name in StoredChunk._fields[:-1])}, c.extra_terms "
         "FROM json_each(?) w CROSS JOIN chunks c ON c.id = w.value",
         (json.dumps(list(ids)),),
     )
-    return {row[0]: StoredChunk._make(row) for row in rows.fetchall()}
+    return {row[0]: StoredChunk._make((*row[:-1], header_in(row[-1]))) for row in rows.fetchall()}
 
 
 def chunks_at(connection: Connection, document_id: int, first_line: int, last_line: int) -> list[int]:

@@ -36,12 +36,22 @@ class Format(NamedTuple):
 _PROSE_NAMES = "readme license licence copying changelog changes news authors notes todo"
 _FOR_MODELS = "llms.txt llms-full.txt llms-small.txt"
 _WORD = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+_SLIDES = "application/vnd.openxmlformats-officedocument.presentationml.presentation application/vnd.ms-powerpoint"
+_EXCEL = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet application/vnd.ms-excel"
+_OPEN = " ".join(f"application/vnd.oasis.opendocument.{kind}" for kind in ("text", "presentation", "spreadsheet"))
 _JSON = "application/json application/openapi+json application/vnd.oai.openapi+json"
 _YAML = "application/yaml application/x-yaml text/yaml text/x-yaml application/openapi+yaml application/vnd.oai.openapi"
 _ROWS = (
     Format("html", "html.reader", 2, ".html .htm .xhtml", "text/html application/xhtml+xml", 20 * MB, True),
     Format("pdf", "pdf", 1, ".pdf", "application/pdf", 50 * MB, True),
-    Format("docx", "docx", 2, ".docx", _WORD, 50 * MB, True),
+    Format("docx", "office", 3, ".docx .docm .dotx", _WORD, 50 * MB, True),
+    Format("pptx", "office", 1, ".pptx .pptm .ppsx .ppt", _SLIDES, 50 * MB, True),
+    Format("xlsx", "office", 1, ".xlsx .xlsm .xls", _EXCEL, 50 * MB, True),
+    Format("opendocument", "office", 1, ".odt .odp .ods", _OPEN, 50 * MB, True),
+    Format("rtf", "office", 1, ".rtf", "application/rtf text/rtf", 50 * MB, True),
+    Format("epub", "office", 1, ".epub", "application/epub+zip", 50 * MB, True),
+    # A larger one is a data set, whose rows would crowd out the documents.
+    Format("csv", "delimited", 1, ".csv .tsv", "text/csv application/csv text/tab-separated-values", 2 * MB, True),
     Format("notebook", "notebook", 1, ".ipynb", "application/x-ipynb+json", 50 * MB, True),
     Format("markdown", "markdown", 1, f".md .markdown {_FOR_MODELS}", "text/markdown text/x-markdown", 20 * MB),
     Format("mdx", "markdown", 1, ".mdx", "text/mdx", 20 * MB),
@@ -90,6 +100,9 @@ def page_format(url: str, content_type: str) -> Format | None:
     if media_type in ("", "application/octet-stream"):
         return by_name or (None if media_type else FORMATS["html"])
     if media_type in ("text/plain", "application/json") and by_name and by_name.name not in ("html", "text"):
+        return by_name
+    # Most office formats are zip files, and Windows gives CSV the type of Excel.
+    if media_type in ("application/zip", "application/vnd.ms-excel") and by_name and by_name.is_converted:
         return by_name
     return _BY_MEDIA_TYPE.get(media_type)
 

@@ -7,7 +7,7 @@ from typing import Any
 from kbstore.extract.secrets.finder import find_secrets, merged, replaced
 from kbstore.extract.secrets.values import compiled, is_placeholder, words_of
 
-_DATA = r"(?:\.(?:json|ya?ml|toml|ini|cfg|conf|csv|tsv|txt|xml|properties|plist|pickle|pkl|dat))"
+_DATA = r"(?:\.(?:json|ya?ml|toml|ini|cfg|conf|csv|tsv|xlsx?|ods|txt|xml|properties|plist|pickle|pkl|dat))"
 _FOLDERS = r"(?:^|/)(?:\.(?:ssh|aws|azure|gnupg|kube|docker|secrets|password-store)|\.config/(?:gcloud|gh|rclone))/"
 # Projects also keep code and manuals about secrets in folders of these names.
 _FOLDERS_OF_DATA = rf"(?:^|/)(?:secrets|credentials|\.auth)/(?:[\w-]+|[^/]+{_DATA})$"
@@ -21,7 +21,7 @@ _NAMES = (
     r"\.vault[_-](?:token|pass(?:word)?)(?:\.txt)?|(?:.*[._-])?kubeconfig(?:\.ya?ml|\.json)?",
     r"\.(?:bash|zsh|psql|mysql|python|node_repl)_history",
     rf"(?:.*[._-])?(?:secrets?|credentials|creds)(?:[._-](?:local|dev|test|staging|prod|production))?{_DATA}",
-    rf"\.?(?:secrets|credentials|token)|(?:passwords|cookies)\.(?:txt|csv)|api[_-]?keys?{_DATA}",
+    rf"\.?(?:secrets|credentials|token)|(?:passwords|cookies)\.(?:txt|[ct]sv|xlsx?|ods)|api[_-]?keys?{_DATA}",
     r"(?:(?:access|refresh|auth|oauth|api)[_-])?token\.(?:json|txt|pickle)|.*_accesskeys\.csv",
     r"client_secret.*\.json|service[_-]?account(?:[_-]?key)?\.json|.*firebase-adminsdk.*\.json|storage[_-]?state\.json",
 )
@@ -49,7 +49,7 @@ _JSON_SHAPES = (
 )
 _KUBECONFIG_KEYS = {"apiVersion", "kind", "clusters", "contexts", "current-context", "preferences", "users"}
 _KEY_STORE = r"PuTTY-User-Key-File-|# (?:Netscape )?HTTP Cookie File"
-_PASSWORD_COLUMNS = {"password", "login_password", "secret access key"}
+PASSWORD_COLUMNS = {"password", "login_password", "secret access key"}
 # What a key file holds beside its key: certificates, headers, footers and escapes.
 _BESIDE_KEY = (
     r"(?s)-----BEGIN ([A-Z ]{0,20}(?:CERTIFICATE|PUBLIC KEY|PARAMETERS))-----[^-]*+-----END \1-----"
@@ -133,7 +133,7 @@ def _is_login_table(text: str) -> bool:
     columns = [column.strip('"') for column in header.split(",")]
     is_header = len(columns) > 1 and all(re.fullmatch(r"\w[\w ]{0,29}", column) for column in columns)
     return (
-        is_header and bool(_PASSWORD_COLUMNS.intersection(columns) and rows) and rows[0].count(",") >= len(columns) - 1
+        is_header and bool(PASSWORD_COLUMNS.intersection(columns) and rows) and rows[0].count(",") >= len(columns) - 1
     )
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from kbstore.extract.secrets.places import assigned_secrets, field_values, logins
+from kbstore.extract.secrets.places import assigned_secrets, column_values, field_values, logins
 from kbstore.extract.secrets.shapes import private_keys, vendor_tokens
 from kbstore.extract.secrets.values import Span
 
-_FINDERS = (private_keys, vendor_tokens, logins, assigned_secrets, field_values)
+_FINDERS = (private_keys, vendor_tokens, logins, assigned_secrets, field_values, column_values)
 
 
 def find_secrets(text: str) -> list[Span]:

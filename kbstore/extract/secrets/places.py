@@ -115,6 +115,9 @@ _PLAIN_SETTING = rf"[a-z]{{8,}}|\d{{6,}}|{_PASSPHRASE}"
 # A field as the OpenAPI reader writes it: "- `name` (type): Description. Default: `value`."
 _FIELD_VALUE = re.compile(rb": `(?:(?<=default: `)|(?<=example: `)|(?<=always: `)|(?<=one of: `))([^`\n]{6,500})`\.")
 _FIELD = r" *(?:- )?(?:Header )?`?([\w.\[\]-]{1,80})`?(?:: | \((?:[^)\n]{0,80}? as (password))?)"
+_TABLE_RULE = re.compile(rb"\n\| --- \|[-| ]*+(?=\n)")
+_TABLE_ROW = re.compile(r"\n(\|.*)")
+_CELL = re.compile(r"(?<=\|) *+`?((?:\\\||[^|])*?)`? ?\|")
 # Shorter values are searched for names again: the value of `auth` may be a list of further assignments.
 _LONGEST_SEARCHED_TWICE = 120
 
@@ -188,6 +191,20 @@ def field_values(text: str, folded: bytes) -> Iterator[Span]:
         searched = value.start()
         if kind and _is_secret(text[slice(*value.span(1))], kind):
             yield value.span(1)
+
+
+def column_values(text: str, folded: bytes) -> Iterator[Span]:
+    """The cells of a table's column that has a secret's name. In a column of values, the cell before gives the name."""
+    for rule in _TABLE_RULE.finditer(folded):
+        names = _CELL.findall(text, text.rfind("\n", 0, rule.start()) + 1, rule.start())
+        columns = {at for at, name in enumerate(names) if name.lower() == "value" or _kind_held_by(name[:80])}
+        end = rule.end()
+        while columns and (row := _TABLE_ROW.match(text, end)):
+            cells, end = list(_CELL.finditer(text, *row.span(1))), row.end()
+            for at in columns.intersection(range(len(cells))):
+                kind = _kind_held_by(names[at][:80]) or (at and _kind_held_by(cells[at - 1][1][:80]))
+                if kind and _is_secret(cells[at][1], kind):
+                    yield cells[at].span(1)
 
 
 def _name_before(text: str, folded: bytes, end: int) -> str:

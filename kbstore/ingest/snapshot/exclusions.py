@@ -13,6 +13,8 @@ _DEPENDENCY_FOLDERS = {
     *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".gradle", ".terraform", ".next", "Pods"),
 }
 _GENERATED_NAME = re.compile(r".*\.(?:min\.(?:js|css)|(?:js|css)\.map|lock)|package-lock\.json|pnpm-lock\.yaml|go\.sum")
+# Office programs keep such a file beside a document while it is open.
+_OFFICE_LOCK = re.compile(r"~\$.*\.\w{3,4}|\.~lock\..*#")
 # What a package ships for tools, or for its own use at run time.
 _PACKAGE_CLUTTER = {
     "source map": re.compile(r"(?:\.(?:[cm]?[jt]sx?|css)|\*)\.map$"),
@@ -81,6 +83,8 @@ def _generated(path: str) -> str | None:
 def _unreadable(path: str, size: int, file_format: str) -> str | None:
     if _BINARY_NAME.fullmatch(path.rpartition("/")[2]):
         return "binary"
+    if _OFFICE_LOCK.fullmatch(path.rpartition("/")[2]):
+        return "lock file of an open document"
     limit = FORMATS[file_format].largest
     return f"larger than {limit >> 20} MB" if size > limit else None
 

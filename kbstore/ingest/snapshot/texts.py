@@ -29,7 +29,7 @@ def add_text(database: Database, text: str, location: str, name: str) -> TextRep
         raise UsageError("the location must be printable text, such as notes/deploy.md")
     found = file_format(location)
     data = as_file(storable(text))
-    kind = found.name if found.name and found.name not in ("pdf", "docx") else "markdown"
+    kind = found.name if found.name and found.reader not in ("pdf", "office") else "markdown"
     if reason := reason_to_skip_file(location, len(data), kind):
         raise ContentError(f"{in_address(location)} is not stored: {reason}")
     document = read_file(Body(data, kind), location)

@@ -28,7 +28,9 @@ class CandidateBatch:
         self.lengths = np.array([len(chunk.text) for chunk in chunks], np.float32)
         above, _, own = zip(*(chunk.heading.rpartition(HEADING_SEPARATOR) for chunk in chunks), strict=True)
         above = tuple(f"{_file_name(each.location)} {steps}" for each, steps in zip(candidates, above, strict=True))
-        self.distinct, self.words, starts = encode([*(chunk.text for chunk in chunks), *own, *above])
+        # The rows of a long table mean little without the names of its columns.
+        texts = (chunk.table_header + chunk.text for chunk in chunks)
+        self.distinct, self.words, starts = encode([*texts, *own, *above])
         self.text_starts, self.heading_starts = starts[: size + 1], starts[size:]
         self.chunk_of_word = np.repeat(np.arange(3 * size) % size, np.diff(starts))
 

@@ -85,11 +85,9 @@ class MemoryIndex:
         if "://" not in location:
             self._fields["path"].add(number, location)
         for at, c in enumerate(chunks, first_chunk(number)):
-            stored = StoredChunk(
-                at, kind, c.start_line, c.link_share, c.digest, c.anchor, c.heading, c.text, c.is_boilerplate
-            )
+            stored = StoredChunk(at, kind, *(getattr(c, name) for name in StoredChunk._fields[2:]))
             self._candidates[at] = Candidate(stored, location)
-            self._fields["text"].add(at, f"{c.heading}\n{c.text}")
+            self._fields["text"].add(at, f"{c.heading}\n{c.table_header}{c.text}")
             self._fields["heading"].add(at, c.heading)
 
     def find(self, field: Field, lookups: Sequence[Lookup]) -> list[Ids]:

@@ -62,6 +62,7 @@ def classify_location(location: str) -> tuple[bool, bool, bool]:
 def priors(batch: CandidateBatch, query: Query) -> dict[str, Column]:
     chunks = batch.chunks
     is_code = np.array([chunk.kind == "code" for chunk in chunks])
+    is_data = np.array([each.location.endswith((".csv", ".tsv")) for each in batch.candidates])
     in_changelog, in_tests, is_repeat = np.array([classify_location(each.location) for each in batch.candidates]).T
     in_changelog |= [is_changelog(chunk.heading) for chunk in chunks]
     # Pasted text says "test" and "changelog" without asking for them.
@@ -69,7 +70,7 @@ def priors(batch: CandidateBatch, query: Query) -> dict[str, Column]:
     wants_changes = CHANGELOG.search(asked) or _ASKS_FOR_CHANGES.search(asked)
     return {
         "changelog": (in_changelog & ~is_code) * (-1.0 if wants_changes else 1.0),
-        "tests": (in_tests & is_code) * (-0.5 if _ASKS_FOR_TESTS.search(asked) else 1.0),
+        "tests": (in_tests & (is_code | is_data)) * (-0.5 if _ASKS_FOR_TESTS.search(asked) else 1.0),
         "imports": np.array(list(map(_import_share, chunks))) * ("import" not in query.telling_stems),
         "not_a_definition": ~is_code * float(query.wants_definition),
         "repeating_page": is_repeat * 1.0,

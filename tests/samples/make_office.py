@@ -1,4 +1,4 @@
-"""Have LibreOffice and pandoc write the samples in office/. It also needs openpyxl, python-pptx and msoffcrypto-tool."""
+"""Have LibreOffice and pandoc write office/. It also needs openpyxl, python-pptx and msoffcrypto-tool."""
 
 import lzma
 import subprocess
@@ -29,7 +29,8 @@ HANDBOOK = rf"""<?xml version="1.0" encoding="UTF-8"?>
 </office:styles>
 <office:automatic-styles>
 <style:style style:name="T1" style:family="text"><style:text-properties style:text-position="super 58%"/></style:style>
-<text:list-style style:name="L1"><text:list-level-style-number text:level="1" style:num-suffix="." style:num-format="1"/>
+<text:list-style style:name="L1"><text:list-level-style-number text:level="1" style:num-suffix="."
+ style:num-format="1"/>
 <text:list-level-style-number text:level="2" style:num-suffix="." style:num-format="a"/></text:list-style>
 </office:automatic-styles>
 <office:body><office:text>
@@ -41,7 +42,8 @@ HANDBOOK = rf"""<?xml version="1.0" encoding="UTF-8"?>
 <text:p>Logs go to C:\kiln\[day]_*.log, and 2*3*4 &lt; 25. Größe ändern.</text:p>
 <text:h text:style-name="Heading_20_2" text:outline-level="2">Firing</text:h>
 <text:p>Cool for <text:change text:change-id="c1"/><text:change-start text:change-id="c2"/>twelve<text:change-end
- text:change-id="c2"/> hours.<text:note text:id="n1" text:note-class="footnote"><text:note-citation>1</text:note-citation
+ text:change-id="c2"/> hours.<text:note text:id="n1"
+ text:note-class="footnote"><text:note-citation>1</text:note-citation
 ><text:note-body><text:p>Longer in winter.</text:p></text:note-body></text:note><office:annotation><dc:creator
 >A</dc:creator><text:p>Is this still true?</text:p></office:annotation></text:p>
 <text:p>A relay lasts 10<text:span text:style-name="T1">6</text:span> cycles, says

@@ -26,15 +26,16 @@ def read(body: Body) -> Parsed:
 
 def _separator(text: str) -> str:
     """The one that gives the most rows of equal length. `csv.Sniffer` is misled by titles and by decimal commas."""
-    # A comma before a space is punctuation, unless nothing else separates the cells.
-    sample = text[:_SAMPLE].replace(", ", " ")
+    sample = text[:_SAMPLE]
+    # A comma before a space is punctuation, unless little else separates the cells.
+    counts = {each: _equal_rows(sample.replace(", ", " "), each) for each in _SEPARATORS}
+    best = max(counts, key=counts.__getitem__)
+    return best if 2 * counts[best] > _equal_rows(sample, ",") else ","
 
-    def equal_rows(separator: str) -> int:
-        lengths = Counter(len(row) for row in csv.reader(StringIO(sample), delimiter=separator) if len(row) > 1)
-        return max(lengths.values(), default=0)
 
-    best = max(_SEPARATORS, key=equal_rows)
-    return best if 2 * equal_rows(best) >= min(4, text.strip().count("\n") + 1) else ","
+def _equal_rows(text: str, separator: str) -> int:
+    lengths = Counter(len(row) for row in csv.reader(StringIO(text), delimiter=separator) if len(row) > 1)
+    return max(lengths.values(), default=0)
 
 
 def _rows(text: str, separator: str) -> list[list[str]]:

@@ -31,6 +31,8 @@ _LOOKS = (
 _NUMBER = "(?=[-+0-9]|−)".encode()
 _MENDS = (
     (_LOOKS, b""),
+    # A sheet may have far more cells that are only formatted than cells that hold something.
+    (rb'<c r="[^<>]*/>', b""),
     (rb"<w:noBreakHyphen/>", b"<w:t>-</w:t>"),
     (rb'<w:name w:val="(?i:code|code block)"/>', b'<w:name w:val="Source Code"/>'),
     # A raised number needs a sign, or a million would read as 106. These are Word's, PowerPoint's and EPUB's.

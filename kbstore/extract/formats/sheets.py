@@ -93,9 +93,20 @@ def _header_position(rows: list[Row]) -> int:
     """The first row that is about as full as the usual one. Its corner may be empty. One column has no header."""
     counts = [len(filled(row)) for row in rows[:_SAMPLED_ROWS]]
     usual = median_high([count for count in counts if count > 1] or [0])
-    spans = (len([cell for cell in row[1:] if cell]) + 1 for row in rows)
-    is_full = (count > 1 and span >= 0.75 * usual for count, span in zip(counts, spans, strict=False))
-    return next((at for at, each in enumerate(is_full) if each), len(rows))
+    is_full = (count > 1 and 1 + sum(map(bool, rows[at][1:])) >= 0.75 * usual for at, count in enumerate(counts))
+    first = next((at for at, each in enumerate(is_full) if each), len(rows))
+    if first + 1 < len(rows) and len({0, *filled(rows[first])}) < usual and not _has_groups(*rows[first : first + 2]):
+        # It may be a wordy note, if a full row of labels soon follows and has numbers under it.
+        for at in range(first + 1, min(first + 4, len(counts) - 1)):
+            if counts[at] >= usual and not _numbers(rows[at]) and _numbers(rows[at + 1]):
+                return at
+    return first
+
+
+def _has_groups(row: Row, below: Row) -> bool:
+    """Whether a row's merged cells stand for groups of columns, which the row below names one by one."""
+    merged = {at - 1 for at, cell in enumerate(row) if cell and isinstance(cell, Merged)}
+    return bool(merged) and all(at in merged or below[at] in ("", row[at]) for at in filled(row))
 
 
 def _blocks(rows: list[Row]) -> Iterator[str]:
@@ -108,8 +119,7 @@ def _blocks(rows: list[Row]) -> Iterator[str]:
     if start == len(rows):
         return
     header, *rows = _without_empty_columns(rows[start:])
-    if rows and any(cell and isinstance(cell, Merged) for cell in header) and not _numbers(rows[0]):
-        # The row under a merged header names the columns of each group.
+    if rows and _has_groups(header, rows[0]):
         header = [" ".join(dict.fromkeys(filter(None, pair))) for pair in zip(header, rows.pop(0), strict=True)]
     if rows and PASSWORD_COLUMNS.intersection(map(str.lower, header)):
         raise ContentError("secret")

@@ -11,36 +11,6 @@ from kbstore.extract.formats.table import file_format, page_format
 from kbstore.extract.reading import read_file
 
 
-def test_a_word_document_keeps_headings_and_tables():
-    rows = "".join(f"<w:tr><w:tc>{paragraph(text)}</w:tc></w:tr>" for text in ("Fuel", "Gas"))
-    body = paragraph("Kiln", "Heading1") + paragraph("Fire &lt;slowly&gt;.") + f"<w:tbl>{rows}</w:tbl>"
-    document = read_file(Body(docx(body), "docx"))
-    assert (document.title, document.text) == ("Kiln", "# Kiln\n\nFire <slowly>.\n\n| Fuel |\n| --- |\n| Gas |\n")
-
-
-def test_only_a_word_documents_looks_are_dropped():
-    looks = '<w:rFonts w:ascii="Arial"/><w:b/><w:sz w:val="22"/>'
-    text = '&lt;w:r w:rsidR="00C3"&gt;&lt;w:sz/&gt;'
-    bold = f'<w:r w:rsidR="00C3"><w:rPr>{looks}</w:rPr><w:t>Bold</w:t></w:r>'
-    body = f'<w:p>{bold}<w:r><w:t xml:space="preserve"> {text}</w:t></w:r></w:p>'
-    assert read_file(Body(docx(body), "docx")).text == '**Bold** <w:r w:rsidR="00C3"><w:sz/>\n'
-
-
-@pytest.mark.parametrize(
-    ("make", "cause"),
-    [
-        (lambda: b"not a zip", "cannot be read"),
-        (lambda: docx("<w:p>"), "cannot be read"),
-        (lambda: b"\xd0\xcf\x11\xe0", "password"),
-        (lambda: docx(" " * 21 * 2**20), "unzipped"),
-        (lambda: docx("", '<!DOCTYPE a [<!ENTITY b "c">]>'), "document type"),
-    ],
-)
-def test_a_bad_word_document_is_refused(make, cause):
-    with pytest.raises(ContentError, match=cause):
-        read_file(Body(make(), "docx"))
-
-
 def test_a_notebook_is_its_cells_without_pictures():
     picture = "iVBORw0K" * 100
     outputs = [

@@ -65,7 +65,8 @@ class CrawlLoop:
         self._on_progress = on_progress
         # From the moment a lead is chosen until its round is committed.
         self._underway: dict[asyncio.Task[Visit], tuple[Lead, str | None]] = {}
-        self._claimed: set[str] = set()
+        # Each URL that those visits have reached, with the URL of the lead that took them there.
+        self._claimed: dict[str, str] = {}
         self._finished: set[asyncio.Task[Visit]] = set()
         self._finished_bytes = 0
         self._timeout: float | None = None
@@ -135,7 +136,7 @@ class CrawlLoop:
         chosen = [(lead, why) for lead, why in chosen if lead.url not in self._claimed]
         known = self._known([lead.url for lead, _ in chosen])
         for lead, why in chosen:
-            self._claimed.add(lead.url)
+            self._claimed[lead.url] = lead.url
             task = asyncio.create_task(self._visit(lead, known.get(lead.url)))
             task.add_done_callback(self._on_finished)
             self._underway[task] = (lead, why)
@@ -154,13 +155,15 @@ class CrawlLoop:
         if lead.is_map:
             return await self._client.read_map(lead.url)
         visit = await self._client.visit(
-            lead.url, lambda url: known if url == lead.url else self._known([url]).get(url), self._redirect_refusal
+            lead.url,
+            lambda url: known if url == lead.url else self._known([url]).get(url),
+            lambda url: self._redirect_refusal(url, lead),
         )
         if visit.page:
             self._plan.prepare(visit.page)
         return visit
 
-    def _redirect_refusal(self, url: str) -> str | None:
+    def _redirect_refusal(self, url: str, followed: Lead) -> str | None:
         """Claims the URL if it may be followed."""
         if self._builder.scope:
             if refusal := self._builder.scope.refusal(url):
@@ -169,7 +172,7 @@ class CrawlLoop:
                 known = frontier.find_leads(connection, self._crawl.id, [url])
             if url in self._claimed or any(lead.state != "pending" and lead.reason != "too_deep" for lead in known):
                 return "redirect"
-        self._claimed.add(url)
+        self._claimed[url] = followed.url
         return None
 
     def _on_finished(self, task: asyncio.Task[Visit]) -> None:
@@ -185,9 +188,13 @@ class CrawlLoop:
         while (timeout := self._round_timeout()) is None or (left := started + timeout - time.monotonic()) > 0:
             self._timeout = timeout
             self._has_new_timeout.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(None if timeout is None else left):
+            try:
+                async with asyncio.timeout(ROUND_SECONDS if timeout is None else left):
                     await self._has_new_timeout.wait()
+            except TimeoutError:
+                # No round ends during a long pause, and the user should still learn its cause.
+                if timeout is None and self._host_limit():
+                    self._report()
         finished, self._finished, self._finished_bytes = self._finished, set(), 0
         return [task for task in self._underway if task in finished]
 
@@ -210,10 +217,8 @@ class CrawlLoop:
         await self._plan.review(new, added)
         await self._save(rounds.save_round, new)
         _log.info("crawl %d committed round %d, with %d pages", self._crawl.id, new.number, len(added))
-        for task, (_, _, visit) in zip(tasks, batch, strict=True):
-            del self._underway[task]
-            followed = [hop.url for hop in visit.redirects] + ([] if visit.reason == "redirect" else [visit.url])
-            self._claimed.difference_update(followed)
+        closed = {self._underway.pop(task)[0].url for task in tasks}
+        self._claimed = {url: lead_url for url, lead_url in self._claimed.items() if lead_url not in closed}
         self._report()
 
     def _find_outage(self, visits: list[Visit]) -> str | None:
@@ -222,6 +227,9 @@ class CrawlLoop:
             return f"cannot read {visits[0].url}: {_START_REFUSALS.get(visits[0].reason, visits[0].reason)}"
         lost = (visit for visit in visits if visit.outcome == "offline" and visit.url.startswith(f"{scope.origin}/"))
         return next((f"lost contact with {scope.origin}: {visit.reason}" for visit in lost), None)
+
+    def _host_limit(self) -> str | None:
+        return self._client.limit(self._crawl.scope or self._crawl.start_url)
 
     def _report(self) -> None:
         if self._on_progress is None:
@@ -232,7 +240,7 @@ class CrawlLoop:
             # Counting a huge frontier may take a fiftieth of the time at most.
             self._next_count = started + 50 * (time.monotonic() - started)
         confidence = self._crawl.verdict.confidence if self._crawl.verdict else None
-        limit = self._client.limit(self._crawl.scope or self._crawl.start_url)
+        limit = self._host_limit()
         # With links to spare and nothing holding the requests back, reading and storing set the pace.
         if not limit and self._plan.overlaps and self._pending > _WINDOW:
             limit = MACHINE

@@ -15,7 +15,7 @@ from kbstore.core.values import Link
 VARIANT_REASONS = ("other_language", "other_version")
 # Skip reasons that other options could lift.
 SETTING_REASONS = ("out_of_scope", "excluded", "too_deep", "robots", "trap", "whole_site", "copy", *VARIANT_REASONS)
-_WHOLE_SITE = ("/llms-full.txt", "/llms-small.txt")
+_WHOLE_SITE = ("/llms-full.txt", "/llms-small.txt", ".epub")
 # Confluence gives each page a folder of its own, so the folder of its space is the one that holds the manual.
 _CONFLUENCE_SPACE = re.compile(r".*/spaces/[^/]+/(?=pages/\d+/|overview/)")
 _FILE_NAME = re.compile(r"\.[a-z]{2,5}$")

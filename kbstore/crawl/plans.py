@@ -69,7 +69,7 @@ class SitePlan:
         return [(lead, None) for lead in maps + leads if lead.url not in taken]
 
     def _last_resort(self) -> list[Lead]:
-        """Read `llms-full.txt`, which holds the whole site, if the site's own pages have given little."""
+        """Read `llms-full.txt` or an EPUB, which holds the whole site, if the site's own pages have given little."""
         with self._database.read() as connection:
             failed = frontier.count_leads(connection, self._crawl.id, "failed")
             if self._builder.page_count > max(1, failed):

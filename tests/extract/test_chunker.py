@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from readers import pieces, read_text
@@ -10,6 +11,15 @@ def test_code_blocks_and_rows_stay_whole():
     rows = [f"| row {n} | {'cell ' * 20}|\n" for n in range(60)]
     chunks = read_text(f"# T\n\n{'word ' * 100}\n\n{block}\n{''.join(rows)}", "markdown").chunks
     assert all(any(whole in chunk.text for chunk in chunks) for whole in (block, *rows))
+
+
+@pytest.mark.parametrize("width", [2, 130])
+def test_each_chunk_of_a_long_table_knows_its_header(width):
+    header = "| column " * width + "|\n" + "| --- " * width + "|\n"
+    rows = "".join(f"| {n} | {'cell ' * (900 if n == 5 else 20)}|\n" for n in range(60))
+    chunks = read_text(f"# T\n\n{header}{rows}\n{'Prose. ' * 600}", "markdown").chunks
+    assert all(header in chunk.table_header + chunk.text for chunk in chunks if "cell" in chunk.text)
+    assert not chunks[0].table_header and not chunks[-1].table_header
 
 
 SOURCES = pieces(

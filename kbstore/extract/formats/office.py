@@ -1,5 +1,7 @@
 """Word, PowerPoint, Excel, OpenDocument, RTF and EPUB. anydoc parses them all, on this machine."""
 
+from codecs import BOM_UTF8
+
 import anydoc
 
 from kbstore.errors import ContentError
@@ -33,6 +35,7 @@ def _prepared(data: bytes) -> tuple[bytes, dict[str, bool]]:
     if data.startswith(b"PK"):
         parts = office_parts.text_parts(data)
         return office_parts.mended_zip(parts), office_parts.sheet_names(parts)
+    data = data.removeprefix(BOM_UTF8)
     return office_parts.mended_rtf(data) if data.startswith(b"{") else data, {}
 
 

@@ -232,13 +232,21 @@ async def test_a_crawl_reads_them_by_media_type_or_name(serve, crawl):
         "/a.pptx": ("talk.pptx", "application/zip", "landlord"),
         "/b": ("stock.ods", "application/vnd.oasis.opendocument.spreadsheet", "Mill Hotel"),
         "/c.csv": ("stock.csv", "application/vnd.ms-excel", "| Celadon |"),
-        "/d.epub": ("handbook.epub", "application/epub+zip", "relay"),
+        "/d": ("handbook.epub", "application/epub+zip", "relay"),
         "/e.rtf": ("handbook.rtf", "text/rtf", "relay"),
     }
     answers = {path: Answer(SAMPLES[name], type=kind) for path, (name, kind, _) in served.items()}
     await crawl(serve(answers | {"/": page("Kiln", "Fire it.", served)}).url())
     texts = column("SELECT content FROM pages ORDER BY url")[1:]
     assert all(words in text for text, (*_, words) in zip(texts, served.values(), strict=True))
+
+
+async def test_a_book_of_the_whole_site_is_read_only_if_asked_for(serve, crawl):
+    book = Answer(SAMPLES["handbook.epub"], type="application/epub+zip")
+    site = serve({"/": page("Kiln", "Fire it.", ["/a", "/all.epub"]), "/a": page("Clay"), "/all.epub": book})
+    assert (await crawl(site.url()))["skipped"]["whole_site"]["count"] == 1
+    await crawl(site.url("/all.epub"))
+    assert len(column("SELECT url FROM pages WHERE content LIKE '%relay%'")) == 1
 
 
 @given(pieces("*", "**", "`", "~~", "\\", "<br>", "# ", "1. ", "- ", "|", "_", "[a](b)", "&amp;", " ", "a", "a"))

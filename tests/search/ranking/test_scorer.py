@@ -88,6 +88,7 @@ CASES = [
         {"b.py": function("f", TIMEOUT)},
         {"tests/a.py": function("g", f"Pool timeout. {TIMEOUT}")},
     ),
+    ("tests", "pool timeout", {"b.md": TIMEOUT}, {"tests/a.csv": f"Pool timeout. {TIMEOUT}"}),
     (
         "tests",
         "tests for the pool",

@@ -41,7 +41,7 @@ def is_markdown(location: str, kind: Kind | None) -> bool:
     """Whether a text is rendered as Markdown, and not shown line for line. With no `kind`, the name alone decides."""
     found = _format_by_name(location)
     if "://" in location or kind == "doc":
-        return found.name not in ("rst", "text")
+        return found.name not in ("rst", "text", "asciidoc")
     return kind is None and (found.is_converted or found.name in ("markdown", "mdx"))
 
 

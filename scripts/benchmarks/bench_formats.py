@@ -11,6 +11,7 @@ import subprocess
 import sys
 
 from common import WORK, say
+from made_texts import USUAL_SIZES
 
 FOLDER = WORK / "formats"
 WORDS = """the a of and to in is for with after before each depot parcel ledger driver route invoice customer delay
@@ -54,6 +55,10 @@ def as_text(make):
     return lambda path, size: path.write_text(make(size))
 
 
+def as_bytes(make):
+    return lambda path, size: path.write_bytes(make(size)[1])
+
+
 def by_pandoc(make):
     return lambda path, size: subprocess.run(
         ["pandoc", "--standalone", "--metadata", "title=Depots", "-o", path], input=make(size), text=True, check=True
@@ -80,6 +85,7 @@ MAKERS = {
     "xlsx": (1000, "rows", by_libreoffice("csv")),
     "xls": (1000, "rows", by_libreoffice("csv")),
     "ods": (1000, "rows", by_libreoffice("csv")),
+    **{make(1)[0].partition(".")[2]: (*usual, as_bytes(make)) for make, usual in USUAL_SIZES.items()},
 }
 
 

@@ -18,7 +18,7 @@ def read(body: Body) -> Parsed:
     data, sheet_names = _prepared(body.data)
     kind = anydoc.format_from_bytes(data)
     if kind is None and data.startswith(_COMPOUND_FILE):
-        raise ContentError("it has a password, or is damaged: save a copy without one")
+        raise ContentError("it cannot be read: it has a password, or is damaged")
     if kind is None or kind == "pdf":
         raise ContentError("it cannot be read: it is damaged, or is not the format that its name says")
     document = _parse(data, kind)

@@ -17,6 +17,8 @@ ALIAS_LEVEL = 1000
 CONSTANT_LEVEL = 100
 # In code, a definition of this level or a deeper one stays in the chunk around it, as a small class's method does.
 UNCUT_LEVEL = 200
+# With a number after it, the anchor of a page of a PDF.
+PAGE_ANCHOR = "page="
 _LARGEST_PACKED = 2**28
 
 

@@ -1,6 +1,7 @@
 """The values that pass between layers."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple, Self, TypedDict
@@ -72,6 +73,8 @@ class Document:
     packed: bytes = field(repr=False)
     # How many secrets were masked in it.
     masked: int = 0
+    # The anchors of its pages that hold no text. They are reported when it is read, and not stored.
+    unread: Sequence[str] = ()
 
     @property
     def text(self) -> str:

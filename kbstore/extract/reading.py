@@ -1,5 +1,7 @@
 """Turn a page or file into a document: parse it, mask its secrets and cut it into chunks. Workers run this."""
 
+from dataclasses import replace
+
 from kbstore.core.content import Content
 from kbstore.core.steps import Steps, at_once
 from kbstore.core.text import one_line
@@ -25,7 +27,7 @@ def read_page(body: Body, robots_header: str = "") -> Page:
 def read_page_in_steps(body: Body, robots_header: str) -> Steps[Page]:
     # Servers send Markdown as plain text.
     is_markdown = body.format == "text" and body.data.removeprefix(b"\xef\xbb\xbf").startswith(b"# ")
-    content, facts = yield from FORMATS["markdown" if is_markdown else body.format].read_in_steps(body)
+    content, facts, unread = yield from FORMATS["markdown" if is_markdown else body.format].read_in_steps(body)
     yield
     facts = facts or PageFacts(packed_links=pack_links(content_links(content, body.url or "")))
     rules = _robots_rules(f"{facts.robots}, {robots_header}") if body.reading.obey_robots else set()
@@ -33,14 +35,16 @@ def read_page_in_steps(body: Body, robots_header: str) -> Steps[Page]:
         facts.left_out = "noindex"
     if rules & {"nofollow", "none"}:
         facts.packed_links = "[]"
-    return as_page(body.url or "", content, facts, READERS[body.format])
+    page = as_page(body.url or "", content, facts, READERS[body.format])
+    page.document.unread = unread
+    return page
 
 
 def read_file(body: Body, path: str = "") -> Document:
-    content = FORMATS[body.format].read(body).content
+    content, _, unread = FORMATS[body.format].read(body)
     if is_credentials_file(path, content.text):
         raise ContentError("secret")
-    return as_document(content)[0]
+    return replace(as_document(content)[0], unread=unread)
 
 
 def as_page(url: str, content: Content, facts: PageFacts, reader: str = "") -> Page:

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from urllib.parse import unquote
 
-from kbstore.core.content import CONSTANT_LEVEL, Content, distinct_anchor
+from kbstore.core.content import CONSTANT_LEVEL, PAGE_ANCHOR, Content, distinct_anchor
 from kbstore.core.text import one_line
 from kbstore.errors import NotFoundError
 from kbstore.extract.names import listed_names
@@ -101,6 +101,8 @@ class OutlinedText:
         first, *others = wanted.split(RANGE_SEPARATOR) if RANGE_SEPARATOR in wanted else listed_names(wanted)
         if others and self.content.kind == "code" and (row := self._row(first, others[-1])):
             return row
+        if page := self._page(wanted):
+            return page
         aliases = [mark.offset for mark in self.content.outline if not mark.title and mark.anchor == wanted]
         dotted, letters = wanted.replace("::", "."), _letters(wanted)
         found = (
@@ -121,6 +123,12 @@ class OutlinedText:
         advice = f"did you mean {choices}?" if names else "`outline` lists them"
         problem = "several sections that match" if found else "no section"
         raise NotFoundError(f"{self.location} has {problem} #{wanted[:200]}; {advice}")
+
+    def _page(self, anchor: str) -> Section | None:
+        """A page of a PDF goes on past the headings on it, whose anchors are numbered copies of its own."""
+        pages = [each for each in self.sections if re.fullmatch(rf"{PAGE_ANCHOR}\d+", each.anchor)]
+        ends = [*(each.start for each in pages[1:]), len(self.content.text)]
+        return next((replace(each, end=end) for each, end in zip(pages, ends, strict=False) if each.anchor == anchor), None)
 
     def _row(self, first: str, last: str) -> Section | None:
         starts = [each for each in self.sections if each.anchor == first]

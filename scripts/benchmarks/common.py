@@ -107,12 +107,12 @@ def folder_of(site):
     if not folder.exists():
         unfinished = folder.with_suffix(".new")
         shutil.rmtree(unfinished, ignore_errors=True)
-        assemble(PROJECTS[site], unfinished, _file_in_package)
+        assemble(PROJECTS[site], unfinished, file_in_package)
         unfinished.rename(folder)
     return folder
 
 
-def _file_in_package(package, inside):
+def file_in_package(package, inside):
     return _unpacked(package, f"usr/share/{inside}", WORK / "sites/packages" / package)
 
 

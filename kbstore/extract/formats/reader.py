@@ -1,5 +1,6 @@
 """What a format's `read` takes and gives."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from kbstore.core.content import Content
@@ -43,3 +44,5 @@ class Parsed(NamedTuple):
     content: Content
     # Without these, a page leads to the links in its content, and says nothing else of itself.
     facts: PageFacts | None = None
+    # The anchors of the parts that show something but hold no text, such as scanned pages.
+    unread: Sequence[str] = ()

@@ -40,7 +40,7 @@ _JSON = "application/json application/openapi+json application/vnd.oai.openapi+j
 _YAML = "application/yaml application/x-yaml text/yaml text/x-yaml application/openapi+yaml application/vnd.oai.openapi"
 _ROWS = (
     Format("html", "html.reader", 2, ".html .htm .xhtml", "text/html application/xhtml+xml", 20 * MB, True),
-    Format("pdf", "pdf", 1, ".pdf", "application/pdf", 50 * MB, True),
+    Format("pdf", "pdf.reader", 2, ".pdf", "application/pdf", 50 * MB, True),
     Format("docx", "docx", 2, ".docx", _WORD, 50 * MB, True),
     Format("notebook", "notebook", 1, ".ipynb", "application/x-ipynb+json", 50 * MB, True),
     Format("markdown", "markdown", 1, f".md .markdown {_FOR_MODELS}", "text/markdown text/x-markdown", 20 * MB),

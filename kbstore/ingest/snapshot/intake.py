@@ -28,6 +28,7 @@ from kbstore.store.writer import Writer
 _Read = tuple[str, str, Document]
 # To save memory, a larger file is not read until the batch before it is stored.
 _LARGE_FILE = 8 * MB
+_NO_TEXT = "a page with no text; it may be a scan"
 
 
 class Intake:
@@ -78,7 +79,9 @@ class Intake:
 
     async def _read(self, entry: Entry, fingerprint: str) -> _Read | None:
         try:
-            return entry.path, fingerprint, await self._document(entry)
+            document = await self._document(entry)
+            self.skipped += [Skipped(f"{entry.path}#{anchor}", _NO_TEXT) for anchor in document.unread]
+            return entry.path, fingerprint, document
         except ContentError as error:
             if isinstance(error, MemoryLimitError):
                 self._over_memory.add(entry.path)

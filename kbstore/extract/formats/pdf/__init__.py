@@ -1,0 +1,1 @@
+"""PDF, through PDFium: from glyphs and rules on pages to paragraphs, tables and headings."""

@@ -1,0 +1,107 @@
+"""Find what only helps a reader to turn the pages: running headers and footers, the contents and indexes."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+
+from kbstore.extract.formats.pdf.lines import Line
+from kbstore.extract.names import squeezed
+
+_ROMAN = [tens + ones for tens in ("", "x", "xx", "xxx") for ones in ",i,ii,iii,iv,v,vi,vii,viii,ix".split(",")]
+_NUMBER = r"(?:\d{1,5}|[ivx]{1,7})"
+_PAGE_NUMBER = re.compile(rf"(?<![\w.]){_NUMBER}(?![\w.:])")
+_NUMBERING = re.compile(r"(?:[^\W\d]+ (?=\w{1,3}[.:] |\d+ ))?(?:\d+|[A-Z]|[IVX]+)(?:\.\d+)*[.:]? ")
+_LEADER = re.compile(r" ?[.·…](?: ?[.·…]){3,}+ ?")
+_REFERENCE = re.compile(rf"(…|\. \.|,)? ({_NUMBER})(?:(?:, ?|[-–]){_NUMBER})*+,?$")
+_FEWEST_PAGES, _FEWEST_ENTRIES = 3, 5
+# An entry may wrap, and a letter or a chapter's title may stand between two entries.
+_LONGEST_GAP = 4
+_LONGEST_LINE = 300
+
+
+def title_key(title: str) -> str:
+    """What titles are compared by: "Chapter 4: Limits" equals "4 LIMITS"."""
+    numbering = _NUMBERING.match(title)
+    return squeezed(title[numbering.end() :] if numbering else title)
+
+
+def _value(number: str) -> int:
+    return int(number) if number.isdecimal() else _ROMAN.index(number) if number in _ROMAN else 0
+
+
+def _edge_lines(lines: list[Line]) -> Iterator[Line]:
+    """The top and bottom lines of a page, one or two rows of each, if a gap parts them from the rest."""
+    downward = sorted(lines, key=lambda line: -line.y)
+    for ordered in (downward, downward[::-1]):
+        done = 0
+        for at, line in enumerate(ordered[:4], 1):
+            if abs(line.y - ordered[0].y) > 4 * line.size:
+                break
+            if at == len(ordered) or abs(line.y - ordered[at].y) > 1.7 * line.size:
+                yield from ordered[done:at]
+                done = at
+
+
+def _without_page_numbers(lines: list[Line]) -> dict[Line, str]:
+    """The rest of each line that has a number which rises with the pages, and is no greater than its page's own."""
+    numbers = [(line, each) for line in lines for each in _PAGE_NUMBER.finditer(line.text)]
+    offsets = Counter(line.page + 1 - _value(number[0]) for line, number in numbers)
+    return {
+        line: line.text[: number.start()] + line.text[number.end() :]
+        for line, number in sorted(numbers, key=lambda each: offsets[each[0].page + 1 - _value(each[1][0])])
+        if (offset := line.page + 1 - _value(number[0])) >= 0 and offsets[offset] >= _FEWEST_PAGES
+    }
+
+
+def drop_running_lines(pages: list[list[Line]], titles: Collection[str], largest: float) -> None:
+    """Drop page numbers, and headers and footers that repeat a title. Any other stays once, as navigation."""
+    at_height = Counter(round(line.y) for lines in pages for line in lines)
+    margins = defaultdict(list)
+    for line in (line for lines in pages for line in dict.fromkeys(_edge_lines(lines)) if line.size < largest):
+        margins[round(line.y)].append(line)
+    dropped, seen = set(), {""}
+    for height, lines in margins.items():
+        rests = _without_page_numbers(lines)
+        # A line that changes, such as a form's status, says something of its page. Odd and even pages may differ.
+        wordings = {side: Counter(line.text for line in lines if line.page % 2 == side) for side in (0, 1)}
+        constant = {
+            text for counts in wordings.values() for text in counts if len(counts) <= len(lines) / len({line.page for line in lines})
+        }
+        running = [line for line in lines if line in rests or line.text in constant or title_key(line.text) in titles]
+        # At the height of the first line of ordinary text, few lines are like these.
+        if len({line.page for line in running}) < _FEWEST_PAGES or len(running) < 0.6 * at_height[height]:
+            continue
+        for line in running:
+            rest = rests.get(line, line.text).strip()
+            line.is_navigation = True
+            if squeezed(rest) in seen or title_key(rest) in titles:
+                dropped.add(line)
+            seen.add(squeezed(rest))
+    for lines in pages:
+        lines[:] = [line for line in lines if line not in dropped]
+
+
+def _is_entry(line: Line, titles: Collection[str], page_count: int) -> bool:
+    """Whether a line ends in a page's number, after a leader, a comma or a title."""
+    if line.rows or line.text[-1] not in "0123456789ivx,":
+        return False
+    text = _LEADER.sub(" … ", line.text)[-_LONGEST_LINE:]
+    found = _REFERENCE.search(text)
+    if not (found and 0 < _value(found[2]) <= page_count):
+        return False
+    if found[1] == ",":
+        return not line.is_code and any(map(str.isalpha, text))
+    return bool(found[1]) or title_key(text[: found.start()]) in titles
+
+
+def mark_listings(lines: list[Line], titles: Collection[str], page_count: int) -> None:
+    """Mark the lines of the contents and of indexes, and shorten their leaders."""
+    runs: list[list[int]] = []
+    for at in (at for at, line in enumerate(lines) if _is_entry(line, titles, page_count)):
+        if not runs or at - runs[-1][-1] > _LONGEST_GAP + 1:
+            runs.append([])
+        runs[-1].append(at)
+    for run in runs:
+        if len(run) >= max(_FEWEST_ENTRIES, (run[-1] - run[0]) / 2.5):
+            for line in lines[run[0] : run[-1] + 1]:
+                line.text, line.is_navigation = _LEADER.sub(" … ", line.text).strip(), True

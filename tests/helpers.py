@@ -220,18 +220,19 @@ def write_tree(root, files):
     return Path(root)
 
 
-def pdf(*pages):
-    """A minimal PDF with one line of text on each page."""
+def pdf(*pages, bookmark="", producer=""):
+    """A minimal PDF. A page is one line of text, or a list of operators. The bookmark leads to the first page."""
     kids = " ".join(f"{4 + 2 * n} 0 R" for n in range(len(pages)))
-    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>"]
-    objects.append("<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>")
-    for n, text in enumerate(pages):
-        stream = f"BT /F1 12 Tf 72 700 Td ({text}) Tj ET"
-        resources = "/Resources<</Font<</F1 3 0 R>>>>"
-        objects.append(f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents {5 + 2 * n} 0 R{resources}>>")
+    outline = f"/Outlines<</First<</Title({bookmark})/Dest[4 0 R/Fit]>>>>" if bookmark else ""
+    objects = [f"<</Type/Catalog/Pages 2 0 R{outline}>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>"]
+    fonts = "".join(f"/{name}<</Type/Font/Subtype/Type1/BaseFont/{name}>>" for name in ("Helvetica", "Courier"))
+    objects.append(f"<</Font<<{fonts}>>/Producer({producer})>>")
+    for n, drawn in enumerate(pages):
+        stream = f"BT /Helvetica 12 Tf 72 700 Td ({drawn}) Tj ET" if isinstance(drawn, str) else "\n".join(drawn)
+        objects.append(f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents {5 + 2 * n} 0 R/Resources 3 0 R>>")
         objects.append(f"<</Length {len(stream)}>>stream\n{stream}\nendstream")
     body = "".join(f"{n} 0 obj\n{each}\nendobj\n" for n, each in enumerate(objects, 1))
-    return f"%PDF-1.4\n{body}trailer<</Root 1 0 R>>\n%%EOF".encode()
+    return f"%PDF-1.4\n{body}trailer<</Root 1 0 R/Info 3 0 R>>\n%%EOF".encode()
 
 
 def closed_port():

@@ -74,7 +74,7 @@ def content_links(content: Content, base: str) -> list[Link]:
     """Each link, with the rest of its line as context."""
     links = []
     for start, end, address in content.links:
-        if url := resolve(base, address):
+        if address and (url := resolve(base, address)):
             # Markdown's own text holds the address too.
             label = content.text[start:end].removeprefix("[").partition("](")[0].replace("`", "")
             links.append(Link(url, one_line(label, 200), content.text[end : end + 300].partition("\n")[0].strip(": ")))

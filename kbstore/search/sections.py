@@ -128,7 +128,9 @@ class OutlinedText:
         """A page of a PDF goes on past the headings on it, whose anchors are numbered copies of its own."""
         pages = [each for each in self.sections if re.fullmatch(rf"{PAGE_ANCHOR}\d+", each.anchor)]
         ends = [*(each.start for each in pages[1:]), len(self.content.text)]
-        return next((replace(each, end=end) for each, end in zip(pages, ends, strict=False) if each.anchor == anchor), None)
+        return next(
+            (replace(each, end=end) for each, end in zip(pages, ends, strict=False) if each.anchor == anchor), None
+        )
 
     def _row(self, first: str, last: str) -> Section | None:
         starts = [each for each in self.sections if each.anchor == first]

@@ -1,5 +1,4 @@
 import pytest
-from helpers import pdf
 from readers import entries, read_text
 
 from kbstore.errors import ContentError
@@ -84,14 +83,6 @@ def test_outlines(path, source, expected):
 def test_a_ruby_comment_stays_with_the_first_method():
     chunks = read_text("module M\n  # Why.\n  def run; end\nend\n", "ruby").chunks
     assert chunks[-1].text.startswith("  # Why.\n  def run")
-
-
-def test_pdf_pages_are_anchors():
-    chunks = read_file(Body(pdf("First page text", "Second page text"), "pdf")).chunks
-    assert "".join(chunk.text for chunk in chunks).split() == "First page text Second page text".split()
-    assert [chunk.anchor for chunk in chunks] == ["page=1", "page=2"]
-    with pytest.raises(ContentError, match="PDF"):
-        read_file(Body(b"%PDF-1.4 rubbish", "pdf"))
 
 
 def test_underlined_headings_as_people_write_them():

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import pairwise
 
 _BREAK = re.compile(r"(?<!\S)(\S*\w)([-‐\xad_])\n(\w[\w-]*+)")
 _WORD = re.compile(r"\w+(?:-\w+)*")
@@ -27,7 +28,7 @@ class Hyphens:
         for token, count in tokens.items():
             for word in _WORD.findall(token):
                 parts = word.split("-")
-                for each in (*parts, *map("-".join, zip(parts, parts[1:], strict=False))):
+                for each in (*parts, *map("-".join, pairwise(parts))):
                     self._counts[each] += count
 
     def joined(self, text: str) -> str:

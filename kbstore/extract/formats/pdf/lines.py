@@ -2,17 +2,21 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import pypdfium2
 from pypdfium2 import raw
 
 from kbstore.extract.formats.pdf.glyphs import Glyphs
-from kbstore.extract.formats.pdf.tables import MOST_RULES, Rule, Table, rules_of, tables_in
+from kbstore.extract.formats.pdf.tables import MOST_RULES, Extent, Rule, Table, rules_of, tables_in
 
 _WORD = re.compile("[^ ]+")
 _WIDEST_UNDERSCORE = 9
+# The indexes at which a line starts and ends, and the origin of its first character.
+_Span = tuple[int, int, complex]
 
 
 @dataclass(slots=True, eq=False)
@@ -34,6 +38,8 @@ class Line:
 class Page(NamedTuple):
     lines: list[Line]
     has_picture: bool
+    bottom: float
+    top: float
 
 
 def read_page(page: pypdfium2.PdfPage, number: int, *, lacks_spaces: bool) -> Page:
@@ -50,7 +56,7 @@ def read_page(page: pypdfium2.PdfPage, number: int, *, lacks_spaces: bool) -> Pa
             glyphs.fill_gaps(start, end, on_baseline)
 
     lines: list[Line] = []
-    taken = _fill_tables(glyphs, spans, tables_in(rules))
+    taken = _fill_tables(glyphs, spans, tables_in(rules, partial(_words_between, glyphs, spans)))
     placed = set()
     for start, end, origin in spans:
         table, text = taken.get(start) or (None, glyphs.text(start, end))
@@ -61,7 +67,10 @@ def read_page(page: pypdfium2.PdfPage, number: int, *, lacks_spaces: bool) -> Pa
             lines.append(Line(" ".join(map(" ".join, rows)), number, table.left, table.top, size, rows=rows))
         if text := text.strip():
             _add(lines, Line(text, number, origin.real, origin.imag, size, *_style(glyphs, start, end)))
-    return Page(lines, has_picture)
+    left, bottom, right, top = page.get_bbox()
+    return Page(
+        lines, has_picture, *sorted((each * glyphs.turn).imag for each in (left + bottom * 1j, right + top * 1j))
+    )
 
 
 def _add(lines: list[Line], line: Line) -> None:
@@ -88,9 +97,14 @@ def _drawings(page: pypdfium2.PdfPage, glyphs: Glyphs) -> tuple[list[Rule], bool
     return rules if len(rules) <= MOST_RULES else [], has_picture
 
 
-def _fill_tables(
-    glyphs: Glyphs, spans: list[tuple[int, int, complex]], tables: list[Table]
-) -> dict[int, tuple[Table, str]]:
+def _words_between(glyphs: Glyphs, spans: list[_Span], bottom: float, top: float) -> Iterator[Extent]:
+    for start, end, origin in spans:
+        for word in _WORD.finditer(glyphs.found, start, end) if bottom < origin.imag < top else ():
+            # A word takes some room after it, so that the spaces of a large font part no columns.
+            yield glyphs.extent(word.start())[0], glyphs.extent(word.end() - 1)[1] + glyphs.size(start) / 3
+
+
+def _fill_tables(glyphs: Glyphs, spans: list[_Span], tables: list[Table]) -> dict[int, tuple[Table, str]]:
     """Give the tables their words. Returns, by its start, each line's table and the words that lie outside it."""
     taken: dict[int, tuple[Table, str]] = {}
     # The smaller of two nested grids is the table, and the larger may be a page's border.

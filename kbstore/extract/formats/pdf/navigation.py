@@ -4,19 +4,21 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
-from kbstore.extract.formats.pdf.lines import Line
+from kbstore.extract.formats.pdf.lines import Line, Page
 from kbstore.extract.names import squeezed
 
 _ROMAN = [tens + ones for tens in ("", "x", "xx", "xxx") for ones in ",i,ii,iii,iv,v,vi,vii,viii,ix".split(",")]
 _NUMBER = r"(?:\d{1,5}|[ivx]{1,7})"
-_PAGE_NUMBER = re.compile(rf"(?<![\w.]){_NUMBER}(?![\w.:])")
+_NUMERAL = re.compile(rf"(?<![\w.]){_NUMBER}(?![\w.:])")
 _NUMBERING = re.compile(r"(?:[^\W\d]+ (?=\w{1,3}[.:] |\d+ ))?(?:\d+|[A-Z]|[IVX]+)(?:\.\d+)*[.:]? ")
 _LEADER = re.compile(r" ?[.·…](?: ?[.·…]){3,}+ ?")
 _REFERENCE = re.compile(rf"(…|\. \.|,)? ({_NUMBER})(?:(?:, ?|[-–]){_NUMBER})*+,?$")
+# Headers and footers lie within this share of a page's height from its edge.
+_MARGIN = 0.2
 _FEWEST_PAGES, _FEWEST_ENTRIES = 3, 5
 # An entry may wrap, and a letter or a chapter's title may stand between two entries.
 _LONGEST_GAP = 4
-_LONGEST_LINE = 300
+_LONGEST_LINE = 200
 
 
 def title_key(title: str) -> str:
@@ -29,45 +31,49 @@ def _value(number: str) -> int:
     return int(number) if number.isdecimal() else _ROMAN.index(number) if number in _ROMAN else 0
 
 
-def _edge_lines(lines: list[Line]) -> Iterator[Line]:
-    """The top and bottom lines of a page, one or two rows of each, if a gap parts them from the rest."""
-    downward = sorted(lines, key=lambda line: -line.y)
-    for ordered in (downward, downward[::-1]):
-        done = 0
-        for at, line in enumerate(ordered[:4], 1):
-            if abs(line.y - ordered[0].y) > 4 * line.size:
+def _edge_lines(page: Page) -> Iterator[Line]:
+    """The one or two rows at the top of a page, and those at its bottom, if a gap parts them from the rest."""
+    reach = _MARGIN * (page.top - page.bottom)
+    for edge in (page.top, page.bottom):
+        inward = sorted(page.lines, key=lambda line: abs(line.y - edge))
+        for at, line in enumerate(inward[:4], 1):
+            if abs(line.y - edge) > reach or abs(line.y - inward[0].y) > 2 * line.size:
                 break
-            if at == len(ordered) or abs(line.y - ordered[at].y) > 1.7 * line.size:
-                yield from ordered[done:at]
-                done = at
+            if at == len(inward) or abs(line.y - inward[at].y) > 1.7 * line.size:
+                yield from inward[:at]
+                break
 
 
 def _without_page_numbers(lines: list[Line]) -> dict[Line, str]:
     """The rest of each line that has a number which rises with the pages, and is no greater than its page's own."""
-    numbers = [(line, each) for line in lines for each in _PAGE_NUMBER.finditer(line.text)]
-    offsets = Counter(line.page + 1 - _value(number[0]) for line, number in numbers)
-    return {
-        line: line.text[: number.start()] + line.text[number.end() :]
-        for line, number in sorted(numbers, key=lambda each: offsets[each[0].page + 1 - _value(each[1][0])])
-        if (offset := line.page + 1 - _value(number[0])) >= 0 and offsets[offset] >= _FEWEST_PAGES
-    }
+    numbers = [(line, each, line.page + 1 - _value(each[0])) for line in lines for each in _NUMERAL.finditer(line.text)]
+    counts = Counter(offset for *_, offset in numbers)
+    rests: dict[Line, str] = {}
+    for line, number, offset in sorted(numbers, key=lambda each: -counts[each[2]]):
+        if offset >= 0 and counts[offset] >= _FEWEST_PAGES:
+            rests.setdefault(line, line.text[: number.start()] + line.text[number.end() :])
+    return rests
 
 
-def drop_running_lines(pages: list[list[Line]], titles: Collection[str], largest: float) -> None:
+def _unchanging(lines: list[Line]) -> set[str]:
+    """The texts of these lines, unless they change as a form's status does. Odd and even pages may differ."""
+    lines_a_page = len(lines) / len({line.page for line in lines})
+    sides = ({line.text for line in lines if line.page % 2 == side} for side in (0, 1))
+    counts = Counter(line.text for line in lines)
+    return {text for texts in sides if len(texts) <= lines_a_page for text in texts if counts[text] > 1}
+
+
+def drop_running_lines(pages: list[Page], titles: Collection[str], largest: float) -> None:
     """Drop page numbers, and headers and footers that repeat a title. Any other stays once, as navigation."""
-    at_height = Counter(round(line.y) for lines in pages for line in lines)
+    at_height = Counter(round(line.y) for page in pages for line in page.lines)
     margins = defaultdict(list)
-    for line in (line for lines in pages for line in dict.fromkeys(_edge_lines(lines)) if line.size < largest):
-        margins[round(line.y)].append(line)
+    for line in (line for page in pages for line in _edge_lines(page) if line.size < largest):
+        if len(line.text) <= _LONGEST_LINE and len(line.rows or ()) < _FEWEST_ENTRIES:
+            margins[round(line.y)].append(line)
     dropped, seen = set(), {""}
     for height, lines in margins.items():
-        rests = _without_page_numbers(lines)
-        # A line that changes, such as a form's status, says something of its page. Odd and even pages may differ.
-        wordings = {side: Counter(line.text for line in lines if line.page % 2 == side) for side in (0, 1)}
-        constant = {
-            text for counts in wordings.values() for text in counts if len(counts) <= len(lines) / len({line.page for line in lines})
-        }
-        running = [line for line in lines if line in rests or line.text in constant or title_key(line.text) in titles]
+        rests, unchanging = _without_page_numbers(lines), _unchanging(lines)
+        running = [line for line in lines if line in rests or line.text in unchanging or title_key(line.text) in titles]
         # At the height of the first line of ordinary text, few lines are like these.
         if len({line.page for line in running}) < _FEWEST_PAGES or len(running) < 0.6 * at_height[height]:
             continue
@@ -77,8 +83,8 @@ def drop_running_lines(pages: list[list[Line]], titles: Collection[str], largest
             if squeezed(rest) in seen or title_key(rest) in titles:
                 dropped.add(line)
             seen.add(squeezed(rest))
-    for lines in pages:
-        lines[:] = [line for line in lines if line not in dropped]
+    for page in pages:
+        page.lines[:] = [line for line in page.lines if line not in dropped]
 
 
 def _is_entry(line: Line, titles: Collection[str], page_count: int) -> bool:

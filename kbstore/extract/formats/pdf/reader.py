@@ -43,7 +43,7 @@ def read(body: Body) -> Parsed:
     usual = outline.measure(lines)
     large = [line.text for line in lines if line.size >= usual.heading_size]
     titles = set(map(navigation.title_key, [*large, *(each.title for each in bookmarks)])) - {""}
-    navigation.drop_running_lines(by_page, titles, usual.heading_size)
+    navigation.drop_running_lines(pages, titles, usual.heading_size)
     unread = [f"{PAGE_ANCHOR}{at}" for at, page in enumerate(pages, 1) if page.has_picture and not page.lines]
     if not (lines := list(chain(*by_page))):
         raise ContentError("the PDF holds no text but page numbers; it may be a scan")
@@ -80,9 +80,9 @@ def _bookmarks(pdf: pypdfium2.PdfDocument) -> list[Bookmark]:
     return bookmarks
 
 
-def _content(title: str, paragraphs: list[list[Line]], headings: Headings, usual: outline.Body) -> Content:
+def _content(title: str, paragraphs: list[list[Line]], headings: Headings, usual: outline.Usual) -> Content:
     """A page's mark stands before the first paragraph that starts on it, so that no sentence is cut in two."""
-    hyphens = Hyphens(part for each in paragraphs for line in each for part in line.text.split("\n"))
+    hyphens = Hyphens(part for each in paragraphs for line in each for part in line.text.splitlines())
     content, pieces = Content("doc", "", title), []
     offset, page = 0, -1
     for block, is_code in _blocks(paragraphs, headings):
@@ -94,15 +94,13 @@ def _content(title: str, paragraphs: list[list[Line]], headings: Headings, usual
         content.outline += [*marks, page_mark] if ends_entry else [page_mark] * (first.page != page) + marks
         if first.rows:
             text = _table(first.rows, hyphens)
-        elif is_code:
-            text = _code(block, usual)
-        elif own and own[-1][0] < TERM_LEVEL and outline.is_title(block, headings, usual):
-            text = f"{'#' * min(own[-1][0], 4)} " + hyphens.joined("\n".join(line.text for line in block)).replace("\n", " ")
         else:
-            text = _BLOCK_SIGN.sub(r"\\", hyphens.joined("\n".join(line.text for line in block)))
+            text = _code(block, usual) if is_code else _prose(block, headings, usual, hyphens)
         if first.is_navigation:
             # Lines that are links get chunks of their own, which rank low.
-            content.links += [LinkSpan(offset + each.start(), offset + each.end(), "") for each in re.finditer(".+", text)]
+            content.links += [
+                LinkSpan(offset + each.start(), offset + each.end(), "") for each in re.finditer(".+", text)
+            ]
         pieces.append(f"{text}\n\n")
         offset, page = offset + len(pieces[-1]), first.page
     content.text = "".join(pieces)
@@ -124,7 +122,18 @@ def _blocks(paragraphs: list[list[Line]], headings: Headings) -> list[tuple[list
     return blocks
 
 
-def _code(lines: list[Line], usual: outline.Body) -> str:
+def _prose(lines: list[Line], headings: Headings, usual: outline.Usual, hyphens: Hyphens) -> str:
+    text = hyphens.joined("\n".join(line.text for line in lines))
+    level, title = headings.get(lines[0], [(TERM_LEVEL, "")])[-1]
+    if level < TERM_LEVEL and outline.is_title(lines, headings, usual):
+        return f"{'#' * min(level, 4)} {one_line(text, len(text))}"
+    if title and len(lines) > 1 and "\n" not in text:
+        # The chunker takes a section of one line for a heading with nothing under it.
+        text = text.replace(f"{title} ", f"{title}\n", 1)
+    return _BLOCK_SIGN.sub(r"\\", text)
+
+
+def _code(lines: list[Line], usual: outline.Usual) -> str:
     margin, shown = min(line.x for line in lines), []
     for before, line in zip([lines[0], *lines], lines, strict=False):
         indent = min(round((line.x - margin) / (_CHARACTER_WIDTH * (line.size or 1))), _DEEPEST_INDENT)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from ctypes import c_float
 from typing import Any, NamedTuple
 
@@ -12,6 +12,12 @@ from pypdfium2 import raw
 _NEAR = 3
 # A page with more rules, or a path with more segments, is a drawing.
 MOST_RULES = 3000
+_NARROWEST_GUTTER, _TALLEST_HEADER = 7, 60
+
+# The x at which something starts and ends.
+Extent = tuple[float, float]
+# Gives the extents of the words between a lower and an upper y.
+WordsBetween = Callable[[float, float], Iterable[Extent]]
 
 
 class Rule(NamedTuple):
@@ -96,8 +102,9 @@ class Table:
         columns = sorted({left for words in bands for _, left, _ in words})
         first_lines = [sorted({round(y) for y, left, _ in words if left == columns[0]}) for words in bands]
         # Where most lines have no rule between them, each line of the first column starts a row.
-        most = max(map(len, first_lines), default=0)
-        is_ruled = most < 3 or 2 * most <= sum(map(len, first_lines))
+        lines, words = max(zip(first_lines, bands, strict=True), key=lambda each: len(each[0]), default=([], []))
+        beside = {round(y) for y, left, _ in words if left != columns[0]}
+        is_ruled = 2 * len(lines) <= sum(map(len, first_lines)) or len(beside.intersection(lines)) <= len(lines) / 2
         rows = []
         for words, heights in zip(bands, first_lines, strict=True):
             starts = [] if is_ruled else heights[:-1]
@@ -111,17 +118,53 @@ class Table:
         return rows if len(rows) > 1 and any(sum(map(bool, row)) > 1 for row in rows) else []
 
 
-def tables_in(rules: list[Rule]) -> list[Table]:
-    """Each set of rules that cross each other, unless it is a mere frame."""
+def tables_in(rules: list[Rule], words_between: WordsBetween) -> list[Table]:
+    """Each set of rules that cross each other, unless it is a mere frame; and each stack of rules over columns."""
     upright = _joined(rule for rule in rules if rule.is_vertical)
     grids: list[tuple[list[Rule], set[Rule]]] = []
-    for rule in _joined(rule for rule in rules if not rule.is_vertical) if upright else ():
+    stacks = defaultdict(list)
+    for rule in _joined(rule for rule in rules if not rule.is_vertical):
         if crossed := {each for each in upright if rule.reaches(each.at) and each.reaches(rule.at)}:
             met = [grid for grid in grids if grid[1] & crossed]
             grids = [grid for grid in grids if not grid[1] & crossed]
-            grids.append(([rule, *(each for grid in met for each in grid[0])], crossed.union(*(each for _, each in met))))
-    return [Table(across, list(crossed)) for across, crossed in grids if _has_columns(across, crossed)]
+            grids.append(
+                ([rule, *(each for grid in met for each in grid[0])], crossed.union(*(each for _, each in met)))
+            )
+        else:
+            stacks[round(rule.start), round(rule.end)].append(rule)
+    tables = [Table(across, list(crossed)) for across, crossed in grids if _has_columns(across, crossed)]
+    return tables + [table for stack in stacks.values() for table in _open_tables(stack[::-1], words_between)]
 
 
 def _has_columns(across: list[Rule], upright: set[Rule]) -> bool:
     return any(rule.start + 3 * _NEAR < each.at < rule.end - 3 * _NEAR for rule in across for each in upright)
+
+
+def _open_tables(stack: list[Rule], words_between: WordsBetween) -> Iterator[Table]:
+    """Tables with only horizontal rules, given from the top. The header's gaps that stay empty part the columns."""
+    first = 0
+    if len(stack) > 1 and (height := stack[0].at - stack[1].at) < _TALLEST_HEADER / 2:
+        # The header may have no rule above it.
+        stack = [stack[0]._replace(at=stack[0].at + height), *stack]
+    while first < len(stack) - 2:
+        top, last = stack[first], first + 1
+        width = [(top.start, top.end)] if top.at - stack[last].at < _TALLEST_HEADER else []
+        gutters = width and _gaps_left(width, words_between(stack[last].at, top.at))
+        gutters = [gap for gap in gutters if top.start < gap[0] and gap[1] < top.end]
+        while gutters and last + 1 < len(stack):
+            narrowed = [_gaps_left([gap], words_between(stack[last + 1].at, stack[last].at)) for gap in gutters]
+            if not all(narrowed):
+                break
+            gutters, last = [max(gaps, key=lambda gap: gap[1] - gap[0]) for gaps in narrowed], last + 1
+        if last > first + 1:
+            upright = [Rule(sum(gap) / 2, stack[last].at, top.at, True) for gap in gutters]
+            yield Table(stack[first : last + 1], upright)
+        first = last
+
+
+def _gaps_left(gaps: list[Extent], words: Iterable[Extent]) -> list[Extent]:
+    for left, right in words:
+        parts = (part for start, end in gaps for part in ((start, min(end, left)), (max(start, right), end)))
+        if not (gaps := [(start, end) for start, end in parts if end - start >= _NARROWEST_GUTTER]):
+            break
+    return gaps

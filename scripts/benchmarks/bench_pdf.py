@@ -2,6 +2,7 @@
 
 import argparse
 import gzip
+import os
 import shutil
 import time
 from pathlib import Path
@@ -95,8 +96,11 @@ def large():
     with TemporaryDirectory() as folder:
         long.save(path := Path(folder, "long.pdf"))
         for count, file in ((len(usual), source), (len(long), path)):
+            before = os.times().children_user
             run = timed(*KBSTORE, "snapshot", file, "--db", new_database("pdf-large"), watch=True)
-            say(f"snapshot of {count:,} pages", f"{run.seconds:.1f} s, {run.megabytes:.0f} MB")
+            say(
+                f"snapshot of {count:,} pages", f"{os.times().children_user - before:.1f} CPU s, {run.megabytes:.0f} MB"
+            )
 
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -56,6 +56,11 @@ def test_pages_are_anchors():
     ]
 
 
+def test_every_page_of_a_long_file_is_read():
+    pages = [f"Parcel {5000 + n}" for n in range(501)]
+    assert [chunk.text.strip() for chunk in document(*pages).chunks] == pages
+
+
 def test_reading_a_page_goes_on_past_its_headings(kb):
     kb.snapshot(SAMPLE)
     text = kb.read("depot.pdf#page=2")["text"]
@@ -63,7 +68,7 @@ def test_reading_a_page_goes_on_past_its_headings(kb):
 
 
 def test_a_sentence_is_not_cut_at_the_end_of_a_page():
-    first, second = document(lines("The job starts the trans-"), [*lines("fer at noon."), at(72, 600, PROSE)]).chunks
+    first, second = document(lines("The job starts the trans-"), lines("fer at noon.", PROSE)).chunks
     assert (first.text.strip(), second.anchor) == ("The job starts the transfer at noon.", "page=2")
 
 

@@ -93,7 +93,11 @@ def paragraphs_of(lines: list[Line], headings: Headings, usual: Usual) -> list[l
     paragraphs = [lines[:1]]
     for before, line in pairwise(lines):
         is_after_title = before in headings and title_key(headings[before][-1][1]) == title_key(before.text)
-        if line in headings or is_after_title or _starts_paragraph(before, line, usual):
+        # A paragraph is cited by the page on which it starts, so little of it may lie on the next.
+        has_spilled = paragraphs[-1][0].page != before.page and (
+            before.text.endswith(_SENTENCE_ENDS) or before.page != line.page
+        )
+        if line in headings or is_after_title or has_spilled or _starts_paragraph(before, line, usual):
             paragraphs.append([])
         paragraphs[-1].append(line)
     return paragraphs

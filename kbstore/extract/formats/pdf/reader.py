@@ -1,6 +1,7 @@
 """A PDF as Markdown, cut at its pages and headings."""
 
 import re
+from contextlib import closing
 from itertools import chain
 
 import pypdfium2
@@ -19,6 +20,8 @@ from kbstore.extract.formats.reader import Body, Parsed
 MOST_PAGES = 10_000
 MOST_CHARACTERS = 20_000_000
 _PAGE_LEVEL = 100
+# PDFium keeps what it has parsed until the file is closed.
+_PAGES_AT_ONCE = 500
 # At the start of a line of prose, these would open a heading, a quotation or a block of code.
 _BLOCK_SIGN = re.compile(r"^(?=#{1,6}(?!\S)|>|```|~~~)", re.MULTILINE)
 # The width of a monospaced character, as a share of its size.
@@ -32,7 +35,10 @@ def read(body: Body) -> Parsed:
             if len(pdf) > MOST_PAGES:
                 raise ContentError(f"the PDF has over {MOST_PAGES:,} pages")
             title = one_line(storable(pdf.get_metadata_value("Title")), 300)
-            bookmarks, pages = _bookmarks(pdf), _pages(pdf)
+            # Ghostscript parts some words by the spacing of letters alone, which PDFium does not take for a space.
+            lacks_spaces = "Ghostscript" in pdf.get_metadata_value("Producer")
+            bookmarks, count = _bookmarks(pdf), len(pdf)
+        pages = _pages(body.data, count, lacks_spaces=lacks_spaces)
     except (pypdfium2.PdfiumError, UnicodeDecodeError) as error:
         raise ContentError(f"the PDF cannot be read: {error}") from None
     by_page = [page.lines for page in pages]
@@ -56,16 +62,16 @@ def read(body: Body) -> Parsed:
     return Parsed(_content(title, paragraphs, headings, usual), unread=unread)
 
 
-def _pages(pdf: pypdfium2.PdfDocument) -> list[Page]:
-    # Ghostscript parts some words by the spacing of letters alone, which PDFium does not take for a space.
-    lacks_spaces = "Ghostscript" in pdf.get_metadata_value("Producer")
+def _pages(data: bytes, count: int, *, lacks_spaces: bool) -> list[Page]:
     pages, characters = [], 0
-    for number, page in enumerate(pdf):
-        pages.append(read_page(page, number, lacks_spaces=lacks_spaces))
-        page.close()
-        characters += sum(len(line.text) for line in pages[-1].lines)
-        if characters > MOST_CHARACTERS:
-            raise ContentError(f"the PDF has over {MOST_CHARACTERS:,} characters")
+    for first in range(0, count, _PAGES_AT_ONCE):
+        with pypdfium2.PdfDocument(data) as pdf:
+            for number in range(first, min(first + _PAGES_AT_ONCE, count)):
+                with closing(pdf[number]) as page:
+                    pages.append(read_page(page, number, lacks_spaces=lacks_spaces))
+                characters += sum(len(line.text) for line in pages[-1].lines)
+                if characters > MOST_CHARACTERS:
+                    raise ContentError(f"the PDF has over {MOST_CHARACTERS:,} characters")
     return pages
 
 

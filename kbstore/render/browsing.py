@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kbstore.extract.names import squeezed
-from kbstore.render.answers import full_name
+from kbstore.render.answers import full_name, status_tag
 from kbstore.render.lists import tally
 from kbstore.reports import ChangesReport, DiffReport, OutlineEntry, OutlineReport, ReadReport
 from kbstore.search.citations import escaped
@@ -14,7 +14,8 @@ _OFFSET = "--offset "
 
 def read_heading(report: ReadReport, *, is_brief: bool = False) -> str:
     lines = "" if "://" in report["location"] else f":{report['start_line']}-{report['end_line']}"
-    return _heading(f"{escaped(report['location'])}{lines}", report["source"], report["version"], is_brief)
+    place = f"{escaped(report['location'])}{lines}"
+    return _heading(place, report["source"], report["version"], is_brief) + status_tag(report)
 
 
 def _heading(place: str, source: str, version: str, is_brief: bool) -> str:

@@ -1,6 +1,7 @@
 """The values that pass between layers."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple, Self, TypedDict
@@ -84,6 +85,8 @@ class Document:
     # How many secrets were masked in it.
     masked: int = 0
     status: Status | None = None
+    # The anchors of its pages that hold no text. They are reported when it is read, and not stored.
+    unread: Sequence[str] = ()
 
     @property
     def text(self) -> str:

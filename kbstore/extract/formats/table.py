@@ -48,7 +48,7 @@ _JSON = "application/json application/openapi+json application/vnd.oai.openapi+j
 _YAML = "application/yaml application/x-yaml text/yaml text/x-yaml application/openapi+yaml application/vnd.oai.openapi"
 _ROWS = (
     Format("html", "html.reader", 2, ".html .htm .xhtml", "text/html application/xhtml+xml", 20 * MB, True),
-    Format("pdf", "pdf", 1, ".pdf", "application/pdf", 50 * MB, True),
+    Format("pdf", "pdf.reader", 2, ".pdf", "application/pdf", 50 * MB, True),
     Format("docx", "office", 3, ".docx .docm .dotx", _WORD, 50 * MB, True),
     Format("pptx", "office", 1, ".pptx .pptm .ppsx .ppt", _SLIDES, 50 * MB, True),
     Format("xlsx", "office", 1, ".xlsx .xlsm .xls", _EXCEL, 50 * MB, True),

@@ -1,10 +1,11 @@
 """Give the paragraphs that a site repeats on its pages chunks of their own. The stored content never changes."""
 
+from itertools import zip_longest
 from typing import Any
 
 from sqlalchemy import Connection, Select, select, text
 
-from kbstore.core.chunk_ids import belongs_to
+from kbstore.core.chunk_ids import belongs_to, first_chunk
 from kbstore.core.content import Content
 from kbstore.core.values import Chunk, Document
 from kbstore.extract.boilerplate import boilerplate_in, repeated_blocks, set_apart
@@ -48,13 +49,14 @@ def _mark(connection: Connection, pages: Select[Any]) -> None:
         marked = select(chunks).where(text(belongs_to("chunks.id", "documents.id")), chunks.c.is_boilerplate)
         document_ids = document_ids.where(marked.exists())
     for ids in batches(connection.scalars(document_ids), _PAGES_AT_ONCE):
-        changed = {
-            number: (document.kind, wanted)
-            for number, document in load_documents(connection, ids).items()
-            if (wanted := _chunks_for(document, repeated)) != document.chunks
-        }
+        changed = {}
+        for number, document in load_documents(connection, ids).items():
+            if (wanted := _chunks_for(document, repeated)) != document.chunks:
+                # Where only a footer is set apart, the rest of the page need not be indexed again.
+                kept = next(at for at, (old, new) in enumerate(zip_longest(document.chunks, wanted)) if old != new)
+                changed[first_chunk(number) + kept] = (document.kind, wanted[kept:])
         if changed:
-            drop_chunks(connection, list(changed))
+            drop_chunks(connection, changed)
             index_chunks(connection, changed)
 
 

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from kbstore.core.chunk_ids import belongs_to, first_chunk
+from kbstore.core.chunk_ids import MOST_CHUNKS, document_of, first_chunk
 from kbstore.core.content import Content, Kind
 from kbstore.core.values import Chunk, Document, PassageRef
 from kbstore.extract.chunker import analyse, cut_into_chunks
@@ -19,7 +19,8 @@ from kbstore.store.schema import chunks, contents, corpus, documents
 NO_DOCUMENT = analyse(Content("doc", ""))
 _SETTLED_AT_ONCE = 2000
 _in_column_order = attrgetter(*chunks.columns.keys()[3:])
-_CHUNKS_OF_DOCUMENTS = f"FROM json_each(?) d CROSS JOIN chunks c ON {belongs_to('c.id', 'd.value')}"
+# For each chunk id that is given, the chunks from there to the end of its document.
+_CHUNKS_FROM = f"FROM json_each(?) d CROSS JOIN chunks c ON c.id BETWEEN d.value AND d.value | {MOST_CHUNKS}"
 
 
 def mark_changed(connection: Connection, chunk_count: int = 0, total_length: int = 0) -> None:
@@ -54,28 +55,29 @@ def add_documents(connection: Connection, new: Iterable[Document]) -> dict[str, 
         "(id) DO UPDATE SET state = 'older', archived_text = NULL",
     )
     insert_rows(connection, contents, ((number, each.packed) for number, each in added.items()))
-    index_chunks(connection, {number: (each.kind, each.chunks) for number, each in to_index.items()})
+    index_chunks(connection, {first_chunk(number): (each.kind, each.chunks) for number, each in to_index.items()})
     return ids | {each.digest: number for number, each in added.items()}
 
 
-def index_chunks(connection: Connection, by_document: Mapping[int, tuple[Kind, Sequence[Chunk]]]) -> None:
-    if not by_document:
+def index_chunks(connection: Connection, runs: Mapping[int, tuple[Kind, Sequence[Chunk]]]) -> None:
+    """Store a run of chunks for each of some documents. A key is the id that its run's first chunk gets."""
+    if not runs:
         return
     insert_rows(
         connection,
         chunks,
         (
-            (chunk_id, number, kind, *_in_column_order(chunk))
-            for number, (kind, listed) in by_document.items()
-            for chunk_id, chunk in enumerate(listed, first_chunk(number))
+            (chunk_id, document_of(first), kind, *_in_column_order(chunk))
+            for first, (kind, listed) in runs.items()
+            for chunk_id, chunk in enumerate(listed, first)
         ),
     )
     connection.exec_driver_sql(
         "INSERT INTO chunks_fts (rowid, heading, text, extra_terms) "
-        f"SELECT c.id, c.heading, c.text, c.extra_terms {_CHUNKS_OF_DOCUMENTS}",
-        (json.dumps(sorted(by_document)),),
+        f"SELECT c.id, c.heading, c.text, c.extra_terms {_CHUNKS_FROM}",
+        (json.dumps(sorted(runs)),),
     )
-    lengths = [len(chunk.text) for _, listed in by_document.values() for chunk in listed]
+    lengths = [len(chunk.text) for _, listed in runs.values() for chunk in listed]
     mark_changed(connection, len(lengths), sum(lengths))
 
 
@@ -89,8 +91,8 @@ def load_documents(connection: Connection, ids: Collection[int]) -> dict[int, Do
         loaded[row.id] = Document(row.kind, row.title, cut, row.digest, row.text_digest, row.packed, row.masked)
         loaded[row.id].status = row.status
     for document_id, *values in connection.exec_driver_sql(
-        f"SELECT c.document_id, {', '.join(f'c.{name}' for name in Chunk._fields)} {_CHUNKS_OF_DOCUMENTS}",
-        (json.dumps(list(loaded)),),
+        f"SELECT c.document_id, {', '.join(f'c.{name}' for name in Chunk._fields)} {_CHUNKS_FROM}",
+        (json.dumps(list(map(first_chunk, loaded))),),
     ):
         loaded[document_id].chunks.append(Chunk(*values))
     return loaded
@@ -156,7 +158,7 @@ def _settle(connection: Connection, ids: list[int]) -> int:
             "WHERE id IN (SELECT value FROM json_each(?))",
             (json.dumps(archived),),
         )
-    if unindexed := [row.id for row in changed if row.due in ("history", None)]:
+    if unindexed := [first_chunk(row.id) for row in changed if row.due in ("history", None)]:
         drop_chunks(connection, unindexed)
     if unwanted := [row.id for row in changed if row.due is None]:
         # Foreign keys are off during an upgrade.
@@ -175,15 +177,14 @@ def _index_path(connection: Connection, document_id: int, path: str | None, inde
             connection.exec_driver_sql("INSERT INTO paths_fts (rowid, words) VALUES (?, ?)", (document_id, due))
 
 
-def drop_chunks(connection: Connection, document_ids: list[int]) -> None:
-    ids = (json.dumps(sorted(document_ids)),)
-    count, length = connection.exec_driver_sql(
-        f"SELECT count(*), total(length(c.text)) {_CHUNKS_OF_DOCUMENTS}", ids
-    ).one()
+def drop_chunks(connection: Connection, first_ids: Iterable[int]) -> None:
+    """Drop each of these chunks, and the rest of its document."""
+    ids = (json.dumps(sorted(first_ids)),)
+    count, length = connection.exec_driver_sql(f"SELECT count(*), total(length(c.text)) {_CHUNKS_FROM}", ids).one()
     connection.exec_driver_sql(
         "INSERT INTO chunks_fts (chunks_fts, rowid, heading, text, extra_terms) "
-        f"SELECT 'delete', c.id, c.heading, c.text, c.extra_terms {_CHUNKS_OF_DOCUMENTS}",
+        f"SELECT 'delete', c.id, c.heading, c.text, c.extra_terms {_CHUNKS_FROM}",
         ids,
     )
-    connection.exec_driver_sql(f"DELETE FROM chunks WHERE id IN (SELECT c.id {_CHUNKS_OF_DOCUMENTS})", ids)
+    connection.exec_driver_sql(f"DELETE FROM chunks WHERE id IN (SELECT c.id {_CHUNKS_FROM})", ids)
     mark_changed(connection, -count, -int(length))

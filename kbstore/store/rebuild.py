@@ -4,6 +4,7 @@ from sqlalchemy import Connection, select, update
 
 from kbstore import extract
 from kbstore.activity import counting
+from kbstore.core.chunk_ids import first_chunk
 from kbstore.core.content import Content
 from kbstore.extract.chunker import cut_into_chunks
 from kbstore.extract.status import status_of
@@ -34,7 +35,8 @@ def rebuild_index(connection: Connection) -> int:
     for batch in sized_batches(counting(sizes, "documents indexed", len(sizes)), lambda row: row.length):
         query = select(contents).where(contents.c.document_id.between(batch[0].id, batch[-1].id))
         unpacked = {row.document_id: Content.unpack(row.packed) for row in connection.execute(query)}
-        index_chunks(connection, {number: (each.kind, cut_into_chunks(each)) for number, each in unpacked.items()})
+        runs = {first_chunk(number): (each.kind, cut_into_chunks(each)) for number, each in unpacked.items()}
+        index_chunks(connection, runs)
         settle_documents(connection, unpacked)
         for number, content in unpacked.items():
             if status := status_of(content):

@@ -33,7 +33,7 @@ class Chunk(NamedTuple):
     text: str
     anchor: str
     start_line: int
-    # Words that the index's tokenizer cannot see for itself: identifier parts and CJK bigrams.
+    # Words that the index's tokenizer cannot see for itself: identifier parts, CJK bigrams, other languages' stems.
     extra_terms: str
     # How much of the text is link text, in percent.
     link_share: int

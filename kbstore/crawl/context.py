@@ -7,6 +7,7 @@ from typing import Any
 from kbstore.core.urls import origin_of
 from kbstore.core.values import SiteMap
 from kbstore.errors import CrawlError, KbstoreError
+from kbstore.extract.languages import ENGLISH
 from kbstore.fetch.site import SiteClient
 from kbstore.ingest import placement
 from kbstore.ingest.rounds import Round
@@ -31,6 +32,8 @@ class CrawlContext:
         self.query = crawl.query or ""
         # The caller's other wordings of the query.
         self.also = crawl.settings.also
+        # The language in which the query is read. It is settled before the first page is taken in.
+        self.language = ENGLISH
         self.config = crawl.settings.adaptive
         # Whether a URL is in scope and has not been visited.
         self.is_open = is_open

@@ -27,7 +27,8 @@ def _page_hits(searcher: Searcher, query: Query, count: int) -> list[Hit]:
 def crawl_passages(database: Database, crawl_id: int, text: str, verdict: CrawlVerdict, count: int) -> list[Passage]:
     """Those behind the verdict, as they were when they were judged, and then the best others of the crawl's pages."""
     with database.read() as connection:
-        searcher, query = Searcher(database, connection, Selection(crawl=crawl_id)), Query(text)
+        searcher = Searcher(database, connection, Selection(crawl=crawl_id))
+        query = searcher.query(text, verdict.wordings)
         needs_more = not verdict.shown or count > SHOWN_PASSAGES
         others = _page_hits(searcher, query, count) if needs_more else []
         judged = verdict.shown
@@ -40,7 +41,8 @@ def crawl_passages(database: Database, crawl_id: int, text: str, verdict: CrawlV
         quotes, _ = fit(searcher, hits[: count - len(earlier)], room)
         for at, quote in earlier.items():
             quotes.insert(at, quote)
-        wordings = [Matches(searcher, each, ["doc"]) for each in (query, *map(Query, verdict.wordings)) if each.terms]
+        queries = [query, *(Query(each, query.language) for each in verdict.wordings)]
+        wordings = [Matches(searcher, each, ["doc"]) for each in queries if each.terms]
     return with_excerpts(quotes, Ranking(hits, wordings, [1 / len(wordings) for _ in wordings], searcher.size))
 
 
@@ -66,16 +68,17 @@ def _load(
 
 def best_pages(database: Database, crawl_id: int, text: str) -> dict[str, float]:
     """From 0 to 1, by each page's best passage. The best scores the share of the query that it holds."""
-    query = Query(text)
     with database.read() as connection:
-        hits = _page_hits(Searcher(database, connection, Selection(crawl=crawl_id)), query, 200)
+        searcher = Searcher(database, connection, Selection(crawl=crawl_id))
+        query = searcher.query(text)
+        hits = _page_hits(searcher, query, 200)
     hits = [hit for hit in hits if hit.score > 0]
     scale = _share(query, hits[0]) / hits[0].score if hits else 0
     return {hit.location: round(hit.score * scale, 4) for hit in reversed(hits)}
 
 
 def _share(query: Query, hit: Hit) -> float:
-    held = set(stems(f"{hit.chunk.heading} {hit.chunk.text}"))
+    held = set(stems(f"{hit.chunk.heading} {hit.chunk.text}", query.language))
     return sum(term.weight for term in query.terms if term.stem in held) / sum(term.weight for term in query.terms)
 
 

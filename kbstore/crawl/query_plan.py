@@ -12,10 +12,11 @@ from kbstore.crawl.context import WORDINGS, CrawlContext
 from kbstore.crawl.findings import promising_pages
 from kbstore.crawl.round_builder import RoundBuilder
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
-from kbstore.extract.terms import stem, words
+from kbstore.extract.terms import stems, words
 from kbstore.fetch.site import SiteClient
 from kbstore.ingest.rounds import Round
 from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.query_language import language_on_site
 from kbstore.store import crawls, frontier, reuse
 from kbstore.store.bulk import batches
 from kbstore.store.crawls import Crawl
@@ -135,12 +136,16 @@ class QueryPlan:
 
     def _learn(self, page: Page) -> set[str]:
         """Gives the page's terms."""
+        if not self._chunk_starts:
+            self._context.language = language_on_site(" ".join([self._query.text, *self._context.also]), page.content)
+            self._query = Query(self._query.text, self._context.language)
         starts = array("L", accumulate((len(chunk.text) for chunk in page.document.chunks), initial=0))
         self._chunk_starts[page.url] = (page.document.text_digest, starts)
         counts = Counter(words(page.content))
         self._term_totals.update(counts)
         self._term_pages.update(counts.keys())
-        self._stem_pages.update({term.stem for term in self._query.terms} & set(map(stem, counts)))
+        held = stems(page.content, self._query.language)
+        self._stem_pages.update({term.stem for term in self._query.terms}.intersection(held))
         return set(counts)
 
     async def _decide(self, new: Round) -> None:

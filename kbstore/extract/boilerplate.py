@@ -10,6 +10,7 @@ from kbstore.core.chunk_ids import MOST_CHUNKS
 from kbstore.core.content import text_digest
 from kbstore.core.values import Chunk
 from kbstore.extract.chunker import fence_edges
+from kbstore.extract.languages import usual_languages
 from kbstore.extract.terms import extra_terms
 
 _FEWEST_PAGES, _LEAST_SHARE = 5, 0.6
@@ -87,4 +88,5 @@ def _pieces(chunk: Chunk, spans: list[Span]) -> Iterator[Chunk]:
         if any(first <= low < last for first, last in spans):
             piece = piece._replace(heading="", anchor="", is_boilerplate=True)
         whole = f"{piece.heading}\n{piece.text}"
-        yield chunk if piece == chunk else piece._replace(extra_terms=extra_terms(whole), digest=text_digest(whole))
+        terms = extra_terms(whole, usual_languages(chunk.text))
+        yield chunk if piece == chunk else piece._replace(extra_terms=terms, digest=text_digest(whole))

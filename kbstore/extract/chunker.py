@@ -11,6 +11,7 @@ from kbstore.core.content import CONSTANT_LEVEL, UNCUT_LEVEL, Content, Kind, Mar
 from kbstore.core.text import one_line
 from kbstore.core.values import HEADING_SEPARATOR, Chunk, Document
 from kbstore.errors import ContentError
+from kbstore.extract.languages import usual_languages
 from kbstore.extract.names import NAME_SEPARATOR, squeezed
 from kbstore.extract.terms import extra_terms
 
@@ -48,13 +49,15 @@ def cut_into_chunks(content: Content) -> list[Chunk]:
     text, blanked = content.text, _with_links_blanked(content)
     chunks = []
     line = 1
+    languages = usual_languages(text) if content.kind == "doc" else []
     outline = _without_field_labels(content.outline) if content.kind == "doc" else _code_cuts(content)
     for start, section_end, heading, anchor in _sections(text, outline, content.kind):
         path = heading or content.title
         for part in _split_at_link_lists(text[start:section_end], blanked[start:section_end]):
             for piece in _split(part):
                 share, whole = _link_share(blanked[start : start + len(piece)]), f"{path}\n{piece}"
-                chunks.append(Chunk(path, piece, anchor, line, extra_terms(whole), share, text_digest(whole)))
+                terms = extra_terms(whole, languages)
+                chunks.append(Chunk(path, piece, anchor, line, terms, share, text_digest(whole)))
                 line += piece.count("\n")
                 start += len(piece)
     if len(chunks) > MOST_CHUNKS:

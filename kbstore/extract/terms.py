@@ -1,14 +1,20 @@
-"""Text to search terms: words, identifiers whole and in parts, and bigrams for scripts written without spaces."""
+"""Text to search terms: words, identifiers whole and in parts, and bigrams for scripts written without spaces.
+
+A word is folded. Its root is what the stemmer of its language leaves of it, and in English the word itself. Its stem is
+Porter's stem of that root, since FTS5 applies Porter's algorithm to all that it indexes or looks up.
+"""
 
 import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate, chain, groupby
 from typing import Generic, TypeVar
 
 import Stemmer
+
+from kbstore.extract.languages import ENGLISH, STOP_WORDS, known_languages, languages_of
 
 _Value = TypeVar("_Value")
 _LONGEST_WORD = 100
@@ -18,7 +24,16 @@ _CACHE_SIZE = 150_000
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _SCRIPT_RUNS = re.compile(f"([{_UNSPACED}]+)")
 _CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_ACCENTS = re.compile("[\u0300-\u036f]")
+# Accents, except the one that makes й a letter of its own; Hebrew points; Arabic vowel marks and tatweel; Hindi's nukta.
+_MARKS = re.compile("[\u0300-\u0305\u0307-\u036f\u0591-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\u093c]|(?<!и)\u0306")
+# Letters that people type for one another, and that Unicode does not decompose.
+_PLAIN_LETTERS = str.maketrans(
+    {"æ": "ae", "œ": "oe", "þ": "th"}
+    | dict(zip("øłđðħı\u0671\u0649\u06cc\u06a9\u0629\u0901", "olddhi\u0627\u064a\u064a\u0643\u0647\u0902", strict=True))
+)
+_SOFT_HYPHEN = "\xad"
+# PyStemmer has none of its own for these. Russian has many of their endings, and Porter leaves Hebrew alone.
+_BORROWED_STEMMERS = {"ukrainian": "russian", "bulgarian": "russian", "hebrew": "porter"}
 _PLUS_PLUS = re.compile(rb"\+\+(?<=[A-Za-z]\+\+)")
 _SHARP = re.compile(rb"#(?<=\b[CFcf]#)(?!\w)")
 _RESPELLED = re.compile(rb"(?i)plusplus|sharp")
@@ -30,13 +45,6 @@ _SHAPES = bytes(
     for b in range(256)
 )
 _REST_OF_COMPOUND = re.compile(rb"_[^ ]*")
-STOP_WORDS = frozenset(
-    """a about am an and any anyone anything are aren as at be because been being but by can cannot could couldn d did
-    didn do does doesn doing don for from had has have having he her him his how i if in into is isn it its itself
-    just ll m may me might mine my myself of on or our please re s shall she should so some someone something such t
-    than that the their them then there these they this those to too us ve very was wasn we were what when where
-    whether which who whom whose why will with won would you your""".split()
-)
 
 
 class _WordCache(dict[bytes, _Value], Generic[_Value]):
@@ -71,7 +79,17 @@ def _is_word_character(character: str) -> bool:
 def fold(word: str) -> str:
     if word.isascii():
         return word.lower()
-    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", word.lower())))
+    bare = _MARKS.sub("", unicodedata.normalize("NFKD", word.casefold()))
+    return unicodedata.normalize("NFC", bare.translate(_PLAIN_LETTERS))
+
+
+@cache
+def stop_words(language: str) -> frozenset[str]:
+    return STOP_WORDS if language == ENGLISH else frozenset(map(fold, known_languages()[language].stop_words))
+
+
+def _runs(text: str) -> list[str]:
+    return ["".join(characters) for is_word, characters in groupby(text, _is_word_character) if is_word]
 
 
 def is_unspaced(word: str) -> bool:
@@ -84,9 +102,8 @@ def tokens(raw: bytes) -> Iterator[str]:
     if text.isascii():
         yield text
         return
-    for is_word, characters in groupby(unicodedata.normalize("NFKC", text), _is_word_character):
-        if is_word:
-            yield from filter(None, _SCRIPT_RUNS.split("".join(characters)))
+    for run in _runs(unicodedata.normalize("NFKC", text.replace(_SOFT_HYPHEN, ""))):
+        yield from filter(None, _SCRIPT_RUNS.split(run))
 
 
 def parts(token: str) -> list[str]:
@@ -119,8 +136,25 @@ def _missed_words(raw: bytes) -> tuple[str, ...]:
     words = words_of(raw)
     if len(words) == 1 and raw.isascii():
         return ()
-    seen_by_index = re.findall(r"[^\W_]+", raw.decode().lower())
+    seen_by_index = _runs(raw.decode().lower().replace("_", " "))
     return tuple(word for word in words if word not in seen_by_index or word in ("plusplus", "sharp"))
+
+
+def root(word: str, language: str) -> str:
+    """The stemmers need a word's accents, so it is folded only afterwards."""
+    if language == ENGLISH:
+        return fold(word)
+    lowered = (word.replace("I", "ı") if language == "turkish" else word).replace("İ", "i").lower()
+    found = fold(Stemmer.Stemmer(_BORROWED_STEMMERS.get(language, language), 0).stemWord(lowered))
+    return found if len(found) > 1 else fold(word)
+
+
+def roots_of(raw: bytes, language: str) -> tuple[str, ...]:
+    """The root of each of `words_of(raw)`."""
+    if language == ENGLISH:
+        return words_of(raw)
+    written = {fold(token): token for token in tokens(raw)}
+    return tuple(root(written.get(word, word), language) for word in words_of(raw))
 
 
 @lru_cache(maxsize=_CACHE_SIZE)
@@ -137,7 +171,16 @@ def stems_of(words: Sequence[str]) -> list[str]:
 
 _WORDS = _WordCache(words_of)
 _MISSED_WORDS = _WordCache(_missed_words)
-_STEMS = _WordCache(lambda raw: tuple(map(stem, words_of(raw))))
+
+
+@cache
+def _roots(language: str) -> _WordCache[tuple[str, ...]]:
+    return _WORDS if language == ENGLISH else _WordCache(lambda raw: roots_of(raw, language))
+
+
+@cache
+def _stems(language: str) -> _WordCache[tuple[str, ...]]:
+    return _WordCache(lambda raw: tuple(map(stem, roots_of(raw, language))))
 
 
 def words(text: str) -> list[str]:
@@ -145,11 +188,15 @@ def words(text: str) -> list[str]:
     return list(chain.from_iterable(map(_WORDS.__getitem__, raw_words(text))))
 
 
-def stems(text: str) -> list[str]:
-    return list(chain.from_iterable(map(_STEMS.__getitem__, raw_words(text))))
+def roots(text: str, language: str) -> list[str]:
+    return list(chain.from_iterable(map(_roots(language).__getitem__, raw_words(text))))
 
 
-def find_stems(texts: Sequence[str], wanted: Collection[str]) -> list[list[tuple[int, str]]]:
+def stems(text: str, language: str = ENGLISH) -> list[str]:
+    return list(chain.from_iterable(map(_stems(language).__getitem__, raw_words(text))))
+
+
+def find_stems(texts: Sequence[str], wanted: Collection[str], language: str = ENGLISH) -> list[list[tuple[int, str]]]:
     """For each text, the byte offset and stem of each wanted term.
 
     Several times faster than `stems`, since only the words that hold a stem's letters are looked at.
@@ -160,6 +207,9 @@ def find_stems(texts: Sequence[str], wanted: Collection[str]) -> list[list[tuple
     # A word starts with its stem, except that the stemmer may change a last e, i or l. Words with accents or in other
     # scripts cannot be found that way, so all of them are looked at.
     starts = {each[:-1] if len(each) > 2 and each[-1] in "eil" else each for each in wanted if each.isascii()}
+    if language != ENGLISH:
+        # Other stemmers change more, as from "Haeuser" to "haus".
+        starts = {start[0] for start in starts}
     searches = [(lowered, start.encode()) for start in starts] + [(data.translate(_LETTERS_BEYOND_ASCII), b"\1")]
     word_starts = {}
     for haystack, needle in searches:
@@ -170,17 +220,18 @@ def find_stems(texts: Sequence[str], wanted: Collection[str]) -> list[list[tuple
     ends = list(accumulate(map(len, pieces)))
     found: list[list[tuple[int, str]]] = [[] for _ in texts]
     for end, start in sorted(word_starts.items()):
-        for each in _STEMS[data[start:end]]:
+        for each in _stems(language)[data[start:end]]:
             if each in wanted:
                 found[bisect_right(ends, start)].append((start, each))
     return found
 
 
-def matching_words(text: str, wanted: Collection[str]) -> set[str]:
+def matching_words(text: str, wanted: Collection[str], language: str = ENGLISH) -> set[str]:
     """The words of a text, as written, that hold a wanted stem: what to highlight."""
-    runs = {run for word in set(re.findall(r"\w+", text)) for run in _SCRIPT_RUNS.split(word)}
+    runs = {run for word in set(text.split()) for each in _runs(word) for run in _SCRIPT_RUNS.split(each)}
     unspaced = {each for each in wanted if is_unspaced(each) and each in text}
-    return unspaced | {run for run in runs if not is_unspaced(run) and any(each in wanted for each in stems(run))}
+    spaced = (run for run in runs if not is_unspaced(run))
+    return unspaced | {run for run in spaced if any(each in wanted for each in {*stems(run), *stems(run, language)})}
 
 
 def _compound_words(text: str) -> list[bytes]:
@@ -190,6 +241,17 @@ def _compound_words(text: str) -> list[bytes]:
     return [data[data.rfind(32, 0, rest.start()) + 1 : rest.end()] for rest in _REST_OF_COMPOUND.finditer(shapes)]
 
 
-def extra_terms(text: str) -> str:
-    """The terms of a text that FTS5's own tokenizer would miss."""
-    return " ".join(dict.fromkeys(chain.from_iterable(map(_MISSED_WORDS.__getitem__, _compound_words(text)))))
+def language_term(language: str) -> str:
+    """The term by which the index knows the chunks in a language."""
+    return f"0language0{language}"
+
+
+def extra_terms(text: str, usual_languages: Collection[str] = ()) -> str:
+    """The terms of a text that FTS5's own tokenizer would miss, and in a language other than English, its roots."""
+    compounds = _compound_words(text)
+    found = dict.fromkeys(chain.from_iterable(map(_MISSED_WORDS.__getitem__, compounds)))
+    if usual_languages or 1 in b"".join(compounds).translate(_LETTERS_BEYOND_ASCII):
+        for language in languages_of(text, usual_languages):
+            indexed = set(words(text))
+            found |= dict.fromkeys([language_term(language), *(r for r in roots(text, language) if r not in indexed)])
+    return " ".join(found)

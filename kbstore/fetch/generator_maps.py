@@ -10,7 +10,7 @@ from typing import Any
 
 from kbstore.core.text import storable
 from kbstore.core.urls import folder_of, resolve
-from kbstore.extract.terms import stem
+from kbstore.extract.terms import fold, stem
 from kbstore.fetch.map_builder import MapBuilder
 
 _BARE_KEY = re.compile(r'("(?:[^"\\]|\\.)*")|(?<=[{,])([\w$]+)(?=:)')
@@ -71,7 +71,7 @@ def _read_sphinx(text: str, builder: MapBuilder) -> None:
         numbers = [documents] if isinstance(documents, int) else documents
         known = numbers if len(position_of) == len(positions) else filter(position_of.__contains__, numbers)
         # Sphinx has stemmed its terms already. An identifier is filed under its joined form.
-        key = stem(term.lower().replace("_", "")) if "_" in term else term.lower()
+        key = stem(fold(term).replace("_", "")) if "_" in term else fold(term)
         by_term.setdefault(key if key.isalnum() else storable(key), []).extend(map(position_of.__getitem__, known))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from kbstore.core.text import one_line, storable
 from kbstore.core.urls import resolve
 from kbstore.core.values import SiteMap
+from kbstore.extract.languages import ENGLISH, usual_languages
 from kbstore.extract.terms import stems
 
 _LONGEST_LABEL = 300
@@ -35,5 +36,6 @@ class MapBuilder:
     def index(self, texts: Mapping[int, list[str]]) -> None:
         """Record which pages hold each term. `texts` is keyed by a page's position in the map."""
         for position, own in texts.items():
-            for term in dict.fromkeys(stems(" ".join(own))):
+            text = " ".join(own)
+            for term in dict.fromkeys(stems(text, [ENGLISH, *usual_languages(text)][-1])):
                 self.map.pages_by_term.setdefault(term, []).append(position)

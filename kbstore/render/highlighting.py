@@ -13,7 +13,8 @@ from pygments.lexers.special import TextLexer
 from pygments.token import Text
 from pygments.util import ClassNotFound
 
-from kbstore.extract.terms import matching_words
+from kbstore.extract.languages import ENGLISH, languages_of
+from kbstore.extract.terms import matching_words, stem
 from kbstore.search.ranking.query import Query
 
 # The time that some lexers take grows with the square of a line's length.
@@ -65,10 +66,14 @@ def _lexer(language: str, file_name: str) -> Lexer:
 
 def matched_words(text: str, query: str) -> list[str]:
     """The words of a text that match the query, spelt as the text has them."""
-    return sorted(matching_words(text, Query(query).telling_stems))
+    found = set()
+    for language in languages_of(f"{text} {query}") or [ENGLISH]:
+        terms = Query(query, language).telling_terms
+        found |= matching_words(text, {each for term in terms for each in (term.stem, stem(term.word))}, language)
+    return sorted(found)
 
 
 def matches_pattern(text: str, query: str) -> str:
     """A regular expression for `matched_words` that works in both Python and JavaScript."""
-    # The words hold only letters, digits and underscores, so none needs escaping.
+    # The words hold only letters, marks, digits and underscores, so none needs escaping.
     return "|".join(rf"\b{word}\b" if word.isascii() else word for word in reversed(matched_words(text, query)))

@@ -10,6 +10,7 @@ from kbstore.core.config import EXCERPT_CHARS, LLMConfig, check_number, check_wo
 from kbstore.core.content import Kind
 from kbstore.core.values import StoredChunk
 from kbstore.errors import KbstoreError, UsageError
+from kbstore.extract.languages import ENGLISH
 from kbstore.models.wordings import write_wordings
 from kbstore.reports import Answer, FurtherPlace
 from kbstore.search.api.questions import SURE_CONFIDENCE, look_up, put_first
@@ -83,9 +84,9 @@ def ask(database: Database, request: Request) -> Answer:
 
 
 def _search(database: Database, request: Request, also: Sequence[str]) -> Answer:
-    query = Query(request.question)
     with database.read() as connection:
         searcher = Searcher(database, connection, select_sources(connection, request.source, request.path))
+        query = searcher.query(request.question, also)
         known = look_up(searcher, query, request.kinds)
         ranking = put_first(searcher, query, _rank(searcher, query, also, request), known, request.kinds)
         quotes, left_out = quotes_for(searcher, ranking, request)
@@ -137,9 +138,10 @@ def _why_nothing(searcher: Searcher, query: Query, kinds: Sequence[Kind]) -> str
 
 
 def _rank(searcher: Searcher, query: Query, also: Sequence[str], request: Request) -> Ranking:
-    others = [Query(text) for text in dict.fromkeys(also) if text != request.question]
-    # The model helps where a question may share few words with its answer. Other wordings help more, and faster.
-    ranker = _semantic_ranker(searcher, request, query.form == "sentence" and not others) if query.terms else None
+    others = [Query(text, query.language) for text in dict.fromkeys(also) if text != request.question]
+    # The model helps where an English question may share few words with its answer. Other wordings help more.
+    is_useful = query.form == "sentence" and not others and query.language == ENGLISH
+    ranker = _semantic_ranker(searcher, request, is_useful) if query.terms else None
     return (ranker or rank)(searcher, query, others, kinds=request.kinds, count=request.most_hits)
 
 

@@ -58,7 +58,7 @@ class Quote:
         prefix, start = self._prefix(self.is_at_start, self.table_header), len(joined) - len(joined.lstrip("\n"))
         if self.limit is None or len(prefix) + len(joined) - start <= self.limit:
             return prefix, start, len(joined)
-        found = find_stems([joined], query.telling_stems)[0]
+        found = find_stems([joined], query.telling_stems, query.language)[0]
         offset = _densest(found[: 1 if self.hit.is_exact else _MOST_MATCHES], self.limit - len(prefix))
         match = max(start, len(joined.encode()[:offset].decode(errors="ignore")))
         if match > start + (self.limit - len(prefix)) * 3 // 4:

@@ -12,6 +12,8 @@ from kbstore.core.content import Kind
 from kbstore.errors import NotFoundError
 from kbstore.extract.terms import is_unspaced
 from kbstore.search.ranking.index import Candidate, Field, Lookup, Size
+from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.query_language import chunks_by_language, query_language
 from kbstore.store import index
 from kbstore.store.database import Database
 from kbstore.store.index import Ids, Place, Selection
@@ -72,6 +74,11 @@ class Searcher:
                 cache.clear()
             entry = cache[key] = (self.corpus.generation, compute())
         return entry[1]
+
+    def query(self, text: str, also: Sequence[str] = ()) -> Query:
+        """Parse a question in the language that suits it and its other wordings best, of those that are searched."""
+        chunks = self.cached("languages", lambda: chunks_by_language(self))
+        return Query(text, query_language(self, " ".join([text, *also]), chunks))
 
     def find(self, field: Field, lookups: Sequence[Lookup]) -> list[Ids]:
         if not lookups or (field == "path" and not self.has_files):

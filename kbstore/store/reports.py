@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 
 from kbstore.core.advice import Advice, Adviser, Site
 from kbstore.core.values import CrawlVerdict
-from kbstore.extract.terms import STOP_WORDS
+from kbstore.extract.languages import STOP_WORDS
 from kbstore.reports import (
     CrawlDetails,
     CrawlOutcomes,

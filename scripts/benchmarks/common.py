@@ -38,6 +38,7 @@ class Site(NamedTuple):
     is_deep: bool = False
 
 
+LANGUAGES = ("de", "fr", "ru")
 # A site's folder is under usr/share, and a tree's is in its package.
 SITES = {
     "python": Site("python3.11-doc", "doc/python3.11/html"),
@@ -69,6 +70,9 @@ SITES = {
     "qt": Site("qtbase5-doc-html", "qt5/doc/qtcore", "qtcore-index.html"),
     "boost": Site("libboost1.81-doc", "doc/libboost1.81-doc/doc/html", is_deep=True),
     "libstdcxx": Site("libstdc++-12-doc", "doc/gcc-12-base/libstdc++", is_deep=True),
+    **{f"faq-{to}": Site(f"debian-faq-{to}", f"doc/debian/FAQ/{to}", f"index.{to}.html") for to in LANGUAGES},
+    **{f"maint-{to}": Site(f"maint-guide-{to}", f"doc/maint-guide-{to}/html", f"index.{to}.html") for to in LANGUAGES},
+    **{f"install-{to}": Site("installation-guide-amd64", f"doc/installation-guide-amd64/{to}") for to in LANGUAGES},
     "scrapy-src": Site("pypi:scrapy==2.11.2", "scrapy", None),
     "werkzeug-src": Site("pypi:werkzeug==3.0.3", "werkzeug", None),
     "celery-src": Site("pypi:celery==5.3.6", "celery", None),

@@ -15,6 +15,7 @@ from kbstore.crawl.strategies.mentions import Mention, mentions
 from kbstore.crawl.strategies.passages import PassageIndex
 from kbstore.crawl.strategies.question_parts import compared_subjects, surveyed_subject
 from kbstore.crawl.strategies.sentence_model import SentenceModel
+from kbstore.extract.languages import ENGLISH
 from kbstore.search.ranking.lexicon import Floats
 from kbstore.search.ranking.query import Query
 
@@ -40,18 +41,25 @@ class EvidenceStrategy(CrawlStrategy):
         await super().start(context)
         self._subject = surveyed_subject(context.query)
         self._parts = compared_subjects(context.query)
-        texts = dict.fromkeys([self._subject or context.query, *context.also, *await context.written_wordings()])
-        whole = dict(enumerate(query for query in map(Query, texts) if query.terms))
-        # The wordings of the whole question and then of each part, keyed by their columns in the link table.
-        self._queries = [whole, *({at: Query(part)} for at, part in enumerate(self._parts, len(whole)))]
-        self.table = LinkTable([query for each in self._queries for query in each.values()])
+        self._texts = dict.fromkeys([self._subject or context.query, *context.also, *await context.written_wordings()])
+        self._parse_wordings()
         self._passages = PassageIndex()
-        self._maps = SiteMaps(context, list(whole.values()))
+        self._maps = SiteMaps(context, list(self._queries[0].values()))
         self._previews = LinkPreviews(context)
         self._model = SentenceModel(context)
         self._cached_frontier: tuple[Flags, list[Estimate]] | None = None
 
+    def _parse_wordings(self) -> None:
+        self._language = language = self.context.language
+        queries = (Query(text, language) for text in self._texts)
+        whole = dict(enumerate(query for query in queries if query.terms))
+        # The wordings of the whole question and then of each part, keyed by their columns in the link table.
+        self._queries = [whole, *({at: Query(part, language)} for at, part in enumerate(self._parts, len(whole)))]
+        self.table = LinkTable([query for each in self._queries for query in each.values()])
+
     async def take_in(self, pages: Sequence[Page]) -> None:
+        if self._language != self.context.language:
+            self._parse_wordings()
         self._cached_frontier, self.table.root = None, self.context.scope
         for page in pages:
             self._passages.add(page)
@@ -110,7 +118,7 @@ class EvidenceStrategy(CrawlStrategy):
         entrances, chances = self._entrances(), self.frontier()[1][0].path_chance
         rows = sorted(entrances, key=lambda row: -chances[row])[:_COMPARED_ENTRANCES]
         titles = [f"{entrances[row].text} {entrances[row].context}"[:_LONGEST_TITLE] for row in rows]
-        if len(rows) > places and (cosines := await self._model.cosines(titles)):
+        if len(rows) > places and self._language == ENGLISH and (cosines := await self._model.cosines(titles)):
             points = np.log(chances[rows] + 1e-9) + _TITLE_POINTS * np.array(cosines)
             rows = [rows[at] for at in np.argsort(-points, kind="stable")]
         return [*rows, *self._next_index()][:places]

@@ -12,9 +12,10 @@ from kbstore.crawl.strategies import page_types
 from kbstore.crawl.strategies.manuals import Manuals
 from kbstore.crawl.strategies.mentions import Mention
 from kbstore.crawl.strategies.similarity import QueryMatcher, cosines
+from kbstore.extract.terms import stem
 from kbstore.search.ranking.lexicon import Floats, Numbers
 from kbstore.search.ranking.priors import CHANGELOG
-from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.query import Query, Term
 
 # A term in a link's text counts 1. These are its weights near the link, and inside a longer word of the URL.
 _CONTEXT_SHARE, _RUN_IN_SHARE = 0.75, 0.6
@@ -140,8 +141,8 @@ class LinkTable:
             return
         listed = np.fromiter(chain.from_iterable(site_map.pages_by_term.values()), np.intp)
         self.facts.values[rows, Fact.INDEXED_TERMS] = 1 + np.bincount(listed, minlength=len(rows))
-        for word_stem, column in self.matcher.columns.items():
-            for spelling in _index_spellings(word_stem):
+        for column, term in enumerate(self.matcher.terms):
+            for spelling in _index_spellings(term):
                 self.indexed.values[rows[site_map.pages_by_term.get(spelling, [])], column] = 1
 
     def add_mentions(self, found: Sequence[Mention]) -> Numbers:
@@ -228,7 +229,8 @@ def _accumulate(combine: np.ufunc, totals: Floats, rows: Numbers, values: Floats
         combine.at(totals[:, column], rows, values[:, column].astype(np.float32))
 
 
-def _index_spellings(word_stem: str) -> Iterator[str]:
-    """Sphinx stems by Porter's first or second algorithm, which mostly differ in these endings."""
-    yield word_stem
-    yield from (word_stem + "e", word_stem.removesuffix("li"), word_stem.removesuffix("i") + "y")
+def _index_spellings(term: Term) -> Iterator[str]:
+    """Sphinx stems English by Porter's first or second algorithm, which mostly differ in these endings."""
+    yield from (term.stem, term.stem + "e", term.stem.removesuffix("li"), term.stem.removesuffix("i") + "y")
+    if term.root != term.word:
+        yield from (term.root, stem(term.word))

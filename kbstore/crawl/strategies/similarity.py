@@ -35,6 +35,7 @@ def cosines(dot_products: Column, squared_norms: Column) -> Floats:
 
 class QueryMatcher:
     def __init__(self, wordings: Sequence[Query]) -> None:
+        self._language = wordings[0].language
         chosen = [query.terms[:_TERMS_PER_WORDING] for query in wordings]
         self.terms: list[Term] = list({term.stem: term for terms in reversed(chosen) for term in terms}.values())
         self.columns = {term.stem: at for at, term in enumerate(self.terms)}
@@ -42,11 +43,11 @@ class QueryMatcher:
         self.term_weights = np.zeros((len(self.terms), len(wordings)), np.float32)
         for at, terms in enumerate(chosen):
             self.term_weights[[self.columns[term.stem] for term in terms], at] = [term.weight for term in terms]
-        self._words = look_up(term.word for term in self.terms)
+        self._words = look_up(term.root for term in self.terms)
         self._meanings = unit((self.term_weights.T * self._words.lengths) @ self._words.directions)
 
     def measure(self, texts: Sequence[str]) -> Similarity:
-        distinct, words, starts = encode(texts)
+        distinct, words, starts = encode(texts, self._language)
         alike = (distinct.directions @ self._words.directions.T - _UNRELATED) / (1 - _UNRELATED)
         alike = np.maximum(0.9 * alike, same_words(distinct, self.terms))
         closest = alike.max(axis=1)

@@ -44,7 +44,7 @@ class StatisticalStrategy(CrawlStrategy):
 
     async def start(self, context: CrawlContext) -> None:
         await super().start(context)
-        self._query_terms = [term.stem for term in Query(context.query).terms]
+        self._query_terms: list[str] = []
         self._previews = LinkPreviews(context)
         self._totals: Counter[str] = Counter()
         self._page_counts: Counter[str] = Counter()
@@ -59,9 +59,10 @@ class StatisticalStrategy(CrawlStrategy):
         self._links_awaiting: dict[str, list[str]] = {}
 
     async def take_in(self, pages: Sequence[Page]) -> None:
+        self._query_terms = [term.stem for term in Query(self.context.query, self.context.language).terms]
         for page in pages:
             self._previews.take_in(page)
-            counts = Counter(stems(page.content))
+            counts = Counter(stems(page.content, self.context.language))
             unseen = [term for term in counts if term not in self._bit_of_term]
             for term in unseen:
                 self._bit_of_term[term] = len(self._bit_of_term)
@@ -114,7 +115,7 @@ class StatisticalStrategy(CrawlStrategy):
         return heapq.nlargest(self._ranking_size(), choices, key=lambda choice: choice.score)
 
     def _score(self, link: Link) -> Choice:
-        terms = stems(f"{link.text} {self._previews.texts.get(link.url, '')}")
+        terms = stems(f"{link.text} {self._previews.texts.get(link.url, '')}", self.context.language)
         unseen = {term for term in terms if term not in self._bit_of_term}
         for term in unseen:
             self._links_awaiting.setdefault(term, []).append(link.url)

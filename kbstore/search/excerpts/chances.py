@@ -69,7 +69,8 @@ def _matches(
 ) -> dict[str, Column]:
     """How well each unit, and the text around it, matches the question and the other wordings."""
     count = len(strings)
-    distinct, words, starts = encode([*strings, *(text.quote.hit.chunk.heading for text in texts)])
+    headings = [text.quote.hit.chunk.heading for text in texts]
+    distinct, words, starts = encode([*strings, *headings], ranking.wordings[0].query.language)
     text_of_word = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
     blocks = np.array([each.block for text in texts for each in text.units])
     opens_block = np.append(True, (blocks[1:] != blocks[:-1]) | (owners[1:] != owners[:-1]))

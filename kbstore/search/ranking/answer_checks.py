@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from kbstore.extract.terms import stems
-from kbstore.search.ranking.query import Term, as_typed, names_in
+from kbstore.search.ranking.query import Term, as_typed, capitals_mark_names, names_in
 from kbstore.search.ranking.retrieval import Matches
 from kbstore.search.ranking.scorer import Hit, Ranking
 from kbstore.search.ranking.weights import rarity_levels
@@ -45,7 +45,7 @@ def _holds_repeated_words(ranking: Ranking) -> bool:
     repeated = [term for term in question.terms if term.weight >= 1 and term.stem in guessed]
 
     def held_by(hit: Hit) -> float:
-        in_location = stems(hit.location)
+        in_location = stems(hit.location, question.query.language)
         return question.share_of([t for t in repeated if question.holds(hit.chunk.id, t) or t.stem in in_location])
 
     return max(map(held_by, ranking.hits[:TOP_HITS])) >= _LEAST_REPEATED * question.share_of(repeated)
@@ -60,7 +60,7 @@ def uncovered_names(ranking: Ranking, sources: Iterable[str] = ()) -> list[str]:
         return []
     if query.form == "name":
         return [] if _is_described(question, ranking.hits) else [query.subject]
-    implied = set(stems(" ".join([*sources, best[0].title, best[0].location])))
+    implied = set(stems(" ".join([*sources, best[0].title, best[0].location]), query.language))
     names = _rare_names(ranking)
     words = [term for term in question.terms if term.weight >= 1 and term not in names]
     # A hit that has a name and little else of the question only mentions it.
@@ -84,7 +84,8 @@ def uncovered_names(ranking: Ranking, sources: Iterable[str] = ()) -> list[str]:
 def _rare_names(ranking: Ranking) -> dict[Term, str]:
     """Find the question's terms that are names and are rare in the index, and give the spelling of each."""
     question = ranking.wordings[0]
-    typed, common = names_in(question.query.subject), max(_SUBJECT_CHUNKS, _SUBJECT_SHARE * ranking.size.chunks)
+    typed = names_in(question.query.subject, question.query.language)
+    common = max(_SUBJECT_CHUNKS, _SUBJECT_SHARE * ranking.size.chunks)
     names = {}
     for term, count in zip(question.terms, question.frequencies, strict=True):
         if count < common and (name := typed.get(term.word) or _proper_name(question, term, ranking.hits)):
@@ -130,7 +131,7 @@ def _only_lists(hit: Hit, name: str) -> bool:
 def _proper_name(question: Matches, term: Term, hits: Sequence[Hit]) -> str:
     """Return the term as the hits spell it, if they capitalise it even within a sentence: `django` gives Django."""
     spelling = ""
-    for hit in hits if term.weight >= 1 else ():
+    for hit in hits if term.weight >= 1 and capitals_mark_names(question.query.language) else ():
         if question.holds(hit.chunk.id, term):
             spellings = [word for word in _WITHIN_SENTENCE.findall(hit.chunk.text) if word.lower() == term.word]
             if term.word in spellings:

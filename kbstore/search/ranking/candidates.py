@@ -20,7 +20,7 @@ _DIMENSIONS = 128
 class CandidateBatch:
     """`words` holds all the chunks' texts, then their own headings, then their file names with their upper headings."""
 
-    def __init__(self, candidates: Sequence[Candidate]) -> None:
+    def __init__(self, candidates: Sequence[Candidate], language: str) -> None:
         self.candidates = candidates
         self.chunks = chunks = [candidate.chunk for candidate in candidates]
         self.size = size = len(chunks)
@@ -28,7 +28,7 @@ class CandidateBatch:
         self.lengths = np.array([len(chunk.text) for chunk in chunks], np.float32)
         above, _, own = zip(*(chunk.heading.rpartition(HEADING_SEPARATOR) for chunk in chunks), strict=True)
         above = tuple(f"{_file_name(each.location)} {steps}" for each, steps in zip(candidates, above, strict=True))
-        self.distinct, self.words, starts = encode([*(chunk.text for chunk in chunks), *own, *above])
+        self.distinct, self.words, starts = encode([*(chunk.text for chunk in chunks), *own, *above], language)
         self.text_starts, self.heading_starts = starts[: size + 1], starts[size:]
         self.chunk_of_word = np.repeat(np.arange(3 * size) % size, np.diff(starts))
 
@@ -61,7 +61,8 @@ def same_words(words: Words, terms: Sequence[Term]) -> Floats:
     """Return a matrix with a row for each word and a column for each term. It has 1 where the word spells the term."""
     spellings = look_up(word for term in terms for word in term.spellings)
     starts = np.cumsum([0, *(len(term.spellings) for term in terms[:-1])])
-    same: Floats = np.logical_or.reduceat(words.stems[:, None] == spellings.stems, starts, axis=1).astype(np.float32)
+    is_spelling = (words.stems[:, None] == spellings.stems) | (words.plain_stems[:, None] == spellings.stems)
+    same: Floats = np.logical_or.reduceat(is_spelling, starts, axis=1).astype(np.float32)
     return same
 
 

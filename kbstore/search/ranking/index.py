@@ -56,8 +56,9 @@ class _Postings:
         self._texts: list[tuple[int, str]] = []
         self._found: dict[str, tuple[int, list[int]]] = {}
 
-    def add(self, row: int, text: str) -> None:
-        self._texts.append((row, f" {' '.join(stems(text))} "))
+    def add(self, row: int, text: str, extra_terms: str = "") -> None:
+        # Two spaces keep an extra term out of any phrase.
+        self._texts.append((row, f" {' '.join(stems(text))}  {'  '.join(map(stem, extra_terms.split()))} "))
 
     def find(self, lookup: Lookup) -> Ids:
         rows: set[int] = set()
@@ -89,7 +90,7 @@ class MemoryIndex:
                 at, kind, c.start_line, c.link_share, c.digest, c.anchor, c.heading, c.text, c.is_boilerplate
             )
             self._candidates[at] = Candidate(stored, location)
-            self._fields["text"].add(at, f"{c.heading}\n{c.text}")
+            self._fields["text"].add(at, f"{c.heading}\n{c.text}", c.extra_terms if isinstance(c, Chunk) else "")
             self._fields["heading"].add(at, c.heading)
 
     def find(self, field: Field, lookups: Sequence[Lookup]) -> list[Ids]:

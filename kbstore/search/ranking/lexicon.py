@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kbstore.extract.terms import raw_words, stems_of, words_of
+from kbstore.extract.languages import ENGLISH
+from kbstore.extract.terms import raw_words, roots_of, stems_of, words_of
 from kbstore.search.ranking.word_vectors import DIMENSIONS, word_vectors
 
 Floats = NDArray[np.float32]
@@ -20,14 +21,15 @@ _START = "\ufdd0"
 class Words(NamedTuple):
     """Arrays with a row for each word."""
 
-    # The hash of each word's stem.
+    # The hash of each word's stem, and of its stem as an English word, by which it matches if typed without accents.
     stems: Numbers
+    plain_stems: Numbers
     # Each word's vector, as a direction and a length. A more informative word has a longer vector.
     directions: Floats
     lengths: Floats
 
     def at(self, rows: Numbers) -> "Words":
-        return Words(self.stems[rows], self.directions.take(rows, axis=0), self.lengths[rows])
+        return Words(self.stems[rows], self.plain_stems[rows], self.directions.take(rows, axis=0), self.lengths[rows])
 
 
 class EncodedTexts(NamedTuple):
@@ -43,34 +45,39 @@ def unit(rows: Floats) -> Floats:
 
 
 def _empty_table(count: int) -> Words:
-    return Words(np.empty(count, np.int64), np.empty((count, DIMENSIONS), np.float32), np.empty(count, np.float32))
+    stems, plain_stems = np.empty((2, count), np.int64)
+    return Words(stems, plain_stems, np.empty((count, DIMENSIONS), np.float32), np.empty(count, np.float32))
 
 
 class _Lexicon(dict[bytes, bytes]):
     """Maps a word as it is written to the numbers of its terms, packed as 64-bit integers."""
 
-    def __init__(self) -> None:
-        self._numbers: dict[str, bytes] = {}
-        self._new: list[str] = []
+    def __init__(self, language: str) -> None:
+        self._language = language
+        # These hold pairs of a word and its root.
+        self._numbers: dict[tuple[str, str], bytes] = {}
+        self._new: list[tuple[str, str]] = []
         self._known = _empty_table(0)
-        self[_START.encode()] = self._number("")
+        self[_START.encode()] = self._number(("", ""))
 
     @property
     def is_full(self) -> bool:
         return max(len(self) // 2, len(self._numbers)) > _MOST_WORDS
 
     def __missing__(self, raw: bytes) -> bytes:
-        packed = self[raw] = b"".join(map(self._number, words_of(raw)))
+        words = words_of(raw)
+        roots = words if self._language == ENGLISH else roots_of(raw, self._language)
+        packed = self[raw] = b"".join(map(self._number, zip(words, roots, strict=True)))
         return packed
 
-    def _number(self, word: str) -> bytes:
+    def _number(self, word: tuple[str, str]) -> bytes:
         if word not in self._numbers:
             self._numbers[word] = len(self._numbers).to_bytes(8, "little")
             self._new.append(word)
         return self._numbers[word]
 
     def look_up(self, words: Iterable[str]) -> Words:
-        numbers = np.frombuffer(b"".join(map(self._number, words)), "<i8")
+        numbers = np.frombuffer(b"".join(self._number((word, word)) for word in words), "<i8")
         return self._table().at(numbers)
 
     def encode(self, texts: Sequence[str]) -> EncodedTexts:
@@ -90,31 +97,35 @@ class _Lexicon(dict[bytes, bytes]):
         start = end - len(self._new)
         if end > len(self._known.stems):
             larger = _empty_table(4 * end)
-            larger.stems[:start] = self._known.stems[:start]
-            larger.directions[:start] = self._known.directions[:start]
-            larger.lengths[:start] = self._known.lengths[:start]
+            for new, old in zip(larger, self._known, strict=True):
+                new[:start] = old[:start]
             self._known = larger
         if self._new:
-            vectors = word_vectors().of(self._new)
-            self._known.stems[start:end] = list(map(hash, stems_of(self._new)))
+            words, roots = zip(*self._new, strict=True)
+            vectors, stems = word_vectors().of(roots), list(map(hash, stems_of(roots)))
+            self._known.stems[start:end] = stems
+            self._known.plain_stems[start:end] = stems if words == roots else list(map(hash, stems_of(words)))
             lengths = self._known.lengths[start:end] = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
             np.divide(vectors, np.maximum(lengths, 1e-9)[:, None], out=self._known.directions[start:end])
             self._new = []
         return self._known
 
 
-_lexicon = _Lexicon()
+_lexicons: dict[str, _Lexicon] = {}
 _lock = threading.Lock()
 
 
-def encode(texts: Sequence[str]) -> EncodedTexts:
-    global _lexicon
+def _lexicon(language: str) -> _Lexicon:
+    if language not in _lexicons or _lexicons[language].is_full:
+        _lexicons[language] = _Lexicon(language)
+    return _lexicons[language]
+
+
+def encode(texts: Sequence[str], language: str) -> EncodedTexts:
     with _lock:
-        if _lexicon.is_full:
-            _lexicon = _Lexicon()
-        return _lexicon.encode(texts)
+        return _lexicon(language).encode(texts)
 
 
 def look_up(words: Iterable[str]) -> Words:
     with _lock:
-        return _lexicon.look_up(words)
+        return _lexicon(ENGLISH).look_up(words)

@@ -4,8 +4,9 @@ import re
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from kbstore.extract.languages import ENGLISH, STOP_WORDS
 from kbstore.extract.names import name_sought
-from kbstore.extract.terms import STOP_WORDS, fold, is_unspaced, parts, raw_words, stem, tokens, words
+from kbstore.extract.terms import fold, is_unspaced, parts, raw_words, root, roots, stem, stop_words, tokens, words
 
 _MOST_TERMS = 128
 _LONGEST_QUERY = 8000
@@ -27,6 +28,7 @@ _WEAK_WORDS = frozenset(
     want way ways while without work works wrong yet""".split()
 )
 _ASKING_WORDS = frozenset("how why what when where which who i my we our".split())
+_QUESTION_MARKS = ("?", "؟")
 _WEAK_WEIGHT = 0.35
 # Chinese question words and particles, and Japanese ones in hiragana.
 _UNSPACED_FILLER = re.compile(
@@ -61,6 +63,8 @@ _SPELLINGS = [
 
 class Term(NamedTuple):
     word: str
+    # What the stemmer of the query's language leaves of the word, and the stem of that.
+    root: str
     stem: str
     weight: float
     # Other spellings, which count as the word itself: British or American, and joined to the query's next word.
@@ -74,20 +78,21 @@ class Term(NamedTuple):
 
     @property
     def spellings(self) -> tuple[str, ...]:
-        return self.word, *self.variants
+        return tuple(dict.fromkeys([self.word, self.root, *self.variants]))
 
 
 class Query:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, language: str = ENGLISH) -> None:
         self.text = text = _shortened(text.strip())
+        self.language = language
         name, self.wants_definition = name_sought(text)
         # The text to search for. For "where is X defined?" it is only X.
         self.subject = subject = name or text
-        self.words = words(subject)
+        self.words, self.roots = words(subject), roots(subject, language)
         is_pasted = len(self.words) > _MOST_TYPED_WORDS or ("\n" in subject and len(self.words) > 8)
-        found = _pasted_terms(subject) if is_pasted else _terms(subject, keep_all=False)
+        found = _pasted_terms(subject, language) if is_pasted else _terms(subject, language, keep_all=False)
         # A query of only stop words is searched for by those.
-        terms = list((found or _terms(subject, keep_all=True)).values())
+        terms = list((found or _terms(subject, language, keep_all=True)).values())
         self.terms = (sorted(terms, key=lambda term: -term.weight) if is_pasted else terms)[:_MOST_TERMS]
         # Runs such as `os.path` and `dry-run`, as their words.
         compounds = (tuple(map(fold, re.findall(r"[^\W_]+", run))) for run in _COMPOUND.findall(subject))
@@ -99,32 +104,38 @@ class Query:
         # If the query is one name, `steps` are its parts as typed, and the last two give `owner` and `last_name`.
         self.steps: list[str] = re.findall(r"\w+", name)
         self.owner, self.last_name = [None, None, *("".join(parts(step)) for step in self.steps)][-2:]
-        # The stems of the main terms, which leaves out weak words and the parts of identifiers.
-        self.telling_stems = {term.stem for term in self.terms if term.weight > 0.5}
+        # The main terms, which leaves out weak words and the parts of identifiers.
+        self.telling_terms = [term for term in self.terms if term.weight > 0.5]
+        self.telling_stems = {term.stem for term in self.telling_terms}
         # An error message has stop words too, but is worded as the manual words it.
-        is_asking = subject.endswith("?") or not _ASKING_WORDS.isdisjoint(self.words)
-        stop_words = sum(word in STOP_WORDS for word in self.words)
-        is_prose = stop_words > 1
-        self.is_sentence = is_prose and (is_asking or stop_words > 3)
+        is_asking = subject.endswith(_QUESTION_MARKS) or not _ASKING_WORDS.isdisjoint(self.words)
+        stops = sum(word in STOP_WORDS or word in stop_words(language) for word in self.words)
+        is_prose = stops > 1
+        self.is_sentence = is_prose and (is_asking or stops > 3)
         self.form: Form = (
             "pasted" if is_pasted else "name" if name else "sentence" if is_prose or is_asking else "keywords"
         )
 
 
-def names_in(text: str) -> dict[str, str]:
+def names_in(text: str, language: str) -> dict[str, str]:
     """Find the words written like names (`Redis`, `TLS`, `max_idle`, or in backticks), keyed by their terms."""
     typed = re.findall(r"[^\W\d]\w+", text)
     # Capitals say nothing in a title, or in a text that is all capitals.
     has_case = not text.isupper()
-    capitalized = _CAPITALIZED.findall(text) if any(word.islower() for word in typed) else []
+    capitalized = _CAPITALIZED.findall(text) if capitals_mark_names(language) and any(map(str.islower, typed)) else []
     marked = {*capitalized, *re.findall(r"`(\w+)", text)}
     names = (word for word in typed if word in marked or "_" in word or (has_case and word[1:] != word[1:].lower()))
     return {"".join(parts(name)): name for name in names if not is_unspaced(name)}
 
 
+def capitals_mark_names(language: str) -> bool:
+    """German writes every noun with a capital."""
+    return language != "german"
+
+
 def as_typed(text: str) -> dict[str, str]:
     """Map each term to its spelling in the text."""
-    return {"".join(parts(word)): word for word in re.findall(r"\w+", text)}
+    return {"".join(parts(token)): token for raw in raw_words(text) for token in tokens(raw)}
 
 
 def _shortened(text: str) -> str:
@@ -135,13 +146,13 @@ def _shortened(text: str) -> str:
     return "\n".join([start.rsplit("\n", 1)[0], end.split("\n", 1)[-1]])
 
 
-def _pasted_terms(text: str) -> dict[str, Term]:
+def _pasted_terms(text: str, language: str) -> dict[str, Term]:
     """Weigh the title and error messages most. A term gains from each further line, unless that is a stack frame."""
     terms: dict[str, Term] = {}
     for number, line in enumerate(dict.fromkeys(filter(str.strip, text.split("\n")))):
         is_frame = bool(_STACK_FRAME.match(line[:300]))
         share = _FRAME_SHARE if is_frame else _line_share(line[:300], is_first=number == 0)
-        for key, term in _terms(line, keep_all=False).items():
+        for key, term in _terms(line, language, keep_all=False).items():
             weight = term.weight * share
             if earlier := terms.get(key):
                 weight = max(weight, earlier.weight) + _REPEAT_SHARE * min(weight, earlier.weight) * (not is_frame)
@@ -161,16 +172,21 @@ def _line_share(line: str, *, is_first: bool) -> float:
     return _PROSE_SHARE if is_prose else _FIRST_CODE_SHARE if is_first else _CODE_SHARE
 
 
-def _terms(text: str, *, keep_all: bool) -> dict[str, Term]:
+def _terms(text: str, language: str, *, keep_all: bool) -> dict[str, Term]:
     terms: dict[str, Term] = {}
 
-    def add(word: str, weight: float, pieces: tuple[str, ...] = ()) -> None:
-        key = stem(word)
+    def add(written: str, weight: float, pieces: tuple[str, ...] = ()) -> None:
+        word, its_root = fold(written), root(written, language)
+        key = stem(its_root)
         if key not in terms or terms[key].weight < weight:
             spellings = _other_spellings(word) if weight == 1 and not pieces else []
-            terms[key] = Term(word, key, weight, tuple(spellings), pieces)
+            terms[key] = Term(word, its_root, key, weight, tuple(spellings), pieces)
 
     meant = {found[1].lower() for found in _MEANT_AS_A_NAME.finditer(text)} | set(_KEYWORD.findall(text))
+    # Among keywords, another language's stop word may be meant in English, as in "man dpkg". It only counts less.
+    own = stop_words(language) - STOP_WORDS
+    is_sentence = text.endswith(_QUESTION_MARKS) or sum(word in own for word in words(text)) > 1
+    fillers, weak = (STOP_WORDS | own, _WEAK_WORDS) if is_sentence else (STOP_WORDS, _WEAK_WORDS | own)
     for raw in raw_words(text if keep_all else _UNSPACED_FILLER.sub(" ", text)):
         for token in tokens(raw):
             pieces = parts(token)
@@ -182,17 +198,18 @@ def _terms(text: str, *, keep_all: bool) -> dict[str, Term]:
                 for piece in pieces:
                     if piece not in STOP_WORDS and not token.endswith(("_plusplus", "_sharp")):
                         add(piece, 0.8 / len(pieces))
-            elif pieces and (keep_all or pieces[0] in meant or not _is_filler(token, pieces[0])):
-                add(pieces[0], _WEAK_WEIGHT if pieces[0] in _WEAK_WORDS else 1.0)
+            elif pieces and (keep_all or pieces[0] in meant or not _is_filler(token, pieces[0], fillers)):
+                add(token.strip("_"), _WEAK_WEIGHT if pieces[0] in weak else 1.0)
     # `roll back` and `auto-increment` are also written as one word.
-    for first, second in pairwise(re.findall(r"[a-z]+", text.lower())):
-        if (term := terms.get(stem(first))) and term.weight == 1 and STOP_WORDS.isdisjoint((first, second)):
-            terms[term.stem] = term._replace(variants=(*term.variants, first + second))
+    for first, second in pairwise(re.findall(r"[^\W\d_]+", text.lower())):
+        term = terms.get(stem(root(first, language)))
+        if term and term.weight == 1 and fillers.isdisjoint((fold(first), fold(second))) and not is_unspaced(first):
+            terms[term.stem] = term._replace(variants=(*term.variants, root(first + second, language)))
     return terms
 
 
-def _is_filler(token: str, word: str) -> bool:
-    return word in STOP_WORDS and not (len(token) > 1 and token.isupper())
+def _is_filler(token: str, word: str, fillers: frozenset[str]) -> bool:
+    return word in fillers and not (len(token) > 1 and token.isupper())
 
 
 def _other_spellings(word: str) -> list[str]:

@@ -96,7 +96,7 @@ def _triples(stems: Numbers) -> Numbers:
 
 def word_pairs(distinct: Words, words: Numbers, text_of_word: Numbers, count: int, matches: Matches) -> Column:
     """Measure the share of the query's pairs of neighbouring words that each text holds, weighted by rarity."""
-    asked = look_up(matches.query.words[:_MOST_PAIRS]).stems
+    asked = look_up(matches.query.roots[:_MOST_PAIRS]).stems
     if len(asked) < 2:
         return np.zeros(count)
     rarities = (asked[:, None] == matches.words.stems) @ matches.weights + 0.3
@@ -115,7 +115,7 @@ def _quoted(batch: CandidateBatch, query: Query) -> Column:
     """Count the runs of three words that each chunk shares with a pasted text, such as an error message."""
     if query.form != "pasted":
         return np.zeros(batch.size)
-    asked = np.unique(_triples(look_up(query.words[:_MOST_PAIRS]).stems))
+    asked = np.unique(_triples(look_up(query.roots[:_MOST_PAIRS]).stems))
     runs = _triples(batch.distinct.stems[batch.words])
     places = np.flatnonzero(np.isin(runs, asked))
     held = np.zeros((batch.size, len(asked)))

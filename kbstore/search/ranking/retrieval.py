@@ -75,7 +75,7 @@ class Matches:
         self._index, self.query = index, query
         self._choose_terms()
         self.class_hierarchy = class_hierarchy(index, query.steps[-2]) if query.owner and "code" in kinds else []
-        self.words = look_up(term.word for term in self.terms)
+        self.words = look_up(term.root for term in self.terms)
         self.vector = query_vector(self.terms, self.words)
         phrases = [[phrase] for phrase in _phrases(query)]
         with_phrases = index.find("text", phrases)

@@ -106,7 +106,7 @@ def rank(
     candidates = _candidates(index, wordings, kinds, count, least_candidates, nearby) if wordings else []
     if not candidates:
         return Ranking([], wordings, [1 / len(wordings) for _ in wordings], index.size)
-    batch = CandidateBatch(candidates)
+    batch = CandidateBatch(candidates, question.language)
     of_texts = priors(batch, question)
     columns = [relevance(batch, matches, index.size) | of_texts for matches in wordings]
     names = list(columns[0])
@@ -173,8 +173,9 @@ def _candidates(
 
 def by_meaning(candidates: Sequence[Candidate], query: Query) -> list[tuple[float, Candidate]]:
     """Sort candidates by the cosine between their static vectors and the query's, closest first."""
-    vector = query_vector(query.terms, look_up(term.word for term in query.terms))
-    batches = (CandidateBatch(candidates[at : at + _CANDIDATES]) for at in range(0, len(candidates), _CANDIDATES))
+    vector = query_vector(query.terms, look_up(term.root for term in query.terms))
+    starts = range(0, len(candidates), _CANDIDATES)
+    batches = (CandidateBatch(candidates[at : at + _CANDIDATES], query.language) for at in starts)
     cosines = chain.from_iterable((batch.vectors @ vector).tolist() for batch in batches)
     return sorted(zip(cosines, candidates, strict=True), key=lambda pair: -pair[0])
 

@@ -1,0 +1,91 @@
+"""Tells which languages other than English a text is in, by their stop words, letters and scripts."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+ENGLISH = "english"
+STOP_WORDS = frozenset(
+    """a about am an and any anyone anything are aren as at be because been being but by can cannot could couldn d did
+    didn do does doesn doing don for from had has have having he her him his how i if in into is isn it its itself
+    just ll m may me might mine my myself of on or our please re s shall she should so some someone something such t
+    than that the their them then there these they this those to too us ve very was wasn we were what when where
+    whether which who whom whose why will with won would you your""".split()
+)
+# Each paragraph has a language's name in PyStemmer and its own letters, and then its stop words. The first wins a tie.
+_FILE = Path(__file__).with_name("languages.txt")
+# A text is in a language of the Latin script if this share of its distinct words, or this many, are signs of it.
+_LEAST_SHARE, _ENOUGH_SIGNS = 0.08, 6
+# A text that has "the" once in this many characters is English on the whole.
+_CHARS_TO_A_THE = 1000
+_SAMPLES, _SAMPLE_CHARS = 4, 400
+
+
+class Language(NamedTuple):
+    letters: str
+    stop_words: list[str]
+
+
+@cache
+def known_languages() -> dict[str, Language]:
+    languages = {}
+    for paragraph in _FILE.read_text(encoding="utf-8").split("\n\n"):
+        head, _, words = paragraph.partition("\n")
+        name, _, letters = head.partition(" ")
+        languages[name] = Language(letters, words.split())
+    return languages
+
+
+@cache
+def _script(character: str) -> str:
+    return unicodedata.name(character, "").partition(" ")[0]
+
+
+class _Signs:
+    """The languages that use each stop word, each letter and each script."""
+
+    def __init__(self) -> None:
+        self.words: dict[str, set[str]] = defaultdict(set)
+        self.letters: dict[str, set[str]] = defaultdict(set)
+        self.scripts: dict[str, dict[str, None]] = defaultdict(dict)
+        for name, (letters, words) in known_languages().items():
+            for letter in letters:
+                self.letters[letter].add(name)
+            for word in words:
+                self.scripts[_script(word[0])][name] = None
+                # Single letters are also the names of variables.
+                if word not in STOP_WORDS and (len(word) > 1 or not word.isascii()):
+                    self.words[word].add(name)
+
+
+_signs = cache(_Signs)
+
+
+def languages_of(text: str, usual: Collection[str] = (), *, least_signs: int = 1) -> list[str]:
+    """Give at most one language for each script, after the `usual` ones of the document that the text is part of."""
+    signs, words = _signs(), set(text.lower().split())
+    counts = Counter(name for word in words & signs.words.keys() for name in signs.words[word])
+    beyond_ascii = [word for word in words if not word.isascii()]
+    for word in beyond_ascii:
+        counts.update({name for letter in signs.letters.keys() & word for name in signs.letters[letter]})
+    # A Greek letter by itself is a symbol.
+    scripts = {"LATIN", *(_script(word[1]) for word in beyond_ascii if len(word) > 2)}
+    least = min(_ENOUGH_SIGNS, max(least_signs, _LEAST_SHARE * len(words), len(words & STOP_WORDS)))
+    found = list(usual)
+    for script in sorted(scripts & signs.scripts.keys()):
+        # Related languages share many words, so a passage must differ clearly from its document.
+        best = max(signs.scripts[script], key=lambda name: (counts[name] + 1) * (2 if name in usual else 1))
+        if best not in found and (script != "LATIN" or counts[best] >= least):
+            found.append(best)
+    return found
+
+
+def usual_languages(text: str) -> list[str]:
+    """The languages of a whole document, from a few samples of it. English prose is told without splitting it."""
+    if text.count(" the ") * _CHARS_TO_A_THE > len(text):
+        return []
+    step = max(_SAMPLE_CHARS, len(text) // _SAMPLES)
+    return languages_of("".join(text[at : at + _SAMPLE_CHARS] for at in range(0, len(text), step)))

@@ -15,6 +15,8 @@ STOP_WORDS = frozenset(
     than that the their them then there these they this those to too us ve very was wasn we were what when where
     whether which who whom whose why will with won would you your""".split()
 )
+# These stop words of other languages are no sign of them.
+_ALSO_ENGLISH = frozenset("come con del door hat hay man men met non op os per plus son war".split())
 # Each paragraph has a language's name in PyStemmer and its own letters, and then its stop words. The first wins a tie.
 _FILE = Path(__file__).with_name("languages.txt")
 # A text is in a language of the Latin script if this share of its distinct words, or this many, are signs of it.
@@ -57,11 +59,15 @@ class _Signs:
             for word in words:
                 self.scripts[_script(word[0])][name] = None
                 # Single letters are also the names of variables.
-                if word not in STOP_WORDS and (len(word) > 1 or not word.isascii()):
+                if word not in STOP_WORDS | _ALSO_ENGLISH and (len(word) > 1 or not word.isascii()):
                     self.words[word].add(name)
 
 
 _signs = cache(_Signs)
+
+
+def shares_script(text: str, language: str) -> bool:
+    return any(language in _signs().scripts.get(_script(character), ()) for character in set(text))
 
 
 def languages_of(text: str, usual: Collection[str] = (), *, least_signs: int = 1) -> list[str]:

@@ -10,6 +10,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import accumulate, chain, groupby
+from string import ascii_lowercase, digits
 from typing import Generic, TypeVar
 
 import Stemmer
@@ -24,8 +25,10 @@ _CACHE_SIZE = 150_000
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _SCRIPT_RUNS = re.compile(f"([{_UNSPACED}]+)")
 _CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-# Accents, except the one that makes й a letter of its own; Hebrew points; Arabic vowel marks and tatweel; Hindi's nukta.
-_MARKS = re.compile("[\u0300-\u0305\u0307-\u036f\u0591-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\u093c]|(?<!и)\u0306")
+# Accents, except that of й; Hebrew points; Arabic vowel marks and tatweel; Hindi's nukta.
+_MARKS = re.compile(
+    "[\u0300-\u0305\u0307-\u036f\u0591-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\u093c]|(?<!и)\u0306"
+)
 # Letters that people type for one another, and that Unicode does not decompose.
 _PLAIN_LETTERS = str.maketrans(
     {"æ": "ae", "œ": "oe", "þ": "th"}
@@ -207,9 +210,8 @@ def find_stems(texts: Sequence[str], wanted: Collection[str], language: str = EN
     # A word starts with its stem, except that the stemmer may change a last e, i or l. Words with accents or in other
     # scripts cannot be found that way, so all of them are looked at.
     starts = {each[:-1] if len(each) > 2 and each[-1] in "eil" else each for each in wanted if each.isascii()}
-    if language != ENGLISH:
-        # Other stemmers change more, as from "Haeuser" to "haus".
-        starts = {start[0] for start in starts}
+    # Nor can those with a soft hyphen, and the stemmers of other languages may change any letter.
+    starts = {*starts, _SOFT_HYPHEN} if language == ENGLISH else {*ascii_lowercase, *digits}
     searches = [(lowered, start.encode()) for start in starts] + [(data.translate(_LETTERS_BEYOND_ASCII), b"\1")]
     word_starts = {}
     for haystack, needle in searches:
@@ -252,6 +254,7 @@ def extra_terms(text: str, usual_languages: Collection[str] = ()) -> str:
     found = dict.fromkeys(chain.from_iterable(map(_MISSED_WORDS.__getitem__, compounds)))
     if usual_languages or 1 in b"".join(compounds).translate(_LETTERS_BEYOND_ASCII):
         for language in languages_of(text, usual_languages):
+            found[language_term(language)] = None
             indexed = set(words(text))
-            found |= dict.fromkeys([language_term(language), *(r for r in roots(text, language) if r not in indexed)])
+            found |= dict.fromkeys(each for each in roots(text, language) if each not in indexed)
     return " ".join(found)

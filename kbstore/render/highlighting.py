@@ -69,7 +69,7 @@ def matched_words(text: str, query: str) -> list[str]:
     found = set()
     for language in languages_of(f"{text} {query}") or [ENGLISH]:
         terms = Query(query, language).telling_terms
-        found |= matching_words(text, {each for term in terms for each in (term.stem, stem(term.word))}, language)
+        found |= matching_words(text, {stem(each) for term in terms for each in term.spellings}, language)
     return sorted(found)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from kbstore.core.chunk_ids import document_of
-from kbstore.core.config import EXCERPT_CHARS, LLMConfig, check_number, check_wordings
+from kbstore.core.config import DEFAULT_MODEL, EXCERPT_CHARS, LLMConfig, check_number, check_wordings
 from kbstore.core.content import Kind
 from kbstore.core.values import StoredChunk
 from kbstore.errors import KbstoreError, UsageError
@@ -139,9 +139,12 @@ def _why_nothing(searcher: Searcher, query: Query, kinds: Sequence[Kind]) -> str
 
 def _rank(searcher: Searcher, query: Query, also: Sequence[str], request: Request) -> Ranking:
     others = [Query(text, query.language) for text in dict.fromkeys(also) if text != request.question]
-    # The model helps where an English question may share few words with its answer. Other wordings help more.
-    is_useful = query.form == "sentence" and not others and query.language == ENGLISH
-    ranker = _semantic_ranker(searcher, request, is_useful) if query.terms else None
+    # The model helps where a question may share few words with its answer. Other wordings help more, and faster.
+    is_useful = query.form == "sentence" and not others
+    # The default model knows only English.
+    model = request.embedding_model or searcher.corpus.embedded_with or DEFAULT_MODEL
+    may_use = request.semantic or query.language == ENGLISH or model != DEFAULT_MODEL
+    ranker = _semantic_ranker(searcher, request, is_useful) if query.terms and may_use else None
     return (ranker or rank)(searcher, query, others, kinds=request.kinds, count=request.most_hits)
 
 

@@ -43,7 +43,7 @@ class QueryMatcher:
         self.term_weights = np.zeros((len(self.terms), len(wordings)), np.float32)
         for at, terms in enumerate(chosen):
             self.term_weights[[self.columns[term.stem] for term in terms], at] = [term.weight for term in terms]
-        self._words = look_up(term.root for term in self.terms)
+        self._words = look_up((term.root for term in self.terms), self._language)
         self._meanings = unit((self.term_weights.T * self._words.lengths) @ self._words.directions)
 
     def measure(self, texts: Sequence[str]) -> Similarity:

@@ -28,7 +28,8 @@ _ADMONITION = re.compile(r"\*\*\w+(?: \w+)?\*\*|:::.*|> \[!\w+\]|<!--.*-->")
 _TABLE_RULE = re.compile(r"\|[-:| ]+\|\s*$")
 # The last group that matches is the space before the next sentence. A table's cell has `<br>` between paragraphs.
 _SENTENCE_END = re.compile(
-    r"""[.!?。！？<](?:(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!etc\.)(?<!vs\.)["')*]*(\s+)(?![a-z])|(?<=[。！？])(\s*)|(?<=<)br>())"""
+    r"""[.!?。！？؟।<](?:(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!etc\.)(?<!vs\.)["')*]*(\s+)(?![a-zß-ÿά-ώа-џ])"""
+    r"|(?<=[。！？؟।])(\s*)|(?<=<)br>())"
 )
 _REFERS_BACK = re.compile(
     r"\W*(?:This|That|These|Those|It|Its|They|Such|Both|Otherwise|However|But|Instead|Then|So|Thus|Therefore"
@@ -38,7 +39,7 @@ _EXCEPTION = re.compile(
     r"\W*(?:However|[Bb]ut|[Uu]nless|[Ee]xcept|Otherwise|The (?:only )?exception|Note,? (?:however|though)"
     r"|(?:This|It) (?:does not|doesn't|is not|is ignored|has no effect|only|applies only))\b"
 )
-_FULL_STOP = re.compile(r"""(?:[.!?]["')*]*|[。！？]|<br>)$""")
+_FULL_STOP = re.compile(r"""(?:[.!?]["')*]*|[。！？؟।]|<br>)$""")
 # What follows such a lead-in means the opposite without it, as an example of what not to do does.
 _WARNS = re.compile(
     r"(?i)\b(?:not|never|cannot|avoid|wrong|bad|incorrect|invalid|unsafe|deprecated|instead of)\b|n['’]t\b"

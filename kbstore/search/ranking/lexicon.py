@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kbstore.extract.languages import ENGLISH
-from kbstore.extract.terms import raw_words, roots_of, stems_of, words_of
+from kbstore.extract.terms import raw_words, roots_of, stems_of, stop_words, words_of
 from kbstore.search.ranking.word_vectors import DIMENSIONS, word_vectors
 
 Floats = NDArray[np.float32]
@@ -47,6 +48,12 @@ def unit(rows: Floats) -> Floats:
 def _empty_table(count: int) -> Words:
     stems, plain_stems = np.empty((2, count), np.int64)
     return Words(stems, plain_stems, np.empty((count, DIMENSIONS), np.float32), np.empty(count, np.float32))
+
+
+@cache
+def _direction_of(language: str) -> Floats:
+    """To English vectors, all words of another language are alike. This is what they share, and it is taken out."""
+    return unit(unit(word_vectors().of(sorted(stop_words(language)))).mean(axis=0))
 
 
 class _Lexicon(dict[bytes, bytes]):
@@ -103,6 +110,8 @@ class _Lexicon(dict[bytes, bytes]):
         if self._new:
             words, roots = zip(*self._new, strict=True)
             vectors, stems = word_vectors().of(roots), list(map(hash, stems_of(roots)))
+            if self._language != ENGLISH:
+                vectors -= np.outer(vectors @ _direction_of(self._language), _direction_of(self._language))
             self._known.stems[start:end] = stems
             self._known.plain_stems[start:end] = stems if words == roots else list(map(hash, stems_of(words)))
             lengths = self._known.lengths[start:end] = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
@@ -126,6 +135,6 @@ def encode(texts: Sequence[str], language: str) -> EncodedTexts:
         return _lexicon(language).encode(texts)
 
 
-def look_up(words: Iterable[str]) -> Words:
+def look_up(words: Iterable[str], language: str = ENGLISH) -> Words:
     with _lock:
-        return _lexicon(ENGLISH).look_up(words)
+        return _lexicon(language).look_up(words)

@@ -59,6 +59,9 @@ _SPELLINGS = [
     )
     for one, other in ((british, american), (american, british))
 ]
+# The German stemmer does not bring "prüfen", "prüft" and "geprüft" together.
+_GERMAN_VERB = re.compile(r"(?:ge)?([a-z]{4,}?|[a-z]{3}(?=en))(?:e?t|en?)")
+_GERMAN_VERB_FORMS = ("{}en", "{}t", "ge{}t", "ge{}et", "ge{}en")
 
 
 class Term(NamedTuple):
@@ -67,7 +70,7 @@ class Term(NamedTuple):
     root: str
     stem: str
     weight: float
-    # Other spellings, which count as the word itself: British or American, and joined to the query's next word.
+    # These count as the word itself: British or American spellings, a verb's forms, and the word joined to the next.
     variants: tuple[str, ...] = ()
     # The parts of the term, if it is an identifier.
     pieces: tuple[str, ...] = ()
@@ -79,6 +82,10 @@ class Term(NamedTuple):
     @property
     def spellings(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([self.word, self.root, *self.variants]))
+
+    @property
+    def lookup(self) -> list[list[str]]:
+        return [[word] for word in self.spellings]
 
 
 class Query:
@@ -175,11 +182,13 @@ def _line_share(line: str, *, is_first: bool) -> float:
 def _terms(text: str, language: str, *, keep_all: bool) -> dict[str, Term]:
     terms: dict[str, Term] = {}
 
-    def add(written: str, weight: float, pieces: tuple[str, ...] = ()) -> None:
-        word, its_root = fold(written), root(written, language)
+    root_of = dict(zip(words(text), roots(text, language), strict=True))
+
+    def add(word: str, weight: float, pieces: tuple[str, ...] = ()) -> None:
+        its_root = root_of.get(word, word)
         key = stem(its_root)
         if key not in terms or terms[key].weight < weight:
-            spellings = _other_spellings(word) if weight == 1 and not pieces else []
+            spellings = _other_spellings(word, language) if weight == 1 and not pieces else []
             terms[key] = Term(word, its_root, key, weight, tuple(spellings), pieces)
 
     meant = {found[1].lower() for found in _MEANT_AS_A_NAME.finditer(text)} | set(_KEYWORD.findall(text))
@@ -199,7 +208,7 @@ def _terms(text: str, language: str, *, keep_all: bool) -> dict[str, Term]:
                     if piece not in STOP_WORDS and not token.endswith(("_plusplus", "_sharp")):
                         add(piece, 0.8 / len(pieces))
             elif pieces and (keep_all or pieces[0] in meant or not _is_filler(token, pieces[0], fillers)):
-                add(token.strip("_"), _WEAK_WEIGHT if pieces[0] in weak else 1.0)
+                add(pieces[0], _WEAK_WEIGHT if pieces[0] in weak else 1.0)
     # `roll back` and `auto-increment` are also written as one word.
     for first, second in pairwise(re.findall(r"[^\W\d_]+", text.lower())):
         term = terms.get(stem(root(first, language)))
@@ -212,7 +221,9 @@ def _is_filler(token: str, word: str, fillers: frozenset[str]) -> bool:
     return word in fillers and not (len(token) > 1 and token.isupper())
 
 
-def _other_spellings(word: str) -> list[str]:
+def _other_spellings(word: str, language: str) -> list[str]:
     """Give British spellings for American ones, and the reverse. A result that is no real word matches nothing."""
+    if language == "german" and (verb := _GERMAN_VERB.fullmatch(word)):
+        return [root(form.format(verb[1]), language) for form in _GERMAN_VERB_FORMS]
     spellings = (pattern.sub(ending, word) for pattern, ending in _SPELLINGS)
     return [spelling for spelling in spellings if spelling != word]

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from kbstore.core.chunk_ids import document_of, first_chunk, position_of
 from kbstore.core.content import Kind
 from kbstore.search.ranking.candidates import query_vector
+from kbstore.search.ranking.compound_words import split_unknown_compounds
 from kbstore.search.ranking.index import Ids, Index
 from kbstore.search.ranking.lexicon import look_up
 from kbstore.search.ranking.name_features import class_hierarchy
@@ -75,7 +76,7 @@ class Matches:
         self._index, self.query = index, query
         self._choose_terms()
         self.class_hierarchy = class_hierarchy(index, query.steps[-2]) if query.owner and "code" in kinds else []
-        self.words = look_up(term.root for term in self.terms)
+        self.words = look_up((term.root for term in self.terms), query.language)
         self.vector = query_vector(self.terms, self.words)
         phrases = [[phrase] for phrase in _phrases(query)]
         with_phrases = index.find("text", phrases)
@@ -96,8 +97,8 @@ class Matches:
 
     def _choose_terms(self) -> None:
         """Find each term's chunks, and weigh it by its rarity. A long query keeps only its rarest terms."""
-        terms = self.query.terms
-        lists = self._index.find("text", [[[word] for word in term.spellings] for term in terms])
+        terms = split_unknown_compounds(self._index, self.query)
+        lists = self._index.find("text", [term.lookup for term in terms])
         weights = [term.weight * idf(len(ids), self._index.size.chunks) for term, ids in zip(terms, lists, strict=True)]
         kept = sorted(sorted(range(len(terms)), key=lambda at: -weights[at] * bool(len(lists[at])))[:_MOST_TERMS])
         self.terms, self.weights = [terms[at] for at in kept], np.array([weights[at] for at in kept])

@@ -173,7 +173,7 @@ def _candidates(
 
 def by_meaning(candidates: Sequence[Candidate], query: Query) -> list[tuple[float, Candidate]]:
     """Sort candidates by the cosine between their static vectors and the query's, closest first."""
-    vector = query_vector(query.terms, look_up(term.root for term in query.terms))
+    vector = query_vector(query.terms, look_up((term.root for term in query.terms), query.language))
     starts = range(0, len(candidates), _CANDIDATES)
     batches = (CandidateBatch(candidates[at : at + _CANDIDATES], query.language) for at in starts)
     cosines = chain.from_iterable((batch.vectors @ vector).tolist() for batch in batches)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kbstore.extract.languages import ENGLISH
 from kbstore.extract.terms import stem
 from kbstore.reports import Verdict
 from kbstore.search.ranking.answer_checks import TOP_HITS, matches_own_words, uncovered_names
@@ -27,6 +28,8 @@ _UNSEEN_MEMBER = 0.25
 UNSUPPORTED_FACTOR = 0.5
 # Below the first confidence the verdict is `not_found`. Below the second it is so only for an off-topic question.
 _HOPELESS, WORTH_READING = 0.03, 0.25
+# Those rest on English frequencies and vectors. In another language, `not_found` needs this share of words in no chunk.
+_MOSTLY_MISSING = 0.6
 
 
 class Judgement(NamedTuple):
@@ -50,15 +53,23 @@ def judge(ranking: Ranking, sources: Iterable[str] = ()) -> Judgement:
         missing = [ranking.wordings[0].query.subject]
     cosines = [hit.features["sentence_model"] for hit in ranking.hits[:TOP_HITS] if "sentence_model" in hit.features]
     is_close = bool(cosines) and (max(cosines) >= _ON_TOPIC_MEANING or not best["coverage"])
-    is_off_topic = topicality(found) < WEIGHTS["least_on_topic"] and confidence < WORTH_READING
+    if ranking.wordings[0].query.language == ENGLISH:
+        is_off_topic = topicality(found) < WEIGHTS["least_on_topic"] and confidence < WORTH_READING
+        is_absent = is_off_topic or confidence < _HOPELESS
+    else:
+        is_absent = min(map(_missing_share, ranking.wordings)) > _MOSTLY_MISSING
     # A question is never `not_found` if a passage defines its name or holds all of its terms.
     is_present = found["is_entry"] or best["coverage"] > _EVERY_TERM
-    if (is_off_topic or confidence < _HOPELESS) and not (is_close or is_present):
+    if is_absent and not (is_close or is_present):
         return Judgement("not_found", confidence, missing, uncovered)
     if uncovered or not matches_own_words(ranking):
         confidence = round(confidence * UNSUPPORTED_FACTOR, 3)
     verdict: Verdict = "answered" if confidence >= WEIGHTS["least_answered"] else "related"
     return Judgement(verdict, confidence, missing, uncovered)
+
+
+def _missing_share(matches: Matches) -> float:
+    return float(np.average(matches.frequencies == 0, weights=[term.weight for term in matches.terms]))
 
 
 def topicality(found: Mapping[str, float]) -> float:

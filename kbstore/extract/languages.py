@@ -16,7 +16,10 @@ STOP_WORDS = frozenset(
     whether which who whom whose why will with won would you your""".split()
 )
 # These stop words of other languages are no sign of them.
-_ALSO_ENGLISH = frozenset("come con del door hat hay man men met non op os per plus son war".split())
+_ALSO_ENGLISH = STOP_WORDS.union(
+    """also bat care ci come comment con del door hat hay ini man men met non op os per plus pot pour pro sig sin son su
+    ten van vi war""".split()
+)
 # Each paragraph has a language's name in PyStemmer and its own letters, and then its stop words. The first wins a tie.
 _FILE = Path(__file__).with_name("languages.txt")
 # A text is in a language of the Latin script if this share of its distinct words, or this many, are signs of it.
@@ -59,7 +62,7 @@ class _Signs:
             for word in words:
                 self.scripts[_script(word[0])][name] = None
                 # Single letters are also the names of variables.
-                if word not in STOP_WORDS | _ALSO_ENGLISH and (len(word) > 1 or not word.isascii()):
+                if word not in _ALSO_ENGLISH and (len(word) > 1 or not word.isascii()):
                     self.words[word].add(name)
 
 
@@ -75,8 +78,8 @@ def languages_of(text: str, usual: Collection[str] = (), *, least_signs: int = 1
     signs, words = _signs(), set(text.lower().split())
     counts = Counter(name for word in words & signs.words.keys() for name in signs.words[word])
     beyond_ascii = [word for word in words if not word.isascii()]
-    for word in beyond_ascii:
-        counts.update({name for letter in signs.letters.keys() & word for name in signs.letters[letter]})
+    for letters, count in Counter(map(frozenset(signs.letters).intersection, beyond_ascii)).items():
+        counts.update({name: count for letter in letters for name in signs.letters[letter]})
     # A Greek letter by itself is a symbol.
     scripts = {"LATIN", *(_script(word[1]) for word in beyond_ascii if len(word) > 2)}
     least = min(_ENOUGH_SIGNS, max(least_signs, _LEAST_SHARE * len(words), len(words & STOP_WORDS)))

@@ -104,8 +104,10 @@ class _Lexicon(dict[bytes, bytes]):
         start = end - len(self._new)
         if end > len(self._known.stems):
             larger = _empty_table(4 * end)
-            for new, old in zip(larger, self._known, strict=True):
-                new[:start] = old[:start]
+            larger.stems[:start] = self._known.stems[:start]
+            larger.plain_stems[:start] = self._known.plain_stems[:start]
+            larger.directions[:start] = self._known.directions[:start]
+            larger.lengths[:start] = self._known.lengths[:start]
             self._known = larger
         if self._new:
             words, roots = zip(*self._new, strict=True)

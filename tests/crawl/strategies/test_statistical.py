@@ -23,7 +23,9 @@ async def strategy_after(texts, query="red gold", **settings):
 
     strategy = StatisticalStrategy()
     await strategy.start(
-        SimpleNamespace(query=query, config=AdaptiveConfig(**settings), previews=previews, recall={}.get)
+        SimpleNamespace(
+            query=query, language="english", config=AdaptiveConfig(**settings), previews=previews, recall={}.get
+        )
     )
     await strategy.take_in([Page(f"http://s/{n}", analyse(Content("doc", text))) for n, text in enumerate(texts)])
     return strategy

@@ -11,12 +11,16 @@ from typing import Literal, NamedTuple, Self
 from kbstore.errors import ContentError
 
 Kind = Literal["code", "doc"]
+# What a document that is not current says of itself.
+Status = Literal["superseded", "deprecated", "draft", "rejected", "withdrawn"]
 # A mark of this level closes nothing, and only gives one more anchor to the section that starts where it stands.
 ALIAS_LEVEL = 1000
 # In code, a short constant has this level, and shares a chunk with the constants beside it.
 CONSTANT_LEVEL = 100
 # In code, a definition of this level or a deeper one stays in the chunk around it, as a small class's method does.
 UNCUT_LEVEL = 200
+# With a number after it, the anchor of a page of a PDF.
+PAGE_ANCHOR = "page="
 _LARGEST_PACKED = 2**28
 
 

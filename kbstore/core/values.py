@@ -1,11 +1,12 @@
 """The values that pass between layers."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple, Self, TypedDict
 
-from kbstore.core.content import Kind
+from kbstore.core.content import Kind, Status
 
 HEADING_SEPARATOR = " > "
 # Stands for the part of a section that comes before a passage.
@@ -72,6 +73,9 @@ class Document:
     packed: bytes = field(repr=False)
     # How many secrets were masked in it.
     masked: int = 0
+    status: Status | None = None
+    # The anchors of its pages that hold no text. They are reported when it is read, and not stored.
+    unread: Sequence[str] = ()
 
     @property
     def text(self) -> str:

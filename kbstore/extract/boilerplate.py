@@ -88,5 +88,5 @@ def _pieces(chunk: Chunk, spans: list[Span]) -> Iterator[Chunk]:
         if any(first <= low < last for first, last in spans):
             piece = piece._replace(heading="", anchor="", is_boilerplate=True)
         whole = f"{piece.heading}\n{piece.text}"
-        terms = extra_terms(whole, usual_languages(chunk.text))
+        terms = chunk.table_header * (not low) + extra_terms(whole, usual_languages(chunk.text))
         yield chunk if piece == chunk else piece._replace(extra_terms=terms, digest=text_digest(whole))

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, Self
 from kbstore.errors import ContentError
 
 Kind = Literal["code", "doc"]
-# A mark of this level closes nothing, and only gives one more anchor to the section that starts where it stands.
+# A mark of this level closes nothing, and only gives an anchor to the section or the line that starts where it stands.
 ALIAS_LEVEL = 1000
 # In code, a short constant has this level, and shares a chunk with the constants beside it.
 CONSTANT_LEVEL = 100

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kbstore.core.chunk_ids import MOST_CHUNKS
-from kbstore.core.content import CONSTANT_LEVEL, UNCUT_LEVEL, Content, Kind, Mark, text_digest
+from kbstore.core.content import ALIAS_LEVEL, CONSTANT_LEVEL, UNCUT_LEVEL, Content, Kind, Mark, text_digest
 from kbstore.core.text import one_line
 from kbstore.core.values import HEADING_SEPARATOR, Chunk, Document
 from kbstore.errors import ContentError
@@ -75,7 +75,7 @@ def _without_field_labels(marks: Sequence[Mark]) -> Iterator[Mark]:
     """An API entry's "Parameters" and "Returns" are no sections: they have no anchor, and recur or end in a colon."""
     repeats = Counter(mark.title for mark in marks)
     levels: list[int] = []
-    for mark in marks:
+    for mark in (each for each in marks if each.level != ALIAS_LEVEL):
         is_inside = bool(levels) and mark.level > levels[-1]
         is_label = not mark.anchor and (not mark.title or mark.title.endswith(":") or repeats[mark.title] > 2)
         if not (is_inside and is_label):

@@ -106,6 +106,7 @@ class OutlinedText:
         found = (
             [each for each in sections if each.anchor in (anchor, wanted, dotted)]
             or [each for each in sections if each.start in aliases]
+            or [self._rest_of_section(offset, wanted) for offset in aliases]
             or [each for each in sections if each.is_named(dotted)]
             or [each for each in sections if letters and letters in (_letters(each.anchor), _letters(each.title))]
             or self._undivided_owner(dotted)
@@ -121,6 +122,13 @@ class OutlinedText:
         advice = f"did you mean {choices}?" if names else "`outline` lists them"
         problem = "several sections that match" if found else "no section"
         raise NotFoundError(f"{self.location} has {problem} #{wanted[:200]}; {advice}")
+
+    def _rest_of_section(self, start: int, anchor: str) -> Section:
+        """The text from an anchor within a section, such as a table's, up to the next heading."""
+        ends = (edge for each in self.sections for edge in (each.start, each.end) if edge > start)
+        holder = self.section_at(start)
+        end = min(ends, default=len(self.content.text))
+        return Section(start, end, holder.depth + 1 if holder else 1, anchor, anchor)
 
     def _row(self, first: str, last: str) -> Section | None:
         starts = [each for each in self.sections if each.anchor == first]

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from typing import NamedTuple
 
-from kbstore.core.content import Content
+from kbstore.core.content import ALIAS_LEVEL, Content
 from kbstore.core.text import one_line
 from kbstore.core.urls import readable_name, resolve
 from kbstore.core.values import Link, Page
@@ -64,7 +64,8 @@ class _LinkContexts:
     def __init__(self, content: Content) -> None:
         self._text, self._links = content.text, content.links
         self._starts = [link.start for link in content.links]
-        self._marks, self._mark_starts = content.outline, [mark.offset for mark in content.outline]
+        self._marks = [mark for mark in content.outline if mark.level != ALIAS_LEVEL]
+        self._mark_starts = [mark.offset for mark in self._marks]
         # The current line's bounds, its first and last link, and the term that they are filed under.
         self._line, self._line_links, self._term = (0, -1), (0, 0), ""
         # The indent and text of the current line, after those of the list entries that it lies under.

@@ -12,6 +12,7 @@ from kbstore.core.steps import Steps
 from kbstore.core.text import visible
 from kbstore.core.urls import citable
 from kbstore.errors import ContentError
+from kbstore.extract.formats.html.anchors import ANCHOR, anchor_marks, mark_anchors
 from kbstore.extract.formats.html.content import DEEPEST_NESTING, TOO_DEEP
 from kbstore.extract.formats.html.inline import EMPHASIS_TAG, hide_signs, show_signs
 from kbstore.extract.formats.html.markers import BACKSLASH, PLACE, number_in
@@ -22,7 +23,8 @@ _LINK_END = f"{PLACE}e{PLACE}"
 # These patterns read the parser's own spelling of a page, which escapes `<` and `>` in attributes.
 _LINK_TAG = re.compile(r'<a(?=[ >])(?:[^>]*? href="([^"]*)")?[^>]*>(?:(\s*(?:[¶#§◆🔗⚓\uf0c1\u200b]\ufe0f?\s*)?)</a>)?')
 _PERMALINK_WORD = re.compile(r'<a [^>]*href="#[^>]*>(?:<i[^>]*>)?(?:[Pp]erma)?link(?:</i>)?</a>(?=\s*</h\d)')
-_SPAN_START = re.compile(r"<span[^>]*+>")
+# A span with an id stays until its anchor has been marked.
+_SPAN_START = re.compile(r'<span(?: class="[^"]*+")?+(?! id=)[^>]*+>')
 # Two spans of whole words touch only in the source. A style sheet puts space between them.
 _WORDS_IN_SPANS = re.compile(r"</span><span(?<=[A-Za-z]{3}</span><span)[^>]*>(?=[A-Za-z]{3})")
 _DRAWN_ICON = re.compile(r"<div[^>]*></div>(?=</a>)")
@@ -66,7 +68,7 @@ _OPTIONS = converter.ConversionOptions(
 
 def to_content(html: str, sections: list[Head], held: Verbatim, title: str, base: str | None) -> Steps[Content]:
     """`base` is the URL in the page's `<base>` tag, if it has one."""
-    html = _simplify(html)
+    html, anchors = mark_anchors(_simplify(html), sections, held)
     html, addresses = _mark_links(html, base)
     html = held.set_apart(hide_signs(html))
     yield
@@ -78,11 +80,12 @@ def to_content(html: str, sections: list[Head], held: Verbatim, title: str, base
         raise ContentError(TOO_DEEP)
     yield
     marked = held.restore(show_signs(visible(result.content or "")))
-    text, marks, links = _take_markers(visible(marked), sections, addresses)
+    text, marks, links, places = _take_markers(visible(marked), sections, addresses, anchors)
     if marks and marks[0].title in title:
         # Some sites put a page's name at the same level as its sections.
         marks[0] = marks[0]._replace(level=0)
-    return Content("doc", text, title or next((mark.title for mark in marks), ""), marks, links)
+    marks = sorted([*marks, *anchor_marks(text, places)], key=lambda mark: mark.offset)
+    return Content("doc", text, title or next((mark.title for mark in marks if mark.title), ""), marks, links)
 
 
 def _alt_text(image: re.Match[str]) -> str:
@@ -123,7 +126,9 @@ def _address(href: str, base: str | None) -> str:
     return citable(unescape(href), base)
 
 
-def _take_markers(marked: str, sections: list[Head], addresses: list[str]) -> tuple[str, list[Mark], list[LinkSpan]]:
+def _take_markers(
+    marked: str, sections: list[Head], addresses: list[str], anchors: list[list[str]]
+) -> tuple[str, list[Mark], list[LinkSpan], list[tuple[int, list[str]]]]:
     parts = marked.split(PLACE)
     pieces, codes = parts[::2], parts[1:-1:2]
     heads = {
@@ -135,6 +140,13 @@ def _take_markers(marked: str, sections: list[Head], addresses: list[str]) -> tu
         if level > 0 or pieces[index][-1:] in ("", "\n"):
             pieces[index + 1] = pieces[index + 1].lstrip(None if level > 0 else "\n")
     ends = list(accumulate(map(len, pieces)))
+    starts = [(ends[index], section) for index, section in heads.items()]
+    # An anchor's marker may lie within a link, which the next marker would otherwise end.
+    places = []
+    if named := {f"{ANCHOR}{number}": names for number, names in enumerate(anchors)}:
+        places = [(end, named[code]) for code, end in zip(codes, ends, strict=False) if code in named]
+        ends = [end for code, end in zip(codes, ends, strict=False) if code not in named]
+        codes = [code for code in codes if code not in named]
     by_code = {str(number): address for number, address in enumerate(addresses)}
     links = [
         LinkSpan(start, end, by_code[code])
@@ -142,8 +154,7 @@ def _take_markers(marked: str, sections: list[Head], addresses: list[str]) -> tu
         if code in by_code and start < end and closer[:1] != SECTION
     ]
     text = "".join(pieces)
-    marks = _outline(text, [(ends[index], section) for index, section in heads.items()])
-    return text.replace(BACKSLASH, "\\"), marks, links
+    return text.replace(BACKSLASH, "\\"), _outline(text, starts), links, places
 
 
 def _outline(text: str, starts: list[tuple[int, Head]]) -> list[Mark]:

@@ -28,6 +28,10 @@ class Verbatim:
         node.replace_with(f"{HELD}{len(self._held)}{HELD}")
         self._held.append((formula, None))
 
+    def mark(self, number: int, marker: str) -> None:
+        code, language = self._held[number]
+        self._held[number] = (marker + code, language)
+
     def set_apart(self, html: str) -> str:
         return _BLOCK.sub(lambda marker: f"<p>{marker[0]}</p>", html) if self._held else html
 

@@ -111,4 +111,4 @@ def test_it_works_when_installed_outside_the_checkout(site, origin):
     assert "installed" in subprocess.check_output([sys.executable, "-c", where], env=environment, text=True)
     assert "Sufficient" in run("digest", site.url(), "retry backoff jitter", env=environment).stdout
     assert site.url("/retries.html") in column("SELECT url FROM pages")
-    assert Path("installed/kbstore/server/static/main.js").exists()
+    assert Path("installed/kbstore/server/templates/frame.html").exists()

@@ -2,7 +2,8 @@
 
 import re
 import secrets
-from collections.abc import Collection, Iterable, Sequence
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 from urllib.parse import urlencode
@@ -23,22 +24,66 @@ _KEY = secrets.token_hex(8)
 _LINK_EDGE = re.compile(rf"⸢{_KEY}(\d*)⸣")
 # These links are left unmarked: Markdown's own, and those where a bracket would break a block's syntax.
 _UNMARKABLE = re.compile(r"\A(?:[\[<#>|\s]|[-*+] |\d+[.)] )|```|\n\s*\n")
+# A row cannot hold an element of its own, so its tag is taken with that of its first cell.
+_LINE_TAG = re.compile(r'(<\w+(?: \w+="[^"]*")* data-line="(\d+)"[^>]*>(?:\n<t[dh](?: [^>]*)?>)?)')
+_TIME = re.compile(r"(\d{4}-[01]\d-[0-3]\d)T(\d\d:\d\d):[\d.]+Z")
 _SPANS = HtmlFormatter(nowrap=True)
 
 
-def reader_address(location: str, source: str) -> str:
-    return "#" + urlencode({"read": location, "source": source})
+def page_address(**fields: object) -> str:
+    """It is relative, so that the page works under any path."""
+    return "?" + urlencode({name: value for name, value in fields.items() if value}, safe="/:@")
 
 
-def _link_tag(address: str, location: str, source: str) -> str:
+def reader_address(location: str, source: str, **fields: object) -> str:
+    return page_address(read=location, source=source, **fields) + "#cited"
+
+
+def marked(html: str, words: str) -> str:
+    """Mark what the pattern `words` finds in the text of some HTML."""
+    if not words:
+        return html
+    return re.sub(
+        rf"<[^>]*>|&#?\w+;|({words})", lambda found: f"<mark>{found[1]}</mark>" if found[1] else found[0], html
+    )
+
+
+def with_times(text: str) -> str:
+    """Escape a text, and make an element of each time in it, which the page's script shows in the local zone."""
+    return _TIME.sub(r'<time datetime="\g<0>">\1 \2 UTC</time>', escape(text))
+
+
+def with_places(html: str, ids: Sequence[tuple[int, str]], cited: tuple[int, int] | None, words: str) -> str:
+    """Put an empty element with each id at its line. Point out the `cited` lines, and mark `words` in them."""
+    before, *pieces = _LINE_TAG.split(html)
+    tags, lines, texts = pieces[::3], list(map(int, pieces[1::3])), pieces[2::3]
+    if not lines:
+        return html
+
+    def index_of(line: int) -> int:
+        """The innermost element that holds a line."""
+        return max(0, bisect_right(lines, line) - 1)
+
+    if cited:
+        first, last = map(index_of, cited)
+        texts[first : last + 1] = [marked(text, words) for text in texts[first : last + 1]]
+        # Source is pointed out line by line, and a section of prose by its start.
+        for at in range(first, last + 1) if html.startswith('<pre class="source') else [first]:
+            tags[at] = tags[at].replace(" data-line", " data-cited data-line", 1)
+    for line, name in [*ids, *([(cited[0], "cited")] if cited else [])]:
+        tags[index_of(line)] += f'<span id="{escape(name)}"></span>'
+    return before + "".join(tag + text for tag, text in zip(tags, texts, strict=True))
+
+
+def _link_tag(address: str, location: str, source: str, addresses: Mapping[str, str]) -> str:
     """Within the site or tree, a link opens the stored copy. With an unknown scheme, it leads nowhere."""
     target = link_target(location, address)
     is_web = target.lower().startswith(("http://", "https://"))
     is_own = (
         target.split("/")[:3] == location.split("/")[:3] if "://" in location else not re.match(r"[^/#]*:|//", target)
     )
-    if is_own:
-        return f'<a href="{escape(reader_address(target, source))}">'
+    if is_own or target in addresses:
+        return f'<a href="{escape(addresses.get(target) or reader_address(target, source))}">'
     if is_web or target.lower().startswith("mailto:"):
         return f'<a class="outside" rel="noreferrer" href="{escape(target)}">'
     return "<a>"
@@ -73,8 +118,12 @@ def markdown_html(
     links: Sequence[LinkSpan] = (),
     entry_lines: Collection[int] = (),
     format_name: str = "",
+    addresses: Mapping[str, str] | None = None,
 ) -> str:
-    """Each block has the number of its line. A paragraph on one of `entry_lines` is the signature of an API entry."""
+    """Each block has the number of its line. A paragraph on one of `entry_lines` is the signature of an API entry.
+
+    `addresses` says where the links to some targets lead instead.
+    """
     parser = parser_for(location, format_name)
     tokens = parser.parse("".join(_with_link_edges(text, links)))
     for at, token in enumerate(tokens):
@@ -86,7 +135,7 @@ def markdown_html(
         # The page's content security policy forbids inline styles.
         if alignment := token.attrs.pop("style", None):
             token.attrSet("class", str(alignment).rpartition(":")[2])
-    return _Renderer(location, source, links).render(tokens, parser.options, {})
+    return _Renderer(location, source, links, addresses or {}).render(tokens, parser.options, {})
 
 
 def _with_link_edges(text: str, links: Sequence[LinkSpan]) -> Iterable[str]:
@@ -101,12 +150,12 @@ def _with_link_edges(text: str, links: Sequence[LinkSpan]) -> Iterable[str]:
 class _Renderer(RendererHTML):
     """markdown-it calls each public method for the tokens of that name."""
 
-    def __init__(self, location: str, source: str, links: Sequence[LinkSpan]) -> None:
+    def __init__(self, location: str, source: str, links: Sequence[LinkSpan], addresses: Mapping[str, str]) -> None:
         super().__init__()
-        self._location, self._source, self._links = location, source, links
+        self._location, self._source, self._links, self._addresses = location, source, links, addresses
 
     def _link(self, address: str) -> str:
-        return _link_tag(address, self._location, self._source)
+        return _link_tag(address, self._location, self._source, self._addresses)
 
     def _linked(self, text: str) -> str:
         return _LINK_EDGE.sub(
@@ -128,7 +177,9 @@ class _Renderer(RendererHTML):
     def fence(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         token = tokens[idx]
         code = _LINK_EDGE.sub("", token.content)
-        html = _highlighted(code, lexer_for(code, language=token.info))
+        lines = _highlighted(code, lexer_for(code, language=token.info)).split("\n")
+        first = int(token.attrs["data-line"]) + (token.type == "fence")
+        html = "\n".join(f'<span data-line="{number}">{line}</span>' for number, line in enumerate(lines, first))
         return f"<pre{self.renderAttrs(token)}><code>{html}</code></pre>\n"
 
     def code_block(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:

@@ -1,5 +1,6 @@
 """What differs between two versions, or since a version's last refresh."""
 
+import re
 from collections.abc import Iterator
 from difflib import unified_diff
 from typing import NamedTuple
@@ -19,6 +20,16 @@ from kbstore.store.versions import versions_of
 
 # A diff is refused past this, since its time can grow with the square of the lines.
 _MOST_LINES = 30_000
+# A report names a site's earlier state so. Given as the older side, that name means the same refresh at any later time.
+_EARLIER_STATE = re.compile(r"(.+) before (\d{4}-\d\d-\d\dT[\d:.]+Z)")
+
+
+class ComparedText(NamedTuple):
+    """Where one side of a diff can be read."""
+
+    location: str
+    source: str
+    moment: str | None
 
 
 class _Side(NamedTuple):
@@ -69,7 +80,7 @@ def list_changes(connection: Connection, old: str | None, new: str | None, offse
 def _differences(connection: Connection, version: SourceVersion, before: _Side, after: _Side) -> Iterator[Difference]:
     """Yield every location that may differ, with the digests of its two texts."""
     if before.moment:
-        yield from catalog.pages_touched_since(connection, version, before.moment)
+        yield from catalog.pages_touched_since(connection, version, before.moment, after.moment)
     elif before.version != after.version:
         old, new = (
             catalog.text_digests(connection, each.version, each.root) if each.version else {}
@@ -88,9 +99,10 @@ def _document_ids(connection: Connection, comparison: _Comparison, key: str) -> 
             yield found[root + key].id if found else None
 
 
-def diff_of(
-    connection: Connection, old: str | None, new: str | None, location: str, offset: int, max_chars: int
-) -> DiffReport:
+def _locate(
+    connection: Connection, old: str | None, new: str | None, location: str
+) -> tuple[_Comparison, str, list[int | None], str]:
+    """The comparison that has a location, the location without its root, each side's document, and any anchor."""
     location, comparisons = checked_location(location), list(_comparisons(connection, old, new))
     is_path = any(any(_document_ids(connection, each, location)) for each in comparisons)
     location, anchor, *_ = (location, "") if is_path else parse_citation(location)
@@ -108,13 +120,31 @@ def diff_of(
     if len(found) > 1:
         choices = ", ".join(each.version.source.name for each, _, _ in found)
         raise UsageError(f"several sources hold {location!r}; name one of: {choices}")
-    [((version, before, after), key, sides)] = found
+    return *found[0], anchor
+
+
+def compared_texts(
+    connection: Connection, old: str | None, new: str | None, location: str
+) -> list[ComparedText | None]:
+    """The older and the newer text of a diff, with None for a side that has none."""
+    (_, *sides), key, documents, _ = _locate(connection, old, new, location)
+    return [
+        ComparedText(side.root + key, side.version.full_name, side.moment) if document and side.version else None
+        for side, document in zip(sides, documents, strict=True)
+    ]
+
+
+def diff_of(
+    connection: Connection, old: str | None, new: str | None, location: str, offset: int, max_chars: int
+) -> DiffReport:
+    (version, before, after), key, sides, anchor = _locate(connection, old, new, location)
+    location = after.root + key
     lines = list(map(_lines, _texts(connection, sides, anchor, location)))
     if max(map(len, lines)) > _MOST_LINES:
         raise UsageError(f"{location} has over {_MOST_LINES:,} lines, too many to compare; `read` each version")
     text = "".join(unified_diff(lines[0], lines[1], before.root + key, after.root + key, before.name, after.name))
     return DiffReport(
-        location=after.root + key,
+        location=location,
         source=version.source.name,
         old=before.name,
         new=after.name,
@@ -145,6 +175,10 @@ def _lines(text: str) -> list[str]:
 
 
 def _comparisons(connection: Connection, old: str | None, new: str | None) -> Iterator[_Comparison]:
+    if isinstance(old, str) and (state := _EARLIER_STATE.fullmatch(old)):
+        sites = (each for each in catalog.selected_versions(connection, state[1]) if each.source.is_site)
+        yield from (_one_refresh(connection, each, state[2]) for each in sites)
+        return
     if not (old and new):
         yield from (_since_refresh(connection, each) for each in catalog.selected_versions(connection, old or new))
         return
@@ -162,13 +196,18 @@ def _side(connection: Connection, version: SourceVersion) -> _Side:
     return _Side(version.full_name, version, scope if scope and catalog.lies_under(connection, version, scope) else "")
 
 
+def _one_refresh(connection: Connection, version: SourceVersion, moment: str) -> _Comparison:
+    name, until = version.full_name, catalog.next_refresh(connection, version.id, moment)
+    after = _Side(f"{name} before {until}" if until else name, version, moment=until)
+    return _Comparison(version, _Side(f"{name} before {moment}", version, moment=moment), after)
+
+
 def _since_refresh(connection: Connection, version: SourceVersion) -> _Comparison:
     source, row = version
     now = _Side(version.full_name, version)
     if source.is_site:
-        moment = catalog.last_refresh(connection, row.id) or row.created_at
-        before = _Side(f"{now.name} before {moment}", version, moment=moment)
-    elif row.checked_at and row.checked_at > row.created_at:
+        return _one_refresh(connection, version, catalog.last_refresh(connection, row.id) or row.created_at)
+    if row.checked_at and row.checked_at > row.created_at:
         # A tree that has changed becomes a new version, so this check found nothing.
         before = now._replace(name=f"{now.name} before {row.checked_at}")
     else:

@@ -42,14 +42,21 @@ class _KeptTexts:
 
 
 def grep(
-    searcher: Searcher, pattern: LinePattern, *, files_only: bool, context: int, offset: int, max_chars: int
+    searcher: Searcher,
+    pattern: LinePattern,
+    *,
+    files_only: bool,
+    context: int,
+    offset: int,
+    max_chars: int,
+    max_files: int | None = None,
 ) -> GrepReport:
     texts = _texts(searcher, set(searcher.selected_documents().tolist()))
     counts = {document_id: len(lines) for document_id, text in texts if (lines := pattern.lines(text))}
     places = index.all_places(searcher.connection, searcher.selection, among=counts)
     found = [_Found(document_id, place, counts[document_id]) for document_id, place in places]
     total = sum(each.lines for each in found)
-    named, room = _named(_best_first(searcher, pattern, found)[offset:], max_chars, files_only)
+    named, room = _named(_best_first(searcher, pattern, found)[offset:][:max_files], max_chars, files_only)
     # A few matches can each show more of a long line.
     width = max(_NARROWEST_LINE, max_chars // max(6, total * (1 + context)))
     offers = [] if files_only else [_offers(searcher, pattern, each, context, width) for each in named]

@@ -6,14 +6,35 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from kbstore.core.urls import absolute, origin_of
+from kbstore.core.values import GAP
 from kbstore.errors import NotFoundError
-from kbstore.search.locations import find_document
+from kbstore.extract.terms import matching_words
+from kbstore.search.citations import Citation, parse_citation
+from kbstore.search.locations import Found, find_document
+from kbstore.search.ranking.query import Query
 from kbstore.search.read import Cited, cited_range
 from kbstore.search.sections import OutlinedText
-from kbstore.store import pages
+from kbstore.store import catalog, pages
 from kbstore.store.catalog import SourceVersion
 
 PART_CHARS = 400_000
+_LONGEST_QUOTE = 80
+# A cited section up to this length fits on a screen, so its start is near enough to any of its lines.
+_SHORT_SECTION = 1200
+
+
+class Wanted(NamedTuple):
+    """What an address says beyond a citation."""
+
+    # With none, the part that holds the cited place.
+    part: int = 0
+    # The place within the cited range: a line, or else some quoted text, or else what matches a question best.
+    line: int = 0
+    quote: str = ""
+    query: str = ""
+    # Asks for a page as it was just before this time.
+    before: str = ""
 
 
 class Part(NamedTuple):
@@ -27,23 +48,73 @@ class Part(NamedTuple):
     cited: Cited | None
     number: int
     total: int
+    # Whether the page has changed or gone since the time that was asked for.
+    is_earlier: bool
 
 
-def open_part(connection: Connection, location: str, source: str | None, number: int | None) -> Part:
-    """With no `number`, open the part that holds the cited place."""
-    found, citation = find_document(connection, location, source)
-    document, cited = found.load(connection), None
-    if citation.anchor or citation.first_line:
-        with suppress(NotFoundError):
-            cited = cited_range(document, citation, PART_CHARS)
+def open_part(connection: Connection, location: str, source: str | None, wanted: Wanted) -> Part:
+    found, citation = _earlier_page(connection, location, source, wanted.before) or _find(connection, location, source)
+    document = found.load(connection)
+    cited = _place(document, citation, wanted)
     edges = _edges(document)
     total = len(edges) - 1
-    number = min(number or bisect_right(edges, cited.start if cited else 0), total)
+    number = min(wanted.part or bisect_right(edges, cited.start if cited else 0), total)
     start, end = edges[number - 1], edges[number]
     cited = cited if cited and start <= cited.start < end else None
     row = pages.rows_at(connection, found.version.id, [found.location]).get(found.location)
     format_name = row.reader.partition(" ")[0] if row and row.reader else ""
-    return Part(found.version, document, format_name, start, end, cited, number, total)
+    is_earlier = bool(wanted.before and row and row.document_id != found.document_id)
+    return Part(found.version, document, format_name, start, end, cited, number, total, is_earlier)
+
+
+def _earlier_page(connection: Connection, url: str, source: str | None, moment: str) -> tuple[Found, Citation] | None:
+    for version in catalog.selected_versions(connection, source) if moment else ():
+        if document_id := catalog.page_before(connection, version, url, moment):
+            return Found(version, url, document_id), Citation(url)
+    return None
+
+
+def _find(connection: Connection, location: str, source: str | None) -> tuple[Found, Citation]:
+    """A link names the source that it stands in, though its page may be stored under another."""
+    try:
+        return find_document(connection, location, source)
+    except NotFoundError:
+        url = absolute(parse_citation(location).address)
+        if not url or not (other := catalog.sources_of_pages(connection, [url]).get(url)):
+            raise
+    return find_document(connection, location, other)
+
+
+def linked_sources(connection: Connection, part: Part) -> dict[str, str]:
+    """The source of each stored page of another host that a document links to."""
+    location = part.document.location
+    own = f"{origin_of(location)}/" if "://" in location else "/"
+    urls = {link.address.partition("#")[0] for link in part.document.content.links if "://" in link.address}
+    return catalog.sources_of_pages(connection, [url for url in urls if not url.startswith(own)])
+
+
+def _place(document: OutlinedText, citation: Citation, wanted: Wanted) -> Cited | None:
+    text, cited = document.content.text, None
+    if citation.anchor or citation.first_line:
+        with suppress(NotFoundError):
+            cited = cited_range(document, citation, PART_CHARS)
+    start, end, warning = cited or Cited(0, len(text))
+    line, quote = wanted.line, wanted.quote
+    if not quote and wanted.query and document.content.kind == "doc" and end - start > _SHORT_SECTION:
+        quote = telling_line(text[start:end], wanted.query)
+    if quote and (at := text.find(quote, start)) >= 0:
+        line = document.line_at(at)
+    if not 0 < line <= len(document.line_starts):
+        return cited
+    first, last = document.line_starts[line - 1], document.line_end(line)
+    return Cited(first, max(last, end) if end - first < _SHORT_SECTION and quote else last, warning)
+
+
+def telling_line(text: str, query: str) -> str:
+    """The start of the first line that has the most of a question's words."""
+    words = matching_words(text, Query(query).telling_stems)
+    lines = [line.strip() for line in text.replace(GAP, "\n").split("\n") if line.strip()]
+    return max(lines, key=lambda line: sum(word in line for word in words), default="")[:_LONGEST_QUOTE]
 
 
 def _edges(document: OutlinedText) -> list[int]:

@@ -106,6 +106,12 @@ class LinePattern:
         if time.thread_time() > self._deadline:
             raise UsageError("the pattern is too slow to search with: use fewer or shorter repeats")
 
+    def first_match(self, line: bytes) -> tuple[int, int]:
+        """The range of the first match in one line, which is empty if there is none."""
+        whole = self._lines.search(line)
+        match = whole and self._quick.search(line, whole.start())
+        return (match.start(), match.end()) if match else (0, 0)
+
     def width_at(self, text: bytes, start: int, end: int) -> int:
         """The length in bytes of the match that `lines` found at `start`."""
         match = self._quick.search(text, start, end)

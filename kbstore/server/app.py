@@ -14,10 +14,10 @@ from mcp.server.transport_security import TransportSecuritySettings
 
 from kbstore import __version__
 from kbstore.core.config import LLMConfig
-from kbstore.errors import KbstoreError, NotFoundError, UsageError
+from kbstore.errors import KbstoreError
 from kbstore.knowledge_base import KnowledgeBase
 from kbstore.server.guard import Guard, ServerConfig
-from kbstore.server.page import page_routes
+from kbstore.server.page import page_routes, status_code
 from kbstore.server.routes import build_routes
 from kbstore.server.tools import build_mcp_server
 
@@ -51,8 +51,7 @@ def build_app(kb: KnowledgeBase, config: ServerConfig, llm: LLMConfig | None) ->
 
     @app.exception_handler(KbstoreError)
     async def explain(_: Request, error: KbstoreError) -> JSONResponse:
-        status = 422 if isinstance(error, UsageError) else 404 if isinstance(error, NotFoundError) else 503
-        return JSONResponse({"detail": str(error)}, status)
+        return JSONResponse({"detail": str(error)}, status_code(error))
 
     app.router.routes += [*streamable.routes, *sse.routes]
     return Guard(app, config)

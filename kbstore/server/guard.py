@@ -1,20 +1,22 @@
 """Host, Origin, rate and token checks, in front of every route."""
 
+import hashlib
 import hmac
 import math
 import socket
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 import limits
-from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
+from starlette.requests import HTTPConnection
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kbstore.errors import UsageError
-from kbstore.server.page import PAGE_PATHS
+from kbstore.server.page import STATIC_FILES, locked_page
 
 # These give no stored content, so they need no token.
 _OPEN_PATHS = {"/health", "/openapi.json"}
@@ -69,15 +71,30 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(scope) if scope["type"] != "lifespan" else None
-        await (refusal or self._app)(scope, receive, send)
+        app = self._cookie_reply(scope) if not refusal and scope.get("path") == "/sign-in" else self._app
+        await (refusal or app)(scope, receive, send)
 
-    def _refusal(self, scope: Scope) -> JSONResponse | None:
-        headers = Headers(scope=scope)
+    @cached_property
+    def _cookie(self) -> tuple[str, str]:
+        """A name and value that prove the token and do not reveal it. Servers with other tokens use other names."""
+        proof = hashlib.pbkdf2_hmac("sha256", (self._config.token or "").encode(), b"kbstore page", 100_000).hex()
+        return f"kbstore-{proof[:8]}", proof[8:]
+
+    def _cookie_reply(self, scope: Scope) -> Response:
+        """A browser cannot send a header with a link, so it gets a cookie. Its path is by default the page's."""
+        response = Response(status_code=204, headers={"Cache-Control": "no-store"})
+        is_secure = HTTPConnection(scope).query_params.get("secure") == "true"
+        response.set_cookie(*self._cookie, path=None, secure=is_secure, httponly=True, samesite="lax")
+        return response
+
+    def _refusal(self, scope: Scope) -> Response | None:
+        request = HTTPConnection(scope)
+        headers = request.headers
         host, origin = headers.get("host", ""), headers.get("origin")
         if not self._is_our_name(_hostname(f"//{host}")):
             return _refuse(421, "this server does not answer to that Host; see --allow-host")
         # The page's own files skip the Origin check, since a proxy may have rewritten the Host that it must match.
-        if scope["path"] in PAGE_PATHS:
+        if scope["path"] in STATIC_FILES:
             return None
         if origin is not None and origin.partition("://")[2] != host and _hostname(origin) not in self._named_hosts:
             return _refuse(403, "requests from other origins are refused")
@@ -90,11 +107,14 @@ class Guard:
             return _refuse(429, f"over the limit of {self._limit}", {"Retry-After": str(max(1, math.ceil(wait)))})
         scheme, _, given = headers.get("authorization", "").partition(" ")
         token = self._config.token
-        if token and not (scheme.lower() == "bearer" and hmac.compare_digest(given.encode("latin-1"), token.encode())):
-            return _refuse(
-                401, "give the server's token as 'Authorization: Bearer TOKEN'", {"WWW-Authenticate": "Bearer"}
+        if not token or (scheme.lower() == "bearer" and hmac.compare_digest(given.encode("latin-1"), token.encode())):
+            return None
+        if scope["path"] == "/":
+            name, proof = self._cookie
+            return (
+                None if hmac.compare_digest(request.cookies.get(name, "").encode(), proof.encode()) else locked_page()
             )
-        return None
+        return _refuse(401, "give the server's token as 'Authorization: Bearer TOKEN'", {"WWW-Authenticate": "Bearer"})
 
     def _is_our_name(self, name: str) -> bool:
         """Guard against DNS rebinding, where a web page reaches a private server by pointing its own name there."""

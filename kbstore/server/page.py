@@ -1,98 +1,116 @@
-"""The web page's files, and the routes that only it uses. These routes are not a public API."""
+"""The web page. Each view is a whole HTML document, so that scrolling, Back and reloading are the browser's own."""
 
-from collections.abc import Callable
-from functools import partial
-from itertools import takewhile
+from contextlib import suppress
+from hashlib import blake2b
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Any
 
 from anyio import CapacityLimiter, to_thread
-from fastapi import APIRouter, Query
-from fastapi.responses import FileResponse, JSONResponse, Response
+from fastapi import APIRouter, Request
+from fastapi.responses import FileResponse, HTMLResponse, Response
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from pydantic import ValidationError
 
 from kbstore.core.config import LLMConfig
+from kbstore.core.text import counted
+from kbstore.errors import KbstoreError, NotFoundError, UsageError
 from kbstore.knowledge_base import KnowledgeBase
-from kbstore.render.crawls import crawl_report_lines, failure_lines
-from kbstore.render.markup import diff_html
-from kbstore.render.page import answer_view, api_view, document_view
-from kbstore.reports import Failure
-from kbstore.search.parts import PART_CHARS, open_part
-from kbstore.store import frontier
+from kbstore.render.markup import marked, page_address, reader_address, with_times
+from kbstore.render.page import filter_names, libraries_of
+from kbstore.reports import StatusReport
+from kbstore.server.views import Address, View, Views
 
-_STATIC = Path(__file__).parent / "static"
-_FILES = {"/": _STATIC / "index.html"} | {f"/static/{file.name}": file for file in _STATIC.iterdir()}
-PAGE_PATHS = frozenset(_FILES)
+_FOLDER = Path(__file__).parent
+STATIC_FILES = {f"/static/{file.name}": file for file in (_FOLDER / "static").iterdir()}
 # Some systems map `.js` to a type that browsers refuse for modules.
-_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-    "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-cache",
+    "Cache-Control": "private, no-cache",
 }
-# A reader can skim, so the page allows more than an agent gets.
-_ANSWER_CHARS = 4000
-_ROWS_A_PAGE = 100
-_Position = Annotated[int, Query(ge=0, le=10**9)]
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(_FOLDER / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
-def _file(path: Path) -> Callable[[], Response]:
-    return lambda: FileResponse(path, media_type=_MEDIA_TYPES.get(path.suffix), headers=_HEADERS)
+def _fingerprint(value: object) -> str:
+    return blake2b(repr(value).encode(), digest_size=8).hexdigest()
+
+
+_TEMPLATES.globals |= {"to": page_address, "to_read": reader_address}
+_TEMPLATES.filters |= {"counted": counted, "fingerprint": _fingerprint, "marked": marked, "with_times": with_times}
+
+
+def status_code(error: KbstoreError) -> int:
+    return 422 if isinstance(error, UsageError) else 404 if isinstance(error, NotFoundError) else 503
+
+
+def _document(view: View, address: Address, status: StatusReport | None, code: int = 200) -> HTMLResponse:
+    fields = address.model_dump(exclude_defaults=True)
+    libraries = libraries_of(status["sources"]) if status else {}
+    frame: dict[str, Any] = {
+        "address": address,
+        "here": lambda **changes: page_address(**fields | changes),
+        "libraries": libraries,
+        "filters": list(filter_names(libraries)),
+        "crawls": status["crawls"] if status else [],
+        "stamp": _fingerprint(status),
+        "follows": view.follows,
+    }
+    return HTMLResponse(_TEMPLATES.get_template(f"{view.template}.html").render(frame | view.values), code, _HEADERS)
+
+
+def locked_page() -> Response:
+    """What a browser gets until it has given the token."""
+    response = _document(View("locked", {}), Address(), None, 401)
+    response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _checked(fields: dict[str, str]) -> Address:
+    try:
+        return Address.model_validate({name: value for name, value in fields.items() if value.strip()})
+    except ValidationError as error:
+        raise UsageError(" ".join(f"bad value for {e['loc'][0]}: {e['msg']}." for e in error.errors())) from None
 
 
 def page_routes(kb: KnowledgeBase, searches: CapacityLimiter, llm: LLMConfig | None) -> APIRouter:
     """`searches` limits the searches that run at once, here and in `/ask` together."""
     router = APIRouter(include_in_schema=False)
-    for address, path in _FILES.items():
-        router.add_api_route(address, _file(path))
 
-    @router.get("/page/first-steps")
-    def first_steps() -> Response:
-        command = kb.database.adviser.command
-        steps = {
-            "Crawl as far as a question needs:": command("digest", "URL", "your question"),
-            "Store a whole site:": command("crawl", "URL"),
-            "Store a folder, a repository or a package:": command("snapshot", "FOLDER"),
-        }
-        return JSONResponse(steps)
+    def respond(request: Request) -> Response:
+        address, status = Address(), StatusReport(sources=[], crawls=[])
+        try:
+            # A missing file is an empty one.
+            with suppress(NotFoundError):
+                status = kb.status()
+            # An open page asks again and again, with the stamp of what it shows.
+            if request.headers.get("Page-Stamp") == _fingerprint(status):
+                return Response(status_code=204, headers=_HEADERS)
+            address = _checked(dict(request.query_params))
+            view = View("frame", {}) if "Frame-Only" in request.headers else Views(kb, llm, status, address).chosen()
+            return _document(view, address, status)
+        except KbstoreError as error:
+            code = status_code(error)
+            view = View("error", {"message": str(error), "is_missing": code == 404}, follows=True)
+            return _document(view, address, None if code == 503 else status, code)
 
-    @router.get("/page/answer")
-    async def answer(
-        query: str, context_type: Literal["code", "doc", "all"] = "all", source: str | None = None
-    ) -> Response:
-        search = partial(
-            kb.answer, query, type=context_type, source=source, max_chars=_ANSWER_CHARS, excerpts=True, llm=llm
-        )
-        return JSONResponse(await to_thread.run_sync(lambda: answer_view(search(), query), limiter=searches))
+    @router.get("/")
+    async def page(request: Request) -> Response:
+        is_search = "query" in request.query_params and "Frame-Only" not in request.headers
+        return await to_thread.run_sync(respond, request, limiter=searches if is_search else None)
 
-    @router.get("/page/document")
-    def document(
-        read: str, source: str | None = None, part: Annotated[int | None, Query(ge=1)] = None, query: str = ""
-    ) -> Response:
-        with kb.database.read() as connection:
-            opened = open_part(connection, read, source, part)
-        return JSONResponse(document_view(opened, query))
-
-    @router.get("/page/diff")
-    def diff(diff: str, old: str | None = None, new: str | None = None, offset: _Position = 0) -> Response:
-        report = kb.diff(diff, old, new, offset=offset, max_chars=PART_CHARS)
-        return JSONResponse({**report, "diff": report["diff"] and diff_html(report["diff"])})
-
-    @router.get("/page/api")
-    def api(old: str | None = None, new: str | None = None, offset: _Position = 0) -> Response:
-        return JSONResponse(api_view(kb.changes(old, new, api=True, offset=offset, max_entries=_ROWS_A_PAGE)))
-
-    @router.get("/page/crawl")
-    def crawl(crawl: _Position, pages_from: _Position = 0, failures_from: _Position = 0) -> Response:
-        """The report of a crawl, with one page of each of its two tables: its pages and its failures."""
-        report = kb.status(crawl, detailed=True, pages=range(pages_from, pages_from + _ROWS_A_PAGE))
-        with kb.database.read() as connection:
-            failed = frontier.all_leads(connection, crawl, "failed", failures_from + _ROWS_A_PAGE)[failures_from:]
-        # The page draws its own tables, so it gets only the lines before the first blank one, without the failures.
-        in_a_table = set(failure_lines(report))
-        lines = [line for line in takewhile(bool, crawl_report_lines(report)) if line not in in_a_table]
-        report["failures"] = [Failure(url=lead.url, error=lead.reason) for lead in failed]
-        return JSONResponse({"report": report, "lines": lines, "rows_a_page": _ROWS_A_PAGE})
+    @router.get("/static/{name}")
+    def static(name: str) -> Response:
+        if not (path := STATIC_FILES.get(f"/static/{name}")):
+            raise NotFoundError("the page has no such file")
+        return FileResponse(path, media_type=_MEDIA_TYPES.get(path.suffix), headers=_HEADERS)
 
     return router

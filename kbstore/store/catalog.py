@@ -130,6 +130,20 @@ def documents_at(connection: Connection, version: SourceVersion, wanted: Collect
     return {row[0]: DocumentRow(*row[1:]) for row in rows}
 
 
+def sources_of_pages(connection: Connection, urls: Collection[str]) -> dict[str, str]:
+    """For each of the URLs that is stored, the name of a version that has it. A default version is preferred."""
+    if not urls:
+        return {}
+    known = {each.id: each for each in all_versions(connection)}
+    rows = connection.exec_driver_sql(
+        "SELECT url, version_id FROM urls WHERE url IN (SELECT value FROM json_each(?)) "
+        "AND (+state = 'page' OR redirect IS NOT NULL) ORDER BY +version_id",
+        (json.dumps(list(urls)),),
+    )
+    found = [(url, known[version_id]) for url, version_id in rows if version_id in known]
+    return {url: version.name for url, version in sorted(found, key=lambda each: each[1].version.is_default)}
+
+
 def document_ids(connection: Connection, version: SourceVersion) -> dict[str, int]:
     """The document at each location."""
     return {row[0]: row[1] for row in connection.exec_driver_sql(_places(version), (version.id,))}
@@ -172,23 +186,36 @@ def last_refresh(connection: Connection, version_id: int) -> str | None:
     ).scalar()
 
 
+def next_refresh(connection: Connection, version_id: int, moment: str) -> str | None:
+    """When the crawl began that replaced the one of `moment` as the `last_refresh`."""
+    return connection.exec_driver_sql(
+        "SELECT min(started_at) FROM crawls WHERE version_id = ?1 AND status = 'finished' AND started_at > ?2 "
+        "AND stop_reason IS NOT 'superseded' AND (kind IN ('crawl', 'refresh') OR NOT EXISTS "
+        "(SELECT 1 FROM crawls WHERE version_id = ?1 AND started_at = ?2 AND kind IN ('crawl', 'refresh')))",
+        (version_id, moment),
+    ).scalar()
+
+
 def page_before(connection: Connection, version: SourceVersion, url: str, moment: str) -> int | None:
     """The document that a URL had at a moment."""
     query = f"SELECT {_DOCUMENT_BEFORE} FROM urls u WHERE url = ?3 AND version_id = ?1"
     return connection.exec_driver_sql(query, (version.id, moment, url)).scalar()
 
 
-def pages_touched_since(connection: Connection, version: SourceVersion, moment: str) -> Iterator[Difference]:
-    """The pages of a site that were added or replaced since a moment, in order of URL."""
+def pages_touched_since(
+    connection: Connection, version: SourceVersion, moment: str, until: str | None
+) -> Iterator[Difference]:
+    """The pages of a site that were added or replaced since a moment, in order of URL, as they were `until` another."""
+    later = _DOCUMENT_BEFORE.replace("?2", "?3")
     rows = connection.exec_driver_sql(
         f"""
         SELECT url, (SELECT text_digest FROM documents WHERE id = {_DOCUMENT_BEFORE}),
-            (SELECT text_digest FROM documents WHERE id = u.document_id AND u.state = 'page')
+            (SELECT text_digest FROM documents WHERE id = {later})
         FROM urls u WHERE +version_id = ?1 AND id IN (
             SELECT url_id FROM url_history WHERE replaced_at >= ?2
             UNION ALL SELECT url_id FROM crawls c CROSS JOIN crawl_pages ON crawl_id = c.id
             WHERE c.version_id = ?1 AND started_at >= ?2 AND outcome = 'new'
         ) ORDER BY url""",
-        (version.id, moment),
+        (version.id, moment, until),
     )
     return map(Difference._make, rows)

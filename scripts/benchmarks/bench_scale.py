@@ -93,9 +93,9 @@ def calls_on(origin):
         "sql, a page": Call(
             ["sql", count.replace("?", f"'{url}'")], ("sql", {"statement": count, "parameters": [url]}), None, None
         ),
-        "web page, an answer": Call(None, None, ("/page/answer", {"query": QUESTION["query"]}), None),
-        "web page, a document": Call(None, None, ("/page/document", {"read": url}), None),
-        "web page, a crawl": Call(None, None, ("/page/crawl", {"crawl": 2}), None),
+        "web page, an answer": Call(None, None, ("/", {"query": QUESTION["query"]}), None),
+        "web page, a document": Call(None, None, ("/", {"read": url}), None),
+        "web page, a crawl": Call(None, None, ("/", {"crawl": 2}), None),
     }
 
 

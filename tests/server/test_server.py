@@ -48,7 +48,7 @@ def test_ask_over_http(site, kb):
 
 
 def test_every_route_with_content_is_guarded(site):
-    routes = ["/ask", "/status", "/status/1", "/page/document", "/mcp", "/mcp/sse", "/mcp/schema", "/mcp/messages/"]
+    routes = ["/ask", "/status", "/status/1", "/", "/mcp", "/mcp/sse", "/mcp/schema", "/mcp/messages/"]
     token = {"Authorization": "Bearer sesame"}
     with serving("--rate-limit", "19/minute", "--allow-host", "kb.example", KBSTORE_API_TOKEN="sesame") as client:
         for headers, status in (
@@ -107,7 +107,7 @@ async def test_the_server_asks_its_language_model_only_for_a_question_without_wo
     endpoint = ["--llm-base-url", model.url(""), "--llm-api-token", "sk-right"]
     with serving(*endpoint, KBSTORE_LLM_PROVIDER="mock/model") as http:
         assert http.get("/ask?query=zqxj").json()["wordings"] == ["backoff_factor"]
-        assert "retry.md" in http.get("/page/answer?query=zqxj").text
+        assert "retry.md" in http.get("/?query=zqxj").text
         assert "wordings" not in http.get("/ask?query=zqxj&also=attempts").json()
         async with Client(f"{http.base_url}mcp") as client:
             assert "retry.md" in (await client.call_tool("ask", {"query": "zqxj"})).content[0].text

@@ -1,0 +1,125 @@
+// The server writes each view, and the browser navigates. This adds live updates, the token, and some keys.
+
+const POLL_MS = 2000;
+const byId = (id) => document.getElementById(id);
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const isLocked = Boolean(byId("locked"));
+
+function showLocalTimes(root) {
+  const format = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+  for (const time of all("time", root)) time.textContent = format.format(new Date(time.dateTime));
+}
+
+/** Not every browser lets the keyboard reach a box that scrolls sideways. */
+function makeScrollersFocusable() {
+  for (const box of all("pre, table").filter((each) => each.scrollWidth > each.clientWidth)) box.tabIndex = 0;
+}
+
+/** Changes only the nodes that differ, so that focus, selection and scrolling stay. */
+function update(html) {
+  const fresh = new DOMParser().parseFromString(html, "text/html");
+  const view = byId("view");
+  const callbacks = { beforeAttributeUpdated: (name) => name !== "open" && name !== "tabindex" };
+  const choices = all("select").map((select) => [select, select.value]);
+  showLocalTimes(fresh);
+  for (const id of ["sidebar", "source"]) Idiomorph.morph(byId(id), fresh.getElementById(id), { callbacks });
+  if ("follows" in view.dataset) {
+    Idiomorph.morph(view, fresh.getElementById("view"), { callbacks });
+    document.title = fresh.title;
+    makeScrollersFocusable();
+  }
+  for (const [select, value] of choices) if (all("option", select).some((each) => each.value === value)) select.value = value;
+  document.body.dataset.stamp = fresh.body.dataset.stamp;
+}
+
+async function poll() {
+  const headers = { "Page-Stamp": document.body.dataset.stamp, ...("follows" in byId("view").dataset ? {} : { "Frame-Only": "1" }) };
+  const response = await fetch(location.href, { headers, cache: "no-store" }).catch(() => null);
+  const html = await response?.text().catch(() => undefined);
+  if (html === undefined) return "The server cannot be reached. Is kbstore serve still running?";
+  if (response.status === 401) return byId("sign-in").showModal();
+  if (response.status === 204) return;
+  // A view may say that its address is wrong. Any other failure leaves what is shown as it is.
+  if (![200, 404, 422].includes(response.status) || !html.includes("data-stamp")) return `The server answered with HTTP ${response.status}.`;
+  update(html);
+}
+
+function follow() {
+  setTimeout(async () => {
+    try {
+      if (document.hidden || byId("sign-in").open) return;
+      const problem = await poll();
+      Object.assign(byId("notice"), { hidden: !problem, textContent: problem ? `Not up to date. ${problem}` : "" });
+    } finally {
+      follow();
+    }
+  }, POLL_MS);
+}
+
+/** The server exchanges the token for a cookie, which opens the page and nothing else. */
+async function signIn(event) {
+  event.preventDefault();
+  // Chat programs put spaces and curly quotes around what is copied. A header holds bytes, so it goes as UTF-8.
+  const token = byId("token").value.replace(/^[\s“”‘’„]+|[\s“”‘’]+$/g, "");
+  const headers = { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` };
+  const response = await fetch(`sign-in?secure=${location.protocol === "https:"}`, { headers, cache: "no-store" }).catch(() => null);
+  const problem = { 401: "That token is wrong.", 429: "Too many tries. Wait a minute." }[response?.status] ?? "The server cannot be reached.";
+  Object.assign(byId("refusal"), { hidden: Boolean(response?.ok), textContent: problem });
+  if (!response?.ok) return;
+  event.target.reset();
+  if (isLocked) location.reload();
+  else byId("sign-in").close();
+}
+
+/** Marks the outline's entry for the place that the address names. */
+function pointOutline() {
+  const [here, entries] = [location.hash && byId(location.hash.slice(1)), all("#outline a")];
+  const current = here && entries.findLast((entry) => !(byId(entry.hash.slice(1))?.compareDocumentPosition(here) & Node.DOCUMENT_POSITION_PRECEDING));
+  for (const entry of entries) entry.ariaCurrent = entry === current ? "location" : null;
+  showCurrentEntries();
+}
+
+function showCurrentEntries() {
+  for (const entry of all("nav [aria-current]")) {
+    const [list, top] = [entry.parentNode, entry.offsetTop - entry.parentNode.scrollTop];
+    if (top < 0 || top > list.clientHeight - entry.offsetHeight) list.scrollTop = entry.offsetTop - list.clientHeight / 3;
+  }
+}
+
+/** A browser restores the scrolling of a page that it loads again, but not the focus. */
+function keepFocus(isNewVisit) {
+  const focusable = () => all("a[href], button, input, select, summary");
+  const key = `focus ${location.search}`;
+  if (!isNewVisit) focusable()[sessionStorage.getItem(key)]?.focus({ preventScroll: true });
+  addEventListener("pagehide", () => sessionStorage.setItem(key, focusable().indexOf(document.activeElement)));
+}
+
+byId("sign-in").addEventListener("submit", signIn);
+addEventListener("hashchange", pointOutline);
+for (const list of all("nav")) list.addEventListener("toggle", showCurrentEntries);
+addEventListener("click", ({ target }) => target.closest("a")?.closest(":popover-open")?.hidePopover());
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input, select")) return;
+  event.preventDefault();
+  byId("query").focus();
+  byId("query").select();
+});
+addEventListener("change", ({ target }) => {
+  if (target.form !== byId("search") || !target.matches("select, [type=checkbox]") || !byId("query").value.trim()) return;
+  // The fragment gives the focus back to this filter.
+  location.assign(`?${new URLSearchParams(new FormData(target.form))}#${target.id}`);
+});
+// After Back, the form shows the search on the page, and not the one that led away from it.
+addEventListener("pageshow", ({ persisted }) => persisted && byId("search").reset());
+
+const isNewVisit = performance.getEntriesByType("navigation")[0]?.type === "navigate";
+// An address may also hold its fields after `#`.
+if (!location.search && /^#\w+=/.test(location.hash)) location.replace(`?${location.hash.slice(1)}`);
+else if (!location.hash && byId("cited")) location.replace("#cited");
+else if (isLocked) byId("sign-in").showModal();
+else if (isNewVisit && !location.search && !location.hash && matchMedia("(pointer: fine)").matches) byId("query").focus();
+showLocalTimes(document);
+makeScrollersFocusable();
+pointOutline();
+keepFocus(isNewVisit);
+follow();

@@ -14,6 +14,10 @@ settings.load_profile("seeded")
 PURE = ("core/test_default_version", "core/test_urls", "extract/", "ingest/test_decision", "render/", "search/ranking/")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--firefox", metavar="PATH", help="test the web page in this Firefox, and not in Chromium")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:

@@ -73,6 +73,12 @@ def _highest_or_newest(oldest_first: Sequence[Candidate]) -> Candidate:
     return max(numbers, key=numbers.__getitem__) if newest in numbers else newest
 
 
+def release_order(candidate: Candidate) -> tuple[bool, _Number | None]:
+    """A key that sorts releases by their numbers, and then labels such as `latest` or `main`."""
+    number = _number_of(candidate)
+    return number is None, number
+
+
 def _number_of(candidate: Candidate) -> _Number | None:
     """Its label as a version of PEP 440 or semver, or as a date."""
     label = candidate.label.partition("+")[0].removesuffix(".x")

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from kbstore.core.content import ALIAS_LEVEL, LinkSpan, distinct_anchor
+from kbstore.core.default_version import Candidate, release_order
 from kbstore.core.urls import split_location
 from kbstore.core.values import GAP, HEADING_SEPARATOR
 from kbstore.render import answers
@@ -29,7 +30,6 @@ from kbstore.reports import (
     ReleaseNotes,
     SourceReport,
 )
-from kbstore.search.api.releases import number_of
 from kbstore.search.parts import Part, telling_line
 from kbstore.search.patterns import LinePattern
 from kbstore.search.read import link_target
@@ -41,7 +41,10 @@ def libraries_of(sources: list[SourceReport]) -> dict[str, list[SourceReport]]:
     """A site and a tree with one name are the parts of one library. Versions go from the highest to the lowest."""
     libraries: dict[str, list[SourceReport]] = {}
     for source in sources:
-        versions = sorted(source["snapshots"], key=lambda each: number_of(each["label"]) * ("." in each["label"]))
+        versions = sorted(
+            source["snapshots"],
+            key=lambda each: release_order(Candidate(each["label"], commit_hash=each["commit_hash"])),
+        )
         libraries.setdefault(source["name"], []).append({**source, "snapshots": versions[::-1]})
     return libraries
 
@@ -83,7 +86,7 @@ def _place_view(place: Passage | FurtherPlace, heading: str) -> View:
 
 def _passage_view(passage: Passage, query: str) -> View:
     # The citation of code names its lines, while that of a page names only a section.
-    quoted = "" if "start_line" in passage else telling_line(passage["text"], query)
+    quoted = "" if "start_line" in passage else telling_line(passage_markdown(passage), query)
     return _place_view(passage, answers.passage_title(passage)) | {"html": _passage_html(passage), "quote": quoted}
 
 
@@ -136,7 +139,9 @@ def api_view(report: ApiReport) -> View:
 def _name_view(row: ApiChange) -> View:
     before, after = row["before"], row["after"]
     sides = [f"{sign} {signature}" for sign, signature in (("-", before), ("+", after)) if signature]
-    return {**row, "html": diff_html(f"  {after}" if before == after else "\n".join(sides))}
+    # The signature of a module or a constant only repeats its name.
+    is_telling = {before, after} - {None, "module", row["name"].rpartition(".")[2]}
+    return {**row, "html": diff_html(f"  {after}" if before == after else "\n".join(sides)) if is_telling else ""}
 
 
 def _notes_view(notes: ReleaseNotes) -> View:

@@ -20,8 +20,8 @@ from kbstore.store.catalog import SourceVersion
 
 PART_CHARS = 400_000
 _LONGEST_QUOTE = 80
-# A cited section up to this length fits on a screen, so its start is near enough to any of its lines.
-_SHORT_SECTION = 1200
+# Text this near to the start of its section is on a phone's screen with the heading.
+_NEAR = 400
 
 
 class Wanted(NamedTuple):
@@ -99,15 +99,15 @@ def _place(document: OutlinedText, citation: Citation, wanted: Wanted) -> Cited 
         with suppress(NotFoundError):
             cited = cited_range(document, citation, PART_CHARS)
     start, end, warning = cited or Cited(0, len(text))
-    line, quote = wanted.line, wanted.quote
-    if not quote and wanted.query and document.content.kind == "doc" and end - start > _SHORT_SECTION:
-        quote = telling_line(text[start:end], wanted.query)
-    if quote and (at := text.find(quote, start)) >= 0:
-        line = document.line_at(at)
-    if not 0 < line <= len(document.line_starts):
+    if 0 < wanted.line <= len(document.line_starts):
+        return Cited(document.line_starts[wanted.line - 1], document.line_end(wanted.line))
+    at = text.find(wanted.quote, start) if wanted.quote else -1
+    if at < 0 and wanted.query and document.content.kind == "doc":
+        at = text.find(telling_line(text[start:end], wanted.query), start)
+    if at < 0 or (cited and at - start < _NEAR):
         return cited
-    first, last = document.line_starts[line - 1], document.line_end(line)
-    return Cited(first, max(last, end) if end - first < _SHORT_SECTION and quote else last, warning)
+    # The quoted text goes on to the end of its paragraph.
+    return Cited(at, at + len(text[at : at + _NEAR].partition("\n\n")[0]), warning)
 
 
 def telling_line(text: str, query: str) -> str:

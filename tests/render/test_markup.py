@@ -8,12 +8,12 @@ from selectolax.lexbor import LexborHTMLParser
 from kbstore.core.content import LinkSpan
 from kbstore.render import highlighting
 from kbstore.render.markdown import passage_markdown
-from kbstore.render.markup import markdown_html, source_html
+from kbstore.render.markup import markdown_html, source_html, with_places
 
 PAGE = "https://docs.invalid/a/b.html"
 ADDRESSES = ["javascript:alert(1)", " JaVaScript:x", "data:text/html,x", '"onclick="x', "//b.invalid/", "c.html#d", ""]
 PIECES = [*"[]()<>`*_|\"'&\\!#- \n", "\n\n", "```", "](", "|-|", "<img src=x>", "&lt;", "word", *ADDRESSES]
-TAGS = "html head body p a em strong s code pre span br hr ul ol li blockquote table thead tbody tr th td".split()
+TAGS = "html head body p a mark em strong s code pre span br hr ul ol li blockquote table thead tbody tr th td".split()
 texts = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)
 
 
@@ -21,10 +21,11 @@ texts = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)
 def test_any_text_gives_only_harmless_markup(before, label, after, address, location):
     link = LinkSpan(len(before), len(before + label), address)
     html = markdown_html(before + label + after, location, '"><b', links=[link], entry_lines=[3])
+    html = with_places(html, [(2, '"><b')], (1, 3), r"\bword\b|\blt\b|\bhref\b")
     for node in LexborHTMLParser(html).css("*"):
         assert node.tag in (*TAGS, *(f"h{level}" for level in range(1, 7)))
-        assert node.attributes.keys() <= {"class", "data-line", "href", "rel", "start"}
-        assert node.attributes.get("href", "#").startswith(("#", "https://"))
+        assert node.attributes.keys() <= {"class", "data-cited", "data-line", "href", "id", "rel", "start"}
+        assert node.attributes.get("href", "?").startswith(("?", "https://"))
 
 
 @given(texts, st.sampled_from(["a.py", "a.rst", "a.unknown"]))

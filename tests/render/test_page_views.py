@@ -6,7 +6,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from kbstore.render.agents import answer_reply
 from kbstore.render.page import answer_view, document_view
-from kbstore.search.parts import open_part
+from kbstore.search.parts import Wanted, open_part
 
 GUIDE = """\
 ======
@@ -26,9 +26,9 @@ Wear **gloves**.
 """
 
 
-def opened(kb, location, part=None):
+def opened(kb, location, part=0):
     with kb.database.read() as connection:
-        return document_view(open_part(connection, location, None, part))
+        return document_view(open_part(connection, location, None, Wanted(part)))
 
 
 def test_the_page_shows_the_best_passages_of_not_found(kb):
@@ -44,8 +44,9 @@ def test_restructured_text_is_highlighted_source_with_an_outline_and_cited_lines
     page = LexborHTMLParser(view["html"])
     assert page.text() == GUIDE
     assert page.css_first('[data-line="7"] .gh').text() == "Vents"
-    assert [(each["title"], each["lines"][1]) for each in view["outline"]] == [("Firing", 14), ("Vents", 14)]
-    assert view["cited"] == (7, 14)
+    assert [each["title"] for each in view["outline"]] == ["Firing", "Vents"]
+    assert page.css_first(f"#{view['outline'][1]['id']}").parent.attrs["data-line"] == "7"
+    assert [int(each.attrs["data-line"]) for each in page.css("[data-cited]")] == list(range(7, 15))
     passage = answer_view(kb.answer("gloves"), "gloves")["passages"][0]
     assert LexborHTMLParser(passage["html"]).css_first(".gs").text() == "**gloves**"
 

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -9,25 +10,34 @@ from types import SimpleNamespace
 from urllib.parse import urlencode
 
 import pytest
-from helpers import Answer, Site, change, filler, kill, page, run, serving, start, tree_site, write_tree
+from helpers import Answer, Site, change, filler, kill, page, run, serving, start, tree_site, wait_until, write_tree
 from playwright.sync_api import expect, sync_playwright
+from selectolax.lexbor import LexborHTMLParser
 
 from kbstore import KnowledgeBase
 from kbstore.search.parts import PART_CHARS
 
+CITED = "[data-cited]"
 MARKUP = "<img src=x onerror=alert(1)>"
-PHONE = {"width": 390, "height": 700}
+DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 700}
+both_sizes = pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
+AXE = Path(sys.prefix, "node_modules/axe-core/axe.min.js")
 SETTINGS = "".join(
     f'<dl class="py data"><dt id="{name}">{name}</dt><dd><p>{text}</p></dd></dl>'
     for name, text in [
         *((f"OPTION_{n}", filler(n, 90)) for n in range(12)),
         ("SECRET_KEY", 'Signs the session cookie. See <a href="guide.html#limits"><code>limits()</code></a>.'),
-        ("TIMEOUT", f'{filler(20, 300)} <a href="lost.html">Lost page</a>'),
+        ("TIMEOUT", f'{filler(20, 300)}</p><p id="lost"><a href="lost.html">Lost page</a>'),
     ]
 )
 GUIDE = f"""<h1>Guide</h1><p>{filler(30, 400)}</p><h2 id="limits">Wombat limits</h2><p>A wombat has limits.</p>
 <table><tr><th>Name</th><th>Most</th></tr><tr><td>burrows</td><td>7</td></tr></table>
-<pre><code class="language-python">def dig():\n    return "wombat"</code></pre>"""
+<pre><code class="language-python">def dig():\n    return "wombat"</code></pre>
+<p>See <a href="#calls">the table</a>, <a href="config.html#lost">a note</a>
+and <a href="ELSEWHERE">the other site</a>.</p>
+<h2>Calls</h2><p>{filler(31, 400)}</p><div id="calls"><p>Table 1. Calls</p><table><tr><th>Name</th><th>Does</th></tr>
+{"".join(f"<tr><td>call_{n}</td><td>{filler(n, 20)}</td></tr>" for n in range(80))}</table></div>
+<p>{filler(32, 400)}</p>"""
 HOSTILE = f"""# Quokka {MARKUP}
 
 A quokka {MARKUP} <script>alert(1)</script> calls __init__, ![a picture](http://pictures.invalid/a.png),
@@ -53,56 +63,80 @@ FUNCTIONS = "".join(f"def step_{n}():\n    return '{filler(n, 50)}'\n\n\n" for n
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with (
-        sync_playwright() as playwright,
-        closing(playwright.chromium.launch(executable_path=shutil.which("chromium"))) as browser,
-    ):
+def browser(pytestconfig):
+    with sync_playwright() as playwright:
+        if firefox := pytestconfig.getoption("firefox"):
+            browser = playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+        else:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         expect.set_options(timeout=30_000)
-        yield browser
+        with closing(browser):
+            yield browser
 
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    """A served file. Its site is gone by the time that it is read."""
+    """A served file, which tests may add to. Its first site is gone by the time that it is read."""
     folder = tmp_path_factory.mktemp("library")
+    other = Site({"/": page("Burrows", "A burrow is deep.")})
     home = page("Home", "Welcome.", ["config.html", "guide.html", "https://elsewhere.invalid/"])
-    site = Site({"/": home, "/config.html": f"<h1>Settings</h1>{SETTINGS}", "/guide.html": GUIDE})
+    guide = GUIDE.replace("ELSEWHERE", other.url())
+    site = Site({"/": home, "/config.html": f"<h1>Settings</h1>{SETTINGS}", "/guide.html": guide})
     long = "".join(f"# Chapter {n}\n\n{filler(n, 2000)}\n\n" for n in range(PART_CHARS // 10_000 + 5))
     with KnowledgeBase(folder / "kb.db") as kb:
         kb.crawl(site.url(), name="docs")
         kb.digest(site.url(), "kubernetes autoscaling", name="docs")
+        kb.crawl(other.url(), name="lib")
         site.stop()
-        files = {"app.py": f"{FUNCTIONS}def make_reply():\n    return 1\n", "notes.md": HOSTILE}
-        kb.snapshot(write_tree(folder / "lib", files), label="1.0")
-        files["app.py"] = files["app.py"].replace("():\n    return 1", "(tone):\n    return 2")
+        files = {"app.py": f"{FUNCTIONS}def make_reply(tone):\n    return 2\n", "notes.md": HOSTILE}
         kb.snapshot(write_tree(folder / "lib", files), label="2.0")
-        kb.add_text(long, "book.md", name="book")
-        kb.add_text(LISTING, "C#/list.md", name="book")
-        for n in range(14):
-            kb.add_text(f"def feed_numbat():\n    return '{filler(n, 180)}'\n", f"{n}.py", name="book")
-    with serving("--db", folder / "kb.db", "--rate-limit", "9999/minute") as client:
-        yield SimpleNamespace(url=str(client.base_url), db=folder / "kb.db", site=site)
+        files |= {"app.py": f"{FUNCTIONS}def make_reply():\n    return 1\n", "gone.md": "# Dropped"}
+        kb.snapshot(write_tree(folder / "lib", files), label="1.0")
+        twice = "def twice(): ...\n\n\n" + FUNCTIONS + "def twice(again): ...\n\n\n" + FUNCTIONS
+        texts = {f"{n}.py": f"def feed_numbat():\n    return '{filler(n, 180)}'\n" for n in range(24)}
+        kb.snapshot(write_tree(folder / "book", texts | {"book.md": long, "C#/list.md": LISTING, "twice.py": twice}))
+        with serving("--db", folder / "kb.db", "--rate-limit", "9999/minute") as client:
+            yield SimpleNamespace(url=str(client.base_url), client=client, kb=kb, site=site, other=other)
+    other.stop()
+
+
+@pytest.fixture(scope="module")
+def window(browser):
+    with closing(browser.new_context()) as context:
+        yield context
 
 
 @pytest.fixture
-def visit(browser):
+def visit(window, library):
     """No view may raise an error, break the page's policy, or ask for anything beyond its own address."""
-    tabs, faults = [], []
+    tab, faults, bases = window.new_page(), [], []
+    tab.on("pageerror", lambda error: faults.append(error))
+    tab.on("console", lambda message: "Security Policy" in message.text and faults.append(message.text))
+    tab.on("request", lambda request: request.url.startswith(("data:", *bases)) or faults.append(request.url))
 
-    def visit(base, options=None, **fields):
-        tabs.append(tab := browser.new_page(**options or {}))
-        tab.on("pageerror", lambda error: faults.append(error))
-        tab.on("console", lambda message: "Security Policy" in message.text and faults.append(message.text))
-        tab.on("request", lambda request: request.url.startswith(base) or faults.append(request.url))
-        tab.goto(f"{base}#{urlencode(fields)}" if fields else base)
-        expect(tab.locator("#view")).to_have_attribute("aria-busy", "false")
+    def visit(size=DESKTOP, base=library.url, **fields):
+        bases.append(base)
+        tab.set_viewport_size(size)
+        tab.goto(f"{base}?{urlencode(fields)}")
         return tab
 
     yield visit
-    for tab in tabs:
-        tab.close()
+    tab.close()
     assert faults == []
+
+
+@pytest.fixture
+def fetch(library):
+    """Views are whole documents, so what they say can be checked without the browser."""
+    return lambda address="", **fields: LexborHTMLParser(library.client.get(address or f"?{urlencode(fields)}").text)
+
+
+def said(view, selector):
+    return [" ".join(node.text().split()) for node in view.css(selector)]
+
+
+def link(view, text):
+    return next(node.attrs["href"] for node in view.css("main a") if text in node.text())
 
 
 def submit(tab, field, text):
@@ -110,232 +144,372 @@ def submit(tab, field, text):
     tab.press(field, "Enter")
 
 
+def scroll(tab, to):
+    tab.evaluate("to => scrollTo(0, to)", to)
+    is_at(tab, to)
+
+
+def is_at(tab, position):
+    wait_until(lambda: abs(tab.evaluate("scrollY") - position) < 2, 30)
+
+
+def go_back(tab):
+    """A page that comes back from the browser's cache fires no load event to wait for."""
+    tab.evaluate("setTimeout(() => history.back())")
+
+
+def select(tab, selector):
+    tab.locator(selector).first.evaluate("node => getSelection().selectAllChildren(node)")
+    assert (selected := selection(tab))
+    return selected
+
+
+def selection(tab):
+    return tab.evaluate("String(getSelection())")
+
+
 def test_an_entry_is_shown_first_and_opens_in_the_reader_whose_links_work_offline(library, visit):
-    tab = visit(library.url, query="SECRET_KEY")
+    tab = visit(query="SECRET_KEY")
     expect(tab).to_have_title("SECRET_KEY · kbstore")
     expect(tab.locator("#view h1")).to_contain_text("Answered")
     first = tab.locator("article").first
     expect(first.locator("mark").first).to_have_text("SECRET_KEY")
     expect(first.locator(".text")).to_have_text(re.compile(r"^Signs the session cookie"))
-    first.locator(".citation").click()
-    expect(tab.locator(".cited")).to_have_text("SECRET_KEY")
-    expect(tab.locator(".cited")).to_be_in_viewport()
-    expect(tab.locator(".outline [aria-current]")).to_have_text("SECRET_KEY")
+    first.locator("h2 a").click()
+    expect(tab.locator(CITED)).to_have_text("SECRET_KEY")
+    expect(tab.locator(CITED)).to_be_in_viewport()
+    expect(tab.locator("#outline [aria-current]")).to_have_text("SECRET_KEY")
     tab.click(".text a:has(code)")
-    expect(tab.locator(".cited")).to_have_text("Wombat limits")
-    tab.go_back()
-    expect(tab.locator(".cited")).to_have_text("SECRET_KEY")
-    tab.click(".outline >> text=OPTION_2")
-    expect(tab.locator(".cited")).to_have_text("OPTION_2")
-    expect(tab.locator(".cited")).to_be_in_viewport()
+    expect(tab.locator(CITED)).to_have_text("Wombat limits")
+    tab.click("text=the table")
+    expect(tab.locator("text=Table 1. Calls")).to_be_in_viewport()
+    expect(tab.locator("#outline [aria-current]")).to_have_text("Calls")
+    tab.click("text=a note")
+    expect(tab.locator(CITED)).to_have_text("Lost page")
+    expect(tab.locator(CITED)).to_be_in_viewport()
     tab.click("text=Lost page")
     expect(tab.locator("text=Open it on the web")).to_have_attribute("href", library.site.url("/lost.html"))
 
 
-def test_passages_have_tables_and_highlighted_code(library, visit):
-    first = visit(library.url, query="wombat limits").locator("article").first
-    expect(first.locator("td")).to_have_text(["burrows", "7"])
-    expect(first.locator("pre .k").first).to_have_text("def")
-    expect(first.locator("pre mark")).to_have_text("wombat")
-    assert first.locator("pre").inner_text() == 'def dig():\n    return "wombat"'
+@both_sizes
+def test_a_result_opens_at_its_text_and_the_place_lasts_through_typing_reload_and_back(library, visit, size):
+    tab = visit(size, query="call_61", source="docs")
+    tab.locator("article h2 a").first.click()
+    expect(tab.locator(f"tr{CITED} mark").first).to_have_text("call_61")
+    expect(tab.locator(CITED)).to_be_in_viewport()
+    scroll(tab, 900)
+    tab.keyboard.press("/")
+    tab.keyboard.type("feed_numbat")
+    assert tab.evaluate("scrollY") == 900
+    tab.keyboard.press("Enter")
+    expect(tab).to_have_title("feed_numbat · kbstore")
+    go_back(tab)
+    expect(tab).to_have_title("Guide · kbstore")
+    is_at(tab, 900)
+    expect(tab.locator("#query")).to_have_value("call_61")
+    expect(tab.locator("#source")).to_have_value("docs")
+
+    tab.locator("text=the other site").focus()
+    position = tab.evaluate("scrollY")
+    tab.reload()
+    expect(tab.locator("text=the other site")).to_be_focused()
+    is_at(tab, position)
+    tab.keyboard.press("Enter")
+    expect(tab).to_have_title("Burrows · kbstore")
+    assert tab.url.startswith(library.url)
+    go_back(tab)
+    expect(tab.locator("text=the other site")).to_be_focused()
+    is_at(tab, position)
 
 
-def test_a_citation_of_code_opens_its_file_at_those_lines(library, visit):
-    tab = visit(library.url, query="make_reply", source="lib@1.0")
-    tab.locator(".citation").first.click()
-    expect(tab.locator(".cited").last).to_have_text("return 1")
-    expect(tab.locator(".cited").last).to_be_in_viewport()
-    expect(tab.locator(".cited").last).to_have_attribute("data-line", "162")
-    expect(tab.locator(".line")).to_have_count(162)
+@both_sizes
+def test_the_outline_moves_the_place_and_the_keyboard_and_back_returns(library, visit, size):
+    tab = visit(size, read=library.site.url("/config.html"))
+    scroll(tab, 500)
+    if size == PHONE:
+        tab.locator("#show-outline").press("Enter")
+    tab.locator("#outline >> text=TIMEOUT").press("Enter")
+    expect(tab.locator(".entry >> text=TIMEOUT")).to_be_in_viewport()
+    expect(tab.locator("#outline")).to_be_visible(visible=size == DESKTOP)
+    tab.keyboard.press("Tab")
+    expect(tab.locator("text=Lost page")).to_be_focused()
+    selected = select(tab, ".text p >> nth=1")
+    go_back(tab)
+    is_at(tab, 500)
+    assert selection(tab) == selected
 
 
-def test_a_traceback_of_another_version_opens_its_function_with_a_warning(library, visit):
-    tab = visit(library.url, read='File "/srv/lib/app.py", line 2, in make_reply')
-    expect(tab.locator(".cited").last).to_have_text("return 2")
+def test_two_definitions_of_one_name_each_have_their_place(visit):
+    tab = visit(read="twice.py")
+    tab.locator("#outline >> text=twice").last.click()
+    expect(tab.locator(".line:has(:target)")).to_have_text("def twice(again): ...")
+    expect(tab.locator(".line:has(:target)")).to_be_in_viewport()
+
+
+def test_a_phones_menu_opens_over_the_place_and_escape_closes_it(visit):
+    tab = visit(PHONE, query="feed_numbat")
+    scroll(tab, 100)
+    tab.click("#menu")
+    expect(tab.locator("#sidebar")).to_be_visible()
+    tab.keyboard.press("Escape")
+    expect(tab.locator("#sidebar")).to_be_hidden()
+    is_at(tab, 100)
+    tab.click("#menu")
+    tab.click("#sidebar >> text=kubernetes")
+    expect(tab.locator("#report")).to_be_in_viewport()
+    expect(tab.locator("#sidebar")).to_be_hidden()
+
+
+def test_an_address_without_a_fragment_or_with_its_fields_there_opens_at_the_cited_lines(library, visit):
+    tab = visit(read="C#/list.md:204-205")
+    expect(tab.locator(".text .nf")).to_be_in_viewport()
+    tab.goto(f"{library.url}#" + urlencode({"read": 'File "/srv/lib/app.py", line 2, in make_reply'}))
+    expect(tab.locator(CITED).last).to_have_text("return 2")
+    expect(tab.locator(CITED).last).to_be_in_viewport()
     expect(tab.locator(".warning")).to_contain_text("line 2 is not in make_reply here")
     expect(tab.locator(".warning")).to_be_in_viewport()
-    tab.click(".outline >> text=step_39")
-    expect(tab.locator(".warning")).to_have_count(0)
 
 
-def test_a_citation_opens_a_path_with_a_hash_sign_deep_in_a_block_of_code(library, visit):
-    tab = visit(library.url, read="C#/list.md:204-205")
-    expect(tab.locator(".text .nf")).to_be_in_viewport()
-    tab = visit(library.url, read="C#/list.md#call-print-in-a-loop")
-    expect(tab.locator(".cited")).to_have_text("Call print() in a loop")
+def test_a_filter_searches_anew_keeps_the_focus_and_matches_the_search(visit):
+    tab = visit(query="make_reply", source="lib@2.0")
+    expect(tab.locator("#source")).to_have_value("lib@2.0")
+    tab.select_option("#source", "lib@1.0")
+    expect(tab.locator("article").first).to_contain_text("return 1")
+    expect(tab.locator("#source")).to_be_focused()
+    tab.select_option("#type", "grep")
+    expect(tab.locator("#view h1")).to_have_text("1 line in 1 document.")
+    tab.reload()
+    expect(tab.locator("#type")).to_have_value("grep")
+    expect(tab.locator("#source")).to_have_value("lib@1.0")
+    tab.click(".matches mark")
+    expect(tab.locator(CITED)).to_have_text("def make_reply():")
 
 
-def test_an_excerpt_marks_its_gaps_and_a_long_document_comes_in_parts(library, visit):
-    tab = visit(library.url, query="feed_numbat", source="book")
-    expect(tab.locator("#view")).to_contain_text("[…]")
-    tab.goto(f"{library.url}#read=book.md%23chapter-43")
-    expect(tab.locator(".cited")).to_have_text("Chapter 43")
-    expect(tab.locator(".pager").first).to_contain_text("Part 2 of 2")
-    later = tab.locator(".text h1").count()
-    tab.locator("text=Previous").first.click()
-    expect(tab.locator(".text h1")).to_have_count(45 - later)
+def test_passages_have_tables_highlighted_code_and_marked_gaps(fetch):
+    first = fetch(query="wombat limits").css_first("article")
+    assert said(first, "td") == ["burrows", "7"]
+    assert (said(first, "pre .k")[0], said(first, "pre mark")) == ("def", ["wombat"])
+    assert first.css_first("pre").text() == 'def dig():\n    return "wombat"'
+    assert "[…]" in fetch(query="call_61", source="docs").text()
+
+
+def test_citations_open_code_a_path_with_a_hash_sign_and_a_later_part(fetch):
+    code = fetch(link(fetch(query="make_reply", source="lib@1.0"), "make_reply"))
+    assert (said(code, CITED), len(code.css(".line"))) == (["def make_reply():", "return 1"], 162)
+    assert said(fetch(read="C#/list.md#call-print-in-a-loop"), CITED) == ["Call print() in a loop"]
+    later = fetch(read="book.md#chapter-43")
+    assert (said(later, CITED), said(later, ".pager")[0]) == (["Chapter 43"], "Part 2 of 2 Previous")
+    assert len(fetch(link(later, "Previous")).css(".text h1") + later.css(".text h1")) == 45
+
+
+def test_a_question_in_other_words_can_be_given_more_words_or_narrowed(fetch):
+    view = fetch(query="how do I protect what the visitor's browser remembers")
+    assert "Answered" not in said(view, "h1")[0]
+    assert {"docs", "lib", "book"} <= set(said(view, ".pager a"))
+    fields = {each.attrs["name"]: each.attrs["value"] or "" for each in view.css("#other-words input")}
+    assert "SECRET_KEY" in said(fetch(**fields | {"also": "signs the session cookie"}), "article h2")[0]
+    assert said(fetch(link(view, "book")), ".pager a") == ["Search everything"]
+
+
+def test_grep_counts_all_pages_through_the_documents_and_explains_a_bad_pattern(fetch):
+    first = fetch(link(fetch(query="feed_numbat"), "Every line"))
+    assert said(first, "h1") == ["24 lines in 24 documents."]
+    second = fetch(link(first, "Next"))
+    assert said(second, ".pager") == ["Documents 21–24 of 24 Previous"]
+    assert len({*said(first, "article h2"), *said(second, "article h2")}) == 24
+    assert said(fetch(query="FEED_n.m", context_type="grep", ignore_case=1, path="7.py"), "mark") == ["feed_num"]
+    assert "not a regular expression" in said(fetch(query="(", context_type="grep"), "h1")[0]
 
 
 @pytest.mark.parametrize(
-    "fields", [{"query": "quokka"}, {"read": "notes.md"}, {"diff": "notes.md", "changes": "lib@1.0"}]
+    "fields",
+    [
+        {"query": "quokka"},
+        {"query": "img", "context_type": "grep"},
+        {"read": "notes.md", "query": "img src lt"},
+        {"diff": "notes.md", "changes": "lib@2.0"},
+        {"query": f'">{MARKUP}', "also": f'">{MARKUP}'},
+        {"query": "a", "source": f'">{MARKUP}'},
+        {"read": f"javascript://{MARKUP}"},
+    ],
 )
-def test_stored_text_stays_text(library, visit, fields):
-    view = visit(library.url, **fields).locator("#view")
-    expect(view).to_contain_text(f"A quokka {MARKUP} <script>alert(1)</script> calls __init__")
-    expect(view).to_contain_text(f"</pre>{MARKUP}")
-    assert view.locator("img, script, [style], [onerror]").count() == 0
-    addresses = view.locator("a[href]").evaluate_all("links => links.map(each => each.getAttribute('href'))")
-    assert {each for each in addresses if each[0] != "#"} <= {"https://elsewhere.invalid/%22x"}
+def test_stored_and_typed_text_stays_text(fetch, fields):
+    view = fetch(**fields).body
+    assert MARKUP in view.text() + view.css_first("#query").attrs["value"]
+    assert view.css("img, script, [style], [onerror]") == []
+    assert all(re.match(r"[?#]|\./|https?://", each.attrs["href"]) for each in view.css("a[href]"))
 
 
-def test_sources_versions_and_changes_can_be_browsed(library, visit):
-    tab = visit(library.url)
-    tab.click(".cards >> text=lib >> nth=-1")
-    tab.click("text=since 1.0")
-    expect(tab.locator("#view h2")).to_have_text(["1 changed"])
-    tab.click("#view >> text=app.py")
-    expect(tab.locator(".added").last).to_have_text("+    return 2")
-    tab.click("#sidebar >> text=lib")
-    tab.click("#view >> text=Quokka")
-    tab.click(".text a >> text=code")
-    expect(tab).to_have_title("app.py · kbstore")
+def test_a_site_and_its_code_are_one_library_whose_versions_compare_in_order(fetch):
+    view = fetch(browse="lib")
+    assert said(view, "#sidebar [aria-current] small") == ["Site · latest · 1 document", "Files · 2.0 · 2 documents"]
+    assert said(view, "#part-folder li > a") == ["2.0", "1.0"]
+    chosen = {each.attrs["name"]: (each.css("[selected]") or each.css("option"))[0] for each in view.css("main select")}
+    changes = fetch(**{name: option.attrs["value"] for name, option in chosen.items()})
+    assert said(changes, "main h2") == said(fetch(link(view, "since 1.0")), "main h2") == ["1 changed", "1 removed"]
+    assert said(fetch(link(changes, "app.py")), ".added")[-1] == "+ return 2"
+    removed = fetch(link(changes, "gone.md"))
+    assert said(removed, ".pager a") == ["All changes", "Read the old text"]
+    assert said(fetch(link(removed, "old text")), "h1") == ["Dropped"]
 
 
-def test_a_question_about_an_upgrade_leads_to_the_public_names(library, visit):
-    tab = visit(library.url)
-    submit(tab, "#query", "what breaks from lib 1.0 to 2.0?")
-    tab.click("text=The public names that differ")
-    expect(tab.locator("#view li")).to_contain_text(["app.make_reply changed: needs `tone`"])
-    tab.click("#view >> text=app.make_reply")
-    expect(tab).to_have_title("app.py · kbstore")
+def test_a_question_about_an_upgrade_leads_to_the_public_names(fetch):
+    names = fetch(link(fetch(query="what breaks from lib 1.0 to 2.0?"), "The public names that differ"))
+    assert said(names, "main li") == ["app.make_reply: needs `tone` - make_reply() + make_reply(tone)"]
+    assert said(fetch(link(names, "app.make_reply")), CITED)[0] == "def make_reply(tone):"
 
 
-def test_asking_again_and_changing_a_filter_search_anew(library, visit):
-    tab = visit(library.url)
-    held = []
-    tab.route("**/page/answer*", lambda route: route.abort(), times=1)
-    submit(tab, "#query", "make_reply")
-    expect(tab.get_by_role("alert")).to_contain_text("cannot be reached")
-    tab.route("**/page/answer*", lambda route: held.append(route), times=1)
-    tab.press("#query", "Enter")
-    expect(tab.locator("#view")).to_have_css("opacity", "0.5")
-    held[0].continue_()
-    expect(tab.locator("article").first).to_contain_text("return 2")
-    tab.select_option("#source", "lib@1.0")
-    expect(tab.locator("article").first).to_contain_text("return 1")
-    tab.select_option("#type", "doc")
-    expect(tab.locator("#view h1")).to_contain_text("Not found")
-    assert tab.url.endswith("#query=make_reply&context_type=doc&source=lib%401.0")
+def test_a_crawl_says_all_that_status_says(library, fetch):
+    lines = run("status", 2, "--db", library.kb.database.path).stdout.partition("\n\n")[0].splitlines()
+    assert {"Never seen on a stored page", "Left out"} <= {line.partition(":")[0] for line in lines}
+    view = fetch(crawl=2)
+    assert said(view, "#report p") == [line for line in lines if not line.startswith("Failed: ")]
+    assert said(view, "#failures li *") == [library.site.url("/lost.html"), "HTTP 404 Not Found"]
 
 
-def test_a_crawl_says_all_that_status_says(library, visit):
-    said = run("status", 2, "--db", library.db).stdout.partition("\n\n")[0].splitlines()
-    assert {"Never seen on a stored page", "Left out"} <= {line.partition(":")[0] for line in said}
-    tab = visit(library.url, crawl=2)
-    expect(tab.locator(".report p")).to_have_text([line for line in said if not line.startswith("Failed: ")])
-    expect(tab.locator("#failures_from td")).to_have_text([library.site.url("/lost.html"), "HTTP 404 Not Found"])
-
-
-def test_a_crawl_is_a_tap_or_a_few_keys_from_a_search(library, visit):
-    tab = visit(library.url, {"viewport": PHONE, "has_touch": True}, query="feed_numbat")
-    tab.mouse.wheel(0, 2000)
-    tab.tap("#menu")
-    tab.tap("#sidebar >> text=kubernetes")
-    expect(tab.locator(".report")).to_be_in_viewport()
-    expect(tab.locator("#sidebar")).to_be_hidden()
-    assert tab.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
-    tab = visit(library.url, query="feed_numbat")
-    for key in ["/", *["Tab"] * 8, "Enter"]:
-        tab.keyboard.press(key)
-    expect(tab).to_have_title("Crawl 2: kubernetes autoscaling · kbstore")
-    expect(tab.locator("#view")).to_be_focused()
-
-
-def test_a_bad_address_is_explained(library, visit):
-    tab = visit(library.url)
-    for fields, said in (
-        ({"query": "a", "context_type": "x"}, "Bad value for context_type: Input should be 'code', 'doc' or 'all'"),
+def test_a_bad_address_is_explained(fetch):
+    for fields, message in (
+        ({"query": "a", "context_type": "x"}, "Bad value for context_type: Input should be 'all', 'doc'"),
         ({"crawl": "x"}, "Bad value for crawl"),
         ({"browse": "nope"}, "nope"),
     ):
-        tab.goto(f"{library.url}#{urlencode(fields)}")
-        expect(tab.get_by_role("alert")).to_contain_text(said)
+        assert message in said(fetch(**fields), "main [role=alert]")[0]
 
 
-def contrast(*colours):
-    def luminance(colour):
-        channels = [((int(each) / 255 + 0.055) / 1.055) ** 2.4 for each in re.findall(r"\d+", colour)]
-        return 0.05 + sum(weight * each for weight, each in zip((0.2126, 0.7152, 0.0722), channels, strict=True))
+def test_changes_follow_a_refresh_while_links_keep_to_what_they_showed(library, visit, fetch, serve):
+    kb, texts = library.kb, {name: f"{name} is cold. {filler(n)}" for n, name in enumerate("abcdefgh")}
+    site = serve({f"/{name}": page(name, text) for name, text in texts.items()} | {"/": page("Home", "", texts)})
+    first = kb.crawl(site.url(), name="kiln", label="1.0")["crawl_id"]
+    site.routes["/a"] = page("a", texts["a"].replace("cold", "warm"))
+    del site.routes["/c"]
+    kb.refresh("kiln")
+    tab = visit(changes="kiln")
+    changed, removed = (tab.get_attribute(f"main li >> text={site.url(path)}", "href") for path in ("/a", "/c"))
+    site.routes |= {f"/{name}": page(name, texts[name].replace("cold", "hot")) for name in "ab"}
+    kb.refresh("kiln")
+    expect(tab.locator("main li")).to_have_text([site.url("/a"), site.url("/b")])
+    expect(tab.locator("main")).not_to_contain_text(re.compile(r"\dT\d|UTC"))
 
-    return max(map(luminance, colours)) / min(map(luminance, colours))
+    kb.crawl(site.url(), name="kiln", label="2.0")
+    diff = fetch(changed)
+    assert [line[:11] for line in said(diff, ".removed, .added")[2:]] == ["-a is cold.", "+a is warm."]
+    assert said(fetch(link(diff, "All changes")), "main li") == [site.url("/a"), site.url("/c")]
+    assert "a is warm" in fetch(link(diff, "new text")).text()
+    assert "c is cold" in fetch(link(fetch(removed), "old text")).text()
+    then = fetch(link(fetch(crawl=first), site.url("/a")))
+    assert ("a is cold" in then.text(), said(then, "main .tag")) == (True, ["kiln@1.0"])
+    assert "a is hot" in fetch(link(then, "Open today's")).text()
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_placeholders_and_chart_labels_can_be_read(library, visit, scheme):
-    tab = visit(library.url, {"color_scheme": scheme, "viewport": PHONE}, crawl=1)
-    paper = tab.locator("body").evaluate("node => getComputedStyle(node).backgroundColor")
-    placeholder = tab.locator("#query").evaluate("node => getComputedStyle(node, '::placeholder').color")
-    label = tab.locator("svg text").first
-    assert (
-        min(contrast(paper, placeholder), contrast(paper, label.evaluate("node => getComputedStyle(node).fill"))) > 4.5
-    )
-    assert label.bounding_box()["height"] >= 12
+@pytest.mark.skipif(not AXE.exists(), reason="scripts/test installs axe-core")
+@pytest.mark.parametrize(("size", "scheme"), [(DESKTOP, "light"), (PHONE, "dark")], ids=["desktop", "phone"])
+def test_every_view_passes_the_accessibility_checker_and_fits_the_window(library, visit, size, scheme):
+    compared = {"old": "lib@1.0", "changes": "lib@2.0"}
+    for fields in (
+        {},
+        {"query": "where does a wombat sleep"},
+        {"query": "step_1\\b", "context_type": "grep"},
+        {"read": library.site.url("/guide.html#limits")},
+        {"read": "7.py:1-2"},
+        {"browse": "lib"},
+        compared | {"api": 1},
+        compared | {"diff": "app.py"},
+        {"crawl": 2},
+    ):
+        tab = visit(size, **fields)
+        tab.evaluate("scheme => { document.documentElement.style.colorScheme = scheme }", scheme)
+        tab.evaluate(AXE.read_text())
+        found = tab.evaluate("axe.run({resultTypes: ['violations'], preload: false}).then(all => all.violations)")
+        assert [(each["id"], each["nodes"][0]["html"]) for each in found] == [], fields
+        assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def test_a_token_behind_a_proxy_under_a_path_prefix(library, visit, serve):
-    with serving("--db", library.db, KBSTORE_API_TOKEN="sesame") as client:
+def test_a_token_behind_a_proxy_is_asked_for_again_when_it_changes_and_a_failed_poll_passes(library, visit, serve):
+    db = library.kb.database.path
+    with (
+        serving("--db", db, KBSTORE_API_TOKEN="sesame") as first,
+        serving("--db", db, KBSTORE_API_TOKEN="barley") as second,
+    ):
+        behind = [first]
 
         def forward(request):
             """It rewrites the Host, as nginx does by default."""
-            headers = {name: request.headers[name] for name in ("Authorization", "Origin") if name in request.headers}
-            reply = client.get(
-                request.path.removeprefix("/team/kb"),
-                headers={name: each.encode("latin-1") for name, each in headers.items()},
-            )
-            policy = {name: each for name, each in reply.headers.items() if name == "content-security-policy"}
-            return Answer(reply.content, reply.status_code, policy, reply.headers["content-type"])
+            if not behind:
+                return Answer("Bad gateway", 502)
+            behind[0].cookies.clear()
+            headers = {name: each.encode("latin-1") for name, each in request.headers.items() if name != "Host"}
+            reply = behind[0].get(request.path.removeprefix("/team/kb"), headers=headers)
+            kept = {name: each for name, each in reply.headers.items() if re.search("policy|cookie|cache", name)}
+            return Answer(reply.content, reply.status_code, kept, reply.headers.get("content-type", ""))
 
-        tab = visit(serve({"*": forward}).url("/team/kb/"), query="make_reply")
+        tab = visit(base=serve({"*": forward}).url("/team/kb/"), read="app.py:161-162")
         submit(tab, "#token", "wr“ong")
-        expect(tab.get_by_role("alert")).to_have_text("That token is wrong.")
-        tab.reload()
+        expect(tab.locator("#refusal")).to_have_text("That token is wrong.")
         submit(tab, "#token", " “sesame” ")
-        tab.locator(".citation").first.click()
-        tab.reload()
-        expect(tab.locator(".cited").last).to_have_text("return 2")
-        tab.close()
+        expect(tab.locator(CITED).last).to_have_text("return 2")
+        expect(tab.locator(CITED).last).to_be_in_viewport()
+        [cookie] = tab.context.cookies()
+        assert (cookie["path"], cookie["httpOnly"], "sesame" in cookie["value"]) == ("/team/kb", True, False)
+        proof = {"Cookie": f"{cookie['name']}={cookie['value']}"}
+        paths = ("/", "/status", "/mcp", "/sign-in")
+        assert [first.get(path, headers=proof).status_code for path in paths] == [200, 401, 401, 401]
+
+        behind[:] = []
+        expect(tab.locator("#notice")).to_contain_text("Not up to date")
+        behind[:] = [second]
+        expect(tab.locator("#token")).to_be_visible()
+        submit(tab, "#token", "barley")
+        expect(tab.locator("#token")).to_be_hidden()
+        expect(tab.locator("#notice")).to_be_hidden()
+        expect(tab.locator(CITED).last).to_be_in_viewport()
+        tab.goto("about:blank")
 
 
-def test_a_missing_file_fills_and_its_crawl_is_followed_through_a_kill(visit, serve):
+def test_a_missing_file_fills_and_its_crawl_is_followed_through_a_kill_with_the_readers_place_kept(visit, serve):
     routes, gate = tree_site(6, fanout=1), threading.Event()
     site = serve(routes | {"/p3": lambda _: gate.wait(60) and routes["/p3"]})
     with serving() as client:
-        tab = visit(str(client.base_url), crawl=1)
+        tab = visit(PHONE, str(client.base_url), crawl=1)
         expect(tab.locator("#view")).to_contain_text(f"kbstore crawl URL --db {Path('kb.db').resolve()}")
+        expect(tab.locator("#sidebar")).to_contain_text("None yet.")
         assert not Path("kb.db").exists()
         Path("kb.db").touch()
         tab.reload()
         expect(tab.locator("#view h1")).to_have_text("Nothing is stored yet")
         crawler = start("crawl", site.url())
         try:
-            expect(tab.locator(".report")).to_contain_text(re.compile("3 stored.*running"))
+            expect(tab.locator("#report")).to_contain_text(re.compile("3 stored.*running"))
         finally:
             kill(crawler)
             gate.set()
         expect(tab.locator(".command")).to_have_text(f"kbstore resume 1 --db {Path('kb.db').resolve()}")
-        run("resume", 1)
-        expect(tab.locator(".report")).to_contain_text("6 stored")
-        expect(tab.locator("#pages_from tbody tr")).to_have_count(6)
 
+        tab.click("summary >> text=Rounds")
+        table, row = tab.locator("details table").first, tab.locator("#pages li a").first
+        tab.set_viewport_size({"width": 220, "height": 700})
+        table.evaluate("table => { table.scrollLeft = 20 }")
+        row.focus()
+        selected = select(tab, "#pages li a")
+        run("resume", 1)
+        expect(tab.locator("#pages li")).to_have_count(6)
+        expect(row).to_be_focused()
+        expect(row).to_be_in_viewport()
+        expect(table).to_be_visible()
+        assert (selection(tab), table.evaluate("table => table.scrollLeft")) == (selected, 20)
+
+        tab.set_viewport_size(DESKTOP)
+        tab.locator("#sidebar a").first.focus()
+        selected = select(tab, "#report p")
         change(
             "WITH RECURSIVE n(at) AS (SELECT 1 UNION ALL SELECT at + 1 FROM n WHERE at < 1100) "
             "INSERT INTO frontier (crawl_id, url, depth, anchor_text, score, is_map, state, reason) "
             "SELECT 1, 'http://gone.invalid/' || at, 1, '', 0, 0, 'failed', 'HTTP 404' FROM n"
         )
-        failures = tab.locator("#failures_from")
-        for first in range(1, 1001, 100):
-            expect(failures).to_contain_text(f"{first}–{first + 99:,} of 1,100")
-            failures.get_by_text("Next").click()
-        expect(failures.locator("a.outside").last).to_have_text("http://gone.invalid/1100")
-        expect(failures.get_by_text("Next")).to_have_count(0)
+        expect(tab.locator("#failures")).to_contain_text("1–100 of 1,100")
+        expect(tab.locator("#sidebar a").first).to_be_focused()
+        assert selection(tab) == selected
+        tab = visit(PHONE, str(client.base_url), crawl=1, failures_from=900)
+        tab.click("#failures >> text=Next")
+        expect(tab.locator("#failures .pager")).to_have_text("1,001–1,100 of 1,100 Previous")
+        expect(tab.locator("#failures .pager")).to_be_in_viewport()
     expect(tab.locator("#notice")).to_contain_text("Not up to date")

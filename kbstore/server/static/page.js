@@ -32,6 +32,13 @@ function update(html) {
   document.body.dataset.stamp = fresh.body.dataset.stamp;
 }
 
+/** A reload would stay at the top. Coming from another address, the browser goes to the fragment. */
+function openUnlocked() {
+  const address = location.href;
+  history.replaceState(null, "", "sign-in");
+  location.replace(address);
+}
+
 async function poll() {
   const headers = { "Page-Stamp": document.body.dataset.stamp, ...("follows" in byId("view").dataset ? {} : { "Frame-Only": "1" }) };
   const response = await fetch(location.href, { headers, cache: "no-store" }).catch(() => null);
@@ -41,7 +48,8 @@ async function poll() {
   if (response.status === 204) return;
   // A view may say that its address is wrong. Any other failure leaves what is shown as it is.
   if (![200, 404, 422].includes(response.status) || !html.includes("data-stamp")) return `The server answered with HTTP ${response.status}.`;
-  update(html);
+  if (isLocked) openUnlocked();
+  else update(html);
 }
 
 function follow() {
@@ -67,12 +75,14 @@ async function signIn(event) {
   Object.assign(byId("refusal"), { hidden: Boolean(response?.ok), textContent: problem });
   if (!response?.ok) return;
   event.target.reset();
-  if (isLocked) location.reload();
+  if (isLocked) openUnlocked();
   else byId("sign-in").close();
 }
 
 /** Marks the outline's entry for the place that the address names. */
-function pointOutline() {
+function arrive() {
+  // An address may also hold its fields after `#`.
+  if (/^#\w+=/.test(location.hash)) return location.replace(`?${location.hash.slice(1)}`);
   const [here, entries] = [location.hash && byId(location.hash.slice(1)), all("#outline a")];
   const current = here && entries.findLast((entry) => !(byId(entry.hash.slice(1))?.compareDocumentPosition(here) & Node.DOCUMENT_POSITION_PRECEDING));
   for (const entry of entries) entry.ariaCurrent = entry === current ? "location" : null;
@@ -95,7 +105,7 @@ function keepFocus(isNewVisit) {
 }
 
 byId("sign-in").addEventListener("submit", signIn);
-addEventListener("hashchange", pointOutline);
+addEventListener("hashchange", arrive);
 for (const list of all("nav")) list.addEventListener("toggle", showCurrentEntries);
 addEventListener("click", ({ target }) => target.closest("a")?.closest(":popover-open")?.hidePopover());
 addEventListener("keydown", (event) => {
@@ -113,13 +123,11 @@ addEventListener("change", ({ target }) => {
 addEventListener("pageshow", ({ persisted }) => persisted && byId("search").reset());
 
 const isNewVisit = performance.getEntriesByType("navigation")[0]?.type === "navigate";
-// An address may also hold its fields after `#`.
-if (!location.search && /^#\w+=/.test(location.hash)) location.replace(`?${location.hash.slice(1)}`);
-else if (!location.hash && byId("cited")) location.replace("#cited");
+if (!location.hash && byId("cited")) location.replace("#cited");
 else if (isLocked) byId("sign-in").showModal();
 else if (isNewVisit && !location.search && !location.hash && matchMedia("(pointer: fine)").matches) byId("query").focus();
 showLocalTimes(document);
 makeScrollersFocusable();
-pointOutline();
-keepFocus(isNewVisit);
+arrive();
 follow();
+keepFocus(isNewVisit);

@@ -111,10 +111,11 @@ def _place(document: OutlinedText, citation: Citation, wanted: Wanted) -> Cited 
 
 
 def telling_line(text: str, query: str) -> str:
-    """The start of the first line that has the most of a question's words."""
+    """The start of the first line that has the most of a question's words. With none, a short line is passed over."""
     words = matching_words(text, Query(query).telling_stems)
     lines = [line.strip() for line in text.replace(GAP, "\n").split("\n") if line.strip()]
-    return max(lines, key=lambda line: sum(word in line for word in words), default="")[:_LONGEST_QUOTE]
+    best = max(lines, key=lambda line: sum(word in line for word in words) or (len(line) > 20) / 2, default="")
+    return best[:_LONGEST_QUOTE]
 
 
 def _edges(document: OutlinedText) -> list[int]:

@@ -66,7 +66,11 @@ FUNCTIONS = "".join(f"def step_{n}():\n    return '{filler(n, 50)}'\n\n\n" for n
 def browser(pytestconfig):
     with sync_playwright() as playwright:
         if firefox := pytestconfig.getoption("firefox"):
-            browser = playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+            # Playwright cannot follow a page out of the back-forward cache. In Chromium, it turns that off by itself.
+            uncached = {"browser.sessionhistory.max_total_viewers": 0}
+            browser = playwright.firefox.launch(
+                channel="moz-firefox", executable_path=firefox, firefox_user_prefs=uncached
+            )
         else:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         expect.set_options(timeout=30_000)
@@ -153,11 +157,6 @@ def is_at(tab, position):
     wait_until(lambda: abs(tab.evaluate("scrollY") - position) < 2, 30)
 
 
-def go_back(tab):
-    """A page that comes back from the browser's cache fires no load event to wait for."""
-    tab.evaluate("setTimeout(() => history.back())")
-
-
 def select(tab, selector):
     tab.locator(selector).first.evaluate("node => getSelection().selectAllChildren(node)")
     assert (selected := selection(tab))
@@ -203,7 +202,7 @@ def test_a_result_opens_at_its_text_and_the_place_lasts_through_typing_reload_an
     assert tab.evaluate("scrollY") == 900
     tab.keyboard.press("Enter")
     expect(tab).to_have_title("feed_numbat · kbstore")
-    go_back(tab)
+    tab.go_back()
     expect(tab).to_have_title("Guide · kbstore")
     is_at(tab, 900)
     expect(tab.locator("#query")).to_have_value("call_61")
@@ -217,7 +216,7 @@ def test_a_result_opens_at_its_text_and_the_place_lasts_through_typing_reload_an
     tab.keyboard.press("Enter")
     expect(tab).to_have_title("Burrows · kbstore")
     assert tab.url.startswith(library.url)
-    go_back(tab)
+    tab.go_back()
     expect(tab.locator("text=the other site")).to_be_focused()
     is_at(tab, position)
 
@@ -234,7 +233,7 @@ def test_the_outline_moves_the_place_and_the_keyboard_and_back_returns(library, 
     tab.keyboard.press("Tab")
     expect(tab.locator("text=Lost page")).to_be_focused()
     selected = select(tab, ".text p >> nth=1")
-    go_back(tab)
+    tab.go_back()
     is_at(tab, 500)
     assert selection(tab) == selected
 

@@ -7,7 +7,7 @@ const isLocked = Boolean(byId("locked"));
 
 function showLocalTimes(root) {
   const format = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
-  for (const time of all("time", root)) time.textContent = format.format(new Date(time.dateTime));
+  for (const time of all("time", root).filter((each) => Date.parse(each.dateTime))) time.textContent = format.format(new Date(time.dateTime));
 }
 
 /** Not every browser lets the keyboard reach a box that scrolls sideways. */

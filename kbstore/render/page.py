@@ -11,6 +11,7 @@ from kbstore.core.content import ALIAS_LEVEL, LinkSpan, distinct_anchor
 from kbstore.core.default_version import Candidate, release_order
 from kbstore.core.urls import split_location
 from kbstore.core.values import GAP, HEADING_SEPARATOR
+from kbstore.extract.status import status_of
 from kbstore.render import answers
 from kbstore.render.api import group_of, summary_lines, upgrade_line
 from kbstore.render.crawls import crawl_report_lines, failure_lines
@@ -77,6 +78,7 @@ def answer_view(answer: Answer, query: str) -> View:
 def _place_view(place: Passage | FurtherPlace, heading: str) -> View:
     return {
         "steps": [answers.short_name(step) for step in (heading or place["location"]).split(HEADING_SEPARATOR)],
+        "status": place.get("status"),
         "citation": answers.citation(place),
         "source": place["source"],
         "full_name": answers.full_name(place["source"], place["version"]),
@@ -200,6 +202,7 @@ def document_view(part: Part, query: str = "", stored: Mapping[str, str] | None 
         "location": location,
         "source": part.version.name,
         "full_name": part.version.full_name,
+        "status": status_of(document.content),
         "title": content.title or location,
         "html": html,
         "outline": [

@@ -94,7 +94,10 @@ def library(tmp_path_factory):
         site.stop()
         files = {"app.py": f"{FUNCTIONS}def make_reply(tone):\n    return 2\n", "notes.md": HOSTILE}
         kb.snapshot(write_tree(folder / "lib", files), label="2.0")
-        files |= {"app.py": f"{FUNCTIONS}def make_reply():\n    return 1\n", "gone.md": "# Dropped"}
+        files |= {
+            "app.py": f"{FUNCTIONS}def make_reply():\n    return 1\n",
+            "gone.md": "---\nstatus: deprecated\n---\n# Dropped\n\nNo bilby.",
+        }
         kb.snapshot(write_tree(folder / "lib", files), label="1.0")
         twice = "def twice(): ...\n\n\n" + FUNCTIONS + "def twice(again): ...\n\n\n" + FUNCTIONS
         texts = {f"{n}.py": f"def feed_numbat():\n    return '{filler(n, 180)}'\n" for n in range(24)}
@@ -159,7 +162,8 @@ def is_at(tab, position):
 
 def select(tab, selector):
     tab.locator(selector).first.evaluate("node => getSelection().selectAllChildren(node)")
-    assert (selected := selection(tab))
+    selected = selection(tab)
+    assert selected
     return selected
 
 
@@ -349,7 +353,9 @@ def test_a_site_and_its_code_are_one_library_whose_versions_compare_in_order(fet
     assert said(fetch(link(changes, "app.py")), ".added")[-1] == "+ return 2"
     removed = fetch(link(changes, "gone.md"))
     assert said(removed, ".pager a") == ["All changes", "Read the old text"]
-    assert said(fetch(link(removed, "old text")), "h1") == ["Dropped"]
+    old = fetch(link(removed, "old text"))
+    assert (said(old, "h1"), said(old, ".status")) == (["Dropped"], ["deprecated"])
+    assert said(fetch(query="bilby", source="lib@1.0"), "article .status") == ["deprecated"]
 
 
 def test_a_question_about_an_upgrade_leads_to_the_public_names(fetch):

@@ -92,7 +92,7 @@ def _value(text: str) -> re.Match[str] | None:
 
 def _head_end(content: Content) -> int:
     """Where the first section starts. What a section says is about its subject, such as one function."""
-    marks = [mark for mark in content.outline[:20] if mark.title and mark.level]
+    marks = [mark for mark in content.outline if mark.title and mark.level][:20]
     if marks and marks[0].level == 1:
         del marks[0]
     return next((mark.offset for mark in marks if not _ABOUT_THE_DOCUMENT.fullmatch(mark.title)), len(content.text))

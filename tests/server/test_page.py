@@ -237,7 +237,7 @@ def test_the_outline_moves_the_place_and_the_keyboard_and_back_returns(library, 
     tab.keyboard.press("Tab")
     expect(tab.locator("text=Lost page")).to_be_focused()
     selected = select(tab, ".text p >> nth=1")
-    tab.go_back()
+    tab.evaluate("history.back()")
     is_at(tab, 500)
     assert selection(tab) == selected
 

@@ -15,13 +15,13 @@ from kbstore.core.values import Link
 VARIANT_REASONS = ("other_language", "other_version")
 # Skip reasons that other options could lift.
 SETTING_REASONS = ("out_of_scope", "excluded", "too_deep", "robots", "trap", "whole_site", "copy", *VARIANT_REASONS)
-_WHOLE_SITE = ("/llms-full.txt", "/llms-small.txt")
+_WHOLE_SITE = ("/llms-full.txt", "/llms-small.txt", ".epub")
 # Confluence gives each page a folder of its own, so the folder of its space is the one that holds the manual.
 _CONFLUENCE_SPACE = re.compile(r".*/spaces/[^/]+/(?=pages/\d+/|overview/)")
 _FILE_NAME = re.compile(r"\.[a-z]{2,5}$")
 _NOT_A_PAGE = re.compile(
     r"\.(?:png|jpe?g|gif|webp|avif|svgz?|ico|bmp|tiff?|mp[34]|m4[av]|mov|avi|mkv|webm|ogg|wav|flac|woff2?|[ot]tf|eot"
-    r"|css|zip|gz|tgz|bz2|xz|zst|7z|rar|tar|whl|jar|deb|rpm|dmg|iso|exe|msi|apk|wasm|epub|doc|xlsx?|pptx?)$",
+    r"|css|zip|gz|tgz|bz2|xz|zst|7z|rar|tar|whl|jar|deb|rpm|dmg|iso|exe|msi|apk|wasm)$",
     re.IGNORECASE,
 )
 

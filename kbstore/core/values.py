@@ -34,8 +34,8 @@ class Chunk(NamedTuple):
     text: str
     anchor: str
     start_line: int
-    # Words that the index's tokenizer cannot see for itself: identifier parts and CJK bigrams. If the chunk starts
-    # within a table, the lines of that table's header come before them.
+    # Words that the index's tokenizer cannot see for itself: identifier parts, CJK bigrams and other languages' roots.
+    # If the chunk starts within a table, the lines of that table's header come before them.
     extra_terms: str
     # How much of the text is link text, in percent.
     link_share: int

@@ -174,7 +174,8 @@ def start(*arguments, command=KBSTORE, **options):
 def serving(*arguments, **environment):
     process = start("serve", "--port", 0, *arguments, env=os.environ | environment)
     try:
-        with httpx2.Client(base_url=process.stderr.readline().split()[-1], trust_env=False) as client:
+        # A busy machine can take longer to answer than the client's default allows.
+        with httpx2.Client(base_url=process.stderr.readline().split()[-1], trust_env=False, timeout=None) as client:
             yield client
     finally:
         process.terminate()

@@ -39,6 +39,7 @@ _ABOUT_THE_DOCUMENT = re.compile(
     r"(?i)\W*(?:page 1|meta ?data|(?:document|page) (?:control|details|info|information|properties))\W*"
 )
 _STATUS_HEADING = re.compile(rf"(?i)[\W\d]*{_LABEL}(?: of this \w+)?(?:\W*|: (.*))")
+_ANY_LETTERS = re.compile("|".join(_WORDS.values()))
 _ANY_WORD = re.compile(rf"(?i)\b{_ANY}\b")
 
 
@@ -59,7 +60,9 @@ def _named(claim: re.Match[str]) -> Status | None:
 def _claims(content: Content) -> Iterator[re.Match[str] | None]:
     matter = front_matter(content.text)
     start = matter.end() if matter else 0
-    head = _plain(content.text[start : min(_head_end(content), start + _HEAD)])
+    head = content.text[start : min(_head_end(content), start + _HEAD)]
+    # Few documents hold any such word, and this look costs far less than those below.
+    head = _plain(head) if _ANY_LETTERS.search(head.lower()) else ""
     # What is indented, or under a table of TOML, belongs to another key.
     own = re.sub(r"(?m)^ +[^ -].*", "", matter[2].partition("\n[")[0]) if matter else ""
     for text in (own, head):

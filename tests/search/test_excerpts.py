@@ -1,6 +1,7 @@
 """An excerpt shows what answers, with enough around it to be right, and little else."""
 
 import re
+from textwrap import indent
 
 import pytest
 from helpers import filler, page, run, run_json, write_tree
@@ -263,3 +264,21 @@ def test_units_are_in_order_and_hold_every_word(text):
         assert all(0 <= at < len(units) for unit in units for at in (*unit.needs, *unit.leads_to))
         held = "".join(text[unit.start : unit.end] for unit in units)
         assert re.sub(r"\W", "", held) == re.sub(r"\W", "", text)
+
+
+CODE = "def stream():\n    for row in ledger:\n        yield row\n    close(ledger)"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.rst", f"Rows\n====\n\nSend them one by one::\n\n{indent(CODE, '  ')}\n"),
+        ("a.rst", f"Rows\n====\n\n.. code-block:: python\n   :linenos:\n\n{indent(CODE, '   ')}\n"),
+        ("a.md", f"# Rows\n\nSend them one by one.\n\n{indent(CODE, '    ')}\n"),
+        ("a.adoc", f"= Rows\n\nSend them one by one.\n\n----\n{CODE}\n----\n"),
+    ],
+)
+def test_code_without_a_fence_keeps_its_indentation(kb, name, text):
+    kb.snapshot(write_tree("docs", {name: text}))
+    [passage] = kb.answer("stream: yield each row in the ledger, then close", excerpts=True)["passages"]
+    assert any(indent(CODE, " " * depth) in passage["excerpt"] for depth in range(5))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice, takewhile
 from typing import Literal
 
 from kbstore.extract.formats.front_matter import front_matter
@@ -18,9 +19,12 @@ _LONGEST_LABEL = 120
 _SHORT_BLOCK = 240
 # Of sentences that each refer back to the one before, at most this many are shown for the sake of the last.
 _LONGEST_CHAIN = 5
+_CODE_INDENT = 4
 
 _LINE = re.compile(r"^([ \t]*)(\S.*)", re.MULTILINE)
 _FENCE = re.compile(r"(?:(?:[-*+]|\d+[.)]) +|> ?)*(`{3,}|~{3,})([^`]*)$")
+# In reStructuredText, what is indented under such a line is code.
+_BEFORE_LITERAL = re.compile(r"\.\. (?:code|code-block|sourcecode|doctest|testcode)::.*|(?!\.\. ).*::\s*")
 _ITEM = re.compile(r"(?:[-*+]|\d{1,3}[.)]) ")
 _HEADING = re.compile(r"#{1,6} ")
 _UNDERLINE = re.compile(r"([-=~^*#])\1{2,}\s*$")
@@ -211,6 +215,10 @@ class _ProseSplitter(_Splitter):
                 self._add_fenced(line, lines[at + 1 : end], lines[end : end + 1])
                 at = end + 1
                 continue
+            if literal := _literal_block(lines, at):
+                self._add_unfenced(literal)
+                at += len(literal)
+                continue
             end = at + 1
             while end < len(lines) and _continues(lines[end - 1], lines[end], line):
                 end += 1
@@ -219,6 +227,8 @@ class _ProseSplitter(_Splitter):
             elif _HEADING.match(line[2]) or (end == at + 2 and _UNDERLINE.match(lines[at + 1][2])):
                 self._items, self._label, self._lead_in = [], [], []
                 self._heading = [self.add(line.start(), line.end(), "heading", [])]
+            elif self._looks_like_code(lines[at:end]):
+                self._add_unfenced(lines[at:end])
             else:
                 self._add_paragraph(line, lines[end - 1].end())
             at = end
@@ -260,6 +270,18 @@ class _ProseSplitter(_Splitter):
             self.units[frame].needs += inside
         self._introduce(lead_in, frame)
         self.units[frame].needs += [self.add(*line.span(), "frame", []) for line in closing]
+
+    def _looks_like_code(self, lines: list[re.Match[str]]) -> bool:
+        """Whether a paragraph is no sentence or item, and is indented as a block or within itself."""
+        indents = {len(line[1]) for line in lines}
+        is_prose = _ITEM.match(lines[0][2]) or _FULL_STOP.search(lines[-1][2]) or lines[-1][2].endswith(":")
+        is_in_item = any(indent < min(indents) for indent, _ in self._items)
+        return not (is_prose or is_in_item) and (len(indents) > 1 or min(indents) >= _CODE_INDENT)
+
+    def _add_unfenced(self, lines: list[re.Match[str]]) -> None:
+        lead_in, first = self._introduction(), len(self.units)
+        self.add_code(lines, self._context(len(lines[0][1])) + self._warning(), is_one_block=True)
+        self._introduce(lead_in, first)
 
     def _add_table(self, lines: list[re.Match[str]]) -> None:
         needs = self._context(len(lines[0][1])) + self._warning()
@@ -315,6 +337,12 @@ class _ProseSplitter(_Splitter):
                 self.units[at].needs.append(at - 1)
             if at and self.units[at - 1].role == "sentence" and _EXCEPTION.match(text, start):
                 self.units[at - 1].leads_to.append(at)
+
+
+def _literal_block(lines: list[re.Match[str]], at: int) -> list[re.Match[str]]:
+    if not (at and _BEFORE_LITERAL.fullmatch(lines[at - 1][2])):
+        return []
+    return list(takewhile(lambda line: len(line[1]) > len(lines[at - 1][1]), islice(lines, at, None)))
 
 
 def _is_label(paragraph: str) -> bool:

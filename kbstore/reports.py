@@ -28,6 +28,8 @@ class Passage(TypedDict):
     start_line: NotRequired[int]
     end_line: NotRequired[int]
     line: NotRequired[int]
+    # The page, slide or sheet that holds that line, as it follows `#` in a citation.
+    anchor: NotRequired[str]
     truncated: NotRequired[bool]
     # With `explain`: what each feature adds to the score.
     parts: NotRequired[dict[str, float]]
@@ -44,6 +46,7 @@ class FurtherPlace(TypedDict):
     heading: str
     status: NotRequired[Status]
     line: NotRequired[int]
+    anchor: NotRequired[str]
 
 
 class Upgrade(TypedDict):

@@ -1,7 +1,7 @@
 """The values that pass between layers."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple, Self, TypedDict
@@ -85,8 +85,8 @@ class Document:
     # How many secrets were masked in it.
     masked: int = 0
     status: Status | None = None
-    # The anchors of its pages that hold no text. They are reported when it is read, and not stored.
-    unread: Sequence[str] = ()
+    # The parts that its reader left out, as in `Parsed`. They are reported, and not stored.
+    unread: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def text(self) -> str:

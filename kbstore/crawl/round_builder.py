@@ -172,8 +172,8 @@ class RoundBuilder:
             record(visit.url, UrlState.GONE)
         elif visit.outcome == "fetched" and page:
             record(visit.url, UrlState(page.left_out or UrlState.PAGE), page, None, visit.validators)
-            unread = (f"{visit.url}#{anchor}" for anchor in page.document.unread)
-            new.new_leads += [Lead(url, lead.depth, state="skipped", reason="no_text") for url in unread]
+            for anchor, reason in page.document.unread.items():
+                new.new_leads.append(Lead(f"{visit.url}#{anchor}", lead.depth, state="skipped", reason=reason))
         elif page and state != "failed":
             new.confirmed[visit.url] = Change(visit.outcome)
         # A copy under another query string, such as a session id, leads only to more copies.

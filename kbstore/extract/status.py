@@ -22,7 +22,9 @@ _LONGEST_SECTION = 500
 _VALUE = re.compile(
     rf"(?i)[\W_]*{_ANY}(?:[ .!\]]*$|[ ,]+(?:by|in|on|as of|since|see|use|durch|par|por|v?\d+)\b|\.\s| *[(\[;:–—]| - )"
 )
+# As in `Status: Draft`, also in a list or a table's row.
 _FIELD = re.compile(rf"(?im)(?:^[ |:>+-]*+{_LABEL} *(?:[:：=|]|  |$)|[|·•] {_LABEL}:)[\s:|-]*+(.*)")
+# As in `draft: true` and `Superseded-By: 600`.
 _FLAG = re.compile(
     rf"""(?im)^:?{_ANY}(?: *[:=] *["']?(?:true|yes)\b|[ _-]?by *[:=](?! *(?:null|none|n/a)\b)[^\w\n]*\w)"""
 )
@@ -31,6 +33,7 @@ _NOTICE = re.compile(
     rf" (?:is|was|has been) (?:now |an? |still an? )?{_ANY}\b"
 )
 _OPENING_NOTICE = re.compile(rf"(?i)\A(?:\s*+#.*+)?+[^\w#]*+{_ANY} by\b")
+# As in `[Deprecated] Deploying` and `DRAFT: Budget`.
 _TAGGED_TITLE = re.compile(rf"(?i)\W*?[\[(]{_ANY}[\])]|(?-i:(?=[A-Z]{{3}}))(?=\w+(?::| [-–—]))")
 _ONE_ROW_TABLE = re.compile(r"(?m)^(\|.*)\n\|[-:| ]+\n(\|.*)$(?!\n\|)")
 _CODE = re.compile(r"(?ms)^ *(```|~~~).*?(?:^ *\1|\Z)|<!--.*?(?:-->|\Z)")
@@ -39,13 +42,16 @@ _ABOUT_THE_DOCUMENT = re.compile(
     r"(?i)\W*(?:page 1|meta ?data|(?:document|page) (?:control|details|info|information|properties))\W*"
 )
 _STATUS_HEADING = re.compile(rf"(?i)[\W\d]*{_LABEL}(?: of this \w+)?(?:\W*|: (.*))")
+# This is how the mail reader starts a message.
+_MAIL = re.compile(r"# .*\n\n- From: ")
 _ANY_WORD = re.compile(rf"(?i)\b{_ANY}\b")
 
 
 def status_of(content: Content) -> Status | None:
-    """None for a current document, and for code."""
-    found = filter(None, _claims(content)) if content.kind == "doc" else iter(())
-    return next(map(_named, found), None)
+    """None for a current document, for code, and for mail, in which "this document" means another one."""
+    if content.kind == "code" or _MAIL.match(content.text):
+        return None
+    return next(map(_named, filter(None, _claims(content))), None)
 
 
 def statuses_in(text: str) -> set[Status | None]:
@@ -64,7 +70,7 @@ def _claims(content: Content) -> Iterator[re.Match[str] | None]:
     own = re.sub(r"(?m)^ +[^ -].*", "", matter[2].partition("\n[")[0]) if matter else ""
     for text in (own, head):
         yield _FLAG.search(text)
-        # Only the first counts. A page with several describes several things.
+        # A page with several status lines describes several things, and not itself.
         if len(values := _FIELD.findall(text)) == 1:
             yield _value(values[0])
     for table in _ONE_ROW_TABLE.finditer(head):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
-from kbstore.core.content import Kind
+from kbstore.core.content import PAGE_ANCHOR, Kind
 from kbstore.core.text import one_line
 from kbstore.core.values import HEADING_SEPARATOR
 from kbstore.extract.names import squeezed
@@ -95,7 +95,9 @@ def short_citation(place: Passage | FurtherPlace, text: str = "") -> str:
             not _NAME.search(own) or own.strip("()") in cited + text
         )
         return cited if is_said else f"{cited}  {own}"
-    said = squeezed(f"{place['location']} {text[:_NAMING_LENGTH]}")
+    said = squeezed(f"{place['location']} {place.get('anchor', '')} {text[:_NAMING_LENGTH]}")
+    if upper and own.replace("page ", PAGE_ANCHOR) == place.get("anchor"):
+        own = upper.pop()
     # A member needs its class. Constants that share a chunk are all in its heading, and the text names them.
     steps = [*upper[-1:], *[own] * (", " not in own)] if place.get("kind") == "code" else [own]
     return f"{cited}  {HEADING_SEPARATOR.join(step for step in steps if squeezed(step) not in said)}".rstrip()
@@ -133,7 +135,11 @@ def score_line(passage: Passage) -> str:
 
 
 def citation(place: Passage | FurtherPlace) -> str:
-    """A URL, or a path with its lines."""
+    """A URL, or a path with its page, slide or sheet, or else with its lines."""
+    return f"{escaped(place['location'])}#{place['anchor']}" if "anchor" in place else line_citation(place)
+
+
+def line_citation(place: Passage | FurtherPlace) -> str:
     lines = "-".join(dict.fromkeys(str(line) for line in map(place.get, ("line", "start_line", "end_line")) if line))
     return f"{escaped(place['location'])}{lines and ':'}{lines}"
 

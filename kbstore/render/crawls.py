@@ -37,6 +37,7 @@ _SKIP_REASONS = {
     "trap": "in an endless URL space (a --max-pages limit lifts this)",
     "file_type": "of a type that kbstore does not read",
     "no_text": "to PDF pages with no text, which may be scans",
+    "secret": "to sheets that list logins",
 }
 
 

@@ -32,13 +32,13 @@ def answer_view(answer: Answer, query: str) -> View:
 
 
 def _place_view(place: Passage | FurtherPlace, heading: str) -> View:
-    citation = answers.citation(place)
     return {
         "steps": [answers.short_name(step) for step in (heading or place["location"]).split(HEADING_SEPARATOR)],
-        "citation": citation,
+        "citation": answers.citation(place),
         "status": place.get("status"),
         "source": answers.full_name(place["source"], place["version"]),
-        "address": reader_address(citation, place["source"]),
+        # The line takes the reader to the row of a long sheet.
+        "address": reader_address(answers.line_citation(place), place["source"]),
     }
 
 

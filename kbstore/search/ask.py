@@ -10,6 +10,7 @@ from kbstore.core.config import EXCERPT_CHARS, LLMConfig, check_number, check_wo
 from kbstore.core.content import Kind
 from kbstore.core.values import StoredChunk
 from kbstore.errors import KbstoreError, UsageError
+from kbstore.extract.formats.table import file_format
 from kbstore.models.wordings import write_wordings
 from kbstore.reports import Answer, FurtherPlace
 from kbstore.search.api.questions import SURE_CONFIDENCE, look_up, put_first
@@ -182,4 +183,6 @@ def _further_place(chunk: StoredChunk, place: Place) -> FurtherPlace:
         further["status"] = place.status
     if not place.is_page:
         further["line"] = chunk.start_line
+        if chunk.anchor and file_format(place.location).has_named_parts:
+            further["anchor"] = chunk.anchor
     return further

@@ -10,6 +10,7 @@ from itertools import groupby, islice
 
 from sqlalchemy import Connection
 
+from kbstore.core.content import PAGE_ANCHOR
 from kbstore.errors import NotFoundError
 from kbstore.reports import OutlineEntry, OutlineReport
 from kbstore.search.citations import checked_location
@@ -98,7 +99,7 @@ def _add_titles(connection: Connection, versions: list[SourceVersion], entries: 
 
 def _headings(connection: Connection, found: Found, anchor: str, limit: int) -> list[OutlineEntry]:
     document = found.load(connection)
-    sections = document.sections
+    sections = [each for each in document.sections if not _is_needless_page(each)]
     if anchor:
         outer = document.find_section(anchor)
         sections = [each for each in sections if outer.start <= each.start < outer.end and each.depth >= outer.depth]
@@ -116,6 +117,13 @@ def _headings(connection: Connection, found: Found, anchor: str, limit: int) -> 
         if not found.version.source.is_site:
             entries[-1]["start_line"], entries[-1]["end_line"] = document.line_span(each.start, each.end)
     return entries
+
+
+def _is_needless_page(section: Section) -> bool:
+    """Whether it marks a page of a PDF that starts with a heading, or that is listed already."""
+    page = section.title.replace("page ", PAGE_ANCHOR)
+    is_page = page.startswith(PAGE_ANCHOR) and section.anchor.startswith(page)
+    return is_page and (section.start == section.end or section.anchor != page)
 
 
 def _with_rows_folded(sections: list[Section]) -> Iterator[tuple[Section, int]]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from kbstore.core.values import GAP, HEADING_SEPARATOR, StoredChunk
+from kbstore.extract.formats.table import file_format
 from kbstore.extract.terms import find_stems
 from kbstore.reports import Passage
 from kbstore.search.ranking.query import Query
@@ -98,6 +99,9 @@ class Quote:
             passage["start_line"], passage["end_line"] = first_line, last_line
         elif not place.is_page:
             passage["line"] = first_line
+            first = next((each for each in reversed(self.chunks) if each.start_line <= first_line), chunk)
+            if first.anchor and file_format(place.location).has_named_parts:
+                passage["anchor"] = first.anchor
         return passage
 
 

@@ -22,10 +22,17 @@ from pathlib import Path
 from kbstore.extract.formats.reader import Body
 from kbstore.extract.formats.table import file_format
 from kbstore.extract.reading import read_file
+path = Path(sys.argv[1])
+if path.suffix == ".zip":
+    from kbstore.ingest.snapshot.archives import Entry, PathFilter, document_entries
+    entries = document_entries(path, path.name, PathFilter((), ()), is_asked_for=False)
+    bodies = (Body(each.data, each.format) for each in entries if isinstance(each, Entry))
+else:
+    bodies = [Body(path.read_bytes(), file_format(path.name).name)]
 started = time.process_time()
-document = read_file(Body(Path(sys.argv[1]).read_bytes(), file_format(sys.argv[1]).name))
+characters = sum(len(read_file(body).text) for body in bodies)
 peak = re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]
-print(f"{time.process_time() - started:5.2f} s CPU  {int(peak) >> 10:4} MB peak  {len(document.text):9,} characters")
+print(f"{time.process_time() - started:5.2f} s CPU  {int(peak) >> 10:4} MB peak  {characters:9,} characters")
 """
 chance = random.Random(1)
 

@@ -4,6 +4,8 @@ import gzip
 import json
 import random
 from email.message import EmailMessage
+from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZipFile
 
 WORDS = "the a of and to in is for with each depot parcel ledger driver route invoice delay weight label shift".split()
 
@@ -42,6 +44,15 @@ def confluence_page(sections):
     for number in range(sections // 5):
         page.add_related(random.Random(number).randbytes(100_000), "application", "octet-stream")
     return "a.doc", bytes(page)
+
+
+def wiki_export(pages):
+    data = BytesIO()
+    with ZipFile(data, "w", ZIP_DEFLATED) as archive:
+        for number in range(pages):
+            archive.writestr(f"OPS/Page_{number}.html", f"<h1>{words(3, number)}</h1>{html(3)}")
+            archive.writestr(f"OPS/attachments/{number}.png", random.Random(number).randbytes(20_000))
+    return "a.zip", data.getvalue()
 
 
 def asciidoc(sections):
@@ -90,6 +101,7 @@ USUAL_SIZES = {
     mail: (1000, "KB attached"),
     mailbox: (500, "messages"),
     confluence_page: (30, "sections"),
+    wiki_export: (200, "pages"),
     asciidoc: (100, "sections"),
     manual_page: (100, "options"),
     component: (30, "functions"),

@@ -54,6 +54,13 @@ SAYS = {
 OLD = "# 3. Keep the ledger in MySQL\n\nStatus: Superseded by 7\n\nThe database for the ledger is MySQL, with MyISAM."
 NEW = "# 7. Move to Postgres\n\nStatus: Accepted\n\nThe ledger now uses Postgres as its database."
 OLD_PATH, NEW_PATH = "adr/0003-mysql.md", "adr/0007-postgres.md"
+# The documents that are not current are worded more like the questions, as often happens.
+POLICIES = {
+    "leave.md": "# Parental leave policy\n\nStatus: Draft\n\nParental leave is 26 weeks at full pay.",
+    "handbook.md": "# Handbook\n\n## Time off\n\nNew parents get 16 weeks of leave at full pay.",
+    "expenses.md": "# [DEPRECATED] Expenses\n\n## Hotel limit\n\nThe hotel limit is 120 euros per night.",
+    "travel.md": "# Travel\n\nA night in a hotel may cost 150 euros. Above that limit, ask first.",
+}
 
 
 @pytest.mark.parametrize(("status", "text"), [(status, text) for status, texts in SAYS.items() for text in texts])
@@ -71,7 +78,7 @@ def test_code_has_no_status_and_any_document_has_a_known_one(text):
 @pytest.fixture
 def decisions(kb):
     others = {f"{n}.md": f"# Note {n}\n\n{filler(n)}" for n in range(20)}
-    kb.snapshot(write_tree("team", {OLD_PATH: OLD, NEW_PATH: NEW} | others))
+    kb.snapshot(write_tree("team", {OLD_PATH: OLD, NEW_PATH: NEW} | POLICIES | others))
     return kb
 
 
@@ -79,17 +86,31 @@ def found(kb, query):
     return [(each["location"], each.get("status")) for each in kb.answer(query, score_ratio=0)["passages"]][:2]
 
 
-@pytest.mark.parametrize("query", ["ledger database", "What is the database for the ledger?"])
-def test_a_current_document_comes_first(decisions, query):
-    assert found(decisions, query) == [(NEW_PATH, None), (OLD_PATH, "superseded")]
+@pytest.mark.parametrize(
+    ("query", "old", "new"),
+    [
+        ("ledger database", OLD_PATH, NEW_PATH),
+        ("parental leave", "leave.md", "handbook.md"),
+        ("How long is parental leave?", "leave.md", "handbook.md"),
+        ("What is the hotel limit per night?", "expenses.md", "travel.md"),
+    ],
+)
+def test_a_current_document_comes_first(decisions, query, old, new):
+    assert [location for location, _ in found(decisions, query)] == [new, old]
     change("UPDATE documents SET status = NULL")
     with KnowledgeBase("kb.db") as unaware:
-        assert found(unaware, query)[0] == (OLD_PATH, None)
+        assert found(unaware, query)[0] == (old, None)
 
 
 @pytest.mark.parametrize("query", ["ADR 3 ledger", "superseded ledger database", "Keep the ledger in MySQL", "MyISAM"])
 def test_the_old_document_is_found_by_those_who_ask_for_it(decisions, query):
     assert found(decisions, query)[0] == (OLD_PATH, "superseded")
+
+
+def test_a_question_that_only_holds_a_title_does_not_ask_for_that_document(decisions):
+    for query in ("parental leave policy", "Is it true that we keep the ledger in MySQL today, or Postgres?"):
+        passages = decisions.answer(query, score_ratio=0, explain=True)["passages"]
+        assert next(each for each in passages if "status" in each)["parts"]["not_current"] <= -3
 
 
 async def test_each_interface_says_so(decisions):

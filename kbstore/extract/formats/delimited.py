@@ -21,7 +21,7 @@ def read(body: Body) -> Parsed:
     else:
         rows = _rows(text, _separator(text))
     sheets.check_size(rows)
-    return Parsed(sheets.as_content([sheets.Sheet("", rows)]))
+    return sheets.parse([sheets.Sheet("", rows)])
 
 
 def _separator(text: str) -> str:

@@ -9,6 +9,7 @@ from email.errors import HeaderParseError
 from email.header import Header, decode_header
 from email.message import Message
 from email.utils import collapse_rfc2231_value
+from itertools import takewhile
 
 from kbstore.core.content import Content, LinkSpan, Mark, distinct_anchor
 from kbstore.core.text import as_file, decode_file, decode_page, one_line, storable, unix_lines, visible
@@ -16,6 +17,7 @@ from kbstore.errors import ContentError
 from kbstore.extract.formats.markdown import slug, with_code_closed
 from kbstore.extract.formats.reader import Body, Parsed, Reading
 from kbstore.extract.formats.table import FORMATS
+from kbstore.extract.names import squeezed
 
 MOST_MESSAGES = 20_000
 DEEPEST_PART = 30
@@ -144,6 +146,8 @@ class _Writer:
         self._marks: list[Mark] = []
         self._links: list[LinkSpan] = []
         self._used: Counter[str] = Counter()
+        # The letters and digits of each message's text, by its Message-ID.
+        self._said: dict[str, str] = {}
 
     def content(self) -> Content:
         return Content("doc", "".join(self._pieces), "", self._marks, self._links)
@@ -159,9 +163,9 @@ class _Writer:
         self._add(f"{'#' * min(level, 6)} {subject}")
         shown = ((name, value) for name in _SHOWN_HEADERS for value in message.get_all(name, []))
         self._add("".join(f"- {name}: {_header_text(value)}\n" for name, value in shown))
-        self._add_part(message, level)
+        self._add_part(message, message, level)
 
-    def _add_part(self, part: Message, level: int) -> None:
+    def _add_part(self, part: Message, message: Message, level: int) -> None:
         kind, name, inner = part.get_content_type(), _file_name(part), part.get_payload()
         parts = [each for each in inner if isinstance(each, Message)] if isinstance(inner, list) else []
         if kind == "message/rfc822" and parts and "base64" not in str(part[_TRANSFER]).lower():
@@ -170,22 +174,29 @@ class _Writer:
             # Each alternative is richer than the one before it.
             readable = [each for each in parts if kind == "multipart/alternative" and any(map(_is_text, each.walk()))]
             for each in readable[-1:] or parts:
-                self._add_part(each, level)
+                self._add_part(each, message, level)
         elif not _is_text(part):
             # A part that has an id and is not attached is a picture in the text, such as a logo.
             if part.get_content_disposition() == "attachment" or "Content-ID" not in part:
                 self._add(f"Attachment: {name or _header_text(kind)}")
         elif kind == "text/html":
-            self._add_content(_html(part, Reading(selector="body")), level)
+            self._add_content(_html(part, Reading(selector="body")), message, level)
         else:
-            self._add(_plain_text(part))
+            self._add_content(Content("doc", _plain_text(part), ""), message, level)
 
-    def _add_content(self, content: Content, level: int) -> None:
-        at, end = self._length, len(content.text.rstrip())
+    def _add_content(self, content: Content, message: Message, level: int) -> None:
+        """A closing quotation is left out if the mailbox holds the message that it repeats."""
+        at, text = self._length, content.text.rstrip()
+        quote = "\n".join(reversed([*takewhile(lambda line: line[:1] in ">", reversed(text.split("\n")))])).lstrip()
+        is_repeat = (quoted := squeezed(quote)) and quoted in self._said.get(_header_text(message["In-Reply-To"]), "")
+        if message_id := _header_text(message["Message-ID"]):
+            self._said[message_id] = squeezed(text)
+        end = len(text) - len(quote) if is_repeat else len(text)
         inside = (mark for mark in content.outline if mark.offset < end)
         self._marks += (mark._replace(offset=at + mark.offset, level=level + max(1, mark.level)) for mark in inside)
-        self._links += (LinkSpan(at + link.start, at + link.end, link.address) for link in content.links)
-        self._add(content.text)
+        links = (link for link in content.links if link.end <= end)
+        self._links += (LinkSpan(at + link.start, at + link.end, link.address) for link in links)
+        self._add(f"{text[:end]}> …" if is_repeat else text)
 
 
 def _is_text(part: Message) -> bool:

@@ -23,12 +23,12 @@ def read(body: Body) -> Parsed:
         raise ContentError("it cannot be read: it is damaged, or is not the format that its name says")
     document = _parse(data, kind)
     if kind in ("xlsx", "ods"):
-        content = sheets.as_content(_visible_sheets(document, sheet_names))
+        parsed = sheets.parse(_visible_sheets(document, sheet_names))
     else:
-        content = document_content(document, is_slides=kind in ("pptx", "odp", "ppt"))
-    if not content.text.strip():
+        parsed = Parsed(document_content(document, is_slides=kind in ("pptx", "odp", "ppt")))
+    if not parsed.content.text.strip():
         raise ContentError("it cannot be read: it holds no text, and pictures are not read")
-    return Parsed(content)
+    return parsed
 
 
 def _prepared(data: bytes) -> tuple[bytes, dict[str, bool]]:

@@ -11,7 +11,7 @@ from kbstore.core.content import Content, distinct_anchor
 from kbstore.core.steps import at_once
 from kbstore.extract.formats.html import content, conversion, markers
 from kbstore.extract.formats.markdown import slug
-from kbstore.extract.formats.office_parts import SLIDE
+from kbstore.extract.formats.office_parts import CODE_END, CODE_START, SLIDE
 from kbstore.extract.formats.sheets import Merged, check_size, filled
 
 _SLIDE_ANCHOR = re.compile(rf"{SLIDE}(\d+)")
@@ -22,6 +22,7 @@ _ROMAN_ONES = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 def document_content(document: Document, *, is_slides: bool) -> Content:
     writer = _HtmlWriter(document)
     html = "".join(writer.slides(document.blocks) if is_slides else writer.with_notes(document.blocks))
+    html = html.replace(CODE_END + CODE_START, "").replace(CODE_START, "<code>").replace(CODE_END, "</code>")
     root, _ = content.main_content(content.parse(markers.without_reserved(f"<main> {html}</main>")), None)
     assert root is not None
     converted = at_once(conversion.convert(root, "", None, is_marked=True))
@@ -119,7 +120,8 @@ class _HtmlWriter:
             case "block_quote":
                 return f"<blockquote>{self._blocks(block.blocks or [])}</blockquote>"
             case "code_block":
-                return f'<pre class="language-{escape(block.lang or "")}">{escape(block.text or "")}</pre>'
+                code = (block.text or "").replace(CODE_START, "").replace(CODE_END, "")
+                return f'<pre class="language-{escape(block.lang or "")}">{escape(code)}</pre>'
             case "math":
                 return f'<p><math display="block" alttext="{escape(block.text or "")}"></math></p>'
         text = self._inlines(block.content or ()).strip()

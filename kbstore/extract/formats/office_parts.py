@@ -29,14 +29,24 @@ _LOOKS = (
     rb"|top|left|bottom|right)(?: [^<>]*)?/>"
 )
 _NUMBER = "(?=[-+0-9]|−)".encode()
+# anydoc ignores Word's styles for code within a line, so such text is put between these two noncharacters.
+CODE_START, CODE_END = "\ufdee", "\ufdef"
+_CODE_STYLE = rb'<w:rStyle w:val="(?:VerbatimChar|SourceText|HTMLCode|(?:Inline)?Code(?:Char)?)"/>'
+# What stands between one of the properties of a piece of Word's text, and that text.
+_UP_TO_TEXT = rb"(?:<w:[^<>]*/>){0,9}</w:rPr><w:t(?: [^<>]*)?>"
 _MENDS = (
+    # Some programs put a space before the end of a tag, which the patterns below do not expect.
+    (rb"(<w:[^<>]*) />", rb"\1/>"),
     (_LOOKS, b""),
     # A sheet may have far more cells that are only formatted than cells that hold something.
     (rb'<c r="[^<>]*/>', b""),
+    # Text that Word hides is dropped.
+    (rb'(<w:vanish(?: w:val="(?:1|true)")?/>' + _UP_TO_TEXT + rb")[^<]+", rb"\1"),
+    (rb"(%b%b)([^<]+)" % (_CODE_STYLE, _UP_TO_TEXT), rf"\1{CODE_START}\2{CODE_END}".encode()),
     (rb"<w:noBreakHyphen/>", b"<w:t>-</w:t>"),
     (rb'<w:name w:val="(?i:code|code block)"/>', b'<w:name w:val="Source Code"/>'),
-    # A raised number needs a sign, or a million would read as 106. These are Word's, PowerPoint's and EPUB's.
-    (rb'<w:vertAlign w:val="superscript"/>(?:<w:[^<>]*/>){0,9}</w:rPr><w:t(?: [^<>]*)?>' + _NUMBER, rb"\g<0>^"),
+    # A raised number gets a `^`, or 10⁶ would read as 106. The three patterns are for Word, PowerPoint and EPUB.
+    (rb'<w:vertAlign w:val="superscript"/>' + _UP_TO_TEXT + _NUMBER, rb"\g<0>^"),
     (rb'<a:rPr [^<>]*?baseline="[1-9][^<>]*>(?:<(?!a:[rt][ >P])[^<>]*>){0,30}<a:t>' + _NUMBER, rb"\g<0>^"),
     (rb"<sup(?: [^<>]*)?>" + _NUMBER, rb"\g<0>^"),
     # A row that a filter hid when the workbook was saved is still part of the table.

@@ -1,6 +1,6 @@
 """What a format's `read` takes and gives."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from kbstore.core.content import Content
@@ -57,5 +57,5 @@ class Parsed(NamedTuple):
     content: Content
     # Without these, a page leads to the links in its content, and says nothing else of itself.
     facts: PageFacts | None = None
-    # The anchors of the parts that show something but hold no text, such as scanned pages.
-    unread: Sequence[str] = ()
+    # The anchor of each part that is left out, with the reason: "no_text" for a scanned page, or "secret".
+    unread: Mapping[str, str] = {}

@@ -13,6 +13,7 @@ from kbstore.errors import ContentError
 from kbstore.extract.formats.converted import BLOCK_SIGN, CELL_BREAK, EMPHASIS
 from kbstore.extract.formats.fences import inline_code
 from kbstore.extract.formats.markdown import slug
+from kbstore.extract.formats.reader import Parsed
 from kbstore.extract.formats.table import MB
 from kbstore.extract.secrets.credential_files import PASSWORD_COLUMNS
 
@@ -20,6 +21,8 @@ MOST_CELLS = 2_000_000
 LARGEST_TEXT = 20 * MB
 _SAMPLED_ROWS = 100
 _NUMBER = re.compile(r"\W{0,3}\d")
+# Under "Password", these say only whether one is needed.
+_YES_OR_NO = re.compile(r"(?i).{0,3}|true|false|none|nein|required|optional")
 _MAY_BE_MARKUP = re.compile(r"[\n|*`]|~~|<br>")
 _BLOCK_START = re.compile(rf"{BLOCK_SIGN}|\|")
 
@@ -35,15 +38,26 @@ class Sheet(NamedTuple):
     rows: list[Row]
 
 
-def as_content(sheets: Iterable[Sheet]) -> Content:
-    text, marks, used = "", [], Counter[str]()
+class _ListOfLoginsError(Exception):
+    pass
+
+
+def parse(sheets: Iterable[Sheet]) -> Parsed:
+    """A sheet that lists logins is left out whole, since its passwords may be plain words that no rule would mask."""
+    text, marks, used, unread = "", [], Counter[str](), {}
     for name, rows in sheets:
-        body = "".join(block for table in _tables(rows) for block in _blocks(table))
+        try:
+            body = "".join(block for table in _tables(rows) for block in _blocks(table))
+        except _ListOfLoginsError:
+            unread[slug(name)] = "secret"
+            continue
         if name and body:
             marks.append(Mark(len(text), 1, name, distinct_anchor(slug(name), used)))
             text += f"# {_as_written(name)}\n\n"
         text += visible(body)
-    return Content("doc", text.removesuffix("\n"), "", marks)
+    if unread and not text:
+        raise ContentError("secret")
+    return Parsed(Content("doc", text.removesuffix("\n"), "", marks), unread=unread)
 
 
 def check_size(rows: list[Row]) -> None:
@@ -66,7 +80,7 @@ def _numbers(row: Row) -> set[int]:
 def _tables(rows: list[Row]) -> Iterator[list[Row]]:
     """Empty rows are dropped. A further table starts after one only if it has a header of its own."""
     table: list[Row] = []
-    # Where the rows start that follow an empty one, as long as they are all titles.
+    # Where a further table would start: after the last empty row, with any titles that follow that row.
     gap = None
     for row, following in pairwise([*rows, []]):
         if not any(row):
@@ -83,7 +97,7 @@ def _tables(rows: list[Row]) -> Iterator[list[Row]]:
 
 
 def _is_new_header(before: Row, row: Row, following: Row) -> bool:
-    """Whether distinct words stand above numbers. One word in a column of numbers is only a value such as "n/a"."""
+    """Whether the row has distinct words, with numbers under them. One word amid numbers is a value such as "n/a"."""
     words, numbers = [row[at] for at in filled(row)], _numbers(following)
     is_labels = len(set(words)) == len(words) and not _numbers(row) and numbers <= set(filled(row))
     return is_labels and bool(numbers) and (len(numbers) > 1 or numbers != _numbers(before))
@@ -96,7 +110,7 @@ def _header_position(rows: list[Row]) -> int:
     is_full = (count > 1 and 1 + sum(map(bool, rows[at][1:])) >= 0.75 * usual for at, count in enumerate(counts))
     first = next((at for at, each in enumerate(is_full) if each), len(rows))
     if first + 1 < len(rows) and len({0, *filled(rows[first])}) < usual and not _has_groups(*rows[first : first + 2]):
-        # It may be a wordy note, if a full row of labels soon follows and has numbers under it.
+        # A row with gaps is only a note above the table, if a full row of labels with numbers under it soon follows.
         for at in range(first + 1, min(first + 4, len(counts) - 1)):
             if counts[at] >= usual and not _numbers(rows[at]) and _numbers(rows[at + 1]):
                 return at
@@ -121,8 +135,9 @@ def _blocks(rows: list[Row]) -> Iterator[str]:
     header, *rows = _without_empty_columns(rows[start:])
     if rows and _has_groups(header, rows[0]):
         header = [" ".join(dict.fromkeys(filter(None, pair))) for pair in zip(header, rows.pop(0), strict=True)]
-    if rows and PASSWORD_COLUMNS.intersection(map(str.lower, header)):
-        raise ContentError("secret")
+    passwords = (row[at] for at, name in enumerate(header) if name.lower() in PASSWORD_COLUMNS for row in rows)
+    if not all(map(_YES_OR_NO.fullmatch, passwords)):
+        raise _ListOfLoginsError
     yield from map(_line, [header, ["---"] * len(header), *rows])
     yield "\n"
 

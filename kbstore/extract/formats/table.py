@@ -31,6 +31,15 @@ class Format(NamedTuple):
     def is_document(self) -> bool:
         return self.is_converted or self.reader in ("markdown", "rst", "asciidoc")
 
+    @property
+    def is_spreadsheet(self) -> bool:
+        return self.name in ("csv", "xlsx", "xls", "ods")
+
+    @property
+    def has_named_parts(self) -> bool:
+        """Whether people find their way in it by page, slide or sheet, and not by line."""
+        return self.is_spreadsheet or self.name in ("pdf", "pptx", "odp")
+
     def read(self, body: Body) -> Parsed:
         return at_once(self.read_in_steps(body))
 
@@ -42,8 +51,8 @@ _PROSE_NAMES = "readme license licence copying changelog changes news authors no
 _FOR_MODELS = "llms.txt llms-full.txt llms-small.txt"
 _WORD = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 _SLIDES = "application/vnd.openxmlformats-officedocument.presentationml.presentation application/vnd.ms-powerpoint"
-_EXCEL = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet application/vnd.ms-excel"
-_OPEN = " ".join(f"application/vnd.oasis.opendocument.{kind}" for kind in ("text", "presentation", "spreadsheet"))
+_EXCEL = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+_OPEN = "application/vnd.oasis.opendocument"
 _JSON = "application/json application/openapi+json application/vnd.oai.openapi+json"
 _YAML = "application/yaml application/x-yaml text/yaml text/x-yaml application/openapi+yaml application/vnd.oai.openapi"
 _ROWS = (
@@ -51,8 +60,11 @@ _ROWS = (
     Format("pdf", "pdf.reader", 2, ".pdf", "application/pdf", 50 * MB, True),
     Format("docx", "office", 3, ".docx .docm .dotx", _WORD, 50 * MB, True),
     Format("pptx", "office", 1, ".pptx .pptm .ppsx .ppt", _SLIDES, 50 * MB, True),
-    Format("xlsx", "office", 1, ".xlsx .xlsm .xls", _EXCEL, 50 * MB, True),
-    Format("opendocument", "office", 1, ".odt .odp .ods", _OPEN, 50 * MB, True),
+    Format("xlsx", "office", 1, ".xlsx .xlsm", _EXCEL, 50 * MB, True),
+    Format("xls", "doc_and_xls", 1, ".xls", "application/vnd.ms-excel", 50 * MB, True),
+    Format("odt", "office", 1, ".odt", f"{_OPEN}.text", 50 * MB, True),
+    Format("odp", "office", 1, ".odp", f"{_OPEN}.presentation", 50 * MB, True),
+    Format("ods", "office", 1, ".ods", f"{_OPEN}.spreadsheet", 50 * MB, True),
     Format("rtf", "office", 1, ".rtf", "application/rtf text/rtf", 50 * MB, True),
     Format("epub", "office", 1, ".epub", "application/epub+zip", 50 * MB, True),
     # A larger one is a data set, whose rows would crowd out the documents.
@@ -60,7 +72,7 @@ _ROWS = (
     Format("notebook", "notebook", 2, ".ipynb", "application/x-ipynb+json", 50 * MB, True),
     Format("mail", "mail", 1, ".eml .mbox .mbx mbox", "", 50 * MB, True),
     Format("mhtml", "mail", 1, ".mht .mhtml", "", 50 * MB, True),
-    Format("doc", "doc", 1, ".doc", "application/msword", 50 * MB, True),
+    Format("doc", "doc_and_xls", 1, ".doc", "application/msword", 50 * MB, True),
     Format("markdown", "markdown", 1, f".md .markdown {_FOR_MODELS}", "text/markdown text/x-markdown", 20 * MB),
     Format("mdx", "markdown", 1, ".mdx", "text/mdx", 20 * MB),
     # What is not OpenAPI is code in a tree, and no page in a crawl.

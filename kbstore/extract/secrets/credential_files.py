@@ -49,7 +49,8 @@ _JSON_SHAPES = (
 )
 _KUBECONFIG_KEYS = {"apiVersion", "kind", "clusters", "contexts", "current-context", "preferences", "users"}
 _KEY_STORE = r"PuTTY-User-Key-File-|# (?:Netscape )?HTTP Cookie File"
-PASSWORD_COLUMNS = {"password", "login_password", "secret access key"}
+_PASSWORD_IN_OTHER_LANGUAGES = {"passwort", "kennwort", "mot de passe", "contraseña", "пароль", "密码", "パスワード"}
+PASSWORD_COLUMNS = {"password", "login_password", "secret access key", *_PASSWORD_IN_OTHER_LANGUAGES}
 # What a key file holds beside its key: certificates, headers, footers and escapes.
 _BESIDE_KEY = (
     r"(?s)-----BEGIN ([A-Z ]{0,20}(?:CERTIFICATE|PUBLIC KEY|PARAMETERS))-----[^-]*+-----END \1-----"

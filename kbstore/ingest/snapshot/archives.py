@@ -23,7 +23,7 @@ from kbstore.errors import ContentError
 from kbstore.extract.formats.table import MB, file_format
 from kbstore.extract.secrets.credential_files import has_credentials_name
 from kbstore.ingest.snapshot import builds, exclusions, manuals
-from kbstore.ingest.snapshot.path_filter import PathFilter
+from kbstore.ingest.snapshot.path_filter import PathFilter, is_zip
 from kbstore.ingest.snapshot.trees import DEEPEST_FOLDER, Entry, Skipped, checked_entry
 
 MOST_MEMBERS = 100_000
@@ -107,7 +107,11 @@ def document_entries(
         # Tables come along with a wiki's pages, but by themselves they are data.
         prose = [each for each in documents if file_format(each).name != "csv"]
         if 2 * len(prose) <= len(known) and not is_asked_for:
-            yield Skipped(path, "zip that is not mostly documents")
+            # Notion wraps the parts of an export in another zip.
+            is_wrapper = members and all(map(is_zip, members))
+            yield Skipped(
+                path, "zip of zips: unpack the outer one" if is_wrapper else "zip that is not mostly documents"
+            )
             return
         for each, member in members.items():
             if path_filter.is_wanted(inner := f"{path}/{each}"):

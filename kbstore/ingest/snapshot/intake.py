@@ -80,7 +80,8 @@ class Intake:
     async def _read(self, entry: Entry, fingerprint: str) -> _Read | None:
         try:
             document = await self._document(entry)
-            self.skipped += [Skipped(f"{entry.path}#{anchor}", _NO_TEXT) for anchor in document.unread]
+            for anchor, reason in document.unread.items():
+                self.skipped.append(Skipped(f"{entry.path}#{anchor}", _NO_TEXT if reason == "no_text" else reason))
             return entry.path, fingerprint, document
         except ContentError as error:
             if isinstance(error, MemoryLimitError):

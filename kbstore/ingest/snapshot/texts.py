@@ -21,7 +21,7 @@ from kbstore.store.files import StoredFile
 from kbstore.store.versions import LATEST
 
 # A text under such a name is a note on that file, or was taken from it.
-_NOT_FOR_TEXTS = ("pdf.reader", "office", "doc", "mail", "man.reader")
+_NOT_FOR_TEXTS = ("pdf.reader", "office", "doc_and_xls", "mail", "man.reader")
 
 
 def add_text(database: Database, text: str, location: str, name: str) -> TextReport:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kbstore.core.config import EXCERPT_CHARS
+from kbstore.extract.formats.table import file_format
 from kbstore.extract.names import squeezed
 from kbstore.reports import Passage
 from kbstore.search.excerpts.chances import chances
@@ -22,6 +23,8 @@ LEAST_CHANCE = 0.007
 _DOUBT = 0.3
 # A hit that is this many times less likely than the best is not split into units.
 _LONGEST_ODDS = 400
+# A row of a spreadsheet that is this many times less likely than another is not shown.
+_LONGEST_ODDS_OF_A_ROW = 10
 # Trying a unit takes time in proportion to those already chosen, so even a huge budget tries no more than this.
 _MOST_TRIED = 1000
 # What a citation costs the reader, and what the marks of a gap cost, in characters.
@@ -51,6 +54,9 @@ class _Choice:
         ]
         found = chances(texts, ranking)
         self._chances = dict(zip(self._places, found.tolist(), strict=True))
+        for number, text in enumerate(texts):
+            if file_format(text.quote.place.location).is_spreadsheet:
+                self._rule_out_other_rows(number)
         lengths = np.array([each.end - each.start for text in texts for each in text.units])
         # The best value for its length comes first.
         self._order: list[tuple[int, int]] = [
@@ -60,6 +66,12 @@ class _Choice:
         self.chosen: list[set[int]] = [set() for _ in texts]
         self._sizes = [0] * len(texts)
         self.shown_chances = [0.0] * len(texts)
+
+    def _rule_out_other_rows(self, number: int) -> None:
+        """A sheet's rows are separate records, so lying near the row that answers does not make one worth showing."""
+        rows = [(number, at) for at, unit in enumerate(self._texts[number].units) if unit.role == "row"]
+        best = max((self._chances[row] for row in rows), default=0.0)
+        self._chances |= {row: 0.0 for row in rows if self._chances[row] < best / _LONGEST_ODDS_OF_A_ROW}
 
     def take(self, number: int, at: int, room: int, least_worth: float = 0.0, *, may_repeat: bool = False) -> bool:
         """Add a unit with its context, if the excerpts stay within `room` and each character is worth enough."""

@@ -55,6 +55,8 @@ _ASKS_FOR_TESTS = re.compile(
 _NUMBERED = re.compile(r"\b(?:adr|rf[cd]|[a-z]{1,2}[ei]p|decision|proposal)[ #_-]*0*(\d{1,6})\b")
 # Two chunks whose vectors have a higher cosine than this are near-duplicates.
 _SAME = 0.93
+# A title of fewer words, such as "Parental leave policy", is also how people ask for the current rule.
+_SHORTEST_TITLE = 4
 _HEADING_START, _TEXT_START = 12, 100
 
 
@@ -94,10 +96,10 @@ def is_not_current(batch: CandidateBatch, query: Query) -> Column:
         return np.zeros(batch.size)
     asked = query.text.partition("\n")[0]
     wanted, numbers = statuses_in(asked), set(_NUMBERED.findall(asked.lower()))
-    # A title that a current document has too does not say which of them is meant.
     titles = {each.title for each in batch.candidates if each.status}
-    typed = set(stems(asked))
-    named = {title for title in titles if len(own := set(stems(title))) > 2 and own <= typed}
+    typed = _words(asked)
+    named = {title for title in titles if len(typed) >= _SHORTEST_TITLE and _words(title) == typed}
+    # A title that a current document has too does not say which of them is meant.
     named -= {each.title for each in batch.candidates if not each.status}
 
     def is_asked_for(each: Candidate) -> bool:
@@ -108,6 +110,10 @@ def is_not_current(batch: CandidateBatch, query: Query) -> Column:
     marked = [bool(each.status) and not is_asked_for(each) for each in batch.candidates]
     # Where nothing is current, there is nothing to rank below.
     return np.zeros(batch.size) if all(marked) else np.array(marked, float)
+
+
+def _words(text: str) -> set[str]:
+    return {stem for stem in stems(text) if not stem.isdigit()}
 
 
 def _opens_section(chunk: StoredChunk) -> bool:

@@ -29,8 +29,9 @@ _NAME_CANDIDATES, _PASTED_CANDIDATES, _CANDIDATES, _WORDING_CANDIDATES = 30, 100
 _MOST_UNMATCHED, _LEAST_MEANING = 400, 0.25
 # A chunk with this cosine to a better hit gets these points.
 _REPEAT_COSINE, _REPEAT_POINTS = 0.9, -2.0
-# The benchmarks hold too few documents that are not current for this to be fitted.
-_NOT_CURRENT_POINTS = -3.0
+# Documents that are not current lose at least the first number of points. If they lead by less than the second, they
+# lose enough to fall behind by the third. The benchmarks hold too few such documents for these to be fitted.
+_NOT_CURRENT_POINTS, _DECISIVE_LEAD, _BEHIND_CURRENT = 3.0, 8.0, 2.0
 
 _thread_pools = cache(ThreadpoolController)
 _lock = threading.Lock()
@@ -122,7 +123,7 @@ def rank(
     if len(wordings) > 1:
         points["best_of_one_wording"] = single_wording_bonus(scores, trust)
         points["phrases_of_a_wording"] = phrase_bonus(features[:, names.index("word_pairs")], shares)
-    points["not_current"] = _NOT_CURRENT_POINTS * is_not_current(batch, question)
+    points["not_current"] = _not_current_points(is_not_current(batch, question), np.sum(list(points.values()), axis=0))
     points["like_a_better_hit"] = _REPEAT_POINTS * _is_repeat(batch, np.sum(list(points.values()), axis=0))
     values, rows = np.tensordot(shares, features, 1).T.tolist(), np.array(list(points.values())).T.tolist()
     hits = [
@@ -142,6 +143,14 @@ def rank(
 
 def _named(names: Iterable[str], values: list[float]) -> dict[str, float]:
     return dict(zip(names, values, strict=True))
+
+
+def _not_current_points(marked: Column, scores: Column) -> Column:
+    """An old document often words a subject more as the question does. A decisive lead means that only it answers."""
+    if not marked.any():
+        return marked
+    lead = scores[marked > 0].max() - scores[marked == 0].max()
+    return -marked * max(_NOT_CURRENT_POINTS, lead + _BEHIND_CURRENT if lead < _DECISIVE_LEAD else 0)
 
 
 def _is_repeat(batch: CandidateBatch, scores: Column) -> Column:

@@ -76,6 +76,27 @@ def test_a_mailbox_has_a_section_for_each_message(line_end):
     assert "\nFrom now on the kiln stops at cone six." in document.text
 
 
+@pytest.mark.parametrize(
+    ("reply", "subtype", "is_kept"),
+    [
+        ("No, Tuesday.\n\n> Shall we fire\n> on Monday?\n", "plain", False),
+        ('<p>No, Tuesday.</p><blockquote>Shall we <a href="/a">fire</a> on Monday?</blockquote>', "html", False),
+        ("> Shall we fire on Monday?\n\nNo, Tuesday.\n", "plain", True),
+        ("See below.\n\n> Shall we fire on Monday? No, Tuesday.\n", "plain", True),
+    ],
+)
+def test_a_reply_does_not_end_by_repeating_a_message_of_its_mailbox(reply, subtype, is_kept):
+    question, answer = mail("Shall we fire on Monday?"), mail(reply, subtype=subtype)
+    question["Message-ID"] = answer["In-Reply-To"] = "<1@example.org>"
+    text = read(b"".join(b"From zoe Mon Jan  4 09:30:00 2021\n%b\n" % bytes(each) for each in (question, answer))).text
+    assert text.count("Monday") == 1 + is_kept and "Tuesday" in text
+    assert "Monday" in read(answer).text
+
+
+def test_what_a_mail_says_of_another_document_is_not_its_status():
+    assert read(mail("This proposal is outdated.\n\nStatus: Rejected", "DRAFT: Budget")).status is None
+
+
 def test_no_credential_of_a_mail_is_stored(kb):
     token, other = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6", "q8Zr2LmX0vTn"
     message = mail(f"{'Use this one for the glaze. ' * 2}The token is {token} now.", cte="quoted-printable")

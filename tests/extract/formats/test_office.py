@@ -16,6 +16,7 @@ from kbstore.core.content import Content
 from kbstore.errors import ContentError
 from kbstore.extract.formats.reader import Body
 from kbstore.extract.reading import read_file
+from kbstore.render.answers import address, short_citation
 from kbstore.render.markdown import parser_for
 
 SAMPLES = {each.stem: lzma.decompress(each.read_bytes()) for each in Path(__file__).parents[2].glob("samples/office/*")}
@@ -192,6 +193,38 @@ def test_an_equation_is_tex_and_a_hyphen_that_does_not_break_stays():
     assert read(docx(body)).text == "Pre-heat for $\\frac{w}{2}$\n"
 
 
+@pytest.mark.parametrize("end", ["/>", " />"])
+@pytest.mark.parametrize(
+    ("setting", "text"),
+    [
+        ('w:rStyle w:val="VerbatimChar"', "Type 10`6 *a*` now."),
+        ("w:vanish", "Type 10 now."),
+        ('w:vanish w:val="0"', "Type 106 `*a*` now."),
+        ('w:vertAlign w:val="superscript"', "Type 10^6 `*a*` now."),
+    ],
+)
+def test_words_that_are_code_hidden_or_raised(setting, end, text):
+    runs = [("", "Type 10"), (f"<{setting}{end}", "6 *a*"), ("", " now.")]
+    body = "".join(f'<w:r><w:rPr>{own}</w:rPr><w:t xml:space="preserve">{words}</w:t></w:r>' for own, words in runs)
+    assert read(docx(f"<w:p>{body}</w:p>")).text.strip() == text
+
+
+def test_code_in_a_heading_or_a_block_leaves_no_marks():
+    code = '<w:r><w:rPr><w:rStyle w:val="VerbatimChar"/></w:rPr><w:t>fire</w:t></w:r>'
+    body = "".join(f'<w:p><w:pPr><w:pStyle w:val="{name}"/></w:pPr>{code * 2}</w:p>' for name in ("Part", "Code"))
+    document = read(with_styles(body, style("Part", '<w:pPr><w:outlineLvl w:val="0"/></w:pPr>') + style("Code")))
+    assert document.text.strip() == "# `firefire`\n\n```\nfirefire\n```"
+    assert entries(document) == [("firefire", "firefire")]
+
+
+def test_only_the_sheet_that_lists_logins_is_left_out(kb):
+    workbook = edited("stock.xlsx", "xl/sharedStrings.xml", b">Customer<", b">Password<")
+    report = kb.snapshot(write_tree("lab", {"stock.xlsx": workbook}))
+    assert report["skipped"] == [{"path": "stock.xlsx#open-orders", "reason": "secret"}]
+    text = kb.read("stock.xlsx")["text"]
+    assert "Tenmoku" in text and "Harbour" not in text
+
+
 def test_a_link_to_a_bookmark_can_be_read(kb):
     link = '<w:p><w:hyperlink w:anchor="_Toc1"><w:r><w:t>See gas</w:t></w:r></w:hyperlink></w:p>'
     heading = paragraph("Gas", "heading 1").replace("<w:r>", '<w:bookmarkStart w:name="_Toc1"/><w:r>')
@@ -218,11 +251,12 @@ def test_an_answer_names_its_slide_or_sheet_and_read_takes_it(kb):
     assert reasons == dict.fromkeys(locks, "lock file of an open document")
     for question, heading, location, words in [
         ("approve the flue", "Slide 4: Next year", "talk.pptx#slide-4", "landlord"),
-        ("Harbour Cafe pots", "Open orders", "stock.ods#Open orders", "Mill Hotel"),
+        ("Harbour Cafe pots", "Open orders", "stock.ods#open-orders", "Mill Hotel"),
     ]:
         best = kb.answer(question)["passages"][0]
         assert best["heading"] == heading
-        section = kb.read(location)["text"]
+        assert address(best) == f"{location}  (lab@v1)"
+        section = kb.read(short_citation(best))["text"]
         assert section.startswith(f"# {heading}\n") and words in section
         assert kb.read(f"{best['location']}:{best['line']}")["text"] == section
 

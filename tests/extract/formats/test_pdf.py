@@ -9,6 +9,7 @@ from kbstore.errors import ContentError
 from kbstore.extract.formats.pdf import reader
 from kbstore.extract.formats.reader import Body
 from kbstore.extract.reading import read_file
+from kbstore.render.answers import short_citation
 
 SAMPLE = Path(__file__).parents[2] / "samples/depot.pdf"
 PROSE = "The handle stays valid until the depot is closed, and must not be freed."
@@ -82,6 +83,22 @@ def test_a_bookmark_starts_at_its_heading_and_not_at_a_mention():
 def test_an_entry_ends_with_its_indentation():
     entry = [at(72, 700, "--dry-run", font="Courier"), at(100, 688, "Sends nothing."), at(72, 660, PROSE)]
     assert [chunk.heading for chunk in document(entry).chunks] == ["--dry-run", "page 1"]
+
+
+def test_an_entry_goes_on_after_a_signature_that_wraps():
+    signature = [at(72, 700, "parcel_hold", font="Courier"), at(140, 688, "(int days)")]
+    [chunk] = document([*signature, at(100, 664, "Keeps a parcel."), at(100, 640, PROSE)]).chunks
+    assert chunk.heading == "parcel_hold"
+
+
+def test_an_answer_cites_its_page_and_the_outline_lists_no_page_twice(kb):
+    entry = [at(72, 720, "Sending", 14), at(72, 700, "--dry-run", font="Courier"), at(100, 688, "Sends nothing.")]
+    pages = [*entry, at(72, 660, PROSE)], lines("Vans leave at dawn.", "They return by noon.")
+    kb.snapshot(write_tree("team", {"a.pdf": pdf(*pages)}))
+    cited = short_citation(kb.answer("vans dawn")["passages"][0])
+    assert cited == "a.pdf#page=2  (team@v1)  Sending"
+    assert kb.read(cited)["text"].startswith("Vans leave")
+    assert [each["title"] for each in kb.outline("a.pdf")["entries"]] == ["Sending", "--dry-run", "page 2"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from readers import pieces, read_text
 
 from kbstore.errors import ContentError
-from kbstore.extract.formats.sheets import Merged, Sheet, as_content
+from kbstore.extract.formats.sheets import Merged, Sheet, parse
 from kbstore.render.markdown import parser_for
 
 ROWS = [["Glaze", "Price", "Note"], ["Tenmoku", "4,50", 'Dark, "oily"'], ["Celadon", "n/a", ""], ["Ash", "7,25", "a|b"]]
@@ -78,7 +78,9 @@ def test_irregular_files(text, expected):
 
 def test_a_merged_header_joins_the_one_below():
     rows = [["", "Pots", Merged("Pots"), "Cups", Merged("Cups")], ["Shop", *["2025", "2026"] * 2], ["Mill", *"1234"]]
-    assert as_content([Sheet("", rows)]).text.startswith("| Shop | Pots 2025 | Pots 2026 | Cups 2025 | Cups 2026 |\n")
+    assert parse([Sheet("", rows)]).content.text.startswith(
+        "| Shop | Pots 2025 | Pots 2026 | Cups 2025 | Cups 2026 |\n"
+    )
 
 
 @given(st.lists(pieces("*", "`", "~~", "\\", "|", "<br>", '"', ",", ";", "\n", " ", "a"), min_size=2, max_size=4))
@@ -109,6 +111,7 @@ def test_a_row_far_down_is_found_and_quoted_with_its_header(kb):
     assert answer["verdict"] == "answered"
     for text in map(answer["passages"][0].get, ("text", "excerpt")):
         assert header in text and "| P1400 | zephyr coupling | 47 |" in text
+    assert "steel bolt" not in answer["passages"][0]["excerpt"]
 
 
 def test_lists_of_logins_are_skipped_and_secret_columns_masked(kb):
@@ -117,12 +120,21 @@ def test_lists_of_logins_are_skipped_and_secret_columns_masked(kb):
         "export.csv": "name,url,username,password\nShop,https://h.test,me,plum\n",
         "team.tsv": "Logins\n\nSite\tPassword\nShop\tplum\n",
         "passwords.xlsx": "",
+        "konten.csv": "Dienst;Kennwort\nLaden;pflaume\n",
+        "methods.csv": "System,SSO,Password\nWiki,yes,no\nPayroll,no,required\n",
         "services.csv": f"Service;API key;Owner\nMaps;{key};Mia\nMail;ask Mia;Tom\n",
         "settings.csv": f"Setting,Value\nDB_PASSWORD,{password}\nBuild,Plum5Tree99\n",
     }
     report = kb.snapshot(write_tree("shop", files))
     skipped = {each["path"]: each["reason"] for each in report["skipped"]}
-    assert skipped == dict.fromkeys(["export.csv", "team.tsv", "passwords.xlsx"], "secret")
+    assert skipped == dict.fromkeys(["export.csv", "team.tsv", "passwords.xlsx", "konten.csv"], "secret")
     text = kb.read("services.csv")["text"] + kb.read("settings.csv")["text"]
     assert key not in text and password not in text
     assert "| ask Mia |" in text and "| Plum5Tree99 |" in text
+
+
+@pytest.mark.parametrize(
+    "text", ["<table><tr><th>Part<th>Count<tr><td>Bolt<td>4</table>", "Part\tCount\nBolt\t4\n"], ids=["html", "tabs"]
+)
+def test_an_xls_is_read_as_what_it_holds(text):
+    assert read_text(text, "xls").text.strip() == "| Part | Count |\n| --- | --- |\n| Bolt | 4 |"

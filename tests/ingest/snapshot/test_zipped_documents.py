@@ -58,10 +58,11 @@ def test_the_usual_exclusions_hold_inside(kb):
         ("tool.zip", zipped({"README.md": "A", "a.py": "", "b.py": ""}), "not mostly documents"),
         ("secrets.zip", zipped({"bank.txt": "1234"}), "not mostly documents"),
         ("backup.zip", zipped({".ssh/notes.txt": "1234"}), "not mostly documents"),
+        ("export.zip", zipped({"export-Part-1.zip": WIKI}), "unpack the outer one"),
         ("ignored.zip", WIKI, "ignored"),
         ("torn.zip", WIKI[:-30], "cannot be unpacked"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_other_zips_stay_closed(kb, path, data, reason):
     stored, skipped = snapshot(kb, {path: data, ".gitignore": "ignored.zip"})

@@ -45,7 +45,7 @@ def _edge_lines(page: Page) -> Iterator[Line]:
 
 
 def _without_page_numbers(lines: list[Line]) -> dict[Line, str]:
-    """The rest of each line that has a number which rises with the pages, and is no greater than its page's own."""
+    """Each line that holds a page number, without it. Such a number trails the page's position by a fixed offset."""
     numbers = [(line, each, line.page + 1 - _value(each[0])) for line in lines for each in _NUMERAL.finditer(line.text)]
     counts = Counter(offset for *_, offset in numbers)
     rests: dict[Line, str] = {}
@@ -56,7 +56,7 @@ def _without_page_numbers(lines: list[Line]) -> dict[Line, str]:
 
 
 def _unchanging(lines: list[Line]) -> set[str]:
-    """The texts of these lines, unless they change as a form's status does. Odd and even pages may differ."""
+    """The texts that are the same on all odd or on all even pages. One that changes from page to page is content."""
     lines_a_page = len(lines) / len({line.page for line in lines})
     sides = ({line.text for line in lines if line.page % 2 == side} for side in (0, 1))
     counts = Counter(line.text for line in lines)
@@ -74,7 +74,7 @@ def drop_running_lines(pages: list[Page], titles: Collection[str], largest: floa
     for height, lines in margins.items():
         rests, unchanging = _without_page_numbers(lines), _unchanging(lines)
         running = [line for line in lines if line in rests or line.text in unchanging or title_key(line.text) in titles]
-        # At the height of the first line of ordinary text, few lines are like these.
+        # A header is most of what stands at its height. If these lines are not, ordinary text starts there.
         if len({line.page for line in running}) < _FEWEST_PAGES or len(running) < 0.6 * at_height[height]:
             continue
         for line in running:

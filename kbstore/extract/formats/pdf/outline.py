@@ -152,7 +152,8 @@ def add_terms(paragraphs: list[list[Line]], headings: Headings, usual: Usual) ->
             edge = None
         elif first in terms and repeats[first.term] <= _MOST_REPEATS:
             headings[first].append((TERM_LEVEL, first.term))
-            edge = first.x + 0.6 * (terms[first].x - first.x)
+            # The first indented line may be the rest of a signature, which stands further right than the description.
+            edge = first.x + min(0.6 * (terms[first].x - first.x), 2 * usual.size)
         elif edge is not None and first.x < edge and not first.is_navigation:
             headings[first].append((TERM_LEVEL, ""))
             edge = None

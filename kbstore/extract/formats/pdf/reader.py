@@ -50,7 +50,9 @@ def read(body: Body) -> Parsed:
     large = [line.text for line in lines if line.size >= usual.heading_size]
     titles = set(map(navigation.title_key, [*large, *(each.title for each in bookmarks)])) - {""}
     navigation.drop_running_lines(pages, titles, usual.heading_size)
-    unread = [f"{PAGE_ANCHOR}{at}" for at, page in enumerate(pages, 1) if page.has_picture and not page.lines]
+    unread = {
+        f"{PAGE_ANCHOR}{at}": "no_text" for at, page in enumerate(pages, 1) if page.has_picture and not page.lines
+    }
     if not (lines := list(chain(*by_page))):
         raise ContentError("the PDF holds no text but page numbers; it may be a scan")
     navigation.mark_listings(lines, titles, len(pages))

@@ -57,8 +57,9 @@ class _Postings:
         self._texts: list[tuple[int, str]] = []
         self._found: dict[str, tuple[int, list[int]]] = {}
 
-    def add(self, row: int, text: str) -> None:
-        self._texts.append((row, f" {' '.join(stems(text))} "))
+    def add(self, row: int, text: str, extra_terms: str = "") -> None:
+        # Two spaces keep an extra term out of any phrase.
+        self._texts.append((row, f" {' '.join(stems(text))}  {'  '.join(map(stem, extra_terms.split()))} "))
 
     def find(self, lookup: Lookup) -> Ids:
         rows: set[int] = set()
@@ -88,7 +89,8 @@ class MemoryIndex:
         for at, c in enumerate(chunks, first_chunk(number)):
             stored = StoredChunk(at, kind, *(getattr(c, name) for name in StoredChunk._fields[2:]))
             self._candidates[at] = Candidate(stored, location)
-            self._fields["text"].add(at, f"{c.heading}\n{c.table_header}{c.text}")
+            extra_terms = c.extra_terms.removeprefix(c.table_header) if isinstance(c, Chunk) else ""
+            self._fields["text"].add(at, f"{c.heading}\n{c.table_header}{c.text}", extra_terms)
             self._fields["heading"].add(at, c.heading)
 
     def find(self, field: Field, lookups: Sequence[Lookup]) -> list[Ids]:

@@ -31,7 +31,7 @@ _MOST_UNMATCHED, _LEAST_MEANING = 400, 0.25
 _REPEAT_COSINE, _REPEAT_POINTS = 0.9, -2.0
 # Documents that are not current lose at least the first number of points. If they lead by less than the second, they
 # lose enough to fall behind by the third. The benchmarks hold too few such documents for these to be fitted.
-_NOT_CURRENT_POINTS, _DECISIVE_LEAD, _BEHIND_CURRENT = 3.0, 8.0, 2.0
+_NOT_CURRENT_POINTS, _DECISIVE_LEAD, _BEHIND_CURRENT = 3.0, 9.0, 2.0
 
 _thread_pools = cache(ThreadpoolController)
 _lock = threading.Lock()
@@ -123,7 +123,7 @@ def rank(
     if len(wordings) > 1:
         points["best_of_one_wording"] = single_wording_bonus(scores, trust)
         points["phrases_of_a_wording"] = phrase_bonus(features[:, names.index("word_pairs")], shares)
-    points["not_current"] = _not_current_points(is_not_current(batch, question), np.sum(list(points.values()), axis=0))
+    points["not_current"] = -_NOT_CURRENT_POINTS * is_not_current(batch, question)
     points["like_a_better_hit"] = _REPEAT_POINTS * _is_repeat(batch, np.sum(list(points.values()), axis=0))
     values, rows = np.tensordot(shares, features, 1).T.tolist(), np.array(list(points.values())).T.tolist()
     hits = [
@@ -143,14 +143,6 @@ def rank(
 
 def _named(names: Iterable[str], values: list[float]) -> dict[str, float]:
     return dict(zip(names, values, strict=True))
-
-
-def _not_current_points(marked: Column, scores: Column) -> Column:
-    """An old document often words a subject more as the question does. A decisive lead means that only it answers."""
-    if not marked.any():
-        return marked
-    lead = scores[marked > 0].max() - scores[marked == 0].max()
-    return -marked * max(_NOT_CURRENT_POINTS, lead + _BEHIND_CURRENT if lead < _DECISIVE_LEAD else 0)
 
 
 def _is_repeat(batch: CandidateBatch, scores: Column) -> Column:
@@ -207,8 +199,22 @@ def with_sentence_model(ranking: Ranking, cosines: Mapping[int, float]) -> Ranki
     return replace(ranking, hits=_best_first(hits))
 
 
+def _behind_current(hits: list[Hit]) -> list[Hit]:
+    """Put the hits that are not current behind the best that is, since an old document is often worded more like the
+    question. A decisive lead means that only the old one answers."""
+    old = {at: hit.score - hit.parts["not_current"] for at, hit in enumerate(hits) if hit.parts.get("not_current")}
+    if not 0 < len(old) < len(hits):
+        return hits
+    lead = max(old.values()) - max(hit.score for at, hit in enumerate(hits) if at not in old)
+    points = -max(_NOT_CURRENT_POINTS, lead + _BEHIND_CURRENT if lead < _DECISIVE_LEAD else 0)
+    return [
+        replace(hit, score=old[at] + points, parts=hit.parts | {"not_current": points}) if at in old else hit
+        for at, hit in enumerate(hits)
+    ]
+
+
 def _best_first(hits: list[Hit]) -> list[Hit]:
     by_text: dict[str, Hit] = {}
-    for hit in sorted(hits, key=lambda hit: (-round(hit.score, 4), hit.chunk.id)):
+    for hit in sorted(_behind_current(hits), key=lambda hit: (-round(hit.score, 4), hit.chunk.id)):
         by_text.setdefault(hit.chunk.text.strip(), hit)
     return [hit for text, hit in by_text.items() if text]

@@ -136,10 +136,8 @@ def score_line(passage: Passage) -> str:
 
 def citation(place: Passage | FurtherPlace) -> str:
     """A URL, or a path with its page, slide or sheet, or else with its lines."""
-    return f"{escaped(place['location'])}#{place['anchor']}" if "anchor" in place else line_citation(place)
-
-
-def line_citation(place: Passage | FurtherPlace) -> str:
+    if "anchor" in place:
+        return f"{escaped(place['location'])}#{place['anchor']}"
     lines = "-".join(dict.fromkeys(str(line) for line in map(place.get, ("line", "start_line", "end_line")) if line))
     return f"{escaped(place['location'])}{lines and ':'}{lines}"
 

@@ -10,6 +10,7 @@ from kbstore.core.config import DEFAULT_MODEL, EXCERPT_CHARS, LLMConfig, check_n
 from kbstore.core.content import Kind
 from kbstore.core.values import StoredChunk
 from kbstore.errors import KbstoreError, UsageError
+from kbstore.extract.formats.table import file_format
 from kbstore.extract.languages import ENGLISH
 from kbstore.models.wordings import write_wordings
 from kbstore.reports import Answer, FurtherPlace
@@ -187,4 +188,6 @@ def _further_place(chunk: StoredChunk, place: Place) -> FurtherPlace:
         further["status"] = place.status
     if not place.is_page:
         further["line"] = chunk.start_line
+        if chunk.anchor and file_format(place.location).has_named_parts:
+            further["anchor"] = chunk.anchor
     return further

@@ -10,8 +10,7 @@ from kbstore.core.chunk_ids import MOST_CHUNKS
 from kbstore.core.content import text_digest
 from kbstore.core.values import Chunk
 from kbstore.extract.chunker import fence_edges
-from kbstore.extract.languages import usual_languages
-from kbstore.extract.terms import extra_terms
+from kbstore.extract.terms import extra_terms, marked_languages
 
 _FEWEST_PAGES, _LEAST_SHARE = 5, 0.6
 # A longer stretch is content that pages share, such as inherited methods.
@@ -88,5 +87,5 @@ def _pieces(chunk: Chunk, spans: list[Span]) -> Iterator[Chunk]:
         if any(first <= low < last for first, last in spans):
             piece = piece._replace(heading="", anchor="", is_boilerplate=True)
         whole = f"{piece.heading}\n{piece.text}"
-        terms = chunk.table_header * (not low) + extra_terms(whole, usual_languages(chunk.text))
+        terms = chunk.table_header * (not low) + extra_terms(whole, marked_languages(chunk.extra_terms))
         yield chunk if piece == chunk else piece._replace(extra_terms=terms, digest=text_digest(whole))

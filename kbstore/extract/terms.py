@@ -1,7 +1,9 @@
 """Text to search terms: words, identifiers whole and in parts, and bigrams for scripts written without spaces.
 
-A word is folded. Its root is what the stemmer of its language leaves of it, and in English the word itself. Its stem is
-Porter's stem of that root, since FTS5 applies Porter's algorithm to all that it indexes or looks up.
+A term has three forms. For "Häuser" in German and "Houses" in English:
+- The word has no case or accents: hauser, houses.
+- The root is what the language's own stemmer gives: haus. An English word is its own root.
+- The stem is Porter's stem of the root, since FTS5 applies that to all that it indexes or looks up: hau, hous.
 """
 
 import re
@@ -149,7 +151,8 @@ def root(word: str, language: str) -> str:
         return fold(word)
     lowered = (word.replace("I", "ı") if language == "turkish" else word).replace("İ", "i").lower()
     found = fold(Stemmer.Stemmer(_BORROWED_STEMMERS.get(language, language), 0).stemWord(lowered))
-    return found if len(found) > 1 else fold(word)
+    # A root of one letter, or one that spells a stop word as "sich" of "sichern" does, would match almost any text.
+    return found if len(found) > 1 and found not in stop_words(language) else fold(word)
 
 
 def roots_of(raw: bytes, language: str) -> tuple[str, ...]:
@@ -244,8 +247,13 @@ def _compound_words(text: str) -> list[bytes]:
 
 
 def language_term(language: str) -> str:
-    """The term by which the index knows the chunks in a language."""
+    """A made-up word that is indexed with each chunk in this language, so that a search can list those chunks."""
     return f"0language0{language}"
+
+
+def marked_languages(terms: str) -> list[str]:
+    """List the languages that `extra_terms` found when it gave these terms."""
+    return [name for name in known_languages() if language_term(name) in terms]
 
 
 def extra_terms(text: str, usual_languages: Collection[str] = ()) -> str:

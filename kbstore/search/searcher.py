@@ -95,6 +95,9 @@ class Searcher:
             kept.update((each, found[each]) for each in unknown if len(found[each]) > _LONG_LIST)
         return [found[each] for each in expressions]
 
+    def containing(self, letters: str, chunk_ids: Ids, most: int) -> list[int]:
+        return index.chunks_containing(self.connection, letters, chunk_ids, most)
+
     def chunk_ids(self, kinds: Sequence[Kind]) -> list[int]:
         return self.admitted(index.all_chunk_ids(self.connection), kinds)
 

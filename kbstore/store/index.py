@@ -137,6 +137,15 @@ def load_chunks(connection: Connection, ids: Collection[int]) -> dict[int, Store
     return {row[0]: StoredChunk._make((*row[:-1], header_in(row[-1]))) for row in rows.fetchall()}
 
 
+def chunks_containing(connection: Connection, letters: str, ids: Ids, most: int) -> list[int]:
+    """LIKE ignores the case of ASCII letters only, but `extra_terms` has the folded form of all other words."""
+    query = (
+        "SELECT c.id FROM json_each(?1) w CROSS JOIN chunks c ON c.id = w.value "
+        "WHERE c.text LIKE ?2 OR c.heading LIKE ?2 OR c.extra_terms LIKE ?2 LIMIT ?3"
+    )
+    return list(connection.exec_driver_sql(query, (json.dumps(ids.tolist()), f"%{letters}%", most)).scalars())
+
+
 def chunks_at(connection: Connection, document_id: int, first_line: int, last_line: int) -> list[int]:
     """The ids of the chunks that hold these lines of a document."""
     query = f"SELECT id, start_line FROM chunks WHERE {belongs_to('id', '?1')} AND start_line <= ?2 ORDER BY id"

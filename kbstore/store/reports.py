@@ -8,7 +8,8 @@ from sqlalchemy import Connection, select
 
 from kbstore.core.advice import Advice, Adviser, Site
 from kbstore.core.values import CrawlVerdict
-from kbstore.extract.languages import STOP_WORDS
+from kbstore.extract.languages import STOP_WORDS, languages_of
+from kbstore.extract.terms import stop_words
 from kbstore.reports import (
     CrawlDetails,
     CrawlOutcomes,
@@ -162,11 +163,14 @@ def round_history(connection: Connection, crawl_id: int) -> list[RoundReport]:
 def crawl_details(connection: Connection, crawl: Crawl, listed: range | None) -> CrawlDetails:
     verdict = crawl.verdict or CrawlVerdict()
     is_telling = (terms.c.crawl_id == crawl.id, terms.c.term.not_in(STOP_WORDS), terms.c.term >= "a")
-    top = select(terms.c.term, terms.c.tf, terms.c.df).where(*is_telling).order_by(terms.c.tf.desc()).limit(20)
+    top = select(terms.c.term, terms.c.tf, terms.c.df).where(*is_telling).order_by(terms.c.tf.desc()).limit(200)
+    rows = connection.execute(top).all()
+    # A site's commonest words show its language, whose stop words say nothing about the site.
+    fillers = set().union(*map(stop_words, languages_of(" ".join(row.term for row in rows[:40]), least_signs=4)))
     return CrawlDetails(
         config=crawl.settings.as_dict(),
         query_terms=verdict.query_terms,
-        top_terms=[TermReport(term=row.term, tf=row.tf, df=row.df) for row in connection.execute(top)],
+        top_terms=[TermReport(term=row.term, tf=row.tf, df=row.df) for row in rows if row.term not in fillers][:20],
         pages=_page_reports(connection, crawl.id, listed),
         strategy_details=verdict.details,
     )

@@ -34,11 +34,35 @@ def test_one_sentence_shows_its_language(language, sentence):
         "It is as easy as a war on the die, said José to the man in a hat.",
         "var x = min(a, b); del y[i]",
         "Let α be an angle.",
+        "# parcels\n\nMIT License",
+        "DES cipher",
         "失败重试",
     ],
 )
 def test_english_code_and_symbols_are_in_no_other_language(text):
     assert not [term for term in terms.extra_terms(text, usual_languages(text)).split() if "0language0" in term]
+
+
+def test_a_long_table_does_not_hide_the_language_of_the_text_around_it():
+    rows = "".join(f"| A{n} | {n} |\n" for n in range(500))
+    assert usual_languages(f"# Preise\n\nDas sind die Preise.\n\n{rows}") == ["german"]
+
+
+def test_each_part_of_a_bilingual_document_has_its_own_language():
+    english = "The driver signs the register when the parcel arrives at the gate."
+    dutch = (
+        "De chauffeur tekent het register als hij een pakket bij de poort aflevert, maar dat moet niet voor elf uur."
+    )
+    usual = usual_languages(f"{english}\n\n{dutch}")
+    assert [terms.marked_languages(terms.extra_terms(each, usual)) for each in (english, dutch)] == [[], ["dutch"]]
+
+
+def test_a_quoted_word_gives_no_language_to_the_rest_of_its_document():
+    assert languages_of("Sets an encoding.", ["greek"]) == []
+
+
+def test_a_root_is_never_a_stop_word():
+    assert terms.root("sichern", "german") != terms.root("sich", "german")
 
 
 def test_a_text_has_a_language_for_each_script():

@@ -8,10 +8,15 @@ import pytest
 from helpers import filler, page, write_tree
 
 from kbstore import AdaptiveConfig, AdaptiveCrawler, KnowledgeBase
+from kbstore.core.values import Chunk
 from kbstore.extract import terms
+from kbstore.extract.boilerplate import set_apart
 from kbstore.extract.languages import ENGLISH, known_languages, languages_of
 from kbstore.render.highlighting import matched_words
 from kbstore.search.ranking.query import Query
+from kbstore.search.ranking.query_language import language_on_site
+from kbstore.search.searcher import Searcher
+from kbstore.store.index import Selection
 from kbstore.store.rebuild import _TOKENIZER
 
 # Each sentence is a document of one file. Its keys are queries, and their values the words that they match.
@@ -44,6 +49,10 @@ CASES = {
 OTHERS = {
     "modules.md": "# Treiber\n\nDie Kernel-Module werden beim Start geladen.\n",
     "waage.md": "# Waage\n\nDie Waage wird montags geprüft. Der Fahrer wartet solange. Danach ist das Tor offen.\n",
+    "urlaub.md": "Der Urlaubsantrag geht an die Geschäftsführung.\n",
+    "verlof.md": "Iedere medewerker heeft recht op de vakantiedagen van het jaar.\n",
+    "invoice.py": "def send_invoice(customer):\n    # Das gilt nur für Großkunden und läuft über die Post.\n    pass\n",
+    "urls.md": "The `url_for` function builds the address of the view.\n",
 } | {f"noise{n}.md": filler(n) for n in range(10)}
 
 
@@ -87,6 +96,56 @@ def test_a_compound_is_found_by_its_parts(mixed):
     assert (answer["passages"][0]["location"], answer["missing_words"]) == ("modules.md", [])
 
 
+@pytest.mark.parametrize(
+    ("query", "location"),
+    [("Urlaub", "urlaub.md"), ("Anträge", "urlaub.md"), ("Führung", "urlaub.md"), ("vakantie", "verlof.md")],
+)
+def test_a_part_finds_its_compound(mixed, query, location):
+    answer = mixed.answer(query)
+    assert (answer["passages"][0]["location"], answer["missing_words"]) == (location, [])
+
+
+def test_the_middle_of_a_word_is_no_part_of_it(mixed):
+    assert mixed.answer("Wo ist das Laub?")["verdict"] == "not_found"
+
+
+def test_a_bare_table_among_german_notes_is_found_in_another_inflection(tmp_path):
+    files = {"preise.md": "| Artikel | Preis |\n|---|---|\n| Lieferungen | 9 |\n"}
+    files |= {name: OTHERS[name] for name in ("waage.md", "urlaub.md")}
+    with KnowledgeBase(tmp_path / "kb.db") as kb:
+        kb.snapshot(write_tree(tmp_path / "notes", files))
+        assert kb.answer("Lieferung")["passages"][0]["location"] == "preise.md"
+
+
+@pytest.mark.parametrize(
+    ("question", "language"),
+    [
+        ("how do I send an invoice to a customer", ENGLISH),
+        ("Why does the customer die?", ENGLISH),
+        ("Wie funktioniert denn url_for?", "german"),
+        ("Как работает url_for?", "russian"),
+    ],
+)
+def test_stop_words_tell_a_question_s_language_wherever_its_other_words_are(mixed, question, language):
+    with mixed.database.read() as connection:
+        assert Searcher(mixed.database, connection, Selection()).query(question).language == language
+
+
+def test_a_digest_reads_an_english_question_as_english():
+    start = "This is the manual. It was written by João, André, Inês, António, Luís, Sérgio and Conceição."
+    assert language_on_site("os path", start) == ENGLISH
+    german = "Das ist das Handbuch für die Fahrer."
+    assert language_on_site("How do I sign for a parcel?", german) == ENGLISH
+    assert language_on_site("Pakete quittieren", german) == "german"
+
+
+def test_a_chunk_keeps_its_language_when_boilerplate_is_cut_off():
+    text = "Lieferungen\n\nImpressum"
+    chunk = Chunk("", text, "", 1, terms.extra_terms(text, ["german"]), 0, 0)
+    kept, _ = set_apart([chunk], [(text.index("Impressum"), len(text))])
+    assert terms.root("Lieferung", "german") in kept.extra_terms.split()
+
+
 def test_not_found_needs_most_words_to_be_missing(mixed):
     assert mixed.answer("Как мне аннулировать заказ?")["verdict"] == "related"
     answer = mixed.answer("Как испечь пирог для заказа?")
@@ -110,6 +169,17 @@ async def test_a_digest_follows_a_link_in_another_inflection(serve, tmp_path):
         crawler = AdaptiveCrawler(kb, AdaptiveConfig(max_pages=2, top_k_links=1))
         state = await crawler.digest(site.url("/"), "отмену доставок доставкой")
         assert state.passages()[0]["location"].startswith(site.url("/3.html"))
+
+
+async def test_a_digest_finds_a_compound_and_lists_no_stop_words(serve, tmp_path):
+    text = "Der Urlaubsantrag geht an die Leitung, und das Team wird von ihr mit der Post informiert."
+    site = serve({"/": page("Handbuch", f"<p>{text}</p>")})
+    with KnowledgeBase(tmp_path / "kb.db") as kb:
+        state = await AdaptiveCrawler(kb).digest(site.url("/"), "Wer bekommt den Antrag?")
+        assert text in state.passages()[0]["text"]
+        listed = {each["term"] for each in state.report(detailed=True)["top_terms"]}
+    assert "leitung" in listed
+    assert listed.isdisjoint(["der", "und"])
 
 
 LETTERS = [

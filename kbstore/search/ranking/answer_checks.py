@@ -71,7 +71,7 @@ def uncovered_names(ranking: Ranking, sources: Iterable[str] = ()) -> list[str]:
         if any(question.holds(hit.chunk.id, term) and not _only_lists(hit, name) for hit in relevant):
             apart = [word for word in words if not question.holds_both(term, word)]
             if apart and len(words) <= _FEW_WORDS and question.share_of(apart) >= question.share_of(words) / 2:
-                uncovered.append(f"{name} with {apart[-1].word}")
+                uncovered.append(f"{name} with {as_typed(query.subject).get(apart[-1].word, apart[-1].word)}")
         elif term.stem not in implied and not _is_incidental(question, term, name):
             uncovered.append(name)
     texts = " ".join([*sources, *(f"{hit.title} {hit.location} {hit.chunk.text}" for hit in best)]).lower()

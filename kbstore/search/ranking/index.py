@@ -40,11 +40,14 @@ class Index(Protocol):
     def find(self, field: Field, lookups: Sequence[Lookup]) -> list[Ids]:
         """For each lookup, return the sorted ids of the chunks that match. For `path`, they are ids of documents."""
 
+    def containing(self, letters: str, chunk_ids: Ids, most: int) -> list[int]:
+        """List the first of these chunks that have these letters, even in the middle of a word."""
+
     def admits(self, document_ids: Ids, kind: Kind) -> NDArray[np.bool_]:
         """Say for each document whether it is of this kind and is selected for the search."""
 
     def chunk_ids(self, kinds: Sequence[Kind]) -> list[int]:
-        """List all chunks that are selected for the search. The ranker calls this only on a small index."""
+        """List all chunks that are selected for the search. This is slow on a large index."""
 
     def load(self, chunk_ids: Sequence[int]) -> list[Candidate]:
         """Load the chunks in the order given, and skip ids that do not exist."""
@@ -60,6 +63,9 @@ class _Postings:
     def add(self, row: int, text: str, extra_terms: str = "") -> None:
         # Two spaces keep an extra term out of any phrase.
         self._texts.append((row, f" {' '.join(stems(text))}  {'  '.join(map(stem, extra_terms.split()))} "))
+
+    def containing(self, letters: str) -> list[int]:
+        return [row for row, text in self._texts if letters in text]
 
     def find(self, lookup: Lookup) -> Ids:
         rows: set[int] = set()
@@ -95,6 +101,9 @@ class MemoryIndex:
 
     def find(self, field: Field, lookups: Sequence[Lookup]) -> list[Ids]:
         return list(map(self._fields[field].find, lookups))
+
+    def containing(self, letters: str, chunk_ids: Ids, most: int) -> list[int]:
+        return sorted(set(self._fields["text"].containing(stem(letters))).intersection(chunk_ids.tolist()))[:most]
 
     def admits(self, document_ids: Ids, kind: Kind) -> NDArray[np.bool_]:
         return np.array([self._kinds[number] == kind for number in document_ids.tolist()], bool)

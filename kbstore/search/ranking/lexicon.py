@@ -22,7 +22,8 @@ _START = "\ufdd0"
 class Words(NamedTuple):
     """Arrays with a row for each word."""
 
-    # The hash of each word's stem, and of its stem as an English word, by which it matches if typed without accents.
+    # Hashes of each word's stem, and of its stem as an English word. A stemmer may not know a word that is typed
+    # without its accents, which then matches by the second.
     stems: Numbers
     plain_stems: Numbers
     # Each word's vector, as a direction and a length. A more informative word has a longer vector.
@@ -52,7 +53,7 @@ def _empty_table(count: int) -> Words:
 
 @cache
 def _direction_of(language: str) -> Floats:
-    """To English vectors, all words of another language are alike. This is what they share, and it is taken out."""
+    """English vectors make all words of another language look alike. Give the direction that those words share."""
     return unit(unit(word_vectors().of(sorted(stop_words(language)))).mean(axis=0))
 
 

@@ -28,7 +28,7 @@ _WEAK_WORDS = frozenset(
     want way ways while without work works wrong yet""".split()
 )
 _ASKING_WORDS = frozenset("how why what when where which who i my we our".split())
-_QUESTION_MARKS = ("?", "؟")
+QUESTION_MARKS = ("?", "؟")
 _WEAK_WEIGHT = 0.35
 # Chinese question words and particles, and Japanese ones in hiragana.
 _UNSPACED_FILLER = re.compile(
@@ -115,7 +115,7 @@ class Query:
         self.telling_terms = [term for term in self.terms if term.weight > 0.5]
         self.telling_stems = {term.stem for term in self.telling_terms}
         # An error message has stop words too, but is worded as the manual words it.
-        is_asking = subject.endswith(_QUESTION_MARKS) or not _ASKING_WORDS.isdisjoint(self.words)
+        is_asking = subject.endswith(QUESTION_MARKS) or not _ASKING_WORDS.isdisjoint(self.words)
         stops = sum(word in STOP_WORDS or word in stop_words(language) for word in self.words)
         is_prose = stops > 1
         self.is_sentence = is_prose and (is_asking or stops > 3)
@@ -194,7 +194,7 @@ def _terms(text: str, language: str, *, keep_all: bool) -> dict[str, Term]:
     meant = {found[1].lower() for found in _MEANT_AS_A_NAME.finditer(text)} | set(_KEYWORD.findall(text))
     # Among keywords, another language's stop word may be meant in English, as in "man dpkg". It only counts less.
     own = stop_words(language) - STOP_WORDS
-    is_sentence = text.endswith(_QUESTION_MARKS) or sum(word in own for word in words(text)) > 1
+    is_sentence = text.endswith(QUESTION_MARKS) or sum(word in own for word in words(text)) > 1
     fillers, weak = (STOP_WORDS | own, _WEAK_WORDS) if is_sentence else (STOP_WORDS, _WEAK_WORDS | own)
     for raw in raw_words(text if keep_all else _UNSPACED_FILLER.sub(" ", text)):
         for token in tokens(raw):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from kbstore.core.chunk_ids import document_of, first_chunk, position_of
 from kbstore.core.content import Kind
 from kbstore.search.ranking.candidates import query_vector
-from kbstore.search.ranking.compound_words import split_unknown_compounds
+from kbstore.search.ranking.compound_words import terms_with_compounds
 from kbstore.search.ranking.index import Ids, Index
 from kbstore.search.ranking.lexicon import look_up
 from kbstore.search.ranking.name_features import class_hierarchy
@@ -97,7 +97,7 @@ class Matches:
 
     def _choose_terms(self) -> None:
         """Find each term's chunks, and weigh it by its rarity. A long query keeps only its rarest terms."""
-        terms = split_unknown_compounds(self._index, self.query)
+        terms = terms_with_compounds(self._index, self.query)
         lists = self._index.find("text", [term.lookup for term in terms])
         weights = [term.weight * idf(len(ids), self._index.size.chunks) for term, ids in zip(terms, lists, strict=True)]
         kept = sorted(sorted(range(len(terms)), key=lambda at: -weights[at] * bool(len(lists[at])))[:_MOST_TERMS])

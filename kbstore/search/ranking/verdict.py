@@ -28,7 +28,7 @@ _UNSEEN_MEMBER = 0.25
 UNSUPPORTED_FACTOR = 0.5
 # Below the first confidence the verdict is `not_found`. Below the second it is so only for an off-topic question.
 _HOPELESS, WORTH_READING = 0.03, 0.25
-# Those rest on English frequencies and vectors. In another language, `not_found` needs this share of words in no chunk.
+# Confidence is fitted to English. In other languages, `not_found` needs more than this share of words to be missing.
 _MOSTLY_MISSING = 0.6
 
 

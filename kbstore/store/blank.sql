@@ -241,7 +241,7 @@ CREATE INDEX ix_urls_document_id ON urls (document_id, state);
 CREATE INDEX ix_urls_version_id ON urls (version_id, state, identity);
 
 CREATE VIEW corpus_terms AS
-SELECT term, cnt AS tf, doc AS df FROM chunks_vocabulary;
+SELECT term, cnt AS tf, doc AS df FROM chunks_vocabulary WHERE term NOT GLOB '0language0*';
 
 CREATE VIEW document_texts AS
 SELECT d.id, d.kind, d.title, coalesce(d.archived_text, (

@@ -23,11 +23,12 @@ ALTER TABLE files ADD COLUMN edited_at TEXT;
 ALTER TABLE files ADD COLUMN edited_before TEXT
 """
 # A rename checks every view, and one that reads a virtual table fails that check while the schema is not trusted.
+# The new view leaves out the terms that mark a chunk's language.
 RENAME = """
 DROP VIEW corpus_terms;
 ALTER TABLE versions RENAME COLUMN draft_for TO staging_for;
 CREATE VIEW corpus_terms AS
-SELECT term, cnt AS tf, doc AS df FROM chunks_vocabulary
+SELECT term, cnt AS tf, doc AS df FROM chunks_vocabulary WHERE term NOT GLOB '0language0*'
 """
 # Earlier formats kept only the time of the last write to any of a source's texts. Documents are numbered as they are
 # stored, so that write made the highest one, unless an import brought it: then another version holds it too.

@@ -217,3 +217,11 @@ def test_the_index_holds_each_term_that_a_query_of_its_text_looks_up(seed):
                         text,
                         word,
                     )
+
+
+def test_the_view_of_terms_shows_no_language_marker(mixed):
+    [shown, indexed] = (
+        mixed.sql(f"SELECT term FROM {table} WHERE term LIKE '%language%'")
+        for table in ("corpus_terms", "chunks_vocabulary")
+    )
+    assert indexed and not shown

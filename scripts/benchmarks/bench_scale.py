@@ -9,17 +9,19 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, chdir, suppress
 from functools import partial
 from itertools import pairwise
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
+from urllib.parse import urlencode, urlsplit
 
 import psutil
 from common import KBSTORE, WORK, free_port, new_database, running, say, timed
 from made_files import current_file, old_file, origin_in, serving_site
+from made_package import PACKAGE, VERSIONS, made_package
 from made_site import generated_site, name_of, path_of
 
 from kbstore import KnowledgeBase, NotFoundError
@@ -62,45 +64,73 @@ def browsing(name, location=None, *, fails=False):
 
 def asking(**given):
     also = [f"--also={each}" for each in given.get("also", ())]
-    source = [f"--source={given['source']}"] if "source" in given else []
-    return Call(["ask", given["query"], *also, *source], ("answer", given), ("/ask", given), ("ask", given))
+    limits = [f"--{name}={given[name]}" for name in ("source", "path") if name in given]
+    lists = given | {name: [given[name]] for name in ("source", "path") if name in given}
+    return Call(["ask", given["query"], *also, *limits], ("answer", given), ("/ask", given), ("ask", lists))
 
 
-def grepping(pattern):
-    given = {"pattern": pattern}
-    return Call(["grep", pattern], ("grep", given), ("/grep", given), ("grep", given))
+def grepping(pattern, *options, **given):
+    given["pattern"] = pattern
+    return Call(["grep", pattern, *options], ("grep", given), ("/grep", given), ("grep", given))
+
+
+def comparing(*options, **given):
+    given |= {side: f"{PACKAGE}@{version}" for side, version in zip(("old", "new"), VERSIONS, strict=True)}
+    arguments = ["changes", given["old"], given["new"], *options]
+    return Call(arguments, ("changes", given), ("/changes", given), ("changes", given))
+
+
+def viewing(**address):
+    return Call(None, None, ("/", address), None)
 
 
 def calls_on(origin):
     url = f"{origin}/{path_of(7)}"
+    folder, site, public_name = f"{path_of(7).rpartition('/')[0]}/", urlsplit(origin).netloc, f"{PACKAGE}.{name_of(7)}"
     page, count = {"location": url}, "SELECT count(*) FROM pages WHERE url = ?"
     return {
         "ask, a name": asking(query=name_of(7)),
         "ask, three wordings": asking(**QUESTION),
         "ask, in a source": asking(query=QUESTION["query"], source=origin),
+        "ask, in a folder": asking(**QUESTION, path=folder),
+        "ask, in German": asking(query="Wie wird eine Abfrage abgebrochen, die zu lange dauert?"),
+        "ask, a public name": asking(query=public_name),
+        "ask, an upgrade": asking(query=f"What changed in {PACKAGE} from {' to '.join(VERSIONS)}?"),
         "grep, a name": grepping(name_of(7)),
+        "grep -l, a usual word": grepping("table", "-l", files_only=True),
+        "grep, in a folder": grepping("table", f"--path={folder}", path=[folder]),
         "grep, an expression": grepping(r"time\w+ (query|statement)"),
         "read": browsing("read", f"{url}#usage"),
         "read, by its name": browsing("read", url.rpartition("/")[2]),
+        "read, a public name": browsing("read", public_name),
         "read, misspelt": browsing("read", url.replace(".html", "s.html"), fails=True),
         "outline": browsing("outline"),
-        "outline, a folder": browsing("outline", f"{url.rpartition('/')[0]}/*"),
+        "outline, a folder": browsing("outline", f"{origin}/{folder}*"),
         "outline, a page": browsing("outline", url),
         "changes": browsing("changes"),
         "changes, a diff": Call(["changes", "--diff", url], ("diff", page), ("/changes", page), ("changes", page)),
+        "changes, two versions": comparing(),
+        "changes --api": comparing("--api", api=True),
         "status": Call(["status"], ("status", {}), ("/status", {}), ("list_sources", {})),
         "status, a crawl": Call(["status", 2], ("status", {"crawl_id": 2}), ("/status/2", {}), None),
         "sql, a page": Call(
             ["sql", count.replace("?", f"'{url}'")], ("sql", {"statement": count, "parameters": [url]}), None, None
         ),
-        "web page, an answer": Call(None, None, ("/", {"query": QUESTION["query"]}), None),
-        "web page, a document": Call(None, None, ("/", {"read": url}), None),
-        "web page, a crawl": Call(None, None, ("/", {"crawl": 2}), None),
+        "web page, home": viewing(),
+        "web page, an answer": viewing(query=QUESTION["query"]),
+        "web page, grep": viewing(query=name_of(7), context_type="grep"),
+        "web page, a document": viewing(read=url),
+        "web page, a source": viewing(browse=site),
+        "web page, changes": viewing(changes=site),
+        "web page, a diff": viewing(changes=site, diff=url),
+        "web page, an upgrade": viewing(old=f"{PACKAGE}@{VERSIONS[0]}", changes=f"{PACKAGE}@{VERSIONS[1]}", api=True),
+        "web page, a crawl": viewing(crawl=2),
     }
 
 
-def command_cost(*arguments, fails=False):
-    status, *cost = json.loads(timed(sys.executable, "-S", "-c", LAUNCHER, *KBSTORE, *arguments).output)
+def command_cost(*arguments, fails=False, variables=()):
+    command = ["env", *variables, sys.executable, "-S", "-c", LAUNCHER, *KBSTORE, *arguments]
+    status, *cost = json.loads(timed(*command).output)
     assert bool(status) == fails, f"{arguments} ended with {status}"
     return Cost(*cost)
 
@@ -138,7 +168,7 @@ async def http(path):
     import aiohttp
 
     async def request(route, given):
-        async with session.get(f"http://127.0.0.1:{port}{route}", params=given) as response:
+        async with session.get(f"http://127.0.0.1:{port}{route}?{urlencode(given, doseq=True)}") as response:
             await response.read()
             return not response.ok
 
@@ -149,13 +179,13 @@ async def http(path):
 
 
 @asynccontextmanager
-async def mcp(path):
+async def mcp(path, *options):
     from mcp import Client, StdioServerParameters
 
     async def request(tool, given):
         return (await client.call_tool(tool, given)).is_error
 
-    server = StdioServerParameters(command=KBSTORE[0], args=["mcp", "--db", str(path)], env=dict(os.environ))
+    server = StdioServerParameters(command=KBSTORE[0], args=["mcp", "--db", str(path), *options], env=dict(os.environ))
     async with Client(server) as client:
         yield psutil.Process().children()[0], request
 
@@ -163,9 +193,9 @@ async def mcp(path):
 SESSIONS = {each.__name__: each for each in (python, http, mcp)}
 
 
-def session_costs(interface, path, calls):
+def session_costs(interface, path, calls, *options):
     async def measure():
-        async with SESSIONS[interface](path) as (process, request):
+        async with SESSIONS[interface](path, *options) as (process, request):
             return {
                 name: await warm_cost(process, partial(request, *getattr(call, interface)), call.fails)
                 for name, call in calls.items()
@@ -182,9 +212,29 @@ def request_costs(interface, size):
     return fresh_session_costs(interface, path, calls)
 
 
-def fresh_session_costs(interface, path, calls):
+def fresh_session_costs(interface, path, calls, *options):
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-        return fresh.submit(session_costs, interface, path, calls).result()
+        return fresh.submit(session_costs, interface, path, calls, *options).result()
+
+
+def terminal(size, folder):
+    yield "--help", command_cost("--help")
+    words = ["COMP_WORDS=kbstore ask --source g", "COMP_CWORD=3", f"KBSTORE_DB={current_file(size)}"]
+    yield "completion, a source", command_cost(variables=["_KBSTORE_COMPLETE=bash_complete", *words])
+
+
+def adding(size, folder):
+    """Small jobs that write to the file. The digests find their pages stored."""
+    path = shutil.copy(current_file(size), folder)
+    project = shutil.copytree(made_package(VERSIONS[-1]), folder / "project")
+    with chdir(project):
+        yield "init", command_cost("init", "--db", path)
+    yield "snapshot", command_cost("snapshot", project, "--db", path)
+    given = {"url": f"{origin_in(path)}/index.html", "query": QUESTION["query"]}
+    with serving_site(size):
+        yield "digest", command_cost("digest", *given.values(), "--db", path)
+        calls = {"digest again, by MCP": Call(None, None, None, ("digest", given))}
+        yield from fresh_session_costs("mcp", path, calls, "--allow-crawl", "--allow-private").items()
 
 
 def migration(size, folder):
@@ -199,8 +249,10 @@ def sync(size, folder):
     """Each page is asked for, and the site says that it is unchanged."""
     path, listing = shutil.copy(current_file(size), folder), folder / "kbstore.toml"
     yield "sync --write", command_cost("sync", listing, "--write", "--db", path)
+    arguments = ["sync", listing, "--allow", WORK / "sites", "--db", path]
+    yield "sync --dry-run", command_cost(*arguments, "--dry-run")
     with serving_site(size):
-        yield "sync, nothing to do", command_cost("sync", listing, "--db", path)
+        yield "sync, nothing to do", command_cost(*arguments)
 
 
 def upkeep(size, folder):
@@ -218,10 +270,10 @@ def exchange(size, folder):
         yield f"import, {suffix}", command_cost("import", file, "--db", folder / f"from-{suffix}.db")
 
 
-JOBS = {each.__name__: each for each in (migration, reindex, sync, upkeep, exchange)}
+JOBS = {each.__name__: each for each in (terminal, adding, migration, reindex, sync, upkeep, exchange)}
 INTERFACES = ("cli", *SESSIONS)
 PARTS = (*INTERFACES, *JOBS, "crawl")
-USUAL_PARTS = [*INTERFACES, "migration", "reindex", "sync"]
+USUAL_PARTS = [*INTERFACES, "terminal", "adding", "migration", "reindex", "sync"]
 
 
 def job_costs(job, size):
@@ -276,8 +328,9 @@ def killed_crawl(size):
     assert report["status"] == "finished" and report["pages_crawled"] > size, report
     say("Crawled, killed and resumed", f"{report['pages_crawled']:,} pages in {seconds:,.0f} s")
     say("The file", f"{path.stat().st_size / 1e6:,.0f} MB")
+    # The file has only the one crawl, and no package.
     calls = {name: call for name, call in calls_on(origin).items() if name.startswith(("ask", "grep", "status"))}
-    # The file has only the one crawl.
+    del calls["ask, a public name"], calls["ask, an upgrade"]
     calls["status, a crawl"] = Call(["status", 1], ("status", {"crawl_id": 1}), None, None)
     print(f"{'Milliseconds':<22}" + "".join(f"{each:>17}{'':8}" for each in ("cold", "warm", "in a session")).rstrip())
     for name, call in calls.items():

@@ -1,4 +1,4 @@
-"""The files of a made site, kept between runs: as release 0.2.0 crawled it, and upgraded and then refreshed."""
+"""The files of a made site, kept between runs: as release 0.2.0 crawled it, and upgraded, refreshed and added to."""
 
 import shutil
 import sqlite3
@@ -7,6 +7,7 @@ from functools import cache
 from urllib.parse import urlsplit
 
 from common import KBSTORE, LAST_RELEASE, WORK, free_port, last_release, new_database, serving_folder, timed
+from made_package import PACKAGE, VERSIONS, made_package
 from made_site import made_site, revise
 
 from kbstore import KnowledgeBase
@@ -15,7 +16,7 @@ from kbstore.extract.reading import READERS
 
 def origin_in(path):
     with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as connection:
-        return connection.execute("SELECT origin FROM sources").fetchone()[0].rstrip("/")
+        return connection.execute("SELECT origin FROM sources ORDER BY id").fetchone()[0].rstrip("/")
 
 
 def serving_site(size):
@@ -36,11 +37,13 @@ def old_file(size):
 
 @cache
 def current_file(size):
-    """After a change to a reader, it is refreshed again, or `sync` would have something to do."""
+    """The site and the made package. After a change to a reader, it is refreshed, or `sync` would have work to do."""
     path = WORK / "db" / f"made-{size}.db"
     if not path.exists():
         shutil.copy(old_file(size), new_database("made-unfinished")).rename(path)
     with KnowledgeBase(path) as kb:
+        for version in VERSIONS:
+            kb.snapshot(made_package(version), name=PACKAGE, label=version)
         [first] = kb.sql("SELECT reader FROM urls WHERE state = 'page' LIMIT 1")
         last_crawl = kb.status()["crawls"][-1]["crawl_id"]
     if first["reader"] not in READERS.values():

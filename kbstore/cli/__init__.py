@@ -118,7 +118,8 @@ def main() -> NoReturn:
     # Imports make many objects and no garbage, and collecting during them costs a tenth of a short command.
     gc.set_threshold(100_000)
     # NumPy would start a thread for each core, for arrays too small to need them.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for library in ("OPENBLAS", "MKL"):
+        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, _as_ctrl_c)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

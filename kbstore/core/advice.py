@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from kbstore.core.config import FetchConfig
 from kbstore.core.project_folder import default_database
-from kbstore.core.urls import host_of
 
 # A page's reason for failing ends so if a login would help.
 NEEDS_LOGIN = "so it needs a login, or a new one"
@@ -104,6 +103,9 @@ class Adviser:
         return f"If the site is really so now, run `{forced}`"
 
     def _follow_move(self, url: str, site: Site) -> str:
+        # Every command loads this module, and few need the parser of URLs.
+        from kbstore.core.urls import host_of
+
         if self.for_list:
             prune = self.command("sync", prune=True)
             return f"If the site has moved, list {url} under a new `version`, and run `{prune}`"

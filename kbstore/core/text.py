@@ -1,12 +1,16 @@
 """Bytes to text, and text that is safe to store or show."""
 
 import re
+from urllib.parse import quote
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# In a path, these would end the line or the citation, or could not be printed.
+_UNCITABLE = re.compile(rf"{CONTROL.pattern}|[\t\n\u2028\u2029]|^\s|\s$|(?<= ) ")
 # Soft hyphens, spaces of no width and direction marks. Joiners are part of some scripts' spelling, but not of Latin's.
 _INVISIBLE = "\xad\u200b\u200e\u200f\u2060\ufeff"
 _JOINER_IN_LATIN = re.compile("[\u200c\u200d](?<=[!-~].)(?=[!-~])")
+_FENCE = re.compile(r"\n[ \t>]*+(`{3,}|~{3,})(.*)")
 
 
 def without_characters(text: str, characters: str) -> str:
@@ -35,12 +39,34 @@ def printable(text: str) -> str:
     return CONTROL.sub("\ufffd", text)
 
 
+def escaped(location: str) -> str:
+    """A location as a citation spells it. A path with a line break, or the like, is percent-encoded as a URL is."""
+    if not _UNCITABLE.search(location):
+        return location
+    return _UNCITABLE.sub(lambda match: quote(match[0], errors="replace"), location.replace("%", "%25"))
+
+
 def unix_lines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def one_line(text: str, limit: int) -> str:
     return " ".join(text.split())[:limit]
+
+
+def fence_edges(text: str) -> list[int]:
+    """The offsets at which fenced code blocks start and end, by turns."""
+    edges: list[int] = []
+    opener = ""
+    # The added newline lets the first line match. It also shifts each offset by one.
+    for match in _FENCE.finditer(f"\n{text}"):
+        if not opener and "`" not in match[2]:
+            opener = match[1]
+            edges.append(match.start())
+        elif opener and match[1].startswith(opener) and not match[2].strip():
+            opener = ""
+            edges.append(match.end() - 1)
+    return edges
 
 
 def counted(count: int, noun: str) -> str:

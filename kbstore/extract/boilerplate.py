@@ -8,8 +8,8 @@ from itertools import dropwhile, islice, pairwise, takewhile
 
 from kbstore.core.chunk_ids import MOST_CHUNKS
 from kbstore.core.content import text_digest
+from kbstore.core.text import fence_edges
 from kbstore.core.values import Chunk
-from kbstore.extract.chunker import fence_edges
 from kbstore.extract.terms import extra_terms, marked_languages
 
 _FEWEST_PAGES, _LEAST_SHARE = 5, 0.6

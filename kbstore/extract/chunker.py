@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kbstore.core.chunk_ids import MOST_CHUNKS
 from kbstore.core.content import ALIAS_LEVEL, CONSTANT_LEVEL, UNCUT_LEVEL, Content, Kind, Mark, text_digest
-from kbstore.core.text import one_line
+from kbstore.core.text import fence_edges, one_line
 from kbstore.core.values import HEADING_SEPARATOR, Chunk, Document
 from kbstore.errors import ContentError
 from kbstore.extract.languages import usual_languages
@@ -23,7 +23,6 @@ _LONGEST_HEADING = 120
 # Constants in a row share a chunk of up to this many characters.
 _LONGEST_RUN = 600
 
-_FENCE = re.compile(r"\n[ \t>]*+(`{3,}|~{3,})(.*)")
 # Links are measured on a copy of the text in which this stands for each of their characters. No text holds it.
 _LINKED = "\0"
 _LINK = re.compile(f"{_LINKED}+")
@@ -166,21 +165,6 @@ def _link_share(blanked: str) -> int:
     if linked * 5 < len(blanked):
         return 0
     return 100 * linked // (len(blanked) - sum(map(blanked.count, _FILLER)))
-
-
-def fence_edges(text: str) -> list[int]:
-    """The offsets at which fenced code blocks start and end, by turns."""
-    edges: list[int] = []
-    opener = ""
-    # The added newline lets the first line match. It also shifts each offset by one.
-    for match in _FENCE.finditer(f"\n{text}"):
-        if not opener and "`" not in match[2]:
-            opener = match[1]
-            edges.append(match.start())
-        elif opener and match[1].startswith(opener) and not match[2].strip():
-            opener = ""
-            edges.append(match.end() - 1)
-    return edges
 
 
 def _with_table_headers(text: str, kind: Kind) -> Iterator[tuple[str, str]]:

@@ -14,8 +14,9 @@ _NAME = rf"`?(?P<name>\w++{_GENERICS}(?:(?:\.|::|#)\w++{_GENERICS})*!?(?:\([\w\s
 _KINDS = "function|method|class|type|struct|constant|macro"
 _NAMED = rf"(?:the )?(?:(?:{_KINDS}) )?{_NAME}"
 _END = r"(?: in [\w .-]+)?[?.]?"
+# These are slow to compile and a bare name needs none of them, so they are compiled on first use.
 _DEFINITION_SOUGHT = [
-    re.compile(pattern + _END, re.IGNORECASE)
+    f"(?i){pattern}{_END}"
     for pattern in (
         rf"where(?: is| are|'s)? {_NAMED} (?:\w+ ){{0,2}}(?:defined|declared|implemented)",
         rf"(?:which|what) (?:file|module) (?:defines|declares|implements) {_NAMED}",
@@ -23,10 +24,9 @@ _DEFINITION_SOUGHT = [
         rf"(?:what(?: is|'s) )?(?:the )?value of (?=(?:the )?(?:constant )?\S*(?-i:[A-Z_])){_NAMED}",
     )
 ]
-_MEANING_SOUGHT = re.compile(
-    rf"(?:what(?: is|'s| does)|where is|how does|how (?:do I|to) use|explain) {_NAMED}"
-    rf"(?: (?:{_KINDS}))?(?: (?:do|mean|work|for))?{_END}",
-    re.IGNORECASE,
+_MEANING_SOUGHT = (
+    rf"(?i)(?:what(?: is|'s| does)|where is|how does|how (?:do I|to) use|explain) {_NAMED}"
+    rf"(?: (?:{_KINDS}))?(?: (?:do|mean|work|for))?{_END}"
 )
 _IDENTIFIER = re.compile(r"[_.:#(]|[a-z][A-Z]")
 _DECLARATION = re.compile(
@@ -42,12 +42,12 @@ def name_sought(text: str) -> tuple[str, bool]:
     """The one name that a query is about, if any, and whether it asks for the source code that defines it."""
     if len(text) > _LONGEST_QUERY:
         return "", False
-    if found := next(filter(None, (pattern.fullmatch(text) for pattern in _DEFINITION_SOUGHT)), None):
+    if found := re.fullmatch(_NAME, text):
+        return _bare(found["name"]), False
+    if found := next(filter(None, (re.fullmatch(pattern, text) for pattern in _DEFINITION_SOUGHT)), None):
         return _bare(found["name"]), True
-    found = _MEANING_SOUGHT.fullmatch(text)
-    if not (found and _IDENTIFIER.search(found["name"])):
-        found = re.fullmatch(_NAME, text)
-    return _bare(found["name"]) if found else "", False
+    found = re.fullmatch(_MEANING_SOUGHT, text)
+    return _bare(found["name"]) if found and _IDENTIFIER.search(found["name"]) else "", False
 
 
 def _bare(name: str) -> str:

@@ -6,12 +6,11 @@ from itertools import accumulate
 from typing import Any
 
 from kbstore.core.content import PAGE_ANCHOR, Kind
-from kbstore.core.text import one_line
+from kbstore.core.text import escaped, one_line
 from kbstore.core.values import HEADING_SEPARATOR
 from kbstore.extract.names import squeezed
 from kbstore.render.api import upgrade_line
 from kbstore.reports import Answer, FurtherPlace, Passage, ReadReport
-from kbstore.search.citations import escaped
 
 # `not_found` shows this many passages within this many characters, and as many further places.
 _CLOSEST, _CLOSEST_CHARS = 3, 2500

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from kbstore.core.text import escaped
 from kbstore.extract.names import squeezed
 from kbstore.render.answers import full_name, status_tag
 from kbstore.render.lists import tally
 from kbstore.reports import ChangesReport, DiffReport, OutlineEntry, OutlineReport, ReadReport
-from kbstore.search.citations import escaped
 
 # How the terminal spells the argument with which to go on. MCP spells it otherwise.
 _OFFSET = "--offset "

@@ -5,12 +5,11 @@ from collections.abc import Container, Iterator, Sequence
 from itertools import groupby, zip_longest
 from textwrap import dedent, shorten
 
-from kbstore.core.text import counted
+from kbstore.core.text import counted, escaped
 from kbstore.core.values import HEADING_SEPARATOR
 from kbstore.extract.names import squeezed
 from kbstore.render.answers import full_name, short_name
 from kbstore.reports import GrepDocument, GrepMatch, GrepReport
-from kbstore.search.citations import escaped
 
 _LONGEST_HEADING = 60
 

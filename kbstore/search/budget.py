@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, takewhile
 
 from kbstore.core.chunk_ids import document_of
+from kbstore.core.text import fence_edges
 from kbstore.core.values import HEADING_SEPARATOR, StoredChunk
-from kbstore.extract.chunker import fence_edges
 from kbstore.search.quotes import Quote
 from kbstore.search.ranking.scorer import Hit
 from kbstore.search.searcher import Searcher

@@ -2,9 +2,8 @@
 
 import re
 from typing import NamedTuple
-from urllib.parse import quote
 
-from kbstore.core.text import CONTROL, storable
+from kbstore.core.text import storable
 from kbstore.core.urls import split_location
 from kbstore.errors import UsageError
 
@@ -18,8 +17,6 @@ _LINE_ANCHOR = re.compile(rf"L{_NUMBER}(?:-L?{_NUMBER})?")
 _LINES = re.compile(rf"(.+?):{_NUMBER}(?:-{_NUMBER}|:\d+)?(?::(?: .*)?)?")
 # `ask` prints a place with its source in brackets, and perhaps a heading after that.
 _WITH_SOURCE = re.compile(r"(.*?\S)  (?:\(([^()]+)\))?.*")
-# In a path, these would end the line or the citation, or could not be printed.
-_UNCITABLE = re.compile(rf"{CONTROL.pattern}|[\t\n\u2028\u2029]|^\s|\s$|(?<= ) ")
 
 
 class Citation(NamedTuple):
@@ -31,13 +28,6 @@ class Citation(NamedTuple):
     source: str | None = None
     # The function that a traceback names with its line.
     function: str | None = None
-
-
-def escaped(location: str) -> str:
-    """A location as a citation spells it. A path with a line break, or the like, is percent-encoded as a URL is."""
-    if not _UNCITABLE.search(location):
-        return location
-    return _UNCITABLE.sub(lambda match: quote(match[0], errors="replace"), location.replace("%", "%25"))
 
 
 def checked_location(typed: str) -> str:

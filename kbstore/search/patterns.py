@@ -123,6 +123,8 @@ class _Rule(NamedTuple):
     regex: Any
     includes: bool
     is_for_urls: bool
+    # A pattern for SQL's `GLOB`, which matches all the locations that this does, and few others.
+    rough_glob: str
 
 
 @dataclass(frozen=True)
@@ -168,6 +170,8 @@ def _rule(typed: str) -> _Rule:
         expression, includes = GitIgnoreBasicPattern.pattern_to_regex(glob)
         if expression is None:
             raise ValueError("it is blank, or a comment")
-        return _Rule(_compiled(expression), bool(includes), "://" in glob)
+        # Up to a class or an escape, what is between wildcards and slashes stands for itself.
+        literals = re.findall(r"[^*?/\s]+", re.split(r"[\[\\]", glob)[0])
+        return _Rule(_compiled(expression), bool(includes), "://" in glob, "*".join(["", *literals, ""]))
     except ValueError as error:
         raise UsageError(f"the path {typed!r} is not a .gitignore pattern ({error})") from None

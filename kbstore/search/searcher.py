@@ -41,7 +41,8 @@ def select_sources(
         return Selection(ids)
     from kbstore.search.patterns import path_patterns
 
-    return Selection(ids, paths=path_patterns(paths, versions))
+    patterns = path_patterns(paths, versions)
+    return Selection(ids, paths=patterns, globs=tuple(rule.rough_glob for rule in patterns.rules if rule.includes))
 
 
 def _expression(lookup: Lookup) -> str:

@@ -42,6 +42,8 @@ class Selection(NamedTuple):
     crawl: int | None = None
     # Says which places to keep. Selections are cache keys, so equal filters must compare as equal.
     paths: Callable[[Place], bool] | None = None
+    # If there are any, each location that `paths` keeps matches one of these patterns for SQL's `GLOB`.
+    globs: tuple[str, ...] = ()
 
     def keeps(self, place: Place) -> bool:
         return self.paths is None or self.paths(place)
@@ -169,6 +171,8 @@ def all_places(
     connection: Connection, selection: Selection, kind: Kind | None = None, *, among: Collection[int] | None = None
 ) -> list[tuple[int, Place]]:
     """Each selected document's id and place, sorted by source and version. A page that sources share comes once."""
+    if among is None and selection.globs:
+        among = _documents_matching(connection, selection.globs)
     wanted = "?2 IS NULL" if among is None else "document_id IN (SELECT value FROM json_each(?2))"
     rows = connection.exec_driver_sql(
         f"SELECT document_id, min(source), version, location, title, is_page, status "
@@ -178,6 +182,14 @@ def all_places(
         (kind, None if among is None else json.dumps(list(among))),
     )
     return [(row[0], place) for row in rows if selection.keeps(place := Place._make(row[1:]))]
+
+
+def _documents_matching(connection: Connection, globs: tuple[str, ...]) -> list[int]:
+    """The index of URLs is far shorter than their rows, which hold their pages' links."""
+    matches = " OR ".join(f"location GLOB ?{number}" for number in range(1, len(globs) + 1))
+    pages = "SELECT document_id, url AS location FROM urls INDEXED BY sqlite_autoindex_urls_1 WHERE url > ''"
+    query = f"SELECT document_id FROM ({pages} UNION ALL SELECT document_id, path FROM files) WHERE {matches}"
+    return list(connection.exec_driver_sql(query, globs).scalars())
 
 
 def document_text(connection: Connection, document_id: int) -> str:

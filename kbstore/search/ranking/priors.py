@@ -7,7 +7,6 @@ import numpy as np
 
 from kbstore.core.chunk_ids import position_of
 from kbstore.core.values import HEADING_SEPARATOR, StoredChunk, navigation_share
-from kbstore.extract.status import statuses_in
 from kbstore.extract.terms import stems
 from kbstore.search.ranking.candidates import CandidateBatch
 from kbstore.search.ranking.index import Candidate
@@ -94,6 +93,9 @@ def is_not_current(batch: CandidateBatch, query: Query) -> Column:
     """Mark the chunks of drafts and of superseded documents, unless the query asks for that sort or that document."""
     if not any(each.status for each in batch.candidates):
         return np.zeros(batch.size)
+    # Its patterns are slow to compile, and few searches meet such a document.
+    from kbstore.extract.status import statuses_in
+
     asked = query.text.partition("\n")[0]
     wanted, numbers = statuses_in(asked), set(_NUMBERED.findall(asked.lower()))
     titles = {each.title for each in batch.candidates if each.status}

@@ -1,14 +1,15 @@
 """Ranks chunks. A score is a weighted sum of features, so `--explain` can show what each one adds."""
 
+import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
+from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from kbstore.core.content import Kind
 from kbstore.core.values import StoredChunk
@@ -33,7 +34,6 @@ _REPEAT_COSINE, _REPEAT_POINTS = 0.9, -2.0
 # lose enough to fall behind by the third. The benchmarks hold too few such documents for these to be fitted.
 _NOT_CURRENT_POINTS, _DECISIVE_LEAD, _BEHIND_CURRENT = 3.0, 9.0, 2.0
 
-_thread_pools = cache(ThreadpoolController)
 _lock = threading.Lock()
 _limit = ExitStack()
 _users = 0
@@ -73,6 +73,13 @@ class Ranking:
     size: Size
 
 
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 @contextmanager
 def _one_blas_thread() -> Iterator[None]:
     """Run matrix products on one thread, since ours are so small that waking others takes longer than the work.
@@ -81,7 +88,8 @@ def _one_blas_thread() -> Iterator[None]:
     """
     global _users
     with _lock:
-        if not _users:
+        # The command line sets this before NumPy loads, which spares it the slow search for thread pools.
+        if not _users and os.environ.get("OPENBLAS_NUM_THREADS") != "1":
             _limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
         _users += 1
     try:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -109,8 +108,8 @@ def signals(ranking: Ranking) -> dict[str, float]:
         "spread": min(float(np.sort(scores)[-20:].std()), 3.0),
         "close_together": hits[0].features["close_together"],
         **{f"most_{name}": max(hit.features[name] for hit in hits) for name in ("meaning", "coverage", "word_pairs")},
-        "document_meaning": fmean(hit.features["document_meaning"] for hit in hits),
-        "boilerplate": min(fmean(hit.features["boilerplate"] for hit in hits[:5]), 0.5),
+        "document_meaning": float(np.mean([hit.features["document_meaning"] for hit in hits])),
+        "boilerplate": min(float(np.mean([hit.features["boilerplate"] for hit in hits[:5]])), 0.5),
         **{name: float(np.dot(ranking.shares, [each[name] for each in of_terms])) for name in of_terms[0]},
     }
 

@@ -18,14 +18,18 @@ _WORD_START = "▁"
 _LONGEST_WORD, _LONGEST_PIECE, _MOST_PIECES = 18, 15, 4
 
 
+def _mapped(path: Path) -> mmap.mmap:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
 class WordVectors:
     def __init__(self, folder: Path) -> None:
-        tokenizer = (folder / "tokenizers/l2_supercat_tokenizer_config.json").read_bytes()
+        tokenizer = _mapped(folder / "tokenizers/l2_supercat_tokenizer_config.json")
         # Two thirds of the file are the merges, which are not needed.
-        vocabulary = tokenizer[tokenizer.index(b'"vocab":') : tokenizer.rindex(b'"merges": [')]
+        vocabulary = tokenizer[tokenizer.find(b'"vocab":') : tokenizer.find(b'"merges": [')]
         self._pieces: dict[str, int] = json.loads(b"{%b}" % vocabulary.rstrip(b", \r\n"))["vocab"]
-        with open(folder / "weights/l2_supercat_256.safetensors", "rb") as file:
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        data = _mapped(folder / "weights/l2_supercat_256.safetensors")
         start = 8 + int.from_bytes(data[:8], "little")
         self._table = np.frombuffer(data, "<f2", offset=start).reshape(len(self._pieces), -1)
 
@@ -60,5 +64,5 @@ def word_vectors() -> WordVectors:
     package = find_spec("wordllama")
     try:
         return WordVectors(Path(package.origin).parent if package and package.origin else Path("wordllama"))
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, KeyError) as error:
         raise ModelError(f"the word vectors of the package wordllama cannot be read ({error}); reinstall it") from None

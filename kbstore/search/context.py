@@ -13,9 +13,9 @@ from kbstore.store.index import Selection
 
 def packed_documents(connection: Connection, selection: Selection, kind: Kind | None = None) -> Iterator[str]:
     """With several trees, each path starts with its source's name, so that none collide."""
-    places = index.all_places(connection, selection, kind)
+    code = set(index.document_kinds(connection)[0].tolist())
+    places = index.all_places(connection, selection, kind, among=code if kind == "code" else None)
     has_many_trees = len({place.source for _, place in places if not place.is_page}) > 1
-    code = {document_id for document_id, _ in index.all_places(connection, selection, "code")}
     for document_id, place in places:
         path = f"{place.source}/{place.location}" if has_many_trees and not place.is_page else place.location
         language = stored_format(path, is_code=document_id in code).name

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from kbstore.errors import UsageError
 from kbstore.store.sources import Source, all_sources
+from kbstore.store.sqlite import driver_of
 from kbstore.store.versions import Version, chosen_versions, versions_by_source
 
 
@@ -107,9 +108,8 @@ def locations(
     for is_site, query in ((True, _PAGE_LOCATIONS), (False, _FILE_LOCATIONS)):
         if ids := [each.id for each in versions if each.source.is_site == is_site]:
             arguments = (json.dumps(ids), prefix, past_prefix(prefix), f"%{like.replace('%', '_')}%", limit)
-            for rows in connection.exec_driver_sql(query, arguments).partitions(1000):
-                for version_id, location in rows:
-                    found[version_id].append(location)
+            for version_id, location in driver_of(connection).execute(query, arguments):
+                found[version_id].append(location)
     return {each: found[each.id] for each in versions if found[each.id]}
 
 
@@ -207,7 +207,7 @@ def pages_touched_since(
 ) -> Iterator[Difference]:
     """The pages of a site that were added or replaced since a moment, in order of URL, as they were `until` another."""
     later = _DOCUMENT_BEFORE.replace("?2", "?3")
-    rows = connection.exec_driver_sql(
+    rows = driver_of(connection).execute(
         f"""
         SELECT url, (SELECT text_digest FROM documents WHERE id = {_DOCUMENT_BEFORE}),
             (SELECT text_digest FROM documents WHERE id = {later})

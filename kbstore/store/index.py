@@ -174,7 +174,7 @@ def all_places(
     if among is None and selection.globs:
         among = _documents_matching(connection, selection.globs)
     wanted = "?2 IS NULL" if among is None else "document_id IN (SELECT value FROM json_each(?2))"
-    rows = connection.exec_driver_sql(
+    rows = driver_of(connection).execute(
         f"SELECT document_id, min(source), version, location, title, is_page, status "
         f"FROM ({_placements(selection, wanted)}) "
         "CROSS JOIN documents d ON d.id = document_id WHERE kind = coalesce(?1, kind) "
@@ -194,7 +194,7 @@ def _documents_matching(connection: Connection, globs: tuple[str, ...]) -> list[
 
 def document_text(connection: Connection, document_id: int) -> str:
     query = "SELECT content FROM document_texts WHERE id = ?"
-    return str(connection.exec_driver_sql(query, (document_id,)).scalar() or "")
+    return str(driver_of(connection).execute(query, (document_id,)).fetchone()[0])
 
 
 def encoded_texts(connection: Connection, document_ids: Collection[int]) -> Iterator[tuple[int, bytes]]:

@@ -2,7 +2,8 @@
 
 import re
 
-_BACKTICKS = re.compile("`+")
+# A pattern that opens with a literal is found many times faster than "`+".
+_BACKTICKS = re.compile("``*")
 
 
 def _longest_run(code: str) -> int:

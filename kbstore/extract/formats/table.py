@@ -137,6 +137,8 @@ def page_format(url: str, content_type: str) -> Format | None:
 
 def stored_format(location: str, *, is_code: bool = True) -> Format:
     """The format of a document's stored text. What is not code was OpenAPI or a manual page, if it could be."""
+    if "://" in location:
+        return FORMATS["markdown"]
     original = file_format(location)
     is_manual = original.reader in ("openapi.reader", "man.reader") and not is_code
-    return FORMATS["markdown"] if original.is_converted or is_manual or "://" in location else original
+    return FORMATS["markdown"] if original.is_converted or is_manual else original

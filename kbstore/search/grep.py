@@ -4,7 +4,6 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -56,7 +55,9 @@ def grep(
     places = index.all_places(searcher.connection, searcher.selection, among=counts)
     found = [_Found(document_id, place, counts[document_id]) for document_id, place in places]
     total = sum(each.lines for each in found)
-    named, room = _named(_best_first(searcher, pattern, found)[offset:][:max_files], max_chars, files_only)
+    most_named = max_files or 1 + max_chars // _NUMBER_CHARS
+    ordered = _nearest_first(_best_first(searcher, pattern, found), offset + most_named)
+    named, room = _named(ordered[offset:][:max_files], max_chars, files_only)
     # A few matches can each show more of a long line.
     width = max(_NARROWEST_LINE, max_chars // max(6, total * (1 + context)))
     offers = [] if files_only else [_offers(searcher, pattern, each, context, width) for each in named]
@@ -87,7 +88,6 @@ def _texts(searcher: Searcher, document_ids: set[int]) -> Iterator[tuple[int, by
         yield document_id, text
 
 
-@lru_cache(maxsize=100_000)
 def _remoteness(location: str) -> int:
     """0 for hand-written source and manuals, 1 for tests and changelogs, and 2 for what is made from those."""
     is_changelog, is_test, is_repeat = classify_location(location)
@@ -95,20 +95,32 @@ def _remoteness(location: str) -> int:
 
 
 def _best_first(searcher: Searcher, pattern: LinePattern, found: list[_Found]) -> list[_Found]:
-    """A document probably defines a name if its title or one of its headings holds it. Second copies come last."""
+    """A document probably defines a name if its title or one of its headings holds it."""
     names = pattern.names[:_MOST_NAMES]
     phrases = [phrase for name in names if (phrase := words(name))]
     lists = searcher.find("heading", [phrases]) if phrases and len(found) > 1 else []
     headed = {each for ids in lists for each in document_of(ids).tolist()}
 
-    def order(each: _Found) -> tuple[int, int, int, str]:
+    def order(each: _Found) -> tuple[int, int, str]:
         is_headed, place = each.document_id in headed, each.place
         signs = is_headed + (is_headed and any(name in place.title for name in names))
-        return _remoteness(place.location), -signs, -each.lines, place.location
+        return -signs, -each.lines, place.location
 
-    ordered = sorted(found, key=order)
+    return sorted(found, key=order)
+
+
+def _nearest_first(found: list[_Found], count: int) -> list[_Found]:
+    """Put remote documents later, and second copies last. That is slow, so only the first `count` are put in order."""
+    remoteness, nearest = {}, set()
+    for each in found:
+        remoteness[each] = _remoteness(each.place.location)
+        if not remoteness[each]:
+            nearest.add(each.document_id)
+        if len(nearest) == count:
+            break
+    ordered = sorted(remoteness, key=remoteness.__getitem__)
     firsts = {each.document_id: each for each in reversed(ordered)}
-    return sorted(ordered, key=lambda each: firsts[each.document_id] is not each)
+    return sorted(ordered, key=lambda each: firsts[each.document_id] is not each) + found[len(ordered) :]
 
 
 def _named(found: list[_Found], room: int, files_only: bool) -> tuple[list[_Found], int]:

@@ -34,7 +34,7 @@ QUESTION = {
 LAUNCHER = """
 import json, os, subprocess, sys, time
 started = time.perf_counter()
-_, status, used = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
+_, status, used = os.wait4(subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL).pid, 0)
 seconds = time.perf_counter() - started
 print(json.dumps([os.waitstatus_to_exitcode(status), seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 977]))
 """
@@ -99,6 +99,7 @@ def calls_on(origin):
         "grep, a name": grepping(name_of(7)),
         "grep -l, a usual word": grepping("table", "-l", files_only=True),
         "grep, in a folder": grepping("table", f"--path={folder}", path=[folder]),
+        "grep -iwC": grepping("abort", "-iwC2", ignore_case=True, word=True, context=2),
         "grep, an expression": grepping(r"time\w+ (query|statement)"),
         "read": browsing("read", f"{url}#usage"),
         "read, by its name": browsing("read", url.rpartition("/")[2]),
@@ -221,6 +222,11 @@ def terminal(size, folder):
     yield "--help", command_cost("--help")
     words = ["COMP_WORDS=kbstore ask --source g", "COMP_CWORD=3", f"KBSTORE_DB={current_file(size)}"]
     yield "completion, a source", command_cost(variables=["_KBSTORE_COMPLETE=bash_complete", *words])
+    yield "mcp, start and end", command_cost("mcp", "--db", current_file(size))
+    port, started = free_port(), time.perf_counter()
+    with running([*KBSTORE, "serve", "--db", current_file(size), "--port", port], port) as server:
+        process = psutil.Process(server.pid)
+        yield "serve, start", Cost(time.perf_counter() - started, sum(process.cpu_times()[:2]), peak_of(process))
 
 
 def adding(size, folder):

@@ -125,6 +125,16 @@ def test_a_small_budget_is_spread_over_the_files_and_the_rest_can_be_paged(kb):
     assert listed == list(files)
 
 
+def test_a_short_list_has_the_order_of_a_whole_one(kb):
+    # The more remote a file is, the more matches it has. Each in `twin` is a copy.
+    folders = {"src": 1, "twin": 1, "tests": 2, "dist": 3}
+    files = {f"{name}/m{n:02}.py": f"name = {n}\n" * lines for name, lines in folders.items() for n in range(12)}
+    kb.snapshot(write_tree("many", files))
+    expected = [each for name in ("src", "tests", "dist", "twin") for each in files if each.startswith(name)]
+    assert locations(kb.grep("name", files_only=True)) == expected
+    assert [locations(kb.grep("name", files_only=True, max_chars=20, offset=n))[0] for n in range(48)] == expected
+
+
 def test_it_follows_changes_and_versions(lib):
     assert lib.grep("retry")["total"] == 8
     lib.snapshot(write_tree("next", {"src/util.py": "again = retry\n"}), name="web", label="3.0")
@@ -167,6 +177,7 @@ def test_no_pattern_hangs_it(kb, monkeypatch):
         ("./src", {"src/app.py", "src/util.py"}),
         (["util.*", "tests/"], {"src/util.py", "dist/util.js", "tests/test_app.py"}),
         (["*.py", "!tests/", "!app.py"], {"src/util.py"}),
+        (["/g??de.[a-m]d", r"dist/**/uti\l.js "], {"guide.md", "dist/util.js"}),
         ("!*.py", {"guide.md", "dist/util.js"}),
     ],
 )

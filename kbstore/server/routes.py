@@ -10,14 +10,22 @@ from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 
 from kbstore import __version__
-from kbstore.core.config import MAX_CHARS, MAX_ENTRIES, MAX_RESULTS, SCORE_RATIO, LLMConfig
+from kbstore.core.config import (
+    CHANGELOG_CHARS,
+    EXCERPT_CHARS,
+    MAX_CHARS,
+    MAX_ENTRIES,
+    MAX_RESULTS,
+    SCORE_RATIO,
+    LLMConfig,
+)
 from kbstore.errors import NotFoundError
 from kbstore.knowledge_base import KnowledgeBase, kinds_of
-from kbstore.render.answers import by_kind
 from kbstore.render.highlighting import matched_words
 
 _MOST_PAGES_SHOWN = 1000
 _MOST_CHARS, _MOST_ENTRIES = 1_000_000, 5000
+_ASK_CHARS = f"By default {MAX_CHARS}, or with `excerpts` {EXCERPT_CHARS}"
 _Names = Annotated[list[str] | None, Query(description="NAME or NAME@LABEL; repeatable")]
 _Paths = Annotated[list[str] | None, Query(description="A .gitignore pattern; repeatable")]
 
@@ -32,7 +40,7 @@ def build_routes(kb: KnowledgeBase, searches: CapacityLimiter, llm: LLMConfig | 
         also: Annotated[list[str] | None, Query(description="Another wording of the query; repeatable")] = None,
         score_ratio: Annotated[float, Query(ge=0, le=1)] = SCORE_RATIO,
         max_results: Annotated[int, Query(ge=1)] = MAX_RESULTS,
-        max_chars: Annotated[int, Query(ge=1)] = MAX_CHARS,
+        max_chars: Annotated[int | None, Query(ge=1, description=_ASK_CHARS)] = None,
         excerpts: Annotated[bool, Query(description="Cut the passages down to what answers")] = False,
         source: _Names = None,
         path: _Paths = None,
@@ -46,7 +54,7 @@ def build_routes(kb: KnowledgeBase, searches: CapacityLimiter, llm: LLMConfig | 
                 return StreamingResponse(
                     _spooled(kb.context_json(context_type, source=source, path=path)), media_type="application/json"
                 )
-            answer = kb.answer(
+            answer = kb.ask(
                 query,
                 also=also,
                 type=context_type,
@@ -60,11 +68,12 @@ def build_routes(kb: KnowledgeBase, searches: CapacityLimiter, llm: LLMConfig | 
                 explain=explain,
                 excerpts=excerpts,
             )
-            if not answer["passages"]:
+            passages = [each for kind in kinds_of(context_type) for each in answer[f"{kind}_results"]]
+            if not passages:
                 _require_content(kb, source)
-            for passage in answer["passages"] if highlight else ():
+            for passage in passages if highlight else ():
                 passage["matches"] = matched_words(passage["text"], query)
-            return JSONResponse(by_kind(answer, kinds_of(context_type)))
+            return JSONResponse(answer)
 
         return await to_thread.run_sync(reply, limiter=searches)
 
@@ -127,8 +136,10 @@ def build_routes(kb: KnowledgeBase, searches: CapacityLimiter, llm: LLMConfig | 
         api: Annotated[bool, Query(description="List the public names that differ, and the changelog")] = False,
         offset: int = 0,
         max_entries: int = MAX_ENTRIES,
-        max_chars: int = MAX_CHARS,
+        max_chars: int | None = None,
     ) -> dict[str, Any]:
+        if max_chars is None:
+            max_chars = MAX_CHARS if location else CHANGELOG_CHARS
         limit, room = min(max_entries, _MOST_ENTRIES), min(max_chars, _MOST_CHARS)
         if location:
             return {**kb.diff(location, old, new, offset=offset, max_chars=room)}

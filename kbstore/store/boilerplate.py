@@ -10,6 +10,7 @@ from kbstore.core.content import Content
 from kbstore.core.values import Chunk, Document
 from kbstore.extract.boilerplate import boilerplate_in, repeated_blocks, set_apart
 from kbstore.extract.chunker import cut_into_chunks
+from kbstore.store import catalog
 from kbstore.store.bulk import batches
 from kbstore.store.documents import drop_chunks, index_chunks, load_content, load_documents
 from kbstore.store.schema import chunks, crawl_pages, crawls, documents, rounds, urls
@@ -25,12 +26,16 @@ def mark_in_version(connection: Connection, version_id: int) -> None:
 def mark_as_crawled(connection: Connection) -> None:
     """Restore the marks after an index rebuild. Pages stored since their version's last whole crawl had none."""
     has_changes = select(crawl_pages).where(crawl_pages.c.crawl_id == crawls.c.id, crawl_pages.c.outcome != "unchanged")
-    whole = (crawls.c.kind.in_(("crawl", "refresh")), crawls.c.status == "finished", has_changes.exists())
-    ends = select(crawls.c.version_id, crawls.c.finished_at).where(*whole).order_by(crawls.c.finished_at)
+    whole = (crawls.c.query.is_(None), crawls.c.status == "finished", has_changes.exists())
+    finished = select(crawls.c.version_id, crawls.c.finished_at).where(*whole).order_by(crawls.c.finished_at)
+    # An export without history has no crawls, so there only the version says that it was crawled whole.
+    sites = (each.version for each in catalog.all_versions(connection) if each.source.is_site)
+    ends = {each.id: each.checked_at for each in sites if each.checked_at and each.site.is_whole}
+    ends |= {row.version_id: row.finished_at for row in connection.execute(finished)}
     its_round = (rounds.c.crawl_id == crawl_pages.c.crawl_id, rounds.c.number == crawl_pages.c.round)
     is_change = crawl_pages.c.outcome.in_(("new", "changed"))
     stored = select(crawl_pages).where(crawl_pages.c.url_id == urls.c.id, is_change, *its_round)
-    for version_id, end in {row.version_id: row.finished_at for row in connection.execute(ends)}.items():
+    for version_id, end in ends.items():
         _mark(connection, _documents_of(version_id).where(~stored.where(rounds.c.committed_at > end).exists()))
 
 

@@ -9,6 +9,7 @@ from helpers import Answer, change, column, filler, page, paths, run, run_json, 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kbstore import KnowledgeBase
 from kbstore.core.content import Content
 from kbstore.extract.boilerplate import boilerplate_in, set_apart
 from kbstore.extract.chunker import cut_into_chunks
@@ -226,7 +227,7 @@ async def test_other_json_is_not_downloaded_whole(serve, crawl):
     assert (paths(site), report["pages_failed"]) == (["/", "/api.json"], 0)
 
 
-def furnished(n):
+def with_boilerplate(n):
     return (
         f"<title>Page {n}</title><p>Join us at WrenConf!</p><h1>Page {n}</h1><p>You read the manual of Wren.</p>"
         f"<h2>Usage</h2><p>topic{n} {filler(n)}</p><h2>Need help?</h2><p>Write to the depot team.</p>"
@@ -235,7 +236,7 @@ def furnished(n):
 
 
 def test_what_a_site_repeats_stays_out_of_passages(serve, kb):
-    routes = {f"/p{n}": furnished(n) for n in range(8)}
+    routes = {f"/p{n}": with_boilerplate(n) for n in range(8)}
     site = serve({"/": page("Home", links=routes), **routes})
     run("crawl", site.url())
     before = searched(), column("SELECT id || heading || text FROM chunks")
@@ -249,8 +250,22 @@ def test_what_a_site_repeats_stays_out_of_passages(serve, kb):
     assert kb.check()["ok"]
 
 
+@pytest.mark.parametrize("export", [["out.db"], ["out.db", "--no-history"], ["out.jsonl"]])
+async def test_a_teammate_gets_the_same_passages(serve, crawl, kb, export):
+    routes = {f"/p{n}": with_boilerplate(n) for n in range(8)}
+    await crawl(serve({"/": page("Home", links=routes), **routes}).url())
+    query = "SELECT heading, text, is_boilerplate FROM chunks ORDER BY 1, 2, 3"
+    ours = kb.sql(query)
+    run("export", *export)
+    with KnowledgeBase("theirs.db") as theirs:
+        theirs.import_file(export[0])
+        assert theirs.sql(query) == ours
+        theirs.reindex()
+        assert theirs.sql(query) == ours
+
+
 async def test_a_reindex_after_a_digest_changes_no_passage(serve, digest, kb):
-    routes = {f"/p{n}": furnished(n) for n in range(8)}
+    routes = {f"/p{n}": with_boilerplate(n) for n in range(8)}
     await digest(serve({"/": page("Home", links=routes), **routes}).url(), "zebra", top_k_links=8)
     before = column("SELECT id || heading || text FROM chunks")
     kb.reindex()
@@ -262,8 +277,8 @@ def chunk_rows():
 
 
 async def test_a_reindex_leaves_what_a_digest_added_to_a_crawl(serve, crawl, digest, kb):
-    routes = {f"/p{n}": furnished(n) for n in range(8)}
-    site = serve({"/": page("Home", links=routes), "/unlinked": furnished(9), **routes})
+    routes = {f"/p{n}": with_boilerplate(n) for n in range(8)}
+    site = serve({"/": page("Home", links=routes), "/unlinked": with_boilerplate(9), **routes})
     await crawl(site.url())
     await digest(site.url("/unlinked"), "topic9")
     before = chunk_rows()
@@ -274,10 +289,10 @@ async def test_a_reindex_leaves_what_a_digest_added_to_a_crawl(serve, crawl, dig
 @pytest.mark.parametrize("later", ["alike", "plain", "with another footer"])
 def test_boilerplate_does_not_depend_on_which_pages_come_first(serve, kb, later):
     def later_page(n):
-        other = furnished(n).replace("the depot team", "the wardens")
-        return {"alike": furnished(n), "plain": page(f"Page {n}", filler(n))}.get(later, other)
+        other = with_boilerplate(n).replace("the depot team", "the wardens")
+        return {"alike": with_boilerplate(n), "plain": page(f"Page {n}", filler(n))}.get(later, other)
 
-    first = {f"/p{n}": furnished(n) for n in range(200)}
+    first = {f"/p{n}": with_boilerplate(n) for n in range(200)}
     rest = {f"/q{n}": later_page(n) for n in range(200, 700)}
     site = serve({"/": page("Home", links=[*first, "/more"]), "/more": page("More", links=rest), **first, **rest})
     run("crawl", site.url())
@@ -290,7 +305,7 @@ def test_boilerplate_does_not_depend_on_which_pages_come_first(serve, kb, later)
 
 @pytest.mark.parametrize("is_resumed", [False, True])
 def test_what_only_the_first_part_of_a_site_repeats_is_content_once_the_rest_is_read(serve, is_resumed):
-    first = {f"/p{n}": furnished(n) for n in range(20)}
+    first = {f"/p{n}": with_boilerplate(n) for n in range(20)}
     rest = {f"/q{n}": page(f"Page {n}", filler(n)) for n in range(20, 100)}
     site = serve({"/": page("Home", links=[*first, "/more"]), "/more": page("More", links=rest), **first, **rest})
     run("crawl", site.url(), "--max-pages", "21")
@@ -300,7 +315,7 @@ def test_what_only_the_first_part_of_a_site_repeats_is_content_once_the_rest_is_
 
 
 async def test_what_a_few_pages_share_is_content(serve, crawl):
-    routes = {f"/p{n}": furnished(n) if n < 5 else page(f"Page {n}", filler(n)) for n in range(12)}
+    routes = {f"/p{n}": with_boilerplate(n) if n < 5 else page(f"Page {n}", filler(n)) for n in range(12)}
     await crawl(serve({"/": page("Home", links=routes), **routes}).url())
     assert column("SELECT count(*) FROM chunks WHERE is_boilerplate") == [0]
 

@@ -28,6 +28,7 @@ def test_ask_over_http(site, kb):
         assert client.get("/ask", params=chosen).json() == kb.ask(
             "retry", type="doc", score_ratio=0, max_results=2, max_chars=300
         )
+        assert client.get("/ask?query=retry&excerpts=1").json() == kb.ask("retry", excerpts=True)
         assert client.get("/ask?query=retry&source=lib").json()["doc_results"] == []
         assert client.get("/ask?query=retries&highlight=1").json()["code_results"][0]["matches"] == ["retry"]
         whole = client.get("/ask?query=")

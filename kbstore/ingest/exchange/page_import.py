@@ -27,7 +27,7 @@ from kbstore.ingest.exchange.trees import add_snapshot, join_texts
 from kbstore.ingest.placement import place_crawl
 from kbstore.ingest.rounds import Round
 from kbstore.reports import ImportReport
-from kbstore.store import crawls, files, frontier, pages, reuse, sources, staging, versions
+from kbstore.store import boilerplate, crawls, files, frontier, pages, reuse, sources, staging, versions
 from kbstore.store.bulk import batches, sized_batches
 from kbstore.store.crawls import Crawl, CrawlKind
 from kbstore.store.documents import add_documents
@@ -85,6 +85,10 @@ class PageImporter:
             sources.describe(self._connection, site.crawl.source_id, site.description, only_if_missing=True)
             if site.crawl.version_id:
                 self._tally.add_version(site.crawl.source_id, site.crawl.version_id, was_default=site.was_default)
+        for crawl in (site.crawl for site in self._sites.values() if file_format != "state" and not site.is_repeat):
+            # As at the end of a crawl, and after all of the version's pages are in.
+            if crawl.version_id and not crawl.query and crawls.has_changes(self._connection, crawl.id):
+                boilerplate.mark_in_version(self._connection, crawl.version_id)
         source_ids = [site.crawl.source_id for site in self._sites.values()]
         # Texts join the default version, so that one is made first.
         trees = sorted(self._trees.items(), key=lambda each: not each[1].was_default)

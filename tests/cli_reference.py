@@ -9,9 +9,17 @@ INTRODUCTION = """\
 
 Written by `scripts/cli-reference`. A command's `--help` shows its usual options, and `--help-all` all of them.
 
+## Every command
+
+The file is the one that `--db` names, or else `KBSTORE_DB`. With neither, it is `kb.db` in this folder if there is one;
+else the `kb.db` beside the nearest `kbstore.toml`, here or above; else `kb.db` here. `sync` looks for its list in the
+folder of that `kb.db`.
+
+The exit status is 0 when done (also with no answer found), 1 on failure, 2 on bad usage and 130 when interrupted.
+
 ## In a terminal
 
-- **A question needs no quotes**, unless it holds characters that your shell acts on, such as `?`, `*`, `'` or `>`. Put
+- **`ask` and `digest` need no quotes**, unless the question has signs that your shell acts on, such as `?` or `'`. Put
   options before it or after it. After `--`, words that start with a dash belong to it too.
 - **Long output is paged** by `ask`, `grep`, `read`, `outline`, `changes`, `status` and `sql`, with `$PAGER`, or else
   `less`; `q` leaves it. An empty `PAGER` turns this off. Pipes and `--json` are never paged, and nothing is on Windows.

@@ -58,6 +58,9 @@ def grep(kb: KnowledgeBase, pattern: str, max_chars: int | None, as_json: bool, 
     say_report(report, as_json, [grep_text(report)])
 
 
+grep.dash_advice = "\nIf it is the pattern, put -- before it."
+
+
 @click.command(cls=Subcommand)
 @click.argument("location", type=options.TEXT)
 @options.source_names

@@ -253,7 +253,7 @@ class Runner:
             if not fetch.cluster:
                 await workers.warm_up(PAGE_READERS)
             client = SiteClient(
-                fetch, self._loader(crawl, fetch, credentials, workers), workers, has_login=bool(credentials.kinds)
+                fetch, self._loader(fetch, credentials, workers), workers, has_login=bool(credentials.kinds)
             )
             cleanup.push_async_callback(client.close)
             builder = RoundBuilder(self.database, crawl)
@@ -264,7 +264,7 @@ class Runner:
             )
             await CrawlLoop(writer, crawl, builder, plan, client, self.on_progress).run()
 
-    def _loader(self, crawl: Crawl, fetch: FetchConfig, credentials: Credentials, workers: WorkerPool) -> Loader:
+    def _loader(self, fetch: FetchConfig, credentials: Credentials, workers: WorkerPool) -> Loader:
         reading = Reading(fetch.selector, obey_robots=not fetch.ignore_robots)
         if self._contact:
             fetch = replace(fetch, user_agent=f"{fetch.user_agent} ({self._contact})")

@@ -45,14 +45,14 @@ def each_of(values: Iterable[object]) -> Select[Any]:
 
 
 def insert_rows(
-    connection: Connection, table: Table, rows: Iterable[Sequence[object]], on_conflict: str = "", *, skip: int = 0
+    connection: Connection, table: Table, rows: Iterable[Sequence[object]], on_conflict: str = ""
 ) -> None:
-    """Insert rows given in the order of the table's columns, less the first `skip`.
+    """Insert rows given in the order of the table's columns.
 
     Many rows go in one statement, since `executemany` gives up the GIL for each row, and then waits for it behind
     the crawler's busy event loop.
     """
-    names = table.columns.keys()[skip:]
+    names = table.columns.keys()
     head = f"INSERT INTO {table.name} ({', '.join(names)}) VALUES "
     one_row = f"({','.join('?' * len(names))})"
     # Before SQLite 3.35, DO UPDATE must name the columns that conflict.

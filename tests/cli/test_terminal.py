@@ -211,3 +211,8 @@ async def test_status_folds_all_but_the_last_refresh_of_each_site(serve, crawl, 
     lines = list(overview_lines(kb.status()))
     assert (crawl_ids(lines), lines[-1]) == ([1, 2, 5, 6], "...and 2 earlier refreshes, which --detailed lists.")
     assert crawl_ids(overview_lines(kb.status(detailed=True))) == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_pattern_that_looks_like_an_option_gets_advice():
+    done = subprocess.run([*KBSTORE, "grep", "--force-with-lease"], capture_output=True, text=True)
+    assert (done.returncode, "put -- before it" in done.stderr) == (2, True)

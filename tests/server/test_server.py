@@ -28,7 +28,6 @@ def test_ask_over_http(site, kb):
         assert client.get("/ask", params=chosen).json() == kb.ask(
             "retry", type="doc", score_ratio=0, max_results=2, max_chars=300
         )
-        assert client.get("/ask?query=retry&excerpts=1").json() == kb.ask("retry", excerpts=True)
         assert client.get("/ask?query=retry&source=lib").json()["doc_results"] == []
         assert client.get("/ask?query=retries&highlight=1").json()["code_results"][0]["matches"] == ["retry"]
         whole = client.get("/ask?query=")
@@ -46,6 +45,17 @@ def test_ask_over_http(site, kb):
         kb.remove("lib")
         kb.remove(site.name)
         assert [client.get(path).status_code for path in ("/ask", "/ask?query=a", "/health")] == [404, 404, 200]
+
+
+def test_http_has_the_default_sizes_of_the_library(kb):
+    notes = "".join(f"- Parcel route {n} now waits for its driver before it leaves the depot.\n" for n in range(200))
+    for label in ("1.0", "2.0"):
+        files = {"a.py": f"def send(v{label[0]}):\n    pass\n", "CHANGELOG.md": f"## {label}\n\n{notes}"}
+        kb.snapshot(write_tree("lib", files), label=label)
+    with serving() as client:
+        upgrade = client.get("/changes?old=lib&api=1").json()
+        assert (upgrade, upgrade["changelog"][0]["truncated"]) == (kb.changes("lib", api=True), True)
+        assert client.get("/ask?query=parcel+route&excerpts=1").json() == kb.ask("parcel route", excerpts=True)
 
 
 def test_every_route_with_content_is_guarded(site):

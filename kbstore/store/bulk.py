@@ -44,9 +44,7 @@ def each_of(values: Iterable[object]) -> Select[Any]:
     return select(column("value")).select_from(func.json_each(json.dumps(list(values))))
 
 
-def insert_rows(
-    connection: Connection, table: Table, rows: Iterable[Sequence[object]], on_conflict: str = ""
-) -> None:
+def insert_rows(connection: Connection, table: Table, rows: Iterable[Sequence[object]], on_conflict: str = "") -> None:
     """Insert rows given in the order of the table's columns.
 
     Many rows go in one statement, since `executemany` gives up the GIL for each row, and then waits for it behind

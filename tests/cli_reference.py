@@ -22,7 +22,7 @@ The exit status is 0 when done (also with no answer found), 1 on failure, 2 on b
 - **`ask` and `digest` need no quotes**, unless the question has signs that your shell acts on, such as `?` or `'`. Put
   options before it or after it. After `--`, words that start with a dash belong to it too.
 - **Long output is paged** by `ask`, `grep`, `read`, `outline`, `changes`, `status` and `sql`, with `$PAGER`, or else
-  `less`; `q` leaves it. An empty `PAGER` turns this off. Pipes and `--json` are never paged, and nothing is on Windows.
+  `less`; `q` leaves it. An empty `PAGER` turns this off. Pipes and `--json` are never paged. Windows has no pager.
 - **Tab completes** commands, options, and the names and versions of your sources. It never creates or changes a file.
   Add your shell's line to its start-up file:
 

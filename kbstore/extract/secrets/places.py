@@ -71,6 +71,8 @@ _STEMS = (
 _CLOSE = r"""[\\"'`*\]\[]{0,4}+[ \t]{0,40}+"""
 # The space in `--password VALUE`, `--token VALUE` and `--api-key VALUE`.
 _AFTER_OPTION = r"(?:(?<=--password)|(?<=-token)|(?<=-key)) "
+# The edge between a table's cell and the next one, which holds one long word.
+_NEXT_CELL = rf"{_CLOSE}\| {{1,40}}+(?=[^\s|]{{10,200}}+ {{1,80}}+\|)"
 # What assigns a value to the name before it.
 _ASSIGNMENTS = (
     # An operator, perhaps after a type. The value may start on the next line.
@@ -83,13 +85,14 @@ _ASSIGNMENTS = (
     # `#define API_KEY "..."`.
     r'(?-i:(?<=[A-Z])) {1,40}(?=")',
     _AFTER_OPTION,
+    f"(?P<cell>{_NEXT_CELL})",
 )
 _ASSIGNMENT = f"(?i:{'|'.join(_ASSIGNMENTS)})"
 # The rest of a name, if an assignment may follow. This rules out most mentions before any slower Python code runs.
 _NAME_ENDS = [
     re.compile(
         stem
-        + rf"""[\w-]{{0,40}}+(?={_CLOSE}(?:[:=>?]|[,(] ?["']|,?\s*+"?value|string)""".encode()
+        + rf"""[\w-]{{0,40}}+(?={_CLOSE}(?:[:=>?|]|[,(] ?["']|,?\s*+"?value|string)""".encode()
         + rf"""| {{1,40}}+["']|{_AFTER_OPTION})""".encode()
     )
     for stem in _STEMS
@@ -115,9 +118,9 @@ _PLAIN_SETTING = rf"[a-z]{{8,}}|\d{{6,}}|{_PASSPHRASE}"
 # A field as the OpenAPI reader writes it: "- `name` (type): Description. Default: `value`."
 _FIELD_VALUE = re.compile(rb": `(?:(?<=default: `)|(?<=example: `)|(?<=always: `)|(?<=one of: `))([^`\n]{6,500})`\.")
 _FIELD = r" *(?:- )?(?:Header )?`?([\w.\[\]-]{1,80})`?(?:: | \((?:[^)\n]{0,80}? as (password))?)"
-_TABLE_RULE = re.compile(rb"\n\| --- \|[-| ]*+(?=\n)")
+_TABLE_RULE = re.compile(rb"\n\| ?:?---[-:| \r]*+(?=\n)")
 _TABLE_ROW = re.compile(r"\n(\|.*)")
-_CELL = re.compile(r"(?<=\|) *+`?((?:\\\||[^|])*?)`? ?\|")
+_CELL = re.compile(r"(?<=\|) *+`?((?:\\\||[^|])*?)`? {0,80}+\|")
 # Shorter values are searched for names again: the value of `auth` may be a list of further assignments.
 _LONGEST_SEARCHED_TWICE = 120
 
@@ -171,6 +174,9 @@ def assigned_secrets(text: str, folded: bytes) -> Iterator[Span]:
             is_random = looks_generated(value) or (value.isalnum() and looks_random(value))
             if not is_setting and compiled(_RANDOM_CODE if is_random else _CODE).match(value):
                 value = ""
+        # The cell beside a name mostly gives its type or meaning, and beside a variable's name, an example.
+        if assignment["cell"] and (name.isupper() or not looks_random(value)):
+            continue
         is_plain = compiled(_PLAIN_SETTING if is_setting else _PASSPHRASE).fullmatch(value)
         is_password = is_plain and (is_setting or name == "password") and not is_placeholder(value)
         if is_password or _is_secret(value, kind):
@@ -212,7 +218,9 @@ def _name_before(text: str, folded: bytes, end: int) -> str:
     start = end - (backwards.end() if backwards else 0)
     # `key` and `sig` name a secret only in a query string, and nothing does within a name like `arn:aws:secret:shop`.
     before = text[start - 1 : start]
-    return "" if before == ":" == text[end] else "query " * (before in ("?", "&")) + text[start:end]
+    # With a space after it, `:password:` is an attribute in AsciiDoc or a field in reStructuredText.
+    is_in_name = before == ":" == text[end] and text[end + 1 : end + 2] != " "
+    return "" if is_in_name else "query " * (before in ("?", "&")) + text[start:end]
 
 
 @lru_cache(maxsize=1024)

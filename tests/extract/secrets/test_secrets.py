@@ -113,6 +113,9 @@ PASSWORD_PLACES = [
     "user: me, pass: §",
     "user: me, password: §, host: db",
     "Log in as admin (password: §) first",
+    "= Setup\n:db-password: §\n",
+    "|User|Password|\n|---|---|\n|me|§|\n",
+    "| User | Password      |\r\n|------|:--------------|\r\n| me   | `§`    |\r\n",
 ]
 TOKEN_PLACES = [
     "aws_secret_access_key = §",
@@ -120,6 +123,8 @@ TOKEN_PLACES = [
     "token: §",
     "apiKey: '§',",
     "API key: §",
+    ":api-key: §",
+    "| Setting | Staging |\n| --- | --- |\n| **API key** | `§` |",
     "//registry.test/:_authToken=§",
     "AccountName=a;AccountKey=§;EndpointSuffix=b",
     "[map](https://h.test/map?key=§)",
@@ -155,6 +160,7 @@ def test_a_token_is_masked_and_the_rest_kept(place, value):
     ("place", "value"),
     [
         ("DB_PASSWORD=§", "sunflower"),
+        ("| Host | db1 |\n| Password | §   |", "kQ9xW2" + "mZ8pLr"),
         ("password: '§'", "plum-horse-battery-staple"),
         ("password: §", "plum-horse-battery-staple"),
         ("[![badge](https://h.test/a.svg?token=§)](https://h.test/a)", GENERATED),
@@ -214,6 +220,9 @@ HARMLESS = [
     "[secret reference](/config#secrets)",
     "| `ACME_API_KEY` | `v2Beta3x9Kq7Lm2Zp4` |",
     "| Password | min12chars |",
+    "| password | varchar(255) | | token | X509Certificate2 | | Reset password | Ctrl+Alt+F12 |",
+    "| Name | Password |\n|---|---|\n| sftp | `Optional[str]` |",
+    ":password: The user's password, as :secret:`Shop2024` says.",
     "git+ssh://git@host:org/repo.git@v1",
     "git+ssh://git@host:repo.git@v1",
     "docker://alpine:edge@sha256:0a1b",
@@ -318,6 +327,7 @@ HOSTILE = [
     *("://", "://a:", "://a:b@", "eyJ", "eyJaaaaaaaaaaaaaaaaaaaa.", "sk-", "sk-ant-a", "tskey-a", "Q~" + "a" * 20),
     *("curl ", "mysql -p", "a:a@tcp(", "KEY ", "identified to a ", "machine a ", "Default: `a1b2c3`.", "pwd=a,",
     "://a@", "pwd\n", "pwd>a", "bearer ", "bearer a.", HEADER, FOOTER, "-", '"kty""d":"', "A1b2", "a.", "@", "1", "("),
+    *("pwd | ", "|pwd|\n|---|\n|" + " " * 30_000),
 ]  # fmt: skip
 
 

@@ -38,7 +38,11 @@ class _Screenful(io.TextIOBase):
 
     def write(self, text: str) -> int:
         if self._pager and self._pager.stdin:
-            return self._pager.stdin.write(text)
+            try:
+                return self._pager.stdin.write(text)
+            except BrokenPipeError:
+                # The user has left the pager. Rich would catch this error, and end the command as failed.
+                raise click.exceptions.Exit from None
         self._held.write(text)
         lines = click.unstyle(text).split("\n")
         self._rows_left -= len(lines) - 1 + sum(max(0, len(line) - 1) // self._columns for line in lines)

@@ -122,6 +122,12 @@ def test_a_bare_ask_pours_out_the_file_only_into_a_pipe_or_as_json(long_file):
     assert "hop_59" in at_a_prompt("ask", "--json")[1]
 
 
+def test_leaving_the_pager_in_the_middle_of_rendered_text_is_no_error(kb):
+    # This is more than a pipe holds, so it is still being written when the pager ends.
+    kb.add_text("".join(f"Step {n}: {'hop ' * 200}\n\n" for n in range(200)), "long.md")
+    assert at_a_prompt("read", "long.md", "--max-chars", "200000", pager="head -1 > paged") == (0, "")
+
+
 def test_only_long_output_for_a_person_is_paged_and_it_stays_inert(long_file):
     assert "lib" in at_a_prompt("status")[1]
     assert "hop_59" in run("read", "long.py", env=os.environ | {"PAGER": "cat > paged", "TERM": "xterm"}).stdout

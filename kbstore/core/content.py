@@ -21,6 +21,8 @@ CONSTANT_LEVEL = 100
 UNCUT_LEVEL = 200
 # With a number after it, the anchor of a page of a PDF.
 PAGE_ANCHOR = "page="
+# With a number after it, the anchor of a slide.
+SLIDE_ANCHOR = "slide-"
 _LARGEST_PACKED = 2**28
 
 

@@ -7,7 +7,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kbstore.core.chunk_ids import MOST_CHUNKS
-from kbstore.core.content import ALIAS_LEVEL, CONSTANT_LEVEL, UNCUT_LEVEL, Content, Kind, Mark, text_digest
+from kbstore.core.content import (
+    ALIAS_LEVEL,
+    CONSTANT_LEVEL,
+    SLIDE_ANCHOR,
+    UNCUT_LEVEL,
+    Content,
+    Kind,
+    Mark,
+    text_digest,
+)
 from kbstore.core.text import one_line
 from kbstore.core.values import HEADING_SEPARATOR, Chunk, Document
 from kbstore.errors import ContentError
@@ -116,8 +125,9 @@ def _sections(text: str, marks: Iterable[Mark], kind: Kind) -> Iterator[_Section
     for mark in marks:
         stretch = text[last_mark : mark.offset].strip()
         is_under_heading = kind == "doc" and bool(path) and path[-1].offset == last_mark
-        # A heading with nothing under it joins the section that follows.
-        if stretch and not (is_under_heading and _holds_only_title(path[-1].title, stretch)):
+        # A heading with nothing under it joins the section that follows, but not the next slide, which is cited apart.
+        may_join = is_under_heading and not mark.anchor.startswith(SLIDE_ANCHOR)
+        if stretch and not (may_join and _holds_only_title(path[-1].title, stretch)):
             yield _section(start, mark.offset, path)
             start = mark.offset
         last_mark = mark.offset

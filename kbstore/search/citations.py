@@ -63,9 +63,14 @@ def parse_citation(typed: str, hashes_in_path: int = 0) -> Citation:
     address, anchor = separator.join(pieces[: hashes_in_path + 1]), separator.join(pieces[hashes_in_path + 1 :])
     if lines := _LINE_ANCHOR.fullmatch(anchor):
         return Citation(address, "", int(lines[1]), int(lines[2]) if lines[2] else None, source)
-    if lines := _LINES.fullmatch(address):
-        return Citation(lines[1], "", int(lines[2]), int(lines[3]) if lines[3] else None, source)
-    return Citation(address, anchor, source=source)
+    return with_lines(Citation(address, anchor, source=source))
+
+
+def with_lines(citation: Citation) -> Citation:
+    """Take any `:LINE` or `:FIRST-LAST` off the end of its address."""
+    if lines := _LINES.fullmatch(citation.address):
+        return Citation(lines[1], "", int(lines[2]), int(lines[3]) if lines[3] else None, citation.source)
+    return citation
 
 
 def steps_of(path: str) -> list[str]:

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from kbstore.core.urls import absolute, family_of, with_route
 from kbstore.errors import NotFoundError, UsageError
 from kbstore.search.api.names import Names
-from kbstore.search.citations import Citation, checked_location, parse_citation, steps_of
+from kbstore.search.citations import Citation, checked_location, parse_citation, steps_of, with_lines
 from kbstore.search.sections import OutlinedText
 from kbstore.store import catalog, pages
 from kbstore.store.catalog import SourceVersion
@@ -53,6 +53,10 @@ def find_document(connection: Connection, typed: str, names: str | Sequence[str]
                 citation = reading
                 break
         found = found or _loosely(connection, versions, citation.address)
+    # A URL may itself end in a colon and a number, so that was tried first.
+    if not found and (lined := with_lines(citation)) != citation:
+        found = _exactly(connection, versions, lined.address)
+        citation = lined if found else citation
     if not found and not names and "://" in citation.address:
         # A URL says by itself which version it belongs to.
         found = _exactly(connection, catalog.all_versions(connection), citation.address)[-1:]

@@ -116,9 +116,11 @@ def _functions(document: OutlinedText, name: str) -> list[Section]:
 
 def _around(document: OutlinedText, line: int, room: int) -> tuple[int, int]:
     """The definition or section that holds a line, if it fits in `room`, or else the lines on each side."""
-    starts = document.line_starts
+    starts, text = document.line_starts, document.content.text
     section = document.section_at(starts[line - 1])
-    if section and section.end - section.start <= room:
+    # A heading with nothing under it is quoted with the section that follows.
+    is_bare = section and document.content.kind == "doc" and "\n" not in text[section.start : section.end].strip()
+    if section and not is_bare and section.end - section.start <= room:
         return section.start, section.end
     first = max(line - 1 - _LINES_AROUND, bisect_left(starts, starts[line - 1] - room // 2))
     return starts[first], document.line_end(line + _LINES_AROUND)

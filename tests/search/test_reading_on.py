@@ -215,3 +215,11 @@ def test_an_odd_file_name_is_cited_on_one_line_that_read_accepts(kb, name):
     ]
     for reply, line in replies:
         assert kb.read(printable(reply).splitlines()[line])["location"] == name
+
+
+@pytest.mark.parametrize("location", ["kiln.md", "https://site.test:8080/kiln"])
+def test_the_citation_of_a_line_gives_the_text_that_was_quoted(kb, location):
+    text = "# Handbook\n\n# Firing\n\nCool the kiln for twelve hours.\n"
+    kb.snapshot(write_tree("lab", {"all.md": f"## File: {location}\n```markdown\n{text}```\n"}) / "all.md")
+    best = kb.answer("cool the kiln")["passages"][0]
+    assert "twelve hours" in kb.read(f"{best['location']}:{best['line']}")["text"]

@@ -133,9 +133,6 @@ class EmbeddingStrategy(EvidenceStrategy):
                 self._known = np.vstack([self._known, row])
                 self._known_places.append((page.url, position))
 
-    async def _consult_model(self) -> None:
-        """This strategy has a model of its own for the verdict."""
-
     def _closeness(self, points: Matrix) -> Matrix:
         """Return each point's best cosine similarity to stored text."""
         closeness: Matrix = (points @ self._known.T).max(axis=1, initial=0)

@@ -7,14 +7,14 @@ from html import escape
 
 from anydoc import Block, Document, Inline, List, Table
 
-from kbstore.core.content import Content, distinct_anchor
+from kbstore.core.content import SLIDE_ANCHOR, Content, distinct_anchor
 from kbstore.core.steps import at_once
 from kbstore.extract.formats.html import content, conversion, markers
 from kbstore.extract.formats.markdown import slug
-from kbstore.extract.formats.office_parts import CODE_END, CODE_START, SLIDE
+from kbstore.extract.formats.office_parts import CODE_END, CODE_START
 from kbstore.extract.formats.sheets import Merged, check_size, filled
 
-_SLIDE_ANCHOR = re.compile(rf"{SLIDE}(\d+)")
+_SLIDE_ANCHOR = re.compile(rf"{SLIDE_ANCHOR}(\d+)")
 _STYLE_TAGS = {"code": "code", "strike": "del", "italic": "em", "bold": "strong"}
 _ROMAN_ONES = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 
@@ -99,7 +99,7 @@ class _HtmlWriter:
             body = "".join(self._on_slide(block) for block in slide if block is not title)
             if number and (title or body):
                 name = f"Slide {number}: {plain_text([title])}" if title else f"Slide {number}"
-                yield f'<h1 id="{SLIDE}{number}">{escape(name)}</h1>'
+                yield f'<h1 id="{SLIDE_ANCHOR}{number}">{escape(name)}</h1>'
             yield body
 
     def _on_slide(self, block: Block) -> str:

@@ -6,13 +6,12 @@ from io import BytesIO
 from itertools import count
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
+from kbstore.core.content import SLIDE_ANCHOR
 from kbstore.errors import ContentError
 from kbstore.extract.formats.table import MB
 
 LARGEST_UNZIPPED = 20 * MB
 MOST_PARTS = 10_000
-# The slides of a presentation get anchors that start with this, and end in their number.
-SLIDE = "slide-"
 _TEXT_PART = re.compile(r"(?i)mimetype|(?!.*(?:pivotCache|calcChain|externalLinks)).*\.(?:rels|opf|css|[xv]ml|x?html?)")
 _SLIDE_LINKS = re.compile(r".*/slides/_rels/([\w.]+)\.rels")
 _LINK_TO_SLIDE = (
@@ -117,7 +116,7 @@ def _mended_open_document(content: bytes) -> bytes:
     content = re.sub(spans, lambda span: span[0] + b"^" * (span[1] in raised), content)
     # A slide starts with its first title, and anydoc makes an anchor of a title's text.
     numbers = count(1)
-    return _ODF_SLIDE.sub(lambda tag: tag[0] + _ODF_TITLE.format(f"{SLIDE}{next(numbers)}").encode(), content)
+    return _ODF_SLIDE.sub(lambda tag: tag[0] + _ODF_TITLE.format(f"{SLIDE_ANCHOR}{next(numbers)}").encode(), content)
 
 
 def _styles_with(content: bytes, setting: bytes) -> set[bytes]:

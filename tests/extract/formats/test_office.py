@@ -261,6 +261,12 @@ def test_an_answer_names_its_slide_or_sheet_and_read_takes_it(kb):
         assert kb.read(f"{best['location']}:{best['line']}")["text"] == section
 
 
+def test_a_slide_with_only_a_title_is_cited_as_itself(kb):
+    kb.snapshot(write_tree("lab", {"talk.pptx": SAMPLES["talk.pptx"]}))
+    assert kb.answer("Studio review")["passages"][0]["anchor"] == "slide-1"
+    assert kb.grep("Studio review")["matches"][0]["anchor"] == "slide-1"
+
+
 async def test_a_crawl_reads_them_by_media_type_or_name(serve, crawl):
     served = {
         "/a.pptx": ("talk.pptx", "application/zip", "landlord"),

@@ -32,6 +32,8 @@ _SUGGESTED = {name: name for name in _MODULE_OF if name != "remove"} | _OTHER_WO
 
 def _load(name: str) -> click.Command:
     commands = vars(import_module(f"kbstore.cli.{_MODULE_OF[name]}")).values()
+    # What the imports made lives to the end, so no collection need look through it.
+    gc.freeze()
     return next(each for each in commands if isinstance(each, click.Command) and each.name == name)
 
 

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kbstore.core.chunk_ids import MOST_CHUNKS
-from kbstore.core.content import CONSTANT_LEVEL, UNCUT_LEVEL, Content, Kind, Mark, text_digest
+from kbstore.core.content import ALIAS_LEVEL, CONSTANT_LEVEL, UNCUT_LEVEL, Content, Kind, Mark, text_digest
 from kbstore.core.text import one_line
 from kbstore.core.values import HEADING_SEPARATOR, Chunk, Document
 from kbstore.errors import ContentError
+from kbstore.extract.languages import usual_languages
 from kbstore.extract.names import NAME_SEPARATOR, squeezed
 from kbstore.extract.status import status_of
 from kbstore.extract.terms import extra_terms
@@ -54,13 +55,14 @@ def cut_into_chunks(content: Content) -> list[Chunk]:
     text, blanked = content.text, _with_links_blanked(content)
     chunks = []
     line = 1
+    languages = usual_languages(text) if content.kind == "doc" else []
     outline = _without_field_labels(content.outline) if content.kind == "doc" else _code_cuts(content)
     for start, section_end, heading, anchor in _sections(text, outline, content.kind):
         path = heading or content.title
         for part in _split_at_link_lists(text[start:section_end], blanked[start:section_end]):
             for header, piece in _with_table_headers(part, content.kind):
                 share, whole = _link_share(blanked[start : start + len(piece)]), f"{path}\n{piece}"
-                terms = header + extra_terms(header + whole)
+                terms = header + extra_terms(header + whole, languages)
                 chunks.append(Chunk(path, piece, anchor, line, terms, share, text_digest(whole)))
                 line += piece.count("\n")
                 start += len(piece)
@@ -82,7 +84,7 @@ def _without_field_labels(marks: Sequence[Mark]) -> Iterator[Mark]:
     """An API entry's "Parameters" and "Returns" are no sections: they have no anchor, and recur or end in a colon."""
     repeats = Counter(mark.title for mark in marks)
     levels: list[int] = []
-    for mark in marks:
+    for mark in (each for each in marks if each.level != ALIAS_LEVEL):
         is_inside = bool(levels) and mark.level > levels[-1]
         is_label = not mark.anchor and (not mark.title or mark.title.endswith(":") or repeats[mark.title] > 2)
         if not (is_inside and is_label):

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from kbstore.core.values import GAP, HEADING_SEPARATOR, StoredChunk
+from kbstore.extract.formats.table import file_format
 from kbstore.extract.terms import find_stems
 from kbstore.reports import Passage
 from kbstore.search.ranking.query import Query
@@ -58,7 +59,7 @@ class Quote:
         prefix, start = self._prefix(self.is_at_start, self.table_header), len(joined) - len(joined.lstrip("\n"))
         if self.limit is None or len(prefix) + len(joined) - start <= self.limit:
             return prefix, start, len(joined)
-        found = find_stems([joined], query.telling_stems)[0]
+        found = find_stems([joined], query.telling_stems, query.language)[0]
         offset = _densest(found[: 1 if self.hit.is_exact else _MOST_MATCHES], self.limit - len(prefix))
         match = max(start, len(joined.encode()[:offset].decode(errors="ignore")))
         if match > start + (self.limit - len(prefix)) * 3 // 4:
@@ -98,6 +99,9 @@ class Quote:
             passage["start_line"], passage["end_line"] = first_line, last_line
         elif not place.is_page:
             passage["line"] = first_line
+            first = next((each for each in reversed(self.chunks) if each.start_line <= first_line), chunk)
+            if first.anchor and file_format(place.location).has_named_parts:
+                passage["anchor"] = first.anchor
         return passage
 
 

@@ -93,9 +93,9 @@ def calls_on(origin):
         "sql, a page": Call(
             ["sql", count.replace("?", f"'{url}'")], ("sql", {"statement": count, "parameters": [url]}), None, None
         ),
-        "web page, an answer": Call(None, None, ("/page/answer", {"query": QUESTION["query"]}), None),
-        "web page, a document": Call(None, None, ("/page/document", {"read": url}), None),
-        "web page, a crawl": Call(None, None, ("/page/crawl", {"crawl": 2}), None),
+        "web page, an answer": Call(None, None, ("/", {"query": QUESTION["query"]}), None),
+        "web page, a document": Call(None, None, ("/", {"read": url}), None),
+        "web page, a crawl": Call(None, None, ("/", {"crawl": 2}), None),
     }
 
 
@@ -270,12 +270,12 @@ def killed_crawl(size):
         samples = list(watch(crawl, served, kill_at=size // 2))
         samples += watch(["resume", "--db", path], served, samples[-1].cpu)
     seconds = time.perf_counter() - started
+    print_tenths(samples)
     with KnowledgeBase(path) as kb:
         [report] = kb.status()["crawls"]
     assert report["status"] == "finished" and report["pages_crawled"] > size, report
     say("Crawled, killed and resumed", f"{report['pages_crawled']:,} pages in {seconds:,.0f} s")
     say("The file", f"{path.stat().st_size / 1e6:,.0f} MB")
-    print_tenths(samples)
     calls = {name: call for name, call in calls_on(origin).items() if name.startswith(("ask", "grep", "status"))}
     # The file has only the one crawl.
     calls["status, a crawl"] = Call(["status", 1], ("status", {"crawl_id": 1}), None, None)

@@ -29,8 +29,9 @@ _NAME_CANDIDATES, _PASTED_CANDIDATES, _CANDIDATES, _WORDING_CANDIDATES = 30, 100
 _MOST_UNMATCHED, _LEAST_MEANING = 400, 0.25
 # A chunk with this cosine to a better hit gets these points.
 _REPEAT_COSINE, _REPEAT_POINTS = 0.9, -2.0
-# The benchmarks hold too few documents that are not current for this to be fitted.
-_NOT_CURRENT_POINTS = -3.0
+# Documents that are not current lose at least the first number of points. If they lead by less than the second, they
+# lose enough to fall behind by the third. The benchmarks hold too few such documents for these to be fitted.
+_NOT_CURRENT_POINTS, _DECISIVE_LEAD, _BEHIND_CURRENT = 3.0, 9.0, 2.0
 
 _thread_pools = cache(ThreadpoolController)
 _lock = threading.Lock()
@@ -108,7 +109,7 @@ def rank(
     candidates = _candidates(index, wordings, kinds, count, least_candidates, nearby) if wordings else []
     if not candidates:
         return Ranking([], wordings, [1 / len(wordings) for _ in wordings], index.size)
-    batch = CandidateBatch(candidates)
+    batch = CandidateBatch(candidates, question.language)
     of_texts = priors(batch, question)
     columns = [relevance(batch, matches, index.size) | of_texts for matches in wordings]
     names = list(columns[0])
@@ -122,7 +123,7 @@ def rank(
     if len(wordings) > 1:
         points["best_of_one_wording"] = single_wording_bonus(scores, trust)
         points["phrases_of_a_wording"] = phrase_bonus(features[:, names.index("word_pairs")], shares)
-    points["not_current"] = _NOT_CURRENT_POINTS * is_not_current(batch, question)
+    points["not_current"] = -_NOT_CURRENT_POINTS * is_not_current(batch, question)
     points["like_a_better_hit"] = _REPEAT_POINTS * _is_repeat(batch, np.sum(list(points.values()), axis=0))
     values, rows = np.tensordot(shares, features, 1).T.tolist(), np.array(list(points.values())).T.tolist()
     hits = [
@@ -176,8 +177,9 @@ def _candidates(
 
 def by_meaning(candidates: Sequence[Candidate], query: Query) -> list[tuple[float, Candidate]]:
     """Sort candidates by the cosine between their static vectors and the query's, closest first."""
-    vector = query_vector(query.terms, look_up(term.word for term in query.terms))
-    batches = (CandidateBatch(candidates[at : at + _CANDIDATES]) for at in range(0, len(candidates), _CANDIDATES))
+    vector = query_vector(query.terms, look_up((term.root for term in query.terms), query.language))
+    starts = range(0, len(candidates), _CANDIDATES)
+    batches = (CandidateBatch(candidates[at : at + _CANDIDATES], query.language) for at in starts)
     cosines = chain.from_iterable((batch.vectors @ vector).tolist() for batch in batches)
     return sorted(zip(cosines, candidates, strict=True), key=lambda pair: -pair[0])
 
@@ -197,8 +199,22 @@ def with_sentence_model(ranking: Ranking, cosines: Mapping[int, float]) -> Ranki
     return replace(ranking, hits=_best_first(hits))
 
 
+def _behind_current(hits: list[Hit]) -> list[Hit]:
+    """Put the hits that are not current behind the best that is, since an old document is often worded more like the
+    question. A decisive lead means that only the old one answers."""
+    old = {at: hit.score - hit.parts["not_current"] for at, hit in enumerate(hits) if hit.parts.get("not_current")}
+    if not 0 < len(old) < len(hits):
+        return hits
+    lead = max(old.values()) - max(hit.score for at, hit in enumerate(hits) if at not in old)
+    points = -max(_NOT_CURRENT_POINTS, lead + _BEHIND_CURRENT if lead < _DECISIVE_LEAD else 0)
+    return [
+        replace(hit, score=old[at] + points, parts=hit.parts | {"not_current": points}) if at in old else hit
+        for at, hit in enumerate(hits)
+    ]
+
+
 def _best_first(hits: list[Hit]) -> list[Hit]:
     by_text: dict[str, Hit] = {}
-    for hit in sorted(hits, key=lambda hit: (-round(hit.score, 4), hit.chunk.id)):
+    for hit in sorted(_behind_current(hits), key=lambda hit: (-round(hit.score, 4), hit.chunk.id)):
         by_text.setdefault(hit.chunk.text.strip(), hit)
     return [hit for text, hit in by_text.items() if text]

@@ -16,13 +16,13 @@ from kbstore.crawl.strategies.estimate import FILE, WEIGHTS
 # A round's example has the best links by each model, and a sample that stands for the rest.
 BEST, SAMPLE = 40, 40
 LAYERS = {
-    "coverage": ["best_score", "best_coverage", "best_meaning", "best_heading", "most_meaning", "missing"],
-    "consistency": ["lead", "other_wordings", "best_place_meaning"],
+    "coverage": ["best_score", "best_meaning", "best_heading", "most_meaning", "missing"],
+    "consistency": ["lead", "spread", "passages_read", "other_wordings", "best_place_meaning"],
     "saturation": ["page_margin", "page_front"],
 }
 # `CAUTION` is subtracted from the fitted points, so that a wrong "sufficient" stays rare on other sites too.
 # Wordings that agree are seldom wrong, so they win some of it back.
-CAUTION, TRUST_IN_WORDINGS = 0.8, 0.6
+CAUTION, TRUST_IN_WORDINGS = 0.8, 0.3
 
 
 class Round(NamedTuple):
@@ -90,8 +90,9 @@ def reworded(group):
 
 def asked():
     """Pair each question with whether its site shows its maps. Half do not, since those need the most steering."""
-    every = [each for name in (*TUNING, "home") for each in questions(f"{name}-docs") if each["kind"] != "offtopic"]
-    every = sorted(every + reworded("tune") + reworded("home"), key=lambda each: each["site"])
+    every = [each for name in (*TUNING, "home", "deep") for each in questions(f"{name}-docs")]
+    every += [each for name in ("tune", "home", "deep") for each in reworded(name)]
+    every = sorted((each for each in every if each["kind"] != "offtopic"), key=lambda each: each["site"])
     flat = [each for each in every if not SITES[each["site"]].is_deep][arguments.first :: arguments.every]
     chosen = flat + [each for each in every if SITES[each["site"]].is_deep]
     return [(each, bool(at % 2)) for at, each in enumerate(chosen)]

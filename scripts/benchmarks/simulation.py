@@ -20,6 +20,7 @@ from kbstore.core.values import Link, SiteMap
 from kbstore.crawl.strategies.evidence import EvidenceStrategy
 from kbstore.extract.formats.reader import Body
 from kbstore.extract.formats.table import page_format
+from kbstore.extract.languages import ENGLISH
 from kbstore.extract.reading import read_page
 from kbstore.fetch.site_maps import read_site_map
 
@@ -88,6 +89,8 @@ def linkers(site):
 
 class Simulation:
     """Runs a strategy as the crawl loop would, and serves as its `CrawlContext`."""
+
+    language = ENGLISH
 
     def __init__(self, question, *, has_maps=True):
         self.site, self._has_maps = question["site"], has_maps

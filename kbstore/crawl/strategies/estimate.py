@@ -27,6 +27,8 @@ _PART_INDEXED, _AMBIGUITY_WEIGHT = 0.2, 0.4
 _LEAST_NAME_MATCH = 0.9
 # Many passages match a broad subject, so none stands out. A section named after it gets these points instead.
 _DEFINITION_POINTS = 1.0
+# Standing out among many passages says more than among few. A small site counts as having this many.
+_FEWEST_PASSAGES = 100
 
 FILE = Path(__file__).with_name("weights.json")
 
@@ -121,6 +123,7 @@ class Estimate:
         return verdict.signals(self.ranking) | {
             **{f"best_{name}": value for name, value in hits[0].features.items()},
             "best_score": hits[0].score / 20,
+            "passages_read": math.log(max(1, self.ranking.size.chunks / _FEWEST_PASSAGES)) / 10,
             "page_margin": float(np.clip(self.match[row] - rivals, -6, 4)) / 4,
             "page_front": float(table.facts.values[row, Fact.FRONT_PAGE]),
         }

@@ -57,7 +57,10 @@ PARTS = {part.__name__: part for part in (alone, worded, peer, growth)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", default=list(PARTS), help=" ".join(PARTS))
 parser.add_argument(
-    "--sets", nargs="+", default=["report"], help="report, aside, tune, home or deep; for `alone` also dev, wider or fresh"
+    "--sets",
+    nargs="+",
+    default=["report"],
+    help="report, aside, tune, home or deep; for `alone` also dev, wider or fresh",
 )
 parser.add_argument("--methods", nargs="+", default=list(METHODS), choices=list(METHODS))
 parser.add_argument("--hide-indexes", action="store_true", help="serve no search index")

@@ -22,7 +22,7 @@ from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.scorer import Hit
 
 _DEFAULTS = AdaptiveConfig()
-_PART_INDEXED, _AMBIGUITY_WEIGHT = 0.2, 0.4
+_AMBIGUITY_WEIGHT = 0.4
 # A page is named after a subject if this much of a link's text is the subject, or its address holds this much of it.
 _LEAST_NAME_MATCH = 0.9
 # Many passages match a broad subject, so none stands out. A section named after it gets these points instead.
@@ -90,11 +90,6 @@ class Estimate:
         # A path to other pages is needed fully if no known page holds the answer, and partly if many might.
         known = float(self.answer_chance.sum())
         self.path_need = 1 - known + _AMBIGUITY_WEIGHT * (known - in_best_three)
-        # If a search index covers only part of the site, its best match is still worth reading.
-        in_index = self.features["search_index"] * np.minimum(1, self.features["search_index_beside_best"]) ** 4
-        self.answer_chance = np.maximum(
-            self.answer_chance, _PART_INDEXED * (1 - self.crawl_features["indexed"]) ** 4 * in_index * is_open
-        )
 
     @cached_property
     def match(self) -> Floats:

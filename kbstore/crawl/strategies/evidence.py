@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from kbstore.core.values import SHOWN_PASSAGES, Link, Page, PartVerdict, SiteMap
+from kbstore.core.values import NO_MAPS, SHOWN_PASSAGES, Link, Page, PartVerdict, SiteMap
 from kbstore.crawl.context import CrawlContext
 from kbstore.crawl.strategies.base import Assessment, Choice, CrawlStrategy
 from kbstore.crawl.strategies.estimate import Estimate
@@ -26,7 +26,8 @@ _PAGES_BEFORE_GIVING_UP, _PROMISING_LINKS, _OFF_TOPIC_SHARE = 7, 6, 0.75
 _PAGES_OF_A_SURVEY, _PAGES_OF_A_PART = 5, 4
 # A link out of scope is named if it holds this much of the question.
 _LEAST_OUTSIDE_MATCH = 0.45
-# The sentence model compares this many manuals' titles with the question, and a cosine of 1 is worth these points.
+# The sentence model compares this many manuals' titles with the question. By it or by word vectors, a cosine of 1
+# is worth these points.
 _COMPARED_ENTRANCES, _LONGEST_TITLE, _TITLE_POINTS = 20, 200, 15
 
 
@@ -63,7 +64,7 @@ class EvidenceStrategy(CrawlStrategy):
         self._cached_frontier, self.table.root = None, self.context.scope
         for page in pages:
             self._passages.add(page)
-            self.table.add_page(page.url, mentions(page))
+            self.table.add_page(page.url, mentions(page), has_maps=any(hint != NO_MAPS for hint in page.map_hints))
             # A resume must add everything in the same order as the first run, so that it ranks links alike.
             self._add_lookahead(self._maps.take_in(page), self._previews.take_in(page))
 
@@ -115,11 +116,14 @@ class EvidenceStrategy(CrawlStrategy):
     async def _ways_into_manuals(self) -> list[int]:
         """Choose entrances, and then an index. Once a manual is open, a place is left for the likeliest answer."""
         places = max(1, self.context.config.top_k_links - bool(self.table.manuals.folders))
-        entrances, chances = self._entrances(), self.frontier()[1][0].path_chance
-        rows = sorted(entrances, key=lambda row: -chances[row])[:_COMPARED_ENTRANCES]
+        entrances, estimate = self._entrances(), self.frontier()[1][0]
+        log_chances = np.log(estimate.path_chance + 1e-9)
+        # The path model alone prefers a "Guide" or a "Reference", whatever it is about.
+        by_words = log_chances + _TITLE_POINTS * estimate.features["mention_meaning"]
+        rows = sorted(entrances, key=lambda row: -by_words[row])[:_COMPARED_ENTRANCES]
         titles = [f"{entrances[row].text} {entrances[row].context}"[:_LONGEST_TITLE] for row in rows]
         if len(rows) > places and self._language == ENGLISH and (cosines := await self._model.cosines(titles)):
-            points = np.log(chances[rows] + 1e-9) + _TITLE_POINTS * np.array(cosines)
+            points = log_chances[rows] + _TITLE_POINTS * np.array(cosines)
             rows = [rows[at] for at in np.argsort(-points, kind="stable")]
         return [*rows, *self._next_index()][:places]
 

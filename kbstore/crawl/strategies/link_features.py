@@ -90,10 +90,12 @@ def priors(table: LinkTable, ranking: Ranking) -> Features:
     facts, query = table.facts.values.T, ranking.wordings[0].query
     is_indexed, is_linked = facts[Fact.INDEXED_TERMS] > 0, facts[Fact.LINKING_PAGES] > 0
     on_start_page, early = (facts[Fact.FIRST_LINKED] == 1) * np.float32(1), is_linked * 15 / (15 + facts[Fact.PLACE])
-    # An index page is less needed if a search index covers it, or if others of its manual have been read.
+    # An index page is less needed if a search index covers its manual, or if others of its manual have been read.
     in_manual, manuals = facts[Fact.IN_MANUAL], ((facts[Fact.BOOK] + 1) * facts[Fact.IN_MANUAL]).astype(np.int64)
     indexes_read = np.bincount(manuals, facts[Fact.READ] * facts[Fact.INDEX])[manuals]
-    need = ~is_indexed / (1 + indexes_read + table.contents_count * (1 - in_manual))
+    books = facts[Fact.BOOK].astype(np.int64)
+    is_covered = is_indexed | (np.bincount(books, is_indexed) > np.bincount(books) / 2)[books]
+    need = ~is_covered / (1 + indexes_read + table.contents_count * (1 - in_manual))
     # A start page whose search index covers its links is a manual itself, even if it links a licence and downloads.
     from_home = ~is_indexed * np.float32(table.manuals.starts_outside)
     asks_about_project = any(page_types.is_project_page(term.word) for term in query.terms)

@@ -96,7 +96,7 @@ class LinkTable:
     def unknown(self, urls: Iterable[str]) -> list[str]:
         return list(filterfalse(self.row_of.__contains__, urls))
 
-    def add_page(self, url: str, found: Sequence[Mention]) -> None:
+    def add_page(self, url: str, found: Sequence[Mention], *, has_maps: bool) -> None:
         self.read_rows.append(own := int(self._rows([url])[0]))
         rows = self.add_mentions(found)
         facts = self.facts.values
@@ -112,7 +112,9 @@ class LinkTable:
         facts[rows, Fact.LINKING_PAGES] += 1
         facts[rows[offsets >= 0], Fact.IN_CONTENT] = facts[own, Fact.READ] = 1
         self._mark_indexes(found)
-        if self.manuals.take_in(url, found, self.root, is_indexed=facts[own, Fact.INDEXED_TERMS] > 0):
+        if self.manuals.take_in(
+            url, found, self.root, is_indexed=facts[own, Fact.INDEXED_TERMS] > 0, has_maps=has_maps
+        ):
             self._add_manual(self.manuals.folders[-1], found)
 
     def _add_manual(self, folder: str, on_front: Sequence[Mention]) -> None:

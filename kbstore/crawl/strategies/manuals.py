@@ -39,7 +39,7 @@ class Manuals:
         has_enough = len(self.folders) >= _MOST_MANUALS or len(self._read & self._entrances.keys()) >= _MOST_ENTRANCES
         return [] if has_enough else [each for url, each in self._entrances.items() if url not in self._read]
 
-    def take_in(self, url: str, found: Sequence[Mention], root: str, *, is_indexed: bool) -> bool:
+    def take_in(self, url: str, found: Sequence[Mention], root: str, *, is_indexed: bool, has_maps: bool) -> bool:
         """Note a page's entrances, and return whether it is the front page of a manual that was not known."""
         is_start, folder = not self._read, folder_of(url)
         self._read.add(url)
@@ -52,7 +52,7 @@ class Manuals:
         links = [each for each in firsts.values() if not _is_aside(each.url, root)]
         if is_start:
             self._start_folder = folder
-            self._start_from(links, sum(_is_about_project(each, root) for each in firsts.values()))
+            self._start_from(links, sum(_is_about_project(each, root) for each in firsts.values()), has_maps)
             return False
         entrances = _into_other_folders(links, folder)
         if len(entrances) > _LONGEST_LIST and all(each.url.startswith(folder) for each in entrances):
@@ -68,11 +68,14 @@ class Manuals:
             self.folders.append(folder)
         return folder in self.folders
 
-    def _start_from(self, links: Sequence[Mention], project_pages: int) -> None:
+    def _start_from(self, links: Sequence[Mention], project_pages: int, has_maps: bool) -> None:
         fronts = [each for each in links if page_types.is_front_page(each.url)]
         named = [each for each in links if page_types.is_documentation(each.text)]
         is_home = project_pages >= max(1 if named else 2, len(links) / _LINKS_PER_PROJECT_PAGE)
-        is_list = 1 < len(fronts) <= _MOST_ENTRANCES and 2 * len(fronts) > len(links)
+        if len(fronts) > _MOST_ENTRANCES and not is_home:
+            # These may be the parts of one manual: its maps cover them, or every page's address is a folder.
+            fronts = [each for each in fronts if not (has_maps or each.url.endswith("/"))]
+        is_list = len(fronts) > 1 and 2 * len(fronts) > len(links)
         if is_home or is_list:
             self.starts_outside = True
             self._add(named if is_home and named else [*named, *fronts])

@@ -83,3 +83,43 @@ async def test_a_resume_opens_the_same_manuals(serve, kb, pages):
         order = (await AdaptiveCrawler(whole).digest(site.url(), QUERY)).crawl_order
     await AdaptiveCrawler(kb, AdaptiveConfig(max_pages=pages)).digest(site.url(), QUERY)
     assert (await AdaptiveCrawler(kb).resume(max_pages=20)).crawl_order == order
+
+
+def shelf(front="index.html", head=""):
+    """A start page lists 24 manuals. Only one's description is near the query, and only its index links the answer."""
+    titles = [f"{filler(n, 1)} reference guide" for n in range(24)]
+    routes = {"*": lambda request: page("Other", filler(request.path)) if request.path.endswith(".html") else None}
+    entries = []
+    for n, title in enumerate(titles):
+        text = "Omega</a>: for cats and dogs" if n == 20 else f"{title}</a>"
+        entries.append(f'<li><a href="/m{n}/{front}">{text}</li>')
+        chapters = [(f"c{k}.html", filler(f"{n}{k}", 2)) for k in range(30)]
+        routes[f"/m{n}/{front}"] = page(title, links=[*chapters, ("terms.html", "Appendix B Index of terms")])
+    routes["/m20/terms.html"] = page("Index", links=[("food.html", "puppy, feeding")])
+    routes["/m20/food.html"] = page("Feeding a puppy", "A puppy needs feeding four times a day.")
+    return routes | {"/": page("Manuals", head=head) + f"<ul>{''.join(entries)}</ul>"}
+
+
+async def test_of_a_long_list_of_manuals_the_closest_is_opened_first_and_its_index_is_used(serve, digest):
+    site = serve(shelf())
+    report = await digest(site.url(), "feeding a puppy", top_k_links=2)
+    assert site.url("/m20/index.html") in [each["url"] for each in report["pages"][1:3]]
+    assert report["passages"][0]["location"].startswith(site.url("/m20/food.html"))
+
+
+@pytest.mark.parametrize(("front", "head"), [("", ""), ("index.html", SPHINX)])
+async def test_the_many_parts_of_one_manual_need_not_all_be_opened(serve, digest, front, head):
+    routes = shelf(front, head)
+    routes["/"] += "<h2>Retry backoff</h2><p>A retry has backoff with jitter.</p>"
+    assert (await digest(serve(routes).url(), QUERY, confidence_threshold=0.1))["pages_crawled"] == 1
+
+
+async def test_a_manuals_index_page_is_not_needed_beside_its_search_index(serve, digest):
+    routes = with_search_indexes()
+    names = [f"c{k}" for k in range(30)]
+    index = {"docnames": names, "titles": names, "terms": {"other": list(range(30))}, "titleterms": {}}
+    routes["/v2/m0/searchindex.js"] = f"Search.setIndex({json.dumps(index)})"
+    routes["/v2/m0/"] += '<a href="genindex.html">Index</a>'
+    site = serve(routes)
+    await digest(site.url(), QUERY, confidence_threshold=1, max_pages=10)
+    assert "/v2/m0/genindex.html" not in site.requested()

@@ -16,13 +16,13 @@ from kbstore.crawl.strategies.estimate import FILE, WEIGHTS
 # A round's example has the best links by each model, and a sample that stands for the rest.
 BEST, SAMPLE = 40, 40
 LAYERS = {
-    "coverage": ["best_score", "best_meaning", "best_heading", "most_meaning", "missing"],
-    "consistency": ["lead", "spread", "passages_read", "other_wordings", "best_place_meaning"],
+    "coverage": ["best_score", "best_coverage", "best_meaning", "best_heading", "most_meaning", "missing"],
+    "consistency": ["lead", "wide_spread", "passages_read", "other_wordings", "best_place_meaning"],
     "saturation": ["page_margin", "page_front"],
 }
 # `CAUTION` is subtracted from the fitted points, so that a wrong "sufficient" stays rare on other sites too.
 # Wordings that agree are seldom wrong, so they win some of it back.
-CAUTION, TRUST_IN_WORDINGS = 0.8, 0.3
+CAUTION, TRUST_IN_WORDINGS = 0.7, 0.3
 
 
 class Round(NamedTuple):

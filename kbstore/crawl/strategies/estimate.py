@@ -22,13 +22,14 @@ from kbstore.search.ranking.query import Query
 from kbstore.search.ranking.scorer import Hit
 
 _DEFAULTS = AdaptiveConfig()
-_AMBIGUITY_WEIGHT = 0.4
+_PART_INDEXED, _AMBIGUITY_WEIGHT = 0.2, 0.4
 # A page is named after a subject if this much of a link's text is the subject, or its address holds this much of it.
 _LEAST_NAME_MATCH = 0.9
 # Many passages match a broad subject, so none stands out. A section named after it gets these points instead.
 _DEFINITION_POINTS = 1.0
-# Standing out among many passages says more than among few. A small site counts as having this many.
-_FEWEST_PASSAGES = 100
+# Standing out among many passages says more than among few. So that a small site can still answer, it counts as
+# having this many, and scores count as spread at least this widely.
+_FEWEST_PASSAGES, _USUAL_SPREAD = 100, 1.5
 
 FILE = Path(__file__).with_name("weights.json")
 
@@ -90,6 +91,13 @@ class Estimate:
         # A path to other pages is needed fully if no known page holds the answer, and partly if many might.
         known = float(self.answer_chance.sum())
         self.path_need = 1 - known + _AMBIGUITY_WEIGHT * (known - in_best_three)
+        # If a search index covers only part of the site, its best match is still worth reading. Pages that were read
+        # count as rivals, or else the index of a manual on another subject would offer a new best match every round.
+        in_index = self.features["search_index"]
+        is_best = (in_index / in_index.max(initial=0.1)) ** 8 * is_open
+        self.answer_chance = np.maximum(
+            self.answer_chance, _PART_INDEXED * (1 - self.crawl_features["indexed"]) ** 4 * in_index * is_best
+        )
 
     @cached_property
     def match(self) -> Floats:
@@ -115,9 +123,11 @@ class Estimate:
         hits, table = self.ranking.hits, self._table
         row = table.row_of[hits[0].location]
         rivals = self.match[self._is_open & (table.facts.values[:, Fact.LISTING] == 0)].max(initial=-np.inf)
-        return verdict.signals(self.ranking) | {
+        of_ask = verdict.signals(self.ranking)
+        return of_ask | {
             **{f"best_{name}": value for name, value in hits[0].features.items()},
             "best_score": hits[0].score / 20,
+            "wide_spread": max(0.0, of_ask["spread"] - _USUAL_SPREAD),
             "passages_read": math.log(max(1, self.ranking.size.chunks / _FEWEST_PASSAGES)) / 10,
             "page_margin": float(np.clip(self.match[row] - rivals, -6, 4)) / 4,
             "page_front": float(table.facts.values[row, Fact.FRONT_PAGE]),

@@ -87,7 +87,7 @@ async def test_a_resume_opens_the_same_manuals(serve, kb, pages):
 
 def shelf(front="index.html", head=""):
     """A start page lists 24 manuals. Only one's description is near the query, and only its index links the answer."""
-    titles = [f"{filler(n, 1)} reference guide" for n in range(24)]
+    titles = sorted(f"{filler(n, 1)} reference guide" for n in range(24))
     routes = {"*": lambda request: page("Other", filler(request.path)) if request.path.endswith(".html") else None}
     entries = []
     for n, title in enumerate(titles):
@@ -123,3 +123,16 @@ async def test_a_manuals_index_page_is_not_needed_beside_its_search_index(serve,
     site = serve(routes)
     await digest(site.url(), QUERY, confidence_threshold=1, max_pages=10)
     assert "/v2/m0/genindex.html" not in site.requested()
+
+
+async def test_the_weak_matches_of_one_manuals_search_index_do_not_take_every_round(serve, digest):
+    names, routes = [f"c{k}" for k in range(10)], project()
+    terms = {"retri": [0, 1, 2, 3], "jitter": [0], "backoff": [0], "other": list(range(10))}
+    index = {"docnames": names, "titles": names, "terms": terms, "titleterms": {}}
+    routes["/v2/m0/"] = page("Alpha", links=[(f"{name}.html", filler(name, 2)) for name in names], head=SPHINX)
+    routes["/v2/m0/searchindex.js"] = f"Search.setIndex({json.dumps(index)})"
+    routes["/v2/m4/"] += '<a href="waits.html">Waiting</a>'
+    site = serve(routes)
+    await digest(site.url(), QUERY, top_k_links=1, max_pages=11)
+    read = [path for path in site.requested() if path.startswith("/v2/m0/c")]
+    assert read == ["/v2/m0/c0.html"]

@@ -29,7 +29,7 @@ _LEAST_NAME_MATCH = 0.9
 _DEFINITION_POINTS = 1.0
 # Standing out among many passages says more than among few. So that a small site can still answer, it counts as
 # having this many, and scores count as spread at least this widely.
-_FEWEST_PASSAGES, _USUAL_SPREAD = 100, 1.5
+_FEWEST_PASSAGES, _USUAL_SPREAD = 300, 1.5
 
 FILE = Path(__file__).with_name("weights.json")
 

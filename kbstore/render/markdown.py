@@ -9,7 +9,7 @@ from itertools import pairwise
 from urllib.parse import urlsplit
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, list_block, paragraph
+from markdown_it.rules_block import StateBlock, list_block, paragraph, table
 from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
@@ -25,6 +25,7 @@ _WRITTEN_IN_MARKDOWN = ("markdown", "mdx", "notebook", "json", "yaml")
 _NEVER_CONVERTED_TO = ("code", "lheading", "reference", "link", "image", "autolink", "entity")
 # The parser drops the rest of a text that nests 20 deep, and a list counts as two levels.
 _DEEPEST = 16
+_SPARE_TOKENS = 50_000
 _ESCAPE = re.compile(rf"(?m)(?:^ *+\\(?={BLOCK_SIGN})|^ *+\d+\\(?=[.)](?!\S))| \\(?=#+\Z))")
 _SIGNS = re.compile(r"(.)\1*")
 _FENCE = re.compile(r"^( *)(`{3,}|~{3,})(.*)$", re.MULTILINE)
@@ -75,6 +76,7 @@ def parser_for(location: str, format_name: str = "") -> MarkdownIt:
     name = format_name or _format_by_name(location).name
     parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
     parser.block.ruler.before("blockquote", "too_deep", _nest_no_deeper)
+    parser.block.ruler.at("table", _table, {"alt": ["paragraph", "reference"]})
     parser.core.ruler.before("block", "front_matter", _fence_front_matter)
     parser.core.ruler.after("inline", "cell_breaks", _break_cells)
     parser.core.ruler.push("special_names", _keep_special_names)
@@ -90,6 +92,11 @@ def parser_for(location: str, format_name: str = "") -> MarkdownIt:
 
 def _nest_no_deeper(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     return state.level >= _DEEPEST and paragraph(state, start, end, silent)
+
+
+def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Short rows are filled with empty cells, so a small text could make millions. Its later tables then stay text."""
+    return len(state.tokens) < len(state.src) + _SPARE_TOKENS and table(state, start, end, silent)
 
 
 def _fence_front_matter(state: StateCore) -> None:

@@ -27,6 +27,8 @@ _UNMARKABLE = re.compile(r"\A(?:[\[<#>|\s]|[-*+] |\d+[.)] )|```|\n\s*\n")
 # A row cannot hold an element of its own, so its tag is taken with that of its first cell.
 _LINE_TAG = re.compile(r'(<\w+(?: \w+="[^"]*")* data-line="(\d+)"[^>]*>(?:\n<t[dh](?: [^>]*)?>)?)')
 _TIME = re.compile(r"(\d{4}-[01]\d-[0-3]\d)T(\d\d:\d\d):[\d.]+Z")
+# A short text can use one long address many times. Past this much of addresses, links are plain text.
+_MOST_LINK_CHARS = 8_000_000
 _SPANS = HtmlFormatter(nowrap=True)
 
 
@@ -51,6 +53,11 @@ def marked(html: str, words: str) -> str:
 def with_times(text: str) -> str:
     """Escape a text, and make an element of each time in it, which the page's script shows in the local zone."""
     return _TIME.sub(r'<time datetime="\g<0>">\1 \2 UTC</time>', escape(text))
+
+
+def with_code(text: str) -> str:
+    """Escape a message, and show what it has between backticks as code."""
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
 
 
 def with_places(html: str, ids: Sequence[tuple[int, str]], cited: tuple[int, int] | None, words: str) -> str:
@@ -99,7 +106,7 @@ def source_html(text: str, location: str, first_line: int | None, kind: Kind) ->
     lines = _highlighted(text, lexer_for(text, location=location)).split("\n")
     numbers = (f' data-line="{first_line + at}"' if first_line else "" for at in range(len(lines)))
     rows = "".join(f'<span class="line"{number}>{line}\n</span>' for number, line in zip(numbers, lines, strict=True))
-    return f'<pre class="source {"prose" if kind == "doc" else kind}"><code>{rows}</code></pre>'
+    return f'<pre class="source {"prose" if kind == "doc" else "code"}"><code>{rows}</code></pre>'
 
 
 def diff_html(diff: str) -> str:
@@ -153,9 +160,12 @@ class _Renderer(RendererHTML):
     def __init__(self, location: str, source: str, links: Sequence[LinkSpan], addresses: Mapping[str, str]) -> None:
         super().__init__()
         self._location, self._source, self._links, self._addresses = location, source, links, addresses
+        self._room = _MOST_LINK_CHARS
 
     def _link(self, address: str) -> str:
-        return _link_tag(address, self._location, self._source, self._addresses)
+        tag = _link_tag(address, self._location, self._source, self._addresses) if self._room > 0 else "<a>"
+        self._room -= len(tag) + len(address)
+        return tag
 
     def _linked(self, text: str) -> str:
         return _LINK_EDGE.sub(

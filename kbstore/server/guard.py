@@ -1,17 +1,16 @@
 """Host, Origin, rate and token checks, in front of every route."""
 
-import hashlib
 import hmac
 import math
 import socket
 import time
+from base64 import b64decode
 from dataclasses import dataclass
-from functools import cached_property
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 import limits
-from starlette.requests import HTTPConnection
+from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -61,6 +60,19 @@ def _hostname(url: str) -> str:
         return ""
 
 
+def _typed_fields(scheme: str, credentials: str) -> list[str]:
+    """The user name and password from a browser's own prompt, which does not say which of them takes the token.
+
+    A browser sends these to one port only, whereas a cookie would reach every server on the host.
+    """
+    try:
+        typed = b64decode(credentials).decode() if scheme.lower() == "basic" else ""
+    except ValueError:
+        return []
+    # Chat programs put spaces and curly quotes around what is copied.
+    return [each.strip().strip("“”‘’„") for each in (typed.removesuffix(":"), typed.partition(":")[2])]
+
+
 class Guard:
     def __init__(self, app: ASGIApp, config: ServerConfig) -> None:
         self._app = app
@@ -71,32 +83,17 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(scope) if scope["type"] != "lifespan" else None
-        app = self._cookie_reply(scope) if not refusal and scope.get("path") == "/sign-in" else self._app
-        await (refusal or app)(scope, receive, send)
-
-    @cached_property
-    def _cookie(self) -> tuple[str, str]:
-        """A name and value that prove the token and do not reveal it. Servers with other tokens use other names."""
-        proof = hashlib.pbkdf2_hmac("sha256", (self._config.token or "").encode(), b"kbstore page", 100_000).hex()
-        return f"kbstore-{proof[:8]}", proof[8:]
-
-    def _cookie_reply(self, scope: Scope) -> Response:
-        """A browser cannot send a header with a link, so it gets a cookie. Its path is by default the page's."""
-        response = Response(status_code=204, headers={"Cache-Control": "no-store"})
-        is_secure = HTTPConnection(scope).query_params.get("secure") == "true"
-        response.set_cookie(*self._cookie, path=None, secure=is_secure, httponly=True, samesite="lax")
-        return response
+        await (refusal or self._app)(scope, receive, send)
 
     def _refusal(self, scope: Scope) -> Response | None:
-        request = HTTPConnection(scope)
-        headers = request.headers
-        host, origin = headers.get("host", ""), headers.get("origin")
+        headers = Headers(scope=scope)
+        host = headers.get("host", "")
         if not self._is_our_name(_hostname(f"//{host}")):
             return _refuse(421, "this server does not answer to that Host; see --allow-host")
         # The page's own files skip the Origin check, since a proxy may have rewritten the Host that it must match.
         if scope["path"] in STATIC_FILES:
             return None
-        if origin is not None and origin.partition("://")[2] != host and _hostname(origin) not in self._named_hosts:
+        if self._is_from_elsewhere(headers):
             return _refuse(403, "requests from other origins are refused")
         if scope["path"] in _OPEN_PATHS:
             return None
@@ -109,12 +106,18 @@ class Guard:
         token = self._config.token
         if not token or (scheme.lower() == "bearer" and hmac.compare_digest(given.encode("latin-1"), token.encode())):
             return None
+        # A browser sends a password unasked, so that opens only the page, which cannot write.
         if scope["path"] == "/":
-            name, proof = self._cookie
-            return (
-                None if hmac.compare_digest(request.cookies.get(name, "").encode(), proof.encode()) else locked_page()
-            )
+            is_right = any(hmac.compare_digest(each.encode(), token.encode()) for each in _typed_fields(scheme, given))
+            return None if is_right else locked_page()
         return _refuse(401, "give the server's token as 'Authorization: Bearer TOKEN'", {"WWW-Authenticate": "Bearer"})
+
+    def _is_from_elsewhere(self, headers: Headers) -> bool:
+        if (origin := headers.get("origin")) is not None:
+            return origin.partition("://")[2] != headers.get("host") and _hostname(origin) not in self._named_hosts
+        # Images and scripts are fetched with no Origin. Another site could start searches with them, unseen.
+        is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        return is_foreign and headers.get("sec-fetch-dest") != "document"
 
     def _is_our_name(self, name: str) -> bool:
         """Guard against DNS rebinding, where a web page reaches a private server by pointing its own name there."""

@@ -15,7 +15,7 @@ from kbstore.core.config import LLMConfig
 from kbstore.core.text import counted
 from kbstore.errors import KbstoreError, NotFoundError, UsageError
 from kbstore.knowledge_base import KnowledgeBase
-from kbstore.render.markup import marked, page_address, reader_address, with_times
+from kbstore.render.markup import marked, page_address, reader_address, with_code, with_times
 from kbstore.render.page import filter_names, libraries_of
 from kbstore.reports import StatusReport
 from kbstore.server.views import Address, View, Views
@@ -24,6 +24,8 @@ _FOLDER = Path(__file__).parent
 STATIC_FILES = {f"/static/{file.name}": file for file in (_FOLDER / "static").iterdir()}
 # Some systems map `.js` to a type that browsers refuse for modules.
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript"}
+# A long document or a comparison takes seconds and much memory. Others wait, and leave threads for the light views.
+_DOCUMENTS_AT_ONCE = 2
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
     "img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
@@ -45,7 +47,8 @@ def _fingerprint(value: object) -> str:
 
 
 _TEMPLATES.globals |= {"to": page_address, "to_read": reader_address}
-_TEMPLATES.filters |= {"counted": counted, "fingerprint": _fingerprint, "marked": marked, "with_times": with_times}
+_TEMPLATES.filters |= {"counted": counted, "fingerprint": _fingerprint, "marked": marked}
+_TEMPLATES.filters |= {"with_code": with_code, "with_times": with_times}
 
 
 def status_code(error: KbstoreError) -> int:
@@ -70,7 +73,7 @@ def _document(view: View, address: Address, status: StatusReport | None, code: i
 def locked_page() -> Response:
     """What a browser gets until it has given the token."""
     response = _document(View("locked", {}), Address(), None, 401)
-    response.headers["WWW-Authenticate"] = "Bearer"
+    response.headers["WWW-Authenticate"] = 'Basic realm="kbstore: give the token as the password", charset="UTF-8"'
     return response
 
 
@@ -84,6 +87,7 @@ def _checked(fields: dict[str, str]) -> Address:
 def page_routes(kb: KnowledgeBase, searches: CapacityLimiter, llm: LLMConfig | None) -> APIRouter:
     """`searches` limits the searches that run at once, here and in `/ask` together."""
     router = APIRouter(include_in_schema=False)
+    documents = CapacityLimiter(_DOCUMENTS_AT_ONCE)
 
     def respond(request: Request) -> Response:
         address, status = Address(), StatusReport(sources=[], crawls=[])
@@ -104,8 +108,9 @@ def page_routes(kb: KnowledgeBase, searches: CapacityLimiter, llm: LLMConfig | N
 
     @router.get("/")
     async def page(request: Request) -> Response:
-        is_search = "query" in request.query_params and "Frame-Only" not in request.headers
-        return await to_thread.run_sync(respond, request, limiter=searches if is_search else None)
+        fields = set() if "Frame-Only" in request.headers else set(request.query_params)
+        limiter = documents if fields & {"read", "diff", "api"} else searches if "query" in fields else None
+        return await to_thread.run_sync(respond, request, limiter=limiter)
 
     @router.get("/static/{name}")
     def static(name: str) -> Response:

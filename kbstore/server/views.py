@@ -121,8 +121,8 @@ class Views:
 
     def _reader(self) -> View:
         address = self.address
-        # A pattern's words are not a question's.
-        query = "" if address.context_type == "grep" else f"{address.query} {address.also}".strip()
+        # A pattern has no words to mark, but the text that it matched has.
+        query = address.quote if address.context_type == "grep" else f"{address.query} {address.also}".strip()
         wanted = Wanted(address.part, address.line, address.quote, query, address.before)
         with self.kb.database.read() as connection:
             part = open_part(connection, address.read, address.source, wanted)

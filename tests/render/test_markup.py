@@ -61,3 +61,10 @@ def test_code_that_takes_too_long_to_highlight_is_shown_whole_and_plain(monkeypa
     shown = LexborHTMLParser(source_html(text, "a.js", 1, "code"))
     assert shown.text() == text
     assert [each.text() for each in shown.css(".line span")] == ["var"]
+
+
+def test_a_short_text_cannot_make_a_huge_page():
+    links = markdown_html(f"[a]: https://a.invalid/{'a' * 20_000}\n\n" + "[a] " * 2000, "a.md", "docs")
+    assert (links.count("</a>"), len(links) < 10**7) == (2000, True)
+    ragged = "|a" * 150 + "\n" + "|-" * 150 + "\n" + "a|\n" * 150 + "\n"
+    assert markdown_html(ragged * 5 + "# After", "a.md", "docs").count("<table") == 1

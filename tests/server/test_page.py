@@ -286,6 +286,7 @@ def test_a_filter_searches_anew_keeps_the_focus_and_matches_the_search(visit):
     expect(tab.locator("#source")).to_have_value("lib@1.0")
     tab.click(".matches mark")
     expect(tab.locator(CITED)).to_have_text("def make_reply():")
+    expect(tab.locator(f"{CITED} mark")).to_have_text("make_reply")
 
 
 def test_passages_have_tables_highlighted_code_and_marked_gaps(fetch):
@@ -346,6 +347,7 @@ def test_stored_and_typed_text_stays_text(fetch, fields):
 def test_a_site_and_its_code_are_one_library_whose_versions_compare_in_order(fetch):
     view = fetch(browse="lib")
     assert said(view, "#sidebar [aria-current] small") == ["Site · latest · 1 document", "Files · 2.0 · 2 documents"]
+    assert said(fetch(link(view, "app.py")), "#source [selected]") == ["lib"]
     assert said(view, "#part-folder li > a") == ["2.0", "1.0"]
     chosen = {each.attrs["name"]: (each.css("[selected]") or each.css("option"))[0] for each in view.css("main select")}
     changes = fetch(**{name: option.attrs["value"] for name, option in chosen.items()})
@@ -360,7 +362,7 @@ def test_a_site_and_its_code_are_one_library_whose_versions_compare_in_order(fet
 
 def test_a_question_about_an_upgrade_leads_to_the_public_names(fetch):
     names = fetch(link(fetch(query="what breaks from lib 1.0 to 2.0?"), "The public names that differ"))
-    assert said(names, "main li") == ["app.make_reply: needs `tone` - make_reply() + make_reply(tone)"]
+    assert said(names, "main li") == ["app.make_reply: needs tone - make_reply() + make_reply(tone)"]
     assert said(fetch(link(names, "app.make_reply")), CITED)[0] == "def make_reply(tone):"
 
 
@@ -374,8 +376,8 @@ def test_a_crawl_says_all_that_status_says(library, fetch):
 
 def test_a_bad_address_is_explained(fetch):
     for fields, message in (
-        ({"query": "a", "context_type": "x"}, "Bad value for context_type: Input should be 'all', 'doc'"),
-        ({"crawl": "x"}, "Bad value for crawl"),
+        ({"query": "a", "context_type": "x"}, "bad value for context_type: Input should be 'all', 'doc'"),
+        ({"crawl": "x"}, "bad value for crawl"),
         ({"browse": "nope"}, "nope"),
     ):
         assert message in said(fetch(**fields), "main [role=alert]")[0]
@@ -406,7 +408,7 @@ def test_changes_follow_a_refresh_while_links_keep_to_what_they_showed(library, 
     assert "a is hot" in fetch(link(then, "Open today's")).text()
 
 
-@pytest.mark.skipif(not AXE.exists(), reason="scripts/test installs axe-core")
+@pytest.mark.skipif(not AXE.exists(), reason="axe-core is missing; scripts/test installs it with npm")
 @pytest.mark.parametrize(("size", "scheme"), [(DESKTOP, "light"), (PHONE, "dark")], ids=["desktop", "phone"])
 def test_every_view_passes_the_accessibility_checker_and_fits_the_window(library, visit, size, scheme):
     compared = {"old": "lib@1.0", "changes": "lib@2.0"}
@@ -429,7 +431,7 @@ def test_every_view_passes_the_accessibility_checker_and_fits_the_window(library
         assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def test_a_token_behind_a_proxy_is_asked_for_again_when_it_changes_and_a_failed_poll_passes(library, visit, serve):
+def test_a_token_behind_a_proxy_reaches_no_other_port_and_polls_tell_of_a_failure_or_a_change(library, browser, serve):
     db = library.kb.database.path
     with (
         serving("--db", db, KBSTORE_API_TOKEN="sesame") as first,
@@ -441,33 +443,35 @@ def test_a_token_behind_a_proxy_is_asked_for_again_when_it_changes_and_a_failed_
             """It rewrites the Host, as nginx does by default."""
             if not behind:
                 return Answer("Bad gateway", 502)
-            behind[0].cookies.clear()
             headers = {name: each.encode("latin-1") for name, each in request.headers.items() if name != "Host"}
             reply = behind[0].get(request.path.removeprefix("/team/kb"), headers=headers)
-            kept = {name: each for name, each in reply.headers.items() if re.search("policy|cookie|cache", name)}
+            kept = {
+                name: each
+                for name, each in reply.headers.items()
+                if re.search("policy|cookie|cache|authenticate", name)
+            }
             return Answer(reply.content, reply.status_code, kept, reply.headers.get("content-type", ""))
 
-        tab = visit(base=serve({"*": forward}).url("/team/kb/"), read="app.py:161-162")
-        submit(tab, "#token", "wr“ong")
-        expect(tab.locator("#refusal")).to_have_text("That token is wrong.")
-        submit(tab, "#token", " “sesame” ")
-        expect(tab.locator(CITED).last).to_have_text("return 2")
-        expect(tab.locator(CITED).last).to_be_in_viewport()
-        [cookie] = tab.context.cookies()
-        assert (cookie["path"], cookie["httpOnly"], "sesame" in cookie["value"]) == ("/team/kb", True, False)
-        proof = {"Cookie": f"{cookie['name']}={cookie['value']}"}
-        paths = ("/", "/status", "/mcp", "/sign-in")
-        assert [first.get(path, headers=proof).status_code for path in paths] == [200, 401, 401, 401]
+        proxy = serve({"*": forward})
+        neighbour = serve({"*": f'<a href="{proxy.url("/team/kb/")}">kb</a>'})
+        typed = {"username": "", "password": "sesame", "origin": proxy.url("")}
+        with closing(browser.new_context(http_credentials=typed)) as context:
+            tab = context.new_page()
+            tab.goto(proxy.url("/team/kb/?read=app.py:161-162"))
+            expect(tab.locator(CITED).last).to_have_text("return 2")
+            expect(tab.locator(CITED).last).to_be_in_viewport()
+            tab.goto(neighbour.url("/team/kb/"))
+            assert not any({"Cookie", "Authorization"} & set(each.headers) for each in neighbour.seen)
+            tab.click("a")
+            expect(tab.locator("#view h1")).to_have_text("Sources")
 
-        behind[:] = []
-        expect(tab.locator("#notice")).to_contain_text("Not up to date")
-        behind[:] = [second]
-        expect(tab.locator("#token")).to_be_visible()
-        submit(tab, "#token", "barley")
-        expect(tab.locator("#token")).to_be_hidden()
-        expect(tab.locator("#notice")).to_be_hidden()
-        expect(tab.locator(CITED).last).to_be_in_viewport()
-        tab.goto("about:blank")
+            behind[:] = []
+            expect(tab.locator("#notice")).to_contain_text("HTTP 502")
+            behind[:] = [first]
+            expect(tab.locator("#notice")).to_be_hidden()
+            behind[:] = [second]
+            expect(tab.locator("#notice")).to_contain_text("The token has changed")
+            expect(tab.locator("#view h1")).to_have_text("Sources")
 
 
 def test_a_missing_file_fills_and_its_crawl_is_followed_through_a_kill_with_the_readers_place_kept(visit, serve):

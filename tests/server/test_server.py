@@ -64,6 +64,24 @@ def test_every_route_with_content_is_guarded(site):
         assert client.get("/health").status_code == 200
 
 
+def test_a_browsers_password_opens_only_the_page_and_other_sites_may_only_link_to_it():
+    with serving(KBSTORE_API_TOKEN="sé:same") as client:
+        for typed, status in (
+            (("", "sé:same"), 200),
+            (("me", " “sé:same” "), 200),
+            (("sé:same", ""), 200),
+            (("me", "same"), 401),
+            (("", ""), 401),
+        ):
+            assert client.get("/", auth=typed).status_code == status
+        locked = client.get("/", headers={"Authorization": "Basic /w=="})
+        assert (locked.status_code, locked.headers["WWW-Authenticate"].split()[0]) == (401, "Basic")
+        client.auth = ("", "sé:same")
+        assert {client.get(path).status_code for path in ("/status", "/mcp")} == {401}
+        for use, status in (("document", 200), ("image", 403), ("iframe", 403)):
+            assert client.get("/", headers={"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": use}).status_code == status
+
+
 def over_stdio(*arguments):
     return Client(
         StdioServerParameters(command=sys.executable, args=["-m", "kbstore", "mcp", *arguments], env=dict(os.environ))

@@ -1,9 +1,9 @@
-// The server writes each view, and the browser navigates. This adds live updates, the token, and some keys.
+// The server writes each view, and the browser navigates. This adds live updates and some keys.
 
 const POLL_MS = 2000;
 const byId = (id) => document.getElementById(id);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const isLocked = Boolean(byId("locked"));
+let isLocked = Boolean(byId("locked"));
 
 function showLocalTimes(root) {
   const format = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
@@ -32,51 +32,30 @@ function update(html) {
   document.body.dataset.stamp = fresh.body.dataset.stamp;
 }
 
-/** A reload would stay at the top. Coming from another address, the browser goes to the fragment. */
-function openUnlocked() {
-  const address = location.href;
-  history.replaceState(null, "", "sign-in");
-  location.replace(address);
-}
-
 async function poll() {
   const headers = { "Page-Stamp": document.body.dataset.stamp, ...("follows" in byId("view").dataset ? {} : { "Frame-Only": "1" }) };
   const response = await fetch(location.href, { headers, cache: "no-store" }).catch(() => null);
   const html = await response?.text().catch(() => undefined);
   if (html === undefined) return "The server cannot be reached. Is kbstore serve still running?";
-  if (response.status === 401) return byId("sign-in").showModal();
+  // The browser has asked for the token, and was given none. Another poll would make it ask again.
+  isLocked = response.status === 401;
+  if (isLocked) return "The token has changed. Reload to give the new one.";
   if (response.status === 204) return;
   // A view may say that its address is wrong. Any other failure leaves what is shown as it is.
   if (![200, 404, 422].includes(response.status) || !html.includes("data-stamp")) return `The server answered with HTTP ${response.status}.`;
-  if (isLocked) openUnlocked();
-  else update(html);
+  update(html);
 }
 
 function follow() {
   setTimeout(async () => {
     try {
-      if (document.hidden || byId("sign-in").open) return;
+      if (document.hidden || isLocked) return;
       const problem = await poll();
       Object.assign(byId("notice"), { hidden: !problem, textContent: problem ? `Not up to date. ${problem}` : "" });
     } finally {
       follow();
     }
   }, POLL_MS);
-}
-
-/** The server exchanges the token for a cookie, which opens the page and nothing else. */
-async function signIn(event) {
-  event.preventDefault();
-  // Chat programs put spaces and curly quotes around what is copied. A header holds bytes, so it goes as UTF-8.
-  const token = byId("token").value.replace(/^[\s“”‘’„]+|[\s“”‘’]+$/g, "");
-  const headers = { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` };
-  const response = await fetch(`sign-in?secure=${location.protocol === "https:"}`, { headers, cache: "no-store" }).catch(() => null);
-  const problem = { 401: "That token is wrong.", 429: "Too many tries. Wait a minute." }[response?.status] ?? "The server cannot be reached.";
-  Object.assign(byId("refusal"), { hidden: Boolean(response?.ok), textContent: problem });
-  if (!response?.ok) return;
-  event.target.reset();
-  if (isLocked) openUnlocked();
-  else byId("sign-in").close();
 }
 
 /** Marks the outline's entry for the place that the address names. */
@@ -104,7 +83,6 @@ function keepFocus(isNewVisit) {
   addEventListener("pagehide", () => sessionStorage.setItem(key, focusable().indexOf(document.activeElement)));
 }
 
-byId("sign-in").addEventListener("submit", signIn);
 addEventListener("hashchange", arrive);
 for (const list of all("nav")) list.addEventListener("toggle", showCurrentEntries);
 addEventListener("click", ({ target }) => target.closest("a")?.closest(":popover-open")?.hidePopover());
@@ -124,7 +102,6 @@ addEventListener("pageshow", ({ persisted }) => persisted && byId("search").rese
 
 const isNewVisit = performance.getEntriesByType("navigation")[0]?.type === "navigate";
 if (!location.hash && byId("cited")) location.replace("#cited");
-else if (isLocked) byId("sign-in").showModal();
 else if (isNewVisit && !location.search && !location.hash && matchMedia("(pointer: fine)").matches) byId("query").focus();
 showLocalTimes(document);
 makeScrollersFocusable();

@@ -110,7 +110,7 @@ def grep_view(report: GrepReport, pattern: LinePattern) -> View:
         lines = [each for each in report["matches"] if (each["location"], each["source"]) == (location, source)]
         sections = [
             (
-                answers.short_name(heading.rpartition(HEADING_SEPARATOR)[2]),
+                " › ".join(map(answers.short_name, heading.split(HEADING_SEPARATOR)[-2:])),
                 [_line_view(each, pattern) for each in group],
             )
             for heading, group in groupby(lines, lambda each: each["heading"])

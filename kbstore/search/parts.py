@@ -104,8 +104,12 @@ def _place(document: OutlinedText, citation: Citation, wanted: Wanted) -> Cited 
     at = text.find(wanted.quote, start) if wanted.quote else -1
     if at < 0 and wanted.query and document.content.kind == "doc":
         at = text.find(telling_line(text[start:end], wanted.query), start)
-    if at < 0 or (cited and at - start < _NEAR):
+    if at < 0:
         return cited
+    if cited and at - start < _NEAR:
+        # A cited page of a PDF may start before the section that is quoted.
+        section = document.section_at(at)
+        return Cited(max(start, section.start), end, warning) if section and at < end else cited
     # The quoted text goes on to the end of its paragraph.
     return Cited(at, at + len(text[at : at + _NEAR].partition("\n\n")[0]), warning)
 

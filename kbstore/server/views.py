@@ -160,7 +160,9 @@ class Views:
         report = self.kb.diff(self.address.diff, *self._compared, offset=self.address.offset, max_chars=PART_CHARS)
         with self.kb.database.read() as connection:
             texts = compared_texts(connection, *self._compared, self.address.diff)
-        return View("diff", {"report": report, "html": diff_html(report["diff"]), "texts": texts, "size": PART_CHARS})
+        # The first two lines name the sides, as the view's heading does.
+        html = diff_html(report["diff"] if self.address.offset else report["diff"].split("\n", 2)[-1])
+        return View("diff", {"report": report, "html": html, "texts": texts, "size": PART_CHARS})
 
     def _crawl(self) -> View:
         number, pages_from, failures_from = self.address.crawl, self.address.pages_from, self.address.failures_from

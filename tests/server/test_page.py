@@ -228,6 +228,9 @@ def test_a_result_opens_at_its_text_and_the_place_lasts_through_typing_reload_an
 @both_sizes
 def test_the_outline_moves_the_place_and_the_keyboard_and_back_returns(library, visit, size):
     tab = visit(size, read=library.site.url("/config.html"))
+    for key in ("Tab", "Enter", "Tab"):
+        tab.keyboard.press(key)
+    expect(tab.locator("main .tag")).to_be_focused()
     scroll(tab, 500)
     if size == PHONE:
         tab.locator("#show-outline").press("Enter")
@@ -306,6 +309,13 @@ def test_citations_open_code_a_path_with_a_hash_sign_and_a_later_part(fetch):
     assert len(fetch(link(later, "Previous")).css(".text h1") + later.css(".text h1")) == 45
 
 
+def test_a_cited_page_of_a_pdf_opens_at_the_section_that_is_quoted(library, fetch, tmp_path):
+    (tmp_path / "depot").mkdir()
+    shutil.copy(Path(__file__).parents[1] / "samples/depot.pdf", tmp_path / "depot")
+    library.kb.snapshot(tmp_path / "depot")
+    assert said(fetch(link(fetch(query="Keeper role delete", source="depot"), "Roles")), CITED) == ["1. Roles"]
+
+
 def test_a_question_in_other_words_can_be_given_more_words_or_narrowed(fetch):
     view = fetch(query="how do I protect what the visitor's browser remembers")
     assert "Answered" not in said(view, "h1")[0]
@@ -322,6 +332,9 @@ def test_grep_counts_all_pages_through_the_documents_and_explains_a_bad_pattern(
     assert said(second, ".pager") == ["Documents 21–24 of 24 Previous"]
     assert len({*said(first, "article h2"), *said(second, "article h2")}) == 24
     assert said(fetch(query="FEED_n.m", context_type="grep", ignore_case=1, path="7.py"), "mark") == ["feed_num"]
+    assert said(fetch(query="burrows", context_type="grep", source="docs"), ".matches .note") == [
+        "Guide › Wombat limits"
+    ]
     assert "not a regular expression" in said(fetch(query="(", context_type="grep"), "h1")[0]
 
 
@@ -399,7 +412,7 @@ def test_changes_follow_a_refresh_while_links_keep_to_what_they_showed(library, 
 
     kb.crawl(site.url(), name="kiln", label="2.0")
     diff = fetch(changed)
-    assert [line[:11] for line in said(diff, ".removed, .added")[2:]] == ["-a is cold.", "+a is warm."]
+    assert [line[:11] for line in said(diff, ".removed, .added")] == ["-a is cold.", "+a is warm."]
     assert said(fetch(link(diff, "All changes")), "main li") == [site.url("/a"), site.url("/c")]
     assert "a is warm" in fetch(link(diff, "new text")).text()
     assert "c is cold" in fetch(link(fetch(removed), "old text")).text()

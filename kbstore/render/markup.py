@@ -22,8 +22,8 @@ from kbstore.search.read import link_target
 # A converted page keeps its links beside its text. They pass through the parser between brackets that no text holds.
 _KEY = secrets.token_hex(8)
 _LINK_EDGE = re.compile(rf"⸢{_KEY}(\d*)⸣")
-# These links are left unmarked: Markdown's own, and those where a bracket would break a block's syntax.
-_UNMARKABLE = re.compile(r"\A(?:[\[<#>|\s]|[-*+] |\d+[.)] )|```|\n\s*\n")
+# A bracket would break a block's syntax, so a link starts after the block's signs, and ends with its first block.
+_MARKABLE = re.compile(r"(?:[>\s]|(?:#+|[-*+]|\d+[.)]) )*+(?!\|)((?:(?!```|\n\s*\n).)+)", re.DOTALL)
 # A row cannot hold an element of its own, so its tag is taken with that of its first cell.
 _LINE_TAG = re.compile(r'(<\w+(?: \w+="[^"]*")* data-line="(\d+)"[^>]*>(?:\n<t[dh](?: [^>]*)?>)?)')
 _TIME = re.compile(r"(\d{4}-[01]\d-[0-3]\d)T(\d\d:\d\d):[\d.]+Z")
@@ -132,6 +132,9 @@ def markdown_html(
     `addresses` says where the links to some targets lead instead.
     """
     parser = parser_for(location, format_name)
+    if "link" in parser.get_active_rules()["inline"]:
+        # The parser finds Markdown's own links.
+        links = [each for each in links if not text.startswith(("[", "<"), each.start)]
     tokens = parser.parse("".join(_with_link_edges(text, links)))
     for at, token in enumerate(tokens):
         if token.map and token.type != "inline":
@@ -148,9 +151,9 @@ def markdown_html(
 def _with_link_edges(text: str, links: Sequence[LinkSpan]) -> Iterable[str]:
     done = 0
     for number, (start, end, address) in enumerate(links):
-        if address and not _UNMARKABLE.search(text[start:end]):
-            yield f"{text[done:start]}⸢{_KEY}{number}⸣{text[start:end]}⸢{_KEY}⸣"
-            done = end
+        if address and (found := _MARKABLE.match(text, start, end)):
+            yield f"{text[done : found.start(1)]}⸢{_KEY}{number}⸣{found[1]}⸢{_KEY}⸣"
+            done = found.end()
     yield text[done:]
 
 

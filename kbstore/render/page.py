@@ -88,7 +88,7 @@ def _place_view(place: Passage | FurtherPlace, heading: str) -> View:
 
 def _passage_view(passage: Passage, query: str) -> View:
     # The citation of code names its lines, while that of a page names only a section.
-    quoted = "" if "start_line" in passage else telling_line(passage_markdown(passage), query)
+    quoted = "" if "start_line" in passage else telling_line(passage_markdown(passage), query, passage["heading"])
     return _place_view(passage, answers.passage_title(passage)) | {"html": _passage_html(passage), "quote": quoted}
 
 

@@ -114,9 +114,13 @@ def _place(document: OutlinedText, citation: Citation, wanted: Wanted) -> Cited 
     return Cited(at, at + len(text[at : at + _NEAR].partition("\n\n")[0]), warning)
 
 
-def telling_line(text: str, query: str) -> str:
-    """The start of the first line that has the most of a question's words. With none, a short line is passed over."""
-    words = matching_words(text, Query(query).telling_stems)
+def telling_line(text: str, query: str, heading: str = "") -> str:
+    """The start of the first line that has the most of a question's words. With none, a short line is passed over.
+
+    The whole section is about the words of its heading, so they single out no line.
+    """
+    stems = {each for each in Query(query).telling_stems if not matching_words(heading, [each])}
+    words = matching_words(text, stems)
     lines = [line.strip() for line in text.replace(GAP, "\n").split("\n") if line.strip()]
     best = max(lines, key=lambda line: sum(word in line for word in words) or (len(line) > 20) / 2, default="")
     return best[:_LONGEST_QUOTE]

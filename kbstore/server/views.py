@@ -140,7 +140,13 @@ class Views:
             for source in library
             if address.browse in (name, *(f"{name}@{each['label']}" for each in source["snapshots"]))
         ]
-        return View("source", {"listing": listing, "parts": parts, "size": _DOCUMENTS_A_PAGE}, follows=True)
+        names = {each["name"] for each in parts}
+        starts = [each["start_url"] for each in self.status["crawls"] if each["source"] in names]
+        with self.kb.database.read() as connection:
+            stored = catalog.sources_of_pages(connection, starts)
+        start = next((url for url in starts if url in stored), None)
+        values = {"listing": listing, "parts": parts, "start": start, "size": _DOCUMENTS_A_PAGE}
+        return View("source", values, follows=True)
 
     @property
     def _compared(self) -> tuple[str, str | None]:

@@ -68,3 +68,18 @@ def test_a_short_text_cannot_make_a_huge_page():
     assert (links.count("</a>"), len(links) < 10**7) == (2000, True)
     ragged = "|a" * 150 + "\n" + "|-" * 150 + "\n" + "a|\n" * 150 + "\n"
     assert markdown_html(ragged * 5 + "# After", "a.md", "docs").count("<table") == 1
+
+
+@pytest.mark.parametrize(
+    ("label", "block", "linked"),
+    [
+        ("3. Rules", "li", "Rules"),
+        ("## Card\n\nIts text.", "h2", "Card"),
+        ("#331", "p", "#331"),
+        ("[date97]", "p", "[date97]"),
+        ("\n`stats`", "p", "stats"),
+    ],
+)
+def test_a_link_that_starts_like_a_block_stays_a_link(label, block, linked):
+    html = markdown_html(label, PAGE, "docs", links=[LinkSpan(0, len(label), "c.html")])
+    assert [each.text() for each in LexborHTMLParser(html).css(f"{block} > a[href]")] == [linked]

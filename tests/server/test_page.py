@@ -292,6 +292,45 @@ def test_a_filter_searches_anew_keeps_the_focus_and_matches_the_search(visit):
     expect(tab.locator(f"{CITED} mark")).to_have_text("make_reply")
 
 
+def test_a_grep_option_keeps_the_focus_and_the_count_in_view(visit):
+    tab = visit(query="feed", context_type="grep")
+    tab.locator("#fixed").press("Space")
+    tab.wait_for_url(re.compile("fixed=1"))
+    expect(tab.locator("#fixed")).to_be_focused()
+    assert tab.evaluate("scrollY") == 0
+
+
+def test_a_site_is_read_from_its_start_page_and_its_numbered_contents_are_links(library, visit, serve):
+    contents = '<h1>Contents</h1><p><a href="fire.html">1. Firing</a></p><p>See <a href="fire.html#cone">#12</a>.</p>'
+    firing = f"""<h1>Firing</h1><h2 id="cone">Oven.soak()</h2><p>Holds the heat for a number of minutes.</p>
+    <p>{filler(40, 100)}</p><p>An oven may soak twice.</p>"""
+    site = serve({"/": contents, "/fire.html": firing})
+    library.kb.crawl(site.url(), name="oven")
+    tab = visit(browse="oven")
+    tab.click("text=its start page")
+    expect(tab.locator(".text a")).to_have_text(["Firing", "#12"])
+    tab.click(".text a >> text=#12")
+    expect(tab.locator(CITED)).to_have_text("Oven.soak()")
+    # A question that names a section opens at its top, though a later line has the same words.
+    visit(query="Oven.soak", source="oven").locator("article h2 a").first.click()
+    expect(tab.locator(CITED)).to_have_text("Oven.soak()")
+
+
+def test_rows_that_arrive_above_the_readers_place_leave_it_and_the_selection_alone(library, visit, tmp_path):
+    def store(step):
+        library.kb.snapshot(write_tree(tmp_path / "shelf", {f"{n}.txt": f"Jar {n}." for n in range(100, 190, step)}))
+
+    store(3)
+    tab = visit(PHONE, browse="shelf")
+    row = "#documents a >> text=145.txt"
+    tab.locator(row).evaluate("row => row.scrollIntoView()")
+    selected = select(tab, row)
+    store(1)
+    expect(tab.locator("#documents li")).to_have_count(90)
+    expect(tab.locator(row)).to_be_in_viewport()
+    assert selection(tab) == selected
+
+
 def test_passages_have_tables_highlighted_code_and_marked_gaps(fetch):
     first = fetch(query="wombat limits").css_first("article")
     assert said(first, "td") == ["burrows", "7"]

@@ -16,15 +16,20 @@ function makeScrollersFocusable() {
 }
 
 /** Changes only the nodes that differ, so that focus, selection and scrolling stay. */
+function morph(shown, fresh) {
+  // The white space after a new row would be matched with that after an old one, which would then be moved.
+  for (const { nextSibling: next } of [...all("[id]", shown), ...all("[id]", fresh)]) if (next?.data?.trim() === "") next.remove();
+  Idiomorph.morph(shown, fresh, { callbacks: { beforeAttributeUpdated: (name) => name !== "open" && name !== "tabindex" } });
+}
+
 function update(html) {
   const fresh = new DOMParser().parseFromString(html, "text/html");
   const view = byId("view");
-  const callbacks = { beforeAttributeUpdated: (name) => name !== "open" && name !== "tabindex" };
   const choices = all("select").map((select) => [select, select.value]);
   showLocalTimes(fresh);
-  for (const id of ["sidebar", "source"]) Idiomorph.morph(byId(id), fresh.getElementById(id), { callbacks });
+  for (const id of ["sidebar", "source"]) morph(byId(id), fresh.getElementById(id));
   if ("follows" in view.dataset) {
-    Idiomorph.morph(view, fresh.getElementById("view"), { callbacks });
+    morph(view, fresh.getElementById("view"));
     document.title = fresh.title;
     makeScrollersFocusable();
   }

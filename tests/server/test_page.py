@@ -261,7 +261,7 @@ def test_a_phones_menu_opens_over_the_place_and_escape_closes_it(visit):
     expect(tab.locator("#sidebar")).to_be_hidden()
     is_at(tab, 100)
     tab.click("#menu")
-    tab.click("#sidebar >> text=kubernetes")
+    tab.click("#sidebar a[href*=crawl]")
     expect(tab.locator("#report")).to_be_in_viewport()
     expect(tab.locator("#sidebar")).to_be_hidden()
 
@@ -302,7 +302,7 @@ def test_a_grep_option_keeps_the_focus_and_the_count_in_view(visit):
 
 def test_a_site_is_read_from_its_start_page_and_its_numbered_contents_are_links(library, visit, serve):
     contents = '<h1>Contents</h1><p><a href="fire.html">1. Firing</a></p><p>See <a href="fire.html#cone">#12</a>.</p>'
-    firing = f"""<h1>Firing</h1><h2 id="cone">Oven.soak()</h2><p>Holds the heat for a number of minutes.</p>
+    firing = f"""<h1>Oven</h1><h2 id="cone">soak()</h2><p>Holds the heat for a number of minutes.</p>
     <p>{filler(40, 100)}</p><p>An oven may soak twice.</p>"""
     site = serve({"/": contents, "/fire.html": firing})
     library.kb.crawl(site.url(), name="oven")
@@ -310,10 +310,10 @@ def test_a_site_is_read_from_its_start_page_and_its_numbered_contents_are_links(
     tab.click("text=its start page")
     expect(tab.locator(".text a")).to_have_text(["Firing", "#12"])
     tab.click(".text a >> text=#12")
-    expect(tab.locator(CITED)).to_have_text("Oven.soak()")
+    expect(tab.locator(CITED)).to_have_text("soak()")
     # A question that names a section opens at its top, though a later line has the same words.
     visit(query="Oven.soak", source="oven").locator("article h2 a").first.click()
-    expect(tab.locator(CITED)).to_have_text("Oven.soak()")
+    expect(tab.locator(CITED)).to_have_text("soak()")
 
 
 def test_rows_that_arrive_above_the_readers_place_leave_it_and_the_selection_alone(library, visit, tmp_path):

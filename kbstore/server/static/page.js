@@ -88,6 +88,14 @@ function keepFocus(isNewVisit) {
   addEventListener("pagehide", () => sessionStorage.setItem(key, focusable().indexOf(document.activeElement)));
 }
 
+/** Back within one page takes Chromium to the address's fragment, though the reader had scrolled on from there. */
+function keepScrolling(navigation) {
+  const key = () => `scrolled ${navigation.currentEntry.id}`;
+  navigation.addEventListener("navigate", () => sessionStorage.setItem(key(), scrollY));
+  addEventListener("hashchange", () => key() in sessionStorage && scrollTo(0, sessionStorage.getItem(key())));
+}
+
+if (window.navigation) keepScrolling(window.navigation);
 addEventListener("hashchange", arrive);
 for (const list of all("nav")) list.addEventListener("toggle", showCurrentEntries);
 addEventListener("click", ({ target }) => target.closest("a")?.closest(":popover-open")?.hidePopover());

@@ -122,6 +122,12 @@ def test_a_bare_ask_pours_out_the_file_only_into_a_pipe_or_as_json(long_file):
     assert "hop_59" in at_a_prompt("ask", "--json")[1]
 
 
+def test_leaving_the_pager_in_the_middle_of_rendered_text_is_no_error(kb):
+    # This is more than a pipe holds, so it is still being written when the pager ends.
+    kb.add_text("".join(f"Step {n}: {'hop ' * 200}\n\n" for n in range(200)), "long.md")
+    assert at_a_prompt("read", "long.md", "--max-chars", "200000", pager="head -1 > paged") == (0, "")
+
+
 def test_only_long_output_for_a_person_is_paged_and_it_stays_inert(long_file):
     assert "lib" in at_a_prompt("status")[1]
     assert "hop_59" in run("read", "long.py", env=os.environ | {"PAGER": "cat > paged", "TERM": "xterm"}).stdout
@@ -211,3 +217,8 @@ async def test_status_folds_all_but_the_last_refresh_of_each_site(serve, crawl, 
     lines = list(overview_lines(kb.status()))
     assert (crawl_ids(lines), lines[-1]) == ([1, 2, 5, 6], "...and 2 earlier refreshes, which --detailed lists.")
     assert crawl_ids(overview_lines(kb.status(detailed=True))) == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_pattern_that_looks_like_an_option_gets_advice():
+    done = subprocess.run([*KBSTORE, "grep", "--force-with-lease"], capture_output=True, text=True)
+    assert (done.returncode, "put -- before it" in done.stderr) == (2, True)

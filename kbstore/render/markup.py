@@ -22,11 +22,13 @@ from kbstore.search.read import link_target
 # A converted page keeps its links beside its text. They pass through the parser between brackets that no text holds.
 _KEY = secrets.token_hex(8)
 _LINK_EDGE = re.compile(rf"⸢{_KEY}(\d*)⸣")
-# These links are left unmarked: Markdown's own, and those where a bracket would break a block's syntax.
-_UNMARKABLE = re.compile(r"\A(?:[\[<#>|\s]|[-*+] |\d+[.)] )|```|\n\s*\n")
+# A bracket would break a block's syntax, so a link starts after the block's signs, and ends with its first block.
+_MARKABLE = re.compile(r"(?:[>\s]|(?:#+|[-*+]|\d+[.)]) )*+(?!\|)((?:(?!```|\n\s*\n).)+)", re.DOTALL)
 # A row cannot hold an element of its own, so its tag is taken with that of its first cell.
 _LINE_TAG = re.compile(r'(<\w+(?: \w+="[^"]*")* data-line="(\d+)"[^>]*>(?:\n<t[dh](?: [^>]*)?>)?)')
 _TIME = re.compile(r"(\d{4}-[01]\d-[0-3]\d)T(\d\d:\d\d):[\d.]+Z")
+# A short text can use one long address many times. Past this much of addresses, links are plain text.
+_MOST_LINK_CHARS = 8_000_000
 _SPANS = HtmlFormatter(nowrap=True)
 
 
@@ -51,6 +53,11 @@ def marked(html: str, words: str) -> str:
 def with_times(text: str) -> str:
     """Escape a text, and make an element of each time in it, which the page's script shows in the local zone."""
     return _TIME.sub(r'<time datetime="\g<0>">\1 \2 UTC</time>', escape(text))
+
+
+def with_code(text: str) -> str:
+    """Escape a message, and show what it has between backticks as code."""
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
 
 
 def with_places(html: str, ids: Sequence[tuple[int, str]], cited: tuple[int, int] | None, words: str) -> str:
@@ -99,7 +106,7 @@ def source_html(text: str, location: str, first_line: int | None, kind: Kind) ->
     lines = _highlighted(text, lexer_for(text, location=location)).split("\n")
     numbers = (f' data-line="{first_line + at}"' if first_line else "" for at in range(len(lines)))
     rows = "".join(f'<span class="line"{number}>{line}\n</span>' for number, line in zip(numbers, lines, strict=True))
-    return f'<pre class="source {"prose" if kind == "doc" else kind}"><code>{rows}</code></pre>'
+    return f'<pre class="source {"prose" if kind == "doc" else "code"}"><code>{rows}</code></pre>'
 
 
 def diff_html(diff: str) -> str:
@@ -125,6 +132,9 @@ def markdown_html(
     `addresses` says where the links to some targets lead instead.
     """
     parser = parser_for(location, format_name)
+    if "link" in parser.get_active_rules()["inline"]:
+        # The parser finds Markdown's own links.
+        links = [each for each in links if not text.startswith(("[", "<"), each.start)]
     tokens = parser.parse("".join(_with_link_edges(text, links)))
     for at, token in enumerate(tokens):
         if token.map and token.type != "inline":
@@ -141,9 +151,9 @@ def markdown_html(
 def _with_link_edges(text: str, links: Sequence[LinkSpan]) -> Iterable[str]:
     done = 0
     for number, (start, end, address) in enumerate(links):
-        if address and not _UNMARKABLE.search(text[start:end]):
-            yield f"{text[done:start]}⸢{_KEY}{number}⸣{text[start:end]}⸢{_KEY}⸣"
-            done = end
+        if address and (found := _MARKABLE.match(text, start, end)):
+            yield f"{text[done : found.start(1)]}⸢{_KEY}{number}⸣{found[1]}⸢{_KEY}⸣"
+            done = found.end()
     yield text[done:]
 
 
@@ -153,9 +163,12 @@ class _Renderer(RendererHTML):
     def __init__(self, location: str, source: str, links: Sequence[LinkSpan], addresses: Mapping[str, str]) -> None:
         super().__init__()
         self._location, self._source, self._links, self._addresses = location, source, links, addresses
+        self._room = _MOST_LINK_CHARS
 
     def _link(self, address: str) -> str:
-        return _link_tag(address, self._location, self._source, self._addresses)
+        tag = _link_tag(address, self._location, self._source, self._addresses) if self._room > 0 else "<a>"
+        self._room -= len(tag) + len(address)
+        return tag
 
     def _linked(self, text: str) -> str:
         return _LINK_EDGE.sub(

@@ -104,15 +104,23 @@ def _place(document: OutlinedText, citation: Citation, wanted: Wanted) -> Cited 
     at = text.find(wanted.quote, start) if wanted.quote else -1
     if at < 0 and wanted.query and document.content.kind == "doc":
         at = text.find(telling_line(text[start:end], wanted.query), start)
-    if at < 0 or (cited and at - start < _NEAR):
+    if at < 0:
         return cited
+    if cited and at - start < _NEAR:
+        # A cited page of a PDF may start before the section that is quoted.
+        section = document.section_at(at)
+        return Cited(max(start, section.start), end, warning) if section and at < end else cited
     # The quoted text goes on to the end of its paragraph.
     return Cited(at, at + len(text[at : at + _NEAR].partition("\n\n")[0]), warning)
 
 
-def telling_line(text: str, query: str) -> str:
-    """The start of the first line that has the most of a question's words. With none, a short line is passed over."""
-    words = matching_words(text, Query(query).telling_stems)
+def telling_line(text: str, query: str, heading: str = "") -> str:
+    """The start of the first line that has the most of a question's words. With none, a short line is passed over.
+
+    The whole section is about the words of its heading, so they single out no line.
+    """
+    stems = {each for each in Query(query).telling_stems if not matching_words(heading, [each])}
+    words = matching_words(text, stems)
     lines = [line.strip() for line in text.replace(GAP, "\n").split("\n") if line.strip()]
     best = max(lines, key=lambda line: sum(word in line for word in words) or (len(line) > 20) / 2, default="")
     return best[:_LONGEST_QUOTE]

@@ -121,8 +121,8 @@ class Views:
 
     def _reader(self) -> View:
         address = self.address
-        # A pattern's words are not a question's.
-        query = "" if address.context_type == "grep" else f"{address.query} {address.also}".strip()
+        # A pattern has no words to mark, but the text that it matched has.
+        query = address.quote if address.context_type == "grep" else f"{address.query} {address.also}".strip()
         wanted = Wanted(address.part, address.line, address.quote, query, address.before)
         with self.kb.database.read() as connection:
             part = open_part(connection, address.read, address.source, wanted)
@@ -140,7 +140,13 @@ class Views:
             for source in library
             if address.browse in (name, *(f"{name}@{each['label']}" for each in source["snapshots"]))
         ]
-        return View("source", {"listing": listing, "parts": parts, "size": _DOCUMENTS_A_PAGE}, follows=True)
+        names = {each["name"] for each in parts}
+        starts = [each["start_url"] for each in self.status["crawls"] if each["source"] in names]
+        with self.kb.database.read() as connection:
+            stored = catalog.sources_of_pages(connection, starts)
+        start = next((url for url in starts if url in stored), None)
+        values = {"listing": listing, "parts": parts, "start": start, "size": _DOCUMENTS_A_PAGE}
+        return View("source", values, follows=True)
 
     @property
     def _compared(self) -> tuple[str, str | None]:
@@ -160,7 +166,9 @@ class Views:
         report = self.kb.diff(self.address.diff, *self._compared, offset=self.address.offset, max_chars=PART_CHARS)
         with self.kb.database.read() as connection:
             texts = compared_texts(connection, *self._compared, self.address.diff)
-        return View("diff", {"report": report, "html": diff_html(report["diff"]), "texts": texts, "size": PART_CHARS})
+        # The first two lines name the sides, as the view's heading does.
+        html = diff_html(report["diff"] if self.address.offset else report["diff"].split("\n", 2)[-1])
+        return View("diff", {"report": report, "html": html, "texts": texts, "size": PART_CHARS})
 
     def _crawl(self) -> View:
         number, pages_from, failures_from = self.address.crawl, self.address.pages_from, self.address.failures_from

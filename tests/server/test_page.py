@@ -228,6 +228,9 @@ def test_a_result_opens_at_its_text_and_the_place_lasts_through_typing_reload_an
 @both_sizes
 def test_the_outline_moves_the_place_and_the_keyboard_and_back_returns(library, visit, size):
     tab = visit(size, read=library.site.url("/config.html"))
+    for key in ("Tab", "Enter", "Tab"):
+        tab.keyboard.press(key)
+    expect(tab.locator("main .tag")).to_be_focused()
     scroll(tab, 500)
     if size == PHONE:
         tab.locator("#show-outline").press("Enter")
@@ -258,7 +261,7 @@ def test_a_phones_menu_opens_over_the_place_and_escape_closes_it(visit):
     expect(tab.locator("#sidebar")).to_be_hidden()
     is_at(tab, 100)
     tab.click("#menu")
-    tab.click("#sidebar >> text=kubernetes")
+    tab.click("#sidebar a[href*=crawl]")
     expect(tab.locator("#report")).to_be_in_viewport()
     expect(tab.locator("#sidebar")).to_be_hidden()
 
@@ -286,6 +289,46 @@ def test_a_filter_searches_anew_keeps_the_focus_and_matches_the_search(visit):
     expect(tab.locator("#source")).to_have_value("lib@1.0")
     tab.click(".matches mark")
     expect(tab.locator(CITED)).to_have_text("def make_reply():")
+    expect(tab.locator(f"{CITED} mark")).to_have_text("make_reply")
+
+
+def test_a_grep_option_keeps_the_focus_and_the_count_in_view(visit):
+    tab = visit(query="feed", context_type="grep")
+    tab.locator("#fixed").press("Space")
+    tab.wait_for_url(re.compile("fixed=1"))
+    expect(tab.locator("#fixed")).to_be_focused()
+    assert tab.evaluate("scrollY") == 0
+
+
+def test_a_site_is_read_from_its_start_page_and_its_numbered_contents_are_links(library, visit, serve):
+    contents = '<h1>Contents</h1><p><a href="fire.html">1. Firing</a></p><p>See <a href="fire.html#cone">#12</a>.</p>'
+    firing = f"""<h1>Oven</h1><h2 id="cone">soak()</h2><p>Holds the heat for a number of minutes.</p>
+    <p>{filler(40, 100)}</p><p>An oven may soak twice.</p>"""
+    site = serve({"/": contents, "/fire.html": firing})
+    library.kb.crawl(site.url(), name="oven")
+    tab = visit(browse="oven")
+    tab.click("text=its start page")
+    expect(tab.locator(".text a")).to_have_text(["Firing", "#12"])
+    tab.click(".text a >> text=#12")
+    expect(tab.locator(CITED)).to_have_text("soak()")
+    # A question that names a section opens at its top, though a later line has the same words.
+    visit(query="Oven.soak", source="oven").locator("article h2 a").first.click()
+    expect(tab.locator(CITED)).to_have_text("soak()")
+
+
+def test_rows_that_arrive_above_the_readers_place_leave_it_and_the_selection_alone(library, visit, tmp_path):
+    def store(step):
+        library.kb.snapshot(write_tree(tmp_path / "shelf", {f"{n}.txt": f"Jar {n}." for n in range(100, 190, step)}))
+
+    store(3)
+    tab = visit(PHONE, browse="shelf")
+    row = "#documents a >> text=145.txt"
+    tab.locator(row).evaluate("row => row.scrollIntoView()")
+    selected = select(tab, row)
+    store(1)
+    expect(tab.locator("#documents li")).to_have_count(90)
+    expect(tab.locator(row)).to_be_in_viewport()
+    assert selection(tab) == selected
 
 
 def test_passages_have_tables_highlighted_code_and_marked_gaps(fetch):
@@ -305,6 +348,13 @@ def test_citations_open_code_a_path_with_a_hash_sign_and_a_later_part(fetch):
     assert len(fetch(link(later, "Previous")).css(".text h1") + later.css(".text h1")) == 45
 
 
+def test_a_cited_page_of_a_pdf_opens_at_the_section_that_is_quoted(library, fetch, tmp_path):
+    (tmp_path / "depot").mkdir()
+    shutil.copy(Path(__file__).parents[1] / "samples/depot.pdf", tmp_path / "depot")
+    library.kb.snapshot(tmp_path / "depot")
+    assert said(fetch(link(fetch(query="Keeper role delete", source="depot"), "Roles")), CITED) == ["1. Roles"]
+
+
 def test_a_question_in_other_words_can_be_given_more_words_or_narrowed(fetch):
     view = fetch(query="how do I protect what the visitor's browser remembers")
     assert "Answered" not in said(view, "h1")[0]
@@ -321,6 +371,9 @@ def test_grep_counts_all_pages_through_the_documents_and_explains_a_bad_pattern(
     assert said(second, ".pager") == ["Documents 21–24 of 24 Previous"]
     assert len({*said(first, "article h2"), *said(second, "article h2")}) == 24
     assert said(fetch(query="FEED_n.m", context_type="grep", ignore_case=1, path="7.py"), "mark") == ["feed_num"]
+    assert said(fetch(query="burrows", context_type="grep", source="docs"), ".matches .note") == [
+        "Guide › Wombat limits"
+    ]
     assert "not a regular expression" in said(fetch(query="(", context_type="grep"), "h1")[0]
 
 
@@ -346,6 +399,7 @@ def test_stored_and_typed_text_stays_text(fetch, fields):
 def test_a_site_and_its_code_are_one_library_whose_versions_compare_in_order(fetch):
     view = fetch(browse="lib")
     assert said(view, "#sidebar [aria-current] small") == ["Site · latest · 1 document", "Files · 2.0 · 2 documents"]
+    assert said(fetch(link(view, "app.py")), "#source [selected]") == ["lib"]
     assert said(view, "#part-folder li > a") == ["2.0", "1.0"]
     chosen = {each.attrs["name"]: (each.css("[selected]") or each.css("option"))[0] for each in view.css("main select")}
     changes = fetch(**{name: option.attrs["value"] for name, option in chosen.items()})
@@ -360,7 +414,7 @@ def test_a_site_and_its_code_are_one_library_whose_versions_compare_in_order(fet
 
 def test_a_question_about_an_upgrade_leads_to_the_public_names(fetch):
     names = fetch(link(fetch(query="what breaks from lib 1.0 to 2.0?"), "The public names that differ"))
-    assert said(names, "main li") == ["app.make_reply: needs `tone` - make_reply() + make_reply(tone)"]
+    assert said(names, "main li") == ["app.make_reply: needs tone - make_reply() + make_reply(tone)"]
     assert said(fetch(link(names, "app.make_reply")), CITED)[0] == "def make_reply(tone):"
 
 
@@ -374,8 +428,8 @@ def test_a_crawl_says_all_that_status_says(library, fetch):
 
 def test_a_bad_address_is_explained(fetch):
     for fields, message in (
-        ({"query": "a", "context_type": "x"}, "Bad value for context_type: Input should be 'all', 'doc'"),
-        ({"crawl": "x"}, "Bad value for crawl"),
+        ({"query": "a", "context_type": "x"}, "bad value for context_type: Input should be 'all', 'doc'"),
+        ({"crawl": "x"}, "bad value for crawl"),
         ({"browse": "nope"}, "nope"),
     ):
         assert message in said(fetch(**fields), "main [role=alert]")[0]
@@ -397,7 +451,7 @@ def test_changes_follow_a_refresh_while_links_keep_to_what_they_showed(library, 
 
     kb.crawl(site.url(), name="kiln", label="2.0")
     diff = fetch(changed)
-    assert [line[:11] for line in said(diff, ".removed, .added")[2:]] == ["-a is cold.", "+a is warm."]
+    assert [line[:11] for line in said(diff, ".removed, .added")] == ["-a is cold.", "+a is warm."]
     assert said(fetch(link(diff, "All changes")), "main li") == [site.url("/a"), site.url("/c")]
     assert "a is warm" in fetch(link(diff, "new text")).text()
     assert "c is cold" in fetch(link(fetch(removed), "old text")).text()
@@ -406,7 +460,7 @@ def test_changes_follow_a_refresh_while_links_keep_to_what_they_showed(library, 
     assert "a is hot" in fetch(link(then, "Open today's")).text()
 
 
-@pytest.mark.skipif(not AXE.exists(), reason="scripts/test installs axe-core")
+@pytest.mark.skipif(not AXE.exists(), reason="axe-core is missing; scripts/test installs it with npm")
 @pytest.mark.parametrize(("size", "scheme"), [(DESKTOP, "light"), (PHONE, "dark")], ids=["desktop", "phone"])
 def test_every_view_passes_the_accessibility_checker_and_fits_the_window(library, visit, size, scheme):
     compared = {"old": "lib@1.0", "changes": "lib@2.0"}
@@ -429,7 +483,7 @@ def test_every_view_passes_the_accessibility_checker_and_fits_the_window(library
         assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def test_a_token_behind_a_proxy_is_asked_for_again_when_it_changes_and_a_failed_poll_passes(library, visit, serve):
+def test_a_token_behind_a_proxy_reaches_no_other_port_and_polls_tell_of_a_failure_or_a_change(library, browser, serve):
     db = library.kb.database.path
     with (
         serving("--db", db, KBSTORE_API_TOKEN="sesame") as first,
@@ -441,33 +495,35 @@ def test_a_token_behind_a_proxy_is_asked_for_again_when_it_changes_and_a_failed_
             """It rewrites the Host, as nginx does by default."""
             if not behind:
                 return Answer("Bad gateway", 502)
-            behind[0].cookies.clear()
             headers = {name: each.encode("latin-1") for name, each in request.headers.items() if name != "Host"}
             reply = behind[0].get(request.path.removeprefix("/team/kb"), headers=headers)
-            kept = {name: each for name, each in reply.headers.items() if re.search("policy|cookie|cache", name)}
+            kept = {
+                name: each
+                for name, each in reply.headers.items()
+                if re.search("policy|cookie|cache|authenticate", name)
+            }
             return Answer(reply.content, reply.status_code, kept, reply.headers.get("content-type", ""))
 
-        tab = visit(base=serve({"*": forward}).url("/team/kb/"), read="app.py:161-162")
-        submit(tab, "#token", "wr“ong")
-        expect(tab.locator("#refusal")).to_have_text("That token is wrong.")
-        submit(tab, "#token", " “sesame” ")
-        expect(tab.locator(CITED).last).to_have_text("return 2")
-        expect(tab.locator(CITED).last).to_be_in_viewport()
-        [cookie] = tab.context.cookies()
-        assert (cookie["path"], cookie["httpOnly"], "sesame" in cookie["value"]) == ("/team/kb", True, False)
-        proof = {"Cookie": f"{cookie['name']}={cookie['value']}"}
-        paths = ("/", "/status", "/mcp", "/sign-in")
-        assert [first.get(path, headers=proof).status_code for path in paths] == [200, 401, 401, 401]
+        proxy = serve({"*": forward})
+        neighbour = serve({"*": f'<a href="{proxy.url("/team/kb/")}">kb</a>'})
+        typed = {"username": "", "password": "sesame", "origin": proxy.url("")}
+        with closing(browser.new_context(http_credentials=typed)) as context:
+            tab = context.new_page()
+            tab.goto(proxy.url("/team/kb/?read=app.py:161-162"))
+            expect(tab.locator(CITED).last).to_have_text("return 2")
+            expect(tab.locator(CITED).last).to_be_in_viewport()
+            tab.goto(neighbour.url("/team/kb/"))
+            assert not any({"Cookie", "Authorization"} & set(each.headers) for each in neighbour.seen)
+            tab.click("a")
+            expect(tab.locator("#view h1")).to_have_text("Sources")
 
-        behind[:] = []
-        expect(tab.locator("#notice")).to_contain_text("Not up to date")
-        behind[:] = [second]
-        expect(tab.locator("#token")).to_be_visible()
-        submit(tab, "#token", "barley")
-        expect(tab.locator("#token")).to_be_hidden()
-        expect(tab.locator("#notice")).to_be_hidden()
-        expect(tab.locator(CITED).last).to_be_in_viewport()
-        tab.goto("about:blank")
+            behind[:] = []
+            expect(tab.locator("#notice")).to_contain_text("HTTP 502")
+            behind[:] = [first]
+            expect(tab.locator("#notice")).to_be_hidden()
+            behind[:] = [second]
+            expect(tab.locator("#notice")).to_contain_text("The token has changed")
+            expect(tab.locator("#view h1")).to_have_text("Sources")
 
 
 def test_a_missing_file_fills_and_its_crawl_is_followed_through_a_kill_with_the_readers_place_kept(visit, serve):

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -32,6 +33,12 @@ def own_folder(tmp_path, monkeypatch):
         if name.startswith("KBSTORE_"):
             monkeypatch.delenv(name)
     monkeypatch.setattr("kbstore.fetch.retries.FIRST_BACKOFF", 0.02)
+
+
+@pytest.fixture(autouse=True)
+def thawed_objects():
+    """Loading a command freezes all objects, and Hypothesis then warns that nothing refers to its own."""
+    gc.unfreeze()
 
 
 @pytest.fixture

@@ -34,7 +34,8 @@ def test_the_public_names():
     names += [name for name, value in vars(errors).items() if isinstance(value, type) and issubclass(value, Exception)]
     names += [name for name, value in vars(reports).items() if is_typeddict(value)]
     assert set(kbstore.__all__) == set(names)
-    assert all(getattr(getattr(kbstore, name), "__name__", name) == name for name in kbstore.__all__)
+    assert all(getattr(kbstore, name).__name__ == name for name in set(names) - {"RefreshReport"})
+    assert kbstore.RefreshReport is reports.RefreshReport
     assert not hasattr(kbstore, "KnowledgeBass")
 
 

@@ -140,7 +140,6 @@ def _open(url: str, page: str, settings: Mapping[str, str]) -> IO[bytes]:
     except HTTPError as error:
         if error.code != 401 or not (login := _keyring_login(page, settings.get("keyring-provider"))):
             raise
-        error.close()
     return _request(url, login, settings)
 
 
@@ -149,7 +148,12 @@ def _request(url: str, login: str | None, settings: Mapping[str, str]) -> IO[byt
     if login:
         request.add_unredirected_header("Authorization", f"Basic {b64encode(login.encode()).decode()}")
     proxies = dict.fromkeys(("http", "https"), settings["proxy"]) if settings.get("proxy") else None
-    answer: IO[bytes] = build_opener(_TlsHandler(settings), ProxyHandler(proxies)).open(request, timeout=30)
+    try:
+        answer: IO[bytes] = build_opener(_TlsHandler(settings), ProxyHandler(proxies)).open(request, timeout=30)
+    except HTTPError as error:
+        # It holds the connection open, for a body that nobody reads.
+        error.close()
+        raise
     return answer
 
 

@@ -81,7 +81,10 @@ def test_a_name_gives_its_definition_and_is_answered(library):
 
 
 def test_a_name_that_is_defined_is_found_however_usual_it_is(library):
-    assert all(library.answer(name)["confidence"] > 0.5 for name in ("__init__", "main", "close"))
+    for name in ("__init__", "main", "close"):
+        answer = library.answer(name)
+        assert answer["verdict"] != "not_found"
+        assert answer["passages"][0]["title"].rpartition(".")[2] == name
 
 
 def test_a_member_that_its_class_lacks_is_not_answered(library):

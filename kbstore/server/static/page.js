@@ -95,7 +95,21 @@ function keepScrolling(navigation) {
   addEventListener("hashchange", () => key() in sessionStorage && scrollTo(0, sessionStorage.getItem(key())));
 }
 
-if (window.navigation) keepScrolling(window.navigation);
+/** Back within one page makes Firefox drop the selection. */
+function keepSelection(navigation) {
+  let kept = null;
+  navigation.addEventListener("navigate", ({ navigationType }) => {
+    kept = navigationType === "traverse" && !getSelection().isCollapsed ? getSelection().getRangeAt(0).cloneRange() : null;
+  });
+  addEventListener("hashchange", () => {
+    if (kept) getSelection().setBaseAndExtent(kept.startContainer, kept.startOffset, kept.endContainer, kept.endOffset);
+  });
+}
+
+if (window.navigation) {
+  keepScrolling(window.navigation);
+  keepSelection(window.navigation);
+}
 addEventListener("hashchange", arrive);
 for (const list of all("nav")) list.addEventListener("toggle", showCurrentEntries);
 addEventListener("click", ({ target }) => target.closest("a")?.closest(":popover-open")?.hidePopover());
